@@ -1,0 +1,5 @@
+//! The kl compiler: source text in, woven bytecode out.
+#![forbid(unsafe_code)]
+
+mod source;
+mod tree;

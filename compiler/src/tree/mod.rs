@@ -1,0 +1,91 @@
+//! The typed tree: what the checker makes of a correct program, and what lowering reads.
+//!
+//! Every name is resolved, every type is known, and constants are folded. Generics are not yet expanded.
+
+mod body;
+mod types;
+
+pub(crate) use body::*;
+pub(crate) use types::*;
+
+use crate::source::Span;
+
+pub(crate) struct Program {
+    pub(crate) types: Types,
+    pub(crate) declarations: Vec<Declaration>,
+    pub(crate) functions: Vec<Function>,
+    pub(crate) main: Option<FunctionId>,
+    /// The `test` items of the root file: pausable functions without parameters, named by their titles.
+    pub(crate) tests: Vec<FunctionId>,
+    /// `enum Option<T> { None, Some(T) }`.
+    pub(crate) option: DeclarationId,
+}
+
+/// A struct, an enum or a handle.
+pub(crate) struct Declaration {
+    /// Without its module, as values print it.
+    pub(crate) name: String,
+    pub(crate) span: Span,
+    pub(crate) kind: DeclarationKind,
+    /// A struct has one variant, and a handle has none.
+    pub(crate) variants: Vec<Variant>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum DeclarationKind {
+    Struct,
+    /// A library struct whose fields all start with `_`. To a script it is a handle.
+    Opaque,
+    Enum,
+    /// `struct Name;` in the prelude: an object of the runtime.
+    Handle,
+    /// `struct Name;` in a standard module, such as a socket. A variable holds it to the end of its block.
+    Resource,
+}
+
+pub(crate) struct Variant {
+    pub(crate) name: String,
+    pub(crate) fields: Vec<Field>,
+}
+
+pub(crate) struct Field {
+    /// Empty in an enum.
+    pub(crate) name: String,
+    pub(crate) ty: Type,
+    pub(crate) default: Option<Literal>,
+}
+
+/// An index into [`Program::functions`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FunctionId(pub(crate) u32);
+
+pub(crate) struct Function {
+    /// As traces and dumps show it: `walk`, `Point.sum`, `geometry.walk`, `string.len`, `net.Conn.read`.
+    pub(crate) name: String,
+    /// The span of its name.
+    pub(crate) span: Span,
+    pub(crate) in_library: bool,
+    pub(crate) kind: FunctionKind,
+    /// Those of its `impl`, and then its own.
+    pub(crate) type_parameters: u32,
+    /// A method's first parameter is `self`.
+    pub(crate) parameters: Vec<ParameterType>,
+    /// For a `gen fn`, the `Generator` type.
+    pub(crate) result: Type,
+    pub(crate) body: Body,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FunctionKind {
+    Plain,
+    Pausable,
+    Generator,
+}
+
+pub(crate) enum Body {
+    /// Declared without a body in the library: an instruction, or a function of the VM, found by its name.
+    Native,
+    /// Library code that the script cannot reach, which is not worth the time to check.
+    Unchecked,
+    Code(Code),
+}
