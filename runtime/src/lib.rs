@@ -1,1 +1,8 @@
-//! The runtime of kl.
+//! The runtime of kl: values, fibers, tasks and the scheduler. It knows nothing of the compiler or the engines.
+//!
+//! This crate serves `kl-vm` alone. Its interface is not stable.
+#![doc(hidden)]
+
+pub mod failure;
+pub mod fiber;
+pub mod value;

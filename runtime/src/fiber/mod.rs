@@ -1,0 +1,7 @@
+//! Fibers: the saved frames of a task, and the protocol by which woven code saves and finds them.
+
+mod protocol;
+mod state;
+
+pub use protocol::{Fiber, Status};
+pub use state::{Layout, State, Variable, offset};

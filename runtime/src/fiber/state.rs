@@ -1,0 +1,132 @@
+//! A state: one paused frame, as plain data.
+//!
+//! Each state owns the state of its caller, so a paused task is its innermost state. A task or a generator that has
+//! not started is a single state with `pc` 0, which holds the arguments.
+
+use std::alloc;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+
+use crate::failure::Site;
+use crate::value::{Shape, ValueRef, Word};
+
+/// What the states of one call site hold. Freeing, traces and reports all read it.
+#[repr(C)]
+pub struct Layout {
+    /// The number of the call site, from 1; or 0 for a function that has yet to start.
+    pub pc: u32,
+    /// The engine's number for the function.
+    pub function: u32,
+    /// The engine's number for the call.
+    pub call: u32,
+    pub site: Site,
+    /// The most words that any state of the function holds, so that a frame that pauses again can reuse its state.
+    pub capacity: usize,
+    pub variables: Box<[Variable]>,
+}
+
+pub struct Variable {
+    /// Its name in the source. A half-evaluated expression has none.
+    pub name: Option<String>,
+    pub shape: &'static Shape,
+    pub offset: usize,
+}
+
+/// The words follow.
+#[repr(C)]
+struct Record {
+    caller: Option<State>,
+    layout: &'static Layout,
+}
+
+/// Byte offsets for compiled code, from [`State::words`] and in a [`Layout`].
+pub mod offset {
+    use std::mem::offset_of;
+
+    pub const STATE_LAYOUT: i32 = offset_of!(super::Record, layout) as i32 - size_of::<super::Record>() as i32;
+    pub const LAYOUT_PC: i32 = offset_of!(super::Layout, pc) as i32;
+}
+
+#[repr(transparent)]
+pub struct State(NonNull<Record>);
+
+// SAFETY: a state's values are either marked as shared or held by its task alone, and a task is on one thread at a
+// time.
+unsafe impl Send for State {}
+
+#[inline]
+fn allocation(layout: &Layout) -> alloc::Layout {
+    let bytes = size_of::<Record>() + layout.capacity * size_of::<Word>();
+    // SAFETY: the alignment is a power of two, and a frame's variables take far less than `isize::MAX`.
+    unsafe { alloc::Layout::from_size_align_unchecked(bytes, align_of::<Record>()) }
+}
+
+impl State {
+    /// # Safety
+    /// The caller moves the layout's variables into [`State::words`] before the state is read or dropped.
+    #[inline]
+    pub unsafe fn allocate(layout: &'static Layout) -> State {
+        // SAFETY: the size is not zero, and includes a `Record`.
+        unsafe {
+            let record = NonNull::new(alloc::alloc(allocation(layout)).cast::<Record>());
+            let record = record.unwrap_or_else(|| alloc::handle_alloc_error(allocation(layout)));
+            record.write(Record { caller: None, layout });
+            State(record)
+        }
+    }
+
+    #[inline]
+    fn record(&self) -> &Record {
+        // SAFETY: we own the record.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    pub fn layout(&self) -> &'static Layout {
+        self.record().layout
+    }
+
+    #[inline]
+    pub fn words(&self) -> *mut Word {
+        self.0.as_ptr().wrapping_add(1).cast()
+    }
+
+    #[inline]
+    pub fn caller_mut(&mut self) -> &mut Option<State> {
+        // SAFETY: we own the record.
+        unsafe { &mut self.0.as_mut().caller }
+    }
+
+    /// This state and those of its callers, innermost first.
+    pub fn frames(&self) -> impl Iterator<Item = &State> {
+        std::iter::successors(Some(self), |state| state.record().caller.as_ref())
+    }
+
+    #[inline]
+    pub fn variables(&self) -> impl Iterator<Item = (&'static Variable, ValueRef<'_>)> {
+        // SAFETY: the layout says what the words hold.
+        let value = |variable: &Variable| unsafe { ValueRef::new(variable.shape, self.words().add(variable.offset)) };
+        self.layout().variables.iter().map(move |variable| (variable, value(variable)))
+    }
+
+    /// Frees a state whose variables have been moved out, and gives the state of its caller.
+    #[inline]
+    pub fn discard(self) -> Option<State> {
+        let mut state = ManuallyDrop::new(self);
+        let caller = state.caller_mut().take();
+        // SAFETY: we own the record, and every layout of one function has the same capacity.
+        unsafe { alloc::dealloc(state.0.as_ptr().cast(), allocation(state.layout())) };
+        caller
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        let mut next = Some(State(self.0));
+        while let Some(state) = next {
+            // SAFETY: a state holds its variables, and `discard` frees it without coming back here.
+            state.variables().for_each(|(_, value)| unsafe { value.release() });
+            next = state.discard();
+        }
+    }
+}

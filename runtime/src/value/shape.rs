@@ -1,0 +1,124 @@
+//! What the runtime knows of a type: enough to free, compare, hash and print its values.
+
+use std::sync::OnceLock;
+
+use super::Word;
+use super::object::Class;
+
+/// Shapes refer to one another in cycles and live as long as the process, so they are declared first and
+/// defined afterwards.
+pub struct Shape {
+    /// The type as a script writes it.
+    pub name: String,
+    pub words: usize,
+    /// Which of the words may point to an object. That does not depend on an enum's variant.
+    pub counted: Box<[u32]>,
+    kind: OnceLock<ShapeKind>,
+}
+
+pub enum ShapeKind {
+    Int,
+    Float,
+    Bool,
+    String,
+    Bytes,
+    List {
+        item: &'static Shape,
+        class: &'static Class,
+    },
+    Map {
+        key: &'static Shape,
+        value: &'static Shape,
+        class: &'static Class,
+    },
+    Aggregate(Aggregate),
+    Function,
+    /// With its type arguments.
+    Handle(Box<[&'static Shape]>),
+}
+
+/// A tuple, a struct or an enum. An unboxed enum starts with its tag; a boxed one is a [`super::record`].
+pub struct Aggregate {
+    /// The declared name, without type arguments.
+    pub name: String,
+    pub form: Form,
+    pub boxed: bool,
+    pub variants: Box<[Variant]>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Tuple,
+    Struct,
+    /// A struct of the library that scripts see as a handle.
+    Opaque,
+    Enum,
+    /// Never boxed: the tag is 0 for `None` and 1 for `Some`, and the content follows it.
+    Option,
+}
+
+pub struct Variant {
+    pub name: String,
+    pub fields: Box<[Field]>,
+    /// The class of its record, if it is boxed and has fields.
+    pub class: Option<&'static Class>,
+}
+
+pub struct Field {
+    pub name: String,
+    pub shape: &'static Shape,
+    /// In words, from the start of the value or of its record's fields.
+    pub offset: usize,
+    /// A constant of the field's shape, which is one word wide.
+    pub default: Option<Word>,
+}
+
+impl Shape {
+    pub fn declare(name: String, words: usize, counted: Box<[u32]>) -> &'static Shape {
+        Box::leak(Box::new(Shape { name, words, counted, kind: OnceLock::new() }))
+    }
+
+    pub fn define(&self, kind: ShapeKind) {
+        assert!(self.kind.set(kind).is_ok(), "a shape is defined once");
+    }
+
+    #[inline]
+    pub fn kind(&self) -> &ShapeKind {
+        self.kind.get().expect("every shape is defined before a script runs")
+    }
+
+    /// The shape of `()`.
+    pub fn unit() -> &'static Shape {
+        static UNIT: OnceLock<&Shape> = OnceLock::new();
+        UNIT.get_or_init(|| {
+            let variants = [Variant { name: String::new(), fields: [].into(), class: None }].into();
+            let unit = Shape::declare("()".into(), 0, [].into());
+            unit.define(ShapeKind::Aggregate(Aggregate {
+                name: String::new(),
+                form: Form::Tuple,
+                boxed: false,
+                variants,
+            }));
+            unit
+        })
+    }
+
+    /// The shape of `int`.
+    pub fn int() -> &'static Shape {
+        static INT: OnceLock<&Shape> = OnceLock::new();
+        INT.get_or_init(|| {
+            let int = Shape::declare("int".into(), 1, [].into());
+            int.define(ShapeKind::Int);
+            int
+        })
+    }
+
+    /// The type argument of a handle, such as the messages of a mailbox.
+    #[inline]
+    pub fn argument(&self, index: usize) -> &'static Shape {
+        match self.kind() {
+            ShapeKind::Handle(arguments) => arguments[index],
+            _ => unreachable!("{} is not a handle", self.name),
+        }
+    }
+}

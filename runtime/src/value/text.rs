@@ -1,0 +1,144 @@
+//! Strings and bytes, which are stored alike.
+//!
+//! A text of up to seven bytes is always held in its word, under a top byte of `0x80 | len`. So short texts need no
+//! allocation, and are equal exactly when their words are.
+
+use super::object::{self, Body, Class, TextObject};
+use super::{MAX_BYTES, Word, check_size};
+use crate::failure::Fallible;
+
+const _: () = assert!(cfg!(target_endian = "little"), "a short text's bytes must come first in its word");
+const MAX_SHORT: usize = 7;
+static CLASS: Class = Class { tag: 0, body: Body::Text };
+
+#[repr(transparent)]
+pub struct Text(Word);
+
+impl Text {
+    pub const EMPTY: Text = Text(0x80 << 56);
+
+    #[inline]
+    pub fn new(bytes: impl AsRef<[u8]>) -> Fallible<Text> {
+        let bytes = bytes.as_ref();
+        if bytes.len() <= MAX_SHORT {
+            let word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | Word::from(byte));
+            return Ok(Text(word | (0x80 | bytes.len() as Word) << 56));
+        }
+        check_size("string", bytes.len(), 1)?;
+        Ok(Text::long(bytes, bytes.len()))
+    }
+
+    fn long(bytes: &[u8], capacity: usize) -> Text {
+        let text = object::allocate(&CLASS, size_of::<TextObject>() + capacity, false).cast::<TextObject>();
+        // SAFETY: there is room for the fields and for `capacity` bytes, which is at least `bytes.len()`.
+        unsafe {
+            (&raw mut (*text).len).write(bytes.len());
+            (&raw mut (*text).capacity).write(capacity);
+            text.add(1).cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        }
+        Text(text as Word)
+    }
+
+    /// # Safety
+    /// `word` is a text or a placeholder.
+    #[inline]
+    pub unsafe fn borrow(word: &Word) -> &Text {
+        // SAFETY: `Text` is a transparent word.
+        unsafe { &*std::ptr::from_ref(word).cast() }
+    }
+
+    #[inline]
+    pub fn into_word(self) -> Word {
+        std::mem::ManuallyDrop::new(self).0
+    }
+
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        // SAFETY: an object's bytes follow its fields, and a short text's are the first of its word.
+        unsafe {
+            if object::is_object(self.0) {
+                let text = self.0 as *const TextObject;
+                std::slice::from_raw_parts(text.add(1).cast(), (*text).len)
+            } else {
+                std::slice::from_raw_parts((&raw const self.0).cast(), (self.0 >> 56) as usize & MAX_SHORT)
+            }
+        }
+    }
+
+    /// # Safety
+    /// The text has the type `string`, not `bytes`.
+    #[inline]
+    pub unsafe fn as_str(&self) -> &str {
+        // SAFETY: a `string` is always UTF-8.
+        unsafe { std::str::from_utf8_unchecked(self.as_bytes()) }
+    }
+
+    pub fn append(&mut self, more: &[u8]) -> Fallible<()> {
+        let len = self.as_bytes().len();
+        let total = len + more.len();
+        if total <= MAX_SHORT {
+            let mut short = self.0.to_le_bytes();
+            short[len..total].copy_from_slice(more);
+            short[MAX_SHORT] = 0x80 | total as u8;
+            self.0 = Word::from_le_bytes(short);
+            return Ok(());
+        }
+        check_size("string", total, 1)?;
+        // SAFETY: the object is ours alone, and has room for `total` bytes, before it is written to.
+        unsafe {
+            if !object::is_object(self.0) || !object::is_unique(self.0) {
+                *self = Text::long(self.as_bytes(), total.next_multiple_of(16));
+            }
+            let mut text = self.0 as *mut TextObject;
+            if (*text).capacity < total {
+                let capacity = total.max(2 * (*text).capacity).min(MAX_BYTES);
+                let fields = size_of::<TextObject>();
+                text = object::reallocate(text.cast(), fields + (*text).capacity, fields + capacity).cast();
+                (*text).capacity = capacity;
+                self.0 = text as Word;
+            }
+            text.add(1).cast::<u8>().add(len).copy_from_nonoverlapping(more.as_ptr(), more.len());
+            (*text).len = total;
+        }
+        Ok(())
+    }
+
+    /// The bytes, to change in place.
+    pub fn as_bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: a long text is first made ours alone; the rest is as in `as_bytes`.
+        unsafe {
+            let len = self.as_bytes().len();
+            if !object::is_object(self.0) {
+                return std::slice::from_raw_parts_mut((&raw mut self.0).cast(), len);
+            }
+            if !object::is_unique(self.0) {
+                *self = Text::long(self.as_bytes(), len);
+            }
+            std::slice::from_raw_parts_mut((self.0 as *mut TextObject).add(1).cast(), len)
+        }
+    }
+}
+
+impl PartialEq for Text {
+    #[inline]
+    fn eq(&self, other: &Text) -> bool {
+        self.0 == other.0 || (object::is_object(self.0) && self.as_bytes() == other.as_bytes())
+    }
+}
+
+impl Clone for Text {
+    #[inline]
+    fn clone(&self) -> Text {
+        // SAFETY: we hold the text.
+        unsafe { object::retain(self.0) };
+        Text(self.0)
+    }
+}
+
+impl Drop for Text {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: a `Text` is one holder.
+        unsafe { object::release(self.0) }
+    }
+}
