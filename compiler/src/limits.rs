@@ -1,0 +1,34 @@
+//! The limits on source text, which keep the compiler quick and its recursion bounded.
+
+/// The size of one source file.
+pub const MAX_SOURCE_BYTES: usize = 16 << 20;
+
+/// The size of all files of a program together, which keeps every offset within a `u32`.
+pub(crate) const MAX_PROGRAM_BYTES: usize = 256 << 20;
+
+/// How deep brackets, blocks and types nest.
+pub(crate) const MAX_NESTING: usize = 256;
+
+/// The function, the statement and the call around a deeply nested part should not count against it.
+pub(crate) const NESTING_ALLOWANCE: usize = 8;
+
+/// The height of an expression's tree. Each link of a chain, such as `a + b + …` or `else if`, adds one.
+pub(crate) const MAX_EXPRESSION_HEIGHT: u32 = 20_000;
+
+/// The parts of a type when it is written out, which sharing can make exponential in the size of the source.
+pub(crate) const MAX_TYPE_PARTS: u32 = 50_000;
+
+/// The type parameters of a function, with those of its `impl`, or of a type. Every use pays for each of them.
+pub(crate) const MAX_TYPE_PARAMETERS: usize = 64;
+
+/// How often a body is checked again to carry types from later uses back to earlier ones.
+pub(crate) const MAX_INFERENCE_ROUNDS: usize = 16;
+
+/// The steps that deciding whether a `match` is exhaustive may take: this many for each part of its patterns.
+pub(crate) const MATCH_STEPS_PER_PATTERN: usize = 1_000;
+
+/// The bytes of all string constants that `+` makes, since each one can double the last.
+pub(crate) const MAX_CONSTANT_BYTES: usize = 64 << 20;
+
+/// How many errors, or warnings, one run shows.
+pub(crate) const MAX_DIAGNOSTICS: usize = 20;

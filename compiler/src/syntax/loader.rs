@@ -1,0 +1,22 @@
+//! Where source text comes from. The compiler does no I/O of its own.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub trait Loader {
+    /// The bytes of a file. Past [`crate::MAX_SOURCE_BYTES`], one more is enough to show that it is too large.
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+    /// One path for all the ways to name a file, so that it is loaded once and a cycle is seen.
+    fn identify(&self, path: &Path) -> io::Result<PathBuf>;
+    /// The files whose items, as one scope, every file sees.
+    fn prelude(&self) -> &[LibraryFile];
+    /// What `import name;` can name.
+    fn modules(&self) -> &[LibraryFile];
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LibraryFile {
+    /// Without a folder or an extension: `time`, `list`.
+    pub name: &'static str,
+    pub text: &'static str,
+}

@@ -1,0 +1,5 @@
+//! From source text to syntax trees.
+
+mod loader;
+
+pub use loader::{LibraryFile, Loader};
