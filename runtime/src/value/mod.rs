@@ -2,19 +2,25 @@
 //!
 //! All zeros is a placeholder in every shape: it stands where a value was moved out, and can be freed and printed.
 
+pub mod compare;
+pub mod format;
 mod handle;
 mod list;
+mod map;
 pub mod object;
 pub mod record;
 mod shape;
 mod text;
 mod typed;
+mod view;
 
 pub use handle::Handle;
 pub use list::List;
+pub use map::Map;
 pub use shape::{Aggregate, Field, Form, Shape, ShapeKind, Variant};
 pub use text::Text;
 pub use typed::{Value, ValueRef, copy_words};
+pub use view::View;
 
 use crate::failure::{Failure, Fallible};
 

@@ -1,0 +1,250 @@
+//! Equality, order and hashing by structure, and the uses that maps and sorting make of them.
+//!
+//! The walks are loops over a stack on the heap, so no depth of nesting overflows the native one.
+
+use std::cmp::Ordering;
+use std::hash::{BuildHasher, Hasher};
+use std::sync::LazyLock;
+
+use foldhash::fast::RandomState;
+use smallvec::SmallVec;
+
+use super::map::Probe;
+use super::view::{Parts, View};
+use super::{List, Map, ShapeKind, Value, ValueRef, Word, object};
+use crate::failure::Fallible;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Question {
+    /// Any answer but `Equal` means only that they differ.
+    Equality,
+    /// NaN is in no order with anything.
+    Order,
+    /// NaN comes last.
+    TotalOrder,
+}
+
+#[inline]
+pub fn equal(a: ValueRef<'_>, b: ValueRef<'_>) -> bool {
+    match plain_word(a) {
+        Some(word) => word == b.words()[0],
+        None => walk(a, b, Question::Equality) == Some(Ordering::Equal),
+    }
+}
+
+pub fn order(a: ValueRef<'_>, b: ValueRef<'_>) -> Option<Ordering> {
+    walk(a, b, Question::Order)
+}
+
+/// The word of an int or a short text, which equals another exactly when their words do.
+#[inline]
+fn plain_word(value: ValueRef<'_>) -> Option<Word> {
+    match (value.shape().kind(), value.words()) {
+        (ShapeKind::Int, &[word]) => Some(word),
+        (ShapeKind::String | ShapeKind::Bytes, &[word]) if !object::is_object(word) => Some(word),
+        _ => None,
+    }
+}
+
+/// Only a map inside a key makes a walk start another, and this gives it room however deep that goes.
+fn nested<R>(walk: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(64 << 10, 4 << 20, walk)
+}
+
+fn order_floats(a: f64, b: f64) -> Ordering {
+    a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
+}
+
+fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, question: Question) -> Option<Ordering> {
+    /// The second value's parts: in step with the first's, or looked up by the first's keys.
+    enum Others<'a> {
+        InStep(Parts<'a>),
+        ByKey(&'a Map),
+    }
+    let mut stack = SmallVec::<[(Parts<'a>, Others<'a>); 4]>::new();
+    let mut pair = (a, b);
+    loop {
+        let mut descend = |parts, others| {
+            stack.push((parts, others));
+            Ordering::Equal
+        };
+        let ordering = match (pair.0.view(), pair.1.view()) {
+            (View::Int(a), View::Int(b)) => a.cmp(&b),
+            (View::Float(a), View::Float(b)) if question == Question::TotalOrder => order_floats(a, b),
+            (View::Float(a), View::Float(b)) => a.partial_cmp(&b)?,
+            (View::Bool(a), View::Bool(b)) => a.cmp(&b),
+            (View::String(a), View::String(b)) => a.cmp(b),
+            (View::Bytes(a), View::Bytes(b)) => a.cmp(b),
+            (View::Identity(a), View::Identity(b)) => a.cmp(&b),
+            (View::List(a), View::List(b)) if question == Question::Equality && a.len() != b.len() => return None,
+            (View::List(a), View::List(b)) => descend(Parts::Items(a, 0), Others::InStep(Parts::Items(b, 0))),
+            (View::Map(a), View::Map(b)) if a.len() == b.len() => descend(Parts::entries(a), Others::ByKey(b)),
+            (View::Aggregate { tag, fields, .. }, View::Aggregate { tag: other, fields: others, .. }) => {
+                tag.cmp(&other).then_with(|| descend(Parts::Fields(fields), Others::InStep(Parts::Fields(others))))
+            }
+            _ => return None,
+        };
+        if ordering != Ordering::Equal {
+            return Some(ordering);
+        }
+        pair = loop {
+            let Some((parts, others)) = stack.last_mut() else { return Some(Ordering::Equal) };
+            let next = match others {
+                Others::InStep(others) => (parts.next(), others.next()),
+                Others::ByKey(map) => match parts.next() {
+                    Some(key) => (parts.next(), Some(nested(|| map.get(key))?)),
+                    None => (None, None),
+                },
+            };
+            match next {
+                (Some(a), Some(b)) => break (a, b),
+                (None, None) => _ = stack.pop(),
+                (a, b) => return Some(a.is_some().cmp(&b.is_some())),
+            }
+        };
+    }
+}
+
+/// Seeded anew for each process, so that no input can be made to collide. A map's order does not depend on it.
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+
+#[inline]
+fn hash(value: ValueRef<'_>) -> u64 {
+    plain_word(value).map_or_else(|| hash_parts(value), |word| HASHER.hash_one(word))
+}
+
+fn hash_parts(value: ValueRef<'_>) -> u64 {
+    let mut hasher = HASHER.build_hasher();
+    let mut stack = SmallVec::<[Parts<'_>; 4]>::new();
+    let mut next = Some(value);
+    loop {
+        match next.map(ValueRef::view) {
+            Some(View::Int(value)) => hasher.write_i64(value),
+            // Adding zero makes the two zeros, which are equal, one.
+            Some(View::Float(value)) => hasher.write_u64((value + 0.0).to_bits()),
+            Some(View::Bool(value)) => hasher.write_u8(value.into()),
+            Some(View::String(text)) => hasher.write(text.as_bytes()),
+            Some(View::Bytes(bytes)) => hasher.write(bytes),
+            Some(View::Identity(word)) => hasher.write_u64(word),
+            Some(View::List(list)) => {
+                hasher.write_usize(list.len());
+                stack.push(Parts::Items(list, 0));
+            }
+            Some(View::Map(map)) => {
+                let entries = map.iter().map(|(key, value)| nested(|| HASHER.hash_one((hash(key), hash(value)))));
+                hasher.write_u64(entries.fold(0, u64::wrapping_add));
+            }
+            Some(View::Aggregate { tag, fields, .. }) => {
+                hasher.write_u64(tag);
+                stack.push(Parts::Fields(fields));
+            }
+            Some(View::Placeholder) => {}
+            None => _ = stack.pop(),
+        }
+        let Some(parts) = stack.last_mut() else { return hasher.finish() };
+        next = parts.next();
+    }
+}
+
+#[inline]
+fn probe(key: ValueRef<'_>) -> Probe<impl Fn(ValueRef<'_>) -> bool> {
+    let plain = plain_word(key);
+    let matches = move |other: ValueRef<'_>| match plain {
+        Some(word) => word == other.words()[0],
+        None => walk(key, other, Question::Equality) == Some(Ordering::Equal),
+    };
+    Probe { hash: hash(key).max(1), matches }
+}
+
+impl Map {
+    #[inline]
+    pub fn get(&self, key: ValueRef<'_>) -> Option<ValueRef<'_>> {
+        self.position(&probe(key)).map(|position| self.entry(position).1)
+    }
+
+    /// Where the value of a key is, to be changed in place. A new key gets a placeholder. If the map is marked as
+    /// shared, the caller must mark what it stores there.
+    #[inline]
+    pub fn slot(&mut self, key: ValueRef<'_>) -> Fallible<*mut Word> {
+        let probe = probe(key);
+        let position = self.position(&probe).map_or_else(|| self.append(probe.hash, key), Ok)?;
+        Ok(self.value_address(position))
+    }
+
+    pub fn insert(&mut self, key: ValueRef<'_>, value: Value) -> Fallible<()> {
+        let slot = self.slot(key)?;
+        // SAFETY: the slot holds a value or a placeholder, which the new value replaces.
+        unsafe {
+            if self.is_shared() {
+                value.borrow().share();
+            }
+            ValueRef::new(value.borrow().shape(), slot).release();
+            value.put(slot);
+        }
+        Ok(())
+    }
+
+    pub fn remove(&mut self, key: ValueRef<'_>) -> Option<Value> {
+        let position = self.position(&probe(key))?;
+        Some(self.remove_at(position))
+    }
+}
+
+impl List {
+    pub fn sort(&mut self) {
+        match self.get(0).map(ValueRef::view) {
+            None => {}
+            Some(View::Int(_)) => self.words_mut().sort_unstable_by_key(|&word| word as i64),
+            Some(View::Float(_)) => {
+                self.words_mut().sort_by(|&a, &b| order_floats(f64::from_bits(a), f64::from_bits(b)))
+            }
+            Some(_) => self.permute(sorted_indexes(self).into_iter()),
+        }
+    }
+
+    /// Puts the items in the order that would sort `keys`, which is as long as this list.
+    pub fn sort_like(&mut self, keys: &List) {
+        assert_eq!(self.len(), keys.len());
+        self.permute(sorted_indexes(keys).into_iter());
+    }
+}
+
+/// Each key is first reduced to a number that agrees with its order, so that most comparisons touch no object.
+fn sorted_indexes(keys: &List) -> Vec<usize> {
+    let mut ranks: Vec<(u64, usize)> = keys.iter().map(rank).zip(0..).collect();
+    ranks.sort_unstable();
+    if !matches!(keys.get(0).map(ValueRef::view), Some(View::Int(_))) {
+        for tied in ranks.chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1) {
+            tied.sort_by(|a, b| {
+                let pair = keys.get(a.1).zip(keys.get(b.1));
+                pair.and_then(|(a, b)| walk(a, b, Question::TotalOrder)).unwrap_or(Ordering::Equal)
+            });
+        }
+    }
+    ranks.into_iter().map(|(_, index)| index).collect()
+}
+
+/// A lesser rank means a lesser value. Equal ranks say nothing.
+fn rank(mut value: ValueRef<'_>) -> u64 {
+    const SIGN: u64 = 1 << 63;
+    let prefix = |bytes: &[u8]| (0..8).fold(0, |rank, at| rank << 8 | u64::from(*bytes.get(at).unwrap_or(&0)));
+    loop {
+        return match value.view() {
+            View::Int(int) => int as u64 ^ SIGN,
+            View::Float(float) if float.is_nan() => u64::MAX,
+            View::Float(float) if float < 0.0 => !float.to_bits(),
+            View::Float(float) => float.to_bits() | SIGN,
+            View::String(text) => prefix(text.as_bytes()),
+            View::Bytes(bytes) => prefix(bytes),
+            View::Aggregate { aggregate, tag, .. } if aggregate.variants.len() > 1 => tag,
+            View::Aggregate { mut fields, .. } => match fields.next() {
+                Some(first) => {
+                    value = first;
+                    continue;
+                }
+                None => 0,
+            },
+            _ => 0,
+        };
+    }
+}

@@ -1,0 +1,128 @@
+//! Shows values as they are written in source.
+
+use std::io::Write;
+
+use super::view::{Parts, View};
+use super::{Field, Form, MAX_BYTES, ValueRef, check_size};
+use crate::failure::Fallible;
+
+/// Adds a value to UTF-8 text as `print` shows it: a string on its own has no quotes.
+#[inline]
+pub fn append(value: ValueRef<'_>, text: &mut Vec<u8>) -> Fallible<()> {
+    match value.view() {
+        View::String(string) => {
+            check_size("string", text.len() + string.len(), 1)?;
+            text.extend_from_slice(string.as_bytes());
+        }
+        View::Int(int) => text.extend_from_slice(itoa::Buffer::new().format(int).as_bytes()),
+        _ => write(value, text, MAX_BYTES),
+    }
+    check_size("string", text.len(), 1)
+}
+
+/// A value as source text, cut short after `max_chars`.
+pub fn abridged(value: ValueRef<'_>, max_chars: usize) -> String {
+    let mut text = Vec::new();
+    write(value, &mut text, max_chars * char::MAX.len_utf8());
+    let text = String::from_utf8_lossy(&text);
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into_owned(),
+    }
+}
+
+/// A value whose opening bracket has been written.
+struct Open<'a> {
+    parts: Parts<'a>,
+    written: usize,
+    /// The fields of a struct, which are written with their names.
+    names: &'static [Field],
+    /// A set is a map of which only the keys are shown.
+    is_set: bool,
+    close: &'static str,
+}
+
+/// Stops soon after the text is longer than `limit`.
+fn write(value: ValueRef<'_>, text: &mut Vec<u8>, limit: usize) {
+    let mut stack: Vec<Open<'_>> = Vec::from_iter(begin(value, text, limit));
+    while let Some(open) = stack.last_mut().filter(|_| text.len() <= limit) {
+        let Some(part) = open.parts.next() else {
+            text.extend(open.close.as_bytes());
+            stack.pop();
+            continue;
+        };
+        let is_map_value = matches!(open.parts, Parts::Entries { value: None, .. });
+        if is_map_value && open.is_set {
+            continue;
+        }
+        if open.written > 0 {
+            text.extend(if is_map_value { b": " } else { b", " });
+        }
+        if let Some(field) = open.names.get(open.written) {
+            _ = write!(text, "{}: ", field.name);
+        }
+        open.written += 1;
+        stack.extend(begin(part, text, limit));
+    }
+}
+
+/// Writes all of a simple value, or the start of one that has parts.
+fn begin<'a>(value: ValueRef<'a>, text: &mut Vec<u8>, limit: usize) -> Option<Open<'a>> {
+    let open = |parts, close| Open { parts, written: 0, names: &[], is_set: false, close };
+    let (opened, _) = match value.view() {
+        View::Int(int) => (None, write!(text, "{int}")),
+        View::Float(float) => (None, write!(text, "{float:?}")),
+        View::Bool(bool) => (None, write!(text, "{bool}")),
+        View::String(string) => (None, quote(string, text, limit)),
+        View::Bytes(bytes) => (None, write!(text, "bytes{:?}", &bytes[..bytes.len().min(limit / 3 + 1)])),
+        View::Placeholder => (None, write!(text, "_")),
+        View::Identity(_) => (None, write!(text, "<{}>", value.shape().name)),
+        View::List(list) => (Some(open(Parts::Items(list, 0), "]")), write!(text, "[")),
+        View::Map(map) if map.is_empty() => (None, write!(text, "[:]")),
+        View::Map(map) => (Some(open(Parts::entries(map), "]")), write!(text, "[")),
+        View::Aggregate { aggregate, variant, mut fields, .. } => match aggregate.form {
+            Form::Tuple => {
+                let close = if variant.fields.len() == 1 { ",)" } else { ")" };
+                (Some(open(Parts::Fields(fields), close)), write!(text, "("))
+            }
+            Form::Struct => {
+                let open = Open { names: &variant.fields, ..open(Parts::Fields(fields), ")") };
+                (Some(open), write!(text, "{}(", aggregate.name))
+            }
+            Form::Opaque => match fields.next().map(ValueRef::view) {
+                Some(View::Map(items)) if aggregate.name == "Set" => {
+                    (Some(Open { is_set: true, ..open(Parts::entries(items), "])") }), write!(text, "Set.of(["))
+                }
+                _ => (None, write!(text, "<{}>", value.shape().name)),
+            },
+            Form::Enum | Form::Option => {
+                if aggregate.form == Form::Enum {
+                    _ = write!(text, "{}.", aggregate.name);
+                }
+                match variant.fields.is_empty() {
+                    true => (None, write!(text, "{}", variant.name)),
+                    false => (Some(open(Parts::Fields(fields), ")")), write!(text, "{}(", variant.name)),
+                }
+            }
+        },
+    };
+    opened
+}
+
+fn quote(string: &str, text: &mut Vec<u8>, limit: usize) -> std::io::Result<()> {
+    text.push(b'"');
+    for (at, character) in string.char_indices() {
+        match character {
+            _ if text.len() > limit => break,
+            '\n' => text.extend(b"\\n"),
+            '\r' => text.extend(b"\\r"),
+            '\t' => text.extend(b"\\t"),
+            '\0' => text.extend(b"\\0"),
+            '"' | '\\' => text.extend([b'\\', character as u8]),
+            '$' if string[at..].starts_with("${") => text.extend(b"\\$"),
+            _ if character.is_control() => write!(text, "\\u{{{:x}}}", u32::from(character))?,
+            _ => text.extend(character.encode_utf8(&mut [0; 4]).as_bytes()),
+        }
+    }
+    write!(text, "\"")
+}

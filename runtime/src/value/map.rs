@@ -1,0 +1,182 @@
+//! Maps: entries in the order of insertion, with a hash table of their positions beside them. Copied on write.
+//!
+//! Removing an entry leaves a hole, so that it costs O(1). The holes are closed when they outnumber the entries.
+
+use hashbrown::HashTable;
+
+use super::object::{self, Body, Class, MapObject};
+use super::{Shape, ShapeKind, Value, ValueRef, Word, check_size};
+use crate::failure::Fallible;
+
+#[repr(transparent)]
+pub struct Map(Word);
+
+/// A key to look for. Its hash is never zero, which marks a hole.
+pub(super) struct Probe<F> {
+    pub(super) hash: u64,
+    pub(super) matches: F,
+}
+
+impl Map {
+    /// An empty map of the given map shape.
+    pub fn new(shape: &Shape) -> Map {
+        let &ShapeKind::Map { class, .. } = shape.kind() else { unreachable!("{} is not a map", shape.name) };
+        Map::allocate(class, Vec::new(), HashTable::new(), 0)
+    }
+
+    fn allocate(class: &'static Class, entries: Vec<Word>, index: HashTable<u32>, first: usize) -> Map {
+        let map = object::allocate(class, size_of::<MapObject>(), false).cast::<MapObject>();
+        // SAFETY: there is room for the fields.
+        unsafe {
+            (&raw mut (*map).entries).write(entries);
+            (&raw mut (*map).index).write(index);
+            (&raw mut (*map).first).write(first);
+        }
+        Map(map as Word)
+    }
+
+    /// # Safety
+    /// `word` points to a map.
+    #[inline]
+    pub unsafe fn borrow(word: &Word) -> &Map {
+        // SAFETY: `Map` is a transparent word.
+        unsafe { &*std::ptr::from_ref(word).cast() }
+    }
+
+    pub fn into_word(self) -> Word {
+        std::mem::ManuallyDrop::new(self).0
+    }
+
+    #[inline]
+    fn object(&self) -> &MapObject {
+        // SAFETY: we hold the map.
+        unsafe { &*(self.0 as *const MapObject) }
+    }
+
+    /// The shapes of a key and a value, and the words of an entry.
+    #[inline]
+    fn shapes(&self) -> (&'static Shape, &'static Shape, usize) {
+        let Body::Map { key, value } = self.object().header.class.body else { unreachable!("not a map") };
+        (key, value, 1 + key.words + value.words)
+    }
+
+    pub fn len(&self) -> usize {
+        self.object().index.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(super) fn is_shared(&self) -> bool {
+        // SAFETY: we hold the map.
+        unsafe { object::is_shared(self.0) }
+    }
+
+    /// The first position from this one on that is not a hole.
+    pub fn position_from(&self, position: usize) -> Option<usize> {
+        let (map, stride) = (self.object(), self.shapes().2);
+        let hashes = (position.max(map.first)..).map_while(|at| Some((at, *map.entries.get(at * stride)?)));
+        hashes.filter(|&(_, hash)| hash != 0).map(|(at, _)| at).next()
+    }
+
+    /// # Panics
+    /// If the position is past the end.
+    #[inline]
+    pub fn entry(&self, position: usize) -> (ValueRef<'_>, ValueRef<'_>) {
+        let (key, value, stride) = self.shapes();
+        let words = self.object().entries[position * stride..][..stride].as_ptr();
+        // SAFETY: an entry is a hash, a key and a value, and a hole's parts are placeholders.
+        unsafe { (ValueRef::new(key, words.add(1)), ValueRef::new(value, words.add(1 + key.words))) }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (ValueRef<'_>, ValueRef<'_>)> {
+        std::iter::successors(self.position_from(0), |at| self.position_from(at + 1)).map(|at| self.entry(at))
+    }
+
+    #[inline]
+    pub(super) fn position(&self, probe: &Probe<impl Fn(ValueRef<'_>) -> bool>) -> Option<usize> {
+        let (map, stride) = (self.object(), self.shapes().2);
+        let is_it =
+            |&at: &u32| map.entries[at as usize * stride] == probe.hash && (probe.matches)(self.entry(at as usize).0);
+        map.index.find(probe.hash, is_it).map(|&at| at as usize)
+    }
+
+    /// Makes the map ours alone, by copying it if it has other holders.
+    #[inline]
+    pub fn make_unique(&mut self) {
+        // SAFETY: we hold the map, and the copy becomes a holder of all that is in it.
+        unsafe {
+            if !object::is_unique(self.0) {
+                let map = self.object();
+                let copy = Map::allocate(map.header.class, map.entries.clone(), map.index.clone(), map.first);
+                object::for_each_child(copy.0, |child| object::retain(child));
+                *self = copy;
+            }
+        }
+    }
+
+    #[inline]
+    fn unique(&mut self) -> &mut MapObject {
+        self.make_unique();
+        // SAFETY: nobody else holds the map.
+        unsafe { &mut *(self.0 as *mut MapObject) }
+    }
+
+    /// Where the value at a position is, to be changed in place.
+    #[inline]
+    pub(super) fn value_address(&mut self, position: usize) -> *mut Word {
+        let (key, _, stride) = self.shapes();
+        self.unique().entries[position * stride + 1 + key.words..].as_mut_ptr()
+    }
+
+    /// Adds a key that the map does not have, with a placeholder for its value, and gives its position.
+    pub(super) fn append(&mut self, hash: u64, key: ValueRef<'_>) -> Fallible<usize> {
+        let stride = self.shapes().2;
+        check_size("map", self.len() + 1, stride * size_of::<Word>())?;
+        self.make_unique();
+        key.retain();
+        if self.is_shared() {
+            key.share();
+        }
+        let MapObject { entries, index, .. } = self.unique();
+        let position = entries.len() / stride;
+        entries.push(hash);
+        entries.extend(key.words());
+        entries.resize((position + 1) * stride, 0);
+        index.insert_unique(hash, position as u32, |&at| entries[at as usize * stride]);
+        Ok(position)
+    }
+
+    pub(super) fn remove_at(&mut self, position: usize) -> Value {
+        let (key, value, stride) = self.shapes();
+        let map = self.unique();
+        let entry = &mut map.entries[position * stride..][..stride];
+        map.index.find_entry(entry[0], |&at| at as usize == position).expect("an entry is in the index").remove();
+        // SAFETY: both parts are moved out once, and a hole takes their place.
+        let (_key, value) =
+            unsafe { (Value::take(key, entry[1..].as_ptr()), Value::take(value, entry[1 + key.words..].as_ptr())) };
+        entry.fill(0);
+
+        if map.entries.len() > 2 * stride * map.index.len() {
+            let kept = map.entries.chunks_exact(stride).filter(|entry| entry[0] != 0);
+            let entries: Vec<Word> = kept.flatten().copied().collect();
+            map.index = HashTable::with_capacity(map.index.len());
+            for (entry, position) in entries.chunks_exact(stride).zip(0..) {
+                map.index.insert_unique(entry[0], position, |&at| entries[at as usize * stride]);
+            }
+            (map.entries, map.first) = (entries, 0);
+        }
+        while map.entries.get(map.first * stride) == Some(&0) {
+            map.first += 1;
+        }
+        value
+    }
+}
+
+impl Drop for Map {
+    fn drop(&mut self) {
+        // SAFETY: a `Map` is one holder.
+        unsafe { object::release(self.0) }
+    }
+}

@@ -1,0 +1,80 @@
+//! Opens a value of any shape one level deep, for the walks that compare, hash and print.
+
+use super::typed::Fields;
+use super::{Aggregate, List, Map, ShapeKind, Text, ValueRef, Variant, Word};
+
+pub enum View<'a> {
+    Int(i64),
+    Float(f64),
+    Bool(bool),
+    String(&'a str),
+    Bytes(&'a [u8]),
+    List(&'a List),
+    Map(&'a Map),
+    Aggregate {
+        aggregate: &'static Aggregate,
+        tag: u64,
+        variant: &'static Variant,
+        fields: Fields<'a>,
+    },
+    /// A handle or a function, which is known only by its word.
+    Identity(Word),
+    Placeholder,
+}
+
+impl<'a> ValueRef<'a> {
+    #[inline(always)]
+    pub fn view(self) -> View<'a> {
+        let kind = self.shape().kind();
+        if let ShapeKind::Aggregate(aggregate) = kind {
+            let open = |(tag, variant, fields)| View::Aggregate { aggregate, tag, variant, fields };
+            return self.open(aggregate).map_or(View::Placeholder, open);
+        }
+        let word = &self.words()[0];
+        // SAFETY: the shape says what the word is, unless it is a placeholder.
+        unsafe {
+            match kind {
+                ShapeKind::Int => View::Int(*word as i64),
+                ShapeKind::Float => View::Float(f64::from_bits(*word)),
+                ShapeKind::Bool => View::Bool(*word != 0),
+                _ if *word == 0 => View::Placeholder,
+                ShapeKind::String => View::String(Text::borrow(word).as_str()),
+                ShapeKind::Bytes => View::Bytes(Text::borrow(word).as_bytes()),
+                ShapeKind::List { .. } => View::List(List::borrow(word)),
+                ShapeKind::Map { .. } => View::Map(Map::borrow(word)),
+                _ => View::Identity(*word),
+            }
+        }
+    }
+}
+
+/// The values directly inside another that a walk has yet to visit. A map gives each key and then its value.
+pub(super) enum Parts<'a> {
+    Fields(Fields<'a>),
+    Items(&'a List, usize),
+    Entries { map: &'a Map, next: usize, value: Option<ValueRef<'a>> },
+}
+
+impl<'a> Parts<'a> {
+    pub(super) fn entries(map: &'a Map) -> Parts<'a> {
+        Parts::Entries { map, next: 0, value: None }
+    }
+}
+
+impl<'a> Iterator for Parts<'a> {
+    type Item = ValueRef<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<ValueRef<'a>> {
+        match self {
+            Parts::Fields(fields) => fields.next(),
+            Parts::Items(list, next) => list.get(std::mem::replace(next, *next + 1)),
+            Parts::Entries { map, next, value } => value.take().or_else(|| {
+                let position = map.position_from(*next)?;
+                let entry = map.entry(position);
+                (*next, *value) = (position + 1, Some(entry.1));
+                Some(entry.0)
+            }),
+        }
+    }
+}
