@@ -5,4 +5,9 @@
 
 pub mod failure;
 pub mod fiber;
+pub mod io;
+mod report;
+pub mod scheduler;
+mod sync;
+pub mod task;
 pub mod value;

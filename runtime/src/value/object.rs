@@ -18,6 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::*, fence};
 use smallvec::SmallVec;
 
 use super::{Shape, Word};
+use crate::sync::solo;
 
 #[repr(C)]
 pub struct Header {
@@ -187,7 +188,7 @@ pub unsafe fn retain(word: Word) {
         match count.load(Relaxed) {
             0 => {}
             holders @ 1.. => count.store(holders + 1, Relaxed),
-            _ => _ = count.fetch_sub(1, Relaxed),
+            _ => _ = solo::fetch_add(count, -1, Relaxed),
         }
     }
 }
@@ -223,7 +224,7 @@ unsafe fn let_go(word: Word) -> bool {
             false
         }
         _ => {
-            let last = count.fetch_add(1, Release) == -1;
+            let last = solo::fetch_add(count, 1, Release) == -1;
             if last {
                 fence(Acquire);
             }

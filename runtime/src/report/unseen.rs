@@ -1,0 +1,109 @@
+//! Reports of failures, and the ledger of those that a `join` may yet see.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use super::trace::{Locate, Trace};
+use crate::failure::{Failure, Site};
+use crate::io::Output;
+
+pub(crate) struct Reporter {
+    pub(crate) output: Output,
+    pub(crate) locate: Box<Locate>,
+    /// By the id of the task. It is held during a report, so that the run cannot end in the middle of one.
+    ledger: Mutex<BTreeMap<i64, (Origin, Failure)>>,
+    any_reported: AtomicBool,
+}
+
+/// The task that a failure came from.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin {
+    pub(crate) id: i64,
+    pub(crate) spawned_at: Site,
+}
+
+/// A failure in the ledger. Its task holds this, so it is dropped, and reported, once nobody can join the task.
+pub(crate) struct Unseen {
+    id: i64,
+    reporter: Arc<Reporter>,
+}
+
+impl Reporter {
+    pub(crate) fn new(output: Output, locate: Box<Locate>) -> Reporter {
+        Reporter { output, locate, ledger: Mutex::default(), any_reported: AtomicBool::new(false) }
+    }
+
+    pub(crate) fn any_reported(&self) -> bool {
+        self.any_reported.load(Relaxed)
+    }
+
+    pub(crate) fn enter(self: &Arc<Self>, origin: Origin, failure: Failure) -> Unseen {
+        self.ledger.lock().insert(origin.id, (origin, failure));
+        Unseen { id: origin.id, reporter: self.clone() }
+    }
+
+    /// Reports all that is left in the ledger.
+    pub(crate) fn settle(&self) {
+        let mut ledger = self.ledger.lock();
+        while let Some((_, (origin, failure))) = ledger.pop_first() {
+            self.report_unjoined(origin, &failure);
+        }
+    }
+
+    fn report_unjoined(&self, origin: Origin, failure: &Failure) {
+        self.report(failure, &format!("{} failed, and nothing joined or watched it", self.name(origin)));
+    }
+
+    pub(crate) fn report_during_cancel(&self, origin: Origin, failure: &Failure) {
+        self.report(failure, &format!("a `defer` failed while {} was being cancelled", self.name(origin)));
+    }
+
+    /// An error that left `main` has no note.
+    pub(crate) fn report(&self, failure: &Failure, note: &str) {
+        self.any_reported.store(true, Relaxed);
+        let error = failure.error();
+        let code = if error.code.is_empty() { String::new() } else { format!(" ({})", error.code) };
+        let mut text = format!("error: uncaught `{}`{code}: {}\n", error.kind, error.message);
+        Trace { sites: failure.trace(), locate: &self.locate, source_lines: 1 }.write(&mut text, |_| Vec::new());
+        if !note.is_empty() {
+            text += &format!("note: {note}\n");
+        }
+        self.output.write_error(text.as_bytes());
+    }
+
+    fn name(&self, origin: Origin) -> String {
+        format!("task {} ({})", origin.id, self.birth(origin))
+    }
+
+    /// Where a task came from, such as "spawned at shop.kl:8:5".
+    pub(crate) fn birth(&self, origin: Origin) -> String {
+        if origin.id == 1 {
+            return "main".into();
+        }
+        let frames = (self.locate)(origin.spawned_at);
+        match (frames.iter().find(|frame| !frame.in_library), frames.last()) {
+            (Some(frame), _) => format!("spawned at {}", frame.place),
+            (None, Some(frame)) => format!("spawned by {}", frame.function),
+            (None, None) => "spawned".into(),
+        }
+    }
+}
+
+impl Unseen {
+    /// The failure has been seen after all.
+    pub(crate) fn dismiss(self) {
+        self.reporter.ledger.lock().remove(&self.id);
+    }
+}
+
+impl Drop for Unseen {
+    fn drop(&mut self) {
+        let mut ledger = self.reporter.ledger.lock();
+        if let Some((origin, failure)) = ledger.remove(&self.id) {
+            self.reporter.report_unjoined(origin, &failure);
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! The scheduler: workers with FIFO queues, added on demand by a monitor. `docs/tasks.md` gives the reasons.
+//!
+//! An [`Engine`] drives each [`Worker`]. What a task can ask of its worker is in `operations/`: an operation `x` that
+//! may wait gives a [`Step`], and after a pause it is completed by `finish_x`. Messages and results travel as a
+//! [`Parcel`](crate::task::Parcel), which marks its value as shared.
+
+mod attendants;
+mod census;
+mod ending;
+mod idle;
+mod monitor;
+mod operations;
+mod run;
+mod seat;
+mod shared;
+mod timers;
+mod worker;
+
+pub use run::{Engine, Options, Outcome, STACK_BYTES, run};
+pub use shared::MAX_THREADS;
+pub use worker::{Step, Worker};
+
+pub use crate::io::Streams;
+pub use crate::report::Frame;
+pub use crate::task::Task;

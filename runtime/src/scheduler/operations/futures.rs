@@ -1,0 +1,65 @@
+//! Waiting for a Rust future, with the task as its waker. All waiting for the outside world goes through here.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, Wake};
+
+use crate::failure::Fallible;
+use crate::io::Sources;
+use crate::scheduler::idle::Address;
+use crate::scheduler::shared::Shared;
+use crate::scheduler::worker::{Step, Worker};
+use crate::sync::solo;
+use crate::task::record::{PendingFuture, Wait};
+use crate::value::Value;
+
+/// If it outlives its task, it may wake another at the same address, which then polls its future once for nothing.
+struct TaskWaker {
+    address: Address,
+    shared: Weak<Shared>,
+}
+
+impl Wake for TaskWaker {
+    fn wake(self: Arc<Self>) {
+        if let Some(shared) = self.shared.upgrade() {
+            shared.idle.post(self.address);
+            shared.alert();
+        }
+    }
+}
+
+impl Worker {
+    /// Where sockets and pipes are registered.
+    pub fn sources(&self) -> &Arc<Sources> {
+        &self.shared.sources
+    }
+
+    /// The wait keeps the program alive, and a cancel drops the future.
+    ///
+    /// It is polled and dropped on workers only, so it may hold script values. It must not pass them to other threads.
+    pub fn await_future(
+        &mut self,
+        future: impl Future<Output = Fallible<Value>> + Send + 'static,
+    ) -> Fallible<Step<Value>> {
+        let record = self.task().lock();
+        let address = Address { seat: record.seat, slot: record.slot };
+        drop(record);
+        let waker = Arc::new(TaskWaker { address, shared: Arc::downgrade(&self.shared) }).into();
+        self.poll_future(Box::new(PendingFuture { future: Box::pin(future), waker }))
+    }
+
+    pub fn finish_future(&mut self) -> Fallible<Step<Value>> {
+        let Wait::Future(pending) = self.take_wait() else { unreachable!("a finish follows its own start") };
+        solo::fetch_add(&self.shared.futures.0, -1, Relaxed);
+        if self.wait_was_cancelled() { Err(self.unwind_wait()) } else { self.poll_future(pending) }
+    }
+
+    fn poll_future(&mut self, mut pending: Box<PendingFuture>) -> Fallible<Step<Value>> {
+        if let Poll::Ready(result) = pending.future.as_mut().poll(&mut Context::from_waker(&pending.waker)) {
+            return result.map(Step::Ready);
+        }
+        self.check_cancel()?;
+        solo::fetch_add(&self.shared.futures.0, 1, Relaxed);
+        Ok(self.wait_for(Wait::Future(pending)))
+    }
+}

@@ -1,0 +1,8 @@
+//! What a running task can ask of its worker.
+
+mod futures;
+mod mailboxes;
+mod outcomes;
+mod select;
+mod turns;
+mod world;

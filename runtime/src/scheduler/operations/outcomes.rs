@@ -1,0 +1,147 @@
+//! The end of a task, and the ways to learn of it: joining, watching and groups.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::failure::{Failure, Fallible};
+use crate::report::Origin;
+use crate::scheduler::ending;
+use crate::scheduler::shared::Finale;
+use crate::scheduler::worker::{Step, Worker};
+use crate::sync::solo;
+use crate::task::group::{End, EndKind};
+use crate::task::mailbox::Waiter;
+use crate::task::record::{Wait, Watcher};
+use crate::task::{Group, Mailbox, Parcel, Task};
+use crate::value::{Handle, Shape, Text, Value, Word};
+
+const MAIN: i64 = 1;
+
+/// An `Exit` is the id, the tag of an option, and the three texts of an `Error`.
+const EXIT_WORDS: usize = 5;
+
+impl Worker {
+    /// Ends the running task.
+    pub fn finish(&mut self, outcome: Fallible<Value>) {
+        let task = self.running.task.take().expect("the engine is running a task");
+        let shared = &*self.shared;
+        if let (MAIN, Err(failure)) = (task.id(), &outcome) {
+            return shared.end(Finale::Abandoned { status: 1 }, || shared.reporter.report(failure, ""));
+        }
+        let (kind, result, failure) = match outcome {
+            Ok(value) => (EndKind::Returned, Some(Parcel::new(value)), None),
+            Err(failure) if failure.is_cancel() => (EndKind::Cancelled, None, None),
+            Err(failure) => (EndKind::Failed, None, Some(failure)),
+        };
+
+        let mut record = task.lock();
+        let end = End { kind, order: solo::fetch_add(&shared.ended.0, 1, Relaxed) };
+        (record.wait, record.parcel) = (Wait::Ended { kind, order: end.order }, result);
+        if let Some(failure) = failure {
+            let origin = Origin { id: task.id(), spawned_at: record.spawned_at };
+            let audience = record.audience.get_or_insert_default();
+            audience.unseen = Some(shared.reporter.enter(origin, failure.clone()));
+            audience.failure = Some(failure);
+        }
+        if let Some(audience) = &mut record.audience {
+            let (watchers, gate) = (std::mem::take(&mut audience.watchers), audience.gate.clone());
+            record.claim.begin_ending();
+            drop(record);
+            watchers.into_iter().for_each(|watcher| self.tell(watcher, &task, end));
+            gate.inspect(|gate| gate.lock().close(self));
+            record = task.lock();
+        }
+        record.claim.end();
+        let (seat, slot, counted) = (record.seat, record.slot, record.counted);
+        drop(record);
+
+        let listed = shared.seat(seat).roll.lock().strike(slot);
+        let is_main = task.id() == MAIN;
+        drop((listed, task));
+        if is_main {
+            ending::begin_counting(shared);
+        } else if counted {
+            shared.add_active(-1);
+        }
+    }
+
+    fn tell(&self, watcher: Watcher, task: &Task, end: End) {
+        match watcher {
+            Watcher::Group(key, group) => group.note_end(key, end, self),
+            Watcher::Exits(exits, shape) => {
+                let failure = (end.kind != EndKind::Returned).then(|| task.lock().failure(task.id()));
+                let exit = exit_message(shape, task.id(), failure);
+                // A closed mailbox has told nobody.
+                let sent = exits.lock().force(exit, self);
+                if sent.is_ok() {
+                    task.lock().forgive();
+                }
+            }
+        }
+    }
+
+    fn add_watcher(&self, task: &Task, watcher: Watcher) {
+        let mut record = task.lock_settled();
+        let Some(end) = record.end() else { return record.audience.get_or_insert_default().watchers.push(watcher) };
+        drop(record);
+        self.tell(watcher, task, end);
+    }
+
+    /// Sends one `Exit` when the task ends, even if the mailbox is full.
+    ///
+    /// # Safety
+    /// `exit` is the shape of the library's `Exit`.
+    pub unsafe fn watch(&mut self, task: &Task, exits: Handle<Mailbox>, exit: &'static Shape) {
+        assert_eq!(exit.words, EXIT_WORDS);
+        self.add_watcher(task, Watcher::Exits(exits, exit));
+    }
+
+    pub fn join(&mut self, task: &Handle<Task>) -> Fallible<Step<Parcel>> {
+        if let Some(gate) = task.gate() {
+            let mut contents = gate.lock();
+            if !contents.is_closed() {
+                self.check_cancel()?;
+                let key = contents.enlist_receiver(Waiter { task: self.task().clone(), arm: 0 });
+                return Ok(self.wait_for(Wait::Join(key, task.clone())));
+            }
+        }
+        task.outcome().map(Step::Ready)
+    }
+
+    pub fn finish_join(&mut self) -> Fallible<Step<Parcel>> {
+        let Wait::Join(key, task) = self.take_wait() else { unreachable!("a finish follows its own start") };
+        if self.wait_was_cancelled() {
+            // The gate of a task that has ended has no entries.
+            task.gate().inspect(|gate| gate.lock().withdraw_receiver(key, self.task()));
+            return Err(self.unwind_wait());
+        }
+        task.outcome().map(Step::Ready)
+    }
+
+    pub fn add_to_group(&mut self, group: &Handle<Group>, task: &Handle<Task>) {
+        let (key, cancelling) = group.admit(task.clone());
+        self.add_watcher(task, Watcher::Group(key, group.clone()));
+        if cancelling {
+            self.cancel(task);
+        }
+    }
+
+    pub fn cancel_group(&mut self, group: &Group) {
+        group.begin_cancelling().iter().for_each(|task| self.cancel(task));
+    }
+
+    /// Reports an error that left a `defer` while the running task was being cancelled.
+    pub fn report_unseen(&mut self, failure: Failure) {
+        let origin = Origin { id: self.task_id(), spawned_at: self.task().lock().spawned_at };
+        self.shared.reporter.report_during_cancel(origin, &failure);
+    }
+}
+
+fn exit_message(shape: &'static Shape, id: i64, failure: Option<Failure>) -> Parcel {
+    let text = |text: &str| Text::new(text).unwrap_or(Text::EMPTY).into_word();
+    let words: [Word; EXIT_WORDS] = match failure.as_ref().map(Failure::error) {
+        Some(error) => [id as Word, 1, text(&error.kind), text(&error.message), text(&error.code)],
+        None => [id as Word, 0, 0, 0, 0],
+    };
+    // SAFETY: `watch` was given the shape of `Exit`, and these words are one.
+    unsafe { Parcel::take(shape, words.as_ptr()) }
+}

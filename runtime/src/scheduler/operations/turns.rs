@@ -1,0 +1,124 @@
+//! Giving up the turn: yielding, sleeping and parking; and cancelling.
+
+use crate::failure::{Failure, Fallible};
+use crate::scheduler::worker::{Step, Worker, move_into};
+use crate::task::Task;
+use crate::task::claim::{Signal, Verdict};
+use crate::task::record::Wait;
+use crate::value::Handle;
+
+impl Worker {
+    #[inline]
+    pub fn yield_now(&mut self) -> Fallible<Step<()>> {
+        self.check_cancel().map(|()| Step::Paused)
+    }
+
+    /// A yield that the task did not ask for.
+    #[inline]
+    pub fn preempt(&mut self) -> Fallible<Step<()>> {
+        self.seat.preemptions.increment();
+        self.yield_now()
+    }
+
+    /// Also finishes [`Worker::preempt`].
+    #[inline]
+    pub fn finish_yield(&mut self) -> Fallible<Step<()>> {
+        self.check_cancel().map(Step::Ready)
+    }
+
+    pub fn sleep(&mut self, ms: i64) -> Fallible<Step<()>> {
+        if ms <= 0 {
+            return Ok(Step::Ready(()));
+        }
+        self.check_cancel()?;
+        let deadline = self.start_timer(ms);
+        Ok(self.wait_for(Wait::Sleep { deadline }))
+    }
+
+    pub fn finish_sleep(&mut self) -> Fallible<Step<()>> {
+        if let Wait::Sleep { deadline } = self.take_wait()
+            && self.wait_was_cancelled()
+        {
+            self.shared.timers.0.withdraw(deadline, self.task());
+            return Err(self.unwind_wait());
+        }
+        Ok(Step::Ready(()))
+    }
+
+    pub fn park(&mut self) -> Fallible<Step<()>> {
+        if self.task().lock().claim.take_early(Signal::Resume) {
+            return Ok(Step::Ready(()));
+        }
+        self.check_cancel()?;
+        Ok(self.wait_for(Wait::Park))
+    }
+
+    pub fn finish_park(&mut self) -> Fallible<Step<()>> {
+        self.take_wait();
+        if self.wait_was_cancelled() { Err(self.unwind_wait()) } else { Ok(Step::Ready(())) }
+    }
+
+    pub fn resume(&mut self, task: &Handle<Task>) {
+        self.signal(task, Signal::Resume);
+    }
+
+    pub fn cancel(&mut self, task: &Handle<Task>) {
+        self.request_cancel(task);
+        self.running.cancelled |= task.word() == self.task().word();
+    }
+
+    /// Until the matching [`Worker::unshield`], a cancel of the running task waits.
+    #[inline]
+    pub fn shield(&mut self) {
+        self.running.shields += 1;
+    }
+
+    #[inline]
+    pub fn unshield(&mut self) {
+        self.running.shields -= 1;
+    }
+
+    /// Takes back a cancel that an operation has just given, so that the task's next pause gives it again.
+    pub fn postpone_cancel(&mut self) {
+        self.unshield();
+    }
+
+    pub fn set_background(&mut self, task: &Task) {
+        let mut record = task.lock();
+        record.background = true;
+        self.shared.recount(&mut record);
+    }
+
+    pub fn task_id(&self) -> i64 {
+        self.task().id()
+    }
+
+    pub(super) fn start_timer(&self, ms: i64) -> u64 {
+        self.shared.timers.0.add(self.shared.clock.now(), ms, self.task().clone())
+    }
+
+    #[inline(always)]
+    pub(super) fn wait_for<T>(&mut self, mut wait: Wait) -> Step<T> {
+        move_into(&mut self.running.wait, &mut wait);
+        std::mem::forget(wait);
+        Step::Paused
+    }
+
+    /// Every finish does this, so the wait is empty while the task's own code runs.
+    #[inline(always)]
+    pub(super) fn take_wait(&mut self) -> Wait {
+        std::mem::take(&mut self.running.wait)
+    }
+
+    #[inline(always)]
+    pub(super) fn wait_was_cancelled(&self) -> bool {
+        self.running.verdict == Some(Verdict::Cancelled)
+    }
+
+    /// The end of a cancelled wait, once its entries have been withdrawn.
+    #[cold]
+    pub(super) fn unwind_wait(&mut self) -> Failure {
+        self.task().lock().claim.reopen();
+        self.deliver_cancel()
+    }
+}

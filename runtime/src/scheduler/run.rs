@@ -1,0 +1,137 @@
+//! One run of a program, from its first thread to its exit status. The calling thread serves as the monitor.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+
+use super::attendants::{Flusher, SignalListener};
+use super::monitor::{Monitor, PERIOD};
+use super::seat::Seat;
+use super::shared::{Finale, MAX_THREADS, Shared};
+use super::worker::Worker;
+use crate::failure::Site;
+use crate::fiber::State;
+use crate::io::{Broken, Streams};
+use crate::report::Frame;
+
+/// The native stack of every worker. It is address space, of which only the part in use takes memory; it must hold
+/// the deepest recursion that scripts are promised.
+pub const STACK_BYTES: usize = 144 << 20;
+
+/// The status of a Rust program that panics.
+const PANICKED: u8 = 101;
+
+pub trait Engine: Sync {
+    /// Called once on each worker's thread, near the top of its stack. It runs each [`Worker::next_task`] up to a
+    /// [`Worker::pause`] or a [`Worker::finish`], until there is none.
+    fn work(&self, worker: &mut Worker);
+
+    /// The frames at a site, innermost first: several if calls were inlined. Any thread may ask, at any time.
+    fn frames(&self, site: Site) -> Vec<Frame>;
+}
+
+pub struct Options {
+    /// The most workers that make progress at once. With 1 there is never another thread for tasks.
+    pub workers: usize,
+    pub streams: Streams,
+    /// Whether to take over `SIGINT`, `SIGTERM` and `SIGQUIT`. They belong to the process, and are not given back.
+    pub handle_signals: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        let workers = thread::available_parallelism().map_or(1, usize::from);
+        Options { workers, streams: Streams::default(), handle_signals: true }
+    }
+}
+
+pub struct Outcome {
+    pub status: u8,
+    pub stats: Vec<(&'static str, u64)>,
+    /// Whether every task ended and was freed. If not, threads may have been left behind in plain code.
+    pub complete: bool,
+}
+
+/// Runs `main` as task 1, and returns when the program has ended and its output is flushed.
+pub fn run(engine: &'static dyn Engine, main: State, options: Options) -> Outcome {
+    try_run(engine, main, options).unwrap_or_else(|error| {
+        eprintln!("error: cannot start the scheduler: {error}");
+        Outcome { status: 1, stats: Vec::new(), complete: false }
+    })
+}
+
+fn try_run(engine: &'static dyn Engine, main: State, options: Options) -> io::Result<Outcome> {
+    let shared = Shared::new(options.streams, Box::new(|site| engine.frames(site)))?;
+    let mut first = Worker::new(shared.clone(), 0);
+    let site = main.layout().site;
+    first.spawn(main, site);
+    let solo = shared.clone();
+    let mut threads = vec![start_thread(move || solo.solo.0.perform(|| work(engine, first)))?];
+
+    let mut monitor = Monitor::new(options.workers.clamp(1, MAX_THREADS));
+    let mut flusher = Flusher::default();
+    let mut listener = None;
+    while shared.idle.pace_monitor(PERIOD) {
+        if options.handle_signals {
+            listener.get_or_insert_with(|| SignalListener::start(&shared));
+        }
+        if shared.reporter.output.is_unflushed() {
+            flusher.flush_soon(&shared);
+        }
+        if monitor.look(&shared) && threads.len() < MAX_THREADS {
+            // If the system refuses, the run goes on with the threads that it has.
+            threads.extend(add_worker(engine, &shared, threads.len() as u8).ok());
+        }
+    }
+
+    let complete = shared.finale() == Some(Finale::Complete);
+    if complete {
+        threads.into_iter().for_each(|thread| _ = thread.join());
+    }
+    shared.reporter.settle();
+    let status = match (shared.reporter.output.seal(), shared.finale()) {
+        (Err(Broken::Fault), _) => 1,
+        (_, Some(Finale::Abandoned { status })) => status,
+        _ => shared.reporter.any_reported().into(),
+    };
+    Ok(Outcome { status, stats: stats(&shared), complete })
+}
+
+fn start_thread(body: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    thread::Builder::new().name("worker".into()).stack_size(STACK_BYTES).spawn(body)
+}
+
+/// The seat is taken only once the thread exists, and before the monitor looks again.
+fn add_worker(engine: &'static dyn Engine, shared: &Arc<Shared>, index: u8) -> io::Result<JoinHandle<()>> {
+    let (sender, seated) = mpsc::channel();
+    let thread = start_thread(move || seated.iter().take(1).for_each(|worker| work(engine, worker)))?;
+    shared.solo.0.end();
+    _ = sender.send(Worker::new(shared.clone(), index));
+    Ok(thread)
+}
+
+fn work(engine: &dyn Engine, mut worker: Worker) {
+    /// Without it, a bug in a worker would leave the run waiting for ever.
+    struct EndOnPanic(Arc<Shared>);
+    impl Drop for EndOnPanic {
+        fn drop(&mut self) {
+            if thread::panicking() {
+                self.0.end(Finale::Abandoned { status: PANICKED }, || {});
+            }
+        }
+    }
+    let _guard = EndOnPanic(worker.shared.clone());
+    engine.work(&mut worker);
+}
+
+fn stats(shared: &Shared) -> Vec<(&'static str, u64)> {
+    let total = |count: fn(&Seat) -> u64| shared.seats().map(|seat| count(seat)).sum();
+    vec![
+        ("tasks", shared.spawned.0.load(Relaxed) as u64),
+        ("pauses", total(|seat| seat.pauses.get())),
+        ("preemptions", total(|seat| seat.preemptions.get())),
+        ("steals", total(|seat| seat.steals.get())),
+        ("threads", total(|_| 1)),
+    ]
+}

@@ -1,0 +1,128 @@
+//! What other threads can see of one worker: its queue, the roll of the tasks that it spawned, and its counters.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use crate::sync::Lock;
+use crate::task::Task;
+use crate::value::Handle;
+
+/// Stealing more at a time means fewer thefts, and holds up the victim for longer.
+const MAX_STOLEN: usize = 4096;
+
+/// The roll grows by this many slots, so a long one is never copied. Larger pages waste more in a short one.
+const PAGE: usize = 512;
+
+/// Aligned so that no two workers write to one pair of cache lines.
+#[derive(Default)]
+#[repr(align(128))]
+pub(super) struct Seat {
+    queue: Lock<VecDeque<Handle<Task>>>,
+    /// The length of the queue, for those who do not hold its lock.
+    waiting: AtomicU64,
+    pub(super) switches: Counter,
+    pub(super) pauses: Counter,
+    pub(super) preemptions: Counter,
+    pub(super) steals: Counter,
+    pub(super) resting: AtomicBool,
+    /// The monitor's finding that the worker has been in one task for too long.
+    pub(super) stuck: AtomicBool,
+    pub(super) roll: Lock<Roll>,
+}
+
+/// Only the seat's own worker adds to it.
+#[derive(Default)]
+pub(super) struct Counter(AtomicU64);
+
+impl Counter {
+    #[inline]
+    pub(super) fn increment(&self) {
+        self.0.store(self.get() + 1, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+impl Seat {
+    #[inline]
+    pub(super) fn waiting(&self) -> u64 {
+        self.waiting.load(Relaxed)
+    }
+
+    /// Only the seat's own worker adds to its queue, so a resting worker's is empty.
+    #[inline(always)]
+    pub(super) fn push(&self, task: Handle<Task>) {
+        let mut queue = self.queue.lock();
+        queue.push_back(task);
+        self.waiting.store(queue.len() as u64, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(super) fn pop(&self) -> Option<Handle<Task>> {
+        let mut queue = self.queue.lock();
+        let task = queue.pop_front();
+        self.waiting.store(queue.len() as u64, Relaxed);
+        task
+    }
+
+    /// Moves the older half of the victim's queue to the back of ours. Tells whether that was anything.
+    pub(super) fn steal_from(&self, victim: &Seat) -> bool {
+        let mut queue = victim.queue.lock();
+        let count = queue.len().div_ceil(2).min(MAX_STOLEN);
+        let stolen: Vec<_> = queue.drain(..count).collect();
+        victim.waiting.store(queue.len() as u64, Relaxed);
+        drop(queue);
+        if count > 0 {
+            self.steals.increment();
+            let mut queue = self.queue.lock();
+            queue.extend(stolen);
+            self.waiting.store(queue.len() as u64, Relaxed);
+        }
+        count > 0
+    }
+}
+
+/// Unfinished tasks, each in a slot that it remembers.
+#[derive(Default)]
+pub(super) struct Roll {
+    pages: Vec<Box<[Option<Handle<Task>>; PAGE]>>,
+    used: u32,
+    vacant: Vec<u32>,
+}
+
+impl Roll {
+    /// Lists the task that `create` makes for a slot.
+    #[inline]
+    pub(super) fn enrol(&mut self, create: impl FnOnce(u32) -> Handle<Task>) -> Handle<Task> {
+        let slot = self.vacant.pop().unwrap_or_else(|| {
+            if self.used as usize == self.pages.len() * PAGE {
+                self.add_page();
+            }
+            self.used += 1;
+            self.used - 1
+        });
+        self.pages[slot as usize / PAGE][slot as usize % PAGE].insert(create(slot)).clone()
+    }
+
+    #[cold]
+    fn add_page(&mut self) {
+        self.pages.push(Box::new([const { None }; PAGE]));
+    }
+
+    #[inline]
+    pub(super) fn strike(&mut self, slot: u32) -> Option<Handle<Task>> {
+        self.vacant.push(slot);
+        self.pages[slot as usize / PAGE][slot as usize % PAGE].take()
+    }
+
+    pub(super) fn get(&self, slot: u32) -> Option<Handle<Task>> {
+        self.pages.get(slot as usize / PAGE)?[slot as usize % PAGE].clone()
+    }
+
+    pub(super) fn tasks(&self) -> impl Iterator<Item = &Handle<Task>> {
+        self.pages.iter().flat_map(|page| page.iter().flatten())
+    }
+}

@@ -1,0 +1,157 @@
+//! All that the threads of one run have in common.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::*};
+use std::sync::{Arc, OnceLock};
+
+use super::idle::{Idle, Outlook};
+use super::seat::Seat;
+use super::timers::Timers;
+use crate::io::{Broken, Clock, Output, Poller, Sources, Streams};
+use crate::report::{Locate, Reporter};
+use crate::sync::{atomic, solo::Solo};
+use crate::task::Task;
+use crate::task::record::Record;
+use crate::value::Handle;
+
+/// The most workers of a run, replacements for stuck ones included. More would let more tasks sit in plain code at
+/// once, at the price of a stack's address space each.
+pub const MAX_THREADS: usize = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Finale {
+    /// Every task has ended.
+    Complete,
+    /// Tasks are left, and some may still be running.
+    Abandoned { status: u8 },
+}
+
+/// Keeps what workers often write away from what they often read.
+#[derive(Default)]
+#[repr(align(128))]
+pub(super) struct Apart<T>(pub(super) T);
+
+pub(super) struct Shared {
+    /// It changes when workers should look up from their queues: each millisecond, and for news.
+    alerts: AtomicU64,
+    /// From then on [`Shared::active`] is kept.
+    pub(super) main_returned: atomic::AtomicBool,
+    /// More workers are making progress than were asked for.
+    pub(super) crowded: AtomicBool,
+    /// The tasks that were left after `main` have been cancelled.
+    pub(super) sweeping: AtomicBool,
+    /// How many tasks keep the program alive, plus one for whoever is counting or sweeping them.
+    pub(super) active: Apart<atomic::AtomicI64>,
+    pub(super) spawned: Apart<AtomicI64>,
+    pub(super) ended: Apart<AtomicI64>,
+    pub(super) futures: Apart<AtomicI64>,
+    pub(super) timers: Apart<Timers>,
+    pub(super) solo: Apart<Solo>,
+    seats: Box<[OnceLock<Arc<Seat>>]>,
+    pub(super) idle: Idle<Poller>,
+    pub(super) sources: Arc<Sources>,
+    pub(super) clock: Clock,
+    pub(super) reporter: Arc<Reporter>,
+    finale: OnceLock<Finale>,
+}
+
+impl Shared {
+    pub(super) fn new(streams: Streams, locate: Box<Locate>) -> io::Result<Arc<Shared>> {
+        let (poller, sources) = Poller::new()?;
+        let bell = sources.clone();
+        Ok(Arc::new(Shared {
+            alerts: AtomicU64::new(0),
+            main_returned: atomic::AtomicBool::new(false),
+            crowded: AtomicBool::new(false),
+            sweeping: AtomicBool::new(false),
+            active: Apart(atomic::AtomicI64::new(1)),
+            spawned: Apart::default(),
+            ended: Apart::default(),
+            futures: Apart::default(),
+            timers: Apart(Timers::new()),
+            solo: Apart(Solo::new()),
+            seats: (0..MAX_THREADS).map(|_| OnceLock::new()).collect(),
+            idle: Idle::new(poller, Box::new(move || bell.ring())),
+            sources,
+            clock: Clock::start(),
+            reporter: Arc::new(Reporter::new(Output::new(streams), locate)),
+            finale: OnceLock::new(),
+        }))
+    }
+
+    /// Seats are taken in order.
+    #[inline]
+    pub(super) fn seat(&self, index: u8) -> &Arc<Seat> {
+        self.seats[usize::from(index)].get_or_init(Arc::default)
+    }
+
+    pub(super) fn seats(&self) -> impl Iterator<Item = &Arc<Seat>> {
+        self.seats.iter().map_while(OnceLock::get)
+    }
+
+    /// In order of id.
+    pub(super) fn unfinished_tasks(&self) -> Vec<Handle<Task>> {
+        let mut tasks = Vec::new();
+        self.seats().for_each(|seat| tasks.extend(seat.roll.lock().tasks().cloned()));
+        tasks.sort_unstable_by_key(|task| task.id());
+        tasks
+    }
+
+    #[inline]
+    pub(super) fn alerts(&self) -> u64 {
+        self.alerts.load(Acquire)
+    }
+
+    pub(super) fn alert(&self) {
+        self.alerts.fetch_add(1, Release);
+    }
+
+    pub(super) fn outlook(&self) -> Outlook {
+        Outlook { deadline: self.timers.0.earliest(), any_futures: self.futures.0.load(Relaxed) > 0 }
+    }
+
+    /// Follows every change to whether a task keeps the program alive, under the same hold of its lock.
+    #[inline(always)]
+    pub(super) fn recount(&self, record: &mut Record) {
+        if self.main_returned.load(Relaxed) {
+            self.recount_after_main(record);
+        }
+    }
+
+    #[inline(never)]
+    fn recount_after_main(&self, record: &mut Record) {
+        let counts = record.claim.is_active() && (!record.background || record.claim.is_cancelled());
+        // An ending task leaves the count by itself, once it has woken those who wait for it.
+        if record.end().is_none() && counts != std::mem::replace(&mut record.counted, counts) {
+            self.add_active(if counts { 1 } else { -1 });
+        }
+    }
+
+    pub(super) fn add_active(&self, change: i64) {
+        if self.active.0.fetch_add(change, AcqRel) + change == 0 {
+            self.alert();
+        }
+    }
+
+    pub(super) fn finale(&self) -> Option<Finale> {
+        self.finale.get().copied()
+    }
+
+    /// Ends the run, unless it has ended. Only the first caller's `last_words` are run.
+    pub(super) fn end(&self, finale: Finale, last_words: impl FnOnce()) {
+        if self.finale.set(finale).is_ok() {
+            self.alert();
+            last_words();
+            self.idle.shut_down();
+        }
+    }
+
+    /// Ends the run if standard output takes no more.
+    pub(super) fn check_output(&self, written: Result<(), Broken>) {
+        match written {
+            Ok(()) => {}
+            Err(Broken::ReaderLeft) => self.end(Finale::Abandoned { status: 0 }, || _ = self.reporter.output.seal()),
+            Err(Broken::Fault) => self.end(Finale::Abandoned { status: 1 }, || {}),
+        }
+    }
+}

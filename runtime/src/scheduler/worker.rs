@@ -1,0 +1,272 @@
+//! A worker: it hands tasks to the engine one at a time, and takes them back when they pause.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::*;
+use std::task::Waker;
+use std::time::Duration;
+
+use super::ending;
+use super::idle::Rest;
+use super::seat::Seat;
+use super::shared::Shared;
+use super::timers::NEVER;
+use crate::failure::{Failure, Fallible, Site};
+use crate::fiber::State;
+use crate::sync::{Guard, solo};
+use crate::task::claim::{Enqueue, Signal, Verdict};
+use crate::task::mailbox::Wake;
+use crate::task::record::{Record, Wait};
+use crate::task::{Parcel, Task};
+use crate::value::Handle;
+
+/// What a waiting operation gives. After `Paused` the engine captures the task's frames and calls [`Worker::pause`];
+/// when the task is next handed out, it calls the operation's `finish_` twin.
+pub enum Step<T> {
+    Ready(T),
+    Paused,
+}
+
+impl<T> Step<T> {
+    #[inline(always)]
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Step<U> {
+        match self {
+            Step::Ready(value) => Step::Ready(convert(value)),
+            Step::Paused => Step::Paused,
+        }
+    }
+}
+
+pub struct Worker {
+    pub(super) shared: Arc<Shared>,
+    pub(super) seat: Arc<Seat>,
+    index: u8,
+    seen_alerts: u64,
+    pub(super) random: u64,
+    pub(super) running: Running,
+}
+
+/// The parts of the running task's record that only it uses, kept here so that it needs no lock for them.
+#[derive(Default)]
+pub(super) struct Running {
+    pub(super) task: Option<Handle<Task>>,
+    pub(super) wait: Wait,
+    pub(super) verdict: Option<Verdict>,
+    pub(super) parcel: Option<Parcel>,
+    /// As of the start of this turn. A later cancel is found at the pause.
+    pub(super) cancelled: bool,
+    pub(super) shields: u32,
+    saved_frames: u32,
+}
+
+impl Worker {
+    pub(super) fn new(shared: Arc<Shared>, index: u8) -> Worker {
+        shared.idle.arrive();
+        let (seat, random) = (shared.seat(index).clone(), std::hash::RandomState::new().hash_one(index));
+        Worker { shared, seat, index, seen_alerts: 0, random, running: Running::default() }
+    }
+
+    #[inline(always)]
+    pub(super) fn task(&self) -> &Handle<Task> {
+        self.running.task.as_ref().expect("the engine is running a task")
+    }
+
+    /// The engine's own word in the running task. It is 1 at the spawn.
+    #[inline]
+    pub fn saved_frames(&mut self) -> &mut u32 {
+        &mut self.running.saved_frames
+    }
+
+    /// Puts a new task at the back of the queue.
+    pub fn spawn(&mut self, start: State, site: Site) -> Handle<Task> {
+        start.variables().for_each(|(_, value)| value.share());
+        let id = solo::fetch_add(&self.shared.spawned.0, 1, AcqRel) + 1;
+        let task = self.seat.roll.lock().enrol(|slot| Task::new(id, start, site, self.index, slot));
+        if self.shared.main_returned.load(Relaxed) {
+            self.shared.recount(&mut task.lock());
+        }
+        self.seat.push(task.clone());
+        task
+    }
+
+    /// The innermost state of the next task to run. It blocks until there is one, or the run is over.
+    #[inline]
+    pub fn next_task(&mut self) -> Option<State> {
+        loop {
+            let task = self.choose()?;
+            self.seat.switches.increment();
+            let running = &mut self.running;
+            let mut record = task.lock();
+            running.verdict = record.claim.start();
+            // Only these two leave entries behind, for the operation's finish to withdraw.
+            if running.verdict != Some(Verdict::Cancelled) && !matches!(record.wait, Wait::Select { .. }) {
+                record.claim.reopen();
+            }
+            move_into(&mut running.wait, &mut record.wait);
+            move_into(&mut running.parcel, &mut record.parcel);
+            (running.saved_frames, running.shields) = (record.saved_frames, record.shields);
+            running.cancelled = record.claim.is_cancelled();
+            let (state, started) = (record.state.take(), std::mem::replace(&mut record.started, true));
+            drop(record);
+            move_into(&mut running.task, &mut Some(task));
+            if started || !running.cancelled {
+                return state;
+            }
+            drop(state);
+            self.finish(Err(Failure::cancel()));
+        }
+    }
+
+    /// Takes back the running task, whose operation gave [`Step::Paused`].
+    #[inline]
+    pub fn pause(&mut self, innermost: State) {
+        self.seat.pauses.increment();
+        let running = &mut self.running;
+        let task = running.task.take().expect("the engine is running a task");
+        let mut record = task.lock();
+        let enqueue = record.claim.pause(running.wait.awaits(), running.shields > 0);
+        move_into(&mut record.state, &mut Some(innermost));
+        move_into(&mut record.wait, &mut running.wait);
+        (record.saved_frames, record.shields) = (running.saved_frames, running.shields);
+        self.shared.recount(&mut record);
+        drop(record);
+        if enqueue == Enqueue::Caller {
+            self.seat.push(task);
+        }
+    }
+
+    /// The one place that decides which task runs next.
+    #[inline(always)]
+    fn choose(&mut self) -> Option<Handle<Task>> {
+        if self.shared.alerts() == self.seen_alerts
+            && let Some(task) = self.seat.pop()
+        {
+            return Some(task);
+        }
+        self.search()
+    }
+
+    #[inline(never)]
+    fn search(&mut self) -> Option<Handle<Task>> {
+        let mut polled = false;
+        loop {
+            self.seen_alerts = self.shared.alerts();
+            self.attend(polled);
+            if self.shared.finale().is_some() {
+                return None;
+            } else if let Some(task) = self.seat.pop() {
+                return Some(task);
+            }
+            let may_steal = !self.shared.crowded.load(Relaxed);
+            let stolen = may_steal && self.others().any(|victim| self.seat.steal_from(victim));
+            polled = !stolen && self.shared.alerts() == self.seen_alerts && self.rest()?;
+        }
+    }
+
+    /// The other seats that have tasks waiting, from the next one round.
+    fn others(&self) -> impl Iterator<Item = &Arc<Seat>> {
+        let own = usize::from(self.index);
+        self.shared.seats().skip(own + 1).chain(self.shared.seats().take(own)).filter(|seat| seat.waiting() > 0)
+    }
+
+    /// Sees to all that is not in this worker's queue: timers, I/O, the tasks of stuck workers, and the end.
+    fn attend(&self, polled: bool) {
+        let shared = &*self.shared;
+        let outlook = shared.outlook();
+        if outlook.deadline != NEVER {
+            shared.timers.0.fire(shared.clock.now(), self);
+        }
+        if outlook.any_futures && !polled {
+            let wakers = shared.idle.with_poller(|poller| poller.wait(Some(Duration::ZERO)));
+            wakers.into_iter().flatten().for_each(Waker::wake);
+        }
+        for address in shared.idle.take_woken() {
+            let task = shared.seat(address.seat).roll.lock().get(address.slot);
+            task.inspect(|task| self.signal(task, Signal::Waker));
+        }
+        for victim in self.others().filter(|seat| seat.stuck.load(Relaxed)) {
+            self.seat.steal_from(victim);
+        }
+        ending::sweep(shared, |task| self.request_cancel(task));
+    }
+
+    /// Tells whether it was in the poller, or gives `None` if the run is over.
+    fn rest(&self) -> Option<bool> {
+        let shared = &*self.shared;
+        self.seat.resting.store(true, Relaxed);
+        let polled = match shared.idle.rest(|| shared.outlook()) {
+            Rest::Over => return None,
+            Rest::LookAgain => false,
+            Rest::Stalled => {
+                // After `main` a stall means that nothing is counted, which the next sweep finds.
+                if !shared.main_returned.load(Relaxed) {
+                    ending::deadlock(shared, "every task waits, and nothing is left to wake one");
+                }
+                false
+            }
+            Rest::Watch(mut poller, deadline) => {
+                let left = || Duration::from_nanos(deadline.saturating_sub(shared.clock.now()));
+                let wakers = poller.wait((deadline != NEVER).then(left));
+                shared.idle.end_watch(poller);
+                wakers.into_iter().for_each(Waker::wake);
+                true
+            }
+        };
+        self.seat.resting.store(false, Relaxed);
+        Some(polled)
+    }
+
+    pub(super) fn signal(&self, task: &Handle<Task>, signal: Signal) {
+        let mut record = task.lock();
+        let enqueue = record.claim.signal(signal);
+        self.follow_up(task, record, enqueue);
+    }
+
+    pub(super) fn request_cancel(&self, task: &Handle<Task>) {
+        let mut record = task.lock();
+        let enqueue = record.claim.cancel();
+        self.follow_up(task, record, enqueue);
+    }
+
+    fn follow_up(&self, task: &Handle<Task>, mut record: Guard<Record>, enqueue: Enqueue) {
+        self.shared.recount(&mut record);
+        drop(record);
+        if enqueue == Enqueue::Caller {
+            self.seat.push(task.clone());
+        }
+    }
+
+    /// Throws the running task's cancel, if it has one and may unwind.
+    #[inline(always)]
+    pub fn check_cancel(&mut self) -> Fallible<()> {
+        if self.running.cancelled && self.running.shields == 0 { Err(self.deliver_cancel()) } else { Ok(()) }
+    }
+
+    /// The shield that this raises is never lowered, so a task is cancelled once.
+    #[cold]
+    pub(super) fn deliver_cancel(&mut self) -> Failure {
+        self.running.shields += 1;
+        Failure::cancel()
+    }
+}
+
+impl Wake<Task> for Worker {
+    #[inline(always)]
+    fn wake(&self, task: Handle<Task>, verdict: Verdict, mut message: Option<Parcel>) -> Result<(), Option<Parcel>> {
+        let mut record = task.lock();
+        let Some(enqueue) = record.claim.decide(verdict) else { return Err(message) };
+        move_into(&mut record.parcel, &mut message);
+        self.shared.recount(&mut record);
+        drop(record);
+        if enqueue == Enqueue::Caller {
+            self.seat.push(task);
+        }
+        Ok(())
+    }
+}
+
+/// An assignment to a place that is known to hold its default, without the test for something to drop.
+#[inline(always)]
+pub(super) fn move_into<T: Default>(empty: &mut T, from: &mut T) {
+    std::mem::forget(std::mem::replace(empty, std::mem::take(from)));
+}

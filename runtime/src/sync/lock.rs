@@ -1,0 +1,82 @@
+//! The lock of tasks, mailboxes and queues: one byte, held for nanoseconds, and released by a plain store.
+
+use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicBool, Ordering::*};
+
+use super::solo;
+
+/// Longer spins ride out a holder on another core; shorter ones give way sooner to one that has lost its core.
+const SPINS: u32 = 100;
+
+/// Only workers may take it, until [`solo::Solo::end`].
+#[derive(Default)]
+pub(crate) struct Lock<T> {
+    held: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the value is reached only through a guard, and there is one guard at a time.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+pub(crate) struct Guard<'a, T>(&'a Lock<T>, PhantomData<&'a mut T>);
+
+impl<T> Lock<T> {
+    #[inline]
+    pub(crate) fn new(value: T) -> Lock<T> {
+        Lock { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn lock(&self) -> Guard<'_, T> {
+        let alone = || {
+            debug_assert!(!self.held.load(Relaxed), "a thread takes no lock twice");
+            self.held.store(true, Relaxed);
+        };
+        solo::either(alone, || {
+            if self.held.swap(true, Acquire) {
+                contend(&self.held);
+            }
+        });
+        Guard(self, PhantomData)
+    }
+}
+
+#[cold]
+fn contend(held: &AtomicBool) {
+    let mut spins = 0;
+    while held.load(Relaxed) || held.swap(true, Acquire) {
+        if spins < SPINS {
+            spins += 1;
+            std::hint::spin_loop();
+        } else {
+            std::thread::yield_now();
+        }
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: this is the only guard.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: this is the only guard.
+        unsafe { &mut *self.0.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.held.store(false, Release);
+    }
+}

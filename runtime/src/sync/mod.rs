@@ -1,0 +1,19 @@
+//! What threads share memory through. This crate's unit tests put loom's models in its place.
+
+#[cfg(not(test))]
+mod lock;
+#[cfg(test)]
+mod modelled;
+pub(crate) mod solo;
+
+#[cfg(not(test))]
+pub(crate) use {
+    lock::{Guard, Lock},
+    parking_lot::{Condvar, Mutex},
+    std::{sync::atomic, thread::yield_now},
+};
+#[cfg(test)]
+pub(crate) use {
+    loom::{sync::atomic, thread::yield_now},
+    modelled::{Condvar, Guard, Mutex, Mutex as Lock},
+};

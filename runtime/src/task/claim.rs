@@ -1,0 +1,171 @@
+//! A task's life, and the rule that each wait is claimed once. Every step is taken under the task's lock.
+//!
+//! ```text
+//!            start             pause, with no verdict yet
+//!   Queued ─────────→ Running ────────────────────────────→ Blocked
+//!     ↑ ↑              │   └──→ Ending ──→ Ended               │
+//!     │ └──────────────┘ pause, to yield or with a verdict     │
+//!     └────────────────────────────────────────────────────────┘ the first verdict
+//! ```
+//!
+//! A task enlists with mailboxes and timers while it still runs, so a verdict may come before the pause. Whichever of
+//! the two comes second queues the task. The verdict then stands until the task has withdrawn its other entries, so
+//! an entry can never claim a later wait than its own.
+
+/// The position of an arm in its `select`; 0 in any other wait.
+pub(crate) type ArmIndex = u16;
+
+/// What ended a wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    /// The message was given or taken.
+    Served(ArmIndex),
+    Closed(ArmIndex),
+    TimedOut,
+    Signalled,
+    Cancelled,
+}
+
+/// A wake-up that needs no entry, and is remembered if it comes early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Signal {
+    /// `resume`, for `park`.
+    Resume,
+    /// A `Waker`, for a future.
+    Waker,
+}
+
+/// What can end a pause, besides a cancel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Awaits {
+    Turn,
+    Task,
+    TaskOrTimer,
+    Signal(Signal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Queued,
+    Running,
+    Blocked {
+        awaits: Awaits,
+        shielded: bool,
+    },
+    /// It has its outcome, and its watchers are being told.
+    Ending,
+    Ended,
+}
+
+/// Who must put the task in a queue after a step.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub(crate) enum Enqueue {
+    Caller,
+    Nobody,
+}
+
+pub(crate) struct Claim {
+    phase: Phase,
+    verdict: Option<Verdict>,
+    cancelled: bool,
+    early: [bool; 2],
+}
+
+impl Claim {
+    pub(crate) const NEW: Claim = Claim { phase: Phase::Queued, verdict: None, cancelled: false, early: [false; 2] };
+
+    #[inline]
+    pub(crate) fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    #[inline]
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.cancelled
+    }
+
+    /// Whether it will run again without the help of another task.
+    pub(crate) fn is_active(&self) -> bool {
+        !matches!(self.phase, Phase::Blocked { awaits: Awaits::Task | Awaits::Signal(Signal::Resume), .. })
+    }
+
+    /// Gives the verdict on the last wait, which stands until [`Claim::reopen`].
+    #[inline]
+    pub(crate) fn start(&mut self) -> Option<Verdict> {
+        debug_assert_eq!(self.phase, Phase::Queued);
+        self.phase = Phase::Running;
+        self.verdict
+    }
+
+    /// The task has no entry left anywhere.
+    #[inline]
+    pub(crate) fn reopen(&mut self) {
+        self.verdict = None;
+    }
+
+    #[inline]
+    pub(crate) fn pause(&mut self, awaits: Awaits, shielded: bool) -> Enqueue {
+        debug_assert_eq!(self.phase, Phase::Running);
+        if self.verdict.is_none() && awaits != Awaits::Turn {
+            if self.cancelled && !shielded {
+                self.verdict = Some(Verdict::Cancelled);
+            } else if matches!(awaits, Awaits::Signal(signal) if self.take_early(signal)) {
+                self.verdict = Some(Verdict::Signalled);
+            } else {
+                self.phase = Phase::Blocked { awaits, shielded };
+                return Enqueue::Nobody;
+            }
+        }
+        self.phase = Phase::Queued;
+        Enqueue::Caller
+    }
+
+    /// For the holder of one of the task's entries. Gives `None` if another has won.
+    #[inline]
+    pub(crate) fn decide(&mut self, verdict: Verdict) -> Option<Enqueue> {
+        self.verdict.is_none().then(|| self.win(verdict))
+    }
+
+    #[inline]
+    fn win(&mut self, verdict: Verdict) -> Enqueue {
+        self.verdict = Some(verdict);
+        if self.phase == Phase::Running {
+            return Enqueue::Nobody;
+        }
+        debug_assert!(matches!(self.phase, Phase::Blocked { .. }));
+        self.phase = Phase::Queued;
+        Enqueue::Caller
+    }
+
+    pub(crate) fn cancel(&mut self) -> Enqueue {
+        self.cancelled = true;
+        match self.phase {
+            Phase::Blocked { shielded: false, .. } => self.win(Verdict::Cancelled),
+            _ => Enqueue::Nobody,
+        }
+    }
+
+    pub(crate) fn signal(&mut self, signal: Signal) -> Enqueue {
+        if matches!(self.phase, Phase::Blocked { awaits, .. } if awaits == Awaits::Signal(signal)) {
+            return self.win(Verdict::Signalled);
+        }
+        self.early[signal as usize] = true;
+        Enqueue::Nobody
+    }
+
+    #[inline]
+    pub(crate) fn take_early(&mut self, signal: Signal) -> bool {
+        std::mem::take(&mut self.early[signal as usize])
+    }
+
+    #[inline]
+    pub(crate) fn begin_ending(&mut self) {
+        self.phase = Phase::Ending;
+    }
+
+    #[inline]
+    pub(crate) fn end(&mut self) {
+        self.phase = Phase::Ended;
+    }
+}

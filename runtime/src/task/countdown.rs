@@ -1,0 +1,20 @@
+//! A number that tasks take from until it is zero: the count of a latch, or a semaphore's unused permits.
+
+use std::sync::atomic::{AtomicI64, Ordering::*};
+
+use crate::sync::solo;
+
+/// It goes on below zero, where no run lasts long enough to make it wrap.
+pub struct Countdown(AtomicI64);
+
+impl Countdown {
+    pub fn new(count: i64) -> Countdown {
+        Countdown(count.max(0).into())
+    }
+
+    /// Takes one, and gives how many there were.
+    #[inline]
+    pub fn take(&self) -> i64 {
+        solo::fetch_add(&self.0, -1, AcqRel).max(0)
+    }
+}

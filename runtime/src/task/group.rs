@@ -1,0 +1,111 @@
+//! A set of tasks `T` that are waited for together. `Group`, `join_all` and `race` are all built on it.
+
+use super::line::{Key, Line};
+use super::mailbox::{Mailbox, Wake};
+use crate::sync::Lock;
+use crate::value::Handle;
+
+pub struct Group<T>(Lock<Members<T>>);
+
+/// Which ends decide a group before all of its members have ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DecidedBy {
+    /// An error or a cancel.
+    Failure,
+    AnyEnd,
+}
+
+#[derive(Clone, Copy)]
+pub enum Milestone {
+    /// A deciding end has come, or no member is left.
+    Decided,
+    Emptied,
+}
+
+/// How a task ended, and when: `order` counts up through the run.
+#[derive(Clone, Copy)]
+pub(crate) struct End {
+    pub(crate) order: i64,
+    pub(crate) kind: EndKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum EndKind {
+    Returned,
+    Failed,
+    Cancelled,
+}
+
+struct Members<T> {
+    decided_by: DecidedBy,
+    unfinished: Line<Handle<T>>,
+    /// The earliest deciding end.
+    decider: Option<(i64, Handle<T>)>,
+    /// They are kept because a wait may yet count as joining them.
+    failed: Vec<Handle<T>>,
+    /// Until the group is empty, a new member is cancelled too.
+    cancelling: bool,
+    /// One for each milestone, closed when it is reached.
+    gates: [Option<Handle<Mailbox<T>>>; 2],
+}
+
+impl<T> Group<T> {
+    pub fn decided_by(decided_by: DecidedBy) -> Handle<Group<T>> {
+        let (unfinished, decider, failed, cancelling, gates) = Default::default();
+        Handle::new(Group(Lock::new(Members { decided_by, unfinished, decider, failed, cancelling, gates })))
+    }
+
+    /// Also tells whether the new member must be cancelled.
+    pub(crate) fn admit(&self, task: Handle<T>) -> (Key, bool) {
+        let mut members = self.0.lock();
+        (members.unfinished.push(task), members.cancelling)
+    }
+
+    pub(crate) fn note_end(&self, key: Key, end: End, waker: &impl Wake<T>) {
+        let mut members = self.0.lock();
+        let Some(task) = members.unfinished.remove(key) else { return };
+        members.cancelling &= !members.unfinished.is_empty();
+        if end.kind == EndKind::Failed {
+            members.failed.push(task.clone());
+        }
+        let decides = end.kind != EndKind::Returned || members.decided_by == DecidedBy::AnyEnd;
+        if decides && members.decider.as_ref().is_none_or(|(order, _)| end.order < *order) {
+            members.decider = Some((end.order, task));
+        }
+        for milestone in [Milestone::Decided, Milestone::Emptied] {
+            if members.has_reached(milestone)
+                && let Some(gate) = members.gates[milestone as usize].take()
+            {
+                gate.lock().close(waker);
+            }
+        }
+    }
+
+    /// A mailbox that closes at the milestone, unless that has been reached.
+    pub fn gate(&self, milestone: Milestone) -> Option<Handle<Mailbox<T>>> {
+        let mut members = self.0.lock();
+        let reached = members.has_reached(milestone);
+        (!reached).then(|| members.gates[milestone as usize].get_or_insert_with(Mailbox::unbounded).clone())
+    }
+
+    pub fn decider(&self) -> Option<Handle<T>> {
+        self.0.lock().decider.as_ref().map(|(_, task)| task.clone())
+    }
+
+    /// The members to cancel, in the order that they were added.
+    pub(crate) fn begin_cancelling(&self) -> Vec<Handle<T>> {
+        let mut members = self.0.lock();
+        members.cancelling = !members.unfinished.is_empty();
+        members.unfinished.iter().cloned().collect()
+    }
+
+    pub fn take_failed(&self) -> Vec<Handle<T>> {
+        std::mem::take(&mut self.0.lock().failed)
+    }
+}
+
+impl<T> Members<T> {
+    fn has_reached(&self, milestone: Milestone) -> bool {
+        self.unfinished.is_empty() || (matches!(milestone, Milestone::Decided) && self.decider.is_some())
+    }
+}

@@ -1,0 +1,195 @@
+//! The record of one task. A program may have millions, so whatever most tasks lack is kept in a box.
+
+use std::pin::Pin;
+use std::task::Waker;
+
+use smallvec::SmallVec;
+
+use super::claim::{Awaits, Claim, Phase, Signal};
+use super::group::{End, EndKind};
+use super::line::Key;
+use super::parcel::Parcel;
+use crate::failure::{Failure, Fallible, Site};
+use crate::fiber::State;
+use crate::report::Unseen;
+use crate::sync::{self, Guard, Lock};
+use crate::value::{Handle, Shape, Value};
+
+pub type Mailbox = super::mailbox::Mailbox<Task>;
+pub type Select = super::select::Select<Task>;
+pub type Group = super::group::Group<Task>;
+
+pub struct Task {
+    id: i64,
+    record: Lock<Record>,
+}
+
+pub(crate) struct Record {
+    pub(crate) claim: Claim,
+    /// Its innermost frame, unless it is running or has ended.
+    pub(crate) state: Option<State>,
+    pub(crate) wait: Wait,
+    /// The message that ended its wait; and in the end, its result.
+    pub(crate) parcel: Option<Parcel>,
+    pub(crate) audience: Option<Box<Audience>>,
+    pub(crate) saved_frames: u32,
+    /// A cancel waits while this is above zero.
+    pub(crate) shields: u32,
+    pub(crate) spawned_at: Site,
+    /// The seat whose roll lists it, and where.
+    pub(crate) seat: u8,
+    pub(crate) slot: u32,
+    pub(crate) started: bool,
+    pub(crate) background: bool,
+    /// Whether it is counted among the tasks that keep the program alive.
+    pub(crate) counted: bool,
+}
+
+/// What a paused task waits for, with what it needs to withdraw its entries.
+#[derive(Default)]
+pub(crate) enum Wait {
+    #[default]
+    Turn,
+    Park,
+    Sleep {
+        deadline: u64,
+    },
+    Get(Key, Handle<Mailbox>),
+    Put(Key, Handle<Mailbox>),
+    /// The entry is in the gate of that task.
+    Join(Key, Handle<Task>),
+    Select {
+        timed: bool,
+        select: Handle<Select>,
+    },
+    Future(Box<PendingFuture>),
+    /// The task will never wait again.
+    Ended {
+        kind: EndKind,
+        order: i64,
+    },
+}
+
+pub(crate) struct PendingFuture {
+    pub(crate) future: Pin<Box<dyn Future<Output = Fallible<Value>> + Send>>,
+    pub(crate) waker: Waker,
+}
+
+/// Those who want to know how a task ends, and its error if it has one.
+#[derive(Default)]
+pub(crate) struct Audience {
+    /// A mailbox that closes when the task ends, so that a `join` waits as any receiver does.
+    pub(crate) gate: Option<Handle<Mailbox>>,
+    pub(crate) watchers: SmallVec<[Watcher; 1]>,
+    pub(crate) failure: Option<Failure>,
+    pub(crate) unseen: Option<Unseen>,
+}
+
+pub(crate) enum Watcher {
+    /// With the shape of `Exit`.
+    Exits(Handle<Mailbox>, &'static Shape),
+    Group(Key, Handle<Group>),
+}
+
+impl Wait {
+    #[inline]
+    pub(crate) fn awaits(&self) -> Awaits {
+        match self {
+            Wait::Turn | Wait::Ended { .. } => Awaits::Turn,
+            Wait::Get(..) | Wait::Put(..) | Wait::Join(..) | Wait::Select { timed: false, .. } => Awaits::Task,
+            Wait::Sleep { .. } | Wait::Select { timed: true, .. } => Awaits::TaskOrTimer,
+            Wait::Park => Awaits::Signal(Signal::Resume),
+            Wait::Future(_) => Awaits::Signal(Signal::Waker),
+        }
+    }
+}
+
+impl Record {
+    pub(crate) fn end(&self) -> Option<End> {
+        match self.wait {
+            Wait::Ended { kind, order } => Some(End { kind, order }),
+            _ => None,
+        }
+    }
+
+    /// The error of a task that has ended without a result.
+    pub(crate) fn failure(&self, id: i64) -> Failure {
+        let failure = self.audience.as_ref().and_then(|audience| audience.failure.clone());
+        failure.unwrap_or_else(|| Failure::new("cancelled", format!("task {id} was cancelled")))
+    }
+
+    pub(crate) fn forgive(&mut self) {
+        if let Some(unseen) = self.audience.as_mut().and_then(|audience| audience.unseen.take()) {
+            unseen.dismiss();
+        }
+    }
+}
+
+impl Task {
+    #[inline]
+    pub(crate) fn new(id: i64, start: State, spawned_at: Site, seat: u8, slot: u32) -> Handle<Task> {
+        let record = Record {
+            claim: Claim::NEW,
+            state: Some(start),
+            wait: Wait::Turn,
+            parcel: None,
+            audience: None,
+            saved_frames: 1,
+            shields: 0,
+            spawned_at,
+            seat,
+            slot,
+            started: false,
+            background: false,
+            counted: false,
+        };
+        Handle::new(Task { id, record: Lock::new(record) })
+    }
+
+    #[inline]
+    pub fn id(&self) -> i64 {
+        self.id
+    }
+
+    #[inline(always)]
+    pub(crate) fn lock(&self) -> Guard<'_, Record> {
+        self.record.lock()
+    }
+
+    /// Locks it at a moment when it is not half way through its end, so that the end looks like one step.
+    /// The caller holds no mailbox and no group.
+    #[inline]
+    pub(crate) fn lock_settled(&self) -> Guard<'_, Record> {
+        loop {
+            let record = self.lock();
+            if record.claim.phase() != Phase::Ending {
+                return record;
+            }
+            drop(record);
+            sync::yield_now();
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.lock_settled().end().is_some()
+    }
+
+    /// A mailbox that closes when the task ends, unless it has ended.
+    pub fn gate(&self) -> Option<Handle<Mailbox>> {
+        let mut record = self.lock_settled();
+        let unfinished = record.end().is_none();
+        unfinished.then(|| record.audience.get_or_insert_default().gate.get_or_insert_with(Mailbox::unbounded).clone())
+    }
+
+    /// What a `join` gives, once the task has ended. Its failure has been seen from then on.
+    pub fn outcome(&self) -> Fallible<Parcel> {
+        let mut record = self.lock_settled();
+        record.forgive();
+        record.parcel.clone().ok_or_else(|| record.failure(self.id))
+    }
+
+    /// Counts its failure, if it has one, as seen.
+    pub fn forgive(&self) {
+        self.lock_settled().forgive();
+    }
+}

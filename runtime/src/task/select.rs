@@ -1,0 +1,142 @@
+//! The arms of one `select` over tasks `T`, and the choice among them.
+//!
+//! All of its mailboxes are locked at once, in order of address. So the arm taken was the first that was ready at one
+//! moment, and nothing can become ready between looking and enlisting.
+
+use smallvec::SmallVec;
+
+use super::claim::{ArmIndex, Verdict};
+use super::line::Key;
+use super::mailbox::{Contents, Mailbox, Waiter, Wake};
+use super::parcel::Parcel;
+use crate::failure::{Failure, Fallible};
+use crate::sync::{Guard, Lock};
+use crate::value::Handle;
+
+/// Room for more arms saves an allocation in a wide `select`, and costs memory in every waiting one.
+const INLINE_ARMS: usize = 2;
+
+pub struct Select<T>(pub(crate) Lock<Arms<T>>);
+
+pub enum Operation<T> {
+    Get,
+    Next,
+    /// The message, until it is sent or enlisted.
+    Put(Option<Parcel>),
+    /// The arm's mailbox is the task's gate.
+    Join(Handle<T>),
+    Sleep,
+}
+
+pub(crate) struct Arm<T> {
+    /// Its number in the source.
+    pub(crate) index: i64,
+    pub(crate) operation: Operation<T>,
+    /// An arm without one is always ready.
+    mailbox: Option<Handle<Mailbox<T>>>,
+    key: Key,
+}
+
+pub(crate) struct Arms<T> {
+    arms: SmallVec<[Arm<T>; INLINE_ARMS]>,
+    /// The milliseconds and the number of the shortest `sleep` arm that has to wait.
+    pub(crate) timeout: Option<(i64, i64)>,
+    /// The key of its timer.
+    pub(crate) deadline: Option<u64>,
+    /// What the chosen arm received.
+    pub(crate) received: Option<Parcel>,
+}
+
+impl<T> Select<T> {
+    pub fn empty() -> Handle<Select<T>> {
+        Handle::new(Select(Lock::new(Arms { arms: SmallVec::new(), timeout: None, deadline: None, received: None })))
+    }
+
+    pub fn add(&self, index: i64, operation: Operation<T>, mailbox: Option<Handle<Mailbox<T>>>) -> Fallible<()> {
+        let arms = &mut self.0.lock().arms;
+        if arms.len() > usize::from(ArmIndex::MAX) {
+            return Err(Failure::new("value", "this `select` passes the limit of 65,536 arms"));
+        }
+        arms.push(Arm { index, operation, mailbox, key: Key::default() });
+        Ok(())
+    }
+
+    pub fn add_sleep(&self, index: i64, ms: i64) -> Fallible<()> {
+        if ms <= 0 {
+            return self.add(index, Operation::Sleep, None);
+        }
+        let timeout = &mut self.0.lock().timeout;
+        if timeout.is_none_or(|(shortest, _)| ms < shortest) {
+            *timeout = Some((ms, index));
+        }
+        Ok(())
+    }
+
+    /// What the chosen arm received: nothing, if it was a `next` on a closed mailbox.
+    pub fn take(&self) -> Option<Parcel> {
+        self.0.lock().received.take()
+    }
+}
+
+impl<T> Arms<T> {
+    /// Carries out the first arm that is ready. If there is none, it enlists `waiter` with them all.
+    pub(crate) fn choose(&mut self, waiter: Option<&Handle<T>>, waker: &impl Wake<T>) -> Option<Verdict> {
+        let mut mailboxes = SmallVec::<[&Handle<Mailbox<T>>; 4]>::new();
+        let mut arms = SmallVec::<[_; 4]>::new();
+        for Arm { operation, mailbox, key, .. } in &mut self.arms {
+            let mailbox = Option::as_ref(mailbox);
+            mailboxes.extend(mailbox);
+            arms.push((operation, mailbox, key));
+        }
+        mailboxes.sort_unstable_by_key(|mailbox| mailbox.word());
+        mailboxes.dedup_by_key(|mailbox| mailbox.word());
+        let mut locked: SmallVec<[Guard<Contents<T>>; 4]> = mailboxes.iter().map(|mailbox| mailbox.lock()).collect();
+        let position = |mailbox: &Handle<Mailbox<T>>| mailboxes.partition_point(|other| other.word() < mailbox.word());
+
+        for (arm, (operation, mailbox, _)) in (0..=ArmIndex::MAX).zip(&mut arms) {
+            let Some(mailbox) = mailbox else { return Some(Verdict::Closed(arm)) };
+            let contents = &mut locked[position(mailbox)];
+            let served = if let Operation::Put(message) = operation {
+                *message = message.take().and_then(|message| contents.put(message, waker).err());
+                message.is_none()
+            } else {
+                self.received = contents.get(waker);
+                self.received.is_some()
+            };
+            if served {
+                return Some(Verdict::Served(arm));
+            } else if contents.is_closed() {
+                return Some(Verdict::Closed(arm));
+            }
+        }
+
+        let task = waiter?;
+        for (arm, (operation, mailbox, key)) in (0..=ArmIndex::MAX).zip(arms) {
+            let (contents, waiter) = (&mut locked[position(mailbox?)], Waiter { task: task.clone(), arm });
+            *key = match operation {
+                Operation::Put(message) => contents.enlist_sender(waiter, message.take()?),
+                _ => contents.enlist_receiver(waiter),
+            };
+        }
+        None
+    }
+
+    /// Removes the entries of the arms that lost.
+    pub(crate) fn withdraw(&self, task: &Handle<T>, verdict: Option<Verdict>) {
+        for (position, arm) in (0..=ArmIndex::MAX).zip(&self.arms) {
+            match (&arm.mailbox, &arm.operation) {
+                _ if verdict == Some(Verdict::Served(position)) => {}
+                (Some(mailbox), Operation::Put(_)) => mailbox.lock().withdraw_sender(arm.key, task),
+                (Some(mailbox), _) => mailbox.lock().withdraw_receiver(arm.key, task),
+                (None, _) => {}
+            }
+        }
+    }
+
+    /// Gives one arm, and lets go of the rest.
+    pub(crate) fn keep_only(&mut self, position: ArmIndex) -> Arm<T> {
+        let arm = self.arms.swap_remove(position.into());
+        self.arms.clear();
+        arm
+    }
+}
