@@ -8,6 +8,8 @@ mod attendants;
 mod census;
 mod ending;
 mod idle;
+#[cfg(test)]
+mod models;
 mod monitor;
 mod operations;
 mod run;

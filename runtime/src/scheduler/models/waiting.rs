@@ -1,0 +1,206 @@
+//! Of a message, a timer, a close and a cancel exactly one ends a wait, and the task is queued exactly once.
+
+use std::sync::{Arc, LazyLock};
+
+use loom::thread::{self, JoinHandle};
+
+use super::model;
+use crate::failure::{Fallible, Site};
+use crate::fiber::{Layout, State};
+use crate::io::Streams;
+use crate::scheduler::ending;
+use crate::scheduler::shared::Shared;
+use crate::scheduler::timers::NEVER;
+use crate::scheduler::worker::{Step, Worker};
+use crate::task::{Mailbox, Operation, Parcel, Select, Task};
+use crate::value::{Handle, Value};
+
+fn state() -> State {
+    static LAYOUT: LazyLock<Layout> =
+        LazyLock::new(|| Layout { pc: 0, function: 0, call: 0, site: Site(0), capacity: 0, variables: [].into() });
+    // SAFETY: the layout has no variables.
+    unsafe { State::allocate(&LAYOUT) }
+}
+
+fn message() -> Parcel {
+    Parcel::new(Value::int(7))
+}
+
+/// Workers that are each in the middle of a task. The first one's is `main`.
+fn running<const N: usize>() -> [Worker; N] {
+    let shared = Shared::new(Streams::default(), Box::new(|_| Vec::new())).unwrap();
+    std::array::from_fn(|index| {
+        let mut worker = Worker::new(Arc::clone(&shared), index as u8);
+        worker.spawn(state(), Site(0));
+        worker.next_task();
+        worker
+    })
+}
+
+fn on<T: 'static>(mut worker: Worker, act: impl FnOnce(&mut Worker) -> T + 'static) -> JoinHandle<(Worker, T)> {
+    thread::spawn(move || {
+        let result = act(&mut worker);
+        (worker, result)
+    })
+}
+
+/// Pauses if the operation said so, as an engine does.
+fn settle<T>(worker: &mut Worker, step: Fallible<Step<T>>) -> Option<Fallible<T>> {
+    match step {
+        Ok(Step::Paused) => {
+            worker.pause(state());
+            None
+        }
+        Ok(Step::Ready(value)) => Some(Ok(value)),
+        Err(failure) => Some(Err(failure)),
+    }
+}
+
+/// Finishes the one task that must be queued, wherever that is.
+fn resume<T>(worker: &mut Worker, finish: fn(&mut Worker) -> Fallible<Step<T>>) -> Fallible<T> {
+    assert_eq!(worker.shared.seats().map(|seat| seat.waiting()).sum::<u64>(), 1);
+    worker.next_task();
+    let step = finish(worker);
+    settle(worker, step).expect("a claimed wait does not pause again")
+}
+
+fn select(
+    worker: &mut Worker,
+    arms: Vec<(Operation<Task>, Handle<Mailbox>)>,
+    ms: Option<i64>,
+) -> Option<Fallible<i64>> {
+    let select = Select::empty();
+    ms.inspect(|&ms| select.add_sleep(-1, ms).unwrap());
+    for (index, (operation, mailbox)) in (0..).zip(arms) {
+        select.add(index, operation, Some(mailbox)).unwrap();
+    }
+    let step = worker.select(&select);
+    settle(worker, step)
+}
+
+#[test]
+fn a_cancelled_receiver_gets_the_message_or_leaves_it() {
+    model(|| {
+        let [mut receiver, sender, canceller] = running();
+        let (mailbox, task) = (Mailbox::unbounded(), receiver.task().clone());
+        let outbox = mailbox.clone();
+        let threads = [
+            on(sender, move |worker| assert!(worker.try_put(&outbox, message()))),
+            on(canceller, move |worker| worker.cancel(&task)),
+        ];
+        let step = receiver.get(&mailbox);
+        let early = settle(&mut receiver, step);
+        let _workers = threads.map(|thread| thread.join().unwrap());
+        let got = early.unwrap_or_else(|| resume(&mut receiver, Worker::finish_get));
+        assert_eq!(usize::from(got.is_ok()) + mailbox.message_count(), 1);
+        assert!(got.err().is_none_or(|failure| failure.is_cancel()));
+    });
+}
+
+#[test]
+fn a_sender_is_served_or_refused_by_a_close() {
+    model(|| {
+        let [mut sender, receiver, closer] = running();
+        let mailbox = Mailbox::bounded(0);
+        let (inbox, closing) = (mailbox.clone(), mailbox.clone());
+        let receiver = on(receiver, move |worker| worker.try_get(&inbox).is_some());
+        let closer = on(closer, move |worker| worker.close(&closing));
+        let step = sender.put(&mailbox, message());
+        let early = settle(&mut sender, step);
+        let ((_receiver, received), _closer) = (receiver.join().unwrap(), closer.join().unwrap());
+        assert_eq!(early.unwrap_or_else(|| resume(&mut sender, Worker::finish_put)).is_ok(), received);
+    });
+}
+
+#[test]
+fn a_select_takes_one_of_a_message_a_timer_and_a_cancel() {
+    model(|| {
+        let [mut chooser, sender, clock, canceller] = running();
+        let (mailbox, task) = (Mailbox::bounded(0), chooser.task().clone());
+        assert!(select(&mut chooser, vec![(Operation::Get, mailbox.clone())], Some(1)).is_none());
+        let outbox = mailbox.clone();
+        let sender = on(sender, move |worker| worker.try_put(&outbox, message()));
+        let clock = on(clock, |worker| worker.shared.timers.0.fire(NEVER - 1, worker));
+        let canceller = on(canceller, move |worker| worker.cancel(&task));
+        let ((_sender, sent), _others) =
+            (sender.join().unwrap(), [clock, canceller].map(|other| other.join().unwrap()));
+        assert_eq!(matches!(resume(&mut chooser, Worker::finish_select), Ok(0)), sent);
+        assert!(chooser.running.parcel.is_none() && mailbox.is_unique());
+        assert_eq!(chooser.shared.timers.0.earliest(), NEVER);
+    });
+}
+
+#[test]
+fn a_losing_arm_cannot_claim_the_next_wait() {
+    model(|| {
+        let [mut chooser, mut sender] = running();
+        let (won, lost) = (Mailbox::unbounded(), Mailbox::unbounded());
+        assert!(
+            select(&mut chooser, vec![(Operation::Get, won.clone()), (Operation::Get, lost.clone())], None).is_none()
+        );
+        assert!(sender.try_put(&won, message()));
+        let outbox = lost.clone();
+        let sender = on(sender, move |worker| assert!(worker.try_put(&outbox, message())));
+        assert!(matches!(resume(&mut chooser, Worker::finish_select), Ok(0)));
+        let step = chooser.park();
+        assert!(settle(&mut chooser, step).is_none());
+        let (sender, ()) = sender.join().unwrap();
+        assert_eq!((lost.message_count(), sender.seat.waiting(), chooser.seat.waiting()), (1, 0, 0));
+    });
+}
+
+#[test]
+fn two_selects_agree_on_one_rendezvous() {
+    model(|| {
+        let [mut left, right] = running();
+        let (a, b) = (Mailbox::bounded(0), Mailbox::bounded(0));
+        let mirrored = vec![(Operation::Put(Some(message())), b.clone()), (Operation::Get, a.clone())];
+        let right = on(right, move |worker| select(worker, mirrored, None));
+        let first = select(&mut left, vec![(Operation::Put(Some(message())), a), (Operation::Get, b)], None);
+        let (mut right, second) = right.join().unwrap();
+        let first = first.unwrap_or_else(|| resume(&mut left, Worker::finish_select));
+        let second = second.unwrap_or_else(|| resume(&mut right, Worker::finish_select));
+        assert_eq!(first.unwrap() + second.unwrap(), 1);
+    });
+}
+
+#[test]
+fn a_resume_is_never_lost() {
+    model(|| {
+        let [mut parker, other] = running();
+        let task = parker.task().clone();
+        let other = on(other, move |worker| worker.resume(&task));
+        let step = parker.park();
+        let early = settle(&mut parker, step);
+        let _other = other.join().unwrap();
+        assert!(early.unwrap_or_else(|| resume(&mut parker, Worker::finish_park)).is_ok());
+    });
+}
+
+#[test]
+fn a_join_meets_the_end_of_its_task() {
+    model(|| {
+        let [mut joiner, other] = running();
+        let task = other.task().clone();
+        let other = on(other, |worker| worker.finish(Ok(Value::int(7))));
+        let step = joiner.join(&task);
+        let early = settle(&mut joiner, step);
+        let _other = other.join().unwrap();
+        let result = early.unwrap_or_else(|| resume(&mut joiner, Worker::finish_join));
+        assert_eq!(result.unwrap().borrow().words(), [7]);
+    });
+}
+
+#[test]
+fn the_end_of_main_cancels_no_task_that_is_being_woken() {
+    model(|| {
+        let [mut main, mut joiner, other] = running();
+        let step = joiner.join(&other.task().clone());
+        assert!(settle(&mut joiner, step).is_none());
+        let other = on(other, |worker| worker.finish(Ok(Value::unit())));
+        main.finish(Ok(Value::unit()));
+        ending::sweep(&main.shared, |_| panic!("a task that can run keeps the program alive"));
+        let _other = other.join().unwrap();
+        assert!(main.shared.finale().is_none());
+    });
+}
