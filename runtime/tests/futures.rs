@@ -1,0 +1,151 @@
+//! Tasks that wait for Rust futures, run by a small engine whose only program is "await this future".
+#![cfg(unix)]
+
+use std::future::{pending, poll_fn};
+use std::io::{Read, Write};
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, mpsc};
+use std::task::{Poll, Waker};
+use std::thread;
+
+use kl_runtime::failure::{Fallible, Site};
+use kl_runtime::fiber::{Layout, State};
+use kl_runtime::io::Direction;
+use kl_runtime::scheduler::{Engine, Frame, Options, Step, Worker, run};
+use kl_runtime::value::Value;
+use mio::Interest;
+use mio::net::UnixStream;
+
+type Awaited = Pin<Box<dyn Future<Output = Fallible<Value>> + Send>>;
+type Setup = Box<dyn FnOnce(&mut Worker) -> Awaited + Send>;
+
+/// The frames that a task can be in.
+#[derive(Clone, Copy)]
+enum At {
+    Main,
+    Start,
+    Awaiting,
+    Yielding,
+}
+
+/// `main` spawns the awaiting task, and returns or, if it is `busy`, yields until there is an outcome.
+struct Program {
+    setup: Mutex<Option<Setup>>,
+    background: bool,
+    busy: bool,
+    outcome: Mutex<Option<Fallible<u64>>>,
+}
+
+fn state(at: At) -> State {
+    static LAYOUTS: std::sync::LazyLock<[Layout; 4]> = std::sync::LazyLock::new(|| {
+        [0, 1, 2, 3].map(|function| Layout {
+            pc: 0,
+            function,
+            call: 0,
+            site: Site(0),
+            capacity: 0,
+            variables: [].into(),
+        })
+    });
+    // SAFETY: the layouts have no variables.
+    unsafe { State::allocate(&LAYOUTS[at as usize]) }
+}
+
+impl Engine for Program {
+    fn work(&self, worker: &mut Worker) {
+        while let Some(frame) = worker.next_task() {
+            let step = match [At::Main, At::Start, At::Awaiting, At::Yielding][frame.layout().function as usize] {
+                At::Main => {
+                    let task = worker.spawn(state(At::Start), Site(0));
+                    if self.background {
+                        worker.set_background(&task);
+                    }
+                    worker.pause(state(At::Yielding));
+                    continue;
+                }
+                At::Yielding if self.busy && self.outcome.lock().unwrap().is_none() => {
+                    worker.pause(frame);
+                    continue;
+                }
+                At::Yielding => {
+                    worker.finish(Ok(Value::unit()));
+                    continue;
+                }
+                At::Start => {
+                    let future = self.setup.lock().unwrap().take().unwrap()(worker);
+                    worker.await_future(future)
+                }
+                At::Awaiting => worker.finish_future(),
+            };
+            let outcome = match step {
+                Ok(Step::Paused) => {
+                    worker.pause(state(At::Awaiting));
+                    continue;
+                }
+                Ok(Step::Ready(value)) => Ok(value.borrow().words()[0]),
+                Err(failure) => Err(failure),
+            };
+            *self.outcome.lock().unwrap() = Some(outcome);
+            worker.finish(Ok(Value::unit()));
+        }
+    }
+
+    fn frames(&self, _: Site) -> Vec<Frame> {
+        Vec::new()
+    }
+}
+
+fn outcome(background: bool, busy: bool, setup: impl FnOnce(&mut Worker) -> Awaited + Send + 'static) -> Fallible<u64> {
+    let setup = Mutex::new(Some(Box::new(setup) as Setup));
+    let program = Box::leak(Box::new(Program { setup, background, busy, outcome: Mutex::default() }));
+    let ended = run(program, state(At::Main), Options { workers: 1, handle_signals: false, ..Options::default() });
+    assert!(ended.status == 0 && ended.complete);
+    program.outcome.lock().unwrap().take().unwrap()
+}
+
+#[test]
+fn another_thread_wakes_a_task() {
+    let (wakers, received) = mpsc::channel();
+    thread::spawn(move || received.iter().for_each(Waker::wake));
+    let mut polls = 0;
+    let future = poll_fn(move |context| {
+        polls += 1;
+        if polls == 1000 {
+            return Poll::Ready(Ok(Value::int(polls)));
+        }
+        wakers.send(context.waker().clone()).unwrap();
+        Poll::Pending
+    });
+    assert_eq!(outcome(false, false, |_| Box::pin(future)).unwrap(), 1000);
+}
+
+#[test]
+fn a_socket_wakes_a_task_whether_or_not_the_worker_is_busy() {
+    for busy in [false, true] {
+        let read = outcome(false, busy, |worker| {
+            let (near, mut far) = UnixStream::pair().unwrap();
+            let near = worker.sources().register(near, Interest::READABLE).unwrap();
+            Box::pin(poll_fn(move |context| {
+                let mut byte = [0];
+                let read = near.poll(Direction::Read, context, |mut near| near.read(&mut byte));
+                if read.is_pending() {
+                    far.write_all(&[42]).unwrap();
+                }
+                read.map(|_| Ok(Value::int(byte[0].into())))
+            }))
+        });
+        assert_eq!(read.unwrap(), 42);
+    }
+}
+
+#[test]
+fn a_cancel_drops_the_future() {
+    let resource = Arc::new(());
+    let held = resource.clone();
+    let future = async move {
+        let _held = held;
+        pending().await
+    };
+    assert!(outcome(true, false, |_| Box::pin(future)).unwrap_err().is_cancel());
+    assert_eq!(Arc::strong_count(&resource), 1);
+}
