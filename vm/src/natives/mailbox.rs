@@ -1,0 +1,82 @@
+//! Mailboxes, and the parcels that messages travel in.
+
+use kl_runtime::failure::{Failure, Fallible};
+use kl_runtime::scheduler::{Step, Worker};
+use kl_runtime::task::{Mailbox, Parcel};
+use kl_runtime::value::{Handle, Word};
+
+use super::binding::{Arguments, Output, Parameter, Passing, natives};
+
+impl<'a> Parameter<'a> for Parcel {
+    const PASSING: Passing = Passing::Taken;
+
+    #[inline(always)]
+    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
+        let (shape, words) = arguments.any();
+        // SAFETY: `PASSING` makes the caller give the argument up.
+        unsafe { Parcel::take(shape, words) }
+    }
+}
+
+impl Output for Parcel {
+    #[inline(always)]
+    unsafe fn put(self, to: *mut Word, _: usize) -> usize {
+        let words = self.borrow().shape().words;
+        // SAFETY: by the contract.
+        unsafe { Parcel::put(self, to) };
+        words
+    }
+}
+
+natives!(
+    #[native("Mailbox.new")]
+    fn new() -> Handle<Mailbox> {
+        Mailbox::unbounded()
+    }
+
+    #[native("Mailbox.bounded")]
+    fn bounded(capacity: i64) -> Fallible<Handle<Mailbox>> {
+        let negative = |_| Failure::new("value", format!("a mailbox cannot hold {capacity} messages"));
+        usize::try_from(capacity).map(Mailbox::bounded).map_err(negative)
+    }
+
+    #[native("Mailbox.put", finish = Worker::finish_put)]
+    fn put(worker: &mut Worker, mailbox: &Handle<Mailbox>, message: Parcel) -> Fallible<Step<()>> {
+        worker.put(mailbox, message)
+    }
+
+    #[native("Mailbox.get", finish = Worker::finish_get)]
+    fn get(worker: &mut Worker, mailbox: &Handle<Mailbox>) -> Fallible<Step<Parcel>> {
+        worker.get(mailbox)
+    }
+
+    #[native("Mailbox.next", finish = Worker::finish_next)]
+    fn next(worker: &mut Worker, mailbox: &Handle<Mailbox>) -> Fallible<Step<Option<Parcel>>> {
+        worker.next(mailbox)
+    }
+
+    #[native("Mailbox.try_put")]
+    fn try_put(worker: &mut Worker, mailbox: &Handle<Mailbox>, message: Parcel) -> bool {
+        worker.try_put(mailbox, message)
+    }
+
+    #[native("Mailbox.try_get")]
+    fn try_get(worker: &mut Worker, mailbox: &Handle<Mailbox>) -> Option<Parcel> {
+        worker.try_get(mailbox)
+    }
+
+    #[native("Mailbox.close")]
+    fn close(worker: &mut Worker, mailbox: &Handle<Mailbox>) {
+        worker.close(mailbox);
+    }
+
+    #[native("Mailbox.is_closed")]
+    fn is_closed(mailbox: &Handle<Mailbox>) -> bool {
+        mailbox.is_closed()
+    }
+
+    #[native("Mailbox.len")]
+    fn len(mailbox: &Handle<Mailbox>) -> usize {
+        mailbox.message_count()
+    }
+);

@@ -1,0 +1,74 @@
+//! The steps that a `select` is lowered to: a new one, its arms, the wait, and what the chosen arm received.
+
+use kl_runtime::failure::Fallible;
+use kl_runtime::scheduler::{Step, Worker};
+use kl_runtime::task::{Mailbox, Operation, Parcel, Select, Task};
+use kl_runtime::value::{Handle, Word};
+
+use super::binding::{Output, natives};
+
+/// The number that stands for the `else` arm.
+const ELSE: i64 = -1;
+
+/// An option for a `next` arm, and the value itself for a `get` or a `join`.
+struct Received(Option<Parcel>);
+
+impl Output for Received {
+    #[inline(always)]
+    unsafe fn put(self, to: *mut Word, room: usize) -> usize {
+        // SAFETY: by the contract. An option is one word wider than its content, so the room tells the two apart.
+        unsafe {
+            match self.0 {
+                Some(value) if value.borrow().shape().words == room => Output::put(value, to, room),
+                option => option.put(to, room),
+            }
+        }
+    }
+}
+
+natives!(
+    #[native("select.new")]
+    fn new() -> Handle<Select> {
+        Select::empty()
+    }
+
+    #[native("select.get")]
+    fn get(select: &Handle<Select>, index: i64, mailbox: &Handle<Mailbox>) -> Fallible<()> {
+        select.add(index, Operation::Get, Some(mailbox.clone()))
+    }
+
+    #[native("select.next")]
+    fn next(select: &Handle<Select>, index: i64, mailbox: &Handle<Mailbox>) -> Fallible<()> {
+        select.add(index, Operation::Next, Some(mailbox.clone()))
+    }
+
+    #[native("select.put")]
+    fn put(select: &Handle<Select>, index: i64, mailbox: &Handle<Mailbox>, message: Parcel) -> Fallible<()> {
+        select.add(index, Operation::Put(Some(message)), Some(mailbox.clone()))
+    }
+
+    #[native("select.join")]
+    fn join(select: &Handle<Select>, index: i64, task: &Handle<Task>) -> Fallible<()> {
+        select.add(index, Operation::Join(task.clone()), task.gate())
+    }
+
+    #[native("select.sleep")]
+    fn sleep(select: &Handle<Select>, index: i64, ms: i64) -> Fallible<()> {
+        select.add_sleep(index, ms)
+    }
+
+    #[native("select.wait", finish = Worker::finish_select)]
+    fn wait(worker: &mut Worker, select: &Handle<Select>) -> Fallible<Step<i64>> {
+        worker.select(select)
+    }
+
+    #[native("select.poll")]
+    fn poll(worker: &mut Worker, select: &Handle<Select>) -> Fallible<i64> {
+        Ok(worker.poll_select(select)?.unwrap_or(ELSE))
+    }
+
+    #[native("select.take")]
+    fn take(select: &Handle<Select>) -> Received {
+        Received(select.take())
+    }
+);

@@ -1,0 +1,147 @@
+//! Tasks and groups of them.
+
+use kl_runtime::failure::Fallible;
+use kl_runtime::scheduler::{Step, Worker};
+use kl_runtime::task::{DecidedBy, Group, Mailbox, Milestone, Operation, Parcel, Select, Task};
+use kl_runtime::value::Handle;
+
+use super::binding::natives;
+use crate::context::NativeCall;
+
+/// The arms of the wait in `Task._ends_within`.
+const ENDED: i64 = 0;
+const LATE: i64 = 1;
+
+/// Ends that wait, leaving a cancel pending.
+fn has_ended(arm: Fallible<Step<i64>>, worker: &mut Worker) -> Fallible<Step<bool>> {
+    match arm {
+        Err(failure) if failure.is_cancel() => {
+            worker.postpone_cancel();
+            Ok(Step::Ready(false))
+        }
+        arm => Ok(arm?.map(|arm| arm == ENDED)),
+    }
+}
+
+fn finish_ends_within(worker: &mut Worker) -> Fallible<Step<bool>> {
+    has_ended(worker.finish_select(), worker)
+}
+
+fn gate(worker: &mut Worker, group: &Group, milestone: Milestone) -> Handle<Mailbox> {
+    group.gate(milestone).unwrap_or_else(|| {
+        let passed = Mailbox::unbounded();
+        worker.close(&passed);
+        passed
+    })
+}
+
+natives!(
+    #[native("yield_now", finish = Worker::finish_yield)]
+    fn yield_now(worker: &mut Worker) -> Fallible<Step<()>> {
+        worker.yield_now()
+    }
+
+    #[native("sleep", finish = Worker::finish_sleep)]
+    fn sleep(worker: &mut Worker, ms: i64) -> Fallible<Step<()>> {
+        worker.sleep(ms)
+    }
+
+    #[native("park", finish = Worker::finish_park)]
+    fn park(worker: &mut Worker) -> Fallible<Step<()>> {
+        worker.park()
+    }
+
+    #[native("unwind_if_cancelled", finish = Worker::finish_yield)]
+    fn unwind_if_cancelled(worker: &mut Worker) -> Fallible<Step<()>> {
+        worker.check_cancel().map(Step::Ready)
+    }
+
+    #[native("task_id")]
+    fn task_id(worker: &mut Worker) -> i64 {
+        worker.task_id()
+    }
+
+    #[native("Task.join", finish = Worker::finish_join)]
+    fn join(worker: &mut Worker, task: &Handle<Task>) -> Fallible<Step<Parcel>> {
+        worker.join(task)
+    }
+
+    #[native("Task.resume")]
+    fn resume(worker: &mut Worker, task: &Handle<Task>) {
+        worker.resume(task);
+    }
+
+    #[native("Task.cancel")]
+    fn cancel(worker: &mut Worker, task: &Handle<Task>) {
+        worker.cancel(task);
+    }
+
+    #[native("Task.is_done")]
+    fn is_done(task: &Handle<Task>) -> bool {
+        task.is_done()
+    }
+
+    #[native("Task.id")]
+    fn id(task: &Handle<Task>) -> i64 {
+        task.id()
+    }
+
+    #[native("Task.background")]
+    fn background(worker: &mut Worker, task: &Handle<Task>) {
+        worker.set_background(task);
+    }
+
+    #[native("Task.watch")]
+    fn watch(worker: &mut Worker, call: &NativeCall, task: &Handle<Task>, exits: &Handle<Mailbox>) {
+        // SAFETY: the declaration makes the second parameter a `Mailbox<Exit>`.
+        unsafe { worker.watch(task, exits.clone(), call.parameters[1].argument(0)) }
+    }
+
+    #[native("Task._ends_within", finish = finish_ends_within)]
+    fn ends_within(worker: &mut Worker, task: &Handle<Task>, ms: i64) -> Fallible<Step<bool>> {
+        let select = Select::empty();
+        select.add(ENDED, Operation::Next, task.gate())?;
+        select.add_sleep(LATE, ms)?;
+        has_ended(worker.select(&select), worker)
+    }
+
+    #[native("Group._new")]
+    fn new_group(any_end_decides: bool) -> Handle<Group> {
+        Group::decided_by(if any_end_decides { DecidedBy::AnyEnd } else { DecidedBy::Failure })
+    }
+
+    #[native("Group._add")]
+    fn add(worker: &mut Worker, group: &Handle<Group>, task: &Handle<Task>) {
+        worker.add_to_group(group, task);
+    }
+
+    #[native("Group._decided")]
+    fn decided(worker: &mut Worker, group: &Handle<Group>) -> Handle<Mailbox> {
+        gate(worker, group, Milestone::Decided)
+    }
+
+    #[native("Group._emptied")]
+    fn emptied(worker: &mut Worker, group: &Handle<Group>) -> Handle<Mailbox> {
+        gate(worker, group, Milestone::Emptied)
+    }
+
+    #[native("Group._decider_id")]
+    fn decider_id(group: &Handle<Group>) -> i64 {
+        group.decider().map_or(0, |task| task.id())
+    }
+
+    #[native("Group._throw_failure")]
+    fn throw_failure(group: &Handle<Group>) -> Fallible<()> {
+        group.decider().map_or(Ok(()), |task| task.outcome().map(drop))
+    }
+
+    #[native("Group._cancel")]
+    fn cancel_group(worker: &mut Worker, group: &Handle<Group>) {
+        worker.cancel_group(group);
+    }
+
+    #[native("Group._forgive")]
+    fn forgive(group: &Handle<Group>) {
+        group.take_failed().iter().for_each(|task| task.forgive());
+    }
+);
