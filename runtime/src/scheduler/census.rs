@@ -102,7 +102,7 @@ fn activity(record: &Record) -> &'static str {
         (_, Wait::Get(..)) => "waits to get a message",
         (_, Wait::Put(..)) => "waits to put a message in a full mailbox",
         (_, Wait::Join(..)) => "waits to join",
-        (_, Wait::Select { .. }) => "waits in a `select`",
+        (_, Wait::Select(_)) => "waits in a `select`",
         (_, Wait::Future(_)) => "waits for input or output",
     }
 }

@@ -12,6 +12,7 @@ mod idle;
 mod models;
 mod monitor;
 mod operations;
+mod paged;
 mod run;
 mod seat;
 mod shared;

@@ -3,15 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use super::paged::Paged;
 use crate::sync::Lock;
 use crate::task::Task;
 use crate::value::Handle;
 
 /// Stealing more at a time means fewer thefts, and holds up the victim for longer.
 const MAX_STOLEN: usize = 4096;
-
-/// The roll grows by this many slots, so a long one is never copied. Larger pages waste more in a short one.
-const PAGE: usize = 512;
 
 /// Aligned so that no two workers write to one pair of cache lines.
 #[derive(Default)]
@@ -88,41 +86,32 @@ impl Seat {
 /// Unfinished tasks, each in a slot that it remembers.
 #[derive(Default)]
 pub(super) struct Roll {
-    pages: Vec<Box<[Option<Handle<Task>>; PAGE]>>,
-    used: u32,
-    vacant: Vec<u32>,
+    slots: Paged<Option<Handle<Task>>>,
+    vacant: Paged<u32>,
 }
 
 impl Roll {
     /// Lists the task that `create` makes for a slot.
     #[inline]
     pub(super) fn enrol(&mut self, create: impl FnOnce(u32) -> Handle<Task>) -> Handle<Task> {
-        let slot = self.vacant.pop().unwrap_or_else(|| {
-            if self.used as usize == self.pages.len() * PAGE {
-                self.add_page();
-            }
-            self.used += 1;
-            self.used - 1
+        let slot = self.vacant.pop_back().unwrap_or_else(|| {
+            self.slots.push_back(None);
+            self.slots.len() as u32 - 1
         });
-        self.pages[slot as usize / PAGE][slot as usize % PAGE].insert(create(slot)).clone()
-    }
-
-    #[cold]
-    fn add_page(&mut self) {
-        self.pages.push(Box::new([const { None }; PAGE]));
+        self.slots[slot as usize].insert(create(slot)).clone()
     }
 
     #[inline]
     pub(super) fn strike(&mut self, slot: u32) -> Option<Handle<Task>> {
-        self.vacant.push(slot);
-        self.pages[slot as usize / PAGE][slot as usize % PAGE].take()
+        self.vacant.push_back(slot);
+        self.slots[slot as usize].take()
     }
 
     pub(super) fn get(&self, slot: u32) -> Option<Handle<Task>> {
-        self.pages.get(slot as usize / PAGE)?[slot as usize % PAGE].clone()
+        self.slots[slot as usize].clone()
     }
 
     pub(super) fn tasks(&self) -> impl Iterator<Item = &Handle<Task>> {
-        self.pages.iter().flat_map(|page| page.iter().flatten())
+        (0..self.slots.len()).filter_map(|slot| self.slots[slot].as_ref())
     }
 }

@@ -9,7 +9,8 @@ use super::seat::Seat;
 use super::timers::Timers;
 use crate::io::{Broken, Clock, Output, Poller, Sources, Streams};
 use crate::report::{Locate, Reporter};
-use crate::sync::{atomic, solo::Solo};
+use crate::sync::atomic;
+use crate::sync::solo::{self, Solo};
 use crate::task::Task;
 use crate::task::record::Record;
 use crate::value::Handle;
@@ -41,7 +42,7 @@ pub(super) struct Shared {
     /// The tasks that were left after `main` have been cancelled.
     pub(super) sweeping: AtomicBool,
     /// How many tasks keep the program alive, plus one for whoever is counting or sweeping them.
-    pub(super) active: Apart<atomic::AtomicI64>,
+    pub(super) active: Apart<AtomicI64>,
     pub(super) spawned: Apart<AtomicI64>,
     pub(super) ended: Apart<AtomicI64>,
     pub(super) futures: Apart<AtomicI64>,
@@ -64,7 +65,7 @@ impl Shared {
             main_returned: atomic::AtomicBool::new(false),
             crowded: AtomicBool::new(false),
             sweeping: AtomicBool::new(false),
-            active: Apart(atomic::AtomicI64::new(1)),
+            active: Apart(AtomicI64::new(1)),
             spawned: Apart::default(),
             ended: Apart::default(),
             futures: Apart::default(),
@@ -128,7 +129,7 @@ impl Shared {
     }
 
     pub(super) fn add_active(&self, change: i64) {
-        if self.active.0.fetch_add(change, AcqRel) + change == 0 {
+        if solo::fetch_add(&self.active.0, change, AcqRel) + change == 0 {
             self.alert();
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
+use super::paged::Paged;
 use crate::sync::Lock;
 use crate::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::task::Task;
@@ -23,10 +24,14 @@ pub(super) struct Timers {
     earliest: AtomicU64,
 }
 
+/// A deadline is also the key of its timer, so it is moved on by a nanosecond if it is taken.
 #[derive(Default)]
 struct Queue {
-    /// No two share a deadline, so a deadline is also a key.
-    tasks: BTreeMap<u64, Handle<Task>>,
+    /// Timers that came in order of deadline, as those of one length do. They cost half the memory and no search.
+    /// A withdrawn one leaves a gap, but never at either end.
+    lane: Paged<(u64, Option<Handle<Task>>)>,
+    gaps: usize,
+    others: BTreeMap<u64, Handle<Task>>,
     /// It rises with every timer, even if the clock does not.
     last_start: u64,
 }
@@ -45,14 +50,8 @@ impl Timers {
     pub(super) fn add(&self, now: u64, ms: i64, task: Handle<Task>) -> u64 {
         let mut queue = self.queue.lock();
         queue.last_start = now.max(queue.last_start + 1);
-        let mut deadline = queue.last_start + ms.unsigned_abs().saturating_mul(1_000_000).min(LONGEST_NS);
-        loop {
-            if let Entry::Vacant(entry) = queue.tasks.entry(deadline) {
-                entry.insert(task);
-                break;
-            }
-            deadline += 1;
-        }
+        let wanted = queue.last_start + ms.unsigned_abs().saturating_mul(1_000_000).min(LONGEST_NS);
+        let deadline = queue.insert(wanted, task);
         if deadline < self.earliest() {
             self.earliest.store(deadline, Relaxed);
         }
@@ -62,28 +61,77 @@ impl Timers {
     /// The timer may have been passed over already, and its deadline given to another task.
     pub(super) fn withdraw(&self, deadline: u64, task: &Handle<Task>) {
         let mut queue = self.queue.lock();
-        if let Entry::Occupied(entry) = queue.tasks.entry(deadline)
-            && entry.get().word() == task.word()
-        {
-            entry.remove();
-            if deadline == self.earliest() {
-                self.publish(&queue);
-            }
+        queue.remove(deadline, task);
+        if deadline == self.earliest() {
+            self.earliest.store(queue.earliest(), Relaxed);
         }
     }
 
     pub(super) fn fire(&self, now: u64, waker: &impl Wake<Task>) {
         while self.earliest() <= now {
             let mut queue = self.queue.lock();
-            for _ in 0..BATCH {
-                let Some(due) = queue.tasks.first_entry().filter(|entry| *entry.key() <= now) else { break };
-                _ = waker.wake(due.remove(), Verdict::TimedOut, None);
+            for task in std::iter::from_fn(|| queue.pop_due(now)).take(BATCH) {
+                _ = waker.wake(task, Verdict::TimedOut, None);
             }
-            self.publish(&queue);
+            self.earliest.store(queue.earliest(), Relaxed);
+        }
+    }
+}
+
+impl Queue {
+    fn earliest(&self) -> u64 {
+        let other = self.others.first_key_value().map_or(NEVER, |(deadline, _)| *deadline);
+        self.lane.front().map_or(NEVER, |(deadline, _)| *deadline).min(other)
+    }
+
+    fn insert(&mut self, mut deadline: u64, task: Handle<Task>) -> u64 {
+        if self.lane.back().is_none_or(|(last, _)| *last < deadline) {
+            self.lane.push_back((deadline, Some(task)));
+            return deadline;
+        }
+        loop {
+            if let Entry::Vacant(entry) = self.others.entry(deadline) {
+                entry.insert(task);
+                return deadline;
+            }
+            deadline += 1;
         }
     }
 
-    fn publish(&self, queue: &Queue) {
-        self.earliest.store(queue.tasks.first_key_value().map_or(NEVER, |(deadline, _)| *deadline), Relaxed);
+    fn remove(&mut self, deadline: u64, task: &Handle<Task>) {
+        let position = self.lane.partition_point(|(other, _)| *other < deadline);
+        if position < self.lane.len() && self.lane[position].1.take_if(|other| other.word() == task.word()).is_some() {
+            self.gaps += 1;
+            self.close_gaps();
+        } else if let Entry::Occupied(entry) = self.others.entry(deadline)
+            && entry.get().word() == task.word()
+        {
+            entry.remove();
+        }
+    }
+
+    fn pop_due(&mut self, now: u64) -> Option<Handle<Task>> {
+        let earliest = Some(self.earliest()).filter(|&earliest| earliest <= now)?;
+        if self.lane.front().is_none_or(|(deadline, _)| *deadline != earliest) {
+            return self.others.pop_first().map(|(_, task)| task);
+        }
+        let (_, task) = self.lane.pop_front()?;
+        self.close_gaps();
+        task
+    }
+
+    fn close_gaps(&mut self) {
+        while self.gaps > 0 {
+            match (self.lane.front(), self.lane.back()) {
+                (Some((_, None)), _) => self.lane.pop_front(),
+                (_, Some((_, None))) => self.lane.pop_back(),
+                _ => break,
+            };
+            self.gaps -= 1;
+        }
+        if 2 * self.gaps > self.lane.len() {
+            self.lane.retain(|(_, task)| task.is_some());
+            self.gaps = 0;
+        }
     }
 }

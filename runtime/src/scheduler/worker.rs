@@ -1,6 +1,7 @@
 //! A worker: it hands tasks to the engine one at a time, and takes them back when they pause.
 
 use std::hash::BuildHasher;
+use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::*;
 use std::task::Waker;
@@ -14,7 +15,7 @@ use super::timers::NEVER;
 use crate::failure::{Failure, Fallible, Site};
 use crate::fiber::State;
 use crate::sync::{Guard, solo};
-use crate::task::claim::{Enqueue, Signal, Verdict};
+use crate::task::claim::{Awaits, Enqueue, Signal, Verdict};
 use crate::task::mailbox::Wake;
 use crate::task::record::{Record, Wait};
 use crate::task::{Parcel, Task};
@@ -51,6 +52,7 @@ pub struct Worker {
 pub(super) struct Running {
     pub(super) task: Option<Handle<Task>>,
     pub(super) wait: Wait,
+    pub(super) awaits: Awaits,
     pub(super) verdict: Option<Verdict>,
     pub(super) parcel: Option<Parcel>,
     /// As of the start of this turn. A later cancel is found at the pause.
@@ -90,7 +92,7 @@ impl Worker {
     }
 
     /// The innermost state of the next task to run. It blocks until there is one, or the run is over.
-    #[inline]
+    #[inline(always)]
     pub fn next_task(&mut self) -> Option<State> {
         loop {
             let task = self.choose()?;
@@ -99,16 +101,16 @@ impl Worker {
             let mut record = task.lock();
             running.verdict = record.claim.start();
             // Only these two leave entries behind, for the operation's finish to withdraw.
-            if running.verdict != Some(Verdict::Cancelled) && !matches!(record.wait, Wait::Select { .. }) {
+            if running.verdict != Some(Verdict::Cancelled) && !matches!(record.wait, Wait::Select(_)) {
                 record.claim.reopen();
             }
-            move_into(&mut running.wait, &mut record.wait);
-            move_into(&mut running.parcel, &mut record.parcel);
+            fill(&mut running.wait, take(&mut record.wait));
+            fill(&mut running.parcel, record.parcel.take());
             (running.saved_frames, running.shields) = (record.saved_frames, record.shields);
             running.cancelled = record.claim.is_cancelled();
             let (state, started) = (record.state.take(), std::mem::replace(&mut record.started, true));
             drop(record);
-            move_into(&mut running.task, &mut Some(task));
+            fill(&mut running.task, Some(task));
             if started || !running.cancelled {
                 return state;
             }
@@ -118,15 +120,15 @@ impl Worker {
     }
 
     /// Takes back the running task, whose operation gave [`Step::Paused`].
-    #[inline]
+    #[inline(always)]
     pub fn pause(&mut self, innermost: State) {
         self.seat.pauses.increment();
         let running = &mut self.running;
         let task = running.task.take().expect("the engine is running a task");
         let mut record = task.lock();
-        let enqueue = record.claim.pause(running.wait.awaits(), running.shields > 0);
-        move_into(&mut record.state, &mut Some(innermost));
-        move_into(&mut record.wait, &mut running.wait);
+        let enqueue = record.claim.pause(take(&mut running.awaits), running.shields > 0);
+        fill(&mut record.state, Some(innermost));
+        fill(&mut record.wait, take(&mut running.wait));
         (record.saved_frames, record.shields) = (running.saved_frames, running.shields);
         self.shared.recount(&mut record);
         drop(record);
@@ -252,10 +254,10 @@ impl Worker {
 
 impl Wake<Task> for Worker {
     #[inline(always)]
-    fn wake(&self, task: Handle<Task>, verdict: Verdict, mut message: Option<Parcel>) -> Result<(), Option<Parcel>> {
+    fn wake(&self, task: Handle<Task>, verdict: Verdict, message: Option<Parcel>) -> Result<(), Option<Parcel>> {
         let mut record = task.lock();
         let Some(enqueue) = record.claim.decide(verdict) else { return Err(message) };
-        move_into(&mut record.parcel, &mut message);
+        fill(&mut record.parcel, message);
         self.shared.recount(&mut record);
         drop(record);
         if enqueue == Enqueue::Caller {
@@ -265,8 +267,8 @@ impl Wake<Task> for Worker {
     }
 }
 
-/// An assignment to a place that is known to hold its default, without the test for something to drop.
+/// An assignment to a place that is known to own nothing, without the test for something to drop.
 #[inline(always)]
-pub(super) fn move_into<T: Default>(empty: &mut T, from: &mut T) {
-    std::mem::forget(std::mem::replace(empty, std::mem::take(from)));
+pub(super) fn fill<T>(empty: &mut T, value: T) {
+    std::mem::forget(std::mem::replace(empty, value));
 }

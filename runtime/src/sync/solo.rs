@@ -8,67 +8,88 @@
 //!
 //! A thread that is not a worker must therefore hold no script value. It reaches a task through a `Waker`.
 
-use std::cell::Cell;
-use std::ptr;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering, Ordering::*, compiler_fence};
 
-pub(crate) struct Solo {
+use parking_lot::Mutex;
+
+pub(crate) struct Solo(Mutex<Permission>);
+
+enum Permission {
+    Unclaimed,
+    /// By the thread that has these flags.
+    Held(NonNull<Flags>),
+    Ended,
+}
+
+// SAFETY: the flags are atomic, and their thread takes the pointer back before it ends.
+unsafe impl Send for Permission {}
+
+struct Flags {
     allowed: AtomicBool,
     busy: AtomicBool,
-    ended: std::sync::Once,
 }
 
 thread_local! {
-    static CURRENT: Cell<*const Solo> = const { Cell::new(ptr::null()) };
+    static FLAGS: Flags = const { Flags { allowed: AtomicBool::new(false), busy: AtomicBool::new(false) } };
 }
 
 impl Solo {
     pub(crate) fn new() -> Solo {
-        Solo { allowed: barrier::register().into(), busy: false.into(), ended: std::sync::Once::new() }
+        Solo(Mutex::new(if barrier::register() { Permission::Unclaimed } else { Permission::Ended }))
     }
 
-    /// Runs `body` as the one thread that has the permission.
+    /// Runs `body` with the permission, unless that has been claimed or ended.
     pub(crate) fn perform(&self, body: impl FnOnce()) {
-        struct Leave;
-        impl Drop for Leave {
+        struct Leave<'a>(&'a Solo);
+        impl Drop for Leave<'_> {
             fn drop(&mut self) {
-                CURRENT.set(ptr::null());
+                FLAGS.with(|flags| flags.allowed.store(false, Relaxed));
+                *self.0.0.lock() = Permission::Ended;
             }
         }
-        let _leave = Leave;
-        CURRENT.set(self);
+        let mut permission = self.0.lock();
+        let _leave = matches!(*permission, Permission::Unclaimed).then(|| {
+            FLAGS.with(|flags| {
+                flags.allowed.store(true, Relaxed);
+                *permission = Permission::Held(flags.into());
+            });
+            Leave(self)
+        });
+        drop(permission);
         body();
     }
 
     /// Once this returns, every read-modify-write is atomic, for good.
     pub(crate) fn end(&self) {
-        self.ended.call_once(|| {
-            if self.allowed.swap(false, SeqCst) {
-                barrier::on_every_thread();
-                while self.busy.load(Acquire) {
-                    std::thread::yield_now();
-                }
+        let mut permission = self.0.lock();
+        if let Permission::Held(flags) = std::mem::replace(&mut *permission, Permission::Ended) {
+            // SAFETY: their thread cannot leave `perform` while we hold the lock.
+            let flags = unsafe { flags.as_ref() };
+            flags.allowed.store(false, SeqCst);
+            barrier::on_every_thread();
+            while flags.busy.load(Acquire) {
+                std::thread::yield_now();
             }
-        });
+        }
     }
 }
 
 /// Runs `plain` if no other thread can interfere, and `atomic` otherwise.
 #[inline(always)]
 pub(super) fn either<T>(plain: impl FnOnce() -> T, atomic: impl FnOnce() -> T) -> T {
-    // SAFETY: the pointer is set only inside `perform`, which borrows what it points to.
-    if let Some(solo) = unsafe { CURRENT.get().as_ref() } {
-        solo.busy.store(true, Relaxed);
-        compiler_fence(SeqCst);
-        if solo.allowed.load(Relaxed) {
-            let result = plain();
-            solo.busy.store(false, Release);
-            return result;
-        }
-        std::hint::cold_path();
-        solo.busy.store(false, Release);
-        CURRENT.set(ptr::null());
+    // SAFETY: the flags have no destructor, so they last as long as this thread.
+    let flags = unsafe { FLAGS.with(|flags| NonNull::from(flags)).as_ref() };
+    flags.busy.store(true, Relaxed);
+    compiler_fence(SeqCst);
+    if flags.allowed.load(Relaxed) {
+        let result = plain();
+        flags.busy.store(false, Release);
+        return result;
     }
+    // A jump is nothing beside a locked instruction.
+    std::hint::cold_path();
+    flags.busy.store(false, Release);
     atomic()
 }
 

@@ -36,8 +36,9 @@ pub(crate) enum Signal {
 }
 
 /// What can end a pause, besides a cancel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Awaits {
+    #[default]
     Turn,
     Task,
     TaskOrTimer,

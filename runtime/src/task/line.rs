@@ -1,15 +1,22 @@
 //! A waiting line: first in, first out, and any entry can leave in constant time.
 
 /// Where an entry stands. Once it has left, a later one may get the same key.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Key(u32);
 
 const NONE: u32 = u32::MAX;
+const HEAD: Key = Key(NONE);
 
 /// An emptied line keeps room for this many: more saves allocations, and fewer gives back memory after a crowd.
 const KEPT_ROOM: usize = 1024;
 
 pub(crate) struct Line<T> {
+    /// An entry that found the line empty. Most lines never have another, and so need no allocation and no links.
+    head: Option<T>,
+    rest: Option<Box<Links<T>>>,
+}
+
+struct Links<T> {
     nodes: Vec<Node<T>>,
     first: u32,
     last: u32,
@@ -26,26 +33,63 @@ struct Node<T> {
 impl<T> Default for Line<T> {
     #[inline]
     fn default() -> Line<T> {
-        Line { nodes: Vec::new(), first: NONE, last: NONE, vacant: NONE }
+        Line { head: None, rest: None }
     }
 }
 
 impl<T> Line<T> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        self.first == NONE
+        self.head.is_none() && self.rest.as_ref().is_none_or(|rest| rest.first == NONE)
     }
 
     #[inline(always)]
     pub(crate) fn push(&mut self, entry: T) -> Key {
+        if self.is_empty() {
+            self.head = Some(entry);
+            return HEAD;
+        }
+        self.rest.get_or_insert_with(|| Box::new(Links::EMPTY)).push(entry)
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop(&mut self) -> Option<T> {
+        self.head.take().or_else(|| {
+            let rest = self.rest.as_mut().filter(|rest| rest.first != NONE)?;
+            rest.remove(rest.first)
+        })
+    }
+
+    pub(crate) fn get(&self, key: Key) -> Option<&T> {
+        if key == HEAD { self.head.as_ref() } else { self.rest.as_ref()?.nodes.get(key.0 as usize)?.entry.as_ref() }
+    }
+
+    pub(crate) fn remove(&mut self, key: Key) -> Option<T> {
+        if key == HEAD { self.head.take() } else { self.rest.as_mut()?.remove(key.0) }
+    }
+
+    /// In order of arrival.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
+        self.head.iter().chain(self.rest.iter().flat_map(|rest| {
+            let node = |index: u32| rest.nodes.get(index as usize);
+            std::iter::successors(node(rest.first), move |before| node(before.next)).flat_map(|node| &node.entry)
+        }))
+    }
+}
+
+impl<T> Links<T> {
+    const EMPTY: Links<T> = Links { nodes: Vec::new(), first: NONE, last: NONE, vacant: NONE };
+
+    #[inline(never)]
+    fn push(&mut self, entry: T) -> Key {
+        let node = Node { entry: Some(entry), previous: self.last, next: NONE };
         let mut index = self.vacant;
         if index == NONE {
-            index = self.grow();
+            index = self.nodes.len() as u32;
+            self.nodes.push(node);
+        } else {
+            self.vacant = std::mem::replace(&mut self.nodes[index as usize], node).next;
         }
-        let node = &mut self.nodes[index as usize];
-        self.vacant = node.next;
-        // A vacant node has nothing to drop.
-        std::mem::forget(std::mem::replace(node, Node { entry: Some(entry), previous: self.last, next: NONE }));
         match std::mem::replace(&mut self.last, index) {
             NONE => self.first = index,
             last => self.nodes[last as usize].next = index,
@@ -54,29 +98,11 @@ impl<T> Line<T> {
     }
 
     #[inline(never)]
-    fn grow(&mut self) -> u32 {
-        if self.nodes.is_empty() {
-            self.nodes.reserve_exact(1);
-        }
-        self.nodes.push(Node { entry: None, previous: NONE, next: NONE });
-        self.nodes.len() as u32 - 1
-    }
-
-    #[inline(always)]
-    pub(crate) fn pop(&mut self) -> Option<T> {
-        self.remove(Key(self.first))
-    }
-
-    pub(crate) fn get(&self, key: Key) -> Option<&T> {
-        self.nodes.get(key.0 as usize)?.entry.as_ref()
-    }
-
-    #[inline(always)]
-    pub(crate) fn remove(&mut self, key: Key) -> Option<T> {
-        let node = self.nodes.get_mut(key.0 as usize)?;
+    fn remove(&mut self, index: u32) -> Option<T> {
+        let node = self.nodes.get_mut(index as usize)?;
         let entry = node.entry.take()?;
         let (previous, next) = (node.previous, node.next);
-        node.next = std::mem::replace(&mut self.vacant, key.0);
+        node.next = std::mem::replace(&mut self.vacant, index);
         match previous {
             NONE => self.first = next,
             _ => self.nodes[previous as usize].next = next,
@@ -85,20 +111,9 @@ impl<T> Line<T> {
             NONE => self.last = previous,
             _ => self.nodes[next as usize].previous = previous,
         }
-        if self.nodes.len() > KEPT_ROOM && self.is_empty() {
-            self.shrink();
+        if self.first == NONE && self.nodes.len() > KEPT_ROOM {
+            *self = Links::EMPTY;
         }
         Some(entry)
-    }
-
-    #[cold]
-    fn shrink(&mut self) {
-        *self = Line::default();
-    }
-
-    /// In order of arrival.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
-        let node = |index: u32| self.nodes.get(index as usize);
-        std::iter::successors(node(self.first), move |before| node(before.next)).filter_map(|node| node.entry.as_ref())
     }
 }

@@ -102,11 +102,11 @@ impl<T> Contents<T> {
         if !self.senders.is_empty() && self.messages.len() <= self.capacity {
             self.admit_sender(waker);
         }
-        let message = self.messages.pop_front();
+        let message = self.messages.pop_front()?;
         if self.messages.is_empty() && self.messages.capacity() > KEPT_ROOM {
             self.shrink();
         }
-        message
+        Some(message)
     }
 
     #[inline(never)]

@@ -5,7 +5,7 @@ use std::task::Waker;
 
 use smallvec::SmallVec;
 
-use super::claim::{Awaits, Claim, Phase, Signal};
+use super::claim::{Claim, Phase};
 use super::group::{End, EndKind};
 use super::line::Key;
 use super::parcel::Parcel;
@@ -58,10 +58,7 @@ pub(crate) enum Wait {
     Put(Key, Handle<Mailbox>),
     /// The entry is in the gate of that task.
     Join(Key, Handle<Task>),
-    Select {
-        timed: bool,
-        select: Handle<Select>,
-    },
+    Select(Handle<Select>),
     Future(Box<PendingFuture>),
     /// The task will never wait again.
     Ended {
@@ -89,19 +86,6 @@ pub(crate) enum Watcher {
     /// With the shape of `Exit`.
     Exits(Handle<Mailbox>, &'static Shape),
     Group(Key, Handle<Group>),
-}
-
-impl Wait {
-    #[inline]
-    pub(crate) fn awaits(&self) -> Awaits {
-        match self {
-            Wait::Turn | Wait::Ended { .. } => Awaits::Turn,
-            Wait::Get(..) | Wait::Put(..) | Wait::Join(..) | Wait::Select { timed: false, .. } => Awaits::Task,
-            Wait::Sleep { .. } | Wait::Select { timed: true, .. } => Awaits::TaskOrTimer,
-            Wait::Park => Awaits::Signal(Signal::Resume),
-            Wait::Future(_) => Awaits::Signal(Signal::Waker),
-        }
-    }
 }
 
 impl Record {

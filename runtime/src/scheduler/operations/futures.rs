@@ -10,6 +10,7 @@ use crate::scheduler::idle::Address;
 use crate::scheduler::shared::Shared;
 use crate::scheduler::worker::{Step, Worker};
 use crate::sync::solo;
+use crate::task::claim::{Awaits, Signal};
 use crate::task::record::{PendingFuture, Wait};
 use crate::value::Value;
 
@@ -60,6 +61,6 @@ impl Worker {
         }
         self.check_cancel()?;
         solo::fetch_add(&self.shared.futures.0, 1, Relaxed);
-        Ok(self.wait_for(Wait::Future(pending)))
+        Ok(self.wait_for(Awaits::Signal(Signal::Waker), Wait::Future(pending)))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::failure::{Failure, Fallible};
 use crate::scheduler::worker::{Step, Worker};
-use crate::task::claim::Verdict;
+use crate::task::claim::{Awaits, Verdict};
 use crate::task::mailbox::Waiter;
 use crate::task::record::Wait;
 use crate::task::{Mailbox, Parcel};
@@ -37,7 +37,7 @@ impl Worker {
         self.check_cancel()?;
         let key = contents.enlist_sender(Waiter { task: self.task().clone(), arm: 0 }, message);
         drop(contents);
-        Ok(self.wait_for(Wait::Put(key, mailbox.clone())))
+        Ok(self.wait_for(Awaits::Task, Wait::Put(key, mailbox.clone())))
     }
 
     #[inline]
@@ -64,7 +64,7 @@ impl Worker {
         self.check_cancel()?;
         let key = contents.enlist_receiver(Waiter { task: self.task().clone(), arm: 0 });
         drop(contents);
-        Ok(self.wait_for(Wait::Get(key, mailbox.clone())))
+        Ok(self.wait_for(Awaits::Task, Wait::Get(key, mailbox.clone())))
     }
 
     #[inline(always)]

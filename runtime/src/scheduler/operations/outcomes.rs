@@ -8,6 +8,7 @@ use crate::scheduler::ending;
 use crate::scheduler::shared::Finale;
 use crate::scheduler::worker::{Step, Worker};
 use crate::sync::solo;
+use crate::task::claim::Awaits;
 use crate::task::group::{End, EndKind};
 use crate::task::mailbox::Waiter;
 use crate::task::record::{Wait, Watcher};
@@ -101,7 +102,7 @@ impl Worker {
             if !contents.is_closed() {
                 self.check_cancel()?;
                 let key = contents.enlist_receiver(Waiter { task: self.task().clone(), arm: 0 });
-                return Ok(self.wait_for(Wait::Join(key, task.clone())));
+                return Ok(self.wait_for(Awaits::Task, Wait::Join(key, task.clone())));
             }
         }
         task.outcome().map(Step::Ready)

@@ -3,7 +3,7 @@
 use super::mailboxes::{closed_to_receivers, closed_to_senders};
 use crate::failure::Fallible;
 use crate::scheduler::worker::{Step, Worker};
-use crate::task::claim::Verdict;
+use crate::task::claim::{Awaits, Verdict};
 use crate::task::record::Wait;
 use crate::task::select::Arms;
 use crate::task::{Operation, Select, Task};
@@ -25,11 +25,12 @@ impl Worker {
         }
         self.check_cancel()?;
         arms.deadline = arms.timeout.map(|(ms, _)| self.start_timer(ms));
-        Ok(self.wait_for(Wait::Select { timed: arms.deadline.is_some(), select: select.clone() }))
+        let awaits = if arms.deadline.is_some() { Awaits::TaskOrTimer } else { Awaits::Task };
+        Ok(self.wait_for(awaits, Wait::Select(select.clone())))
     }
 
     pub fn finish_select(&mut self) -> Fallible<Step<i64>> {
-        let Wait::Select { select, .. } = self.take_wait() else { unreachable!("a finish follows its own start") };
+        let Wait::Select(select) = self.take_wait() else { unreachable!("a finish follows its own start") };
         let mut arms = select.0.lock();
         let verdict = self.running.verdict;
         arms.withdraw(self.task(), verdict);

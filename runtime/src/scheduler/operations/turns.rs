@@ -1,9 +1,9 @@
 //! Giving up the turn: yielding, sleeping and parking; and cancelling.
 
 use crate::failure::{Failure, Fallible};
-use crate::scheduler::worker::{Step, Worker, move_into};
+use crate::scheduler::worker::{Step, Worker, fill};
 use crate::task::Task;
-use crate::task::claim::{Signal, Verdict};
+use crate::task::claim::{Awaits, Signal, Verdict};
 use crate::task::record::Wait;
 use crate::value::Handle;
 
@@ -32,7 +32,7 @@ impl Worker {
         }
         self.check_cancel()?;
         let deadline = self.start_timer(ms);
-        Ok(self.wait_for(Wait::Sleep { deadline }))
+        Ok(self.wait_for(Awaits::TaskOrTimer, Wait::Sleep { deadline }))
     }
 
     pub fn finish_sleep(&mut self) -> Fallible<Step<()>> {
@@ -50,7 +50,7 @@ impl Worker {
             return Ok(Step::Ready(()));
         }
         self.check_cancel()?;
-        Ok(self.wait_for(Wait::Park))
+        Ok(self.wait_for(Awaits::Signal(Signal::Resume), Wait::Park))
     }
 
     pub fn finish_park(&mut self) -> Fallible<Step<()>> {
@@ -98,9 +98,9 @@ impl Worker {
     }
 
     #[inline(always)]
-    pub(super) fn wait_for<T>(&mut self, mut wait: Wait) -> Step<T> {
-        move_into(&mut self.running.wait, &mut wait);
-        std::mem::forget(wait);
+    pub(super) fn wait_for<T>(&mut self, awaits: Awaits, wait: Wait) -> Step<T> {
+        self.running.awaits = awaits;
+        fill(&mut self.running.wait, wait);
         Step::Paused
     }
 
