@@ -52,7 +52,9 @@ pub struct Worker {
 pub(super) struct Running {
     pub(super) task: Option<Handle<Task>>,
     pub(super) wait: Wait,
-    pub(super) awaits: Awaits,
+    /// Set from the start of a wait to its pause. A yield has none.
+    pub(super) awaits: Option<Awaits>,
+    /// On the last wait.
     pub(super) verdict: Option<Verdict>,
     pub(super) parcel: Option<Parcel>,
     /// As of the start of this turn. A later cancel is found at the pause.
@@ -99,13 +101,16 @@ impl Worker {
             self.seat.switches.increment();
             let running = &mut self.running;
             let mut record = task.lock();
-            running.verdict = record.claim.start();
-            // Only these two leave entries behind, for the operation's finish to withdraw.
-            if running.verdict != Some(Verdict::Cancelled) && !matches!(record.wait, Wait::Select(_)) {
-                record.claim.reopen();
+            // A task that is new, or has only yielded, has no wait to finish.
+            if let Some(verdict) = record.claim.start() {
+                // Only these two leave entries behind, for the operation's finish to withdraw.
+                if verdict != Verdict::Cancelled && !matches!(record.wait, Wait::Select(_)) {
+                    record.claim.reopen();
+                }
+                running.verdict = Some(verdict);
+                fill(&mut running.wait, take(&mut record.wait));
+                fill(&mut running.parcel, record.parcel.take());
             }
-            fill(&mut running.wait, take(&mut record.wait));
-            fill(&mut running.parcel, record.parcel.take());
             (running.saved_frames, running.shields) = (record.saved_frames, record.shields);
             running.cancelled = record.claim.is_cancelled();
             let (state, started) = (record.state.take(), std::mem::replace(&mut record.started, true));
@@ -126,10 +131,15 @@ impl Worker {
         let running = &mut self.running;
         let task = running.task.take().expect("the engine is running a task");
         let mut record = task.lock();
-        let enqueue = record.claim.pause(take(&mut running.awaits), running.shields > 0);
         fill(&mut record.state, Some(innermost));
-        fill(&mut record.wait, take(&mut running.wait));
         (record.saved_frames, record.shields) = (running.saved_frames, running.shields);
+        let Some(awaits) = running.awaits.take() else {
+            record.claim.give_way();
+            drop(record);
+            return self.seat.push(task);
+        };
+        fill(&mut record.wait, take(&mut running.wait));
+        let enqueue = record.claim.pause(awaits, running.shields > 0);
         self.shared.recount(&mut record);
         drop(record);
         if enqueue == Enqueue::Caller {

@@ -4,7 +4,7 @@
 //!            start             pause, with no verdict yet
 //!   Queued ─────────→ Running ────────────────────────────→ Blocked
 //!     ↑ ↑              │   └──→ Ending ──→ Ended               │
-//!     │ └──────────────┘ pause, to yield or with a verdict     │
+//!     │ └──────────────┘ give way, or pause with a verdict     │
 //!     └────────────────────────────────────────────────────────┘ the first verdict
 //! ```
 //!
@@ -36,10 +36,8 @@ pub(crate) enum Signal {
 }
 
 /// What can end a pause, besides a cancel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Awaits {
-    #[default]
-    Turn,
     Task,
     TaskOrTimer,
     Signal(Signal),
@@ -105,10 +103,17 @@ impl Claim {
         self.verdict = None;
     }
 
+    /// A yield. The caller queues the task.
+    #[inline]
+    pub(crate) fn give_way(&mut self) {
+        debug_assert_eq!((self.phase, self.verdict), (Phase::Running, None));
+        self.phase = Phase::Queued;
+    }
+
     #[inline]
     pub(crate) fn pause(&mut self, awaits: Awaits, shielded: bool) -> Enqueue {
         debug_assert_eq!(self.phase, Phase::Running);
-        if self.verdict.is_none() && awaits != Awaits::Turn {
+        if self.verdict.is_none() {
             if self.cancelled && !shielded {
                 self.verdict = Some(Verdict::Cancelled);
             } else if matches!(awaits, Awaits::Signal(signal) if self.take_early(signal)) {

@@ -99,7 +99,7 @@ impl Worker {
 
     #[inline(always)]
     pub(super) fn wait_for<T>(&mut self, awaits: Awaits, wait: Wait) -> Step<T> {
-        self.running.awaits = awaits;
+        self.running.awaits = Some(awaits);
         fill(&mut self.running.wait, wait);
         Step::Paused
     }
