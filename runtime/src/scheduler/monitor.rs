@@ -92,7 +92,7 @@ impl Monitor {
         }
 
         let outlook = shared.outlook();
-        let overdue = outlook.deadline < shared.clock.now();
+        let overdue = outlook.deadline < shared.clock.now() || shared.active.0.load(Relaxed) == 0;
         let unattended = longest_turn > 0 && (overdue || (outlook.any_futures && !shared.idle.is_watched()));
         if !(stranded || unattended || backlog >= PERIODS_TO_CALL) || shared.idle.call() {
             return false;
