@@ -1,7 +1,7 @@
 //! Lists: unboxed items in one allocation, copied on write.
 
 use super::object::{self, Body, Class, ListObject};
-use super::{MAX_BYTES, Shape, ShapeKind, Value, ValueRef, Word, check_size};
+use super::{MAX_BYTES, Shape, ShapeKind, Text, Value, ValueRef, Word, check_size, copy_words};
 use crate::failure::Fallible;
 
 #[repr(transparent)]
@@ -13,6 +13,34 @@ impl List {
         let &ShapeKind::List { item, class } = shape.kind() else { unreachable!("{} is not a list", shape.name) };
         check_size("list", capacity, item_bytes(item))?;
         Ok(List::allocate(class, item, capacity))
+    }
+
+    pub fn filled(shape: &Shape, len: usize, item: ValueRef<'_>) -> Fallible<List> {
+        let mut list = List::new(shape, len)?;
+        if !item.shape().counted.is_empty() {
+            (0..len).for_each(|_| item.retain());
+        }
+        let object = list.unique();
+        // SAFETY: there is room for `len` items, each of which has just been counted.
+        unsafe {
+            (0..len).for_each(|at| {
+                copy_words(item.words().as_ptr(), object.items.add(at * item.words().len()), item.words().len())
+            })
+        };
+        object.len = len;
+        Ok(list)
+    }
+
+    /// A list of strings, which must be UTF-8, or of bytes.
+    pub fn of_texts(shape: &Shape, texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Fallible<List> {
+        let mut list = List::new(shape, 0)?;
+        assert!(matches!(list.item().kind(), ShapeKind::String | ShapeKind::Bytes));
+        for text in texts {
+            let word = Text::new(text)?.into_word();
+            // SAFETY: the items are texts, and this one is given up.
+            list.push(unsafe { Value::take(list.item(), &raw const word) })?;
+        }
+        Ok(list)
     }
 
     fn allocate(class: &'static Class, item: &Shape, capacity: usize) -> List {

@@ -37,3 +37,19 @@ pub fn check_size(what: &str, count: usize, size: usize) -> Fallible<()> {
     }
     Ok(())
 }
+
+/// Gives an object equal to this one that only the caller holds.
+///
+/// # Safety
+/// `word` points to a record, a list or a map, which the caller holds and gives up.
+pub unsafe fn make_unique(mut word: Word) -> Word {
+    // SAFETY: by the contract, and the class says which it is. Lists and maps are transparent words.
+    unsafe {
+        match (*(word as *const object::Header)).class.body {
+            object::Body::List { .. } => (*(&raw mut word).cast::<List>()).make_unique(),
+            object::Body::Map { .. } => (*(&raw mut word).cast::<Map>()).make_unique(),
+            _ => word = record::make_unique(word),
+        }
+    }
+    word
+}

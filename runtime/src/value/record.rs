@@ -17,6 +17,15 @@ pub fn allocate(class: &'static Class) -> Word {
     object::allocate(class, size_of::<Header>() + words * size_of::<Word>(), false) as Word
 }
 
+/// A record of placeholders.
+pub fn blank(class: &'static Class) -> Word {
+    let Body::Record { words, .. } = class.body else { unreachable!("not the class of a record") };
+    let record = allocate(class);
+    // SAFETY: the record has that many words.
+    unsafe { fields(record).write_bytes(0, words) };
+    record
+}
+
 #[inline]
 pub fn fields(record: Word) -> *mut Word {
     (record as *mut Header).wrapping_add(1).cast()
@@ -34,7 +43,7 @@ pub unsafe fn tag(record: Word) -> u64 {
 ///
 /// # Safety
 /// `record` points to a record, which the caller holds and gives up.
-pub unsafe fn make_unique(record: Word) -> Word {
+pub(super) unsafe fn make_unique(record: Word) -> Word {
     // SAFETY: by the contract. The copy is filled in at once, and counts as a holder of each field.
     unsafe {
         if object::is_unique(record) {

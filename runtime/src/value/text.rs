@@ -28,6 +28,26 @@ impl Text {
         Ok(Text::long(bytes, bytes.len()))
     }
 
+    pub fn repeat(bytes: &[u8], times: usize) -> Fallible<Text> {
+        check_size("string", times, bytes.len())?;
+        let total = bytes.len() * times;
+        if total <= MAX_SHORT {
+            return Text::new(bytes.repeat(times));
+        }
+        let text = Text::long(bytes, total);
+        let object = text.0 as *mut TextObject;
+        // SAFETY: the object is new and has room for `total` bytes; each copy doubles the part that is filled.
+        unsafe {
+            let (start, len) = (object.add(1).cast::<u8>(), &mut (*object).len);
+            while *len < total {
+                let more = (total - *len).min(*len);
+                start.add(*len).copy_from_nonoverlapping(start, more);
+                *len += more;
+            }
+        }
+        Ok(text)
+    }
+
     fn long(bytes: &[u8], capacity: usize) -> Text {
         let text = object::allocate(&CLASS, size_of::<TextObject>() + capacity, false).cast::<TextObject>();
         // SAFETY: there is room for the fields and for `capacity` bytes, which is at least `bytes.len()`.

@@ -1,0 +1,47 @@
+//! Finds the cycles of a graph, such as recursive functions or recursive types, by Tarjan's algorithm.
+
+pub(crate) struct Cycles {
+    /// For each node, whether a path leads from it back to it.
+    pub(crate) on_cycle: Vec<bool>,
+    /// Every node, after all that it reaches and that does not reach it.
+    pub(crate) bottom_up: Vec<usize>,
+}
+
+struct Search<'a> {
+    edges: &'a [Vec<usize>],
+    /// For each node that has been seen: its place on the stack, or `usize::MAX` once it has left.
+    places: Vec<Option<usize>>,
+    stack: Vec<usize>,
+    found: Cycles,
+}
+
+pub(crate) fn find(edges: &[Vec<usize>]) -> Cycles {
+    let found = Cycles { on_cycle: vec![false; edges.len()], bottom_up: Vec::new() };
+    let mut search = Search { edges, places: vec![None; edges.len()], stack: Vec::new(), found };
+    for node in 0..edges.len() {
+        search.visit(node);
+    }
+    search.found
+}
+
+impl Search<'_> {
+    /// Gives the lowest place on the stack that the node reaches.
+    fn visit(&mut self, node: usize) -> usize {
+        if let Some(place) = self.places[node] {
+            return place;
+        }
+        let place = self.stack.len();
+        self.places[node] = Some(place);
+        self.stack.push(node);
+        let lowest = self.edges[node].iter().map(|&next| self.visit(next)).min().unwrap_or(usize::MAX);
+        if lowest >= place {
+            for member in self.stack.drain(place..).rev() {
+                self.places[member] = Some(usize::MAX);
+                self.found.on_cycle[member] = lowest == place;
+                self.found.bottom_up.push(member);
+            }
+            return usize::MAX;
+        }
+        lowest
+    }
+}

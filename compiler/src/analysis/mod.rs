@@ -1,0 +1,10 @@
+//! What the passes need to know about a function or a program before they change it.
+
+pub(crate) mod cycles;
+mod liveness;
+mod order;
+mod register_set;
+
+pub use liveness::Liveness;
+pub use order::reverse_postorder;
+pub use register_set::RegisterSet;

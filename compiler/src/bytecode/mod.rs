@@ -1,0 +1,177 @@
+//! The one bytecode: typed registers and basic blocks, with generics expanded. Both engines run it, once woven.
+
+mod id;
+mod instruction;
+mod operator;
+mod print;
+mod types;
+
+pub use id::*;
+pub use instruction::*;
+pub use operator::*;
+pub use types::*;
+
+use std::ops::{Index, IndexMut};
+
+use crate::source::{Location, Sources, Span};
+
+macro_rules! index_by {
+    ($($id:ty => $item:ty),*) => {$(
+        impl Index<$id> for Vec<$item> {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self[id.index()]
+            }
+        }
+
+        impl IndexMut<$id> for Vec<$item> {
+            fn index_mut(&mut self, id: $id) -> &mut $item {
+                &mut self[id.index()]
+            }
+        }
+    )*};
+}
+
+index_by!(FunctionId => Function, BlockId => Block, Reg => Register, TypeId => Type, SiteId => Site);
+
+pub struct Program {
+    pub functions: Vec<Function>,
+    pub types: Vec<Type>,
+    pub sites: Vec<Site>,
+    /// The functions that were asked for: `main`, the tests, or those to dump.
+    pub roots: Vec<FunctionId>,
+    pub sources: Sources,
+}
+
+impl Program {
+    pub fn locate(&self, site: SiteId) -> Location<'_> {
+        self.sources.locate(self.sites[site].span)
+    }
+}
+
+/// Where an instruction came from.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub(crate) span: Span,
+    pub function: FunctionId,
+    /// The call that it was inlined at.
+    pub caller: Option<SiteId>,
+}
+
+impl Site {
+    /// Rises through each file, and from file to file.
+    pub fn position(&self) -> u32 {
+        self.span.start
+    }
+}
+
+#[derive(Clone)]
+pub struct Function {
+    pub name: String,
+    pub kind: FunctionKind,
+    pub origin: Origin,
+    pub woven: bool,
+    pub site: SiteId,
+    pub parameters: Vec<Argument>,
+    pub result: TypeId,
+    pub registers: Vec<Register>,
+    /// It starts at the first, which nothing jumps to.
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionKind {
+    Plain,
+    Pausable,
+    /// The body of a `gen fn`, with the type that it yields.
+    Generator(TypeId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Script,
+    Library,
+    /// Made by the compiler to call a function in another way. Traces leave it out.
+    Adapter,
+}
+
+#[derive(Clone)]
+pub struct Register {
+    pub ty: TypeId,
+    /// The variable's name in the source, if it is one.
+    pub name: Option<Box<str>>,
+    /// It is not a holder of its value: something else keeps that alive for as long as the register is live.
+    pub borrowed: bool,
+}
+
+#[derive(Clone)]
+pub struct Block {
+    pub label: Label,
+    pub instructions: Vec<Instruction>,
+    pub exit: Exit,
+}
+
+/// What a dump calls a block. The numbers are those of call sites.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Label {
+    Numbered,
+    Start,
+    Unwind,
+    Prelude,
+    WrongPc,
+    Call(u32),
+    Restore(u32),
+    Next(u32),
+    Capture(u32),
+    Leave,
+}
+
+impl Block {
+    pub(crate) fn new(instructions: Vec<Instruction>, exit: Exit) -> Block {
+        Block { label: Label::Numbered, instructions, exit }
+    }
+
+    /// Every block that control can go to from this one, handlers included.
+    pub fn successors(&self, mut visit: impl FnMut(BlockId)) {
+        self.instructions.iter().filter_map(|instruction| instruction.handler).for_each(&mut visit);
+        self.exit.targets(|&target| visit(target));
+    }
+
+    pub(crate) fn successors_mut(&mut self, mut visit: impl FnMut(&mut BlockId)) {
+        self.instructions.iter_mut().filter_map(|instruction| instruction.handler.as_mut()).for_each(&mut visit);
+        self.exit.targets_mut(visit);
+    }
+}
+
+impl Function {
+    pub const ENTRY: BlockId = BlockId(0);
+
+    pub(crate) fn add_register(&mut self, ty: TypeId, name: Option<&str>) -> Reg {
+        Reg::push(&mut self.registers, Register { ty, name: name.map(Box::from), borrowed: false })
+    }
+
+    pub(crate) fn add_block(&mut self, instructions: Vec<Instruction>, exit: Exit) -> BlockId {
+        BlockId::push(&mut self.blocks, Block::new(instructions, exit))
+    }
+
+    pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
+        (0..self.blocks.len() as u32).map(BlockId)
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.blocks.iter().flat_map(|block| &block.instructions)
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.instructions().filter_map(|instruction| match &instruction.op {
+            Op::Call(call) => Some(&**call),
+            _ => None,
+        })
+    }
+
+    /// The parameters that every exit hands back.
+    pub fn inouts(&self) -> impl Iterator<Item = Reg> {
+        self.parameters.iter().filter(|parameter| parameter.passing == Passing::InOut).map(|parameter| parameter.reg)
+    }
+}

@@ -1,0 +1,132 @@
+//! Types as the engines need them: with no parameters left, and laid out in words.
+
+use super::id::TypeId;
+
+pub struct Type {
+    /// As a script writes it, cut short if it is long.
+    pub name: String,
+    pub words: Vec<WordKind>,
+    pub kind: TypeKind,
+}
+
+/// A word keeps its kind whatever variant an enum has, so that values are retained and released without a look at
+/// their tags. The words that a variant does not use are zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WordKind {
+    Int,
+    Float,
+    /// May point to a counted object.
+    Counted,
+}
+
+pub enum TypeKind {
+    Int,
+    Float,
+    Bool,
+    String,
+    Bytes,
+    List(TypeId),
+    Map(TypeId, TypeId),
+    Aggregate(Aggregate),
+    /// A boxed aggregate whose tag is the function and whose fields are the captures.
+    Function,
+    /// An object of the runtime, with its type arguments.
+    Handle(Vec<TypeId>),
+}
+
+pub struct Aggregate {
+    pub name: String,
+    pub form: Form,
+    /// It is one word, which points to a record of the fields. Otherwise an enum's tag is its first word.
+    pub boxed: bool,
+    pub variants: Vec<Variant>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Tuple,
+    Struct,
+    Opaque,
+    Enum,
+    Option,
+    /// The variables of a crowded function. It never has a second holder.
+    Frame,
+}
+
+pub struct Variant {
+    pub name: String,
+    pub tag: u64,
+    pub fields: Vec<Field>,
+    /// The words of its record, if the aggregate is boxed.
+    pub record: Vec<WordKind>,
+}
+
+pub struct Field {
+    pub name: String,
+    pub ty: TypeId,
+    /// In words, from the start of the value or of the record.
+    pub offset: usize,
+    pub default: Option<Constant>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Constant {
+    Int(i64),
+    Float(f64),
+    Bool(bool),
+    String(Box<str>),
+    /// A function value that captures nothing.
+    Function(super::id::FunctionId),
+    /// An empty list or map, or a new frame that holds only placeholders.
+    Empty,
+    /// All zeros: the number 0, or the placeholder of any other type.
+    Zero,
+}
+
+impl Type {
+    pub fn is_counted(&self) -> bool {
+        self.words.contains(&WordKind::Counted)
+    }
+
+    /// # Panics
+    /// If it is not a tuple, a struct or an enum.
+    pub fn aggregate(&self) -> &Aggregate {
+        match &self.kind {
+            TypeKind::Aggregate(aggregate) => aggregate,
+            _ => panic!("{} has no fields", self.name),
+        }
+    }
+
+    pub fn field(&self, variant: u32, index: u32) -> &Field {
+        &self.aggregate().variants[variant as usize].fields[index as usize]
+    }
+
+    /// A boxed struct of these names and types.
+    pub(crate) fn record(name: &str, form: Form, tag: u64, fields: Vec<(String, TypeId)>, types: &[Type]) -> Type {
+        let mut record = Vec::new();
+        let mut place = |(name, ty): (String, TypeId)| {
+            let offset = record.len();
+            record.extend(&types[ty.index()].words);
+            Field { name, ty, offset, default: None }
+        };
+        let fields = fields.into_iter().map(&mut place).collect();
+        let variants = vec![Variant { name: name.into(), tag, fields, record }];
+        let kind = TypeKind::Aggregate(Aggregate { name: name.into(), form, boxed: true, variants });
+        Type { name: name.into(), words: vec![WordKind::Counted], kind }
+    }
+}
+
+impl Aggregate {
+    pub fn is_enum(&self) -> bool {
+        matches!(self.form, Form::Enum | Form::Option)
+    }
+}
+
+impl TypeId {
+    pub const UNIT: TypeId = TypeId(0);
+    pub const INT: TypeId = TypeId(1);
+    pub const FLOAT: TypeId = TypeId(2);
+    pub const BOOL: TypeId = TypeId(3);
+    pub const STRING: TypeId = TypeId(4);
+    pub const BYTES: TypeId = TypeId(5);
+}

@@ -1,0 +1,247 @@
+//! The function being lowered, and the means to add registers, blocks and instructions to it.
+
+use foldhash::HashMap;
+
+use super::instances::Instances;
+use super::types::Substitution;
+use crate::bytecode::*;
+use crate::source::Span;
+use crate::tree::{self, LocalId};
+
+pub(super) struct Builder<'a, 't> {
+    pub(super) instances: &'a mut Instances<'t>,
+    pub(super) id: FunctionId,
+    pub(super) function: Function,
+    pub(super) substitution: Substitution,
+    /// The declared function that the code stands in. An adapter has none.
+    pub(super) within: Option<(&'t tree::Function, &'t tree::Code)>,
+    pub(super) locals: HashMap<LocalId, Reg>,
+    /// How many assignments to each variable have been lowered so far.
+    pub(super) changes: HashMap<Reg, u32>,
+    pub(super) block: BlockId,
+    pub(super) site: SiteId,
+    /// Where errors go.
+    pub(super) handler: BlockId,
+    pub(super) cleanups: Vec<Cleanup<'t>>,
+    pub(super) loops: Vec<Loop>,
+    pub(super) result: Reg,
+    pub(super) returns_to: Target,
+    pub(super) detours: Vec<Detour>,
+    pub(super) pause_sites: usize,
+}
+
+/// Where a `return`, `break` or `continue` goes, and how many clean-ups are pending there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Target {
+    pub(super) block: BlockId,
+    pub(super) cleanups: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Loop {
+    pub(super) breaks_to: Target,
+    pub(super) continues_to: Target,
+}
+
+/// Something to do when the enclosing block ends, however it ends.
+pub(super) struct Cleanup<'t> {
+    pub(super) action: Action<'t>,
+    /// Each way out that passes through it, with the block by which that way comes in.
+    pub(super) ways: Vec<(Target, BlockId)>,
+    pub(super) outer_handler: BlockId,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Action<'t> {
+    Defer(&'t tree::Expr),
+    /// Keeps a socket or a file open up to here.
+    Keep(Reg),
+}
+
+/// One way through the shared code of a clean-up: in at `entry`, and from `end` on to `exit`.
+pub(super) struct Detour {
+    pub(super) entry: BlockId,
+    pub(super) end: BlockId,
+    pub(super) exit: BlockId,
+    pub(super) way: Reg,
+}
+
+/// An operand that has been evaluated, while later ones have not. If it is a variable, they may yet change it.
+pub(super) struct Held {
+    reg: Reg,
+    changes: u32,
+    block: BlockId,
+    position: usize,
+}
+
+impl<'t> Builder<'_, 't> {
+    pub(super) fn resolve(&mut self, ty: tree::Type) -> TypeId {
+        self.instances.types.resolve(ty, &mut self.substitution)
+    }
+
+    pub(super) fn type_of(&self, reg: Reg) -> TypeId {
+        self.function.registers[reg].ty
+    }
+
+    pub(super) fn layout(&self, ty: TypeId) -> &Type {
+        &self.instances.types.types[ty]
+    }
+
+    pub(super) fn temporary(&mut self, ty: TypeId) -> Reg {
+        self.function.add_register(ty, None)
+    }
+
+    pub(super) fn declared_local(&self, local: LocalId) -> &'t tree::Local {
+        &self.within.expect("only code has locals").1.locals[local.0 as usize]
+    }
+
+    pub(super) fn local(&mut self, local: LocalId) -> Reg {
+        if let Some(&reg) = self.locals.get(&local) {
+            return reg;
+        }
+        let declared = self.declared_local(local);
+        let ty = self.resolve(declared.ty);
+        let reg = self.function.add_register(ty, Some(&declared.name));
+        self.locals.insert(local, reg);
+        reg
+    }
+
+    /// Lowers something whose instructions come from `span`.
+    pub(super) fn at<R>(&mut self, span: Span, lower: impl FnOnce(&mut Self) -> R) -> R {
+        let site = self.instances.add_site(span, self.id);
+        let outer = std::mem::replace(&mut self.site, site);
+        let result = lower(self);
+        self.site = outer;
+        result
+    }
+
+    pub(super) fn span(&self) -> Span {
+        self.instances.sites[self.site].span
+    }
+
+    /// Lowers something whose errors go to `handler`.
+    pub(super) fn handled_by<R>(&mut self, handler: BlockId, lower: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = std::mem::replace(&mut self.handler, handler);
+        let result = lower(self);
+        self.handler = outer;
+        result
+    }
+
+    pub(super) fn new_block(&mut self) -> BlockId {
+        self.function.add_block(Vec::new(), Exit::Unreachable)
+    }
+
+    /// Fills another block, and comes back to this one.
+    pub(super) fn aside(&mut self, block: BlockId, lower: impl FnOnce(&mut Self)) {
+        let here = std::mem::replace(&mut self.block, block);
+        lower(self);
+        self.block = here;
+    }
+
+    /// Ends the current block, and goes on in `next`.
+    pub(super) fn end_block(&mut self, exit: Exit, next: BlockId) {
+        self.function.blocks[self.block].exit = exit;
+        self.block = next;
+    }
+
+    /// Ends the current block. What follows cannot be reached, until the builder is moved elsewhere.
+    pub(super) fn diverge(&mut self, exit: Exit) {
+        let next = self.new_block();
+        self.end_block(exit, next);
+    }
+
+    pub(super) fn enter(&mut self, next: BlockId) {
+        self.end_block(Exit::Jump(next), next);
+    }
+
+    /// Goes on only if the condition holds.
+    pub(super) fn require(&mut self, condition: Reg, otherwise: BlockId) {
+        let then = self.new_block();
+        self.end_block(Exit::Branch { condition, then, otherwise }, then);
+    }
+
+    pub(super) fn emit(&mut self, op: Op) {
+        self.emit_fallible(op, false);
+    }
+
+    pub(super) fn emit_fallible(&mut self, op: Op, can_fail: bool) {
+        self.pause_sites += usize::from(op.is_pause_site());
+        let instruction = Instruction { op, site: self.site, handler: can_fail.then_some(self.handler) };
+        self.function.blocks[self.block].instructions.push(instruction);
+    }
+
+    pub(super) fn constant(&mut self, ty: TypeId, value: Constant) -> Reg {
+        let to = self.temporary(ty);
+        self.emit(Op::Const { to, value });
+        to
+    }
+
+    pub(super) fn int(&mut self, value: i64) -> Reg {
+        self.constant(TypeId::INT, Constant::Int(value))
+    }
+
+    pub(super) fn copy(&mut self, to: Reg, from: Reg) {
+        if !self.layout(self.type_of(to)).words.is_empty() {
+            self.emit(Op::Move { to, from });
+        }
+    }
+
+    /// The value that a register has now, whatever happens to it later.
+    pub(super) fn snapshot(&mut self, from: Reg) -> Reg {
+        if self.function.registers[from].name.is_none() {
+            return from;
+        }
+        let to = self.temporary(self.type_of(from));
+        self.copy(to, from);
+        to
+    }
+
+    pub(super) fn unary(&mut self, ty: TypeId, operator: Unary, operand: Reg) -> Reg {
+        let to = self.temporary(ty);
+        self.emit_fallible(Op::Unary { to, operator, operand }, operator.can_fail());
+        to
+    }
+
+    pub(super) fn test(&mut self, operator: Binary, left: Reg, right: Reg) -> Reg {
+        let to = self.temporary(TypeId::BOOL);
+        self.emit(Op::Binary { to, operator, left, right });
+        to
+    }
+
+    pub(super) fn require_equal(&mut self, reg: Reg, value: i64, otherwise: BlockId) {
+        let value = self.int(value);
+        let equal = self.test(Binary::Equal, reg, value);
+        self.require(equal, otherwise);
+    }
+
+    pub(super) fn tick(&mut self) {
+        if self.function.kind == FunctionKind::Pausable {
+            self.emit_fallible(Op::Tick, true);
+        }
+    }
+
+    pub(super) fn hold(&self, reg: Reg) -> Held {
+        let changes = self.changes.get(&reg).copied().unwrap_or(0);
+        Held { reg, changes, block: self.block, position: self.function.blocks[self.block].instructions.len() }
+    }
+
+    pub(super) fn note_change(&mut self, variable: Reg) {
+        *self.changes.entry(variable).or_default() += 1;
+    }
+
+    /// The operands as they were when each was held. Only a variable that has been changed since is copied.
+    pub(super) fn settle(&mut self, held: Vec<Held>) -> Vec<Reg> {
+        let mut settle = |Held { reg, changes, block, position }| {
+            if self.changes.get(&reg).copied().unwrap_or(0) == changes {
+                return reg;
+            }
+            let to = self.temporary(self.type_of(reg));
+            self.function.blocks[block].instructions.insert(position, Op::Move { to, from: reg }.at(self.site));
+            to
+        };
+        // Last first, so that an insertion moves no position that is still needed.
+        let mut operands: Vec<Reg> = held.into_iter().rev().map(&mut settle).collect();
+        operands.reverse();
+        operands
+    }
+}

@@ -1,0 +1,187 @@
+//! Lowers expressions: the dispatch on their kind, and those that compute a value in a straight line.
+
+use super::builder::Builder;
+use super::instances::Use;
+use super::types::constant;
+use crate::bytecode::*;
+use crate::tree::{BinaryOperator, Expr, ExprKind, UnaryOperator};
+
+/// A long list or interpolation is built this many parts at a time, so that few values are live at once.
+const PARTS_AT_ONCE: usize = 16;
+
+impl<'t> Builder<'_, 't> {
+    /// The register of a variable, or else a new one.
+    pub(super) fn expression(&mut self, expr: &'t Expr) -> Reg {
+        if let ExprKind::Local(local) = expr.kind {
+            return self.local(local);
+        }
+        let ty = self.resolve(expr.ty);
+        let to = self.temporary(ty);
+        self.expression_into(to, expr);
+        to
+    }
+
+    /// Evaluates from left to right. Each operand keeps the value that it had in its turn.
+    pub(super) fn operands(&mut self, exprs: impl IntoIterator<Item = &'t Expr>) -> Vec<Reg> {
+        let mut evaluate = |expr| {
+            let reg = self.expression(expr);
+            self.hold(reg)
+        };
+        let held = exprs.into_iter().map(&mut evaluate).collect();
+        self.settle(held)
+    }
+
+    /// Nothing may read `to` until the expression has ended.
+    pub(super) fn expression_into(&mut self, to: Reg, expr: &'t Expr) {
+        let ty = self.resolve(expr.ty);
+        if self.instances.types.overgrown {
+            return;
+        }
+        // The value of a loop's body, or of an `if` without `else`, is dropped.
+        let to = if self.layout(ty).words == self.layout(self.type_of(to)).words { to } else { self.temporary(ty) };
+        self.at(expr.span, |this| this.dispatch(to, expr));
+    }
+
+    fn dispatch(&mut self, to: Reg, expr: &'t Expr) {
+        match &expr.kind {
+            ExprKind::Literal(literal) => self.emit(Op::Const { to, value: constant(literal) }),
+            ExprKind::Interpolation(parts) => self.interpolation(to, parts),
+            ExprKind::Local(local) => {
+                let from = self.local(*local);
+                self.copy(to, from);
+            }
+            ExprKind::Function(function, type_arguments) => {
+                let type_arguments = self.resolve_all(type_arguments);
+                let function = self.instances.instance(*function, type_arguments, Use::Value, expr.span);
+                self.emit(Op::Const { to, value: Constant::Function(function) });
+            }
+            ExprKind::Closure(closure) => self.closure(to, closure),
+            ExprKind::List(items) => self.list(to, items),
+            ExprKind::Map(entries) => self.map(to, entries),
+            ExprKind::Construct { variant, fields } => self.construct(to, *variant, fields),
+            ExprKind::Field(..) | ExprKind::Index(..) => self.read(to, expr),
+            ExprKind::Unary(operator, operand) => self.unary_expression(to, *operator, operand),
+            ExprKind::Binary(BinaryOperator::And | BinaryOperator::Or, ..) => self.logic(to, expr),
+            ExprKind::Binary(BinaryOperator::OrElse, option, fallback) => self.or_else(to, option, fallback),
+            ExprKind::Binary(operator, left, right) => {
+                let operands = self.operands([&**left, right]);
+                self.binary(to, *operator, operands[0], operands[1]);
+            }
+            ExprKind::Call(call) => self.call(to, call),
+            ExprKind::Assign { place, operator, value } => self.assign(place, *operator, value),
+            ExprKind::Block(statements, value) => self.block_expression(to, statements, value.as_deref()),
+            ExprKind::If { condition, then, otherwise } => {
+                self.if_expression(to, condition, then, otherwise.as_deref())
+            }
+            ExprKind::Match(value, arms) => self.match_expression(to, value, arms),
+            ExprKind::Loop(body) => self.repeat(|this, _| _ = this.expression(body), |_| {}),
+            ExprKind::For { pattern, source, body } => self.for_loop(pattern, source, body),
+            ExprKind::Break => self.leave(self.loops[self.loops.len() - 1].breaks_to),
+            ExprKind::Continue => self.leave(self.loops[self.loops.len() - 1].continues_to),
+            ExprKind::Return(value) => {
+                value.iter().for_each(|value| self.expression_into(self.result, value));
+                self.leave(self.returns_to);
+            }
+            ExprKind::Throw(error) => self.throw(error),
+            ExprKind::Try { body, error, handler } => self.try_expression(to, body, *error, handler),
+            ExprKind::Yield(value) => {
+                let arguments = vec![Argument { reg: self.expression(value), passing: Passing::Move }];
+                self.emit_call(to, Callee::Yield, arguments, true);
+            }
+            ExprKind::Spawn(call) => self.spawn(to, call),
+            ExprKind::SpawnBlock(closure) => self.spawn_block(to, closure),
+            ExprKind::Select { arms, otherwise } => self.select(to, arms, otherwise.as_deref()),
+        }
+    }
+
+    fn interpolation(&mut self, to: Reg, parts: &'t [Expr]) {
+        let mut runs = parts.chunks(PARTS_AT_ONCE);
+        let first = self.operands(runs.next().unwrap_or_default());
+        self.native_into(to, "text.join", &first);
+        for run in runs {
+            let run = self.operands(run);
+            let more = self.native(TypeId::STRING, "text.join", &run);
+            self.append(to, more);
+        }
+    }
+
+    fn list(&mut self, to: Reg, items: &'t [Expr]) {
+        let mut runs = items.chunks(PARTS_AT_ONCE);
+        let Some(first) = runs.next() else { return self.emit(Op::Const { to, value: Constant::Empty }) };
+        let first = self.operands(first);
+        self.native_into(to, "List.of", &first);
+        for run in runs {
+            let run = self.operands(run);
+            let more = self.native(self.type_of(to), "List.of", &run);
+            self.append(to, more);
+        }
+    }
+
+    fn map(&mut self, to: Reg, entries: &'t [(Expr, Expr)]) {
+        self.emit(Op::Const { to, value: Constant::Empty });
+        for (key, value) in entries {
+            let entry = self.operands([key, value]);
+            self.emit_fallible(Op::Store { place: Place::whole(to).then(Step::Key(entry[0])), from: entry[1] }, true);
+        }
+    }
+
+    fn construct(&mut self, to: Reg, variant: u32, fields: &'t [(u32, Expr)]) {
+        let values = self.operands(fields.iter().map(|(_, value)| value));
+        let mut fields: Vec<(u32, Reg)> = fields.iter().map(|&(index, _)| index).zip(values).collect();
+        fields.sort_unstable();
+        if self.type_of(to) != TypeId::UNIT {
+            self.emit(Op::Make { to, variant, fields: fields.into_iter().map(|(_, value)| value).collect() });
+        }
+    }
+
+    fn unary_expression(&mut self, to: Reg, operator: UnaryOperator, operand: &'t Expr) {
+        let operand = self.expression(operand);
+        let operator = match operator {
+            UnaryOperator::Not => Unary::Not,
+            UnaryOperator::Negate if self.type_of(operand) == TypeId::FLOAT => Unary::FloatNegate,
+            UnaryOperator::Negate => Unary::Negate,
+        };
+        self.emit_fallible(Op::Unary { to, operator, operand }, operator.can_fail());
+    }
+
+    /// `+=` on a string, bytes or a list.
+    pub(super) fn append(&mut self, to: Reg, more: Reg) {
+        let is_list = matches!(self.layout(self.type_of(to)).kind, TypeKind::List(_));
+        self.native_on(to, if is_list { "List.extend" } else { "text.append" }, &[more]);
+    }
+
+    pub(super) fn binary(&mut self, to: Reg, operator: BinaryOperator, left: Reg, right: Reg) {
+        use BinaryOperator::*;
+        let layout = self.layout(self.type_of(left));
+        // An enum without fields, or a struct of one int, compares as the int that it is.
+        let (is_int, is_float) = (layout.words == [WordKind::Int], matches!(layout.kind, TypeKind::Float));
+        let (int, float, other) = match operator {
+            Greater => return self.binary(to, Less, right, left),
+            GreaterOrEqual => return self.binary(to, LessOrEqual, right, left),
+            Add if !is_int && !is_float => {
+                self.copy(to, left);
+                return self.append(to, right);
+            }
+            Remainder if is_float => return self.native_into(to, "float.remainder", &[left, right]),
+            Equal => (Binary::Equal, Some(Binary::FloatEqual), "equal"),
+            NotEqual => (Binary::NotEqual, Some(Binary::FloatNotEqual), "not_equal"),
+            Less => (Binary::Less, Some(Binary::FloatLess), "less"),
+            LessOrEqual => (Binary::LessOrEqual, Some(Binary::FloatLessOrEqual), "less_or_equal"),
+            Add => (Binary::Add, Some(Binary::FloatAdd), ""),
+            Subtract => (Binary::Subtract, Some(Binary::FloatSubtract), ""),
+            Multiply => (Binary::Multiply, Some(Binary::FloatMultiply), ""),
+            Divide => (Binary::Divide, Some(Binary::FloatDivide), ""),
+            Remainder => (Binary::Remainder, None, ""),
+            ShiftLeft => (Binary::ShiftLeft, None, ""),
+            ShiftRight => (Binary::ShiftRight, None, ""),
+            BitAnd => (Binary::And, None, ""),
+            BitXor => (Binary::Xor, None, ""),
+            BitOr => (Binary::Or, None, ""),
+            And | Or | OrElse => unreachable!("these may skip their right side"),
+        };
+        match float.filter(|_| is_float).or(is_int.then_some(int)) {
+            Some(operator) => self.emit_fallible(Op::Binary { to, operator, left, right }, operator.can_fail()),
+            None => self.native_into(to, other, &[left, right]),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! The functions of the program being lowered: one for each set of type arguments, closure and adapter in use.
+
+use foldhash::HashMap;
+
+use super::types::TypeTable;
+use crate::bytecode::{FunctionId, Native, Site, SiteId, TypeId};
+use crate::source::Span;
+use crate::tree;
+
+/// What there is to lower.
+#[derive(Clone, Copy)]
+pub(super) enum Source<'t> {
+    Function(&'t tree::Function, &'t tree::Code),
+    /// A closure takes its function value first, and finds its captures there. A `spawn` block takes them as
+    /// arguments.
+    Closure {
+        closure: &'t tree::Closure,
+        within: &'t tree::Function,
+        code: &'t tree::Code,
+        captures: Captures,
+    },
+    /// Calls a named function. As a function value it takes that value first.
+    Adapter {
+        function: tree::FunctionId,
+        as_value: bool,
+    },
+    /// Calls the function value that is its first argument.
+    Caller(&'t tree::Signature),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Captures {
+    InValue,
+    AsArguments,
+}
+
+pub(super) struct Job<'t> {
+    pub(super) id: FunctionId,
+    pub(super) source: Source<'t>,
+    pub(super) type_arguments: Vec<TypeId>,
+    /// The place that asked for it.
+    pub(super) span: Span,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Use {
+    Call,
+    Value,
+    /// As the first frame of a task, which must be bytecode.
+    Start,
+}
+
+pub(super) struct Instances<'t> {
+    pub(super) tree: &'t tree::Program,
+    pub(super) types: TypeTable<'t>,
+    pub(super) sites: Vec<Site>,
+    /// The latest is lowered first, so that generics which expand without end soon get too deep.
+    pub(super) jobs: Vec<Job<'t>>,
+    /// The type of each closure's captures.
+    pub(super) captures: HashMap<FunctionId, TypeId>,
+    natives: &'t dyn Fn(&str) -> Option<Native>,
+    known: HashMap<(tree::FunctionId, Vec<TypeId>, Use), FunctionId>,
+    count: u32,
+}
+
+impl<'t> Instances<'t> {
+    pub(super) fn new(tree: &'t tree::Program, natives: &'t dyn Fn(&str) -> Option<Native>) -> Instances<'t> {
+        Instances {
+            tree,
+            types: TypeTable::new(tree),
+            sites: Vec::new(),
+            jobs: Vec::new(),
+            captures: HashMap::default(),
+            natives,
+            known: HashMap::default(),
+            count: 0,
+        }
+    }
+
+    pub(super) fn declared(&self, function: tree::FunctionId) -> &'t tree::Function {
+        &self.tree.functions[function.0 as usize]
+    }
+
+    pub(super) fn native(&self, name: &str) -> Native {
+        (self.natives)(name).unwrap_or_else(|| panic!("the VM has no native `{name}`"))
+    }
+
+    pub(super) fn add_site(&mut self, span: Span, function: FunctionId) -> SiteId {
+        SiteId::push(&mut self.sites, Site { span, function, caller: None })
+    }
+
+    pub(super) fn add(&mut self, source: Source<'t>, type_arguments: Vec<TypeId>, span: Span) -> FunctionId {
+        let id = FunctionId(self.count);
+        self.count += 1;
+        self.jobs.push(Job { id, source, type_arguments, span });
+        id
+    }
+
+    pub(super) fn instance(
+        &mut self,
+        function: tree::FunctionId,
+        type_arguments: Vec<TypeId>,
+        used_as: Use,
+        span: Span,
+    ) -> FunctionId {
+        let declared = self.declared(function);
+        let is_generator = declared.kind == tree::FunctionKind::Generator;
+        let (source, used_as) = match (&declared.body, used_as) {
+            (tree::Body::Code(code), Use::Call) => (Source::Function(declared, code), Use::Call),
+            (tree::Body::Code(code), Use::Start) if !is_generator => (Source::Function(declared, code), Use::Call),
+            _ => (Source::Adapter { function, as_value: used_as == Use::Value }, used_as),
+        };
+        let key = (function, type_arguments, used_as);
+        if let Some(&id) = self.known.get(&key) {
+            return id;
+        }
+        let id = self.add(source, key.1.clone(), span);
+        self.known.insert(key, id);
+        id
+    }
+}

@@ -1,0 +1,59 @@
+//! Lowering: from the typed tree to bytecode, for the code that the roots can reach.
+//!
+//! Its output neither retains nor releases; the ownership pass adds that. What the language needs of the runtime,
+//! such as joining strings or starting a task, becomes a call of a native, found by its name.
+
+mod builder;
+mod call;
+mod cleanup;
+mod control;
+mod expression;
+mod function;
+mod instances;
+mod pattern;
+mod place;
+mod select;
+mod types;
+
+use instances::{Instances, Use};
+
+use crate::bytecode::{Function, FunctionId, Native, Program};
+use crate::diagnostic::Diagnostic;
+use crate::source::Sources;
+use crate::tree;
+
+/// The most instructions that the instances of generic functions may have between them.
+const MAX_EXPANSION: usize = 2_000_000;
+
+/// The program is given its sources by the caller, who needs them if there is an error.
+pub(crate) fn lower(
+    tree: &tree::Program,
+    roots: &[tree::FunctionId],
+    natives: &dyn Fn(&str) -> Option<Native>,
+) -> Result<Program, Diagnostic> {
+    let mut instances = Instances::new(tree, natives);
+    let mut root = |&root| instances.instance(root, Vec::new(), Use::Call, tree.functions[root.0 as usize].span);
+    let roots: Vec<FunctionId> = roots.iter().map(|id: &tree::FunctionId| root(id)).collect();
+
+    let mut functions: Vec<(FunctionId, Function)> = Vec::new();
+    let mut expansion = 0;
+    while let Some(job) = instances.jobs.pop() {
+        let (id, span, is_generic) = (job.id, job.span, !job.type_arguments.is_empty());
+        let function = function::lower(&mut instances, job);
+        expansion += if is_generic { function.as_ref().map_or(0, |each| each.instructions().count()) } else { 0 };
+        match function {
+            Some(function) if expansion <= MAX_EXPANSION => functions.push((id, function)),
+            _ => {
+                return Err(Diagnostic::error("generic code here expands without end, or past the limit", span)
+                    .label("each use of this needs another one, with larger types")
+                    .help(
+                        "generics are compiled for each set of type arguments, up to a type depth of 1,024 and \
+                         2,000,000 instructions; pass a type parameter on as it is, not inside another type",
+                    ));
+            }
+        }
+    }
+    functions.sort_by_key(|&(id, _)| id);
+    let functions = functions.into_iter().map(|(_, function)| function).collect();
+    Ok(Program { functions, types: instances.types.types, sites: instances.sites, roots, sources: Sources::default() })
+}

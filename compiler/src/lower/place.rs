@@ -1,0 +1,164 @@
+//! Lowers places: reading them, assigning to them, and lending them as `inout`.
+
+use super::builder::{Builder, Held};
+use crate::bytecode::*;
+use crate::tree::{BinaryOperator, Expr, ExprKind};
+
+/// A place that can be changed. A byte is not a value in memory, so natives reach it from the bytes around it.
+pub(super) struct Slot {
+    place: Place,
+    byte: Option<Reg>,
+}
+
+impl Slot {
+    pub(super) fn root(&self) -> Reg {
+        self.place.root
+    }
+
+    /// Puts in the indexes as [`Builder::settle`] gave them.
+    pub(super) fn settle(&mut self, indexes: &mut impl Iterator<Item = Reg>) {
+        let steps = self.place.steps.iter_mut().filter_map(|step| match step {
+            Step::Item(index) | Step::Key(index) => Some(index),
+            Step::Field { .. } => None,
+        });
+        steps.chain(&mut self.byte).zip(indexes).for_each(|(index, settled)| *index = settled);
+    }
+
+    fn is_variable(&self) -> bool {
+        self.place.steps.is_empty() && self.byte.is_none()
+    }
+}
+
+/// Whether evaluating it changes nothing and shows nothing, so that it may come before a read to its left.
+fn is_quiet(index: &Expr) -> bool {
+    let is_atom = |expr: &Expr| matches!(expr.kind, ExprKind::Local(_) | ExprKind::Literal(_));
+    is_atom(index) || matches!(&index.kind, ExprKind::Binary(_, left, right) if is_atom(left) && is_atom(right))
+}
+
+impl<'t> Builder<'_, 't> {
+    pub(super) fn load(&mut self, to: Reg, place: Place) {
+        if place.steps.is_empty() {
+            return self.copy(to, place.root);
+        }
+        let can_fail = place.can_fail();
+        self.emit_fallible(Op::Load { to, place }, can_fail);
+    }
+
+    /// A field or an index as a value. A chain of them is one load, which holds none of the values on the way.
+    pub(super) fn read(&mut self, to: Reg, expr: &'t Expr) {
+        match &expr.kind {
+            ExprKind::Index(bytes, index) if self.resolve(bytes.ty) == TypeId::BYTES => {
+                let operands = self.operands([&**bytes, index]);
+                self.native_into(to, "bytes.get", &operands);
+            }
+            _ => {
+                let place = self.read_place(expr);
+                self.load(to, place);
+            }
+        }
+    }
+
+    fn read_place(&mut self, expr: &'t Expr) -> Place {
+        match &expr.kind {
+            ExprKind::Field(whole, index) => self.read_place(whole).field(0, *index),
+            ExprKind::Index(whole, index) => {
+                let ty = self.resolve(whole.ty);
+                let (place, index) = if is_quiet(index) {
+                    (self.read_place(whole), self.expression(index))
+                } else {
+                    let operands = self.operands([&**whole, index]);
+                    (Place::whole(operands[0]), operands[1])
+                };
+                place.then(self.step_into(ty, index))
+            }
+            _ => Place::whole(self.expression(expr)),
+        }
+    }
+
+    fn step_into(&self, collection: TypeId, index: Reg) -> Step {
+        if let TypeKind::Map(..) = self.layout(collection).kind { Step::Key(index) } else { Step::Item(index) }
+    }
+
+    /// Evaluates the indexes of a place, and adds them to `held`.
+    pub(super) fn slot(&mut self, expr: &'t Expr, held: &mut Vec<Held>) -> Slot {
+        match &expr.kind {
+            ExprKind::Field(whole, index) => Slot { place: self.slot(whole, held).place.field(0, *index), byte: None },
+            ExprKind::Index(whole, index) => {
+                let (place, ty) = (self.slot(whole, held).place, self.resolve(whole.ty));
+                let index = self.expression(index);
+                held.push(self.hold(index));
+                match ty {
+                    TypeId::BYTES => Slot { place, byte: Some(index) },
+                    _ => Slot { place: place.then(self.step_into(ty, index)), byte: None },
+                }
+            }
+            _ => Slot { place: Place::whole(self.expression(expr)), byte: None },
+        }
+    }
+
+    pub(super) fn assign(&mut self, place: &'t Expr, operator: Option<BinaryOperator>, value: &'t Expr) {
+        let mut held = Vec::new();
+        let mut slot = self.slot(place, &mut held);
+        let value = self.expression(value);
+        held.push(self.hold(value));
+        self.note_change(slot.root());
+        let mut operands = self.settle(held).into_iter();
+        slot.settle(&mut operands);
+        let value = operands.next().expect("the value was held last");
+
+        let ty = self.type_of(value);
+        match operator {
+            None => self.write(&slot, value, true),
+            Some(_) if self.layout(ty).is_counted() => self.lend(&slot, ty, |this, whole| this.append(whole, value)),
+            Some(operator) if slot.is_variable() => self.binary(slot.root(), operator, slot.root(), value),
+            Some(operator) => {
+                let (old, new) = (self.peek(&slot, ty), self.temporary(ty));
+                self.binary(new, operator, old, value);
+                self.write(&slot, new, false);
+            }
+        }
+    }
+
+    fn peek(&mut self, slot: &Slot, ty: TypeId) -> Reg {
+        let to = self.temporary(if slot.byte.is_some() { TypeId::BYTES } else { ty });
+        self.load(to, slot.place.clone());
+        slot.byte.map_or(to, |index| self.native(TypeId::INT, "bytes.get", &[to, index]))
+    }
+
+    /// A place that has just been read cannot be missing.
+    fn write(&mut self, slot: &Slot, from: Reg, may_be_missing: bool) {
+        let place = slot.place.clone();
+        match slot.byte {
+            Some(index) => {
+                let set = |this: &mut Self, bytes| this.native_on(bytes, "bytes.set", &[index, from]);
+                self.lend(&Slot { place, byte: None }, TypeId::BYTES, set);
+            }
+            None if place.steps.is_empty() => self.copy(place.root, from),
+            None => {
+                let can_fail = may_be_missing && place.can_fail();
+                self.emit_fallible(Op::Store { place, from }, can_fail);
+            }
+        }
+    }
+
+    /// Moves the value out of a place, and moves it back after `change`, whether that ends or fails.
+    pub(super) fn lend(&mut self, slot: &Slot, ty: TypeId, change: impl FnOnce(&mut Self, Reg)) {
+        if slot.is_variable() {
+            return change(self, slot.root());
+        }
+        let value = if slot.byte.is_some() {
+            self.peek(slot, ty)
+        } else {
+            let to = self.temporary(ty);
+            self.emit_fallible(Op::Take { to, place: slot.place.clone() }, slot.place.can_fail());
+            to
+        };
+        let handler = self.new_block();
+        self.aside(handler, |this| {
+            this.write(slot, value, false);
+            this.diverge(Exit::Jump(this.handler));
+        });
+        self.handled_by(handler, |this| change(this, value));
+        self.write(slot, value, false);
+    }
+}

@@ -1,0 +1,61 @@
+//! Lowers `select`: each arm is offered to the runtime, which says which one it took.
+
+use super::builder::Builder;
+use crate::bytecode::*;
+use crate::tree::{Expr, SelectArm, SelectOperation};
+
+impl<'t> Builder<'_, 't> {
+    pub(super) fn select(&mut self, to: Reg, arms: &'t [SelectArm], otherwise: Option<&'t Expr>) {
+        let ty = self.instances.types.internal("Select");
+        let select = self.native(ty, "select.new", &[]);
+        let offer = |(arm, index): (&'t SelectArm, i64)| self.at(arm.span, |this| this.offer(select, index, arm));
+        let results: Vec<Option<TypeId>> = arms.iter().zip(0..).map(offer).collect();
+        let taken = match otherwise {
+            Some(_) => self.native(TypeId::INT, "select.poll", &[select]),
+            None => self.pausable_native(TypeId::INT, "select.wait", &[select]),
+        };
+
+        let end = self.new_block();
+        for ((arm, result), index) in arms.iter().zip(results).zip(0..) {
+            let next = self.new_block();
+            self.require_equal(taken, index, next);
+            self.scope(|this| {
+                if let Some(result) = result {
+                    let value = this.at(arm.span, |this| this.native(result, "select.take", &[select]));
+                    this.bind(&arm.pattern, value);
+                }
+                this.expression_into(to, &arm.body);
+            });
+            self.end_block(Exit::Jump(end), next);
+        }
+        match otherwise {
+            Some(otherwise) => self.expression_into(to, otherwise),
+            None => self.diverge(Exit::Unreachable),
+        }
+        self.enter(end);
+    }
+
+    /// The guard comes first, so that it can protect the operands. Gives the type of the arm's value, if it has one.
+    fn offer(&mut self, select: Reg, index: i64, arm: &'t SelectArm) -> Option<TypeId> {
+        let after = self.new_block();
+        arm.guard.iter().for_each(|guard| self.condition(guard, after));
+        let (native, first, second) = match &arm.operation {
+            SelectOperation::Get(mailbox) => ("select.get", mailbox, None),
+            SelectOperation::Next(mailbox) => ("select.next", mailbox, None),
+            SelectOperation::Put(mailbox, message) => ("select.put", mailbox, Some(message)),
+            SelectOperation::Join(task) => ("select.join", task, None),
+            SelectOperation::Sleep(ms) => ("select.sleep", ms, None),
+        };
+        let operands = self.operands([first].into_iter().chain(second));
+        let index = self.int(index);
+        self.native(TypeId::UNIT, native, &[&[select, index], &operands[..]].concat());
+        self.enter(after);
+
+        let content = self.instances.types.arguments(self.type_of(operands[0])).first().copied();
+        match arm.operation {
+            SelectOperation::Get(_) | SelectOperation::Join(_) => content,
+            SelectOperation::Next(_) => content.map(|message| self.instances.types.option(message)),
+            SelectOperation::Put(..) | SelectOperation::Sleep(_) => None,
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The way of a script through the compiler, stage by stage.
+
+use std::path::Path;
+
+use crate::bytecode::{Native, Program};
+use crate::diagnostic::Diagnostic;
+use crate::source::Sources;
+use crate::syntax::Loader;
+use crate::{check, lower, optimise, ownership, syntax, tree, weave};
+
+/// The passes recurse over the tree, whose depth is limited but large. Only the pages in use cost memory.
+const STACK_BYTES: usize = 1 << 30;
+
+pub struct Request<'a> {
+    pub root: &'a Path,
+    pub loader: &'a dyn Loader,
+    /// Looks a name up in the VM's table of natives.
+    pub natives: &'a dyn Fn(&str) -> Option<Native>,
+    pub roots: Roots<'a>,
+    /// Whether to go on from the bytecode to woven bytecode.
+    pub weave: bool,
+    pub warn: bool,
+}
+
+/// Which functions to compile, with all that they reach.
+#[derive(Clone, Copy)]
+pub enum Roots<'a> {
+    Main,
+    Tests,
+    /// All of the script's functions that are not generic, and this one of the library.
+    All {
+        also: Option<&'a str>,
+    },
+}
+
+pub struct Compiled {
+    pub program: Program,
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub struct Rejected {
+    pub sources: Sources,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+pub fn compile(request: &Request<'_>) -> Result<Compiled, Box<Rejected>> {
+    let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
+    match stacker::grow(STACK_BYTES, || stages(request, &mut sources, &mut diagnostics)) {
+        Some(program) => Ok(Compiled { program: Program { sources, ..program }, warnings: diagnostics }),
+        None => Err(Box::new(Rejected { sources, diagnostics })),
+    }
+}
+
+/// The syntax tree of a file, as text.
+pub fn dump_syntax(root: &Path, loader: &dyn Loader, only: Option<&str>) -> Result<String, Box<Rejected>> {
+    let mut sources = Sources::default();
+    let dumped = stacker::grow(STACK_BYTES, || syntax::dump(root, loader, &mut sources, only));
+    dumped.map_err(|diagnostics| Box::new(Rejected { sources, diagnostics }))
+}
+
+fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Diagnostic>) -> Option<Program> {
+    let tree = check::check(request.root, request.loader, sources, diagnostics)?;
+    if request.warn {
+        diagnostics.extend(check::warnings(&tree));
+    }
+    let lowered = roots(&tree, request).and_then(|roots| lower::lower(&tree, &roots, request.natives));
+    let mut program = lowered.map_err(|error| diagnostics.push(error)).ok()?;
+    optimise::optimise(&mut program);
+    ownership::settle(&mut program);
+    if request.weave {
+        for function in &mut program.functions {
+            weave::weave(function, &program.types);
+            if let Err(fault) = weave::verify(function, &program.types) {
+                let message = format!("a fault in the compiler: in `{}`, {fault}", function.name);
+                diagnostics.push(Diagnostic::error(message, program.sites[function.site].span));
+                return None;
+            }
+        }
+    }
+    Some(program)
+}
+
+fn roots(tree: &tree::Program, request: &Request<'_>) -> Result<Vec<tree::FunctionId>, Diagnostic> {
+    match request.roots {
+        Roots::Main => tree.main.map(|main| vec![main]).ok_or_else(|| {
+            let help = if tree.tests.is_empty() {
+                "a program starts at `fn main() { … }`"
+            } else {
+                "to run its tests, use `vm test`"
+            };
+            Diagnostic::unplaced(format!("{} has no `main` function", request.root.display())).help(help)
+        }),
+        Roots::Tests => Ok(tree.tests.clone()),
+        Roots::All { also } => {
+            let is_wanted = |function: &tree::Function| {
+                let is_concrete = function.type_parameters == 0 && matches!(function.body, tree::Body::Code(_));
+                is_concrete && (!function.in_library || Some(function.name.as_str()) == also)
+            };
+            let all = tree.functions.iter().zip((0..).map(tree::FunctionId));
+            Ok(all.filter(|(function, _)| is_wanted(function)).map(|(_, id)| id).collect())
+        }
+    }
+}

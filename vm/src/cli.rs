@@ -1,0 +1,104 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+const STATUSES: &str =
+    "Exit status: 0 for success, 1 for an uncaught error, 2 for a usage or compile error, 3 for a deadlock.";
+
+/// Runs a kl script.
+#[derive(Parser)]
+#[command(name = "vm", version, after_help = STATUSES)]
+#[command(override_usage = "vm [OPTIONS] FILE [ARGS]...\n       vm check FILE...")]
+#[command(subcommand_negates_reqs = true, disable_help_subcommand = true, arg_required_else_help = true)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+
+    #[command(flatten)]
+    pub(crate) running: Running,
+
+    /// Print a stage of compilation instead of running [default: woven]
+    #[arg(long, value_name = "STAGE", num_args = 0..=1, require_equals = true, default_missing_value = "woven")]
+    pub(crate) dump: Option<Stage>,
+
+    /// Dump only this function
+    #[arg(long, value_name = "NAME", requires = "dump")]
+    pub(crate) only: Option<String>,
+
+    /// The script, and then its own arguments
+    #[arg(value_name = "FILE", required = true, trailing_var_arg = true)]
+    pub(crate) words: Vec<OsString>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Compile scripts without running them, and show warnings too
+    Check {
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Running {
+    /// What runs the woven bytecode
+    #[arg(long, global = true, default_value = "jit")]
+    pub(crate) engine: EngineKind,
+
+    /// The most threads that run tasks at once; 1 fixes the order of a run [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    pub(crate) workers: Option<NonZeroUsize>,
+
+    /// Show each step of the pausing protocol on standard error; selects the interpreter
+    #[arg(long, global = true)]
+    pub(crate) trace_fiber: bool,
+
+    /// Show counts of tasks, pauses and more on standard error at exit
+    #[arg(long, global = true)]
+    pub(crate) stats: bool,
+
+    /// Count objects, and fail with status 70 if a run that ends every task leaves any
+    #[arg(long, global = true, hide = true)]
+    pub(crate) check_leaks: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum EngineKind {
+    /// Native code, compiled when it is first needed
+    Jit,
+    /// An interpreter that follows the protocol to the letter
+    Interp,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Stage {
+    /// The syntax tree
+    Ast,
+    /// Bytecode, before weaving
+    Ir,
+    /// Woven bytecode, which both engines run
+    Woven,
+    /// What the JIT gives Cranelift
+    Clif,
+    /// Machine code
+    Asm,
+}
+
+impl Cli {
+    /// All that follows the script's name is its own, unless that starts with `--dump`.
+    pub(crate) fn read() -> Cli {
+        let mut words: Vec<OsString> = std::env::args_os().collect();
+        let cli = Cli::parse_from(&words);
+        let is_dump = |word: &OsString| word == "--dump" || word.as_encoded_bytes().starts_with(b"--dump=");
+        if !cli.words.get(1).is_some_and(is_dump) {
+            return cli;
+        }
+        let script = words.len() - cli.words.len();
+        words[script..].rotate_left(1);
+        Cli::parse_from(words)
+    }
+}

@@ -1,0 +1,171 @@
+//! What running code has at hand on one worker. Both engines and all natives share it, and its conventions.
+
+use kl_runtime::failure::{Failure, Fallible, Site};
+use kl_runtime::fiber::{Layout, State};
+use kl_runtime::scheduler::{STACK_BYTES, Worker};
+use kl_runtime::value::{Shape, Word};
+
+/// How many ticks a task may pass before it is preempted. Fewer would switch tasks more fairly, and more often.
+pub(crate) const TICKS_PER_TURN: i64 = 20_000;
+/// The stack that is left for natives and for compiling, below the deepest call.
+const RESERVE_BYTES: usize = 16 << 20;
+
+/// How a call ended. Compiled code tests it in one register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u64)]
+pub(crate) enum Outcome {
+    Returned = 0,
+    /// An error or a cancel is in flight.
+    Failed = 1,
+    Paused = 2,
+}
+
+/// An error that an instruction raises. It is made into a [`Failure`] only once it is caught or leaves its frame,
+/// which keeps calls out of compiled arithmetic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub(crate) enum Fault {
+    /// The failure in flight came from a callee.
+    InFlight,
+    Overflow,
+    Shift,
+    DivideByZero,
+    /// With the index and the length as operands.
+    Index,
+    StackOverflow,
+}
+
+/// A call of a native in the program, with the types that it has there.
+pub(crate) struct NativeCall {
+    pub(crate) start: NativeFn,
+    /// For a pausable native: what to call when its task is resumed.
+    pub(crate) finish: Option<NativeFn>,
+    pub(crate) parameters: Box<[&'static Shape]>,
+    pub(crate) result: &'static Shape,
+    pub(crate) site: Site,
+}
+
+/// Takes the words of the arguments, one after another, and room for the result. An `inout` argument is changed
+/// where it stands.
+pub(crate) type NativeFn = unsafe extern "C" fn(&mut Context<'_>, &NativeCall, *mut Word, *mut Word) -> Outcome;
+
+/// An engine's way to go on with a paused or unstarted frame and its callers.
+pub(crate) trait Runner: Sync {
+    /// If it pauses, `state` is then its new innermost state. If it returns, its result is in the transfer buffer.
+    fn run_task(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome;
+
+    /// The same for a generator, which finds its reply in the transfer buffer and leaves there what it yields.
+    fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome;
+}
+
+/// What natives need of the program, and of the command line.
+pub(crate) struct Environment {
+    /// For each function, the layout of a state that has yet to start it.
+    pub(crate) starts: Box<[&'static Layout]>,
+    pub(crate) transfer_words: usize,
+    pub(crate) arguments: Vec<String>,
+}
+
+#[repr(C)]
+pub(crate) struct Context<'w> {
+    /// A call below this stack address overflows.
+    pub(crate) stack_limit: usize,
+    pub(crate) ticks: i64,
+    /// One more than the site that has just failed, or zero once it is in the trace.
+    pub(crate) failed_site: u32,
+    pub(crate) fault: Fault,
+    pub(crate) fault_operands: [i64; 2],
+    /// Where values pass between frames that are not on the native stack together. It holds any result, with its
+    /// `inout` arguments after it.
+    pub(crate) transfer: *mut Word,
+    /// The states that compiled frames have captured as they return paused, innermost first.
+    pub(crate) captured: Vec<State>,
+    /// The function of the first frame of the task that has just returned.
+    pub(crate) outermost: u32,
+    pub(crate) worker: &'w mut Worker,
+    pub(crate) runner: &'static dyn Runner,
+    pub(crate) environment: &'static Environment,
+    /// For building text.
+    pub(crate) scratch: Vec<u8>,
+    /// The value of `stack_limit` for a task that has saved no frames.
+    pub(crate) stack_floor: usize,
+    failure: Option<Failure>,
+    _transfer: Vec<Word>,
+}
+
+impl<'w> Context<'w> {
+    /// Must be called near the top of a worker's stack.
+    pub(crate) fn new(worker: &'w mut Worker, runner: &'static dyn Runner, environment: &'static Environment) -> Self {
+        let stack_floor = stack_address() - (STACK_BYTES - RESERVE_BYTES);
+        let mut transfer = vec![0; environment.transfer_words];
+        Context {
+            stack_limit: stack_floor,
+            ticks: 0,
+            failed_site: 0,
+            fault: Fault::InFlight,
+            fault_operands: [0; 2],
+            transfer: transfer.as_mut_ptr(),
+            captured: Vec::new(),
+            outermost: 0,
+            worker,
+            runner,
+            environment,
+            scratch: Vec::new(),
+            stack_floor,
+            failure: None,
+            _transfer: transfer,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn check_stack(&self) -> Fallible<()> {
+        if stack_address() < self.stack_limit { Err(stack_overflow()) } else { Ok(()) }
+    }
+
+    /// Puts a failure in flight.
+    #[cold]
+    pub(crate) fn fail(&mut self, failure: Failure) -> Outcome {
+        (self.failure, self.failed_site) = (Some(failure), 0);
+        Outcome::Failed
+    }
+
+    /// Completes the failure in flight with what the instruction that failed last has left here.
+    pub(crate) extern "C" fn note_failed_site(&mut self) {
+        let Some(site) = std::mem::take(&mut self.failed_site).checked_sub(1) else { return };
+        let [index, length] = self.fault_operands;
+        let raised = match self.fault {
+            Fault::InFlight => self.failure.take().expect("a failed call leaves a failure"),
+            Fault::Overflow => overflow(),
+            Fault::Shift => Failure::new("overflow", "a shift count must be from 0 to 63"),
+            Fault::DivideByZero => Failure::new("divide_by_zero", "division by zero"),
+            Fault::Index => out_of_range(index, length as usize),
+            Fault::StackOverflow => stack_overflow(),
+        };
+        self.failure.insert(raised).pass_through(Site(site));
+    }
+
+    /// Takes the failure in flight.
+    #[cold]
+    pub(crate) fn catch(&mut self) -> Failure {
+        self.note_failed_site();
+        self.failure.take().expect("only a handler catches")
+    }
+}
+
+#[inline(always)]
+fn stack_address() -> usize {
+    let marker = std::mem::MaybeUninit::<u8>::uninit();
+    marker.as_ptr().addr()
+}
+
+pub(crate) fn overflow() -> Failure {
+    Failure::new("overflow", "the result does not fit in an `int`")
+}
+
+pub(crate) fn out_of_range(index: i64, length: usize) -> Failure {
+    Failure::new("index", format!("index {index} is out of range for a length of {length}"))
+}
+
+fn stack_overflow() -> Failure {
+    Failure::new("stack_overflow", "calls are nested past the limit of the stack")
+}

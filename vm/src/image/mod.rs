@@ -1,0 +1,178 @@
+//! The image: a woven program linked to the runtime, with its shapes, constants, natives and layouts of states.
+//! It is made once, and lives as long as the process.
+
+mod shapes;
+
+use kl_compiler::bytecode::*;
+use kl_runtime::failure::Site;
+use kl_runtime::fiber::{Layout, Variable};
+use kl_runtime::scheduler::Frame;
+use kl_runtime::value::object::Class;
+use kl_runtime::value::{Shape, ShapeKind, Word};
+
+use crate::context::{Environment, NativeCall};
+use crate::natives;
+
+/// In [`Layout::call`], for a site that does not call a native.
+const NO_NATIVE: u32 = u32::MAX;
+
+pub(crate) struct Image {
+    pub(crate) program: Program,
+    pub(crate) environment: Environment,
+    shapes: Box<[&'static Shape]>,
+    functions: Vec<Linked>,
+    native_calls: Vec<&'static NativeCall>,
+}
+
+/// What the engines need of a function besides its bytecode.
+pub(crate) struct Linked {
+    /// For each instruction of each block.
+    pub(crate) links: Vec<Vec<Link>>,
+    /// For each `pc`, the start's included.
+    pub(crate) layouts: Vec<&'static Layout>,
+    pub(crate) result: &'static Shape,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Link {
+    None,
+    Constant(Word),
+    /// The record to make.
+    Class(&'static Class),
+    Native(&'static NativeCall),
+}
+
+impl Image {
+    pub(crate) fn link(program: Program, arguments: Vec<String>) -> &'static Image {
+        let shapes = shapes::shapes(&program.types);
+        let mut linker = Linker { shapes: &shapes, native_calls: Vec::new(), transfer_words: 0 };
+        let functions: Vec<Linked> =
+            program.functions.iter().zip(0..).map(|(each, id)| linker.function(each, id)).collect();
+        let Linker { native_calls, transfer_words, .. } = linker;
+        let starts = functions.iter().map(|function| function.layouts[0]).collect();
+        let environment = Environment { starts, transfer_words, arguments };
+        Box::leak(Box::new(Image { program, environment, shapes, functions, native_calls }))
+    }
+
+    #[inline]
+    pub(crate) fn linked(&self, function: FunctionId) -> &Linked {
+        &self.functions[function.index()]
+    }
+
+    pub(crate) fn shape(&self, ty: TypeId) -> &'static Shape {
+        self.shapes[ty.index()]
+    }
+
+    /// The native that a state with this layout is paused in, if it is the innermost.
+    #[inline]
+    pub(crate) fn awaited(&self, layout: &Layout) -> Option<&'static NativeCall> {
+        self.native_calls.get(layout.call as usize).copied()
+    }
+
+    /// The frames at a site, innermost first.
+    pub(crate) fn frames(&self, site: Site) -> Vec<Frame> {
+        let program = &self.program;
+        let frame = |site: SiteId| {
+            let (function, place) = (&program.functions[program.sites[site].function], program.locate(site));
+            (function.origin != Origin::Adapter).then(|| Frame {
+                function: function.name.clone(),
+                place: format!("{}:{}:{}", place.path, place.line, place.column),
+                source_line: place.text.to_owned(),
+                in_library: function.origin == Origin::Library,
+            })
+        };
+        std::iter::successors(Some(SiteId(site.0)), |&site| program.sites[site].caller).filter_map(frame).collect()
+    }
+}
+
+struct Linker<'a> {
+    shapes: &'a [&'static Shape],
+    native_calls: Vec<&'static NativeCall>,
+    transfer_words: usize,
+}
+
+impl Linker<'_> {
+    fn shape(&self, function: &Function, reg: Reg) -> &'static Shape {
+        self.shapes[function.registers[reg].ty.index()]
+    }
+
+    fn words(&self, function: &Function, registers: impl IntoIterator<Item = Reg>) -> usize {
+        registers.into_iter().map(|reg| self.shape(function, reg).words).sum()
+    }
+
+    fn function(&mut self, function: &Function, id: u32) -> Linked {
+        let parameters: Vec<Reg> = function.parameters.iter().map(|parameter| parameter.reg).collect();
+        let result = self.shapes[function.result.index()];
+        self.transfer_words = self.transfer_words.max(result.words + self.words(function, parameters.iter().copied()));
+
+        // For each `pc`: its site, the native that it calls, and what it saves.
+        let mut states: Vec<(SiteId, u32, &[Reg])> = vec![(function.site, NO_NATIVE, &parameters)];
+        let mut links = Vec::new();
+        for block in &function.blocks {
+            let linked: Vec<Link> = block.instructions.iter().map(|each| self.instruction(function, each)).collect();
+            if let Exit::Up(up) = &block.exit
+                && let Op::Capture { saved, .. } = &function.blocks[up.pausing_no_state].instructions[0].op
+            {
+                let mut call = NO_NATIVE;
+                if let Some(&Link::Native(native)) = linked.last() {
+                    call = self.native_calls.len() as u32;
+                    self.native_calls.push(native);
+                }
+                states.push((up.site, call, saved));
+            }
+            links.push(linked);
+        }
+
+        let capacity = states.iter().map(|(.., saved)| self.words(function, saved.iter().copied())).max().unwrap_or(0);
+        let layout = |(&(site, call, saved), pc): (&(SiteId, u32, &[Reg]), u32)| {
+            let variables = self.variables(function, saved);
+            &*Box::leak(Box::new(Layout { pc, function: id, call, site: Site(site.0), capacity, variables }))
+        };
+        Linked { links, layouts: states.iter().zip(0..).map(layout).collect(), result }
+    }
+
+    fn variables(&self, function: &Function, saved: &[Reg]) -> Box<[Variable]> {
+        let mut next = 0;
+        let variable = |&reg: &Reg| {
+            let (shape, offset) = (self.shape(function, reg), next);
+            next += shape.words;
+            Variable { name: function.registers[reg].name.as_deref().map(String::from), shape, offset }
+        };
+        saved.iter().map(variable).collect()
+    }
+
+    fn instruction(&mut self, function: &Function, instruction: &Instruction) -> Link {
+        match &instruction.op {
+            Op::Const { to, value } => match self.shape(function, *to) {
+                shape if *value == Constant::Empty && matches!(shape.kind(), ShapeKind::Aggregate(_)) => {
+                    record(shape, 0)
+                }
+                shape => Link::Constant(shapes::constant(value, shape)),
+            },
+            Op::Make { to, variant, .. } => record(self.shape(function, *to), *variant),
+            Op::Call(call) => {
+                let registers = call.arguments.iter().map(|argument| argument.reg);
+                self.transfer_words = self.transfer_words.max(self.words(function, registers.clone().chain([call.to])));
+                let name = match call.callee {
+                    Callee::Native(native) => native.name,
+                    Callee::Preempt => "preempt",
+                    Callee::Function(_) | Callee::Value | Callee::Yield => return Link::None,
+                };
+                let binding = natives::binding(name).expect("the compiler found it in this table");
+                Link::Native(Box::leak(Box::new(NativeCall {
+                    start: binding.start,
+                    finish: binding.finish,
+                    parameters: registers.map(|reg| self.shape(function, reg)).collect(),
+                    result: self.shape(function, call.to),
+                    site: Site(instruction.site.0),
+                })))
+            }
+            _ => Link::None,
+        }
+    }
+}
+
+fn record(shape: &Shape, variant: u32) -> Link {
+    let ShapeKind::Aggregate(aggregate) = shape.kind() else { unreachable!("{} has no variants", shape.name) };
+    aggregate.variants[variant as usize].class.map_or(Link::None, Link::Class)
+}

@@ -1,0 +1,288 @@
+//! The interpreter. It follows the woven protocol to the letter, rewinding from a task's first frame at every resume,
+//! and so is the oracle for the JIT.
+
+mod operators;
+mod registers;
+mod values;
+
+use kl_compiler::bytecode::*;
+use kl_runtime::fiber::{Fiber, State, Status};
+use kl_runtime::value::{Word, record};
+
+use self::registers::{Offsets, Registers};
+use crate::context::{Context, Fault, NativeCall, Outcome, Runner};
+use crate::image::{Image, Link};
+
+/// A frame's registers are on the heap. This share of their size counts as stack, so that recursion cannot fill it.
+const HEAP_PER_STACK: usize = 8;
+
+pub(crate) struct Interpreter {
+    image: &'static Image,
+    offsets: Vec<Offsets>,
+    trace: bool,
+}
+
+impl Interpreter {
+    pub(crate) fn new(image: &'static Image, trace: bool) -> Interpreter {
+        let offsets = image.program.functions.iter().map(|function| Offsets::of(function, image)).collect();
+        Interpreter { image, offsets, trace }
+    }
+}
+
+impl Runner for Interpreter {
+    fn run_task(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome {
+        let mut fiber = Fiber::rewinding_to(state.take().expect("there is a frame to go on with"));
+        let layout = fiber.state().expect("the first frame has a state").layout();
+        if layout.pc == 0 {
+            let start = fiber.restore().expect("the first frame has a state");
+            let words = layout.variables.iter().map(|variable| variable.shape.words).sum();
+            // SAFETY: a start holds the arguments, one after another, and the buffer has room for any function's.
+            unsafe { context.transfer.copy_from_nonoverlapping(start.words(), words) };
+            start.discard();
+        }
+        let mut machine = Machine { interpreter: self, context, fiber };
+        let outcome = machine.function(FunctionId(layout.function));
+        *state = machine.fiber.into_state();
+        context.outermost = layout.function;
+        outcome
+    }
+
+    fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome {
+        self.run_task(context, state)
+    }
+}
+
+/// One fiber at work.
+struct Machine<'a, 'w> {
+    interpreter: &'a Interpreter,
+    context: &'a mut Context<'w>,
+    fiber: Fiber,
+}
+
+struct Frame<'a> {
+    id: FunctionId,
+    function: &'a Function,
+    registers: Registers<'a>,
+    /// It was entered with a `pc` other than 0, and has yet to come back up from that call.
+    rewinding: bool,
+    /// How its last pausable call ended.
+    call: Outcome,
+}
+
+impl<'a> Machine<'a, '_> {
+    /// Arguments come in through the transfer buffer; the result and the `inout` parameters go out through it.
+    fn function(&mut self, id: FunctionId) -> Outcome {
+        let Interpreter { image, offsets, .. } = self.interpreter;
+        let function = &image.program.functions[id];
+        let registers = Registers::new(&offsets[id.index()]);
+        let rewinding = function.woven && self.fiber.pc() != 0;
+        let mut frame = Frame { id, function, registers, rewinding, call: Outcome::Returned };
+        if !rewinding {
+            // SAFETY: the caller has just put the arguments there.
+            unsafe { frame.registers.take_in(function.parameters.iter().map(|each| each.reg), self.context.transfer) };
+        }
+        let charge = frame.registers.bytes() / HEAP_PER_STACK;
+        self.context.stack_limit += charge;
+        let outcome = self.blocks(&mut frame);
+        self.context.stack_limit -= charge;
+        outcome
+    }
+
+    fn blocks(&mut self, frame: &mut Frame<'a>) -> Outcome {
+        let links = &self.interpreter.image.linked(frame.id).links;
+        let mut next = Function::ENTRY;
+        'blocks: loop {
+            let block = &frame.function.blocks[next];
+            for (instruction, &link) in block.instructions.iter().zip(&links[next.index()]) {
+                let done = match &instruction.op {
+                    Op::Call(call) => self.call(frame, call, link),
+                    op => self.instruction(frame, op, link),
+                };
+                if let Err(fault) = done {
+                    next = self.fail(fault, instruction.site, instruction.handler);
+                    continue 'blocks;
+                }
+            }
+            match self.exit(frame, &block.exit) {
+                Ok(target) => next = target,
+                Err(outcome) => return outcome,
+            }
+        }
+    }
+
+    fn fail(&mut self, fault: Fault, site: SiteId, handler: Option<BlockId>) -> BlockId {
+        (self.context.failed_site, self.context.fault) = (site.0 + 1, fault);
+        handler.expect("an instruction without a handler does not fail")
+    }
+
+    #[inline(never)]
+    fn instruction(&mut self, frame: &mut Frame<'a>, op: &Op, link: Link) -> Result<(), Fault> {
+        let image = self.interpreter.image;
+        match op {
+            Op::CheckStack => return self.context.check_stack().map_err(|_| Fault::StackOverflow),
+            Op::CheckCall if frame.call == Outcome::Failed => return Err(Fault::InFlight),
+            Op::CheckCall => {}
+            Op::Down => {
+                self.trace(frame, format_args!("down"));
+                self.fiber.down();
+            }
+            Op::Capture { pc, saved } => {
+                self.trace(frame, format_args!("capture {pc} {}", Names(frame.function, saved)));
+                // SAFETY: the layout is that of these registers, one after another.
+                unsafe {
+                    let state = State::allocate(image.linked(frame.id).layouts[*pc as usize]);
+                    frame.registers.give_out(saved.iter().copied(), state.words());
+                    self.fiber.capture(state);
+                }
+            }
+            Op::Restore { pc, saved } => {
+                self.trace(frame, format_args!("restore {pc} {}", Names(frame.function, saved)));
+                let state = self.fiber.restore().expect("`up` found a state");
+                // SAFETY: the state was captured from these registers.
+                unsafe { frame.registers.take_in(saved.iter().copied(), state.words()) };
+                state.discard();
+            }
+            _ => return values::execute(self.context, image, frame.function, &mut frame.registers, op, link),
+        }
+        Ok(())
+    }
+
+    /// The next block, or how the function ends.
+    #[inline(never)]
+    fn exit(&mut self, frame: &mut Frame<'a>, exit: &Exit) -> Result<BlockId, Outcome> {
+        match exit {
+            Exit::Jump(target) => Ok(*target),
+            Exit::Branch { condition, then, otherwise } => {
+                Ok(if frame.registers[*condition][0] != 0 { *then } else { *otherwise })
+            }
+            Exit::SwitchPc { targets, otherwise } => {
+                let pc = self.fiber.pc();
+                self.trace(frame, format_args!("switch pc {pc}"));
+                Ok(*targets.get(pc as usize).unwrap_or(otherwise))
+            }
+            Exit::Tick { next, spent } => {
+                self.context.ticks -= 1;
+                Ok(if self.context.ticks < 0 { *spent } else { *next })
+            }
+            Exit::Up(up) => Ok(self.up(frame, up)),
+            Exit::ReturnPaused => Err(Outcome::Paused),
+            Exit::Return { value, inouts } => {
+                // SAFETY: the buffer has room for any function's result and parameters.
+                unsafe { frame.registers.give_out([*value].iter().chain(inouts).copied(), self.context.transfer) };
+                Err(Outcome::Returned)
+            }
+            Exit::Unwind { inouts } => {
+                self.context.note_failed_site();
+                let result = self.interpreter.image.linked(frame.id).result.words;
+                // SAFETY: as above.
+                unsafe { frame.registers.give_out(inouts.iter().copied(), self.context.transfer.add(result)) };
+                Err(Outcome::Failed)
+            }
+            Exit::Unreachable => unreachable!("`{}` reached a block that it cannot", frame.function.name),
+        }
+    }
+
+    fn up(&mut self, frame: &mut Frame<'a>, up: &Up) -> BlockId {
+        let status = self.fiber.up();
+        frame.rewinding = false;
+        let (name, target) = match status {
+            Status::NotPausingNoState => ("NOT_PAUSING__NO_STATE", up.not_pausing_no_state),
+            Status::NotPausingHasState => ("NOT_PAUSING__HAS_STATE", up.not_pausing_has_state),
+            Status::PausingNoState => ("PAUSING__NO_STATE", up.pausing_no_state),
+            Status::PausingHasState => ("PAUSING__HAS_STATE", up.pausing_has_state),
+        };
+        self.trace(frame, format_args!("up at pc {} -> {name}", up.pc));
+        match (status, frame.call) {
+            (Status::NotPausingNoState, Outcome::Failed) => self.fail(Fault::InFlight, up.site, up.handler),
+            _ => target,
+        }
+    }
+
+    fn call(&mut self, frame: &mut Frame<'a>, call: &Call, link: Link) -> Result<(), Fault> {
+        let transfer = self.context.transfer;
+        if !frame.rewinding {
+            // SAFETY: the buffer has room for the arguments of any call.
+            unsafe { frame.registers.give_out(call.arguments.iter().map(|each| each.reg), transfer) };
+        }
+        let outcome = match (call.callee, link) {
+            (_, Link::Native(native)) => self.native(frame, call, native),
+            (Callee::Function(function), _) => self.function(function),
+            (Callee::Value, _) => {
+                // On the way back in, the value is gone, but the callee's own state says which function it was.
+                let saved = self.fiber.state().filter(|_| frame.rewinding).map(|state| state.layout().function);
+                // SAFETY: a function value is a record, tagged with its function.
+                self.function(FunctionId(saved.unwrap_or_else(|| unsafe { record::tag(*transfer) } as u32)))
+            }
+            // A `yield`. The value that it gives and the reply that it gets both stand in the buffer already.
+            _ if frame.rewinding => Outcome::Returned,
+            _ => {
+                self.fiber.pause();
+                Outcome::Paused
+            }
+        };
+        self.after_call(frame, call, outcome)
+    }
+
+    #[inline(never)]
+    fn after_call(&mut self, frame: &mut Frame<'a>, call: &Call, outcome: Outcome) -> Result<(), Fault> {
+        if outcome != Outcome::Paused {
+            let transfer = self.context.transfer;
+            // SAFETY: the callee has left its result there, unless it failed, and then its `inout` parameters.
+            unsafe {
+                frame.registers.take_in(call.inouts(), transfer.add(frame.registers[call.to].len()));
+                frame.registers.take_in((outcome == Outcome::Returned).then_some(call.to), transfer);
+            }
+        }
+        for &reg in &call.releases {
+            values::release(self.interpreter.image, frame.function, &frame.registers, reg);
+        }
+        frame.call = outcome;
+        if outcome == Outcome::Failed && !call.pausable { Err(Fault::InFlight) } else { Ok(()) }
+    }
+
+    /// Leaves the transfer buffer as a function would. A native works on a copy, since it may run a generator.
+    #[inline(never)]
+    fn native(&mut self, frame: &Frame<'a>, call: &Call, native: &NativeCall) -> Outcome {
+        let arguments = call.arguments.iter().map(|argument| &frame.registers[argument.reg]);
+        let mut words: smallvec::SmallVec<[Word; 16]> = smallvec::smallvec![0; native.result.words];
+        arguments.clone().for_each(|argument| words.extend_from_slice(argument));
+        let function = native.finish.filter(|_| frame.rewinding).unwrap_or(native.start);
+        let (result, mut rest) = words.split_at_mut(native.result.words);
+        // SAFETY: these are the arguments that the call was linked with, and the buffer has room for them all.
+        unsafe {
+            let outcome = function(self.context, native, rest.as_mut_ptr(), result.as_mut_ptr());
+            let mut out = self.context.transfer;
+            let mut give = |words: &[Word]| {
+                out.copy_from_nonoverlapping(words.as_ptr(), words.len());
+                out = out.add(words.len());
+            };
+            give(result);
+            for (argument, before) in call.arguments.iter().zip(arguments) {
+                let after = rest.split_off_mut(..before.len()).unwrap_or_default();
+                give(if argument.passing == Passing::InOut { after } else { &[] });
+            }
+            if outcome == Outcome::Paused {
+                self.fiber.pause();
+            }
+            outcome
+        }
+    }
+
+    #[inline]
+    fn trace(&mut self, frame: &Frame<'a>, event: std::fmt::Arguments<'_>) {
+        if self.interpreter.trace {
+            let line = format!("task {} {}: {event}", self.context.worker.task_id(), frame.function.name);
+            self.context.worker.eprint(line.as_bytes());
+        }
+    }
+}
+
+/// Shows saved registers by their names in the source.
+struct Names<'a>(&'a Function, &'a [Reg]);
+
+impl std::fmt::Display for Names<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let names: Vec<&str> = self.1.iter().map(|&reg| self.0.registers[reg].name.as_deref().unwrap_or("_")).collect();
+        if names.is_empty() { write!(formatter, "{{ }}") } else { write!(formatter, "{{ {} }}", names.join(", ")) }
+    }
+}

@@ -1,0 +1,143 @@
+//! The JIT. It compiles the woven bytecode with Cranelift, one entry of one function at a time, when that is first
+//! needed.
+//!
+//! Each entry is the woven function specialised for what is known on the way in; see [`translate::Entry`]. So a paused
+//! task need not be rewound: its innermost state is resumed first, and each result is handed outward to the next.
+//! Frames that would only see `PAUSING__HAS_STATE` are never touched, and a pause costs the same at any depth.
+
+mod backend;
+mod translate;
+
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use kl_compiler::bytecode::FunctionId;
+use kl_runtime::fiber::State;
+use kl_runtime::value::Word;
+
+use self::backend::Backend;
+use self::translate::{Entry, Linkage};
+use crate::compile::{REJECTED, say};
+use crate::context::{Context, Outcome, Runner};
+use crate::image::Image;
+
+/// How much stack a saved frame counts as. Without this, runaway recursion that gets preempted would fill the heap.
+const SAVED_FRAME_BYTES: usize = 256;
+
+/// A start or resume entry. It takes the words of its state, and how the call that it was paused in has ended.
+type StateEntry = unsafe extern "C" fn(&mut Context<'_>, *mut Word, Outcome) -> Outcome;
+
+pub(crate) struct Jit {
+    image: &'static Image,
+    /// For each kind of entry, the code of each function, or null. Code is published once and never changed.
+    entries: [Box<[AtomicPtr<u8>]>; 3],
+    backend: Mutex<Backend>,
+    compiled: AtomicU64,
+}
+
+impl Jit {
+    /// Gives an exit status if Cranelift cannot make code for this machine.
+    pub(crate) fn new(image: &'static Image) -> Result<Jit, u8> {
+        let backend = Backend::new().map_err(|reason| {
+            say(format_args!("error: the JIT cannot run here: {reason}\nhelp: use `--engine interp`"));
+            REJECTED
+        })?;
+        let entries = [(); 3].map(|()| image.program.functions.iter().map(|_| AtomicPtr::new(null_mut())).collect());
+        Ok(Jit { image, entries, backend: Mutex::new(backend), compiled: AtomicU64::new(0) })
+    }
+
+    /// How many entries have been compiled.
+    pub(crate) fn compiled(&self) -> u64 {
+        self.compiled.load(Ordering::Relaxed)
+    }
+
+    /// A function's fresh entry, and its resume entry if it can pause, as Cranelift's IR or as machine code.
+    pub(crate) fn dump(&self, function: FunctionId, assembly: bool) -> String {
+        let can_pause = self.image.linked(function).layouts.len() > 1;
+        let entries = [Entry::Fresh].into_iter().chain(can_pause.then_some(Entry::Resume));
+        let name = &self.image.program.functions[function].name;
+        let show = |entry: Entry| {
+            let text = self.backend().show(self.image, self.linkage(), function, entry, assembly);
+            format!("; {name}, {} entry\n{text}", if entry == Entry::Fresh { "fresh" } else { "resume" })
+        };
+        entries.map(show).collect::<Vec<_>>().join("\n")
+    }
+
+    fn backend(&self) -> MutexGuard<'_, Backend> {
+        self.backend.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Compiled code keeps these addresses, so the JIT must not move once it has run anything.
+    fn linkage(&self) -> Linkage {
+        extern "C" fn compile_fresh(jit: &Jit, function: u64) -> *mut u8 {
+            jit.compile(FunctionId(function as u32), Entry::Fresh)
+        }
+        Linkage {
+            fresh_entries: self.entries[Entry::Fresh as usize].as_ptr().addr(),
+            compile: compile_fresh as *const (),
+            compiler: std::ptr::from_ref(self).addr(),
+        }
+    }
+
+    #[cold]
+    fn compile(&self, function: FunctionId, entry: Entry) -> *mut u8 {
+        let (mut backend, published) = (self.backend(), &self.entries[entry as usize][function.index()]);
+        if published.load(Ordering::Acquire).is_null() {
+            published.store(backend.compile(self.image, self.linkage(), function, entry), Ordering::Release);
+            self.compiled.fetch_add(1, Ordering::Relaxed);
+        }
+        published.load(Ordering::Acquire)
+    }
+
+    /// Runs a state's frame. If it pauses again it refills the same state, and otherwise leaves it empty.
+    #[inline(always)]
+    fn enter(&self, context: &mut Context<'_>, state: &State, call: Outcome) -> Outcome {
+        let function = FunctionId(state.layout().function);
+        let entry = if state.layout().pc == 0 { Entry::Start } else { Entry::Resume };
+        let mut code = self.entries[entry as usize][function.index()].load(Ordering::Acquire);
+        if code.is_null() {
+            code = self.compile(function, entry);
+        }
+        // SAFETY: the code was compiled with this signature, for states of this function.
+        unsafe { std::mem::transmute::<*mut u8, StateEntry>(code)(context, state.words(), call) }
+    }
+}
+
+impl Runner for Jit {
+    #[inline(always)]
+    fn run_task(&self, context: &mut Context<'_>, paused: &mut Option<State>) -> Outcome {
+        let mut state = paused.take().expect("there is a frame to go on with");
+        let mut outcome = Outcome::Returned;
+        if let Some(native) = self.image.awaited(state.layout())
+            && let Some(finish) = native.finish
+        {
+            // SAFETY: a finish reads no arguments, and the buffer has room for its result.
+            outcome = unsafe { finish(context, native, null_mut(), context.transfer) };
+        }
+        let mut frames = *context.worker.saved_frames();
+        while outcome != Outcome::Paused {
+            context.stack_limit = context.stack_floor + frames as usize * SAVED_FRAME_BYTES;
+            context.outermost = state.layout().function;
+            outcome = self.enter(context, &state, outcome);
+            if outcome != Outcome::Paused {
+                let Some(caller) = state.discard() else { return outcome };
+                (state, frames) = (caller, frames - 1);
+            }
+        }
+        while let Some(mut callee) = context.captured.pop() {
+            *callee.caller_mut() = Some(state);
+            (state, frames) = (callee, frames + 1);
+        }
+        (*paused, *context.worker.saved_frames()) = (Some(state), frames);
+        Outcome::Paused
+    }
+
+    fn run_generator(&self, context: &mut Context<'_>, paused: &mut Option<State>) -> Outcome {
+        let outcome = self.enter(context, paused.as_ref().expect("there is a frame to go on with"), Outcome::Returned);
+        if outcome != Outcome::Paused {
+            paused.take().map(State::discard);
+        }
+        outcome
+    }
+}

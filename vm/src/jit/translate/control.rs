@@ -1,0 +1,321 @@
+//! Translates the flow of control: entries, blocks and exits, with the woven protocol specialised for the entry.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{self, AliasRegionData, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, TrapCode};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use cranelift_module::Module;
+use foldhash::HashMap;
+use kl_compiler::bytecode::*;
+use kl_compiler::{Liveness, reverse_postorder};
+use kl_runtime::fiber::{self, Layout, State};
+use kl_runtime::value::Word;
+
+use super::emitter::{Emitter, Entry, FromState, Inflow, Memory, Target, WORD, field, is_huge, word_type};
+use crate::context::{Context, Fault, Outcome};
+use crate::image::{Image, Link};
+
+const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);
+
+pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Target<'_>, ir: &mut ir::Function) {
+    let function = &image.program.functions[id];
+    let flags = [0, 1, 2, 3].map(|user_id| {
+        let region = ir.dfg.alias_regions.insert(AliasRegionData { user_id, description: "kl".into() });
+        MemFlagsData::trusted().with_alias_region(Some(region))
+    });
+    let (mut builder_context, config) = (FunctionBuilderContext::new(), target.module.target_config());
+    let mut builder = FunctionBuilder::new(ir, &mut builder_context);
+    let scratch = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 3));
+    let mut emitter = Emitter {
+        builder,
+        image,
+        id,
+        function,
+        target: Target { module: &mut *target.module, ..target },
+        liveness: Liveness::of(function, &image.program.types),
+        from_state: None,
+        registers: vec![Default::default(); function.registers.len()],
+        inflows: function.block_ids().map(|_| Inflow::Unreached).collect(),
+        is_frugal: false,
+        is_cold: false,
+        site: function.site,
+        handler: None,
+        outcome: None,
+        scratch,
+        flags,
+        signatures: HashMap::default(),
+    };
+    emitter.function(entry);
+    emitter.builder.seal_all_blocks();
+    emitter.builder.finalize(config);
+}
+
+/// The pause sites, in order of `pc`.
+fn sites(function: &Function) -> impl Iterator<Item = (&Call, &Up)> {
+    function.blocks.iter().filter_map(|block| match (&block.instructions.last()?.op, &block.exit) {
+        (Op::Call(call), Exit::Up(up)) => Some((&**call, up)),
+        _ => None,
+    })
+}
+
+/// The blocks that the entry begins at.
+fn beginnings(function: &Function, entry: Entry) -> Vec<BlockId> {
+    match (&function.blocks[Function::ENTRY].exit, entry) {
+        (_, Entry::Resume) => sites(function).map(|(_, up)| up.not_pausing_has_state).collect(),
+        (Exit::SwitchPc { targets, .. }, _) => vec![targets[0]],
+        _ => vec![Function::ENTRY],
+    }
+}
+
+/// The edges that compiled code can take from a block, each with whether it is taken only on a failure.
+fn edges(block: &Block, mut visit: impl FnMut(BlockId, bool)) {
+    block.instructions.iter().filter_map(|instruction| instruction.handler).for_each(|handler| visit(handler, true));
+    match (&block.exit, block.instructions.last().map(|instruction| &instruction.op)) {
+        (Exit::Up(up), Some(Op::Call(call))) => {
+            visit(up.pausing_no_state, false);
+            if !matches!(call.callee, Callee::Yield) {
+                up.handler.into_iter().for_each(|handler| visit(handler, true));
+                visit(up.not_pausing_no_state, false);
+            }
+        }
+        (&Exit::Branch { then, otherwise, .. }, _) => {
+            [otherwise, then].into_iter().for_each(|target| visit(target, false))
+        }
+        (&Exit::Tick { next, spent }, _) => [spent, next].into_iter().for_each(|target| visit(target, false)),
+        (exit, _) => exit.targets(|&target| visit(target, false)),
+    }
+}
+
+/// The blocks that can be reached from the beginnings, in an order in which they can be translated.
+fn reachable(function: &Function, beginnings: &[BlockId], through_failures: bool) -> Vec<BlockId> {
+    let before = BlockId(function.blocks.len() as u32);
+    let order = reverse_postorder(before.index() + 1, before, |id, successors| match function.blocks.get(id.index()) {
+        Some(block) => edges(block, |target, fails| successors.extend((through_failures || !fails).then_some(target))),
+        None => successors.extend(beginnings.iter().rev()),
+    });
+    order[1..].to_vec()
+}
+
+/// Gives the words of a new state, for a fresh frame that is pausing.
+extern "C" fn capture(context: &mut Context<'_>, layout: &'static Layout) -> *mut Word {
+    // SAFETY: compiled code fills the state in as soon as this returns.
+    let state = unsafe { State::allocate(layout) };
+    let words = state.words();
+    context.captured.push(state);
+    words
+}
+
+impl Emitter<'_> {
+    fn function(&mut self, entry: Entry) {
+        let function = self.function;
+        let beginnings = beginnings(function, entry);
+        let order = reachable(function, &beginnings, true);
+        let mut is_usual = vec![false; function.blocks.len()];
+        reachable(function, &beginnings, false).into_iter().for_each(|block| is_usual[block.index()] = true);
+
+        let first = self.builder.create_block();
+        self.builder.append_block_params_for_function_params(first);
+        self.declare_blocks(&beginnings, &order);
+        self.builder.switch_to_block(first);
+        self.enter(entry, self.builder.block_params(first).to_vec(), beginnings[0]);
+
+        let is_huge = is_huge(function);
+        for id in order {
+            let pauses = matches!(function.blocks[id].label, Label::Capture(_) | Label::Leave);
+            self.is_cold =
+                !is_usual[id.index()] || (pauses && entry == Entry::Fresh) || is_preemption(&function.blocks[id]);
+            self.is_frugal = self.is_cold || is_huge;
+            self.block(id);
+        }
+    }
+
+    fn declare_blocks(&mut self, beginnings: &[BlockId], order: &[BlockId]) {
+        // One instruction may fail in several places, so a handler always counts as having several edges.
+        let mut edge_counts = vec![0; self.function.blocks.len()];
+        beginnings.iter().for_each(|block| edge_counts[block.index()] += 1);
+        for &id in order {
+            edges(&self.function.blocks[id], |target, fails| edge_counts[target.index()] += if fails { 2 } else { 1 });
+        }
+        for &id in order {
+            let block = self.builder.create_block();
+            self.inflows[id.index()] = Inflow::Inherited(block, Vec::new());
+            if edge_counts[id.index()] > 1 {
+                self.inflows[id.index()] = Inflow::Merged(block);
+                for reg in self.liveness.at_start(id).to_vec() {
+                    self.type_of(reg)
+                        .words
+                        .iter()
+                        .for_each(|&kind| _ = self.builder.append_block_param(block, word_type(kind)));
+                }
+            }
+        }
+    }
+
+    fn enter(&mut self, entry: Entry, arguments: Vec<ir::Value>, start: BlockId) {
+        let parameters = self.function.parameters.iter().map(|parameter| parameter.reg);
+        if entry == Entry::Fresh {
+            self.set_words(parameters, arguments);
+            return self.jump(start);
+        }
+        let (words, pinned) = (arguments[1], self.context());
+        self.builder.ins().set_pinned_reg(arguments[0]);
+        self.from_state = Some(FromState { words, call_outcome: arguments[2], pinned });
+        if entry == Entry::Start {
+            self.load_registers(parameters, words, 0);
+            return self.jump(start);
+        }
+
+        let landings: Vec<_> = sites(self.function).map(|site| (self.builder.create_block(), site)).collect();
+        if let [(only, _)] = landings[..] {
+            self.builder.ins().jump(only, &[]);
+        } else {
+            let layout = self.load(Memory::Words, words, fiber::offset::STATE_LAYOUT);
+            let pc = self.builder.ins().load(I32, MemFlagsData::trusted(), layout, fiber::offset::LAYOUT_PC);
+            let index = self.builder.ins().iadd_imm_s(pc, -1);
+            let mut targets: Vec<_> =
+                landings.iter().map(|&(block, _)| self.builder.func.dfg.block_call(block, &[])).collect();
+            let last = targets.pop().expect("a function that has paused has a site");
+            let table = self.builder.create_jump_table(ir::JumpTableData::new(last, &targets));
+            self.builder.ins().br_table(index, table);
+        }
+        for (landing, (call, up)) in landings {
+            self.builder.switch_to_block(landing);
+            let transfer = self.load_context(field!(transfer));
+            self.load_registers([call.to].into_iter().chain(call.inouts()), transfer, 0);
+            self.jump(up.not_pausing_has_state);
+        }
+    }
+
+    fn block(&mut self, id: BlockId) {
+        let (block, live) = match &self.inflows[id.index()] {
+            Inflow::Merged(block) => (*block, self.builder.block_params(*block).to_vec()),
+            Inflow::Inherited(block, values) => (*block, values.clone()),
+            Inflow::Unreached => unreachable!("only blocks that are reached are translated"),
+        };
+        self.builder.switch_to_block(block);
+        if self.is_cold {
+            self.builder.set_cold_block(block);
+        }
+        self.set_words(self.liveness.at_start(id).to_vec(), live);
+        let (block, links) = (&self.function.blocks[id], &self.image.linked(self.id).links[id.index()]);
+        for (instruction, &link) in block.instructions.iter().zip(links) {
+            (self.site, self.handler) = (instruction.site, instruction.handler);
+            self.instruction(&instruction.op, link);
+        }
+        self.exit(&block.exit);
+    }
+
+    fn instruction(&mut self, op: &Op, link: Link) {
+        match op {
+            Op::Const { to, .. } => self.load_constant(*to, link),
+            Op::Move { to, from } => self.registers[to.index()] = self.registers[from.index()].clone(),
+            Op::Unary { to, operator, operand } => self.unary(*to, *operator, *operand),
+            Op::Binary { to, operator, left, right } => self.binary(*to, *operator, *left, *right),
+            Op::Make { to, variant, fields } => self.make(*to, *variant, fields, link),
+            Op::Load { to, place } => self.load_place(*to, place),
+            Op::Take { to, place } => self.take_place(*to, place),
+            Op::Store { place, from } => self.store_place(place, *from),
+            Op::Push { list, item } => self.push(*list, *item),
+            Op::Call(call) => self.call(call, link),
+            Op::Retain(reg) => self.retain(*reg),
+            Op::Release(reg) => self.release(*reg),
+            Op::CheckStack => {
+                let (pointer, limit) =
+                    (self.builder.ins().get_stack_pointer(I64), self.load_context(field!(stack_limit)));
+                let below = self.builder.ins().icmp(IntCC::UnsignedLessThan, pointer, limit);
+                self.fail_if(below, Fault::StackOverflow);
+            }
+            Op::Down => {}
+            Op::Capture { pc, saved } => self.capture(*pc, saved),
+            Op::Restore { saved, .. } => self.load_registers(saved.iter().copied(), self.state().words, 0),
+            Op::CheckCall => self.fail_if(self.state().call_outcome, Fault::InFlight),
+            Op::Keep(_) | Op::Tick => unreachable!("{op:?} does not last until the code is woven"),
+        }
+    }
+
+    fn state(&self) -> FromState {
+        self.from_state.expect("only a resume entry reaches a `restore`")
+    }
+
+    /// A frame that came from a state refills that one.
+    fn capture(&mut self, pc: u32, saved: &[Reg]) {
+        let layout = self.address(self.image.linked(self.id).layouts[pc as usize]);
+        let words = match self.from_state {
+            Some(FromState { words, .. }) => {
+                self.store(Memory::Words, layout, words, fiber::offset::STATE_LAYOUT);
+                words
+            }
+            None => {
+                let context = self.context();
+                self.ask(capture as *const (), &[context, layout])
+            }
+        };
+        self.store_words(&self.words(saved.iter().copied()), words, 0);
+    }
+
+    fn exit(&mut self, exit: &Exit) {
+        match exit {
+            Exit::Jump(target) => self.jump(*target),
+            Exit::Branch { condition, then, otherwise } => self.fork(self.word(*condition), *then, *otherwise),
+            Exit::Tick { next, spent } => {
+                let ticks = self.load_context(field!(ticks));
+                let ticks = self.builder.ins().iadd_imm_s(ticks, -1);
+                self.store_context(ticks, field!(ticks));
+                let is_spent = self.builder.ins().icmp_imm_s(IntCC::SignedLessThan, ticks, 0);
+                self.fork(is_spent, *spent, *next);
+            }
+            Exit::Up(up) => self.up(up),
+            Exit::Return { value, inouts } => self.leave(Outcome::Returned, Some(*value), Some(inouts)),
+            Exit::Unwind { inouts } => {
+                let context = self.context();
+                self.tell(Context::note_failed_site as *const (), &[context]);
+                self.leave(Outcome::Failed, None, Some(inouts));
+            }
+            Exit::ReturnPaused => self.leave(Outcome::Paused, None, None),
+            Exit::Unreachable => _ = self.builder.ins().trap(UNREACHABLE),
+            Exit::SwitchPc { .. } => unreachable!("no entry begins at the prelude"),
+        }
+    }
+
+    fn fork(&mut self, condition: ir::Value, then: BlockId, otherwise: BlockId) {
+        let ((then, then_arguments), (otherwise, other_arguments)) = (self.edge(then), self.edge(otherwise));
+        self.builder.ins().brif(condition, then, &then_arguments, otherwise, &other_arguments);
+    }
+
+    /// The slot at this depth is empty, or the frame's own, so the statuses that have a state cannot occur.
+    fn up(&mut self, up: &Up) {
+        let Some(outcome) = self.outcome.take() else { return self.jump(up.pausing_no_state) };
+        (self.site, self.handler) = (up.site, up.handler);
+        self.leave_if(outcome, |this| {
+            let failed = this.builder.ins().icmp_imm_s(IntCC::Equal, outcome, Outcome::Failed as i64);
+            this.fail_if(failed, Fault::InFlight);
+            this.jump(up.pausing_no_state);
+        });
+        self.jump(up.not_pausing_no_state);
+    }
+
+    fn leave(&mut self, outcome: Outcome, value: Option<Reg>, inouts: Option<&[Reg]>) {
+        let result = &self.image.program.types[self.function.result];
+        let outcome = self.int(outcome as i64);
+        let (value, inouts) =
+            (value.map(|value| self.words([value])), inouts.map(|each| self.words(each.iter().copied())));
+        let mut returned = vec![outcome];
+        if let Some(FromState { pinned, .. }) = self.from_state {
+            let transfer = self.load_context(field!(transfer));
+            self.store_words(&value.unwrap_or_default(), transfer, 0);
+            self.store_words(&inouts.unwrap_or_default(), transfer, result.words.len() as i32 * WORD);
+            self.builder.ins().set_pinned_reg(pinned);
+        } else {
+            let function = self.function;
+            returned.extend(value.unwrap_or_else(|| self.zeros(result).into_vec()));
+            returned.extend(
+                inouts.unwrap_or_else(|| function.inouts().flat_map(|reg| self.zeros(self.type_of(reg))).collect()),
+            );
+        }
+        self.builder.ins().return_(&returned);
+    }
+}
+
+fn is_preemption(block: &Block) -> bool {
+    matches!(block.instructions.last().map(|last| &last.op), Some(Op::Call(call)) if matches!(call.callee, Callee::Preempt))
+}

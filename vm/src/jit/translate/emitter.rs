@@ -1,0 +1,338 @@
+//! The state of a translation, the calling conventions, and the small pieces of IR that everything else is made of.
+//!
+//! Each word of a register is one SSA value. The context is in Cranelift's pinned register throughout.
+
+use cranelift_codegen::ir::types::{F64, I64};
+use cranelift_codegen::ir::{self, AbiParam, BlockArg, InstBuilder, MemFlagsData, Signature, StackSlot, Value};
+use cranelift_codegen::isa::CallConv;
+use cranelift_frontend::FunctionBuilder;
+use cranelift_jit::JITModule;
+use cranelift_module::FuncId;
+use foldhash::HashMap;
+use kl_compiler::Liveness;
+use kl_compiler::bytecode::{BlockId, Function, FunctionId, Reg, SiteId, Type, WordKind};
+use smallvec::SmallVec;
+
+use crate::context::{Context, Fault};
+use crate::image::Image;
+
+pub(super) const WORD: i32 = 8;
+
+/// The ways into a function. In each, the prelude and `down` fold away.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Entry {
+    /// An ordinary call. The `pc` is 0 and the slot is empty, so `up` can only give status 0 or 2, and is one test of
+    /// the returned outcome. Arguments and results are in registers.
+    Fresh,
+    /// The first frame of a task or a generator. As `Fresh`, with the arguments in a state.
+    Start,
+    /// The callee has finished after a pause, which is status 1, so it begins at a `restore`.
+    Resume,
+}
+
+/// How compiled code finds a function that may not be compiled yet.
+#[derive(Clone, Copy)]
+pub(crate) struct Linkage {
+    /// The address of a table with each function's fresh entry, or null.
+    pub(crate) fresh_entries: usize,
+    /// Takes `compiler` and a function, and gives its fresh entry.
+    pub(crate) compile: *const (),
+    pub(crate) compiler: usize,
+}
+
+pub(crate) struct Target<'a> {
+    pub(crate) module: &'a mut JITModule,
+    pub(crate) known: &'a HashMap<FunctionId, FuncId>,
+    pub(crate) linkage: Linkage,
+}
+
+/// Such a function is generated code. It would take longer to optimise than it could gain.
+pub(crate) fn is_huge(function: &Function) -> bool {
+    function.blocks.len() + function.instructions().count() > 10_000
+}
+
+pub(super) fn word_type(kind: WordKind) -> ir::Type {
+    if kind == WordKind::Float { F64 } else { I64 }
+}
+
+/// A fresh entry takes its arguments, and gives an outcome, its result and its `inout` parameters.
+pub(super) fn fresh_signature<'t>(
+    arguments: impl Iterator<Item = &'t Type>,
+    results: impl Iterator<Item = &'t Type>,
+) -> Signature {
+    let words = |ty: &'t Type| ty.words.iter().map(|&kind| AbiParam::new(word_type(kind)));
+    let returns = [AbiParam::new(I64)].into_iter().chain(results.flat_map(words)).collect();
+    Signature { params: arguments.flat_map(words).collect(), returns, call_conv: CallConv::Tail }
+}
+
+fn native_signature(parameters: usize, results: usize, call_conv: CallConv) -> Signature {
+    Signature { params: vec![AbiParam::new(I64); parameters], returns: vec![AbiParam::new(I64); results], call_conv }
+}
+
+pub(crate) fn signature(image: &Image, function: FunctionId, entry: Entry, native: CallConv) -> Signature {
+    let (function, types) = (&image.program.functions[function], &image.program.types);
+    let type_of = |reg: Reg| &types[function.registers[reg].ty];
+    let results = [&types[function.result]].into_iter().chain(function.inouts().map(type_of));
+    match entry {
+        Entry::Fresh => fresh_signature(function.parameters.iter().map(|parameter| type_of(parameter.reg)), results),
+        Entry::Start | Entry::Resume => native_signature(3, 1, native),
+    }
+}
+
+/// Kinds of memory that never overlap, so that a store to one does not make Cranelift load another again.
+#[derive(Clone, Copy)]
+pub(super) enum Memory {
+    Context,
+    Count,
+    /// A list's length and where its items are.
+    List,
+    /// Everything else: fields, items, states and buffers.
+    Words,
+}
+
+pub(super) type Words = SmallVec<[Value; 2]>;
+
+/// What a start or resume entry was called with.
+#[derive(Clone, Copy)]
+pub(super) struct FromState {
+    pub(super) words: Value,
+    pub(super) call_outcome: Value,
+    /// What Rust code keeps in the pinned register.
+    pub(super) pinned: Value,
+}
+
+/// How a block of bytecode gets its live registers.
+pub(super) enum Inflow {
+    Unreached,
+    /// Through parameters, from several edges.
+    Merged(ir::Block),
+    /// As they were on its only edge.
+    Inherited(ir::Block, Vec<Value>),
+}
+
+pub(super) struct Emitter<'a> {
+    pub(super) builder: FunctionBuilder<'a>,
+    pub(super) image: &'a Image,
+    pub(super) id: FunctionId,
+    pub(super) function: &'a Function,
+    pub(super) target: Target<'a>,
+    pub(super) liveness: Liveness,
+    pub(super) from_state: Option<FromState>,
+    pub(super) registers: Vec<Words>,
+    pub(super) inflows: Vec<Inflow>,
+    /// Whether the current block is worth little code: it runs only after a failure, or the function is huge.
+    pub(super) is_frugal: bool,
+    pub(super) is_cold: bool,
+    /// The site and the handler of the current instruction.
+    pub(super) site: SiteId,
+    pub(super) handler: Option<BlockId>,
+    /// What the current block's pausable call gave, for its `up`.
+    pub(super) outcome: Option<Value>,
+    /// Words on the stack, for passing values to the runtime.
+    pub(super) scratch: StackSlot,
+    pub(super) flags: [MemFlagsData; 4],
+    pub(super) signatures: HashMap<(usize, usize), ir::SigRef>,
+}
+
+/// The offset of a field of the context.
+macro_rules! field {
+    ($field:ident) => {
+        std::mem::offset_of!($crate::context::Context<'_>, $field) as i32
+    };
+}
+pub(super) use field;
+
+impl<'a> Emitter<'a> {
+    pub(super) fn type_of(&self, reg: Reg) -> &'a Type {
+        &self.image.program.types[self.function.registers[reg].ty]
+    }
+
+    pub(super) fn word(&self, reg: Reg) -> Value {
+        self.registers[reg.index()][0]
+    }
+
+    pub(super) fn set_word(&mut self, reg: Reg, value: Value) {
+        self.registers[reg.index()] = smallvec::smallvec![value];
+    }
+
+    /// The words of some registers, one after another.
+    pub(super) fn words(&self, registers: impl IntoIterator<Item = Reg>) -> Vec<Value> {
+        registers.into_iter().flat_map(|reg| self.registers[reg.index()].iter().copied()).collect()
+    }
+
+    pub(super) fn set_words(
+        &mut self,
+        registers: impl IntoIterator<Item = Reg>,
+        words: impl IntoIterator<Item = Value>,
+    ) {
+        let mut words = words.into_iter();
+        for reg in registers {
+            self.registers[reg.index()] = words.by_ref().take(self.type_of(reg).words.len()).collect();
+        }
+    }
+
+    pub(super) fn int(&mut self, value: i64) -> Value {
+        self.builder.ins().iconst(I64, value)
+    }
+
+    pub(super) fn address<T>(&mut self, of: &T) -> Value {
+        self.int(std::ptr::from_ref(of).addr() as i64)
+    }
+
+    pub(super) fn constant(&mut self, kind: WordKind, bits: u64) -> Value {
+        match kind {
+            WordKind::Float => self.builder.ins().f64const(f64::from_bits(bits)),
+            _ => self.int(bits as i64),
+        }
+    }
+
+    pub(super) fn zeros(&mut self, ty: &Type) -> Words {
+        ty.words.iter().map(|&kind| self.constant(kind, 0)).collect()
+    }
+
+    pub(super) fn context(&mut self) -> Value {
+        self.builder.ins().get_pinned_reg(I64)
+    }
+
+    pub(super) fn load(&mut self, memory: Memory, base: Value, offset: i32) -> Value {
+        self.builder.ins().load(I64, self.flags[memory as usize], base, offset)
+    }
+
+    pub(super) fn store(&mut self, memory: Memory, value: Value, base: Value, offset: i32) {
+        self.builder.ins().store(self.flags[memory as usize], value, base, offset);
+    }
+
+    pub(super) fn load_context(&mut self, field: i32) -> Value {
+        let context = self.context();
+        self.load(Memory::Context, context, field)
+    }
+
+    pub(super) fn store_context(&mut self, value: Value, field: i32) {
+        let context = self.context();
+        self.store(Memory::Context, value, context, field);
+    }
+
+    pub(super) fn load_words(&mut self, kinds: &[WordKind], base: Value, offset: i32) -> Words {
+        let flags = self.flags[Memory::Words as usize];
+        let load =
+            |(&kind, index): (_, i32)| self.builder.ins().load(word_type(kind), flags, base, offset + index * WORD);
+        kinds.iter().zip(0..).map(load).collect()
+    }
+
+    pub(super) fn store_words(&mut self, words: &[Value], base: Value, offset: i32) {
+        words.iter().zip(0..).for_each(|(&word, index)| self.store(Memory::Words, word, base, offset + index * WORD));
+    }
+
+    /// Sets registers from words that stand one after another.
+    pub(super) fn load_registers(&mut self, registers: impl IntoIterator<Item = Reg>, base: Value, mut offset: i32) {
+        for reg in registers {
+            self.registers[reg.index()] = self.load_words(&self.type_of(reg).words, base, offset);
+            offset += self.registers[reg.index()].len() as i32 * WORD;
+        }
+    }
+
+    /// Puts words on the stack, with room for `extra` after them, and gives their address.
+    pub(super) fn spill(&mut self, words: &[Value], extra: usize) -> Value {
+        let size = &mut self.builder.func.sized_stack_slots[self.scratch].size;
+        *size = (*size).max(((words.len() + extra) * WORD as usize) as u32);
+        let address = self.builder.ins().stack_addr(I64, self.scratch, 0);
+        self.store_words(words, address, 0);
+        address
+    }
+
+    fn call_rust(&mut self, function: *const (), arguments: &[Value], results: usize) -> ir::Inst {
+        let call_conv = cranelift_module::Module::isa(self.target.module).default_call_conv();
+        let import = || self.builder.import_signature(native_signature(arguments.len(), results, call_conv));
+        let signature = *self.signatures.entry((arguments.len(), results)).or_insert_with(import);
+        let function = self.int(function.addr() as i64);
+        self.builder.ins().call_indirect(signature, function, arguments)
+    }
+
+    /// Calls an `extern "C"` function of words that gives nothing.
+    pub(super) fn tell(&mut self, function: *const (), arguments: &[Value]) {
+        self.call_rust(function, arguments, 0);
+    }
+
+    /// Calls an `extern "C"` function of words that gives a word.
+    pub(super) fn ask(&mut self, function: *const (), arguments: &[Value]) -> Value {
+        let call = self.call_rust(function, arguments, 1);
+        self.builder.inst_results(call)[0]
+    }
+
+    pub(super) fn new_block(&mut self, cold: bool) -> ir::Block {
+        let block = self.builder.create_block();
+        if cold || self.is_cold {
+            self.builder.set_cold_block(block);
+        }
+        block
+    }
+
+    /// Ends the current block, and goes on in `then`.
+    pub(super) fn branch(&mut self, condition: Value, then: ir::Block, otherwise: ir::Block) {
+        self.builder.ins().brif(condition, then, &[], otherwise, &[]);
+        self.builder.switch_to_block(then);
+    }
+
+    /// If the condition holds, which it seldom does, runs code that does not come back.
+    pub(super) fn leave_if(&mut self, condition: Value, leave: impl FnOnce(&mut Self)) {
+        let (seldom, usual) = (self.new_block(true), self.new_block(false));
+        self.branch(condition, seldom, usual);
+        let was_cold = std::mem::replace(&mut self.is_cold, true);
+        leave(self);
+        self.is_cold = was_cold;
+        self.builder.switch_to_block(usual);
+    }
+
+    /// Gives what `usual` does, or what `seldom` does if the condition holds.
+    pub(super) fn unless(
+        &mut self,
+        condition: Value,
+        seldom: impl FnOnce(&mut Self) -> Option<Value>,
+        usual: impl FnOnce(&mut Self) -> Option<Value>,
+    ) -> Option<Value> {
+        let end = self.new_block(false);
+        let finish =
+            |this: &mut Self, value: Option<Value>| this.builder.ins().jump(end, value.map(BlockArg::Value).as_slice());
+        self.leave_if(condition, |this| {
+            let value = seldom(this);
+            finish(this, value);
+        });
+        let value = usual(self);
+        finish(self, value);
+        self.builder.switch_to_block(end);
+        value.map(|_| self.builder.append_block_param(end, I64))
+    }
+
+    /// The block and the arguments with which to go to a block of bytecode from here.
+    pub(super) fn edge(&mut self, target: BlockId) -> (ir::Block, Vec<BlockArg>) {
+        let live = self.words(self.liveness.at_start(target).to_vec());
+        match &mut self.inflows[target.index()] {
+            Inflow::Merged(block) => (*block, live.into_iter().map(BlockArg::Value).collect()),
+            Inflow::Inherited(block, values) => {
+                *values = live;
+                (*block, Vec::new())
+            }
+            Inflow::Unreached => unreachable!("every edge was followed beforehand"),
+        }
+    }
+
+    pub(super) fn jump(&mut self, target: BlockId) {
+        let (block, arguments) = self.edge(target);
+        self.builder.ins().jump(block, &arguments);
+    }
+
+    /// Goes to the current handler. The site and the fault are neighbours in the context, so one store sets both.
+    pub(super) fn fail(&mut self, fault: Fault) {
+        const { assert!(std::mem::offset_of!(Context<'_>, fault) == std::mem::offset_of!(Context<'_>, failed_site) + 4) };
+        let both = self.int((fault as i64) << 32 | i64::from(self.site.0 + 1));
+        self.store_context(both, field!(failed_site));
+        self.jump(self.handler.expect("only an instruction with a handler fails"));
+    }
+
+    /// An instruction without a handler is known not to fail, and gets no test.
+    pub(super) fn fail_if(&mut self, condition: Value, fault: Fault) {
+        if self.handler.is_some() {
+            self.leave_if(condition, |this| this.fail(fault));
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Translates one entry of a woven function to Cranelift's IR.
+
+mod calls;
+mod control;
+mod emitter;
+mod operators;
+mod places;
+mod values;
+
+pub(super) use control::translate;
+pub(super) use emitter::{Entry, Linkage, Target, is_huge, signature};

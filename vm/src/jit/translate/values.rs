@@ -1,0 +1,122 @@
+//! Translates the making of values, their tags, and the counting of their holders.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{InstBuilder, Value};
+use kl_compiler::bytecode::{Reg, Type, TypeKind, WordKind};
+use kl_runtime::value::object::{self, offset};
+use kl_runtime::value::{Word, record};
+
+use super::emitter::{Emitter, Memory, Words};
+use crate::access;
+use crate::image::Link;
+
+/// # Safety
+/// As for [`object::retain`].
+unsafe extern "C" fn retain(word: Word) {
+    // SAFETY: by the contract.
+    unsafe { object::retain(word) }
+}
+
+/// # Safety
+/// As for [`object::release`].
+unsafe extern "C" fn release(word: Word) {
+    // SAFETY: by the contract.
+    unsafe { object::release(word) }
+}
+
+pub(super) fn counted(ty: &Type, words: &[Value]) -> Words {
+    words.iter().zip(&ty.words).filter(|(_, kind)| **kind == WordKind::Counted).map(|(&word, _)| word).collect()
+}
+
+impl Emitter<'_> {
+    pub(super) fn load_constant(&mut self, to: Reg, link: Link) {
+        self.registers[to.index()] = match link {
+            Link::Constant(bits) => self.type_of(to).words.iter().map(|&kind| self.constant(kind, bits)).collect(),
+            Link::Class(class) => {
+                let class = self.address(class);
+                smallvec::smallvec![self.ask(access::new_frame as *const (), &[class])]
+            }
+            _ => unreachable!("a constant is linked"),
+        };
+    }
+
+    pub(super) fn make(&mut self, to: Reg, variant: u32, fields: &[Reg], link: Link) {
+        let (ty, parts) = (self.type_of(to), self.words(fields.iter().copied()));
+        let (aggregate, variant) = (ty.aggregate(), &ty.aggregate().variants[variant as usize]);
+        self.registers[to.index()] = if let Link::Class(class) = link {
+            let class = self.address(class);
+            let made = self.ask(access::new_record as *const (), &[class]);
+            self.store_words(&parts, made, offset::RECORD_FIELDS);
+            smallvec::smallvec![made]
+        } else if aggregate.boxed {
+            smallvec::smallvec![self.int(record::bare(variant.tag) as i64)]
+        } else if aggregate.is_enum() {
+            let mut words = self.zeros(ty);
+            words[0] = self.int(variant.tag as i64);
+            words[variant.fields.first().map_or(0, |first| first.offset)..][..parts.len()].copy_from_slice(&parts);
+            words
+        } else {
+            parts.into()
+        };
+    }
+
+    pub(super) fn tag(&mut self, of: Reg) -> Value {
+        let (aggregate, word) = (self.type_of(of).aggregate(), self.word(of));
+        if !aggregate.boxed {
+            return word;
+        }
+        let (records, bare): (Vec<_>, Vec<_>) =
+            aggregate.variants.iter().partition(|variant| !variant.record.is_empty());
+        let ([only], [other]) = (&records[..], &bare[..]) else { return self.record_tag(word) };
+        // With one variant of each kind, the word alone tells which this is.
+        let is_record = self.builder.ins().icmp_imm_s(IntCC::SignedGreaterThan, word, 0);
+        let (only, other) = (self.int(only.tag as i64), self.int(other.tag as i64));
+        self.builder.ins().select(is_record, only, other)
+    }
+
+    /// As [`record::tag`].
+    pub(super) fn record_tag(&mut self, word: Value) -> Value {
+        let is_bare = self.builder.ins().icmp_imm_s(IntCC::SignedLessThan, word, 0);
+        let from_class = |this: &mut Self| {
+            let class = this.load(Memory::Count, word, offset::CLASS);
+            Some(this.load(Memory::Count, class, offset::CLASS_TAG))
+        };
+        self.unless(is_bare, |this| Some(this.builder.ins().bnot(word)), from_class).unwrap_or(word)
+    }
+
+    pub(super) fn retain(&mut self, reg: Reg) {
+        self.count(self.type_of(reg), &self.words([reg]), 1, retain as *const ());
+    }
+
+    pub(super) fn release(&mut self, reg: Reg) {
+        self.release_words(self.type_of(reg), &self.words([reg]));
+    }
+
+    pub(super) fn release_words(&mut self, ty: &Type, words: &[Value]) {
+        self.count(ty, words, -1, release as *const ());
+    }
+
+    /// Changes a count in line if it is not shared and stays above zero, and otherwise calls `in_full`.
+    fn count(&mut self, ty: &Type, words: &[Value], change: i64, in_full: *const ()) {
+        for word in counted(ty, words) {
+            if self.is_frugal || matches!(ty.kind, TypeKind::Handle(_)) {
+                self.tell(in_full, &[word]);
+                continue;
+            }
+            let [object, quick, slow, end] = [(); 4].map(|()| self.new_block(false));
+            let is_object = self.builder.ins().icmp_imm_s(IntCC::SignedGreaterThan, word, 0);
+            self.branch(is_object, object, end);
+            let count = self.load(Memory::Count, word, offset::COUNT);
+            let is_quick = self.builder.ins().icmp_imm_s(IntCC::SignedGreaterThan, count, (-change).max(0));
+            self.branch(is_quick, quick, slow);
+            let count = self.builder.ins().iadd_imm_s(count, change);
+            self.store(Memory::Count, count, word, offset::COUNT);
+            self.builder.ins().jump(end, &[]);
+            self.builder.set_cold_block(slow);
+            self.builder.switch_to_block(slow);
+            self.tell(in_full, &[word]);
+            self.builder.ins().jump(end, &[]);
+            self.builder.switch_to_block(end);
+        }
+    }
+}

@@ -1,0 +1,368 @@
+//! Binds a Rust function to the convention for natives. Its parameter types say how each argument is passed:
+//!
+//! | Parameter | Argument |
+//! |---|---|
+//! | `i64`, `f64`, `bool` | a number or a truth value |
+//! | `&str`, `&[u8]`, `&Text`, `&List`, `&Map`, `&Handle<T>`, `ValueRef` | lent |
+//! | `Value` | taken over |
+//! | `&mut Text`, `&mut List`, `&mut Map` | `inout` |
+//! | `Lent`, `Taken` | all the rest, lent or taken over |
+//! | `&mut Context`, `&mut Worker` (one of the two), `&NativeCall` | none |
+//!
+//! It gives anything that is [`Output`]: plainly, as a `Fallible`, or as a `Fallible<Step<_>>` if it is pausable.
+//! These must agree with the function's declaration in the library; nothing else makes the reads here sound.
+
+use kl_runtime::failure::Fallible;
+use kl_runtime::scheduler::{Step, Worker};
+use kl_runtime::value::{Handle, List, Map, Shape, Text, Value, ValueRef, Word};
+
+use crate::context::{Context, NativeCall, NativeFn, Outcome};
+
+pub(crate) struct Binding {
+    pub(crate) name: &'static str,
+    pub(crate) start: NativeFn,
+    pub(crate) finish: Option<NativeFn>,
+    /// As in [`kl_compiler::bytecode::Native`].
+    pub(crate) takes: u32,
+    pub(crate) can_fail: bool,
+}
+
+/// Defines functions, and a table `NATIVES` that binds each to its name in the library. A pausable one names, after
+/// `finish =`, a `fn(&mut Worker) -> Fallible<Step<_>>` that ends it when its task is resumed.
+macro_rules! natives {
+    ($(
+        $(#[doc = $doc:literal])*
+        #[native($name:literal $(, finish = $finish:expr)?)]
+        fn $function:ident($($parameter:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block
+    )*) => {
+        $($(#[doc = $doc])* #[inline(always)] fn $function($($parameter: $type),*) $(-> $result)? $body)*
+
+        pub(super) const NATIVES: &[$crate::natives::binding::Binding] = &[$({
+            use $crate::context::{Context, NativeCall, Outcome};
+            use $crate::natives::binding::*;
+
+            unsafe extern "C" fn start(context: &mut Context<'_>, call: &NativeCall, words: *mut u64, result: *mut u64) -> Outcome {
+                // SAFETY: an engine passes the arguments that the declaration has, and room for its result.
+                unsafe {
+                    let _arguments = &mut Arguments::new(context, call, words);
+                    Ending::end($function($(<$type as Parameter>::read(_arguments)),*), context, call, result)
+                }
+            }
+
+            let takes = takes(&[$(<$type as Parameter>::PASSING),*]);
+            let can_fail = <natives!(@result $($result)?) as Ending>::CAN_FAIL;
+            Binding { name: $name, start, finish: natives!(@finish $($finish)?), takes, can_fail }
+        }),*];
+    };
+    (@result) => { () };
+    (@result $result:ty) => { $result };
+    (@finish) => { None };
+    (@finish $finish:expr) => {{
+        unsafe extern "C" fn ending(context: &mut Context<'_>, call: &NativeCall, _: *mut u64, result: *mut u64) -> Outcome {
+            let step = $finish(&mut *context.worker);
+            // SAFETY: an engine passes room for the result that the declaration has.
+            unsafe { Ending::end(step, context, call, result) }
+        }
+        Some(ending)
+    }};
+}
+pub(super) use natives;
+
+pub(crate) struct Arguments<'a> {
+    context: *mut (),
+    call: &'a NativeCall,
+    position: usize,
+    words: *mut Word,
+}
+
+impl<'a> Arguments<'a> {
+    #[inline(always)]
+    pub(crate) fn new(context: *mut Context<'_>, call: &'a NativeCall, words: *mut Word) -> Arguments<'a> {
+        Arguments { context: context.cast(), call, position: 0, words }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, words: usize) -> *mut Word {
+        self.position += 1;
+        let next = self.words.wrapping_add(words);
+        std::mem::replace(&mut self.words, next)
+    }
+
+    /// The shape and the words of an argument of any type.
+    #[inline(always)]
+    pub(crate) fn any(&mut self) -> (&'static Shape, *mut Word) {
+        let shape = self.call.parameters[self.position];
+        (shape, self.advance(shape.words))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Passing {
+    NoArgument,
+    Lent,
+    Taken,
+    RestTaken,
+}
+
+pub(crate) const fn takes(parameters: &[Passing]) -> u32 {
+    match parameters {
+        [] => 0,
+        [Passing::NoArgument, rest @ ..] => takes(rest),
+        [Passing::Lent, rest @ ..] => takes(rest) << 1,
+        [Passing::Taken, rest @ ..] => takes(rest) << 1 | 1,
+        [Passing::RestTaken, ..] => u32::MAX,
+    }
+}
+
+pub(crate) trait Parameter<'a> {
+    const PASSING: Passing = Passing::Lent;
+
+    /// # Safety
+    /// The next argument has a type that this one stands for.
+    unsafe fn read(arguments: &mut Arguments<'a>) -> Self;
+}
+
+macro_rules! one_word_parameters {
+    ($($type:ty => |$word:ident| $read:expr;)*) => {$(
+        impl<'a> Parameter<'a> for $type {
+            #[inline(always)]
+            unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
+                let $word = arguments.advance(1);
+                // SAFETY: by the contract; and the types that are cast to are transparent words.
+                unsafe { $read }
+            }
+        }
+    )*};
+}
+
+one_word_parameters! {
+    i64 => |word| *word as i64;
+    f64 => |word| f64::from_bits(*word);
+    bool => |word| *word != 0;
+    &'a str => |word| Text::borrow(&*word).as_str();
+    &'a [u8] => |word| Text::borrow(&*word).as_bytes();
+    &'a Text => |word| &*word.cast();
+    &'a List => |word| &*word.cast();
+    &'a Map => |word| &*word.cast();
+    &'a mut Text => |word| &mut *word.cast();
+    &'a mut List => |word| &mut *word.cast();
+    &'a mut Map => |word| &mut *word.cast();
+}
+
+impl<'a, T> Parameter<'a> for &'a Handle<T> {
+    #[inline(always)]
+    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
+        // SAFETY: by the contract; and a handle is a transparent word.
+        unsafe { &*arguments.advance(1).cast() }
+    }
+}
+
+impl<'a> Parameter<'a> for ValueRef<'a> {
+    #[inline(always)]
+    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
+        let (shape, words) = arguments.any();
+        // SAFETY: the caller holds a lent argument until the call returns.
+        unsafe { ValueRef::new(shape, words) }
+    }
+}
+
+impl<'a> Parameter<'a> for Value {
+    const PASSING: Passing = Passing::Taken;
+
+    #[inline(always)]
+    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
+        let (shape, words) = arguments.any();
+        // SAFETY: `PASSING` makes the caller give the argument up.
+        unsafe { Value::take(shape, words) }
+    }
+}
+
+/// The rest of the arguments.
+pub(crate) struct Lent<'a>(Arguments<'a>);
+
+/// The rest of the arguments, every one of which the native must take.
+pub(crate) struct Taken<'a>(Arguments<'a>);
+
+macro_rules! rest_parameters {
+    ($($rest:ident of $item:ty, $passing:ident;)*) => {$(
+        impl<'a> Parameter<'a> for $rest<'a> {
+            const PASSING: Passing = Passing::$passing;
+
+            #[inline(always)]
+            unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
+                $rest(Arguments { ..*arguments })
+            }
+        }
+
+        impl<'a> Iterator for $rest<'a> {
+            type Item = $item;
+
+            #[inline(always)]
+            fn next(&mut self) -> Option<$item> {
+                // SAFETY: there is a further argument, and these two types stand for any.
+                (self.0.position < self.0.call.parameters.len()).then(|| unsafe { Parameter::read(&mut self.0) })
+            }
+        }
+    )*};
+}
+
+rest_parameters! {
+    Lent of ValueRef<'a>, Lent;
+    Taken of Value, RestTaken;
+}
+
+impl Taken<'_> {
+    /// Where their words start, for a native that moves them all at once.
+    pub(crate) fn into_words(self) -> *const Word {
+        self.0.words
+    }
+}
+
+impl<'a> Parameter<'a> for &'a mut Context<'a> {
+    const PASSING: Passing = Passing::NoArgument;
+
+    #[inline(always)]
+    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
+        // SAFETY: the engine does not use the context while a native runs, and a native asks for it once.
+        unsafe { &mut *arguments.context.cast() }
+    }
+}
+
+impl<'a> Parameter<'a> for &'a mut Worker {
+    const PASSING: Passing = Passing::NoArgument;
+
+    #[inline(always)]
+    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
+        // SAFETY: as for the context.
+        unsafe { <&mut Context<'_>>::read(arguments) }.worker
+    }
+}
+
+impl<'a> Parameter<'a> for &'a NativeCall {
+    const PASSING: Passing = Passing::NoArgument;
+
+    #[inline(always)]
+    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
+        arguments.call
+    }
+}
+
+/// A result, as the words of a script's value.
+pub(crate) trait Output {
+    /// Gives the number of words that it wrote.
+    ///
+    /// # Safety
+    /// `to` has room for `room` words, which is where the result that this value is part of ends.
+    unsafe fn put(self, to: *mut Word, room: usize) -> usize;
+}
+
+macro_rules! one_word_outputs {
+    ($($(<$parameter:ident>)? |$value:ident: $type:ty| $word:expr;)*) => {$(
+        impl$(<$parameter>)? Output for $type {
+            #[inline(always)]
+            unsafe fn put(self, to: *mut Word, _: usize) -> usize {
+                let $value = self;
+                // SAFETY: by the contract.
+                unsafe { to.write($word) };
+                1
+            }
+        }
+    )*};
+}
+
+one_word_outputs! {
+    |int: i64| int as Word;
+    |count: usize| count as Word;
+    |float: f64| float.to_bits();
+    |truth: bool| truth.into();
+    |text: Text| text.into_word();
+    |list: List| list.into_word();
+    |map: Map| map.into_word();
+    <T> |handle: Handle<T>| handle.into_word();
+}
+
+impl Output for Value {
+    #[inline(always)]
+    unsafe fn put(self, to: *mut Word, _: usize) -> usize {
+        let words = self.borrow().shape().words;
+        // SAFETY: by the contract.
+        unsafe { Value::put(self, to) };
+        words
+    }
+}
+
+/// It can only be the last part of a result, since `None` fills the rest with zeros.
+impl<T: Output> Output for Option<T> {
+    #[inline(always)]
+    unsafe fn put(self, to: *mut Word, room: usize) -> usize {
+        // SAFETY: by the contract, there is room for the tag and the content.
+        unsafe {
+            match self {
+                Some(content) => _ = (to.write(1), content.put(to.add(1), room - 1)),
+                None => to.write_bytes(0, room),
+            }
+        }
+        room
+    }
+}
+
+/// A tuple stands for a tuple or a struct that is small enough to be unboxed.
+macro_rules! tuple_outputs {
+    ($(($($part:ident: $type:ident),*))*) => {$(
+        impl<$($type: Output),*> Output for ($($type,)*) {
+            #[inline(always)]
+            unsafe fn put(self, _to: *mut Word, _room: usize) -> usize {
+                let ($($part,)*) = self;
+                let written = 0;
+                // SAFETY: by the contract, there is room for each part after those before it.
+                $(let written = written + unsafe { $part.put(_to.add(written), _room - written) };)*
+                written
+            }
+        }
+    )*};
+}
+
+tuple_outputs!(() (a: A, b: B) (a: A, b: B, c: C));
+
+/// What a native's Rust function gives.
+pub(crate) trait Ending {
+    const CAN_FAIL: bool = true;
+
+    /// # Safety
+    /// `result` has room for the call's result, which is what the value stands for.
+    unsafe fn end(self, context: &mut Context<'_>, call: &NativeCall, result: *mut Word) -> Outcome;
+}
+
+impl<T: Output> Ending for T {
+    const CAN_FAIL: bool = false;
+
+    #[inline(always)]
+    unsafe fn end(self, _: &mut Context<'_>, call: &NativeCall, result: *mut Word) -> Outcome {
+        // SAFETY: by the contract.
+        let written = unsafe { self.put(result, call.result.words) };
+        debug_assert_eq!(written, call.result.words, "a native's result differs from its declaration");
+        Outcome::Returned
+    }
+}
+
+impl<T: Ending> Ending for Fallible<T> {
+    #[inline(always)]
+    unsafe fn end(self, context: &mut Context<'_>, call: &NativeCall, result: *mut Word) -> Outcome {
+        match self {
+            // SAFETY: by the contract.
+            Ok(value) => unsafe { value.end(context, call, result) },
+            Err(failure) => context.fail(failure),
+        }
+    }
+}
+
+impl<T: Output> Ending for Step<T> {
+    #[inline(always)]
+    unsafe fn end(self, context: &mut Context<'_>, call: &NativeCall, result: *mut Word) -> Outcome {
+        match self {
+            // SAFETY: by the contract.
+            Step::Ready(value) => unsafe { value.end(context, call, result) },
+            Step::Paused => Outcome::Paused,
+        }
+    }
+}

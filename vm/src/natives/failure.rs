@@ -1,0 +1,86 @@
+//! The natives behind `throw`, `catch` and `defer`.
+
+use std::cell::RefCell;
+
+use kl_runtime::failure::{Error, Failure, Fallible};
+use kl_runtime::scheduler::Worker;
+use kl_runtime::value::{Handle, Text, ValueRef, View};
+
+use super::binding::{Arguments, Parameter, natives};
+use crate::context::Context;
+
+/// A failure that is not in flight, because a `catch` looks at it or a `defer` runs first.
+type Caught = Handle<RefCell<Option<Failure>>>;
+
+/// The failure that a `defer` runs for, or a placeholder if its block ended in another way.
+impl<'a> Parameter<'a> for Option<&'a Caught> {
+    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
+        let (_, word) = arguments.any();
+        // SAFETY: by the contract, it is a handle or a placeholder.
+        unsafe { (*word != 0).then(|| &*word.cast()) }
+    }
+}
+
+fn is_cancel(caught: &Caught) -> bool {
+    caught.borrow().as_ref().is_some_and(Failure::is_cancel)
+}
+
+natives!(
+    #[native("throw")]
+    fn throw(error: ValueRef<'_>) -> Fallible<()> {
+        let View::Aggregate { mut fields, .. } = error.view() else { unreachable!("an `Error` is a struct") };
+        let mut field = || match fields.next().map(ValueRef::view) {
+            Some(View::String(text)) => text.to_owned(),
+            _ => unreachable!("an `Error` is three strings"),
+        };
+        Err(Error { kind: field().into(), message: field(), code: field().into() }.into())
+    }
+
+    #[native("throw.text")]
+    fn throw_text(message: &str) -> Fallible<()> {
+        Err(Failure::new("error", message))
+    }
+
+    #[native("failure.catch")]
+    fn catch(context: &mut Context<'_>) -> Caught {
+        Handle::new(RefCell::new(Some(context.catch())))
+    }
+
+    #[native("failure.is_error")]
+    fn is_error(caught: &Caught) -> bool {
+        !is_cancel(caught)
+    }
+
+    #[native("failure.error")]
+    fn error(caught: &Caught) -> Fallible<(Text, Text, Text)> {
+        let failure = caught.take().expect("a failure is caught once");
+        let Error { kind, message, code } = failure.error();
+        Ok((Text::new(&**kind)?, Text::new(message)?, Text::new(&**code)?))
+    }
+
+    /// Puts it in flight again. The jump to a handler follows.
+    #[native("failure.rethrow")]
+    fn rethrow(context: &mut Context<'_>, caught: &Caught) {
+        context.fail(caught.take().expect("a failure is thrown on once"));
+    }
+
+    /// An error that leaves a `defer` replaces the failure that was pending, unless that is a cancel.
+    #[native("failure.replace")]
+    fn replace(context: &mut Context<'_>, pending: Option<&Caught>) {
+        if let Some(cancel) = pending.filter(|pending| is_cancel(pending)) {
+            let error = context.catch();
+            context.worker.report_unseen(error);
+            rethrow(context, cancel);
+        }
+    }
+
+    #[native("shield")]
+    fn shield(worker: &mut Worker) {
+        worker.shield();
+    }
+
+    #[native("unshield")]
+    fn unshield(worker: &mut Worker) {
+        worker.unshield();
+    }
+);

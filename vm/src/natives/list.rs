@@ -1,0 +1,72 @@
+//! The natives of `List`.
+
+use kl_runtime::failure::Fallible;
+use kl_runtime::value::{List, Text, Value, ValueRef};
+
+use super::binding::{Taken, natives};
+use super::text::{clamp, count, index};
+use super::value::with_text;
+use crate::context::{Context, NativeCall, out_of_range};
+
+natives!(
+    /// A literal, which is too short to pass the limit.
+    #[native("List.of")]
+    fn of(call: &NativeCall, items: Taken<'_>) -> Fallible<List> {
+        let mut list = List::new(call.result, call.parameters.len())?;
+        for item in items {
+            list.push(item)?;
+        }
+        Ok(list)
+    }
+
+    #[native("List.filled")]
+    fn filled(call: &NativeCall, length: i64, item: ValueRef<'_>) -> Fallible<List> {
+        List::filled(call.result, count(length)?, item)
+    }
+
+    #[native("List.insert")]
+    fn insert(list: &mut List, at: i64, item: Value) -> Fallible<()> {
+        let at = index(at, list.len() + 1).map_err(|_| out_of_range(at, list.len()))?;
+        list.insert(at, item)
+    }
+
+    #[native("List.remove")]
+    fn remove(list: &mut List, at: i64) -> Fallible<Value> {
+        list.remove(at as usize).ok_or_else(|| out_of_range(at, list.len()))
+    }
+
+    #[native("List.clear")]
+    fn clear(list: &mut List) {
+        list.clear();
+    }
+
+    #[native("List.extend")]
+    fn extend(list: &mut List, more: &List) -> Fallible<()> {
+        list.extend(more)
+    }
+
+    #[native("List.reverse")]
+    fn reverse(list: &mut List) {
+        list.reverse();
+    }
+
+    #[native("List.sort")]
+    fn sort(list: &mut List) {
+        list.sort();
+    }
+
+    #[native("List._sort_like")]
+    fn sort_like(list: &mut List, keys: &List) {
+        list.sort_like(keys);
+    }
+
+    #[native("List.slice")]
+    fn slice(list: &List, from: i64, to: i64) -> List {
+        list.slice(clamp(from, to, list.len()))
+    }
+
+    #[native("List.join")]
+    fn join(context: &mut Context<'_>, list: &List, separator: ValueRef<'_>) -> Fallible<Text> {
+        with_text(context, list.iter().flat_map(|item| [separator, item]).skip(1), |_, text| Text::new(text))?
+    }
+);

@@ -1,0 +1,52 @@
+//! The table of natives: the functions that the library declares without a body, and those that lowering calls.
+
+mod binding;
+mod failure;
+mod generator;
+mod list;
+mod lock;
+mod mailbox;
+mod map;
+mod number;
+mod os;
+mod select;
+mod start;
+mod task;
+mod text;
+mod time;
+mod value;
+
+use std::sync::LazyLock;
+
+pub(crate) use binding::Binding;
+use foldhash::HashMap;
+use kl_compiler::bytecode::Native;
+
+const TABLES: &[&[Binding]] = &[
+    failure::NATIVES,
+    generator::NATIVES,
+    list::NATIVES,
+    lock::NATIVES,
+    mailbox::NATIVES,
+    map::NATIVES,
+    number::NATIVES,
+    os::NATIVES,
+    select::NATIVES,
+    start::NATIVES,
+    task::NATIVES,
+    text::NATIVES,
+    time::NATIVES,
+    value::NATIVES,
+];
+
+static BINDINGS: LazyLock<HashMap<&str, &Binding>> =
+    LazyLock::new(|| TABLES.iter().copied().flatten().map(|binding| (binding.name, binding)).collect());
+
+pub(crate) fn binding(name: &str) -> Option<&'static Binding> {
+    BINDINGS.get(name).copied()
+}
+
+/// What the compiler needs to know of a native.
+pub(crate) fn describe(name: &str) -> Option<Native> {
+    binding(name).map(|&Binding { name, takes, can_fail, .. }| Native { name, takes, can_fail })
+}

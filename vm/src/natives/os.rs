@@ -1,0 +1,26 @@
+//! The natives of the module `os` that concern this process.
+
+use kl_runtime::failure::{Failure, Fallible};
+use kl_runtime::scheduler::Worker;
+use kl_runtime::value::{List, Text};
+
+use super::binding::natives;
+use crate::context::{Context, NativeCall};
+
+natives!(
+    #[native("os.args")]
+    fn args(context: &mut Context<'_>, call: &NativeCall) -> Fallible<List> {
+        List::of_texts(call.result, &context.environment.arguments)
+    }
+
+    #[native("os.env")]
+    fn env(name: &str) -> Fallible<Option<Text>> {
+        std::env::var_os(name).map(|value| Text::new(&*value.to_string_lossy())).transpose()
+    }
+
+    #[native("os.exit")]
+    fn exit(worker: &mut Worker, status: i64) -> Fallible<()> {
+        let unfit = |_| Failure::new("value", format!("an exit status is from 0 to 255, and {status} is not"));
+        worker.exit(u8::try_from(status).map_err(unfit)?)
+    }
+);
