@@ -1,0 +1,126 @@
+//! Generated code at the limits that the manual promises, and past them.
+
+mod process;
+
+use process::{Folder, run_script};
+
+const N: usize = 10_000;
+
+fn each(count: usize, separator: &str, part: impl Fn(usize) -> String) -> String {
+    (0..count).map(part).collect::<Vec<_>>().join(separator)
+}
+
+fn prints(source: String, expected: impl std::fmt::Display) {
+    let run = run_script(source);
+    assert_eq!((run.status, run.stdout), (0, format!("{expected}\n")), "{}", run.stderr);
+}
+
+#[test]
+fn terms() {
+    prints(format!("fn main() {{ let n = [1].len(); print({}); }}", each(N, " + ", |_| "n".into())), N);
+    prints(format!("fn main() {{ let s = str(1); print(({}).len()); }}", each(N, " + ", |_| "s".into())), N);
+    prints(format!("fn main() {{ let n = [1].len(); print({}); }}", each(N, " && ", |i| format!("n != -{i}"))), true);
+}
+
+#[test]
+fn items_and_parts() {
+    prints(format!("fn main() {{ print([{}].sum()); }}", each(N, ", ", |i| i.to_string())), N * (N - 1) / 2);
+    prints(format!("fn main() {{ print([{}][\"key 77\"]); }}", each(N, ", ", |i| format!("\"key {i}\": {i}"))), 77);
+    prints(format!("fn main() {{ let n = 1; print(\"{}\".len()); }}", each(N, "", |_| "${n},".into())), 2 * N);
+}
+
+#[test]
+fn arms() {
+    let arms = each(N, ", ", |i| format!("{i} => \"arm number {i}\""));
+    prints(format!("fn main() {{ print(match [9999][0] {{ {arms}, _ => \"\" }}); }}"), "arm number 9999");
+    let branches = each(N, " else ", |i| format!("if n == {i} {{ n + {i} }}"));
+    prints(format!("fn main() {{ let n = [9999][0]; print({branches} else {{ 0 }}); }}"), 19_998);
+    let (variants, arms) = (each(N, ", ", |i| format!("V{i}(int)")), each(N, ", ", |i| format!("E.V{i}(n) => n + {i}")));
+    prints(format!("enum E {{ {variants} }} fn main() {{ print(match [E.V9999(1)][0] {{ {arms} }}); }}"), N);
+}
+
+#[test]
+fn pause_sites() {
+    prints(format!("pausable fn main() {{ var n = 0; {} print(n); }}", each(N, "\n", |_| "yield_now(); n += 1;".into())), N);
+}
+
+fn crowded(count: usize) -> String {
+    let bindings = each(count, "\n", |i| format!("let v{i} = \"value number ${{{i}}}\"; yield_now();"));
+    let uses = each(count, "\n", |i| format!("total += v{i}.len() - \"value number {i}\".len() + 1;"));
+    format!("pausable fn main() {{ {bindings} var total = 0; {uses} print(total); }}")
+}
+
+#[test]
+fn pause_sites_with_as_many_live_values() {
+    prints(crowded(N), N);
+}
+
+#[test]
+fn woven_size_does_not_grow_as_sites_times_values() {
+    let size = |count| Folder::with("a.kl", crowded(count)).vm(&["--dump", "a.kl"]).stdout.len();
+    let (small, large) = (size(200), size(2000));
+    assert!(small > 0 && large < 12 * small, "{small} bytes, and then {large}");
+}
+
+#[test]
+fn a_crowded_function_cleans_up_after_an_error() {
+    let bindings = each(100, "\n", |i| format!("var v{i} = [\"value number ${{{i}}}\"];"));
+    let uses = each(100, " + ", |i| format!("v{i}.len()"));
+    let source = format!(
+        "pausable fn fail(inout items: List<string>) {{ items.push(\"\"); yield_now(); throw \"failed\"; }}
+         pausable fn crowded(inout log: List<string>, go_on: bool) -> int {{
+             {bindings}
+             defer {{ yield_now(); log += v7; }}
+             try {{ fail(inout v7); }} catch e {{ if !go_on {{ throw e; }} }}
+             {uses}
+         }}
+         pausable fn main() {{
+             var log = [];
+             print((crowded(inout log, true), try {{ crowded(inout log, false) }} catch _ {{ 0 }}, log.len()));
+         }}"
+    );
+    prints(source, "(101, 0, 4)");
+}
+
+#[test]
+fn defers_and_ways_out() {
+    let defers = each(1000, "\n", |i| format!("defer {{ count += 1; }} if stop == {i} {{ return; }}"));
+    prints(format!("fn f(inout count: int, stop: int) {{ {defers} }} fn main() {{ var n = 0; f(inout n, 700); print(n); }}"), 701);
+}
+
+#[test]
+fn nesting() {
+    prints(format!("fn main() {{ print({}1{}); }}", "(".repeat(254), ")".repeat(254)), 1);
+    prints(format!("fn main() {{ print({}1{}.len()); }}", "[".repeat(254), "]".repeat(254)), 1);
+    let loops = each(250, " ", |i| format!("for i{i} in 0..1 {{"));
+    prints(format!("pausable fn main() {{ {loops} yield_now(); print(i0 + i249); {} }}", "}".repeat(250)), 0);
+}
+
+#[test]
+fn lines() {
+    let functions = each(25_000, "\n", |i| format!("fn f{i}(n: int) -> int {{\n    if n < 0 {{ f{}(n) }}\n    else {{ n }}\n}}", i + 1));
+    prints(format!("{functions}\nfn f25000(n: int) -> int {{ n }} fn main() {{ print(f0(1)); }}"), 1);
+}
+
+#[test]
+fn types_that_double_at_each_step() {
+    let steps = each(60, "\n", |i| format!("struct S{} {{ a: S{i}, b: S{i} }}", i + 1));
+    let values = each(60, "\n", |i| format!("let v{} = S{}(a: v{i}, b: v{i});", i + 1, i + 1));
+    prints(format!("struct S0 {{ n: int }} {steps} fn main() {{ let v0 = S0(n: 7); {values} print(v60{}.n); }}", ".b".repeat(60)), 7);
+}
+
+#[test]
+fn input_past_a_limit_gets_a_short_message() {
+    let megabyte = 1 << 20;
+    let sources = [
+        format!("fn main() {{ print({}1{}); }}", "(".repeat(megabyte), ")".repeat(megabyte)),
+        format!("fn main() {{ print({}1); }}", "1 + ".repeat(megabyte)),
+        format!("fn main() {{ print({}1); }}", "-".repeat(megabyte)),
+        format!("fn f(x: {}int{}) {{}} fn main() {{}}", "List<".repeat(100_000), ">".repeat(100_000)),
+        format!("fn main() {{}} // {}", "x".repeat(17 * megabyte)),
+    ];
+    for source in sources {
+        let run = Folder::with("a.kl", source).vm(&["a.kl"]);
+        assert!(run.status == 2 && run.stderr.len() < 1000 && run.stderr.contains("limit"), "{run:?}");
+    }
+}
