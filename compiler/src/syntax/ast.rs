@@ -1,0 +1,318 @@
+//! The syntax tree. It lives in an arena, so every node is `Copy` and nothing is dropped.
+
+use crate::source::Span;
+pub(crate) use crate::tree::{BinaryOperator, FunctionKind, UnaryOperator};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Name<'a> {
+    pub(crate) text: &'a str,
+    pub(crate) span: Span,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Item<'a> {
+    Import(&'a Import<'a>),
+    Constant(&'a Constant<'a>),
+    Declaration(&'a Declaration<'a>),
+    Impl(&'a Impl<'a>),
+    Function(&'a Function<'a>),
+    /// A pausable function named by its title.
+    Test(&'a Function<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Import<'a> {
+    /// A standard module's name, or a path.
+    pub(crate) target: Name<'a>,
+    pub(crate) is_path: bool,
+    pub(crate) alias: Name<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Constant<'a> {
+    pub(crate) public: bool,
+    pub(crate) name: Name<'a>,
+    pub(crate) ty: Option<&'a Type<'a>>,
+    pub(crate) value: &'a Expr<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Declaration<'a> {
+    pub(crate) public: bool,
+    pub(crate) name: Name<'a>,
+    pub(crate) generics: &'a [Name<'a>],
+    pub(crate) shape: Shape<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Shape<'a> {
+    Struct(&'a [Field<'a>]),
+    Enum(&'a [Variant<'a>]),
+    Handle,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Field<'a> {
+    pub(crate) name: Name<'a>,
+    pub(crate) ty: &'a Type<'a>,
+    pub(crate) default: Option<&'a Expr<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Variant<'a> {
+    pub(crate) name: Name<'a>,
+    pub(crate) fields: &'a [&'a Type<'a>],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Impl<'a> {
+    pub(crate) name: Name<'a>,
+    pub(crate) generics: &'a [Name<'a>],
+    pub(crate) functions: &'a [&'a Function<'a>],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Function<'a> {
+    pub(crate) public: bool,
+    pub(crate) kind: FunctionKind,
+    pub(crate) name: Name<'a>,
+    pub(crate) generics: &'a [Name<'a>],
+    pub(crate) parameters: &'a [Parameter<'a>],
+    pub(crate) result: Option<&'a Type<'a>>,
+    /// `where T: ordered`: a type parameter, and what is needed of it.
+    pub(crate) needs: &'a [(Name<'a>, Name<'a>)],
+    pub(crate) body: Option<&'a Expr<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Parameter<'a> {
+    pub(crate) inout: bool,
+    /// It may be `self` or `_`.
+    pub(crate) name: Name<'a>,
+    pub(crate) ty: Option<&'a Type<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Type<'a> {
+    pub(crate) kind: TypeKind<'a>,
+    pub(crate) span: Span,
+    pub(super) height: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum TypeKind<'a> {
+    Named {
+        module: Option<Name<'a>>,
+        name: Name<'a>,
+        arguments: &'a [&'a Type<'a>],
+    },
+    Tuple(&'a [&'a Type<'a>]),
+    /// Each parameter is with whether it is `inout`.
+    Function {
+        pausable: bool,
+        parameters: &'a [(bool, &'a Type<'a>)],
+        result: Option<&'a Type<'a>>,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Statement<'a> {
+    Let(&'a Let<'a>),
+    Defer(Span, &'a Expr<'a>),
+    Expr(&'a Expr<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Let<'a> {
+    pub(crate) mutable: bool,
+    pub(crate) pattern: &'a Pattern<'a>,
+    pub(crate) ty: Option<&'a Type<'a>>,
+    pub(crate) value: &'a Expr<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Expr<'a> {
+    pub(crate) kind: ExprKind<'a>,
+    pub(crate) span: Span,
+    /// The parser bounds it, so every later pass may recurse.
+    pub(super) height: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Literal<'a> {
+    /// With its sign, and not yet known to fit in an `int`.
+    Int {
+        negative: bool,
+        magnitude: u64,
+    },
+    Float(f64),
+    Bool(bool),
+    String(&'a str),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum ExprKind<'a> {
+    Literal(Literal<'a>),
+    Interpolation(&'a [&'a Expr<'a>]),
+    /// It may be `self`.
+    Name(&'a str),
+    Tuple(&'a [&'a Expr<'a>]),
+    List(&'a [&'a Expr<'a>]),
+    Map(&'a [(&'a Expr<'a>, &'a Expr<'a>)]),
+    Closure(&'a Closure<'a>),
+    /// A field, by name or by number, a method, a variant, or an item of a module.
+    Member(&'a Expr<'a>, Name<'a>),
+    Index(&'a Expr<'a>, &'a Expr<'a>),
+    Call(&'a Expr<'a>, &'a [Argument<'a>]),
+    Unary(UnaryOperator, &'a Expr<'a>),
+    Binary(BinaryOperator, &'a Expr<'a>, &'a Expr<'a>),
+    Assign(Option<BinaryOperator>, &'a Expr<'a>, &'a Expr<'a>),
+    Block(&'a [Statement<'a>], Option<&'a Expr<'a>>),
+    If(Condition<'a>, &'a Expr<'a>, Option<&'a Expr<'a>>),
+    Match(&'a Expr<'a>, &'a [Arm<'a>]),
+    While(Condition<'a>, &'a Expr<'a>),
+    Loop(&'a Expr<'a>),
+    For(&'a Pattern<'a>, &'a Sequence<'a>, &'a Expr<'a>),
+    Break,
+    Continue,
+    Return(Option<&'a Expr<'a>>),
+    Throw(&'a Expr<'a>),
+    Yield(&'a Expr<'a>),
+    Try(&'a Expr<'a>, &'a Name<'a>, &'a Expr<'a>),
+    Spawn(&'a Expr<'a>),
+    SpawnBlock(&'a Expr<'a>),
+    Select(&'a [SelectArm<'a>]),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Closure<'a> {
+    pub(crate) pausable: bool,
+    /// The span of `fn`.
+    pub(crate) keyword: Span,
+    pub(crate) parameters: &'a [Parameter<'a>],
+    pub(crate) result: Option<&'a Type<'a>>,
+    pub(crate) body: &'a Expr<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Argument<'a> {
+    pub(crate) label: Option<&'a Name<'a>>,
+    pub(crate) inout: bool,
+    pub(crate) value: &'a Expr<'a>,
+}
+
+/// `value`, or `let pattern = value`.
+#[derive(Clone, Copy)]
+pub(crate) struct Condition<'a> {
+    pub(crate) pattern: Option<&'a Pattern<'a>>,
+    pub(crate) value: &'a Expr<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Sequence<'a> {
+    Range { from: &'a Expr<'a>, to: &'a Expr<'a>, inclusive: bool },
+    Value(&'a Expr<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Arm<'a> {
+    pub(crate) pattern: &'a Pattern<'a>,
+    pub(crate) guard: Option<&'a Expr<'a>>,
+    pub(crate) body: &'a Expr<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct SelectArm<'a> {
+    pub(crate) pattern: Option<&'a Pattern<'a>>,
+    /// The `else` arm has none.
+    pub(crate) operation: Option<&'a Expr<'a>>,
+    pub(crate) guard: Option<&'a Expr<'a>>,
+    pub(crate) body: &'a Expr<'a>,
+    /// Of what stands before the `=>`.
+    pub(crate) span: Span,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Pattern<'a> {
+    pub(crate) kind: PatternKind<'a>,
+    pub(crate) span: Span,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum PatternKind<'a> {
+    Wildcard,
+    Literal(Literal<'a>),
+    /// A binding, a constant or a variant, with what stands in parentheses after it.
+    Path(&'a [Name<'a>], Option<&'a [&'a Pattern<'a>]>),
+    Tuple(&'a [&'a Pattern<'a>]),
+    Or(&'a [&'a Pattern<'a>]),
+}
+
+impl<'a> ExprKind<'a> {
+    /// Visits the expressions directly inside this one, in source order.
+    pub(super) fn for_each_child(&self, mut visit: impl FnMut(&'a Expr<'a>)) {
+        use ExprKind::*;
+        match *self {
+            Literal(_) | Name(_) | Break | Continue => {}
+            Interpolation(items) | Tuple(items) | List(items) => items.iter().copied().for_each(visit),
+            Map(entries) => entries.iter().flat_map(|&(key, value)| [key, value]).for_each(visit),
+            Closure(closure) => visit(closure.body),
+            Member(only, _) | Unary(_, only) | Loop(only) | Throw(only) | Yield(only) => visit(only),
+            Spawn(only) | SpawnBlock(only) => visit(only),
+            Return(value) => value.into_iter().for_each(visit),
+            Index(a, b) | Binary(_, a, b) | Assign(_, a, b) | Try(a, _, b) => [a, b].into_iter().for_each(visit),
+            While(condition, body) => [condition.value, body].into_iter().for_each(visit),
+            If(condition, then, otherwise) => [condition.value, then].into_iter().chain(otherwise).for_each(visit),
+            For(_, &Sequence::Range { from, to, .. }, body) => [from, to, body].into_iter().for_each(visit),
+            For(_, &Sequence::Value(source), body) => [source, body].into_iter().for_each(visit),
+            Call(callee, arguments) => {
+                visit(callee);
+                arguments.iter().map(|argument| argument.value).for_each(visit);
+            }
+            Block(statements, last) => statements.iter().map(Statement::value).chain(last).for_each(visit),
+            Match(value, arms) => {
+                visit(value);
+                arms.iter().flat_map(|arm| [arm.guard, Some(arm.body)]).flatten().for_each(visit);
+            }
+            Select(arms) => {
+                arms.iter().flat_map(|arm| [arm.operation, arm.guard, Some(arm.body)]).flatten().for_each(visit);
+            }
+        }
+    }
+}
+
+impl<'a> Statement<'a> {
+    fn value(&self) -> &'a Expr<'a> {
+        match *self {
+            Statement::Let(binding) => binding.value,
+            Statement::Defer(_, value) | Statement::Expr(value) => value,
+        }
+    }
+}
+
+impl BinaryOperator {
+    pub(crate) fn symbol(self) -> &'static str {
+        use BinaryOperator::*;
+        match self {
+            Add => "+",
+            Subtract => "-",
+            Multiply => "*",
+            Divide => "/",
+            Remainder => "%",
+            ShiftLeft => "<<",
+            ShiftRight => ">>",
+            BitAnd => "&",
+            BitXor => "^",
+            BitOr => "|",
+            OrElse => "??",
+            Equal => "==",
+            NotEqual => "!=",
+            Less => "<",
+            LessOrEqual => "<=",
+            Greater => ">",
+            GreaterOrEqual => ">=",
+            And => "&&",
+            Or => "||",
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! Prints syntax trees, one node a line, for `--dump=ast`.
+
+use std::path::Path;
+
+use bumpalo::Bump;
+
+use super::ast::*;
+use super::imports::{Origin, load};
+use super::loader::Loader;
+use crate::diagnostic::Diagnostic;
+use crate::source::Sources;
+
+/// Deeper nodes are indented no further, or the text of a long chain would grow with its square.
+const DEEPEST_INDENT: usize = 64;
+
+/// The items of the user's files, or those that `only` names, which may be in the library.
+pub(crate) fn dump(
+    root: &Path,
+    loader: &dyn Loader,
+    sources: &mut Sources,
+    only: Option<&str>,
+) -> Result<String, Vec<Diagnostic>> {
+    let arena = Bump::new();
+    let mut printer = Printer { text: String::new() };
+    for module in load(&arena, root, loader, sources)? {
+        let prefix = module.name.map(|name| format!("{name}.")).unwrap_or_default();
+        let is_shown = |name: &str| only.map_or(module.origin == Origin::Script, |only| only == name);
+        for item in module.items {
+            let owner = if let Item::Impl(block) = item { format!("{}.", block.name.text) } else { String::new() };
+            let parts = match item {
+                Item::Impl(block) => block.functions.iter().map(|&function| Item::Function(function)).collect(),
+                other => vec![other],
+            };
+            for part in parts {
+                let name = format!("{prefix}{owner}{}", name_of(part));
+                if is_shown(&name) {
+                    printer.item(&name, part);
+                }
+            }
+        }
+    }
+    match only {
+        Some(name) if printer.text.is_empty() => Err(vec![Diagnostic::unplaced(format!("no item is named `{name}`"))]),
+        _ => Ok(printer.text),
+    }
+}
+
+fn name_of(item: Item<'_>) -> &str {
+    match item {
+        Item::Import(Import { alias: name, .. })
+        | Item::Constant(Constant { name, .. })
+        | Item::Declaration(Declaration { name, .. })
+        | Item::Impl(Impl { name, .. })
+        | Item::Function(Function { name, .. })
+        | Item::Test(Function { name, .. }) => name.text,
+    }
+}
+
+struct Printer {
+    text: String,
+}
+
+impl Printer {
+    fn line(&mut self, depth: usize, text: &str) {
+        self.text.extend(std::iter::repeat_n("  ", depth.min(DEEPEST_INDENT)));
+        self.text.extend([text, "\n"]);
+    }
+
+    fn node<'a>(&mut self, depth: usize, text: &str, children: impl IntoIterator<Item = &'a Expr<'a>>) {
+        self.line(depth, text);
+        children.into_iter().for_each(|child| self.expr(depth + 1, child));
+    }
+
+    fn item(&mut self, name: &str, item: Item<'_>) {
+        match item {
+            Item::Import(import) => self.line(0, &format!("import {} as {name}", import.target.text)),
+            Item::Constant(constant) => {
+                let text = format!("{}const {name}{}", word(constant.public, "pub "), typed(": ", constant.ty));
+                self.node(0, &text, [constant.value]);
+            }
+            Item::Declaration(declaration) => self.declaration(name, declaration),
+            Item::Impl(_) => {}
+            Item::Test(test) => self.node(0, &format!("test {name:?}"), test.body),
+            Item::Function(function) => {
+                let kind = match function.kind {
+                    FunctionKind::Plain => "fn",
+                    FunctionKind::Pausable => "pausable fn",
+                    FunctionKind::Generator => "gen fn",
+                };
+                let (public, generics) = (word(function.public, "pub "), generics(function.generics));
+                let signature = signature(function.parameters, function.result);
+                self.node(0, &format!("{public}{kind} {name}{generics}{signature}"), function.body);
+            }
+        }
+    }
+
+    fn declaration(&mut self, name: &str, declaration: &Declaration<'_>) {
+        let keyword = if matches!(declaration.shape, Shape::Enum(_)) { "enum" } else { "struct" };
+        self.line(
+            0,
+            &format!("{}{keyword} {name}{}", word(declaration.public, "pub "), generics(declaration.generics)),
+        );
+        match declaration.shape {
+            Shape::Struct(fields) => {
+                for field in fields {
+                    self.node(1, &format!("{}: {}", field.name.text, ty(field.ty)), field.default);
+                }
+            }
+            Shape::Enum(variants) => {
+                for variant in variants {
+                    let fields = enclosed("(", variant.fields.iter().map(|field| ty(field)), ")");
+                    self.line(1, &format!("{}{fields}", variant.name.text));
+                }
+            }
+            Shape::Handle => {}
+        }
+    }
+
+    fn expr(&mut self, depth: usize, expr: &Expr<'_>) {
+        self.line(depth, &heading(expr.kind));
+        let depth = depth + 1;
+        match expr.kind {
+            ExprKind::Block(statements, last) => {
+                statements.iter().for_each(|statement| self.statement(depth, statement));
+                last.into_iter().for_each(|last| self.expr(depth, last));
+            }
+            ExprKind::Call(callee, arguments) => {
+                self.expr(depth, callee);
+                for argument in arguments {
+                    match argument.label {
+                        Some(label) => self.node(depth, &format!("{}:", label.text), [argument.value]),
+                        None if argument.inout => self.node(depth, "inout", [argument.value]),
+                        None => self.expr(depth, argument.value),
+                    }
+                }
+            }
+            ExprKind::Match(value, arms) => {
+                self.expr(depth, value);
+                for arm in arms {
+                    let text = format!("arm {}{}", pattern(arm.pattern), word(arm.guard.is_some(), " if"));
+                    self.node(depth, &text, arm.guard.into_iter().chain([arm.body]));
+                }
+            }
+            ExprKind::Select(arms) => {
+                for arm in arms {
+                    let kind = if arm.operation.is_some() { "arm" } else { "else" };
+                    let text = format!("{kind}{}{}", binding(arm.pattern), word(arm.guard.is_some(), " if"));
+                    self.node(depth, &text, [arm.operation, arm.guard, Some(arm.body)].into_iter().flatten());
+                }
+            }
+            other => other.for_each_child(|child| self.expr(depth, child)),
+        }
+    }
+
+    fn statement(&mut self, depth: usize, statement: &Statement<'_>) {
+        match *statement {
+            Statement::Let(binding) => {
+                let keyword = if binding.mutable { "var" } else { "let" };
+                let text = format!("{keyword} {}{}", pattern(binding.pattern), typed(": ", binding.ty));
+                self.node(depth, &text, [binding.value]);
+            }
+            Statement::Defer(_, body) => self.node(depth, "defer", [body]),
+            Statement::Expr(value) => self.node(depth, "statement", [value]),
+        }
+    }
+}
+
+fn heading(kind: ExprKind<'_>) -> String {
+    match kind {
+        ExprKind::Literal(value) => literal(value),
+        ExprKind::Interpolation(_) => "interpolation".into(),
+        ExprKind::Name(name) => format!("name {name}"),
+        ExprKind::Tuple(_) => "tuple".into(),
+        ExprKind::List(_) => "list".into(),
+        ExprKind::Map(_) => "map".into(),
+        ExprKind::Closure(closure) => {
+            format!("{}fn{}", word(closure.pausable, "pausable "), signature(closure.parameters, closure.result))
+        }
+        ExprKind::Member(_, name) => format!("member {}", name.text),
+        ExprKind::Index(..) => "index".into(),
+        ExprKind::Call(..) => "call".into(),
+        ExprKind::Unary(UnaryOperator::Negate, _) => "unary -".into(),
+        ExprKind::Unary(UnaryOperator::Not, _) => "unary !".into(),
+        ExprKind::Binary(operator, ..) => format!("binary {}", operator.symbol()),
+        ExprKind::Assign(operator, ..) => format!("assign {}=", operator.map_or("", BinaryOperator::symbol)),
+        ExprKind::Block(..) => "block".into(),
+        ExprKind::If(condition, ..) => format!("if{}", binding(condition.pattern)),
+        ExprKind::Match(..) => "match".into(),
+        ExprKind::While(condition, _) => format!("while{}", binding(condition.pattern)),
+        ExprKind::Loop(_) => "loop".into(),
+        ExprKind::For(each, Sequence::Value(_), _) => format!("for {} in", pattern(each)),
+        ExprKind::For(each, &Sequence::Range { inclusive, .. }, _) => {
+            format!("for {} in ..{}", pattern(each), word(inclusive, "="))
+        }
+        ExprKind::Break => "break".into(),
+        ExprKind::Continue => "continue".into(),
+        ExprKind::Return(_) => "return".into(),
+        ExprKind::Throw(_) => "throw".into(),
+        ExprKind::Yield(_) => "yield".into(),
+        ExprKind::Try(_, error, _) => format!("try catch {}", error.text),
+        ExprKind::Spawn(_) | ExprKind::SpawnBlock(_) => "spawn".into(),
+        ExprKind::Select(_) => "select".into(),
+    }
+}
+
+fn word(present: bool, text: &str) -> &str {
+    if present { text } else { "" }
+}
+
+fn list(parts: impl Iterator<Item = String>) -> String {
+    Vec::from_iter(parts).join(", ")
+}
+
+/// A list in brackets, or nothing if it is empty.
+fn enclosed(open: &str, parts: impl ExactSizeIterator<Item = String>, close: &str) -> String {
+    if parts.len() == 0 { String::new() } else { format!("{open}{}{close}", list(parts)) }
+}
+
+fn generics(names: &[Name<'_>]) -> String {
+    enclosed("<", names.iter().map(|name| name.text.into()), ">")
+}
+
+fn signature(parameters: &[Parameter<'_>], result: Option<&Type<'_>>) -> String {
+    let each = |it: &Parameter<'_>| format!("{}{}{}", word(it.inout, "inout "), it.name.text, typed(": ", it.ty));
+    format!("({}){}", list(parameters.iter().map(each)), typed(" -> ", result))
+}
+
+fn typed(sign: &str, written: Option<&Type<'_>>) -> String {
+    written.map(|written| format!("{sign}{}", ty(written))).unwrap_or_default()
+}
+
+fn ty(written: &Type<'_>) -> String {
+    match written.kind {
+        TypeKind::Named { module, name, arguments } => {
+            let module = module.map(|module| format!("{}.", module.text)).unwrap_or_default();
+            format!("{module}{}{}", name.text, enclosed("<", arguments.iter().map(|argument| ty(argument)), ">"))
+        }
+        TypeKind::Tuple(parts) => format!("({})", list(parts.iter().map(|part| ty(part)))),
+        TypeKind::Function { pausable, parameters, result } => {
+            let parameters = parameters.iter().map(|&(inout, each)| format!("{}{}", word(inout, "inout "), ty(each)));
+            format!("{}fn({}){}", word(pausable, "pausable "), list(parameters), typed(" -> ", result))
+        }
+    }
+}
+
+fn literal(value: Literal<'_>) -> String {
+    match value {
+        Literal::Int { negative, magnitude } => format!("{}{magnitude}", word(negative, "-")),
+        Literal::Float(value) => format!("{value:?}"),
+        Literal::Bool(value) => value.to_string(),
+        Literal::String(text) => format!("{text:?}"),
+    }
+}
+
+fn binding(written: Option<&Pattern<'_>>) -> String {
+    written.map(|written| format!(" let {}", pattern(written))).unwrap_or_default()
+}
+
+fn pattern(written: &Pattern<'_>) -> String {
+    let group = |parts: &[&Pattern<'_>]| format!("({})", list(parts.iter().map(|part| pattern(part))));
+    match written.kind {
+        PatternKind::Wildcard => "_".into(),
+        PatternKind::Literal(value) => literal(value),
+        PatternKind::Path(path, fields) => {
+            Vec::from_iter(path.iter().map(|name| name.text)).join(".") + &fields.map(group).unwrap_or_default()
+        }
+        PatternKind::Tuple(parts) => group(parts),
+        PatternKind::Or(alternatives) => Vec::from_iter(alternatives.iter().map(|each| pattern(each))).join(" | "),
+    }
+}

@@ -1,0 +1,184 @@
+//! Finds, reads and parses the files of a program: the root, what it imports, and the prelude.
+
+use std::borrow::Cow;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use bumpalo::Bump;
+use foldhash::HashMap;
+
+use super::ast::{Import, Item};
+use super::loader::{LibraryFile, Loader};
+use super::parser::parse;
+use crate::diagnostic::Diagnostic;
+use crate::limits::{MAX_PROGRAM_BYTES, MAX_SOURCE_BYTES};
+use crate::source::{Sources, Span};
+use crate::spelling::nearest;
+
+/// An index into what [`load`] gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ModuleId(pub(crate) usize);
+
+impl ModuleId {
+    pub(crate) const PRELUDE: ModuleId = ModuleId(0);
+    pub(crate) const ROOT: ModuleId = ModuleId(1);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Library,
+    Script,
+}
+
+pub(crate) struct Module<'a> {
+    /// What stands before the names of its functions in a trace. The root and the prelude have none.
+    pub(crate) name: Option<&'a str>,
+    pub(crate) origin: Origin,
+    pub(crate) items: Vec<Item<'a>>,
+    /// What each of its `import` items names, in order.
+    pub(crate) imports: Vec<ModuleId>,
+}
+
+/// Every module of the program, or why some file cannot be read or parsed.
+pub(crate) fn load<'a>(
+    arena: &'a Bump,
+    root: &Path,
+    loader: &dyn Loader,
+    sources: &mut Sources,
+) -> Result<Vec<Module<'a>>, Vec<Diagnostic>> {
+    let (modules, files, standard, errors) = Default::default();
+    let mut search = Search { arena, loader, sources, modules, files, standard, errors };
+    search.add_module(None, Origin::Library);
+    search.script(root, None);
+    for file in loader.prelude() {
+        search.library_file(ModuleId::PRELUDE, file);
+    }
+    Diagnostic::arrange(&mut search.errors);
+    if search.errors.is_empty() { Ok(search.modules) } else { Err(search.errors) }
+}
+
+struct Search<'a, 'b> {
+    arena: &'a Bump,
+    loader: &'b dyn Loader,
+    sources: &'b mut Sources,
+    modules: Vec<Module<'a>>,
+    /// By identity.
+    files: HashMap<PathBuf, Progress>,
+    standard: HashMap<&'static str, ModuleId>,
+    errors: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Copy)]
+enum Progress {
+    /// Its imports are being followed, so to meet it again is a cycle.
+    Loading,
+    Loaded(ModuleId),
+}
+
+impl<'a> Search<'a, '_> {
+    fn add_module(&mut self, name: Option<&'a str>, origin: Origin) -> ModuleId {
+        self.modules.push(Module { name, origin, items: Vec::new(), imports: Vec::new() });
+        ModuleId(self.modules.len() - 1)
+    }
+
+    fn script(&mut self, path: &Path, import: Option<&Import<'a>>) -> Option<ModuleId> {
+        let place = import.map(|import| import.target.span);
+        // A pipe has no canonical path, and a file that is missing is reported when it is read.
+        let identity = self.loader.identify(path).unwrap_or_else(|_| path.to_owned());
+        match self.files.get(&identity) {
+            Some(Progress::Loaded(id)) => return Some(*id),
+            Some(Progress::Loading) => {
+                let error = error_at(place, format!("importing `{}` makes a cycle", path.display()));
+                self.errors.push(error.help("move what the files share to one that imports neither"));
+                return None;
+            }
+            None => {}
+        }
+        let text = self.read(path, place).map_err(|error| self.errors.push(error)).ok()?;
+        let stem = import.and(path.file_stem()).map(|stem| &*self.arena.alloc_str(&stem.to_string_lossy()));
+        let id = self.add_module(stem, Origin::Script);
+        self.files.insert(identity.clone(), Progress::Loading);
+        let in_arena = self.arena.alloc_str(&text);
+        let base = self.sources.add(path.display().to_string(), text.into(), false);
+        self.add_items(id, in_arena, base, path.parent().unwrap_or(Path::new("")));
+        self.files.insert(identity, Progress::Loaded(id));
+        Some(id)
+    }
+
+    fn read(&mut self, path: &Path, place: Option<Span>) -> Result<String, Diagnostic> {
+        let shown = path.display();
+        let bytes = self.loader.read(path);
+        let bytes = bytes.map_err(|error| error_at(place, format!("cannot read {shown}: {}", cause(&error))))?;
+        if bytes.len() > MAX_SOURCE_BYTES {
+            let limit = MAX_SOURCE_BYTES >> 20;
+            return Err(error_at(place, format!("{shown} is larger than the limit of {limit} MiB for a source file")));
+        }
+        if self.sources.size() as usize + bytes.len() > MAX_PROGRAM_BYTES {
+            let limit = MAX_PROGRAM_BYTES >> 20;
+            return Err(error_at(place, format!("{shown} takes the program past the limit of {limit} MiB of source")));
+        }
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
+            error_at(place, format!("{shown}:{line}: the file is not valid UTF-8")).help("save it as UTF-8")
+        })?;
+        Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\r\n", "\n"))
+    }
+
+    fn standard_module(&mut self, import: &Import<'a>) -> Option<ModuleId> {
+        let name = import.target.text;
+        if let Some(&id) = self.standard.get(name) {
+            return Some(id);
+        }
+        let modules = self.loader.modules();
+        let Some(file) = modules.iter().find(|file| file.name == name) else {
+            let names = Vec::from_iter(modules.iter().map(|file| file.name));
+            let help = match nearest(name, names.iter().copied()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("the standard modules are {}", names.join(", ")),
+            };
+            let error = Diagnostic::error(format!("there is no standard module `{name}`"), import.target.span);
+            self.errors.push(error.help(help).help(format!("for a file, write `import \"./{name}.kl\" as {name};`")));
+            return None;
+        };
+        let id = self.add_module(Some(file.name), Origin::Library);
+        self.standard.insert(file.name, id);
+        self.library_file(id, file);
+        Some(id)
+    }
+
+    fn library_file(&mut self, id: ModuleId, file: &LibraryFile) {
+        let base = self.sources.add(format!("<library>/{}.kl", file.name), Cow::Borrowed(file.text), true);
+        self.add_items(id, file.text, base, Path::new(""));
+    }
+
+    fn add_items(&mut self, id: ModuleId, text: &'a str, base: u32, folder: &Path) {
+        let items = parse(self.arena, text, base).map_err(|errors| self.errors.extend(errors)).unwrap_or_default();
+        for item in &items {
+            let Item::Import(import) = item else { continue };
+            let target = if import.is_path {
+                // Collecting the components drops each `./`.
+                self.script(&folder.join(import.target.text).components().collect::<PathBuf>(), Some(import))
+            } else {
+                self.standard_module(import)
+            };
+            self.modules[id.0].imports.extend(target);
+        }
+        self.modules[id.0].items.extend(items);
+    }
+}
+
+fn error_at(place: Option<Span>, message: String) -> Diagnostic {
+    match place {
+        Some(span) => Diagnostic::error(message, span),
+        None => Diagnostic::unplaced(message),
+    }
+}
+
+fn cause(error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::NotFound => "no such file".into(),
+        io::ErrorKind::IsADirectory => "it is a directory".into(),
+        _ => error.to_string(),
+    }
+}
