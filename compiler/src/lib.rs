@@ -1,9 +1,11 @@
 //! The kl compiler: source text in, woven bytecode out.
 #![forbid(unsafe_code)]
 
+mod check;
 mod diagnostic;
 mod limits;
 mod source;
+mod spelling;
 mod syntax;
 mod tree;
 

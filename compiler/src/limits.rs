@@ -27,8 +27,17 @@ pub(crate) const MAX_INFERENCE_ROUNDS: usize = 16;
 /// The steps that deciding whether a `match` is exhaustive may take: this many for each part of its patterns.
 pub(crate) const MATCH_STEPS_PER_PATTERN: usize = 1_000;
 
+/// The most steps that one `match` may take, however large it is.
+pub(crate) const MAX_MATCH_STEPS: usize = 200_000_000;
+
 /// The bytes of all string constants that `+` makes, since each one can double the last.
 pub(crate) const MAX_CONSTANT_BYTES: usize = 64 << 20;
 
 /// How many errors, or warnings, one run shows.
 pub(crate) const MAX_DIAGNOSTICS: usize = 20;
+
+/// How deep the evaluation of a constant goes, through its operators and the constants that it names.
+pub(crate) const MAX_CONSTANT_DEPTH: usize = 100_000;
+
+/// A constant that is a list, a map or a tuple is built where it is used. This bounds the parts of all those uses.
+pub(crate) const MAX_CONSTANT_PARTS: usize = 2_000_000;

@@ -3,6 +3,7 @@
 //! Every name is resolved, every type is known, and constants are folded. Generics are not yet expanded.
 
 mod body;
+mod children;
 mod types;
 
 pub(crate) use body::*;

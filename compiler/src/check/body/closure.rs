@@ -1,0 +1,87 @@
+//! Closures.
+
+use foldhash::HashMap;
+
+use super::Checker;
+use super::scope::{Binding, Frame, FrameKind};
+use crate::check::terms::{ERROR, Head};
+use crate::check::wording::{count, declared_twice};
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
+use crate::syntax::ast;
+use crate::tree::{Closure, Expr, ExprKind, ParameterType, Type};
+
+impl<'c> Checker<'c, '_> {
+    pub(super) fn closure(&mut self, written: &'c ast::Closure<'c>, expected: Type, span: Span) -> Expr {
+        let (errors, mut expected) = (self.found.errors.len(), expected);
+        let guide = self.terms.signature(expected);
+        if let Some(guide) = &guide {
+            self.compare_parameters(written, &guide.parameters, span);
+        }
+        if self.found.errors.len() > errors {
+            expected = ERROR;
+        }
+        let is_lost = self.terms.head(expected) == Head::Error;
+        let mut part = |written: Option<&ast::Type<'c>>, guide: Option<Type>| match written {
+            Some(written) => self.written(written),
+            None if is_lost => ERROR,
+            None => guide.unwrap_or_else(|| self.terms.fresh()),
+        };
+        let mut parameters = Vec::new();
+        for (index, parameter) in written.parameters.iter().enumerate() {
+            let guide = guide.as_ref().and_then(|guide| guide.parameters.get(index)).map(|it| it.ty);
+            parameters.push(ParameterType { ty: part(parameter.ty, guide), inout: parameter.inout });
+        }
+        let result = part(written.result, guide.map(|guide| guide.result));
+        let frame = Frame::new(FrameKind::Closure { pausable: written.pausable }, result, written.keyword);
+        let closure = self.enclose(frame, written.parameters, &parameters, written.body);
+        let ty = self.terms.function(written.pausable, &parameters, result);
+        self.typed(ExprKind::Closure(closure), ty, expected, span)
+    }
+
+    fn compare_parameters(&mut self, written: &ast::Closure<'c>, wanted: &[ParameterType], span: Span) {
+        if wanted.len() != written.parameters.len() {
+            let (wanted, given) = (count(wanted.len(), "parameter"), written.parameters.len());
+            return self
+                .report(Diagnostic::error(format!("expected a function of {wanted}, but this has {given}"), span));
+        }
+        for (parameter, wanted) in written.parameters.iter().zip(wanted).filter(|(it, wanted)| it.inout != wanted.inout)
+        {
+            let (name, verb) = (parameter.name.text, if wanted.inout { "must" } else { "cannot" });
+            self.report(Diagnostic::error(
+                format!("the parameter `{name}` {verb} be `inout` here"),
+                parameter.name.span,
+            ));
+        }
+    }
+
+    /// Checks a body in a frame of its own.
+    pub(super) fn enclose(
+        &mut self,
+        frame: Frame,
+        names: &[ast::Parameter<'c>],
+        types: &[ParameterType],
+        body: &'c ast::Expr<'c>,
+    ) -> Box<Closure> {
+        let result = frame.result;
+        self.scope.frames.push(frame);
+        let (parameters, body) = self.scoped(|this| {
+            let mut seen = HashMap::default();
+            let mut parameters = Vec::new();
+            for (&ast::Parameter { name, .. }, &ParameterType { ty, inout }) in names.iter().zip(types) {
+                if name.text == "self" {
+                    this.report(
+                        Diagnostic::error("a closure has no `self` parameter", name.span).help("it can capture `self`"),
+                    );
+                } else if let Some(first) = seen.insert(name.text, name.span).filter(|_| name.text != "_") {
+                    this.report(declared_twice(name.text, name.span, first));
+                }
+                parameters.push((this.declare(name, ty, Binding::Parameter { inout }), inout));
+            }
+            (parameters, this.branch(|this| this.check(body, result)).0)
+        });
+        let (pausable, captures) = (self.can_pause(), std::mem::take(&mut self.frame().captures));
+        self.scope.frames.pop();
+        Box::new(Closure { pausable, parameters, captures, result, body })
+    }
+}

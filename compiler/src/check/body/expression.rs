@@ -1,0 +1,226 @@
+//! Sends each kind of expression to its rule, and has the rules for names, literals and blocks.
+
+use super::Checker;
+use super::scope::{Binding, Enclosure};
+use crate::check::fold;
+use crate::check::items::Item;
+use crate::check::terms::Head;
+use crate::check::value::Value;
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
+use crate::syntax::ast::{self, ExprKind as Syntax};
+use crate::tree::{DeclarationKind, Expr, ExprKind, Statement, Type};
+
+impl<'c> Checker<'c, '_> {
+    pub(super) fn infer(&mut self, expr: &'c ast::Expr<'c>) -> Expr {
+        let unknown = self.terms.fresh();
+        self.check(expr, unknown)
+    }
+
+    pub(super) fn check(&mut self, expr: &'c ast::Expr<'c>, expected: Type) -> Expr {
+        let span = expr.span;
+        if self.has_given_up() {
+            return self.poison(expected, span);
+        }
+        match expr.kind {
+            Syntax::Literal(written) => match fold::literal(written, span) {
+                Ok(value) => self.typed(ExprKind::Literal(value.clone()), fold::type_of(&value), expected, span),
+                Err(error) => self.fail(error, expected, span),
+            },
+            Syntax::Interpolation(parts) => {
+                let parts = parts.iter().map(|part| self.infer(part)).collect();
+                self.typed(ExprKind::Interpolation(parts), Type::STRING, expected, span)
+            }
+            Syntax::Name(name) => self.name(expr, name, expected),
+            Syntax::Member(owner, name) => match self.item(expr) {
+                Some(item) => self.item_value(item, expected, span),
+                None => self.field(owner, name, expected, span),
+            },
+            Syntax::Tuple(parts) => self.tuple(parts, expected, span),
+            Syntax::List(items) => self.list(items, expected, span),
+            Syntax::Map(entries) => self.map(entries, expected, span),
+            Syntax::Closure(closure) => self.closure(closure, expected, span),
+            Syntax::Index(owner, index) => self.index(owner, index, expected, span),
+            Syntax::Call(callee, arguments) => self.call(callee, arguments, expected, span),
+            Syntax::Unary(operator, operand) => self.unary(operator, operand, expected, span),
+            Syntax::Binary(operator, left, right) => self.binary(operator, left, right, expected, span),
+            Syntax::Assign(operator, place, value) => self.assign(operator, place, value, expected, span),
+            Syntax::Block(statements, last) => self.scoped(|this| this.block(statements, last, expected, span)),
+            Syntax::If(condition, then, otherwise) => self.conditional(condition, then, otherwise, expected, span),
+            Syntax::Match(value, arms) => self.match_arms(value, arms, expected, span),
+            Syntax::While(condition, body) => self.while_loop(condition, body, expected, span),
+            Syntax::Loop(body) => self.endless_loop(body, expected, span),
+            Syntax::For(pattern, source, body) => self.for_loop(pattern, source, body, expected, span),
+            Syntax::Break => self.jump(ExprKind::Break, expected, span),
+            Syntax::Continue => self.jump(ExprKind::Continue, expected, span),
+            Syntax::Return(value) => self.return_value(value, expected, span),
+            Syntax::Throw(value) => self.throw(value, expected, span),
+            Syntax::Yield(value) => self.yield_value(value, expected, span),
+            Syntax::Try(body, error, handler) => self.try_catch(body, *error, handler, expected, span),
+            Syntax::Spawn(call) => self.spawn(call, expected, span),
+            Syntax::SpawnBlock(body) => self.spawn_block(body, expected, span),
+            Syntax::Select(arms) => self.select(arms, expected, span),
+        }
+    }
+
+    fn name(&mut self, expr: &'c ast::Expr<'c>, name: &'c str, expected: Type) -> Expr {
+        let span = expr.span;
+        if let Some(&local) = self.scope.visible.get(name) {
+            self.capture(local, span);
+            return self.typed(ExprKind::Local(local), self.variable(local).ty, expected, span);
+        }
+        match self.item(expr) {
+            Some(item) => self.item_value(item, expected, span),
+            None => self.fail(self.unknown_name(name, span), expected, span),
+        }
+    }
+
+    /// The item that a name, or names joined by dots, stands for. It is `Err` if a module or a type lacks the member.
+    pub(super) fn item(&self, expr: &'c ast::Expr<'c>) -> Option<Result<Item, Diagnostic>> {
+        let module = self.header.module;
+        let global = |name| Some(name).filter(|name| !self.scope.visible.contains_key(name));
+        let (owner, name) = match expr.kind {
+            Syntax::Name(name) => return self.items.meanings(module, global(name)?).next().map(Ok),
+            Syntax::Member(owner, name) => (owner, name),
+            _ => return None,
+        };
+        let owner = match owner.kind {
+            Syntax::Name(first) => Ok(self.items.qualifier(module, global(first)?)?),
+            Syntax::Member(ast::Expr { kind: Syntax::Name(_), .. }, _) => self.item(owner)?,
+            _ => return None,
+        };
+        owner.map_or_else(|error| Some(Err(error)), |owner| self.items.member(module, owner, name))
+    }
+
+    fn unknown_name(&self, name: &str, span: Span) -> Diagnostic {
+        let module = self.header.module;
+        let receiver = self.header.parameters.first().filter(|_| self.header.has_receiver());
+        let is_own_member = receiver.is_some_and(|it| self.has_member(self.terms.head(it.ty), name));
+        let help = match name {
+            _ if is_own_member => Some(format!("a member is reached through `self`: `self.{name}`")),
+            "self" => Some("a method takes `self`, or `inout self`, as its first parameter".into()),
+            "this" => Some("write `self`".into()),
+            "null" | "nil" | "undefined" | "NULL" => {
+                Some("there is no null: an `Option` is `Some(value)` or `None`".into())
+            }
+            "println" | "printf" | "puts" | "console" => Some("write `print(value)`".into()),
+            "len" => Some("it is a method: `value.len()`".into()),
+            "range" => Some("write `for i in 0..n`".into()),
+            "panic" => Some("write `throw \"message\"`".into()),
+            "True" | "False" => Some(format!("write `{}`", name.to_lowercase())),
+            "await" => Some("there is no `await`: call a `pausable` function like any other".into()),
+            _ => self.items.advice(module, name).or_else(|| {
+                let globals = self.items.visible(module).map(|(name, _)| name);
+                self.items.suggest(name, self.scope.visible.keys().copied().chain(globals))
+            }),
+        };
+        Diagnostic::error(format!("unknown name `{name}`"), span).maybe_help(help)
+    }
+
+    fn item_value(&mut self, item: Result<Item, Diagnostic>, expected: Type, span: Span) -> Expr {
+        let text = self.context.sources.text(span);
+        let error = match item {
+            Ok(Item::Function(id)) => return self.function_value(id, expected, span),
+            Ok(Item::Variant(id, variant)) => return self.variant_value(id, variant, expected, span),
+            Ok(Item::Constant(index)) => {
+                let Some((value, written)) = self.context.constants.values.get(&index) else {
+                    return self.poison(expected, span);
+                };
+                let ty = written.unwrap_or_else(|| self.terms.fresh());
+                let value = self.constant(value, ty, span);
+                return self.typed(value.kind, ty, expected, span);
+            }
+            Ok(Item::Type(head)) => {
+                let is_struct =
+                    matches!(head, Head::Declared(id) if self.items.declaration(id).kind == DeclarationKind::Struct);
+                Diagnostic::error(format!("`{text}` is a type, not a value"), span)
+                    .maybe_help(is_struct.then(|| format!("build one with `{text}(field: value)`")))
+            }
+            Ok(Item::Module(_)) => Diagnostic::error(format!("`{text}` is a module, not a value"), span)
+                .help(format!("name one of its items, as in `{text}.name`")),
+            Err(error) => error,
+        };
+        self.fail(error, expected, span)
+    }
+
+    /// The value is known to fit the type.
+    pub(super) fn constant(&mut self, value: &Value, ty: Type, span: Span) -> Expr {
+        match self.context.constants.spend(value, span) {
+            Ok(()) => value.expression(self.terms, ty, span).unwrap_or_else(|| self.poison(ty, span)),
+            Err(error) => self.fail(error, ty, span),
+        }
+    }
+
+    fn tuple(&mut self, parts: &[&'c ast::Expr<'c>], expected: Type, span: Span) -> Expr {
+        let types = self.arguments_of(Head::Tuple, parts.len(), expected);
+        let fields = (0..).zip(parts.iter().zip(&types).map(|(part, &ty)| self.check(part, ty))).collect();
+        let ty = self.terms.make(Head::Tuple, &types);
+        self.typed(ExprKind::Construct { variant: 0, fields }, ty, expected, span)
+    }
+
+    fn list(&mut self, items: &[&'c ast::Expr<'c>], expected: Type, span: Span) -> Expr {
+        let types = self.arguments_of(Head::List, 1, expected);
+        let items: Vec<Expr> = items.iter().map(|item| self.check(item, types[0])).collect();
+        let ty = self.terms.make(Head::List, &types);
+        if items.is_empty() && self.terms.head(expected) == Head::Map {
+            return self.fail(self.mismatch(ty, expected, span).help("an empty map is `[:]`"), expected, span);
+        }
+        self.typed(ExprKind::List(items), ty, expected, span)
+    }
+
+    fn map(&mut self, entries: &[(&'c ast::Expr<'c>, &'c ast::Expr<'c>)], expected: Type, span: Span) -> Expr {
+        let types = self.arguments_of(Head::Map, 2, expected);
+        let entries =
+            entries.iter().map(|(key, value)| (self.check(key, types[0]), self.check(value, types[1]))).collect();
+        let ty = self.terms.make(Head::Map, &types);
+        self.typed(ExprKind::Map(entries), ty, expected, span)
+    }
+
+    fn block(
+        &mut self,
+        written: &[ast::Statement<'c>],
+        last: Option<&'c ast::Expr<'c>>,
+        expected: Type,
+        span: Span,
+    ) -> Expr {
+        let (statements, diverges): (Vec<Statement>, _) =
+            self.branch(|this| written.iter().map(|&statement| this.statement(statement)).collect());
+        self.diverges |= diverges;
+        let last = last.map(|last| Box::new(self.check(last, expected)));
+        if last.is_none() && !diverges && !self.terms.unify(expected, Type::UNIT) {
+            let message = format!("expected `{}`, but this block ends without a value", self.show(expected));
+            let error = match statements.last() {
+                Some(Statement::Expr(value)) if self.terms.head(value.ty) == self.terms.head(expected) => {
+                    Diagnostic::error(message, value.span)
+                        .help("remove the `;` after this, to make it the block's value")
+                }
+                _ => Diagnostic::error(message, Span::new(span.end - 1, span.end))
+                    .help("end it with an expression and no `;`, or with `return`"),
+            };
+            self.report(error);
+        }
+        Expr { kind: ExprKind::Block(statements, last), ty: expected, span }
+    }
+
+    fn statement(&mut self, statement: ast::Statement<'c>) -> Statement {
+        match statement {
+            ast::Statement::Expr(value) => Statement::Expr(self.infer(value)),
+            ast::Statement::Let(binding) => {
+                let ty = match binding.ty {
+                    Some(written) => self.written(written),
+                    None => self.terms.fresh(),
+                };
+                let value = self.check(binding.value, ty);
+                let kind = if binding.mutable { Binding::Var } else { Binding::Let };
+                Statement::Let(self.total_pattern(binding.pattern, ty, kind), value)
+            }
+            ast::Statement::Defer(keyword, body) => {
+                self.frame().pending_defer = Some(keyword);
+                self.frame().enclosures.push(Enclosure::Defer);
+                let (body, _) = self.branch(|this| this.check(body, Type::UNIT));
+                self.frame().enclosures.pop();
+                Statement::Defer(body)
+            }
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Checks the body of one function, and builds its typed tree.
+//!
+//! Each expression is checked against the type that its context expects, which may be a variable still to be
+//! inferred. Some, such as a method call, mean nothing until the type of a part is known. If only a later use fixes
+//! that type, the body is checked again, with what the earlier round learned as a hint.
+
+mod call;
+mod closure;
+mod construct;
+mod control;
+mod expression;
+mod finish;
+mod member;
+mod operator;
+mod pattern;
+mod place;
+mod scope;
+mod task;
+
+use foldhash::HashMap;
+
+use super::constants::Constants;
+use super::items::{Header, Items, Known};
+use super::needs::{Demand, Need, Reason, Use};
+use super::terms::{ERROR, Head, Terms};
+use super::wording::{show, type_too_large};
+use super::written::TypeReader;
+use crate::diagnostic::Diagnostic;
+use crate::limits::{MAX_DIAGNOSTICS, MAX_INFERENCE_ROUNDS};
+use crate::source::{Sources, Span};
+use crate::syntax::ast;
+use crate::tree::{Code, Expr, ExprKind, FunctionId, FunctionKind, Type, Types};
+use scope::{Binding, Frame, FrameKind, Scope};
+
+#[derive(Clone, Copy)]
+pub(super) struct Context<'c> {
+    pub(super) items: &'c Items<'c>,
+    pub(super) known: Known,
+    pub(super) constants: &'c Constants,
+    pub(super) sources: &'c Sources,
+    /// A type that cannot be inferred may then be the fault of such an error.
+    pub(super) items_have_errors: bool,
+}
+
+/// What checking a body gives, besides its tree.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub(super) errors: Vec<Diagnostic>,
+    pub(super) demands: Vec<Demand>,
+    pub(super) uses: Vec<Use>,
+    pub(super) callees: Vec<FunctionId>,
+}
+
+pub(super) fn check<'c>(
+    context: Context<'c>,
+    terms: &mut Terms,
+    types: &mut Types,
+    id: FunctionId,
+    body: &'c ast::Expr<'c>,
+) -> (Code, Findings) {
+    let (items, header) = (context.items, context.items.function(id));
+    let mut hints = HashMap::default();
+    let mut rounds = 0;
+    loop {
+        let (scope, found, stuck) = Default::default();
+        let mut checker = Checker { context, items, terms, id, header, scope, found, stuck, hints, diverges: false };
+        let value = checker.function(body);
+        let known_before = checker.hints.len();
+        let is_known = |&&(_, ty): &&(Span, Type)| checker.terms.head(ty) != Head::Variable;
+        checker.hints.extend(checker.stuck.iter().filter(is_known).copied());
+        rounds += 1;
+        if checker.hints.len() == known_before || rounds == MAX_INFERENCE_ROUNDS {
+            return checker.finish(value, types);
+        }
+        hints = checker.hints;
+    }
+}
+
+struct Checker<'c, 't> {
+    context: Context<'c>,
+    items: &'c Items<'c>,
+    terms: &'t mut Terms,
+    id: FunctionId,
+    header: &'c Header<'c>,
+    scope: Scope<'c>,
+    found: Findings,
+    /// The expressions whose types were needed before they were known.
+    stuck: Vec<(Span, Type)>,
+    /// What earlier rounds learned of such types.
+    hints: HashMap<Span, Type>,
+    /// Whether the code checked so far, in this branch, never ends normally.
+    diverges: bool,
+}
+
+impl<'c> Checker<'c, '_> {
+    fn function(&mut self, body: &'c ast::Expr<'c>) -> Expr {
+        let Header { syntax, parameters, result, .. } = self.header;
+        let result = if syntax.kind == FunctionKind::Generator { Type::UNIT } else { *result };
+        self.scope.frames.push(Frame::new(FrameKind::Function(syntax.kind), result, syntax.name.span));
+        for (written, parameter) in syntax.parameters.iter().zip(parameters) {
+            self.declare(written.name, parameter.ty, Binding::Parameter { inout: parameter.inout });
+        }
+        self.check(body, result)
+    }
+
+    fn report(&mut self, error: Diagnostic) {
+        if !self.has_given_up() {
+            self.found.errors.push(error);
+        }
+    }
+
+    fn has_given_up(&self) -> bool {
+        self.found.errors.len() > MAX_DIAGNOSTICS
+    }
+
+    /// Stands in for an expression that waits for another round. It leaves the expected type open.
+    fn pending(&self, expected: Type, span: Span) -> Expr {
+        Expr { kind: ExprKind::Block(Vec::new(), None), ty: expected, span }
+    }
+
+    /// Stands in for an expression whose error is reported.
+    fn poison(&mut self, expected: Type, span: Span) -> Expr {
+        self.terms.unify(expected, ERROR);
+        self.pending(expected, span)
+    }
+
+    fn fail(&mut self, error: Diagnostic, expected: Type, span: Span) -> Expr {
+        self.report(error);
+        self.poison(expected, span)
+    }
+
+    /// The outermost part of an expression's type, where nothing can be checked without it.
+    fn known_head(&mut self, expr: &Expr) -> Head {
+        if self.terms.head(expr.ty) == Head::Variable {
+            match self.hints.get(&expr.span) {
+                Some(&hint) => drop(self.terms.unify(expr.ty, hint)),
+                None => self.stuck.push((expr.span, expr.ty)),
+            }
+        }
+        self.terms.head(expr.ty)
+    }
+
+    /// Stands in for an expression on a part whose head is a variable or an error.
+    fn undecided(&mut self, head: Head, expected: Type, span: Span) -> Expr {
+        if head == Head::Variable { self.pending(expected, span) } else { self.poison(expected, span) }
+    }
+
+    /// Gives an expression its type, which must fit the expected one.
+    fn typed(&mut self, kind: ExprKind, ty: Type, expected: Type, span: Span) -> Expr {
+        if !self.terms.fit(ty, expected) {
+            let error = self.mismatch(ty, expected, span);
+            self.report(error);
+        }
+        self.notice_limit(span);
+        Expr { kind, ty: self.terms.follow(ty), span }
+    }
+
+    fn notice_limit(&mut self, span: Span) {
+        if self.terms.take_passed_limit() {
+            self.report(type_too_large(span));
+        }
+    }
+
+    fn mismatch(&self, found: Type, expected: Type, span: Span) -> Diagnostic {
+        let heads = (self.terms.head(found), self.terms.head(expected));
+        let option = Head::Declared(self.context.known.option);
+        let holds =
+            |outer, head| self.terms.head(outer) == option && self.terms.head(self.terms.parts(outer)[0]) == head;
+        let help = match heads {
+            (Head::Variable, _) | (_, Head::Variable) => {
+                return Diagnostic::error("this would need a type that contains itself", span)
+                    .help("only a struct or an enum can be recursive");
+            }
+            (Head::Function { pausable: true }, Head::Function { pausable: false }) => {
+                Some("a pausable function does not fit where a plain one is expected, since its caller cannot wait")
+            }
+            (Head::Int, Head::Float) => {
+                Some("there is no implicit conversion: write `1.0` for `1`, or use `to_float()`")
+            }
+            (Head::Float, Head::Int) => {
+                Some("there is no implicit conversion: use `to_int()`, or `to_float()` on the int")
+            }
+            (_, head) if head != option && holds(found, head) => {
+                Some("take the value out of the option with `??`, `if let` or `unwrap()`")
+            }
+            (head, _) if head != option && holds(expected, head) => Some("wrap it in `Some(…)`"),
+            (Head::Int | Head::Float | Head::Bool, Head::String) => {
+                Some("make text with `str(value)` or `\"${value}\"`")
+            }
+            (Head::String, Head::Bytes) => Some("use `to_bytes()`"),
+            (Head::Bytes, Head::String) => Some("use `to_string()`"),
+            (Head::Int | Head::String | Head::List, Head::Bool) => {
+                Some("only a `bool` is true or false; compare the value")
+            }
+            _ if self.terms.follow(expected) == Type::UNIT => {
+                Some("drop the value with `;`, or, to return it, give the function a result type with `->`")
+            }
+            _ => None,
+        };
+        Diagnostic::error(format!("expected `{}`, found `{}`", self.show(expected), self.show(found)), span)
+            .maybe_help(help)
+    }
+
+    fn show(&self, ty: Type) -> String {
+        show(self.items, self.terms, self.header.site(), ty)
+    }
+
+    fn written(&mut self, ty: &ast::Type<'c>) -> Type {
+        let site = self.header.site();
+        TypeReader { items: self.items, terms: self.terms, errors: &mut self.found.errors, site }.read(ty)
+    }
+
+    fn demand(&mut self, ty: Type, need: Need, reason: Reason, span: Span) {
+        // An `int` meets every need, and is what most demands are on.
+        if self.terms.follow(ty) != Type::INT {
+            self.found.demands.push(Demand { within: self.id, ty, need, reason, span });
+        }
+    }
+
+    /// Checks code that may or may not run, and tells whether it never ends normally.
+    fn branch<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> (T, bool) {
+        let before = std::mem::replace(&mut self.diverges, false);
+        let checked = check(self);
+        (checked, std::mem::replace(&mut self.diverges, before))
+    }
+
+    /// The arguments of a type with this head. If the expected type has the head they are its own, so that what is
+    /// known of it guides the parts.
+    fn arguments_of(&mut self, head: Head, arity: usize, expected: Type) -> Vec<Type> {
+        let parts = self.terms.parts(expected);
+        if self.terms.head(expected) == head && parts.len() == arity {
+            parts.to_vec()
+        } else {
+            self.terms.fresh_list(arity)
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Unary and binary operators, and assignment.
+
+use super::Checker;
+use crate::check::needs::{Need, Reason};
+use crate::check::terms::{ERROR, Head};
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
+use crate::syntax::ast;
+use crate::tree::{BinaryOperator, Expr, ExprKind, Type, UnaryOperator};
+
+impl<'c> Checker<'c, '_> {
+    pub(super) fn unary(
+        &mut self,
+        operator: UnaryOperator,
+        operand: &'c ast::Expr<'c>,
+        expected: Type,
+        span: Span,
+    ) -> Expr {
+        let ty = if operator == UnaryOperator::Not { Type::BOOL } else { self.terms.fresh() };
+        let operand = self.check(operand, ty);
+        if operator == UnaryOperator::Negate {
+            self.demand(ty, Need::Numeric, Reason::Operator("-"), span);
+        }
+        self.typed(ExprKind::Unary(operator, Box::new(operand)), ty, expected, span)
+    }
+
+    pub(super) fn binary(
+        &mut self,
+        operator: BinaryOperator,
+        left: &'c ast::Expr<'c>,
+        right: &'c ast::Expr<'c>,
+        expected: Type,
+        span: Span,
+    ) -> Expr {
+        use BinaryOperator::*;
+        let operand = match operator {
+            And | Or => Type::BOOL,
+            ShiftLeft | ShiftRight | BitAnd | BitXor | BitOr => Type::INT,
+            _ => self.terms.fresh(),
+        };
+        let left = self.check(left, operand);
+        let operand = if operator == OrElse { self.option_content(&left) } else { operand };
+        let (right, diverges) = self.branch(|this| this.check(right, operand));
+        self.diverges |= diverges && !matches!(operator, And | Or | OrElse);
+        self.demand_of_operands(operator, operand, span);
+        let compares = matches!(operator, Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual);
+        let kind = ExprKind::Binary(operator, Box::new(left), Box::new(right));
+        self.typed(kind, if compares { Type::BOOL } else { operand }, expected, span)
+    }
+
+    fn option_content(&mut self, value: &Expr) -> Type {
+        let content = self.terms.fresh();
+        let option = self.terms.make(Head::Declared(self.context.known.option), &[content]);
+        if self.terms.unify(option, value.ty) {
+            return if self.terms.head(value.ty) == Head::Error { ERROR } else { content };
+        }
+        let message = format!("`??` needs an `Option` on its left, found `{}`", self.show(value.ty));
+        self.report(Diagnostic::error(message, value.span).help("this value is always there, so it needs no fallback"));
+        value.ty
+    }
+
+    fn demand_of_operands(&mut self, operator: BinaryOperator, ty: Type, span: Span) {
+        use BinaryOperator::*;
+        let need = match operator {
+            Add => Need::Addable,
+            Subtract | Multiply | Divide | Remainder => Need::Numeric,
+            Less | LessOrEqual | Greater | GreaterOrEqual => Need::Ordered,
+            _ => return,
+        };
+        self.demand(ty, need, Reason::Operator(operator.symbol()), span);
+    }
+
+    pub(super) fn assign(
+        &mut self,
+        operator: Option<BinaryOperator>,
+        place: &'c ast::Expr<'c>,
+        value: &'c ast::Expr<'c>,
+        expected: Type,
+        span: Span,
+    ) -> Expr {
+        let place = self.infer(place);
+        self.require_place(&place);
+        let value = self.check(value, place.ty);
+        if let Some(operator) = operator {
+            self.demand_of_operands(operator, place.ty, span);
+        }
+        self.typed(
+            ExprKind::Assign { place: Box::new(place), operator, value: Box::new(value) },
+            Type::UNIT,
+            expected,
+            span,
+        )
+    }
+}

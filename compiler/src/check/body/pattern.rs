@@ -1,0 +1,274 @@
+//! Patterns, and what they bind.
+
+use foldhash::HashMap;
+
+use super::Checker;
+use super::scope::Binding;
+use crate::check::coverage::{Coverage, TooComplex, cover};
+use crate::check::fold;
+use crate::check::items::Item;
+use crate::check::terms::{ERROR, Head};
+use crate::check::value::Value;
+use crate::check::wording::enumerate;
+use crate::diagnostic::Diagnostic;
+use crate::limits::MATCH_STEPS_PER_PATTERN;
+use crate::source::Span;
+use crate::syntax::ast::{self, Name, PatternKind};
+use crate::tree::{Arm, DeclarationId, Expr, Literal, LocalId, Pattern, Type};
+
+/// The variables of one whole pattern.
+struct Bindings<'c> {
+    kind: Binding,
+    /// Whether the pattern may fail, and so whether a name in lower case may be a constant.
+    may_fail: bool,
+    /// Alternatives share a variable for each name.
+    by_name: HashMap<&'c str, LocalId>,
+    /// Those that the alternative being checked has bound.
+    bound: Vec<(LocalId, Span)>,
+}
+
+impl<'c> Checker<'c, '_> {
+    /// Checks a pattern that may fail, and brings its variables into scope.
+    pub(super) fn pattern(&mut self, written: &'c ast::Pattern<'c>, ty: Type, kind: Binding) -> Pattern {
+        self.whole_pattern(written, ty, kind, true)
+    }
+
+    /// The same for a pattern that must take every value.
+    pub(super) fn total_pattern(&mut self, written: &'c ast::Pattern<'c>, ty: Type, kind: Binding) -> Pattern {
+        if let PatternKind::Path(&[name], None) = written.kind
+            && !matches!(self.items.qualifier(self.header.module, name.text), Some(Item::Variant(..)))
+        {
+            return Pattern::Bind(self.declare(name, ty, kind));
+        }
+        let errors = self.found.errors.len();
+        let pattern = self.whole_pattern(written, ty, kind, false);
+        if errors == self.found.errors.len()
+            && let Some(Coverage { missing, .. }) = self.coverage(ty, &[(&pattern, false)], written.span)
+            && !missing.is_empty()
+        {
+            let error = Diagnostic::error("this pattern can fail, and here it must take every value", written.span);
+            self.report(
+                error.label(format!("it misses {}", enumerate(missing.iter()))).help("use `if let` or `match`"),
+            );
+        }
+        pattern
+    }
+
+    fn whole_pattern(&mut self, written: &'c ast::Pattern<'c>, ty: Type, kind: Binding, may_fail: bool) -> Pattern {
+        let mut bindings = Bindings { kind, may_fail, by_name: HashMap::default(), bound: Vec::new() };
+        let pattern = self.subpattern(written, ty, &mut bindings);
+        self.distinct(bindings.bound);
+        bindings.by_name.into_values().for_each(|local| self.reveal(local));
+        self.notice_limit(written.span);
+        pattern
+    }
+
+    /// Sorts variables, and reports one that is bound twice.
+    fn distinct(&mut self, mut bound: Vec<(LocalId, Span)>) -> Vec<(LocalId, Span)> {
+        bound.sort_by_key(|&(local, _)| local.0);
+        if let Some(&[(local, first), (_, second)]) = bound.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            let message = format!("`{}` is bound twice in this pattern", self.variable(local).name.text);
+            let error = Diagnostic::error(message, second).also(first, "the first");
+            self.report(error.help("use two names, and compare them in an `if` guard"));
+            bound.dedup_by_key(|&mut (local, _)| local);
+        }
+        bound
+    }
+
+    fn subpattern(&mut self, written: &'c ast::Pattern<'c>, ty: Type, bindings: &mut Bindings<'c>) -> Pattern {
+        let span = written.span;
+        let checked = match written.kind {
+            PatternKind::Wildcard => Ok(Pattern::Wildcard),
+            PatternKind::Literal(value) => {
+                fold::literal(value, span).map(|value| self.literal_pattern(value, ty, span))
+            }
+            PatternKind::Or(alternatives) => Ok(self.alternatives(alternatives, ty, bindings)),
+            PatternKind::Tuple(parts) => {
+                let types = self.arguments_of(Head::Tuple, parts.len(), ty);
+                let own = self.terms.make(Head::Tuple, &types);
+                Ok(Pattern::Tuple(self.fields(parts, &types, own, ty, span, bindings)))
+            }
+            PatternKind::Path(path, fields) => self.path_pattern(path, fields, ty, span, bindings).inspect_err(|_| {
+                fields.into_iter().flatten().for_each(|field| drop(self.subpattern(field, ERROR, bindings)));
+            }),
+        };
+        checked.map_err(|error| self.report(error)).unwrap_or(Pattern::Wildcard)
+    }
+
+    /// Whether the pattern's own type is that of the value, with no error in either.
+    fn meets(&mut self, own: Type, ty: Type, span: Span) -> bool {
+        let fits = self.terms.unify(own, ty);
+        if !fits {
+            let message = format!("this pattern is for `{}`, but the value is `{}`", self.show(own), self.show(ty));
+            self.report(Diagnostic::error(message, span));
+        }
+        fits && self.terms.head(ty) != Head::Error
+    }
+
+    fn literal_pattern(&mut self, value: Literal, ty: Type, span: Span) -> Pattern {
+        self.meets(fold::type_of(&value), ty, span);
+        Pattern::Literal(value)
+    }
+
+    fn fields(
+        &mut self,
+        written: &[&'c ast::Pattern<'c>],
+        types: &[Type],
+        own: Type,
+        ty: Type,
+        span: Span,
+        bindings: &mut Bindings<'c>,
+    ) -> Vec<Pattern> {
+        let fits = self.meets(own, ty, span);
+        written
+            .iter()
+            .zip(types)
+            .map(|(field, &ty)| self.subpattern(field, if fits { ty } else { ERROR }, bindings))
+            .collect()
+    }
+
+    fn path_pattern(
+        &mut self,
+        path: &[Name<'c>],
+        fields: Option<&[&'c ast::Pattern<'c>]>,
+        ty: Type,
+        span: Span,
+        bindings: &mut Bindings<'c>,
+    ) -> Result<Pattern, Diagnostic> {
+        let (module, first) = (self.header.module, path[0]);
+        let mut item = self.items.qualifier(module, first.text);
+        let is_plain_name = path.len() == 1 && fields.is_none() && !first.text.starts_with(char::is_uppercase);
+        if is_plain_name && !(bindings.may_fail && matches!(item, Some(Item::Constant(_)))) {
+            return Ok(self.bind(first, ty, bindings));
+        }
+        for &name in &path[1..] {
+            item = item.and_then(|owner| self.items.member(module, owner, name)).transpose()?;
+        }
+        match (item, fields) {
+            (Some(Item::Variant(id, variant)), _) => self.variant_pattern(id, variant, fields, ty, span, bindings),
+            (Some(Item::Constant(index)), None) => Ok(match self.context.constants.values.get(&index) {
+                Some((value, _)) => self.constant_pattern(value, ty, span)?,
+                None => Pattern::Wildcard,
+            }),
+            _ => Err(self.not_a_pattern(path, item, ty)),
+        }
+    }
+
+    fn variant_pattern(
+        &mut self,
+        id: DeclarationId,
+        variant: u32,
+        fields: Option<&[&'c ast::Pattern<'c>]>,
+        ty: Type,
+        span: Span,
+        bindings: &mut Bindings<'c>,
+    ) -> Result<Pattern, Diagnostic> {
+        let (own, types) = self.instance(id, variant, ty);
+        let written = fields.unwrap_or_default();
+        if written.len() != types.len() || fields.is_some() && types.is_empty() {
+            let help = (written.len() < types.len()).then_some("write `_` for a value that you do not need");
+            return Err(self.wrong_field_count(id, variant, written.len(), span).maybe_help(help));
+        }
+        Ok(Pattern::Variant(variant, self.fields(written, &types, own, ty, span, bindings)))
+    }
+
+    fn constant_pattern(&mut self, value: &Value, ty: Type, span: Span) -> Result<Pattern, Diagnostic> {
+        let own = self.terms.fresh();
+        self.constant(value, own, span);
+        if self.terms.head(own) == Head::Error || !self.meets(own, ty, span) {
+            return Ok(Pattern::Wildcard);
+        }
+        value.pattern().ok_or_else(|| {
+            Diagnostic::error("a constant with a list or a map in it is not a pattern", span)
+                .help("compare it in an `if` guard")
+        })
+    }
+
+    fn not_a_pattern(&self, path: &[Name<'c>], item: Option<Item>, ty: Type) -> Diagnostic {
+        let (module, first) = (self.header.module, path[0]);
+        let span = first.span.to(path[path.len() - 1].span);
+        let help = match (item, self.terms.head(ty)) {
+            (_, head @ Head::Declared(id)) if self.items.declaration(id).has_variant(first.text) => Some(format!(
+                "a variant is named through its enum: `{}.{}`",
+                self.items.type_name(head, module),
+                first.text
+            )),
+            (Some(Item::Type(_)), _) => Some("a struct has no pattern: bind it to a name, and read its fields".into()),
+            _ => self.items.suggest(first.text, self.items.visible(module).map(|(name, _)| name)),
+        };
+        Diagnostic::error(format!("`{}` is neither a variant nor a constant", self.context.sources.text(span)), span)
+            .help(help.unwrap_or_else(|| "a name that binds a value starts in lower case".into()))
+    }
+
+    fn bind(&mut self, name: Name<'c>, ty: Type, bindings: &mut Bindings<'c>) -> Pattern {
+        let local = *bindings.by_name.entry(name.text).or_insert_with(|| self.new_variable(name, ty, bindings.kind));
+        let first = self.variable(local);
+        if !self.terms.unify(first.ty, ty) {
+            let message = format!("`{}` is bound as `{}` and as `{}`", name.text, self.show(first.ty), self.show(ty));
+            self.report(Diagnostic::error(message, name.span).also(first.name.span, "the first"));
+        }
+        bindings.bound.push((local, name.span));
+        Pattern::Bind(local)
+    }
+
+    fn alternatives(&mut self, written: &[&'c ast::Pattern<'c>], ty: Type, bindings: &mut Bindings<'c>) -> Pattern {
+        let mut outer = std::mem::take(&mut bindings.bound);
+        let mut first: Option<Vec<(LocalId, Span)>> = None;
+        let mut alternatives = Vec::with_capacity(written.len());
+        for alternative in written {
+            alternatives.push(self.subpattern(alternative, ty, bindings));
+            let own = self.distinct(std::mem::take(&mut bindings.bound));
+            let first = first.get_or_insert_with(|| own.clone());
+            let lacking = |from: &[(LocalId, Span)], other: &[(LocalId, Span)]| {
+                from.iter().copied().find(|(local, _)| other.binary_search_by_key(&local.0, |it| it.0.0).is_err())
+            };
+            if let Some((local, span)) = lacking(&own, first).or_else(|| lacking(first, &own)) {
+                let message = format!("`{}` is not bound in every alternative", self.variable(local).name.text);
+                self.report(
+                    Diagnostic::error(message, span).help("bind the same names on each side of `|`, or use two arms"),
+                );
+                break;
+            }
+        }
+        outer.extend(first.into_iter().flatten());
+        bindings.bound = outer;
+        Pattern::Or(alternatives)
+    }
+
+    /// Nothing if an error, reported already or here, leaves it open.
+    fn coverage(&mut self, ty: Type, arms: &[(&Pattern, bool)], span: Span) -> Option<Coverage> {
+        if self.has_given_up() || self.context.items_have_errors || self.terms.has_errors(ty) {
+            return None;
+        }
+        let coverage = cover(self.items, self.terms, self.header.module, ty, arms);
+        let message = |TooComplex| {
+            format!(
+                "checking these patterns passes the limit of {MATCH_STEPS_PER_PATTERN} steps for each of their parts"
+            )
+        };
+        let help = "split this into smaller matches, one inside another";
+        coverage.map_err(|fault| self.report(Diagnostic::error(message(fault), span).help(help))).ok()
+    }
+
+    pub(super) fn require_coverage(&mut self, value: &Expr, arms: &[Arm], written: &[ast::Arm<'c>], span: Span) {
+        if arms.is_empty() {
+            self.known_head(value);
+        }
+        let rows: Vec<_> = arms.iter().map(|arm| (&arm.pattern, arm.guard.is_some())).collect();
+        let heading = span.to(value.span);
+        let Some(Coverage { reached, missing }) = self.coverage(value.ty, &rows, heading) else { return };
+        if !missing.is_empty() {
+            let is_open = missing == ["_"];
+            let what = if is_open { format!("every `{}`", self.show(value.ty)) } else { enumerate(missing.iter()) };
+            let guards = arms.iter().any(|arm| arm.guard.is_some()).then_some("an arm with a guard does not count");
+            let error = Diagnostic::error(format!("this `match` is not exhaustive: it does not cover {what}"), heading);
+            let help =
+                if is_open { "add a last arm `_ => …`" } else { "add an arm for each, or a last arm `_ => …`" };
+            self.report(error.help(help).maybe_help(guards));
+        }
+        for (arm, _) in written.iter().zip(reached).filter(|(_, reached)| !reached) {
+            let error = Diagnostic::error("this arm cannot be reached", arm.pattern.span);
+            self.report(error.label("the arms above take every value that it would").help("remove it, or move it up"));
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! What the modules of a program declare, and what a name means in each of them.
+
+use std::cell::Cell;
+
+use foldhash::HashMap;
+
+use super::terms::Head;
+use crate::diagnostic::Diagnostic;
+use crate::limits::MAX_DIAGNOSTICS;
+use crate::source::Span;
+use crate::spelling::nearest;
+use crate::syntax::ast::{self, Name};
+use crate::syntax::{ModuleId, Origin};
+use crate::tree::{DeclarationId, DeclarationKind, FunctionId, ParameterType, Type, Variant};
+
+const BUILT_IN_TYPES: [(&str, Head); 8] = [
+    ("int", Head::Int),
+    ("float", Head::Float),
+    ("bool", Head::Bool),
+    ("string", Head::String),
+    ("bytes", Head::Bytes),
+    ("List", Head::List),
+    ("Map", Head::Map),
+    ("Generator", Head::Generator),
+];
+
+/// Each search for a near name reads every name in scope, so a run makes only so many.
+const NAME_SEARCHES: usize = 4 * MAX_DIAGNOSTICS;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Item {
+    Function(FunctionId),
+    /// An index into [`Items::constants`].
+    Constant(usize),
+    Type(Head),
+    Variant(DeclarationId, u32),
+    Module(ModuleId),
+}
+
+pub(super) struct Entry {
+    pub(super) item: Item,
+    pub(super) public: bool,
+    pub(super) span: Span,
+}
+
+pub(super) struct Namespace<'a> {
+    pub(super) name: Option<&'a str>,
+    pub(super) origin: Origin,
+    pub(super) entries: HashMap<&'a str, Entry>,
+}
+
+/// Where a piece of code stands, which decides what its names mean.
+#[derive(Clone, Copy)]
+pub(super) struct Site<'s> {
+    pub(super) module: ModuleId,
+    pub(super) generics: &'s [&'s str],
+}
+
+pub(super) struct Declared<'a> {
+    pub(super) syntax: &'a ast::Declaration<'a>,
+    pub(super) module: ModuleId,
+    pub(super) kind: DeclarationKind,
+    pub(super) generics: Vec<&'a str>,
+    pub(super) variants: Vec<Variant>,
+    /// The index of each field of a struct, or of each variant of an enum.
+    pub(super) members: HashMap<&'a str, u32>,
+}
+
+pub(super) struct Header<'a> {
+    pub(super) syntax: &'a ast::Function<'a>,
+    pub(super) module: ModuleId,
+    /// As traces show it.
+    pub(super) name: String,
+    /// Those of its `impl`, and then its own.
+    pub(super) generics: Vec<&'a str>,
+    pub(super) parameters: Vec<ParameterType>,
+    pub(super) result: Type,
+}
+
+/// The types of the prelude that the language itself relies on.
+#[derive(Clone, Copy)]
+pub(super) struct Known {
+    pub(super) option: DeclarationId,
+    pub(super) error: DeclarationId,
+    pub(super) task: DeclarationId,
+    pub(super) mailbox: DeclarationId,
+}
+
+#[derive(Default)]
+pub(super) struct Items<'a> {
+    pub(super) modules: Vec<Namespace<'a>>,
+    pub(super) declarations: Vec<Declared<'a>>,
+    pub(super) functions: Vec<Header<'a>>,
+    pub(super) constants: Vec<(ModuleId, &'a ast::Constant<'a>)>,
+    pub(super) methods: HashMap<(Head, &'a str), FunctionId>,
+    /// Those of the root file.
+    pub(super) tests: Vec<FunctionId>,
+    /// The names of all standard modules, imported or not.
+    pub(super) standard_modules: Vec<&'a str>,
+    searches: Cell<usize>,
+}
+
+impl Declared<'_> {
+    pub(super) fn has_variant(&self, name: &str) -> bool {
+        self.kind == DeclarationKind::Enum && self.members.contains_key(name)
+    }
+
+    pub(super) fn has_default(&self, field: u32) -> bool {
+        matches!(self.syntax.shape, ast::Shape::Struct(fields) if fields[field as usize].default.is_some())
+    }
+}
+
+impl Header<'_> {
+    pub(super) fn site(&self) -> Site<'_> {
+        Site { module: self.module, generics: &self.generics }
+    }
+
+    pub(super) fn has_receiver(&self) -> bool {
+        self.syntax.parameters.first().is_some_and(|first| first.name.text == "self")
+    }
+}
+
+impl<'a> Items<'a> {
+    pub(super) fn declaration(&self, id: DeclarationId) -> &Declared<'a> {
+        &self.declarations[id.0 as usize]
+    }
+
+    pub(super) fn function(&self, id: FunctionId) -> &Header<'a> {
+        &self.functions[id.0 as usize]
+    }
+
+    pub(super) fn is_library(&self, module: ModuleId) -> bool {
+        self.modules[module.0].origin == Origin::Library
+    }
+
+    /// Whether the checker fills in the last parameter with the text of the call.
+    pub(super) fn takes_source(&self, header: &Header<'_>) -> bool {
+        self.is_library(header.module) && header.syntax.parameters.last().is_some_and(|it| it.name.text == "_source")
+    }
+
+    /// Whether code in `from` may not see a field or a method that `owner` declares.
+    pub(super) fn hides(&self, owner: ModuleId, name: &str, from: ModuleId) -> bool {
+        name.starts_with('_') && self.is_library(owner) && !self.is_library(from)
+    }
+
+    pub(super) fn arity(&self, head: Head) -> usize {
+        match head {
+            Head::List => 1,
+            Head::Map | Head::Generator => 2,
+            Head::Declared(id) => self.declaration(id).generics.len(),
+            _ => 0,
+        }
+    }
+
+    /// The name of a type without its arguments, with its module unless `from` is that module.
+    pub(super) fn type_name(&self, head: Head, from: ModuleId) -> String {
+        let Head::Declared(id) = head else {
+            return BUILT_IN_TYPES.iter().find(|entry| entry.1 == head).map_or("_", |entry| entry.0).into();
+        };
+        let Declared { syntax, module, .. } = self.declaration(id);
+        match self.modules[module.0].name.filter(|_| *module != from) {
+            Some(module) => format!("{module}.{}", syntax.name.text),
+            None => syntax.name.text.into(),
+        }
+    }
+
+    /// What a name can mean in a module, the innermost meaning first.
+    pub(super) fn meanings(&self, from: ModuleId, name: &str) -> impl Iterator<Item = Item> {
+        let own = self.modules[from.0].entries.get(name);
+        let prelude = self.modules[ModuleId::PRELUDE.0].entries.get(name);
+        let prelude = prelude.filter(|entry| entry.public || self.is_library(from));
+        let built_in = BUILT_IN_TYPES.iter().filter(move |entry| entry.0 == name).map(|entry| Item::Type(entry.1));
+        own.into_iter().chain(prelude).map(|entry| entry.item).chain(built_in)
+    }
+
+    /// What a name means before a `.`, where a function cannot stand and so hides no type.
+    pub(super) fn qualifier(&self, from: ModuleId, name: &str) -> Option<Item> {
+        self.meanings(from, name).find(|item| !matches!(item, Item::Function(_)))
+    }
+
+    pub(super) fn visible(&self, from: ModuleId) -> impl Iterator<Item = (&'a str, Item)> {
+        let prelude = self.modules[ModuleId::PRELUDE.0].entries.iter().filter(|(_, entry)| entry.public);
+        let declared = self.modules[from.0].entries.iter().chain(prelude).map(|(&name, entry)| (name, entry.item));
+        declared.chain(BUILT_IN_TYPES.map(|(name, head)| (name, Item::Type(head))))
+    }
+
+    pub(super) fn method(&self, from: ModuleId, head: Head, name: &'a str) -> Option<FunctionId> {
+        self.methods.get(&(head, name)).copied().filter(|&id| !self.hides(self.function(id).module, name, from))
+    }
+
+    /// The names of a type's fields or variants, and of its methods.
+    pub(super) fn member_names(&self, head: Head) -> impl Iterator<Item = &'a str> {
+        let declared = if let Head::Declared(id) = head { Some(self.declaration(id)) } else { None };
+        let methods = self.methods.keys().filter(move |key| key.0 == head).map(|key| key.1);
+        let members = declared.into_iter().flat_map(|declared| declared.members.keys().copied());
+        members.chain(methods).filter(|name| !name.starts_with('_'))
+    }
+
+    /// An item of a module, or a variant or a function of a type. Other items have no members of this kind.
+    pub(super) fn member(&self, from: ModuleId, owner: Item, name: Name<'a>) -> Option<Result<Item, Diagnostic>> {
+        match owner {
+            Item::Module(module) => Some(self.module_member(module, name)),
+            Item::Type(head) => Some(self.type_member(from, head, name)),
+            _ => None,
+        }
+    }
+
+    fn module_member(&self, module: ModuleId, name: Name<'_>) -> Result<Item, Diagnostic> {
+        let Namespace { name: module_name, origin, entries } = &self.modules[module.0];
+        let (module_name, text) = (module_name.unwrap_or_default(), name.text);
+        match entries.get(text) {
+            Some(entry) if entry.public => Ok(entry.item),
+            Some(entry) if *origin == Origin::Script && !matches!(entry.item, Item::Module(_)) => {
+                Err(Diagnostic::error(format!("`{text}` is private to the module `{module_name}`"), name.span)
+                    .also(entry.span, "declared here")
+                    .help("write `pub` before its declaration"))
+            }
+            _ => {
+                let public = entries.iter().filter(|(_, entry)| entry.public).map(|(&name, _)| name);
+                Err(Diagnostic::error(format!("the module `{module_name}` has no `{text}`"), name.span)
+                    .maybe_help(self.suggest(text, public)))
+            }
+        }
+    }
+
+    fn type_member(&self, from: ModuleId, head: Head, name: Name<'a>) -> Result<Item, Diagnostic> {
+        let mut sought = "function";
+        if let Head::Declared(id) = head
+            && self.declaration(id).kind == DeclarationKind::Enum
+        {
+            sought = "variant or function";
+            if let Some(&variant) = self.declaration(id).members.get(name.text) {
+                return Ok(Item::Variant(id, variant));
+            }
+        }
+        self.method(from, head, name.text).map(Item::Function).ok_or_else(|| {
+            let owner = self.type_name(head, from);
+            let literal = match (head, name.text) {
+                (Head::List, "new") => Some("an empty list is `[]`".into()),
+                (Head::Map, "new") => Some("an empty map is `[:]`".into()),
+                _ => None,
+            };
+            Diagnostic::error(format!("`{owner}` has no {sought} `{}`", name.text), name.span)
+                .maybe_help(literal.or_else(|| self.suggest(name.text, self.member_names(head))))
+        })
+    }
+
+    pub(super) fn suggest<'n>(&self, name: &str, candidates: impl Iterator<Item = &'n str>) -> Option<String> {
+        self.may_search().then(|| nearest(name, candidates))?.map(|near| format!("did you mean `{near}`?"))
+    }
+
+    fn may_search(&self) -> bool {
+        self.searches.replace(self.searches.get() + 1) < NAME_SEARCHES
+    }
+
+    /// Advice for an unknown name that is a module not imported, or a variant without its enum.
+    pub(super) fn advice(&self, from: ModuleId, name: &str) -> Option<String> {
+        if self.standard_modules.contains(&name) {
+            return Some(format!("add `import {name};` at the top of the file"));
+        }
+        let has_variant = |it: &Declared<'_>| it.has_variant(name);
+        let id = self.may_search().then(|| self.declarations.iter().position(has_variant))??;
+        let owner = self.type_name(Head::Declared(DeclarationId(id as u32)), from);
+        Some(format!("a variant is named through its enum: `{owner}.{name}`"))
+    }
+}

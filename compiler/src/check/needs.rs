@@ -1,0 +1,268 @@
+//! Infers what generic functions need of their type arguments, and checks every need where a type meets it.
+//!
+//! A demand on a type either fails at some part of it, or comes down to demands on the type parameters in it. Those
+//! become needs of the enclosing function, and so demands at each of its uses, until nothing new is found.
+
+use foldhash::{HashMap, HashSet};
+
+use super::items::Items;
+use super::terms::{Head, Terms};
+use super::wording::show;
+use crate::diagnostic::Diagnostic;
+use crate::limits::MAX_DIAGNOSTICS;
+use crate::source::Span;
+use crate::tree::{DeclarationId, DeclarationKind, FunctionId, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Need {
+    Ordered,
+    Numeric,
+    Addable,
+    Json,
+    /// Of the keys of a map that is fit for JSON.
+    JsonKey,
+    /// Free of generators.
+    Sendable,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Reason {
+    Operator(&'static str),
+    Capture,
+    /// It goes to another task, or comes from one.
+    Transfer,
+    Use(FunctionId),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Demand {
+    /// The function in whose body it stands.
+    pub(super) within: FunctionId,
+    pub(super) ty: Type,
+    pub(super) need: Need,
+    pub(super) reason: Reason,
+    pub(super) span: Span,
+}
+
+/// A call of a generic function, or its name as a value.
+pub(super) struct Use {
+    pub(super) within: FunctionId,
+    pub(super) callee: FunctionId,
+    /// Each with whether inference left some of it open.
+    pub(super) arguments: Vec<(Type, bool)>,
+    pub(super) span: Span,
+}
+
+/// A need of one type parameter of a function.
+type Bound = (FunctionId, u32, Need);
+
+#[derive(Clone, Default)]
+struct Verdict {
+    /// A part of the type that fails the need.
+    culprit: Option<Type>,
+    parameters: Vec<(u32, Need)>,
+}
+
+pub(super) fn solve(items: &Items<'_>, terms: &Terms, demands: &[Demand], uses: &[Use], errors: &mut Vec<Diagnostic>) {
+    let (summaries, verdicts, origins, fresh) = Default::default();
+    let mut solver = Solver { items, terms, errors, summaries, verdicts, origins, fresh };
+    solver.add_stated_needs();
+    demands.iter().for_each(|&demand| solver.demand(demand, None));
+    let mut by_callee: HashMap<FunctionId, Vec<&Use>> = HashMap::default();
+    uses.iter().for_each(|it| by_callee.entry(it.callee).or_default().push(it));
+    while let Some(bound @ (callee, parameter, need)) = solver.fresh.pop() {
+        for &&Use { within, ref arguments, span, .. } in by_callee.get(&callee).into_iter().flatten() {
+            let (ty, is_open) = arguments[parameter as usize];
+            let header = items.function(callee);
+            if is_open && need == Need::Json && terms.has_parameters(header.result) {
+                let error =
+                    Diagnostic::error(format!("cannot infer the type that `{}` should give", header.name), span);
+                solver.errors.push(error.help("write it out, as in `let order: Order = …`"));
+            }
+            let origin = solver.origins[&bound].filter(|_| !items.is_library(header.module));
+            solver.demand(Demand { within, ty, need, reason: Reason::Use(callee), span }, origin);
+        }
+    }
+}
+
+struct Solver<'s> {
+    items: &'s Items<'s>,
+    terms: &'s Terms,
+    errors: &'s mut Vec<Diagnostic>,
+    /// For a need, the verdict on the fields of each declaration.
+    summaries: HashMap<Need, Vec<Verdict>>,
+    verdicts: HashMap<(Type, Need), Verdict>,
+    /// Every bound found, with the place in the function's body that it comes from.
+    origins: HashMap<Bound, Option<Span>>,
+    /// Bounds that are not yet checked at the uses of their functions.
+    fresh: Vec<Bound>,
+}
+
+impl Solver<'_> {
+    fn add_stated_needs(&mut self) {
+        for (id, header) in (0..).map(FunctionId).zip(&self.items.functions) {
+            for (parameter, word) in header.syntax.needs {
+                let need = match word.text {
+                    "ordered" => Some(Need::Ordered),
+                    "numeric" => Some(Need::Numeric),
+                    "json" => Some(Need::Json),
+                    "sendable" => Some(Need::Sendable),
+                    _ => None,
+                };
+                match header.generics.iter().position(|&name| name == parameter.text).zip(need) {
+                    Some((index, need)) => self.add((id, index as u32, need), None),
+                    None => self.errors.push(
+                        Diagnostic::error("unknown type parameter or need", parameter.span.to(word.span))
+                            .help("the needs are `ordered`, `numeric`, `json` and `sendable`"),
+                    ),
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, bound: Bound, origin: Option<Span>) {
+        self.origins.entry(bound).or_insert_with(|| {
+            self.fresh.push(bound);
+            origin
+        });
+    }
+
+    fn demand(&mut self, demand: Demand, origin: Option<Span>) {
+        let Demand { within, ty, need, span, .. } = demand;
+        if !self.verdicts.contains_key(&(ty, need)) {
+            self.summarise(need);
+            let mut walk = self.walk(need);
+            walk.judge(ty, need);
+            let verdict = walk.verdict;
+            self.verdicts.insert((ty, need), verdict);
+        }
+        let Verdict { culprit, parameters } = self.verdicts[&(ty, need)].clone();
+        parameters.into_iter().for_each(|(index, need)| self.add((within, index, need), Some(span)));
+        if let Some(culprit) = culprit.filter(|_| self.errors.len() <= MAX_DIAGNOSTICS) {
+            let error = self.explain(demand, culprit);
+            self.errors.push(match origin {
+                Some(origin) => error.also(origin, "the need comes from here"),
+                None => error,
+            });
+        }
+    }
+
+    fn walk(&self, need: Need) -> Walk<'_> {
+        let (verdict, seen, consulted) = Default::default();
+        Walk { items: self.items, terms: self.terms, summaries: &self.summaries[&need], verdict, seen, consulted }
+    }
+
+    /// Declarations may be recursive, so each field is judged again whenever a summary that it consulted grows.
+    fn summarise(&mut self, need: Need) {
+        if self.summaries.contains_key(&need) {
+            return;
+        }
+        let declarations = &self.items.declarations;
+        self.summaries.insert(need, vec![Verdict::default(); declarations.len()]);
+        let mut pending: Vec<(usize, Type)> = Vec::new();
+        for (index, declared) in declarations.iter().enumerate() {
+            pending.extend(declared.variants.iter().flat_map(|it| &it.fields).map(|field| (index, field.ty)));
+        }
+        let mut readers: HashMap<DeclarationId, Vec<(usize, Type)>> = HashMap::default();
+        while let Some((index, field)) = pending.pop() {
+            let mut walk = self.walk(need);
+            walk.judge(field, need);
+            let Walk { verdict, consulted, .. } = walk;
+            consulted.into_iter().for_each(|id| readers.entry(id).or_default().push((index, field)));
+            let summary = &mut self.summaries.entry(need).or_default()[index];
+            let before = (summary.culprit, summary.parameters.len());
+            summary.culprit = summary.culprit.or(verdict.culprit);
+            for parameter in verdict.parameters {
+                if !summary.parameters.contains(&parameter) {
+                    summary.parameters.push(parameter);
+                }
+            }
+            if before != (summary.culprit, summary.parameters.len()) {
+                pending.extend(readers.remove(&DeclarationId(index as u32)).unwrap_or_default());
+            }
+        }
+    }
+
+    fn explain(&self, Demand { within, ty, need, reason, span }: Demand, culprit: Type) -> Diagnostic {
+        let [whole, part] =
+            [ty, culprit].map(|ty| show(self.items, self.terms, self.items.function(within).site(), ty));
+        let (fault, rule) = match need {
+            Need::Ordered => {
+                ("is not ordered", "numbers, strings, bytes, and lists, tuples, structs and enums of those are")
+            }
+            Need::Numeric => ("is not a number", "arithmetic takes an `int` or a `float`"),
+            Need::Addable => ("cannot be added", "`+` adds numbers, and joins strings, lists and bytes"),
+            Need::Json | Need::JsonKey => (
+                "is not fit for JSON",
+                "JSON holds no functions, handles, generators or bytes, and the keys of a map are strings or ints",
+            ),
+            Need::Sendable => (
+                "cannot leave its task",
+                "a generator belongs to the task that made it; make it where it is used, or pass on its `to_list()`",
+            ),
+        };
+        let message = match reason {
+            Reason::Capture => format!("a closure or a `spawn` block cannot capture a `{whole}`"),
+            _ => format!("`{whole}` {fault}"),
+        };
+        let label = match reason {
+            Reason::Operator(symbol) => format!("`{symbol}` cannot take it"),
+            Reason::Capture => "captured here".into(),
+            Reason::Transfer => "it would pass between tasks here".into(),
+            Reason::Use(callee) => format!("`{}` cannot take it", self.items.function(callee).name),
+        };
+        let cause = (whole != part).then(|| format!("the cause is the `{part}` in it"));
+        Diagnostic::error(message, span).label(label).maybe_help(cause).help(rule)
+    }
+}
+
+struct Walk<'w> {
+    items: &'w Items<'w>,
+    terms: &'w Terms,
+    summaries: &'w [Verdict],
+    verdict: Verdict,
+    seen: HashSet<(Type, Need)>,
+    consulted: Vec<DeclarationId>,
+}
+
+impl Walk<'_> {
+    fn judge(&mut self, ty: Type, need: Need) {
+        use Need::*;
+        if !self.seen.insert((ty, need)) {
+            return;
+        }
+        let parts = self.terms.parts(ty);
+        let kind = |id| self.items.declaration(id).kind;
+        match (self.terms.head(ty), need) {
+            (Head::Parameter(index), _) => self.verdict.parameters.push((index, need)),
+            (Head::Int | Head::Error, _)
+            | (Head::Float, Ordered | Numeric | Addable | Json | Sendable)
+            | (Head::Bool, Ordered | Json | Sendable)
+            | (Head::String, Ordered | Addable | Json | JsonKey | Sendable)
+            | (Head::Bytes, Ordered | Addable | Sendable)
+            | (Head::List, Addable)
+            | (Head::Function { .. }, Sendable) => {}
+            (Head::Tuple | Head::List, Ordered | Json | Sendable) | (Head::Map, Sendable) => {
+                parts.iter().for_each(|&part| self.judge(part, need));
+            }
+            (Head::Map, Json) => {
+                self.judge(parts[0], JsonKey);
+                self.judge(parts[1], Json);
+            }
+            (Head::Declared(id), Sendable)
+                if matches!(kind(id), DeclarationKind::Handle | DeclarationKind::Resource) =>
+            {
+                parts.iter().for_each(|&part| self.judge(part, need));
+            }
+            (Head::Declared(id), Ordered | Json | Sendable)
+                if need == Sendable || matches!(kind(id), DeclarationKind::Struct | DeclarationKind::Enum) =>
+            {
+                self.consulted.push(id);
+                let summary = &self.summaries[id.0 as usize];
+                self.verdict.culprit = self.verdict.culprit.or(summary.culprit);
+                summary.parameters.iter().for_each(|&(index, need)| self.judge(parts[index as usize], need));
+            }
+            _ => self.verdict.culprit = self.verdict.culprit.or(Some(ty)),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The value of a constant or a default, and the expression that it becomes where it is used.
+
+use std::rc::Rc;
+
+use super::fold;
+use super::terms::{Head, Terms};
+use crate::source::Span;
+use crate::tree::{DeclarationId, Expr, ExprKind, Literal, Pattern, Type};
+
+#[derive(Clone)]
+pub(super) enum Value {
+    Scalar(Literal),
+    Compound(Rc<Compound>),
+}
+
+pub(super) struct Compound {
+    form: Form,
+    parts: Vec<Value>,
+    size: usize,
+    depth: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    Tuple,
+    List,
+    /// Keys and values take turns in its parts.
+    Map,
+    /// An `Option`, which is `Some` if it has a part.
+    Option(DeclarationId),
+    /// A variant without fields, of an enum with this many type parameters.
+    Variant(DeclarationId, u32, usize),
+}
+
+impl Value {
+    pub(super) fn compound(form: Form, parts: Vec<Value>) -> Value {
+        let size = parts.iter().map(Value::size).fold(1, usize::saturating_add);
+        let depth = parts.iter().map(Value::depth).max().unwrap_or(0) + 1;
+        Value::Compound(Rc::new(Compound { form, parts, size, depth }))
+    }
+
+    /// How many expressions it becomes.
+    pub(super) fn size(&self) -> usize {
+        if let Value::Compound(compound) = self { compound.size } else { 1 }
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        if let Value::Compound(compound) = self { compound.depth } else { 0 }
+    }
+
+    /// The pattern that takes only this value. Lists and maps have none.
+    pub(super) fn pattern(&self) -> Option<Pattern> {
+        let Compound { form, parts, .. } = match self {
+            Value::Scalar(value) => return Some(Pattern::Literal(value.clone())),
+            Value::Compound(compound) => &**compound,
+        };
+        let parts: Vec<Pattern> = parts.iter().map(Value::pattern).collect::<Option<_>>()?;
+        match *form {
+            Form::Tuple => Some(Pattern::Tuple(parts)),
+            Form::Option(_) => Some(Pattern::Variant(parts.len() as u32, parts)),
+            Form::Variant(_, variant, _) => Some(Pattern::Variant(variant, parts)),
+            Form::List | Form::Map => None,
+        }
+    }
+
+    /// Gives nothing if the value cannot have the type.
+    pub(super) fn expression(&self, terms: &mut Terms, ty: Type, span: Span) -> Option<Expr> {
+        let Compound { form, parts, .. } = match self {
+            Value::Scalar(value) => {
+                let kind = ExprKind::Literal(value.clone());
+                return terms.unify(fold::type_of(value), ty).then_some(Expr { kind, ty, span });
+            }
+            Value::Compound(compound) => &**compound,
+        };
+        let (head, arity) = match *form {
+            Form::Tuple => (Head::Tuple, parts.len()),
+            Form::List => (Head::List, 1),
+            Form::Map => (Head::Map, 2),
+            Form::Option(id) => (Head::Declared(id), 1),
+            Form::Variant(id, _, arity) => (Head::Declared(id), arity),
+        };
+        let arguments = terms.fresh_list(arity);
+        let shape = terms.make(head, &arguments);
+        terms.unify(shape, ty).then_some(())?;
+        let typed = parts.iter().zip(arguments.iter().cycle());
+        let parts: Vec<Expr> = typed.map(|(part, &ty)| part.expression(terms, ty, span)).collect::<Option<_>>()?;
+        let construct = |variant, parts: Vec<Expr>| ExprKind::Construct { variant, fields: (0..).zip(parts).collect() };
+        let kind = match *form {
+            Form::Tuple => construct(0, parts),
+            Form::Option(_) => construct(parts.len() as u32, parts),
+            Form::Variant(_, variant, _) => construct(variant, parts),
+            Form::List => ExprKind::List(parts),
+            Form::Map => {
+                let mut parts = parts.into_iter();
+                ExprKind::Map(std::iter::from_fn(|| parts.next().zip(parts.next())).collect())
+            }
+        };
+        Some(Expr { kind, ty, span })
+    }
+}

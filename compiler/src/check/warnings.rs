@@ -1,0 +1,269 @@
+//! Finds changes that are lost: one that is never read, and one that a closure still in use will not see.
+//!
+//! One walk numbers the reads and changes of each variable in the order of evaluation. A read may follow a change if
+//! it has a later number, or shares a loop with it that the variable outlives. That errs only on the side of silence.
+
+use foldhash::HashMap;
+
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
+use crate::tree::*;
+
+pub(crate) fn warnings(program: &Program) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
+    for function in program.functions.iter().filter(|function| !function.in_library) {
+        let Body::Code(code) = &function.body else { continue };
+        let mut walk = Walk::new(program, code);
+        for (variable, parameter) in walk.variables.iter_mut().zip(&function.parameters) {
+            variable.is_read_at_exit = parameter.inout;
+        }
+        walk.expr(&code.value, false);
+        walk.report(&mut warnings);
+    }
+    Diagnostic::arrange(&mut warnings);
+    warnings
+}
+
+/// A moment in the order of evaluation.
+type Time = u32;
+
+#[derive(Default)]
+struct Variable {
+    /// How many loops are around its declaration.
+    loop_depth: usize,
+    last_read: Time,
+    /// It is an `inout` parameter, or a `defer` reads it.
+    is_read_at_exit: bool,
+    changes: Vec<Change>,
+    /// The last assignment to the whole of it, if nothing has read that: its place, and its run of straight code.
+    unread: Option<(Span, u32)>,
+    /// The closures that captured it and were bound to a name: that name, when, and where.
+    closures: Vec<(LocalId, Time, Span)>,
+}
+
+#[derive(Clone, Copy)]
+struct Change {
+    time: Time,
+    /// A read after this moment may see the change.
+    seen_from: Time,
+    /// Whether the change is the only point of its statement.
+    is_plain: bool,
+    span: Span,
+}
+
+struct Walk<'p> {
+    program: &'p Program,
+    code: &'p Code,
+    variables: Vec<Variable>,
+    now: Time,
+    /// When each enclosing loop began.
+    loops: Vec<Time>,
+    /// Goes up wherever control may branch or join.
+    run: u32,
+    in_defer: bool,
+    /// A handler may read a value between two assignments.
+    in_try: bool,
+    /// Each lost assignment, by its place, with its variable and the assignment that replaces it.
+    overwritten: HashMap<Span, (LocalId, Span)>,
+}
+
+impl<'p> Walk<'p> {
+    fn new(program: &'p Program, code: &'p Code) -> Self {
+        let variables = code.locals.iter().map(|_| Variable::default()).collect();
+        let (loops, overwritten) = Default::default();
+        Walk { program, code, variables, now: 0, loops, run: 0, in_defer: false, in_try: false, overwritten }
+    }
+
+    fn report(&self, warnings: &mut Vec<Diagnostic>) {
+        for (&span, &(local, later)) in &self.overwritten {
+            let message = format!("this change to `{}` is never read", self.code.locals[local.0 as usize].name);
+            warnings.push(Diagnostic::warning(message, span).also(later, "it is replaced here first"));
+        }
+        for (variable, Local { name, .. }) in self.variables.iter().zip(&self.code.locals) {
+            for &(holder, made, span) in &variable.closures {
+                let next = variable.changes.get(variable.changes.partition_point(|change| change.time < made));
+                let (closure, uses) = (&self.code.locals[holder.0 as usize].name, &self.variables[holder.0 as usize]);
+                if let Some(change) = next.filter(|change| uses.changes.is_empty() && uses.last_read > change.time) {
+                    let message = format!("the closure `{closure}` will not see this change to `{name}`");
+                    warnings.push(
+                        Diagnostic::warning(message, change.span)
+                            .also(span, format!("it captured a copy of `{name}` here, and is used after the change"))
+                            .help(format!("pass `{name}` as an argument, or make the closure after the change")),
+                    );
+                }
+            }
+            let is_lost = |change: &&Change| change.is_plain && variable.last_read <= change.seen_from;
+            if let Some(change) = variable.changes.iter().find(is_lost).filter(|_| !variable.is_read_at_exit) {
+                warnings.push(
+                    Diagnostic::warning(format!("this change to `{name}` is never read"), change.span)
+                        .help("a variable holds its own copy: change the original in place, or store the copy back"),
+                );
+            }
+        }
+    }
+
+    fn tick(&mut self) -> Time {
+        self.now += 1;
+        self.now
+    }
+
+    fn read(&mut self, local: LocalId) {
+        let now = self.tick();
+        let variable = &mut self.variables[local.0 as usize];
+        (variable.last_read, variable.unread) = (now, None);
+        variable.is_read_at_exit |= self.in_defer;
+    }
+
+    /// Walks the indexes of a place, and gives its variable.
+    fn place(&mut self, place: &Expr) -> Option<LocalId> {
+        match &place.kind {
+            ExprKind::Local(local) => Some(*local),
+            ExprKind::Field(owner, _) => self.place(owner),
+            ExprKind::Index(owner, index) => {
+                let local = self.place(owner);
+                self.expr(index, false);
+                local
+            }
+            _ => None,
+        }
+    }
+
+    fn change(&mut self, local: LocalId, is_plain: bool, span: Span) {
+        let time = self.tick();
+        let variable = &mut self.variables[local.0 as usize];
+        let seen_from = self.loops.get(variable.loop_depth).copied().unwrap_or(time);
+        variable.changes.push(Change { time, seen_from, is_plain, span });
+        variable.unread = None;
+    }
+
+    fn assign(&mut self, place: &Expr, is_compound: bool, value: &Expr, span: Span) {
+        let Some(local) = self.place(place) else { return };
+        self.expr(value, false);
+        let earlier = self.variables[local.0 as usize].unread;
+        self.change(local, true, span);
+        let variable = &mut self.variables[local.0 as usize];
+        if matches!(place.kind, ExprKind::Local(_)) && !is_compound && !self.in_try && !variable.is_read_at_exit {
+            variable.unread = Some((span, self.run));
+            if let Some((lost, _)) = earlier.filter(|&(_, run)| run == self.run) {
+                self.overwritten.insert(lost, (local, span));
+            }
+        }
+    }
+
+    fn call(&mut self, call: &Call, is_dropped: bool, span: Span) {
+        let (parameters, only_changes): (&[ParameterType], bool) = match &call.callee {
+            Callee::Function(id, _) => {
+                let function = &self.program.functions[id.0 as usize];
+                (&function.parameters, function.in_library && function.kind == FunctionKind::Plain)
+            }
+            Callee::Value(callee) => {
+                self.expr(callee, false);
+                match self.program.types.kind(callee.ty) {
+                    TypeKind::Function(signature) => (&signature.parameters, false),
+                    _ => (&[], false),
+                }
+            }
+        };
+        let mut changed = Vec::new();
+        for (argument, parameter) in call.arguments.iter().zip(parameters) {
+            match parameter.inout {
+                true => changed.extend(self.place(argument)),
+                false => self.expr(argument, false),
+            }
+        }
+        let is_plain = is_dropped && changed.len() == 1;
+        for local in changed {
+            // The user's function may act on the value, and a result tells of it.
+            if !(only_changes && is_plain) {
+                self.read(local);
+            }
+            self.change(local, is_plain, span);
+        }
+    }
+
+    fn declare(&mut self, pattern: &Pattern) {
+        match pattern {
+            Pattern::Bind(local) => self.variables[local.0 as usize].loop_depth = self.loops.len(),
+            Pattern::Tuple(parts) | Pattern::Variant(_, parts) | Pattern::Or(parts) => {
+                parts.iter().for_each(|part| self.declare(part));
+            }
+            Pattern::Wildcard | Pattern::Literal(_) => {}
+        }
+    }
+
+    fn statement(&mut self, statement: &Statement) {
+        match statement {
+            Statement::Expr(value) => self.expr(value, true),
+            Statement::Let(pattern, value) => {
+                self.expr(value, false);
+                self.declare(pattern);
+                if let (&Pattern::Bind(holder), ExprKind::Closure(closure)) = (pattern, &value.kind) {
+                    let made = self.tick();
+                    for captured in &closure.captures {
+                        self.variables[captured.0 as usize].closures.push((holder, made, value.span));
+                    }
+                }
+            }
+            Statement::Defer(body) => {
+                let outer = std::mem::replace(&mut self.in_defer, true);
+                self.branch(body, true);
+                self.in_defer = outer;
+            }
+        }
+    }
+
+    fn branch(&mut self, body: &Expr, is_dropped: bool) {
+        self.run += 1;
+        self.expr(body, is_dropped);
+        self.run += 1;
+    }
+
+    fn repeat(&mut self, body: &Expr) {
+        let start = self.tick();
+        self.loops.push(start);
+        self.branch(body, true);
+        self.loops.pop();
+    }
+
+    /// `is_dropped` says that nothing uses the value.
+    fn expr(&mut self, expr: &Expr, is_dropped: bool) {
+        let is_dropped = is_dropped || expr.ty == Type::UNIT;
+        match &expr.kind {
+            ExprKind::Local(local) => self.read(*local),
+            ExprKind::Assign { place, operator, value } => self.assign(place, operator.is_some(), value, expr.span),
+            ExprKind::Call(call) => self.call(call, is_dropped, expr.span),
+            ExprKind::Loop(body) => self.repeat(body),
+            ExprKind::For { source, body, .. } => {
+                match &**source {
+                    Sequence::Range { from, to, .. } => [from, to].into_iter().for_each(|end| self.expr(end, false)),
+                    Sequence::Collection(source) | Sequence::Mailbox(source) => self.expr(source, false),
+                }
+                self.repeat(body);
+            }
+            ExprKind::Block(statements, last) => {
+                statements.iter().for_each(|statement| self.statement(statement));
+                last.iter().for_each(|last| self.expr(last, is_dropped));
+            }
+            ExprKind::Closure(closure) | ExprKind::SpawnBlock(closure) => {
+                for &(local, inout) in &closure.parameters {
+                    self.variables[local.0 as usize].is_read_at_exit = inout;
+                }
+                self.branch(&closure.body, false);
+            }
+            ExprKind::Try { body, handler, .. } => {
+                let outer = std::mem::replace(&mut self.in_try, true);
+                self.branch(body, is_dropped);
+                self.in_try = outer;
+                self.branch(handler, is_dropped);
+            }
+            ExprKind::If { .. }
+            | ExprKind::Match(..)
+            | ExprKind::Select { .. }
+            | ExprKind::Binary(BinaryOperator::And | BinaryOperator::Or | BinaryOperator::OrElse, ..) => {
+                expr.for_each_child(|child| self.branch(child, false));
+            }
+            ExprKind::Break | ExprKind::Continue => self.run += 1,
+            _ => expr.for_each_child(|child| self.expr(child, false)),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Gives the meaning of a type that is written in the source.
+
+use super::items::{Item, Items, Site};
+use super::terms::{ERROR, Head, Terms};
+use super::wording::{count, type_too_large};
+use crate::diagnostic::Diagnostic;
+use crate::syntax::ast::{self, Name, TypeKind};
+use crate::tree::{ParameterType, Type};
+
+pub(super) struct TypeReader<'r, 'a> {
+    pub(super) items: &'r Items<'a>,
+    pub(super) terms: &'r mut Terms,
+    pub(super) errors: &'r mut Vec<Diagnostic>,
+    pub(super) site: Site<'r>,
+}
+
+impl<'a> TypeReader<'_, 'a> {
+    pub(super) fn read(&mut self, written: &ast::Type<'a>) -> Type {
+        let ty = match written.kind {
+            TypeKind::Tuple(parts) => {
+                let parts = self.read_all(parts);
+                self.terms.make(Head::Tuple, &parts)
+            }
+            TypeKind::Function { pausable, parameters, result } => {
+                let parameter = |&(inout, ty)| ParameterType { ty: self.read(ty), inout };
+                let parameters: Vec<_> = parameters.iter().map(parameter).collect();
+                let result = result.map_or(Type::UNIT, |result| self.read(result));
+                self.terms.function(pausable, &parameters, result)
+            }
+            TypeKind::Named { module, name, arguments } => {
+                let arguments = self.read_all(arguments);
+                self.named(module, name, arguments).map_err(|error| self.errors.push(error)).unwrap_or(ERROR)
+            }
+        };
+        if self.terms.take_passed_limit() {
+            self.errors.push(type_too_large(written.span));
+        }
+        ty
+    }
+
+    fn read_all(&mut self, written: &[&ast::Type<'a>]) -> Vec<Type> {
+        written.iter().map(|ty| self.read(ty)).collect()
+    }
+
+    fn named(&mut self, module: Option<Name<'a>>, name: Name<'a>, mut parts: Vec<Type>) -> Result<Type, Diagnostic> {
+        let head = match module {
+            Some(module) => self.in_module(module, name)?,
+            None => self.head(name)?,
+        };
+        if head == Head::Generator && parts.len() == 1 {
+            parts.push(Type::UNIT);
+        }
+        let arity = self.items.arity(head);
+        if parts.len() != arity {
+            let wanted =
+                if head == Head::Generator { "1 or 2 type arguments".into() } else { count(arity, "type argument") };
+            let example = vec!["int"; arity].join(", ");
+            return Err(Diagnostic::error(format!("`{}` takes {wanted}, not {}", name.text, parts.len()), name.span)
+                .maybe_help((arity > 0).then(|| format!("for example, `{}<{example}>`", name.text))));
+        }
+        Ok(self.terms.make(head, &parts))
+    }
+
+    fn in_module(&self, module: Name<'a>, name: Name<'a>) -> Result<Head, Diagnostic> {
+        let from = self.site.module;
+        let owner = self.items.qualifier(from, module.text).filter(|item| matches!(item, Item::Module(_)));
+        match owner.and_then(|owner| self.items.member(from, owner, name)).transpose()? {
+            Some(Item::Type(head)) => Ok(head),
+            Some(_) => Err(Diagnostic::error(format!("`{}.{}` is not a type", module.text, name.text), name.span)),
+            None => Err(Diagnostic::error(format!("unknown module `{}`", module.text), module.span)
+                .maybe_help(self.items.advice(from, module.text))),
+        }
+    }
+
+    pub(super) fn head(&self, name: Name<'a>) -> Result<Head, Diagnostic> {
+        let Site { module, generics } = self.site;
+        if let Some(index) = generics.iter().position(|&generic| generic == name.text) {
+            return Ok(Head::Parameter(index as u32));
+        }
+        let as_type = |item| if let Item::Type(head) = item { Some(head) } else { None };
+        self.items.meanings(module, name.text).find_map(as_type).ok_or_else(|| {
+            let types = self.items.visible(module).filter(|&(_, item)| as_type(item).is_some()).map(|(name, _)| name);
+            let help =
+                habit(name.text).or_else(|| self.items.suggest(name.text, types.chain(generics.iter().copied())));
+            Diagnostic::error(format!("unknown type `{}`", name.text), name.span).maybe_help(help)
+        })
+    }
+}
+
+fn habit(name: &str) -> Option<String> {
+    let form = match name {
+        "i8" | "i16" | "i32" | "i64" | "u8" | "u16" | "u32" | "u64" | "usize" | "long" | "int64" | "number" => "int",
+        "f32" | "f64" | "double" | "float64" => "float",
+        "str" | "char" => "string",
+        "boolean" => "bool",
+        "void" | "unit" => "()",
+        "Vec" | "Array" => "List<T>",
+        "HashMap" | "Dict" | "dict" => "Map<K, V>",
+        "Channel" | "chan" => "Mailbox<T>",
+        "Self" => return Some("write the name of the type itself".into()),
+        "Result" => return Some("a function that fails uses `throw`, which its type does not show".into()),
+        _ if name.len() == 1 => return Some(format!("declare a type parameter after the name: `fn name<{name}>(…)`")),
+        _ => return None,
+    };
+    Some(format!("in kl this is `{form}`"))
+}
