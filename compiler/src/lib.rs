@@ -1,15 +1,27 @@
-//! The kl compiler: source text in, woven bytecode out.
+//! The kl compiler: source text in, woven bytecode out. `pipeline.rs` shows the way through it.
+//!
+//! This crate serves `kl-vm` alone. Its interface is not stable.
+#![doc(hidden)]
 #![forbid(unsafe_code)]
 
+mod analysis;
+pub mod bytecode;
 mod check;
 mod diagnostic;
 mod limits;
+mod lower;
+mod optimise;
+mod ownership;
+mod pipeline;
 mod source;
 mod spelling;
 mod syntax;
 mod tree;
+mod weave;
 
+pub use analysis::{Liveness, RegisterSet, reverse_postorder};
 pub use diagnostic::Diagnostic;
 pub use limits::MAX_SOURCE_BYTES;
+pub use pipeline::{Compiled, Rejected, Request, Roots, compile, dump_syntax};
 pub use source::{Location, Sources};
 pub use syntax::{LibraryFile, Loader};
