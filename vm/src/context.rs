@@ -66,7 +66,8 @@ pub(crate) struct Environment {
     pub(crate) arguments: Vec<String>,
 }
 
-#[repr(C)]
+/// It is aligned so that compiled code can count ticks in the low bits of its address.
+#[repr(C, align(65536))]
 pub(crate) struct Context<'w> {
     /// A call below this stack address overflows.
     pub(crate) stack_limit: usize,

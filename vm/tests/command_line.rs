@@ -27,7 +27,10 @@ fn a_script_gets_all_that_follows_its_name() {
 fn dump_may_follow_the_script() {
     let folder = Folder::with("a.kl", WOVEN);
     assert_eq!(folder.vm(&["a.kl", "--dump"]), folder.vm(&["--dump", "a.kl"]));
-    assert_eq!(folder.vm(&["a.kl", "--dump=ir", "--only", "unused"]), folder.vm(&["--dump=ir", "--only=unused", "a.kl"]));
+    assert_eq!(
+        folder.vm(&["a.kl", "--dump=ir", "--only", "unused"]),
+        folder.vm(&["--dump=ir", "--only=unused", "a.kl"])
+    );
 }
 
 #[test]
@@ -113,12 +116,8 @@ fn bad_input_gets_status_2_and_its_cause() {
 #[test]
 fn a_file_means_the_same_however_it_was_saved() {
     let clean = "fn main() {\n    // a comment\n    print([\"two\nlines\"]);\n    print(1 / [].len());\n}\n";
-    let forms = [
-        clean.replace('\n', "\r\n"),
-        format!("\u{feff}{clean}"),
-        clean.replace("    ", "\t"),
-        clean.trim_end().into(),
-    ];
+    let forms =
+        [clean.replace('\n', "\r\n"), format!("\u{feff}{clean}"), clean.replace("    ", "\t"), clean.trim_end().into()];
     for form in forms {
         let run = run_script(&form);
         assert_eq!((run.status, run.stdout.as_str()), (1, "[\"two\\nlines\"]\n"), "{form:?}");
@@ -131,13 +130,15 @@ fn a_script_with_a_first_line_for_the_shell_runs_directly() {
     use std::os::unix::fs::PermissionsExt;
     let folder = Folder::with("tool", format!("#!{}\n{ARGUMENTS}", env!("CARGO_BIN_EXE_vm")));
     fs::set_permissions(folder.path().join("tool"), fs::Permissions::from_mode(0o755)).unwrap();
-    let run = process::finish(std::process::Command::new("sh").args(["-c", "./tool -v --stats"]).current_dir(folder.path()));
+    let run =
+        process::finish(std::process::Command::new("sh").args(["-c", "./tool -v --stats"]).current_dir(folder.path()));
     assert_eq!(run.stdout, "[\"-v\", \"--stats\"]\n");
 }
 
 #[test]
 fn a_script_can_read_its_environment() {
-    let folder = Folder::with("a.kl", r#"import os; fn main() { print(["KL_SET", "KL_UNSET", "", "a=\0"].map(os.env)); }"#);
+    let folder =
+        Folder::with("a.kl", r#"import os; fn main() { print(["KL_SET", "KL_UNSET", "", "a=\0"].map(os.env)); }"#);
     let run = process::finish(folder.command(&["a.kl"]).env("KL_SET", "é"));
     assert_eq!(run.stdout, "[Some(\"é\"), None, None, None]\n");
 }

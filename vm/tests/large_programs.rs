@@ -35,13 +35,17 @@ fn arms() {
     prints(format!("fn main() {{ print(match [9999][0] {{ {arms}, _ => \"\" }}); }}"), "arm number 9999");
     let branches = each(N, " else ", |i| format!("if n == {i} {{ n + {i} }}"));
     prints(format!("fn main() {{ let n = [9999][0]; print({branches} else {{ 0 }}); }}"), 19_998);
-    let (variants, arms) = (each(N, ", ", |i| format!("V{i}(int)")), each(N, ", ", |i| format!("E.V{i}(n) => n + {i}")));
+    let (variants, arms) =
+        (each(N, ", ", |i| format!("V{i}(int)")), each(N, ", ", |i| format!("E.V{i}(n) => n + {i}")));
     prints(format!("enum E {{ {variants} }} fn main() {{ print(match [E.V9999(1)][0] {{ {arms} }}); }}"), N);
 }
 
 #[test]
 fn pause_sites() {
-    prints(format!("pausable fn main() {{ var n = 0; {} print(n); }}", each(N, "\n", |_| "yield_now(); n += 1;".into())), N);
+    prints(
+        format!("pausable fn main() {{ var n = 0; {} print(n); }}", each(N, "\n", |_| "yield_now(); n += 1;".into())),
+        N,
+    );
 }
 
 fn crowded(count: usize) -> String {
@@ -85,7 +89,12 @@ fn a_crowded_function_cleans_up_after_an_error() {
 #[test]
 fn defers_and_ways_out() {
     let defers = each(1000, "\n", |i| format!("defer {{ count += 1; }} if stop == {i} {{ return; }}"));
-    prints(format!("fn f(inout count: int, stop: int) {{ {defers} }} fn main() {{ var n = 0; f(inout n, 700); print(n); }}"), 701);
+    prints(
+        format!(
+            "fn f(inout count: int, stop: int) {{ {defers} }} fn main() {{ var n = 0; f(inout n, 700); print(n); }}"
+        ),
+        701,
+    );
 }
 
 #[test]
@@ -98,7 +107,9 @@ fn nesting() {
 
 #[test]
 fn lines() {
-    let functions = each(25_000, "\n", |i| format!("fn f{i}(n: int) -> int {{\n    if n < 0 {{ f{}(n) }}\n    else {{ n }}\n}}", i + 1));
+    let functions = each(25_000, "\n", |i| {
+        format!("fn f{i}(n: int) -> int {{\n    if n < 0 {{ f{}(n) }}\n    else {{ n }}\n}}", i + 1)
+    });
     prints(format!("{functions}\nfn f25000(n: int) -> int {{ n }} fn main() {{ print(f0(1)); }}"), 1);
 }
 
@@ -106,7 +117,13 @@ fn lines() {
 fn types_that_double_at_each_step() {
     let steps = each(60, "\n", |i| format!("struct S{} {{ a: S{i}, b: S{i} }}", i + 1));
     let values = each(60, "\n", |i| format!("let v{} = S{}(a: v{i}, b: v{i});", i + 1, i + 1));
-    prints(format!("struct S0 {{ n: int }} {steps} fn main() {{ let v0 = S0(n: 7); {values} print(v60{}.n); }}", ".b".repeat(60)), 7);
+    prints(
+        format!(
+            "struct S0 {{ n: int }} {steps} fn main() {{ let v0 = S0(n: 7); {values} print(v60{}.n); }}",
+            ".b".repeat(60)
+        ),
+        7,
+    );
 }
 
 #[test]

@@ -30,7 +30,11 @@ fn files(folder: &Path) -> Vec<PathBuf> {
 fn signature(declaration: &str) -> String {
     let declaration = declaration.strip_prefix("pub ").unwrap_or(declaration);
     let is_function = ["fn ", "pausable fn ", "gen fn "].iter().any(|start| declaration.starts_with(start));
-    let end = if is_function { [" where ", " {"].iter().find_map(|end| declaration.find(end)) } else { declaration.find(" { _") };
+    let end = if is_function {
+        [" where ", " {"].iter().find_map(|end| declaration.find(end))
+    } else {
+        declaration.find(" { _")
+    };
     let shown = declaration[..end.unwrap_or(declaration.len())].trim_end_matches(';');
     shown.replace(", _source: string", "").replace(", }", " }").replace("( ", "(").replace(", )", ")")
 }
@@ -44,7 +48,8 @@ fn is_unfinished(declaration: &str) -> bool {
 
 fn section(page: &mut String, title: &str, source: &str) {
     let mut lines = source.lines().peekable();
-    let about: Vec<&str> = std::iter::from_fn(|| lines.next_if(|line| line.starts_with("//"))).map(|line| line[2..].trim()).collect();
+    let about: Vec<&str> =
+        std::iter::from_fn(|| lines.next_if(|line| line.starts_with("//"))).map(|line| line[2..].trim()).collect();
     _ = write!(page, "\n## {title}\n\n{}\n\n| Declaration | Meaning |\n|---|---|\n", about.join("\n"));
     let (mut comment, mut owner) = (Vec::new(), "");
     while let Some(line) = lines.next() {
@@ -52,8 +57,10 @@ fn section(page: &mut String, title: &str, source: &str) {
             comment.push(text);
             continue;
         }
-        owner = if line == "}" { "" } else { line.strip_prefix("impl ").map_or(owner, |rest| rest.trim_end_matches(" {")) };
-        let is_method = !owner.is_empty() && ["    fn ", "    pausable fn ", "    gen fn "].iter().any(|start| line.starts_with(start));
+        owner =
+            if line == "}" { "" } else { line.strip_prefix("impl ").map_or(owner, |rest| rest.trim_end_matches(" {")) };
+        let is_method = !owner.is_empty()
+            && ["    fn ", "    pausable fn ", "    gen fn "].iter().any(|start| line.starts_with(start));
         if line.starts_with("pub ") || (is_method && !line.contains("fn _")) {
             let mut declaration = line.trim().to_owned();
             while is_unfinished(&declaration) {
@@ -74,7 +81,11 @@ fn the_page_matches_the_declarations() {
     let (library, mut page) = (repository().join("vm/library"), String::from(INTRODUCTION));
     for (folder, kind) in [(library.join("prelude"), "Prelude:"), (library, "Module")] {
         for path in files(&folder) {
-            section(&mut page, &format!("{kind} {}", path.file_stem().unwrap().display()), &fs::read_to_string(&path).unwrap());
+            section(
+                &mut page,
+                &format!("{kind} {}", path.file_stem().unwrap().display()),
+                &fs::read_to_string(&path).unwrap(),
+            );
         }
     }
     let path = repository().join("docs/library.md");

@@ -98,7 +98,8 @@ fn check(path: &Path) {
     let is_example = path.starts_with(repository().join("examples"));
     let is_free_form = is_example || home.ends_with("warnings");
 
-    for (engine, workers) in ["jit", "interp"].into_iter().flat_map(|each| case.workers.iter().map(move |n| (each, n))) {
+    for (engine, workers) in ["jit", "interp"].into_iter().flat_map(|each| case.workers.iter().map(move |n| (each, n)))
+    {
         let run = prepare().vm(&["--check-leaks", "--engine", engine, "--workers", workers, &case.name]);
         let about = format!("with --engine {engine} --workers {workers}\n{}", run.stderr);
         assert_eq!(run.status, case.status, "{about}");

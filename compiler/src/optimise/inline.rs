@@ -14,14 +14,12 @@ pub(super) fn into(program: &mut Program, caller: FunctionId, recursive: &[bool]
     let mut growth = 0;
     let mut pending: Vec<BlockId> = program.functions[caller].block_ids().collect();
     let mut callees: HashMap<FunctionId, Option<Function>> = HashMap::default();
-    // Looked at before anything is copied, since a function may be its own callee.
     for call in program.functions[caller].calls() {
         if let Callee::Function(id) = call.callee {
             let callee = &program.functions[id];
-            let is_worth_it = || callee.kind == FunctionKind::Plain && size(callee) <= MAX_CALLEE_SIZE;
-            callees
-                .entry(id)
-                .or_insert_with(|| ((id == caller || !recursive[id.index()]) && is_worth_it()).then(|| callee.clone()));
+            let is_worth_it =
+                || callee.kind == FunctionKind::Plain && !recursive[id.index()] && size(callee) <= MAX_CALLEE_SIZE;
+            callees.entry(id).or_insert_with(|| is_worth_it().then(|| callee.clone()));
         }
     }
     while let Some(block) = pending.pop().filter(|_| growth < MAX_GROWTH) {

@@ -54,7 +54,8 @@ impl Folder {
 /// Runs a command to its end, which must not be by a signal.
 pub(crate) fn finish(command: &mut Command) -> Run {
     let outputs = [(); 2].map(|()| tempfile::tempfile().unwrap());
-    let mut child = command.stdout(outputs[0].try_clone().unwrap()).stderr(outputs[1].try_clone().unwrap()).spawn().unwrap();
+    let mut child =
+        command.stdout(outputs[0].try_clone().unwrap()).stderr(outputs[1].try_clone().unwrap()).spawn().unwrap();
     let start = Instant::now();
     while child.try_wait().unwrap().is_none() && start.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(2));
@@ -69,7 +70,8 @@ pub(crate) fn finish(command: &mut Command) -> Run {
 /// Runs a script on both engines, which must agree and free every object.
 pub(crate) fn run_script(source: impl AsRef<[u8]>) -> Run {
     let folder = Folder::with("script.kl", source);
-    let [jit, interp] = ["jit", "interp"].map(|engine| folder.vm(&["--check-leaks", "--workers", "1", "--engine", engine, "script.kl"]));
+    let [jit, interp] = ["jit", "interp"]
+        .map(|engine| folder.vm(&["--check-leaks", "--workers", "1", "--engine", engine, "script.kl"]));
     assert_eq!(jit, interp);
     jit
 }

@@ -2,29 +2,78 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
+use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData, Value};
 use cranelift_module::Module;
-use kl_compiler::bytecode::{Call, Callee, Passing};
+use kl_compiler::bytecode::{Call, Callee, Passing, Reg, Up};
 
-use super::emitter::{Emitter, WORD, field, fresh_signature};
-use crate::context::{Fault, NativeCall};
+use super::emitter::{Checked, Emitter, Entry, Unrolled, WORD, field, fresh_signature, word_type};
+use crate::context::{Fault, NativeCall, Outcome};
 use crate::image::Link;
 
 impl Emitter<'_> {
-    pub(super) fn call(&mut self, call: &Call, link: Link) {
+    /// A pausable call comes with its `up`, and so ends its block.
+    pub(super) fn call(&mut self, call: &Call, link: Link, up: Option<&Up>) {
         let arguments = self.words(call.arguments.iter().map(|argument| argument.reg));
-        let outcome = match (call.callee, link) {
-            (_, Link::Native(native)) => self.call_native(call, native, &arguments),
-            (Callee::Yield, _) => {
+        if let Some(up) = up {
+            self.handler = up.handler;
+        }
+        let outcome = match (call.callee, link, up) {
+            (Callee::Yield, _, Some(up)) => {
                 let transfer = self.load_context(field!(transfer));
-                return self.store_words(&arguments, transfer, 0);
+                self.store_words(&arguments, transfer, 0);
+                return self.jump(up.pausing_no_state);
             }
-            _ => self.call_function(call, &arguments),
+            (_, Link::Native(native), _) => Some(self.call_native(call, native, &arguments)),
+            (Callee::Function(callee), ..) if callee == self.id && self.levels > 0 && !self.is_cold => {
+                self.unroll(call, arguments, up);
+                None
+            }
+            _ => Some(self.call_function(call, &arguments)),
         };
         call.releases.iter().for_each(|&reg| self.release(reg));
-        match call.pausable {
-            true => self.outcome = Some(outcome),
-            false => self.fail_if(outcome, Fault::InFlight),
+        if let Some(outcome) = outcome.filter(|_| up.is_some() || self.handler.is_some()) {
+            self.leave_if(outcome, |this| this.interrupted(outcome, up));
+        }
+        up.into_iter().for_each(|up| self.jump(up.not_pausing_no_state));
+    }
+
+    /// The call has failed or paused. The slot at this depth is empty, or holds the state that this frame has been
+    /// restored from, so `up` cannot give a status that has a state.
+    fn interrupted(&mut self, outcome: Value, up: Option<&Up>) {
+        let Some(up) = up else { return self.fail(Fault::InFlight) };
+        let failed = self.builder.ins().icmp_imm_s(IntCC::Equal, outcome, Outcome::Failed as i64);
+        self.fail_if(failed, Fault::InFlight);
+        self.jump(up.pausing_no_state);
+    }
+
+    /// Translates the function again, in place of a call of itself, and goes on where that copy returns.
+    fn unroll(&mut self, call: &Call, arguments: Vec<Value>, up: Option<&Up>) {
+        let copy = Unrolled { returned: self.new_block(false), interrupted: self.new_block(true) };
+        let (registers, inflows) = (self.registers.clone(), std::mem::take(&mut self.inflows));
+        let outer = (self.unrolled, self.levels, self.site, self.handler, self.is_cold, self.is_frugal);
+        (self.unrolled, self.levels) = (Some(copy), self.levels - 1);
+        self.function(Entry::Fresh, arguments);
+        (self.unrolled, self.levels, self.site, self.handler, self.is_cold, self.is_frugal) = outer;
+        (self.registers, self.inflows, self.checked) = (registers, inflows, Checked::default());
+
+        self.builder.switch_to_block(copy.interrupted);
+        let outcome = self.builder.append_block_param(copy.interrupted, I64);
+        self.receive(copy.interrupted, call.inouts());
+        let was = (std::mem::replace(&mut self.is_cold, true), std::mem::replace(&mut self.is_frugal, true));
+        call.releases.iter().for_each(|&reg| self.release(reg));
+        self.interrupted(outcome, up);
+        (self.is_cold, self.is_frugal) = was;
+
+        self.builder.switch_to_block(copy.returned);
+        self.receive(copy.returned, [call.to].into_iter().chain(call.inouts()));
+    }
+
+    /// Sets registers from new parameters of a block.
+    fn receive(&mut self, block: Block, registers: impl Iterator<Item = Reg>) {
+        for reg in registers {
+            let kinds = self.type_of(reg).words.iter();
+            self.registers[reg.index()] =
+                kinds.map(|&kind| self.builder.append_block_param(block, word_type(kind))).collect();
         }
     }
 

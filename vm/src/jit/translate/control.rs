@@ -11,7 +11,9 @@ use kl_compiler::{Liveness, reverse_postorder};
 use kl_runtime::fiber::{self, Layout, State};
 use kl_runtime::value::Word;
 
-use super::emitter::{Emitter, Entry, FromState, Inflow, Memory, Target, WORD, field, is_huge, word_type};
+use super::emitter::{
+    Checked, Emitter, Entry, FromState, Inflow, Memory, SPENT, Target, Unrolled, WORD, field, is_huge, word_type,
+};
 use crate::context::{Context, Fault, Outcome};
 use crate::image::{Image, Link};
 
@@ -34,18 +36,23 @@ pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Tar
         target: Target { module: &mut *target.module, ..target },
         liveness: Liveness::of(function, &image.program.types),
         from_state: None,
+        unrolled: None,
+        levels: if entry == Entry::Fresh { levels_to_unroll(id, function) } else { 0 },
         registers: vec![Default::default(); function.registers.len()],
-        inflows: function.block_ids().map(|_| Inflow::Unreached).collect(),
+        inflows: Vec::new(),
+        checked: Checked::default(),
         is_frugal: false,
         is_cold: false,
         site: function.site,
         handler: None,
-        outcome: None,
         scratch,
         flags,
         signatures: HashMap::default(),
     };
-    emitter.function(entry);
+    let first = emitter.builder.create_block();
+    emitter.builder.append_block_params_for_function_params(first);
+    emitter.builder.switch_to_block(first);
+    emitter.function(entry, emitter.builder.block_params(first).to_vec());
     emitter.builder.seal_all_blocks();
     emitter.builder.finalize(config);
 }
@@ -106,18 +113,15 @@ extern "C" fn capture(context: &mut Context<'_>, layout: &'static Layout) -> *mu
 }
 
 impl Emitter<'_> {
-    fn function(&mut self, entry: Entry) {
+    pub(super) fn function(&mut self, entry: Entry, arguments: Vec<ir::Value>) {
         let function = self.function;
         let beginnings = beginnings(function, entry);
         let order = reachable(function, &beginnings, true);
         let mut is_usual = vec![false; function.blocks.len()];
         reachable(function, &beginnings, false).into_iter().for_each(|block| is_usual[block.index()] = true);
 
-        let first = self.builder.create_block();
-        self.builder.append_block_params_for_function_params(first);
         self.declare_blocks(&beginnings, &order);
-        self.builder.switch_to_block(first);
-        self.enter(entry, self.builder.block_params(first).to_vec(), beginnings[0]);
+        self.enter(entry, arguments, beginnings[0]);
 
         let is_huge = is_huge(function);
         for id in order {
@@ -132,6 +136,7 @@ impl Emitter<'_> {
     fn declare_blocks(&mut self, beginnings: &[BlockId], order: &[BlockId]) {
         // One instruction may fail in several places, so a handler always counts as having several edges.
         let mut edge_counts = vec![0; self.function.blocks.len()];
+        self.inflows = self.function.block_ids().map(|_| Inflow::Unreached).collect();
         beginnings.iter().for_each(|block| edge_counts[block.index()] += 1);
         for &id in order {
             edges(&self.function.blocks[id], |target, fails| edge_counts[target.index()] += if fails { 2 } else { 1 });
@@ -157,8 +162,13 @@ impl Emitter<'_> {
             self.set_words(parameters, arguments);
             return self.jump(start);
         }
-        let (words, pinned) = (arguments[1], self.context());
-        self.builder.ins().set_pinned_reg(arguments[0]);
+        let (mut context, words, pinned) = (arguments[0], arguments[1], self.builder.ins().get_pinned_reg(I64));
+        if self.function.kind == FunctionKind::Pausable {
+            let ticks = self.load(Memory::Context, context, field!(ticks));
+            let at_the_last = self.builder.ins().iadd_imm_s(context, SPENT - 1);
+            context = self.builder.ins().isub(at_the_last, ticks);
+        }
+        self.builder.ins().set_pinned_reg(context);
         self.from_state = Some(FromState { words, call_outcome: arguments[2], pinned });
         if entry == Entry::Start {
             self.load_registers(parameters, words, 0);
@@ -197,15 +207,19 @@ impl Emitter<'_> {
             self.builder.set_cold_block(block);
         }
         self.set_words(self.liveness.at_start(id).to_vec(), live);
+        self.checked = Checked::default();
         let (block, links) = (&self.function.blocks[id], &self.image.linked(self.id).links[id.index()]);
         for (instruction, &link) in block.instructions.iter().zip(links) {
             (self.site, self.handler) = (instruction.site, instruction.handler);
-            self.instruction(&instruction.op, link);
+            self.instruction(&instruction.op, link, &block.exit);
         }
         self.exit(&block.exit);
     }
 
-    fn instruction(&mut self, op: &Op, link: Link) {
+    fn instruction(&mut self, op: &Op, link: Link, exit: &Exit) {
+        if matches!(op, Op::Call(_) | Op::Retain(_)) {
+            self.checked.unique.clear();
+        }
         match op {
             Op::Const { to, .. } => self.load_constant(*to, link),
             Op::Move { to, from } => self.registers[to.index()] = self.registers[from.index()].clone(),
@@ -216,9 +230,10 @@ impl Emitter<'_> {
             Op::Take { to, place } => self.take_place(*to, place),
             Op::Store { place, from } => self.store_place(place, *from),
             Op::Push { list, item } => self.push(*list, *item),
-            Op::Call(call) => self.call(call, link),
+            Op::Call(call) => self.call(call, link, if let Exit::Up(up) = exit { Some(up) } else { None }),
             Op::Retain(reg) => self.retain(*reg),
             Op::Release(reg) => self.release(*reg),
+            Op::CheckStack if self.unrolled.is_some() => {}
             Op::CheckStack => {
                 let (pointer, limit) =
                     (self.builder.ins().get_stack_pointer(I64), self.load_context(field!(stack_limit)));
@@ -258,13 +273,14 @@ impl Emitter<'_> {
             Exit::Jump(target) => self.jump(*target),
             Exit::Branch { condition, then, otherwise } => self.fork(self.word(*condition), *then, *otherwise),
             Exit::Tick { next, spent } => {
-                let ticks = self.load_context(field!(ticks));
-                let ticks = self.builder.ins().iadd_imm_s(ticks, -1);
-                self.store_context(ticks, field!(ticks));
-                let is_spent = self.builder.ins().icmp_imm_s(IntCC::SignedLessThan, ticks, 0);
+                let pinned = self.builder.ins().get_pinned_reg(I64);
+                let counted = self.builder.ins().iadd_imm_s(pinned, 1);
+                self.builder.ins().set_pinned_reg(counted);
+                let is_spent = self.builder.ins().band_imm_s(counted, SPENT);
                 self.fork(is_spent, *spent, *next);
             }
-            Exit::Up(up) => self.up(up),
+            // The call has dealt with it.
+            Exit::Up(_) => {}
             Exit::Return { value, inouts } => self.leave(Outcome::Returned, Some(*value), Some(inouts)),
             Exit::Unwind { inouts } => {
                 let context = self.context();
@@ -282,38 +298,55 @@ impl Emitter<'_> {
         self.builder.ins().brif(condition, then, &then_arguments, otherwise, &other_arguments);
     }
 
-    /// The slot at this depth is empty, or the frame's own, so the statuses that have a state cannot occur.
-    fn up(&mut self, up: &Up) {
-        let Some(outcome) = self.outcome.take() else { return self.jump(up.pausing_no_state) };
-        (self.site, self.handler) = (up.site, up.handler);
-        self.leave_if(outcome, |this| {
-            let failed = this.builder.ins().icmp_imm_s(IntCC::Equal, outcome, Outcome::Failed as i64);
-            this.fail_if(failed, Fault::InFlight);
-            this.jump(up.pausing_no_state);
-        });
-        self.jump(up.not_pausing_no_state);
-    }
-
     fn leave(&mut self, outcome: Outcome, value: Option<Reg>, inouts: Option<&[Reg]>) {
         let result = &self.image.program.types[self.function.result];
-        let outcome = self.int(outcome as i64);
-        let (value, inouts) =
-            (value.map(|value| self.words([value])), inouts.map(|each| self.words(each.iter().copied())));
-        let mut returned = vec![outcome];
+        let function = self.function;
+        let value = value.map(|value| self.words([value]));
+        let inouts = inouts.map(|inouts| self.words(inouts.iter().copied()));
+        let mut returned = vec![self.int(outcome as i64)];
         if let Some(FromState { pinned, .. }) = self.from_state {
             let transfer = self.load_context(field!(transfer));
             self.store_words(&value.unwrap_or_default(), transfer, 0);
             self.store_words(&inouts.unwrap_or_default(), transfer, result.words.len() as i32 * WORD);
+            if function.kind == FunctionKind::Pausable && outcome != Outcome::Paused {
+                self.save_ticks();
+            }
             self.builder.ins().set_pinned_reg(pinned);
-        } else {
-            let function = self.function;
-            returned.extend(value.unwrap_or_else(|| self.zeros(result).into_vec()));
-            returned.extend(
-                inouts.unwrap_or_else(|| function.inouts().flat_map(|reg| self.zeros(self.type_of(reg))).collect()),
-            );
+            self.builder.ins().return_(&returned);
+            return;
         }
+        let inouts =
+            inouts.unwrap_or_else(|| function.inouts().flat_map(|reg| self.zeros(self.type_of(reg))).collect());
+        if let Some(Unrolled { returned: normally, interrupted }) = self.unrolled {
+            let (block, first) = value.map_or((interrupted, returned), |value| (normally, value));
+            let arguments: Vec<_> = first.into_iter().chain(inouts).map(ir::BlockArg::Value).collect();
+            self.builder.ins().jump(block, &arguments);
+            return;
+        }
+        returned.extend(value.unwrap_or_else(|| self.zeros(result).into_vec()));
+        returned.extend(inouts);
         self.builder.ins().return_(&returned);
     }
+
+    /// Leaves what is left of the budget for the caller's frame, which is resumed next.
+    fn save_ticks(&mut self) {
+        let (context, pinned) = (self.context(), self.builder.ins().get_pinned_reg(I64));
+        let at_the_last = self.builder.ins().iadd_imm_s(context, SPENT - 1);
+        let ticks = self.builder.ins().isub(at_the_last, pinned);
+        self.store_context(ticks, field!(ticks));
+    }
+}
+
+/// A small recursive function spends most of its time entering and leaving, so its calls of itself are replaced with
+/// copies, a few levels deep. Each copy still ticks, fails and captures as a frame of its own.
+fn levels_to_unroll(id: FunctionId, function: &Function) -> u32 {
+    const MOST_LEVELS: u32 = 2;
+    const MOST_INSTRUCTIONS: usize = 250;
+    let calls = function.calls().filter(|call| matches!(call.callee, Callee::Function(callee) if callee == id)).count();
+    let copies = |levels| (0..=levels).map(|level| calls.saturating_pow(level)).fold(0, usize::saturating_add);
+    let fits = |&levels: &u32| copies(levels).saturating_mul(function.instructions().count()) <= MOST_INSTRUCTIONS;
+    // With one call, the depth of the recursion is all that there is to its length, and it is seldom long.
+    if calls < 2 { 0 } else { (1..=MOST_LEVELS).take_while(fits).last().unwrap_or(0) }
 }
 
 fn is_preemption(block: &Block) -> bool {

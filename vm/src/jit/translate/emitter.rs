@@ -1,6 +1,7 @@
 //! The state of a translation, the calling conventions, and the small pieces of IR that everything else is made of.
 //!
-//! Each word of a register is one SSA value. The context is in Cranelift's pinned register throughout.
+//! Each word of a register is one SSA value. Cranelift's pinned register holds the address of the context, whose
+//! alignment leaves its low bits free to count ticks. In memory, each count would wait for the store of the last.
 
 use cranelift_codegen::ir::types::{F64, I64};
 use cranelift_codegen::ir::{self, AbiParam, BlockArg, InstBuilder, MemFlagsData, Signature, StackSlot, Value};
@@ -17,6 +18,8 @@ use crate::context::{Context, Fault};
 use crate::image::Image;
 
 pub(super) const WORD: i32 = 8;
+/// The bit of the pinned register that the count of ticks reaches when the budget is spent.
+pub(super) const SPENT: i64 = align_of::<Context<'_>>() as i64 / 2;
 
 /// The ways into a function. In each, the prelude and `down` fold away.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,6 +104,15 @@ pub(super) struct FromState {
     pub(super) pinned: Value,
 }
 
+/// Where a copy of the function that stands in for a call of itself goes when it ends.
+#[derive(Clone, Copy)]
+pub(super) struct Unrolled {
+    /// Takes the result and the `inout` parameters.
+    pub(super) returned: ir::Block,
+    /// Takes the outcome and the `inout` parameters.
+    pub(super) interrupted: ir::Block,
+}
+
 /// How a block of bytecode gets its live registers.
 pub(super) enum Inflow {
     Unreached,
@@ -108,6 +120,15 @@ pub(super) enum Inflow {
     Merged(ir::Block),
     /// As they were on its only edge.
     Inherited(ir::Block, Vec<Value>),
+}
+
+/// What checks earlier in the current block have shown, so that they need not be made again.
+#[derive(Default)]
+pub(super) struct Checked {
+    /// Objects that have no other holder, until something may have retained one.
+    pub(super) unique: Vec<Value>,
+    /// Lists, each with an index that is within it. A list whose length changes becomes another SSA value.
+    pub(super) within: Vec<(Value, Value)>,
 }
 
 pub(super) struct Emitter<'a> {
@@ -118,16 +139,18 @@ pub(super) struct Emitter<'a> {
     pub(super) target: Target<'a>,
     pub(super) liveness: Liveness,
     pub(super) from_state: Option<FromState>,
+    pub(super) unrolled: Option<Unrolled>,
+    /// How many more levels of calls of the function itself to replace with copies.
+    pub(super) levels: u32,
     pub(super) registers: Vec<Words>,
     pub(super) inflows: Vec<Inflow>,
+    pub(super) checked: Checked,
     /// Whether the current block is worth little code: it runs only after a failure, or the function is huge.
     pub(super) is_frugal: bool,
     pub(super) is_cold: bool,
     /// The site and the handler of the current instruction.
     pub(super) site: SiteId,
     pub(super) handler: Option<BlockId>,
-    /// What the current block's pausable call gave, for its `up`.
-    pub(super) outcome: Option<Value>,
     /// Words on the stack, for passing values to the runtime.
     pub(super) scratch: StackSlot,
     pub(super) flags: [MemFlagsData; 4],
@@ -191,7 +214,8 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn context(&mut self) -> Value {
-        self.builder.ins().get_pinned_reg(I64)
+        let pinned = self.builder.ins().get_pinned_reg(I64);
+        self.builder.ins().band_imm_s(pinned, -2 * SPENT)
     }
 
     pub(super) fn load(&mut self, memory: Memory, base: Value, offset: i32) -> Value {

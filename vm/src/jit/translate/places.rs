@@ -29,6 +29,15 @@ enum Purpose {
     Store(Reg),
 }
 
+/// Only the latest few are kept, so that a long block takes linear time.
+fn remember<T>(facts: &mut Vec<T>, fact: T) {
+    const MOST_FACTS: usize = 16;
+    if facts.len() == MOST_FACTS {
+        facts.remove(0);
+    }
+    facts.push(fact);
+}
+
 impl Emitter<'_> {
     pub(super) fn load_place(&mut self, to: Reg, place: &Place) {
         let location = self.find(place, Purpose::Read);
@@ -148,7 +157,7 @@ impl Emitter<'_> {
     fn object(&mut self, location: Location, ty: &Type, purpose: Purpose) -> Value {
         let object = self.read(location, &[WordKind::Counted])[0];
         let is_frame = matches!(&ty.kind, TypeKind::Aggregate(aggregate) if aggregate.form == Form::Frame);
-        if is_frame || matches!(purpose, Purpose::Read) {
+        if is_frame || matches!(purpose, Purpose::Read) || self.checked.unique.contains(&object) {
             return object;
         }
         let unshare = |this: &mut Self| {
@@ -169,12 +178,15 @@ impl Emitter<'_> {
         let unique = unique.unwrap_or(object);
         if let Location::Register(..) = location {
             self.write(location, &[unique]);
+            remember(&mut self.checked.unique, unique);
         }
+        self.checked.within.iter_mut().filter(|(list, _)| *list == object).for_each(|(list, _)| *list = unique);
         unique
     }
 
     fn item(&mut self, list: Value, index: Value, item: &Type, purpose: Purpose) -> Value {
-        if self.handler.is_some() {
+        if self.handler.is_some() && !self.checked.within.contains(&(list, index)) {
+            remember(&mut self.checked.within, (list, index));
             let len = self.load(Memory::List, list, offset::LIST_LEN);
             let is_outside = self.builder.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, index, len);
             self.leave_if(is_outside, |this| {
@@ -193,6 +205,8 @@ impl Emitter<'_> {
     }
 
     fn entry(&mut self, map: Value, key: Reg, is_last: bool, purpose: Purpose) -> Value {
+        // A map retains a key that it adds.
+        self.checked.unique.clear();
         let find = if is_last && matches!(purpose, Purpose::Store(_)) { access::add_key } else { access::find_key };
         let (context, words) = (self.context(), self.spill(&self.words([key]), 0));
         let shape = self.address(self.image.shape(self.function.registers[key].ty));
