@@ -76,6 +76,8 @@ pub(crate) struct Context<'w> {
     pub(crate) failed_site: u32,
     pub(crate) fault: Fault,
     pub(crate) fault_operands: [i64; 2],
+    /// What the runtime gave to a slow path of compiled code.
+    pub(crate) answer: Word,
     /// Where values pass between frames that are not on the native stack together. It holds any result, with its
     /// `inout` arguments after it.
     pub(crate) transfer: *mut Word,
@@ -105,6 +107,7 @@ impl<'w> Context<'w> {
             failed_site: 0,
             fault: Fault::InFlight,
             fault_operands: [0; 2],
+            answer: 0,
             transfer: transfer.as_mut_ptr(),
             captured: Vec::new(),
             outermost: 0,

@@ -1,6 +1,8 @@
 //! `vm`: compiles a kl script, and runs it on one of two engines.
 
 mod access;
+#[cfg(not(feature = "system-allocator"))]
+mod allocator;
 mod cli;
 mod compile;
 mod context;
@@ -13,16 +15,12 @@ mod jit;
 mod natives;
 mod run;
 
+use std::io::Write;
 use std::path::Path;
-use std::process::ExitCode;
 
 use cli::{Cli, Command};
 
-#[cfg(not(feature = "system-allocator"))]
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-fn main() -> ExitCode {
+fn main() {
     let cli = Cli::read();
     let status = match (&cli.command, cli.words.split_first()) {
         (Some(Command::Check { files }), _) => Ok(compile::check(files)),
@@ -35,5 +33,8 @@ fn main() -> ExitCode {
         },
         (None, None) => unreachable!("the parser requires one or the other"),
     };
-    status.unwrap_or_else(|status| status).into()
+    let (Ok(status) | Err(status)) = status;
+    _ = std::io::stdout().flush();
+    // SAFETY: it takes no pointer. The exit handlers that it skips only give memory back, page by page.
+    unsafe { libc::_exit(status.into()) }
 }

@@ -18,6 +18,7 @@ pub(super) struct Backend {
     module: JITModule,
     /// The fresh entries that later code can call directly.
     known: HashMap<FunctionId, FuncId>,
+    keeper: Option<FuncId>,
 }
 
 fn isa(optimise: bool) -> Result<OwnedTargetIsa, String> {
@@ -39,7 +40,7 @@ impl Backend {
         let mut builder = JITBuilder::with_isa(isa(true)?, default_libcall_names());
         let arena = ArenaMemoryProvider::new_with_size(ARENA_BYTES).map_err(|error| error.to_string())?;
         builder.memory_provider(Box::new(arena));
-        Ok(Backend { module: JITModule::new(builder), known: HashMap::default() })
+        Ok(Backend { module: JITModule::new(builder), known: HashMap::default(), keeper: None })
     }
 
     fn translate(
@@ -55,7 +56,7 @@ impl Backend {
         if entry == Entry::Fresh {
             self.known.insert(function, id);
         }
-        let target = Target { module: &mut self.module, known: &self.known, linkage };
+        let target = Target { module: &mut self.module, known: &self.known, keeper: &mut self.keeper, linkage };
         translate::translate(image, function, entry, target, &mut context.func);
         (id, context)
     }

@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData, Value};
 use cranelift_module::Module;
 use kl_compiler::bytecode::{Call, Callee, Passing, Reg, Up};
 
-use super::emitter::{Checked, Emitter, Entry, Unrolled, WORD, field, fresh_signature, word_type};
+use super::emitter::{Emitter, Entry, Unrolled, WORD, field, fresh_signature, word_type};
 use crate::context::{Fault, NativeCall, Outcome};
 use crate::image::Link;
 
@@ -49,12 +49,13 @@ impl Emitter<'_> {
     /// Translates the function again, in place of a call of itself, and goes on where that copy returns.
     fn unroll(&mut self, call: &Call, arguments: Vec<Value>, up: Option<&Up>) {
         let copy = Unrolled { returned: self.new_block(false), interrupted: self.new_block(true) };
-        let (registers, inflows) = (self.registers.clone(), std::mem::take(&mut self.inflows));
+        let (registers, inflows, facts) =
+            (self.registers.clone(), std::mem::take(&mut self.inflows), self.facts.clone());
         let outer = (self.unrolled, self.levels, self.site, self.handler, self.is_cold, self.is_frugal);
         (self.unrolled, self.levels) = (Some(copy), self.levels - 1);
         self.function(Entry::Fresh, arguments);
         (self.unrolled, self.levels, self.site, self.handler, self.is_cold, self.is_frugal) = outer;
-        (self.registers, self.inflows, self.checked) = (registers, inflows, Checked::default());
+        (self.registers, self.inflows, self.facts) = (registers, inflows, facts);
 
         self.builder.switch_to_block(copy.interrupted);
         let outcome = self.builder.append_block_param(copy.interrupted, I64);

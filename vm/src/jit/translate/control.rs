@@ -12,8 +12,9 @@ use kl_runtime::fiber::{self, Layout, State};
 use kl_runtime::value::Word;
 
 use super::emitter::{
-    Checked, Emitter, Entry, FromState, Inflow, Memory, SPENT, Target, Unrolled, WORD, field, is_huge, word_type,
+    Emitter, Entry, FromState, Inflow, Memory, SPENT, Target, Unrolled, WORD, field, is_huge, word_type,
 };
+use super::facts::Facts;
 use crate::context::{Context, Fault, Outcome};
 use crate::image::{Image, Link};
 
@@ -33,14 +34,14 @@ pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Tar
         image,
         id,
         function,
-        target: Target { module: &mut *target.module, ..target },
+        target: Target { module: &mut *target.module, keeper: &mut *target.keeper, ..target },
         liveness: Liveness::of(function, &image.program.types),
         from_state: None,
         unrolled: None,
         levels: if entry == Entry::Fresh { levels_to_unroll(id, function) } else { 0 },
         registers: vec![Default::default(); function.registers.len()],
         inflows: Vec::new(),
-        checked: Checked::default(),
+        facts: Facts::default(),
         is_frugal: false,
         is_cold: false,
         site: function.site,
@@ -143,7 +144,7 @@ impl Emitter<'_> {
         }
         for &id in order {
             let block = self.builder.create_block();
-            self.inflows[id.index()] = Inflow::Inherited(block, Vec::new());
+            self.inflows[id.index()] = Inflow::Inherited(block, Vec::new(), Facts::default());
             if edge_counts[id.index()] > 1 {
                 self.inflows[id.index()] = Inflow::Merged(block);
                 for reg in self.liveness.at_start(id).to_vec() {
@@ -197,9 +198,9 @@ impl Emitter<'_> {
     }
 
     fn block(&mut self, id: BlockId) {
-        let (block, live) = match &self.inflows[id.index()] {
-            Inflow::Merged(block) => (*block, self.builder.block_params(*block).to_vec()),
-            Inflow::Inherited(block, values) => (*block, values.clone()),
+        let (block, live, facts) = match &mut self.inflows[id.index()] {
+            Inflow::Merged(block) => (*block, self.builder.block_params(*block).to_vec(), Facts::default()),
+            Inflow::Inherited(block, values, facts) => (*block, std::mem::take(values), std::mem::take(facts)),
             Inflow::Unreached => unreachable!("only blocks that are reached are translated"),
         };
         self.builder.switch_to_block(block);
@@ -207,7 +208,7 @@ impl Emitter<'_> {
             self.builder.set_cold_block(block);
         }
         self.set_words(self.liveness.at_start(id).to_vec(), live);
-        self.checked = Checked::default();
+        self.facts = facts;
         let (block, links) = (&self.function.blocks[id], &self.image.linked(self.id).links[id.index()]);
         for (instruction, &link) in block.instructions.iter().zip(links) {
             (self.site, self.handler) = (instruction.site, instruction.handler);
@@ -218,7 +219,7 @@ impl Emitter<'_> {
 
     fn instruction(&mut self, op: &Op, link: Link, exit: &Exit) {
         if matches!(op, Op::Call(_) | Op::Retain(_)) {
-            self.checked.unique.clear();
+            self.facts.unique.clear();
         }
         match op {
             Op::Const { to, .. } => self.load_constant(*to, link),
@@ -294,7 +295,12 @@ impl Emitter<'_> {
     }
 
     fn fork(&mut self, condition: ir::Value, then: BlockId, otherwise: BlockId) {
-        let ((then, then_arguments), (otherwise, other_arguments)) = (self.edge(then), self.edge(otherwise));
+        let before = std::mem::take(&mut self.facts);
+        let [(then, then_arguments), (otherwise, other_arguments)] =
+            [(then, true), (otherwise, false)].map(|(target, holds)| {
+                self.facts = before.given(&self.builder.func.dfg, condition, holds);
+                self.edge(target)
+            });
         self.builder.ins().brif(condition, then, &then_arguments, otherwise, &other_arguments);
     }
 

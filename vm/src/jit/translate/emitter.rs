@@ -8,12 +8,14 @@ use cranelift_codegen::ir::{self, AbiParam, BlockArg, InstBuilder, MemFlagsData,
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::FunctionBuilder;
 use cranelift_jit::JITModule;
-use cranelift_module::FuncId;
+use cranelift_module::{FuncId, Module};
 use foldhash::HashMap;
 use kl_compiler::Liveness;
 use kl_compiler::bytecode::{BlockId, Function, FunctionId, Reg, SiteId, Type, WordKind};
 use smallvec::SmallVec;
 
+use super::facts::Facts;
+use super::keeper::{self, signature_of_words};
 use crate::context::{Context, Fault};
 use crate::image::Image;
 
@@ -46,6 +48,8 @@ pub(crate) struct Linkage {
 pub(crate) struct Target<'a> {
     pub(crate) module: &'a mut JITModule,
     pub(crate) known: &'a HashMap<FunctionId, FuncId>,
+    /// Once some code has needed it.
+    pub(crate) keeper: &'a mut Option<FuncId>,
     pub(crate) linkage: Linkage,
 }
 
@@ -68,17 +72,13 @@ pub(super) fn fresh_signature<'t>(
     Signature { params: arguments.flat_map(words).collect(), returns, call_conv: CallConv::Tail }
 }
 
-fn native_signature(parameters: usize, results: usize, call_conv: CallConv) -> Signature {
-    Signature { params: vec![AbiParam::new(I64); parameters], returns: vec![AbiParam::new(I64); results], call_conv }
-}
-
 pub(crate) fn signature(image: &Image, function: FunctionId, entry: Entry, native: CallConv) -> Signature {
     let (function, types) = (&image.program.functions[function], &image.program.types);
     let type_of = |reg: Reg| &types[function.registers[reg].ty];
     let results = [&types[function.result]].into_iter().chain(function.inouts().map(type_of));
     match entry {
         Entry::Fresh => fresh_signature(function.parameters.iter().map(|parameter| type_of(parameter.reg)), results),
-        Entry::Start | Entry::Resume => native_signature(3, 1, native),
+        Entry::Start | Entry::Resume => signature_of_words(3, 1, native),
     }
 }
 
@@ -119,16 +119,7 @@ pub(super) enum Inflow {
     /// Through parameters, from several edges.
     Merged(ir::Block),
     /// As they were on its only edge.
-    Inherited(ir::Block, Vec<Value>),
-}
-
-/// What checks earlier in the current block have shown, so that they need not be made again.
-#[derive(Default)]
-pub(super) struct Checked {
-    /// Objects that have no other holder, until something may have retained one.
-    pub(super) unique: Vec<Value>,
-    /// Lists, each with an index that is within it. A list whose length changes becomes another SSA value.
-    pub(super) within: Vec<(Value, Value)>,
+    Inherited(ir::Block, Vec<Value>, Facts),
 }
 
 pub(super) struct Emitter<'a> {
@@ -144,7 +135,7 @@ pub(super) struct Emitter<'a> {
     pub(super) levels: u32,
     pub(super) registers: Vec<Words>,
     pub(super) inflows: Vec<Inflow>,
-    pub(super) checked: Checked,
+    pub(super) facts: Facts,
     /// Whether the current block is worth little code: it runs only after a failure, or the function is huge.
     pub(super) is_frugal: bool,
     pub(super) is_cold: bool,
@@ -265,8 +256,8 @@ impl<'a> Emitter<'a> {
     }
 
     fn call_rust(&mut self, function: *const (), arguments: &[Value], results: usize) -> ir::Inst {
-        let call_conv = cranelift_module::Module::isa(self.target.module).default_call_conv();
-        let import = || self.builder.import_signature(native_signature(arguments.len(), results, call_conv));
+        let call_conv = self.target.module.isa().default_call_conv();
+        let import = || self.builder.import_signature(signature_of_words(arguments.len(), results, call_conv));
         let signature = *self.signatures.entry((arguments.len(), results)).or_insert_with(import);
         let function = self.int(function.addr() as i64);
         self.builder.ins().call_indirect(signature, function, arguments)
@@ -281,6 +272,21 @@ impl<'a> Emitter<'a> {
     pub(super) fn ask(&mut self, function: *const (), arguments: &[Value]) -> Value {
         let call = self.call_rust(function, arguments, 1);
         self.builder.inst_results(call)[0]
+    }
+
+    /// Like [`Self::ask`], for the slow path of code that is worth making fast.
+    pub(super) fn ask_aside(&mut self, function: *const (), arguments: &[Value]) -> Value {
+        if self.is_frugal {
+            return self.ask(function, arguments);
+        }
+        let keeper = *self.target.keeper.get_or_insert_with(|| keeper::define(self.target.module));
+        let keeper = self.target.module.declare_func_in_func(keeper, self.builder.func);
+        let (function, context) = (self.int(function.addr() as i64), self.context());
+        let mut all = vec![function, self.builder.ins().iadd_imm_s(context, i64::from(field!(answer)))];
+        all.extend(arguments);
+        all.resize(2 + keeper::ARGUMENTS, function);
+        self.builder.ins().call(keeper, &all);
+        self.load_context(field!(answer))
     }
 
     pub(super) fn new_block(&mut self, cold: bool) -> ir::Block {
@@ -332,8 +338,8 @@ impl<'a> Emitter<'a> {
         let live = self.words(self.liveness.at_start(target).to_vec());
         match &mut self.inflows[target.index()] {
             Inflow::Merged(block) => (*block, live.into_iter().map(BlockArg::Value).collect()),
-            Inflow::Inherited(block, values) => {
-                *values = live;
+            Inflow::Inherited(block, values, facts) => {
+                (*values, *facts) = (live, self.facts.clone());
                 (*block, Vec::new())
             }
             Inflow::Unreached => unreachable!("every edge was followed beforehand"),

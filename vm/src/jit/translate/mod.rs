@@ -3,6 +3,8 @@
 mod calls;
 mod control;
 mod emitter;
+mod facts;
+mod keeper;
 mod operators;
 mod places;
 mod values;

@@ -1,13 +1,21 @@
 //! Translates operators. The interpreter's file of this name says what they mean.
 
+use std::ops::{Add, Mul, Sub};
+
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F64, I64};
-use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Value};
+use cranelift_codegen::ir::{InstBuilder, Value};
 use kl_compiler::bytecode::{Binary, Reg, Unary};
+use kl_runtime::value::MAX_BYTES;
 use kl_runtime::value::object::offset;
 
 use super::emitter::{Emitter, Memory};
+use super::facts::Range;
 use crate::context::Fault;
+
+fn flagged((result, overflowed): (Value, Value)) -> (Value, Option<Value>) {
+    (result, Some(overflowed))
+}
 
 impl Emitter<'_> {
     pub(super) fn unary(&mut self, to: Reg, operator: Unary, operand: Reg) {
@@ -23,7 +31,10 @@ impl Emitter<'_> {
             Unary::FloatAbs => self.builder.ins().fabs(x),
             Unary::Sqrt => self.builder.ins().sqrt(x),
             Unary::Tag => self.tag(operand),
-            Unary::Length => self.load(Memory::List, x, offset::LIST_LEN),
+            Unary::Length => {
+                let len = self.load(Memory::List, x, offset::LIST_LEN);
+                self.within(len, Range(0, MAX_BYTES as i128))
+            }
         };
         self.set_word(to, result);
     }
@@ -66,52 +77,61 @@ impl Emitter<'_> {
         self.builder.ins().uextend(I64, holds)
     }
 
-    fn known(&self, value: Value) -> Option<i64> {
-        let graph = &self.builder.func.dfg;
-        match graph.insts[graph.value_def(value).inst()?] {
-            InstructionData::UnaryImm { opcode: Opcode::Iconst, imm } => Some(imm.bits()),
-            _ => None,
-        }
+    fn range(&self, value: Value) -> Range {
+        self.facts.range(&self.builder.func.dfg, value)
     }
 
-    /// Cranelift moves an overflow flag to a register before it branches on it. With a positive constant one
-    /// comparison does instead: the result has overflowed if it went the wrong way.
+    fn within(&mut self, value: Value, range: Range) -> Value {
+        self.facts.narrow(&self.builder.func.dfg, value, range);
+        value
+    }
+
+    /// Cranelift moves an overflow flag to a register before it branches on it. Where the sign of an operand is known,
+    /// one comparison does instead: the result has overflowed if it went the wrong way.
     fn checked(&mut self, operator: Binary, a: Value, b: Value) -> Value {
-        let is_positive = |value| self.known(value).is_some_and(|constant| constant > 0);
-        let (result, overflowed) = match (operator, is_positive(a), is_positive(b)) {
-            (Binary::Add, true, false) => return self.checked(operator, b, a),
-            (Binary::Add, _, true) => {
-                let sum = self.builder.ins().iadd(a, b);
-                (sum, self.builder.ins().icmp(IntCC::SignedLessThan, sum, a))
-            }
-            (Binary::Subtract, _, true) => {
-                let difference = self.builder.ins().isub(a, b);
-                (difference, self.builder.ins().icmp(IntCC::SignedGreaterThan, difference, a))
-            }
-            (Binary::Add, ..) => self.builder.ins().sadd_overflow(a, b),
-            (Binary::Subtract, ..) => self.builder.ins().ssub_overflow(a, b),
-            _ => self.builder.ins().smul_overflow(a, b),
+        let (left, right) = (self.range(a), self.range(b));
+        let (range, wrong_way) = match operator {
+            Binary::Add if left.0 >= 0 && right.0 < 0 => return self.checked(operator, b, a),
+            Binary::Add => (left.combine(right, i128::add), Some(IntCC::SignedLessThan)),
+            Binary::Subtract => (left.combine(right, i128::sub), Some(IntCC::SignedGreaterThan)),
+            _ => (left.combine(right, i128::mul), None),
         };
-        self.fail_if(overflowed, Fault::Overflow);
-        result
+        let (wrong_way, instruction) = (wrong_way.filter(|_| right.0 >= 0), self.builder.ins());
+        let (result, overflowed) = match (operator, range.fits() || wrong_way.is_some()) {
+            (Binary::Add, true) => (instruction.iadd(a, b), None),
+            (Binary::Subtract, true) => (instruction.isub(a, b), None),
+            (_, true) => (instruction.imul(a, b), None),
+            (Binary::Add, false) => flagged(instruction.sadd_overflow(a, b)),
+            (Binary::Subtract, false) => flagged(instruction.ssub_overflow(a, b)),
+            (_, false) => flagged(instruction.smul_overflow(a, b)),
+        };
+        let compared =
+            wrong_way.filter(|_| !range.fits()).map(|condition| self.builder.ins().icmp(condition, result, a));
+        overflowed.or(compared).into_iter().for_each(|overflowed| self.fail_if(overflowed, Fault::Overflow));
+        self.within(result, range)
     }
 
     fn divide(&mut self, operator: Binary, a: Value, b: Value) -> Value {
-        if self.known(b).is_none_or(|divisor| divisor <= 0) {
+        let (left, right) = (self.range(a), self.range(b));
+        if right.contains(0) {
             let is_zero = self.builder.ins().icmp_imm_s(IntCC::Equal, b, 0);
             self.fail_if(is_zero, Fault::DivideByZero);
-            if operator == Binary::Divide {
-                let (least, minus_one) = (self.builder.ins().bxor_imm_s(a, i64::MIN), self.builder.ins().bnot(b));
-                let differences = self.builder.ins().bor(least, minus_one);
-                let overflows = self.builder.ins().icmp_imm_s(IntCC::Equal, differences, 0);
-                self.fail_if(overflows, Fault::Overflow);
-            }
         }
-        if operator == Binary::Divide { self.builder.ins().sdiv(a, b) } else { self.builder.ins().srem(a, b) }
+        if operator == Binary::Remainder {
+            let (remainder, greatest) = (self.builder.ins().srem(a, b), right.0.abs().max(right.1.abs()) - 1);
+            return self.within(remainder, Range(if left.0 < 0 { -greatest } else { 0 }, greatest));
+        }
+        if right.contains(-1) {
+            let (least, minus_one) = (self.builder.ins().bxor_imm_s(a, i64::MIN), self.builder.ins().bnot(b));
+            let differences = self.builder.ins().bor(least, minus_one);
+            let overflows = self.builder.ins().icmp_imm_s(IntCC::Equal, differences, 0);
+            self.fail_if(overflows, Fault::Overflow);
+        }
+        self.builder.ins().sdiv(a, b)
     }
 
     fn shift(&mut self, operator: Binary, a: Value, count: Value) -> Value {
-        if self.known(count).is_none_or(|count| !(0..64).contains(&count)) {
+        if !matches!(self.range(count), Range(0.., ..64)) {
             let is_outside = self.builder.ins().icmp_imm_s(IntCC::UnsignedGreaterThan, count, 63);
             self.fail_if(is_outside, Fault::Shift);
         }

@@ -1,11 +1,13 @@
 //! Translates the reading and changing of places.
 
 use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use kl_compiler::bytecode::{Form, Place, Reg, Step, Type, TypeKind, WordKind};
 use kl_runtime::value::object::offset;
 
 use super::emitter::{Emitter, Memory, WORD, Words, field};
+use super::facts::remember;
 use super::values::counted;
 use crate::access;
 use crate::context::Fault;
@@ -27,15 +29,6 @@ enum Purpose {
     Change,
     /// Like `Change`, and a key at the end of the place may be new. The value to store is released on a failure.
     Store(Reg),
-}
-
-/// Only the latest few are kept, so that a long block takes linear time.
-fn remember<T>(facts: &mut Vec<T>, fact: T) {
-    const MOST_FACTS: usize = 16;
-    if facts.len() == MOST_FACTS {
-        facts.remove(0);
-    }
-    facts.push(fact);
 }
 
 impl Emitter<'_> {
@@ -62,7 +55,7 @@ impl Emitter<'_> {
             let adopt = |this: &mut Self| {
                 counted(ty, &new)
                     .into_iter()
-                    .for_each(|word| this.tell(access::adopt as *const (), &[word, container]));
+                    .for_each(|word| _ = this.ask_aside(access::adopt as *const (), &[word, container]));
                 None
             };
             self.unless(is_shared, adopt, |_| None);
@@ -75,7 +68,7 @@ impl Emitter<'_> {
         let in_full = |this: &mut Self| {
             let (context, address) = (this.context(), this.spill(&words, 0));
             let shape = this.address(this.image.shape(this.function.registers[item].ty));
-            let longer = this.ask(access::push as *const (), &[context, object, shape, address]);
+            let longer = this.ask_aside(access::push as *const (), &[context, object, shape, address]);
             let failed = this.builder.ins().icmp_imm_s(IntCC::Equal, longer, 0);
             this.fail_if(failed, Fault::InFlight);
             Some(longer)
@@ -157,12 +150,12 @@ impl Emitter<'_> {
     fn object(&mut self, location: Location, ty: &Type, purpose: Purpose) -> Value {
         let object = self.read(location, &[WordKind::Counted])[0];
         let is_frame = matches!(&ty.kind, TypeKind::Aggregate(aggregate) if aggregate.form == Form::Frame);
-        if is_frame || matches!(purpose, Purpose::Read) || self.checked.unique.contains(&object) {
+        if is_frame || matches!(purpose, Purpose::Read) || self.facts.unique.contains(&object) {
             return object;
         }
         let unshare = |this: &mut Self| {
             let container = if let Location::Memory { container, .. } = location { container } else { this.int(0) };
-            let unique = this.ask(access::unshare as *const (), &[object, container]);
+            let unique = this.ask_aside(access::unshare as *const (), &[object, container]);
             if let Location::Memory { .. } = location {
                 this.write(location, &[unique]);
             }
@@ -173,20 +166,27 @@ impl Emitter<'_> {
         } else {
             let count = self.load(Memory::Count, object, offset::COUNT);
             let is_not_ours = self.builder.ins().icmp_imm_s(IntCC::NotEqual, count, 1);
-            self.unless(is_not_ours, unshare, |_| Some(object))
+            let unless_marked = |this: &mut Self| {
+                // As `object::is_unique`, for an object that has been through a mailbox or a mutex.
+                let count = this.builder.ins().atomic_load(I64, this.flags[Memory::Count as usize], object);
+                let has_others = this.builder.ins().icmp_imm_s(IntCC::NotEqual, count, -1);
+                this.unless(has_others, unshare, |_| Some(object))
+            };
+            const { assert!(offset::COUNT == 0) };
+            self.unless(is_not_ours, unless_marked, |_| Some(object))
         };
         let unique = unique.unwrap_or(object);
         if let Location::Register(..) = location {
             self.write(location, &[unique]);
-            remember(&mut self.checked.unique, unique);
+            remember(&mut self.facts.unique, unique);
         }
-        self.checked.within.iter_mut().filter(|(list, _)| *list == object).for_each(|(list, _)| *list = unique);
+        self.facts.within.iter_mut().filter(|(list, _)| *list == object).for_each(|(list, _)| *list = unique);
         unique
     }
 
     fn item(&mut self, list: Value, index: Value, item: &Type, purpose: Purpose) -> Value {
-        if self.handler.is_some() && !self.checked.within.contains(&(list, index)) {
-            remember(&mut self.checked.within, (list, index));
+        if self.handler.is_some() && !self.facts.within.contains(&(list, index)) {
+            remember(&mut self.facts.within, (list, index));
             let len = self.load(Memory::List, list, offset::LIST_LEN);
             let is_outside = self.builder.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, index, len);
             self.leave_if(is_outside, |this| {
@@ -206,7 +206,7 @@ impl Emitter<'_> {
 
     fn entry(&mut self, map: Value, key: Reg, is_last: bool, purpose: Purpose) -> Value {
         // A map retains a key that it adds.
-        self.checked.unique.clear();
+        self.facts.unique.clear();
         let find = if is_last && matches!(purpose, Purpose::Store(_)) { access::add_key } else { access::find_key };
         let (context, words) = (self.context(), self.spill(&self.words([key]), 0));
         let shape = self.address(self.image.shape(self.function.registers[key].ty));
