@@ -56,6 +56,11 @@ pub(crate) trait Runner: Sync {
 
     /// The same for a generator, which finds its reply in the transfer buffer and leaves there what it yields.
     fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome;
+
+    /// The compiled code that resumes this state in place, if the engine has such a thing.
+    fn resume_entry(&self, _: &State) -> Option<*const u8> {
+        None
+    }
 }
 
 /// What natives need of the program, and of the command line.

@@ -9,6 +9,7 @@ mod context;
 mod dump;
 mod engine;
 mod files;
+mod generator;
 mod image;
 mod interpreter;
 mod jit;

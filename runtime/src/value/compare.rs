@@ -9,7 +9,6 @@ use std::sync::LazyLock;
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
-use super::map::Probe;
 use super::view::{Parts, View};
 use super::{List, Map, ShapeKind, Value, ValueRef, Word, object};
 use crate::failure::Fallible;
@@ -28,7 +27,10 @@ enum Question {
 pub fn equal(a: ValueRef<'_>, b: ValueRef<'_>) -> bool {
     match plain_word(a) {
         Some(word) => word == b.words()[0],
-        None => walk(a, b, Question::Equality) == Some(Ordering::Equal),
+        None => match (a.view(), b.view()) {
+            (View::String(a), View::String(b)) => a == b,
+            _ => walk(a, b, Question::Equality) == Some(Ordering::Equal),
+        },
     }
 }
 
@@ -37,7 +39,7 @@ pub fn order(a: ValueRef<'_>, b: ValueRef<'_>) -> Option<Ordering> {
 }
 
 /// The word of an int or a short text, which equals another exactly when their words do.
-#[inline]
+#[inline(always)]
 fn plain_word(value: ValueRef<'_>) -> Option<Word> {
     match (value.shape().kind(), value.words()) {
         (ShapeKind::Int, &[word]) => Some(word),
@@ -108,11 +110,6 @@ fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, question: Question) -> Option<Orde
 /// Seeded anew for each process, so that no input can be made to collide. A map's order does not depend on it.
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
-#[inline]
-fn hash(value: ValueRef<'_>) -> u64 {
-    plain_word(value).map_or_else(|| hash_parts(value), |word| HASHER.hash_one(word))
-}
-
 fn hash_parts(value: ValueRef<'_>) -> u64 {
     let mut hasher = HASHER.build_hasher();
     let mut stack = SmallVec::<[Parts<'_>; 4]>::new();
@@ -131,7 +128,8 @@ fn hash_parts(value: ValueRef<'_>) -> u64 {
                 stack.push(Parts::Items(list, 0));
             }
             Some(View::Map(map)) => {
-                let entries = map.iter().map(|(key, value)| nested(|| HASHER.hash_one((hash(key), hash(value)))));
+                let entries =
+                    map.iter().map(|(key, value)| nested(|| HASHER.hash_one((hash_parts(key), hash_parts(value)))));
                 hasher.write_u64(entries.fold(0, u64::wrapping_add));
             }
             Some(View::Aggregate { tag, fields, .. }) => {
@@ -146,28 +144,35 @@ fn hash_parts(value: ValueRef<'_>) -> u64 {
     }
 }
 
-#[inline]
-fn probe(key: ValueRef<'_>) -> Probe<impl Fn(ValueRef<'_>) -> bool> {
-    let plain = plain_word(key);
-    let matches = move |other: ValueRef<'_>| match plain {
-        Some(word) => word == other.words()[0],
-        None => walk(key, other, Question::Equality) == Some(Ordering::Equal),
-    };
-    Probe { hash: hash(key).max(1), matches }
-}
-
 impl Map {
-    #[inline]
+    /// The hash of a key, which is never zero, and its position if the map has it.
+    #[inline(always)]
+    fn look_up(&self, key: ValueRef<'_>) -> (u64, Option<usize>) {
+        let Some(word) = plain_word(key) else { return self.look_up_by_parts(key) };
+        let hash = HASHER.hash_one(word).max(1);
+        (hash, self.position_of_word(hash, word))
+    }
+
+    fn look_up_by_parts(&self, key: ValueRef<'_>) -> (u64, Option<usize>) {
+        if let View::String(text) = key.view() {
+            let hash = HASHER.hash_one(text).max(1);
+            return (hash, self.position(hash, |other| matches!(other.view(), View::String(other) if other == text)));
+        }
+        let hash = hash_parts(key).max(1);
+        (hash, self.position(hash, |other| walk(key, other, Question::Equality) == Some(Ordering::Equal)))
+    }
+
+    #[inline(always)]
     pub fn get(&self, key: ValueRef<'_>) -> Option<ValueRef<'_>> {
-        self.position(&probe(key)).map(|position| self.entry(position).1)
+        self.look_up(key).1.map(|position| self.entry(position).1)
     }
 
     /// Where the value of a key is, to be changed in place. A new key gets a placeholder. If the map is marked as
     /// shared, the caller must mark what it stores there.
-    #[inline]
+    #[inline(always)]
     pub fn slot(&mut self, key: ValueRef<'_>) -> Fallible<*mut Word> {
-        let probe = probe(key);
-        let position = self.position(&probe).map_or_else(|| self.append(probe.hash, key), Ok)?;
+        let (hash, position) = self.look_up(key);
+        let position = position.map_or_else(|| self.append(hash, key), Ok)?;
         Ok(self.value_address(position))
     }
 
@@ -185,7 +190,7 @@ impl Map {
     }
 
     pub fn remove(&mut self, key: ValueRef<'_>) -> Option<Value> {
-        let position = self.position(&probe(key))?;
+        let position = self.look_up(key).1?;
         Some(self.remove_at(position))
     }
 }

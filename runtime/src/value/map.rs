@@ -1,6 +1,6 @@
 //! Maps: entries in the order of insertion, with a hash table of their positions beside them. Copied on write.
 //!
-//! Removing an entry leaves a hole, so that it costs O(1). The holes are closed when they outnumber the entries.
+//! Removing an entry leaves a hole, whose hash is zero, so that it costs O(1). The holes are closed when they outnumber the entries.
 
 use hashbrown::HashTable;
 
@@ -10,12 +10,6 @@ use crate::failure::Fallible;
 
 #[repr(transparent)]
 pub struct Map(Word);
-
-/// A key to look for. Its hash is never zero, which marks a hole.
-pub(super) struct Probe<F> {
-    pub(super) hash: u64,
-    pub(super) matches: F,
-}
 
 impl Map {
     /// An empty map of the given map shape.
@@ -95,11 +89,17 @@ impl Map {
     }
 
     #[inline]
-    pub(super) fn position(&self, probe: &Probe<impl Fn(ValueRef<'_>) -> bool>) -> Option<usize> {
+    pub(super) fn position(&self, hash: u64, is_key: impl Fn(ValueRef<'_>) -> bool) -> Option<usize> {
         let (map, stride) = (self.object(), self.shapes().2);
-        let is_it =
-            |&at: &u32| map.entries[at as usize * stride] == probe.hash && (probe.matches)(self.entry(at as usize).0);
-        map.index.find(probe.hash, is_it).map(|&at| at as usize)
+        let is_it = |&at: &u32| map.entries[at as usize * stride] == hash && is_key(self.entry(at as usize).0);
+        map.index.find(hash, is_it).map(|&at| at as usize)
+    }
+
+    /// For a key that is one word, and equal to another only if their words are.
+    #[inline(always)]
+    pub(super) fn position_of_word(&self, hash: u64, key: Word) -> Option<usize> {
+        let (entries, stride) = (&self.object().entries[..], self.shapes().2);
+        self.object().index.find(hash, move |&at| entries[at as usize * stride + 1] == key).map(|&at| at as usize)
     }
 
     /// Makes the map ours alone, by copying it if it has other holders.

@@ -21,7 +21,14 @@ impl Text {
     pub fn new(bytes: impl AsRef<[u8]>) -> Fallible<Text> {
         let bytes = bytes.as_ref();
         if bytes.len() <= MAX_SHORT {
-            let word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | Word::from(byte));
+            // Two reads that overlap cover four to seven bytes.
+            let word = match (bytes.first_chunk(), bytes.last_chunk()) {
+                (Some(&first), Some(&last)) => {
+                    Word::from(u32::from_le_bytes(first))
+                        | Word::from(u32::from_le_bytes(last)) << (8 * (bytes.len() - 4))
+                }
+                _ => bytes.iter().rev().fold(0, |word, &byte| word << 8 | Word::from(byte)),
+            };
             return Ok(Text(word | (0x80 | bytes.len() as Word) << 56));
         }
         check_size("string", bytes.len(), 1)?;

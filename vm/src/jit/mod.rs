@@ -90,17 +90,20 @@ impl Jit {
         published.load(Ordering::Acquire)
     }
 
+    /// The code that goes on from a state.
+    #[inline(always)]
+    fn entry(&self, state: &State) -> *mut u8 {
+        let function = FunctionId(state.layout().function);
+        let entry = if state.layout().pc == 0 { Entry::Start } else { Entry::Resume };
+        let code = self.entries[entry as usize][function.index()].load(Ordering::Acquire);
+        if code.is_null() { self.compile(function, entry) } else { code }
+    }
+
     /// Runs a state's frame. If it pauses again it refills the same state, and otherwise leaves it empty.
     #[inline(always)]
     fn enter(&self, context: &mut Context<'_>, state: &State, call: Outcome) -> Outcome {
-        let function = FunctionId(state.layout().function);
-        let entry = if state.layout().pc == 0 { Entry::Start } else { Entry::Resume };
-        let mut code = self.entries[entry as usize][function.index()].load(Ordering::Acquire);
-        if code.is_null() {
-            code = self.compile(function, entry);
-        }
         // SAFETY: the code was compiled with this signature, for states of this function.
-        unsafe { std::mem::transmute::<*mut u8, StateEntry>(code)(context, state.words(), call) }
+        unsafe { std::mem::transmute::<*mut u8, StateEntry>(self.entry(state))(context, state.words(), call) }
     }
 }
 
@@ -139,5 +142,9 @@ impl Runner for Jit {
             paused.take().map(State::discard);
         }
         outcome
+    }
+
+    fn resume_entry(&self, state: &State) -> Option<*const u8> {
+        Some(self.entry(state))
     }
 }

@@ -2,12 +2,14 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData, Value};
+use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, MemFlagsData, Value};
 use cranelift_module::Module;
-use kl_compiler::bytecode::{Call, Callee, Passing, Reg, Up};
+use kl_compiler::bytecode::{Call, Callee, Native, Passing, Reg, Up};
+use kl_runtime::value::object::offset;
 
-use super::emitter::{Emitter, Entry, Unrolled, WORD, field, fresh_signature, word_type};
+use super::emitter::{Emitter, Entry, Memory, Unrolled, WORD, field, fresh_signature, word_type};
 use crate::context::{Fault, NativeCall, Outcome};
+use crate::generator::Generator;
 use crate::image::Link;
 
 impl Emitter<'_> {
@@ -22,6 +24,9 @@ impl Emitter<'_> {
                 let transfer = self.load_context(field!(transfer));
                 self.store_words(&arguments, transfer, 0);
                 return self.jump(up.pausing_no_state);
+            }
+            (Callee::Native(Native { name: "Generator.next", .. }), Link::Native(native), _) if !self.is_frugal => {
+                Some(self.next_of_generator(call, native, arguments[0]))
             }
             (_, Link::Native(native), _) => Some(self.call_native(call, native, &arguments)),
             (Callee::Function(callee), ..) if callee == self.id && self.levels > 0 && !self.is_cold => {
@@ -92,6 +97,53 @@ impl Emitter<'_> {
         }
         self.load_registers([call.to], words, result_offset);
         outcome
+    }
+
+    /// Calls a generator's resume entry directly, if it stands at a `yield` and there is room on the stack.
+    fn next_of_generator(&mut self, call: &Call, native: &NativeCall, generator: Value) -> Value {
+        let (option, end) = (self.type_of(call.to), self.new_block(false));
+        let finish = |this: &mut Self, outcome: Value, words: &[Value]| {
+            let arguments: Vec<_> = [outcome].iter().chain(words).copied().map(BlockArg::Value).collect();
+            this.builder.ins().jump(end, &arguments);
+        };
+        let in_full = |this: &mut Self| {
+            let outcome = this.call_native(call, native, &[generator]);
+            finish(this, outcome, &this.words([call.to]));
+        };
+        let entry = self.load(Memory::Words, generator, Generator::SHORTCUT);
+        let has_none = self.builder.ins().icmp_imm_s(IntCC::Equal, entry, 0);
+        self.leave_if(has_none, in_full);
+        let is_too_deep = self.is_too_deep();
+        self.leave_if(is_too_deep, in_full);
+
+        let (context, returned) = (self.context(), self.int(Outcome::Returned as i64));
+        let state = self.load(Memory::Words, generator, Generator::WORDS);
+        let null = self.int(0);
+        self.store(Memory::Words, null, generator, Generator::SHORTCUT);
+        let resumed = self.call_c(entry, &[context, state, returned], 1);
+        let outcome = self.builder.inst_results(resumed)[0];
+        let has_ended = self.builder.ins().icmp_imm_s(IntCC::NotEqual, outcome, Outcome::Paused as i64);
+        self.leave_if(has_ended, |this| {
+            let inside = this.builder.ins().iadd_imm_s(generator, i64::from(offset::RECORD_FIELDS));
+            this.tell(Generator::end as *const (), &[inside]);
+            let none = this.zeros(option);
+            finish(this, outcome, &none);
+        });
+        self.store(Memory::Words, entry, generator, Generator::SHORTCUT);
+        let transfer = self.load_context(field!(transfer));
+        let mut some = self.load_words(&option.words[1..], transfer, 0);
+        some.insert(0, self.int(1));
+        finish(self, returned, &some);
+
+        self.builder.switch_to_block(end);
+        let outcome = self.builder.append_block_param(end, I64);
+        self.receive(end, [call.to].into_iter());
+        outcome
+    }
+
+    pub(super) fn is_too_deep(&mut self) -> Value {
+        let (pointer, limit) = (self.builder.ins().get_stack_pointer(I64), self.load_context(field!(stack_limit)));
+        self.builder.ins().icmp(IntCC::UnsignedLessThan, pointer, limit)
     }
 
     fn call_function(&mut self, call: &Call, arguments: &[Value]) -> Value {

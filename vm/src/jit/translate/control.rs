@@ -1,6 +1,5 @@
 //! Translates the flow of control: entries, blocks and exits, with the woven protocol specialised for the entry.
 
-use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self, AliasRegionData, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, TrapCode};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
@@ -94,11 +93,11 @@ fn edges(block: &Block, mut visit: impl FnMut(BlockId, bool)) {
     }
 }
 
-/// The blocks that can be reached from the beginnings, in an order in which they can be translated.
-fn reachable(function: &Function, beginnings: &[BlockId], through_failures: bool) -> Vec<BlockId> {
+/// The blocks that the chosen edges lead to from the beginnings, in an order in which they can be translated.
+fn reachable(function: &Function, beginnings: &[BlockId], follow: impl Fn(BlockId, bool) -> bool) -> Vec<BlockId> {
     let before = BlockId(function.blocks.len() as u32);
     let order = reverse_postorder(before.index() + 1, before, |id, successors| match function.blocks.get(id.index()) {
-        Some(block) => edges(block, |target, fails| successors.extend((through_failures || !fails).then_some(target))),
+        Some(block) => edges(block, |target, fails| successors.extend(follow(target, fails).then_some(target))),
         None => successors.extend(beginnings.iter().rev()),
     });
     order[1..].to_vec()
@@ -117,18 +116,20 @@ impl Emitter<'_> {
     pub(super) fn function(&mut self, entry: Entry, arguments: Vec<ir::Value>) {
         let function = self.function;
         let beginnings = beginnings(function, entry);
-        let order = reachable(function, &beginnings, true);
+        let order = reachable(function, &beginnings, |_, _| true);
         let mut is_usual = vec![false; function.blocks.len()];
-        reachable(function, &beginnings, false).into_iter().for_each(|block| is_usual[block.index()] = true);
+        let is_unrolled = self.levels > 0 || self.unrolled.is_some();
+        let usual = reachable(function, &beginnings, |target, fails| {
+            !fails && !is_seldom(&function.blocks[target], entry, is_unrolled)
+        });
+        usual.into_iter().for_each(|block| is_usual[block.index()] = true);
 
         self.declare_blocks(&beginnings, &order);
         self.enter(entry, arguments, beginnings[0]);
 
         let is_huge = is_huge(function);
         for id in order {
-            let pauses = matches!(function.blocks[id].label, Label::Capture(_) | Label::Leave);
-            self.is_cold =
-                !is_usual[id.index()] || (pauses && entry == Entry::Fresh) || is_preemption(&function.blocks[id]);
+            self.is_cold = !is_usual[id.index()];
             self.is_frugal = self.is_cold || is_huge;
             self.block(id);
         }
@@ -236,10 +237,8 @@ impl Emitter<'_> {
             Op::Release(reg) => self.release(*reg),
             Op::CheckStack if self.unrolled.is_some() => {}
             Op::CheckStack => {
-                let (pointer, limit) =
-                    (self.builder.ins().get_stack_pointer(I64), self.load_context(field!(stack_limit)));
-                let below = self.builder.ins().icmp(IntCC::UnsignedLessThan, pointer, limit);
-                self.fail_if(below, Fault::StackOverflow);
+                let is_too_deep = self.is_too_deep();
+                self.fail_if(is_too_deep, Fault::StackOverflow);
             }
             Op::Down => {}
             Op::Capture { pc, saved } => self.capture(*pc, saved),
@@ -346,8 +345,8 @@ impl Emitter<'_> {
 /// A small recursive function spends most of its time entering and leaving, so its calls of itself are replaced with
 /// copies, a few levels deep. Each copy still ticks, fails and captures as a frame of its own.
 fn levels_to_unroll(id: FunctionId, function: &Function) -> u32 {
-    const MOST_LEVELS: u32 = 2;
-    const MOST_INSTRUCTIONS: usize = 250;
+    const MOST_LEVELS: u32 = 3;
+    const MOST_INSTRUCTIONS: usize = 500;
     let calls = function.calls().filter(|call| matches!(call.callee, Callee::Function(callee) if callee == id)).count();
     let copies = |levels| (0..=levels).map(|level| calls.saturating_pow(level)).fold(0, usize::saturating_add);
     let fits = |&levels: &u32| copies(levels).saturating_mul(function.instructions().count()) <= MOST_INSTRUCTIONS;
@@ -355,6 +354,15 @@ fn levels_to_unroll(id: FunctionId, function: &Function) -> u32 {
     if calls < 2 { 0 } else { (1..=MOST_LEVELS).take_while(fits).last().unwrap_or(0) }
 }
 
-fn is_preemption(block: &Block) -> bool {
-    matches!(block.instructions.last().map(|last| &last.op), Some(Op::Call(call)) if matches!(call.callee, Callee::Preempt))
+/// Whether a block is best kept out of the way. Code that is unrolled for the speed of its calls seldom waits.
+fn is_seldom(block: &Block, entry: Entry, is_unrolled: bool) -> bool {
+    match block.instructions.last().map(|last| &last.op) {
+        Some(Op::Capture { .. }) => entry == Entry::Fresh,
+        Some(Op::Call(call)) if call.pausable => match call.callee {
+            Callee::Preempt => true,
+            Callee::Native(_) => is_unrolled,
+            _ => false,
+        },
+        _ => false,
+    }
 }

@@ -255,22 +255,23 @@ impl<'a> Emitter<'a> {
         address
     }
 
-    fn call_rust(&mut self, function: *const (), arguments: &[Value], results: usize) -> ir::Inst {
+    pub(super) fn call_c(&mut self, function: Value, arguments: &[Value], results: usize) -> ir::Inst {
         let call_conv = self.target.module.isa().default_call_conv();
         let import = || self.builder.import_signature(signature_of_words(arguments.len(), results, call_conv));
         let signature = *self.signatures.entry((arguments.len(), results)).or_insert_with(import);
-        let function = self.int(function.addr() as i64);
         self.builder.ins().call_indirect(signature, function, arguments)
     }
 
     /// Calls an `extern "C"` function of words that gives nothing.
     pub(super) fn tell(&mut self, function: *const (), arguments: &[Value]) {
-        self.call_rust(function, arguments, 0);
+        let function = self.int(function.addr() as i64);
+        self.call_c(function, arguments, 0);
     }
 
     /// Calls an `extern "C"` function of words that gives a word.
     pub(super) fn ask(&mut self, function: *const (), arguments: &[Value]) -> Value {
-        let call = self.call_rust(function, arguments, 1);
+        let function = self.int(function.addr() as i64);
+        let call = self.call_c(function, arguments, 1);
         self.builder.inst_results(call)[0]
     }
 
