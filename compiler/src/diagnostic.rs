@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 
 use crate::limits::MAX_DIAGNOSTICS;
 use crate::source::{Location, Sources, Span};
@@ -107,7 +107,7 @@ impl Diagnostic {
             let (near, far) = marks.into_iter().partition(|other: &Placed| {
                 other.location.path == location.path && other.location.line.abs_diff(location.line) <= NEAR_LINES
             });
-            group = group.element(excerpt(near).path(location.path));
+            group = group.element(excerpt(sources, near).path(location.path));
             marks = far;
         }
         group = group.elements(self.help.iter().map(|help| Level::HELP.message(help)));
@@ -138,7 +138,7 @@ struct Placed<'a> {
 }
 
 /// The marked lines of one file. A mark that spans lines is shown on its first.
-fn excerpt(mut marks: Vec<Placed<'_>>) -> Snippet<'_, annotate_snippets::Annotation<'_>> {
+fn excerpt<'a>(sources: &Sources, mut marks: Vec<Placed<'a>>) -> Snippet<'a, Annotation<'a>> {
     marks.sort_by_key(|placed| placed.location.line);
     let first_line = marks[0].location.line;
     let mut text = String::new();
@@ -147,7 +147,11 @@ fn excerpt(mut marks: Vec<Placed<'_>>) -> Snippet<'_, annotate_snippets::Annotat
     for on_line in marks.chunk_by(|a, b| a.location.line == b.location.line) {
         let Location { line: number, text: line, .. } = on_line[0].location;
         // The renderer shows a single line between two marked ones instead of folding it.
-        text += &if number == next_line + 1 { "...\n".into() } else { "\n".repeat((number - next_line) as usize) };
+        if number == next_line + 1 {
+            let end = on_line[0].mark.span.start - on_line[0].offset as u32 - 1;
+            text += &cut(sources.locate(Span::new(end, end)).text, LINE_BYTES);
+        }
+        text += &"\n".repeat((number - next_line) as usize);
         next_line = number + 1;
         let shown = window(line, on_line[0].offset);
         if shown.start > 0 {

@@ -12,8 +12,9 @@ pub(crate) const MAX_NESTING: usize = 256;
 /// The function, the statement and the call around a deeply nested part should not count against it.
 pub(crate) const NESTING_ALLOWANCE: usize = 8;
 
-/// The height of an expression's tree. Each link of a chain, such as `a + b + …` or `else if`, adds one.
-pub(crate) const MAX_EXPRESSION_HEIGHT: u32 = 20_000;
+/// The height of an expression's tree. Each link of a chain, such as `a + b + …` or `else if`, adds one, and a
+/// method call adds two.
+pub(crate) const MAX_EXPRESSION_HEIGHT: u32 = 24_000;
 
 /// The parts of a type when it is written out, which sharing can make exponential in the size of the source.
 pub(crate) const MAX_TYPE_PARTS: u32 = 50_000;
@@ -28,7 +29,7 @@ pub(crate) const MAX_INFERENCE_ROUNDS: usize = 16;
 pub(crate) const MATCH_STEPS_PER_PATTERN: usize = 1_000;
 
 /// The most steps that one `match` may take, however large it is.
-pub(crate) const MAX_MATCH_STEPS: usize = 200_000_000;
+pub(crate) const MAX_MATCH_STEPS: usize = 20_000_000;
 
 /// The bytes of all string constants that `+` makes, since each one can double the last.
 pub(crate) const MAX_CONSTANT_BYTES: usize = 64 << 20;
@@ -40,4 +41,4 @@ pub(crate) const MAX_DIAGNOSTICS: usize = 20;
 pub(crate) const MAX_CONSTANT_DEPTH: usize = 100_000;
 
 /// A constant that is a list, a map or a tuple is built where it is used. This bounds the parts of all those uses.
-pub(crate) const MAX_CONSTANT_PARTS: usize = 2_000_000;
+pub(crate) const MAX_CONSTANT_PARTS: usize = 1_000_000;

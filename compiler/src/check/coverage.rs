@@ -40,8 +40,14 @@ pub(super) fn cover(
     for (arm, &(pattern, guarded)) in arms.iter().enumerate() {
         rows.push(matrix.prepend(Row { arm, guarded, matters: true, first: 0, tests: 0 }, pattern));
     }
-    let missing = matrix.explore(rows, true, 0)?.into_iter().flatten().collect();
-    Ok(Coverage { reached: matrix.reached, missing })
+    match matrix.explore(rows, true, 0) {
+        Ok(missing) => Ok(Coverage { reached: matrix.reached, missing: missing.into_iter().flatten().collect() }),
+        // With a last arm that takes anything the match is safe to run, even if some arm may be of no use.
+        Err(TooComplex) if arms.last().is_some_and(|&(last, guarded)| !is_test(last) && !guarded) => {
+            Ok(Coverage { reached: vec![true; arms.len()], missing: Vec::new() })
+        }
+        Err(TooComplex) => Err(TooComplex),
+    }
 }
 
 fn size(pattern: &Pattern) -> usize {
@@ -184,7 +190,11 @@ impl<'m> Matrix<'m> {
                 missing.extend(shown.into_iter().map(|first| [rest, &[first][..]].concat()));
             }
         }
+        // A row with a guard hides no other, so it is left out wherever it can tell nothing of itself.
+        open.retain(|&index| !heads[index].1.guarded || is_complete);
         for constructor in present {
+            self.spend(open.len())?;
+            open.retain(|&index| !(heads[index].1.guarded && self.reached[heads[index].1.arm]));
             let mut share = shares.remove(&constructor).unwrap_or_default();
             let end = if is_complete { heads.len() } else { share[share.len() - 1] };
             share.extend(open.iter().take_while(|&&index| index < end));

@@ -11,6 +11,8 @@ mod fold;
 mod items;
 mod needs;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod value;
 mod warnings;
 mod wording;

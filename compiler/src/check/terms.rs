@@ -50,6 +50,8 @@ struct Facts {
     has_variables: bool,
     has_parameters: bool,
     has_errors: bool,
+    /// Whether some other term holds it. A variable that none holds cannot occur in what it is bound to.
+    is_part: bool,
 }
 
 struct Term {
@@ -103,8 +105,10 @@ impl Terms {
             return known;
         }
         let (has_parameters, has_errors) = (matches!(head, Head::Parameter(_)), head == Head::Error);
-        let mut facts = Facts { size: 1, depth: 0, has_variables: false, has_parameters, has_errors };
-        for part in parts.iter().map(|&part| self.term(part)) {
+        let mut facts = Facts { size: 1, has_parameters, has_errors, ..Facts::default() };
+        for part in parts.iter() {
+            let part = &mut self.terms[part.0 as usize];
+            part.facts.is_part = true;
             facts.size = facts.size.saturating_add(part.facts.size);
             facts.depth = facts.depth.max(if part.head == Head::Variable { 1 } else { part.facts.depth + 1 });
             facts.has_variables |= part.facts.has_variables;
@@ -218,6 +222,7 @@ impl Terms {
                 let (low, high) = if self.term(a).facts.depth <= self.term(b).facts.depth { (a, b) } else { (b, a) };
                 let chain = self.term(high).facts.depth.max(self.term(low).facts.depth + 1);
                 self.terms[high.0 as usize].facts.depth = chain;
+                self.terms[high.0 as usize].facts.is_part |= self.term(low).facts.is_part;
                 self.bind(low, high)
             }
             (Head::Variable, _) => self.bind(a, b),
@@ -234,7 +239,7 @@ impl Terms {
     }
 
     fn bind(&mut self, variable: Type, ty: Type) -> bool {
-        let value = self.resolve(ty, Some(variable));
+        let value = if self.term(variable).facts.is_part { self.resolve(ty, Some(variable)) } else { Some(ty) };
         self.terms[variable.0 as usize].value = value;
         self.trail.push(variable);
         value.is_some()

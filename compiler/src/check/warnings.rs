@@ -1,9 +1,8 @@
 //! Finds changes that are lost: one that is never read, and one that a closure still in use will not see.
 //!
 //! One walk numbers the reads and changes of each variable in the order of evaluation. A read may follow a change if
-//! it has a later number, or shares a loop with it that the variable outlives. That errs only on the side of silence.
-
-use foldhash::HashMap;
+//! it has a later number, or shares a loop with it that the variable outlives. Branches are not told apart, so a
+//! change in one counts as read if a later branch reads the variable.
 
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
@@ -15,13 +14,27 @@ pub(crate) fn warnings(program: &Program) -> Vec<Diagnostic> {
         let Body::Code(code) = &function.body else { continue };
         let mut walk = Walk::new(program, code);
         for (variable, parameter) in walk.variables.iter_mut().zip(&function.parameters) {
-            variable.is_read_at_exit = parameter.inout;
+            variable.is_read_at_exit |= parameter.inout;
         }
         walk.expr(&code.value, false);
         walk.report(&mut warnings);
     }
     Diagnostic::arrange(&mut warnings);
     warnings
+}
+
+/// How many lists, maps and options are looked through for a resource.
+const RESOURCE_DEPTH: u32 = 4;
+
+/// To change what holds a socket or a file may close it or keep it open, which is an effect without any read.
+fn holds_resource(program: &Program, ty: Type, depth: u32) -> bool {
+    let inside = |part| depth > 0 && holds_resource(program, part, depth - 1);
+    match program.types.kind(ty) {
+        TypeKind::List(part) | TypeKind::Map(_, part) => inside(*part),
+        TypeKind::Declared(id, parts) if *id == program.option => inside(parts[0]),
+        TypeKind::Declared(id, _) => program.declarations[id.0 as usize].kind == DeclarationKind::Resource,
+        _ => false,
+    }
 }
 
 /// A moment in the order of evaluation.
@@ -32,7 +45,7 @@ struct Variable {
     /// How many loops are around its declaration.
     loop_depth: usize,
     last_read: Time,
-    /// It is an `inout` parameter, or a `defer` reads it.
+    /// It is an `inout` parameter, a `defer` reads it, or it keeps a resource open.
     is_read_at_exit: bool,
     changes: Vec<Change>,
     /// The last assignment to the whole of it, if nothing has read that: its place, and its run of straight code.
@@ -63,19 +76,23 @@ struct Walk<'p> {
     in_defer: bool,
     /// A handler may read a value between two assignments.
     in_try: bool,
-    /// Each lost assignment, by its place, with its variable and the assignment that replaces it.
-    overwritten: HashMap<Span, (LocalId, Span)>,
+    /// A variable, an assignment to it that is lost, and the assignment that replaces it.
+    overwritten: Vec<(LocalId, Span, Span)>,
 }
 
 impl<'p> Walk<'p> {
     fn new(program: &'p Program, code: &'p Code) -> Self {
-        let variables = code.locals.iter().map(|_| Variable::default()).collect();
+        let variable = |local: &Local| Variable {
+            is_read_at_exit: holds_resource(program, local.ty, RESOURCE_DEPTH),
+            ..Variable::default()
+        };
+        let variables = code.locals.iter().map(variable).collect();
         let (loops, overwritten) = Default::default();
         Walk { program, code, variables, now: 0, loops, run: 0, in_defer: false, in_try: false, overwritten }
     }
 
     fn report(&self, warnings: &mut Vec<Diagnostic>) {
-        for (&span, &(local, later)) in &self.overwritten {
+        for &(local, span, later) in &self.overwritten {
             let message = format!("this change to `{}` is never read", self.code.locals[local.0 as usize].name);
             warnings.push(Diagnostic::warning(message, span).also(later, "it is replaced here first"));
         }
@@ -145,7 +162,7 @@ impl<'p> Walk<'p> {
         if matches!(place.kind, ExprKind::Local(_)) && !is_compound && !self.in_try && !variable.is_read_at_exit {
             variable.unread = Some((span, self.run));
             if let Some((lost, _)) = earlier.filter(|&(_, run)| run == self.run) {
-                self.overwritten.insert(lost, (local, span));
+                self.overwritten.push((local, lost, span));
             }
         }
     }
@@ -246,7 +263,7 @@ impl<'p> Walk<'p> {
             }
             ExprKind::Closure(closure) | ExprKind::SpawnBlock(closure) => {
                 for &(local, inout) in &closure.parameters {
-                    self.variables[local.0 as usize].is_read_at_exit = inout;
+                    self.variables[local.0 as usize].is_read_at_exit |= inout;
                 }
                 self.branch(&closure.body, false);
             }

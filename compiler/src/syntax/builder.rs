@@ -122,7 +122,9 @@ impl<'a> Builder<'a> {
         kind.for_each_child(|child| height = height.max(child.height + 1));
         if height > MAX_EXPRESSION_HEIGHT && !self.passed_limit.replace(true) {
             let message = format!("this expression is a chain longer than the limit of {MAX_EXPRESSION_HEIGHT} links");
-            self.report(Diagnostic::error(message, span).help("split it into several statements"));
+            self.report(
+                Diagnostic::error(message, span).help("split it into several statements; a method call is two links"),
+            );
         }
         self.one(Expr { kind, span, height })
     }

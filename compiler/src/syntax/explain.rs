@@ -125,6 +125,8 @@ impl Failure<'_> {
         let listed = others.iter().filter(|terminal| self.expects(terminal)).filter_map(|&terminal| match terminal {
             "joined >" | "where" | "else arm" => None,
             ";" if self.expects("where") => None,
+            // These would go on with a name that is complete as it is.
+            "." | "<" | "(" | "|" if self.expects(".") => None,
             "name" => Some("a name".into()),
             "int" => Some("a number".into()),
             "string" => Some("a string".into()),
@@ -205,7 +207,7 @@ impl Failure<'_> {
             ("for", "let" | "var") | ("(", "let" | "var") => "a loop is written `for i in 0..n { … }`",
             (_, "=") if self.expects("*") => "`=` assigns, and is a statement; `==` compares",
             (_, ";") if self.expects("=") && !self.expects("*") => "a variable needs a first value: `var name = …;`",
-            (_, "." | "??") if before == "}" => {
+            (_, "." | "??" | "+" | "*" | "/" | "==" | "&&") if before == "}" => {
                 "at the start of a statement this ends at its `}`; put it in parentheses"
             }
             _ if self.expects("name") && !self.expects("break") && !is_name(0) && is_word(found) => {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use bumpalo::Bump;
 use foldhash::HashMap;
@@ -157,8 +157,9 @@ impl<'a> Search<'a, '_> {
         for item in &items {
             let Item::Import(import) = item else { continue };
             let target = if import.is_path {
-                // Collecting the components drops each `./`.
-                self.script(&folder.join(import.target.text).components().collect::<PathBuf>(), Some(import))
+                let path = folder.join(import.target.text);
+                let path: PathBuf = path.components().filter(|&part| part != Component::CurDir).collect();
+                self.script(&path, Some(import))
             } else {
                 self.standard_module(import)
             };

@@ -18,10 +18,14 @@ use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_DIAGNOSTICS;
 use crate::source::Span;
 
+/// How many tokens may be parsed again to find further errors, so that a huge item does not take twenty times as long.
+const SPARE_TOKENS: usize = 500_000;
+
 /// `base` is the offset of the text's first byte.
 pub(super) fn parse<'a>(arena: &'a Bump, text: &'a str, base: u32) -> Result<Vec<Item<'a>>, Vec<Diagnostic>> {
     let mut lexemes = tokenise(text, base).map_err(|error| vec![error])?;
     let build = Builder::new(arena, text, base);
+    let mut budget = SPARE_TOKENS;
     for _ in 0..=MAX_DIAGNOSTICS {
         lexemes.drain(..lexemes.partition_point(|lexeme| lexeme.span.start < build.parsed_to.get()));
         let tokens = lexemes.iter().map(|&Lexeme { token, span }| (span.start, token, span.end));
@@ -36,6 +40,9 @@ pub(super) fn parse<'a>(arena: &'a Bump, text: &'a str, base: u32) -> Result<Vec
         let expected = Vec::from_iter(expected.iter().map(|terminal| terminal.trim_matches('"')));
         let failure = Failure { text, base, lexemes: &lexemes, at, expected: &expected };
         build.report(failure.explain());
+        let repeated = at.saturating_sub(lexemes.partition_point(|lexeme| lexeme.span.start < build.parsed_to.get()));
+        let Some(rest) = budget.checked_sub(repeated) else { break };
+        budget = rest;
         if failure.lacks_semicolon() {
             let end = lexemes[at - 1].span.end;
             lexemes.insert(at, Lexeme { token: Token::Semicolon, span: Span::new(end, end) });

@@ -29,8 +29,9 @@ impl<'c> Checker<'c, '_> {
         };
         let mut parameters = Vec::new();
         for (index, parameter) in written.parameters.iter().enumerate() {
-            let guide = guide.as_ref().and_then(|guide| guide.parameters.get(index)).map(|it| it.ty);
-            parameters.push(ParameterType { ty: part(parameter.ty, guide), inout: parameter.inout });
+            let guide = guide.as_ref().and_then(|guide| guide.parameters.get(index));
+            let inout = parameter.inout || guide.is_some_and(|it| it.inout);
+            parameters.push(ParameterType { ty: part(parameter.ty, guide.map(|it| it.ty)), inout });
         }
         let result = part(written.result, guide.map(|guide| guide.result));
         let frame = Frame::new(FrameKind::Closure { pausable: written.pausable }, result, written.keyword);

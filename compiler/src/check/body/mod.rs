@@ -63,10 +63,23 @@ pub(super) fn check<'c>(
     let mut rounds = 0;
     loop {
         let (scope, found, stuck) = Default::default();
-        let mut checker = Checker { context, items, terms, id, header, scope, found, stuck, hints, diverges: false };
+        let mut checker = Checker {
+            context,
+            items,
+            terms,
+            id,
+            header,
+            scope,
+            found,
+            stuck,
+            hints,
+            diverges: false,
+            passed_limit: false,
+        };
         let value = checker.function(body);
         let known_before = checker.hints.len();
-        let is_known = |&&(_, ty): &&(Span, Type)| checker.terms.head(ty) != Head::Variable;
+        let is_known =
+            |&&(_, ty): &&(Span, Type)| checker.terms.head(ty) != Head::Variable && !checker.terms.has_errors(ty);
         checker.hints.extend(checker.stuck.iter().filter(is_known).copied());
         rounds += 1;
         if checker.hints.len() == known_before || rounds == MAX_INFERENCE_ROUNDS {
@@ -90,6 +103,8 @@ struct Checker<'c, 't> {
     hints: HashMap<Span, Type>,
     /// Whether the code checked so far, in this branch, never ends normally.
     diverges: bool,
+    /// Whether a type was too large. The types built on it are too, so only the first is reported.
+    passed_limit: bool,
 }
 
 impl<'c> Checker<'c, '_> {
@@ -156,7 +171,7 @@ impl<'c> Checker<'c, '_> {
     }
 
     fn notice_limit(&mut self, span: Span) {
-        if self.terms.take_passed_limit() {
+        if self.terms.take_passed_limit() && !std::mem::replace(&mut self.passed_limit, true) {
             self.report(type_too_large(span));
         }
     }

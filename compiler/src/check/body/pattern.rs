@@ -11,7 +11,7 @@ use crate::check::terms::{ERROR, Head};
 use crate::check::value::Value;
 use crate::check::wording::enumerate;
 use crate::diagnostic::Diagnostic;
-use crate::limits::MATCH_STEPS_PER_PATTERN;
+use crate::limits::{MATCH_STEPS_PER_PATTERN, MAX_MATCH_STEPS};
 use crate::source::Span;
 use crate::syntax::ast::{self, Name, PatternKind};
 use crate::tree::{Arm, DeclarationId, Expr, Literal, LocalId, Pattern, Type};
@@ -243,10 +243,10 @@ impl<'c> Checker<'c, '_> {
         let coverage = cover(self.items, self.terms, self.header.module, ty, arms);
         let message = |TooComplex| {
             format!(
-                "checking these patterns passes the limit of {MATCH_STEPS_PER_PATTERN} steps for each of their parts"
+                "checking these patterns passes the limit of {MATCH_STEPS_PER_PATTERN} steps a part, or {MAX_MATCH_STEPS} in all"
             )
         };
-        let help = "split this into smaller matches, one inside another";
+        let help = "add a last arm `_ => …`, or split this into smaller matches";
         coverage.map_err(|fault| self.report(Diagnostic::error(message(fault), span).help(help))).ok()
     }
 

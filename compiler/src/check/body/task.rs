@@ -41,11 +41,11 @@ impl<'c> Checker<'c, '_> {
                 return self.fail(error, expected, span);
             }
         };
-        for (argument, parameter) in call.arguments.iter().zip(&signature.parameters) {
-            if parameter.inout {
-                let error = Diagnostic::error("a spawned call cannot take an `inout` argument", argument.span);
-                self.report(error.help("a task has its own copies: return the new value, and `join` the task"));
-            }
+        if let Some(index) = signature.parameters.iter().position(|parameter| parameter.inout) {
+            let error = Diagnostic::error("a spawned call cannot take an `inout` argument", call.arguments[index].span);
+            self.report(error.help("a task has its own copies: return the new value, and `join` the task"));
+        }
+        for argument in &call.arguments {
             self.demand(argument.ty, Need::Sendable, Reason::Transfer, argument.span);
         }
         self.task(ExprKind::Spawn(Box::new(call)), signature.result, expected, span)
