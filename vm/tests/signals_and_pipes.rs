@@ -1,0 +1,136 @@
+//! What only a whole process can show: signals, pipes, and output that arrives while the script still runs.
+#![cfg(unix)]
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, Stdio};
+
+use tempfile::NamedTempFile;
+
+/// A running script, which is killed if a test leaves it behind.
+struct Script {
+    child: Child,
+    _file: NamedTempFile,
+}
+
+impl Script {
+    fn start(options: &[&str], source: &str) -> Script {
+        let mut file = tempfile::Builder::new().suffix(".kl").tempfile().unwrap();
+        file.write_all(source.as_bytes()).unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_vm"));
+        command.args(options).arg(file.path()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Script { child: command.spawn().unwrap(), _file: file }
+    }
+
+    fn signal(&self, name: &str) {
+        let kill = format!("kill -s {name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    fn expect_output(&mut self, text: &str) {
+        read_up_to(self.child.stdout.as_mut().unwrap(), text);
+    }
+
+    fn errors(&mut self) -> String {
+        std::io::read_to_string(self.child.stderr.as_mut().unwrap()).unwrap()
+    }
+}
+
+impl Drop for Script {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+/// The lines up to the first that contains `text`.
+fn read_up_to(stream: impl Read, text: &str) -> String {
+    let mut stream = BufReader::new(stream);
+    let mut lines = String::new();
+    while !lines.contains(text) {
+        assert_ne!(stream.read_line(&mut lines).unwrap(), 0, "the stream ended without {text:?}:\n{lines}");
+    }
+    lines
+}
+
+const STUCK: &str = r#"fn main() { print("ready"); loop {} }"#;
+
+#[test]
+fn output_appears_while_plain_code_runs() {
+    Script::start(&["--workers", "1"], STUCK).expect_output("ready");
+}
+
+#[test]
+fn output_appears_while_every_task_sleeps() {
+    Script::start(&[], r#"pausable fn main() { sleep(20); print("ready"); sleep(3_600_000); }"#).expect_output("ready");
+}
+
+#[test]
+fn sigterm_ends_plain_code() {
+    let mut script = Script::start(&[], STUCK);
+    script.expect_output("ready");
+    script.signal("TERM");
+    assert_eq!(script.child.wait().unwrap().signal(), Some(15));
+}
+
+#[test]
+fn a_closed_pipe_ends_the_run_quietly() {
+    for body in [r#"print("line");"#, r#"print("line"); sleep(1);"#] {
+        let mut script = Script::start(&[], &format!("pausable fn main() {{ loop {{ {body} }} }}"));
+        script.expect_output("line");
+        script.child.stdout = None;
+        assert_eq!(script.child.wait().unwrap().code(), Some(0));
+        assert_eq!(script.errors(), "");
+    }
+}
+
+#[test]
+fn the_two_streams_keep_their_order() {
+    let mut file = tempfile::Builder::new().suffix(".kl").tempfile().unwrap();
+    file.write_all(br#"fn main() { print(1); eprint(2); write(3); eprint(4); print(5); }"#).unwrap();
+    let (reader, writer) = std::io::pipe().unwrap();
+    let status = Command::new(env!("CARGO_BIN_EXE_vm"))
+        .arg(file.path())
+        .stdout(writer.try_clone().unwrap())
+        .stderr(writer)
+        .status()
+        .unwrap();
+    assert!(status.success());
+    assert_eq!(std::io::read_to_string(reader).unwrap(), "1\n2\n34\n5\n");
+}
+
+#[test]
+fn sigquit_lists_the_tasks_and_the_run_goes_on() {
+    let source = r#"
+        pausable fn clerk(ticket: int) { park(); print(ticket); }
+        pausable fn main() {
+            spawn clerk(4242);
+            yield_now();
+            print("ready");
+            loop { yield_now(); }
+        }"#;
+    let mut script = Script::start(&[], source);
+    script.expect_output("ready");
+    for _ in 0..2 {
+        script.signal("QUIT");
+        let report = read_up_to(script.child.stderr.as_mut().unwrap(), "ticket = 4242");
+        assert!(report.contains("2 tasks unfinished") && report.contains("in clerk at"), "{report}");
+    }
+    assert!(script.child.try_wait().unwrap().is_none());
+}
+
+#[test]
+fn an_unseen_failure_is_reported_before_the_end() {
+    let mut script = Script::start(&[], r#"pausable fn main() { spawn { throw "lost"; }; sleep(3_600_000); }"#);
+    read_up_to(script.child.stderr.as_mut().unwrap(), "nothing joined or watched it");
+}
+
+#[test]
+fn one_worker_is_one_thread_however_long_a_task_runs() {
+    let source = r#"
+        import time;
+        fn work() { let start = time.now_ms(); while time.now_ms() < start + 30 {} }
+        pausable fn main() { join_all([spawn work(), spawn work()]); }"#;
+    let errors = Script::start(&["--workers", "1", "--stats"], source).errors();
+    assert!(errors.contains("threads: 1\n"), "{errors}");
+}
