@@ -135,7 +135,7 @@ fn declarations(items: Items<'_>, constants: &Constants, terms: &mut Terms, type
             }
         }
         let name = declared.syntax.name;
-        Declaration { name: name.text.into(), span: name.span, kind: declared.kind, variants: declared.variants }
+        Declaration { name: name.text.into(), kind: declared.kind, variants: declared.variants }
     };
     (0..).map(DeclarationId).zip(items.declarations).map(declaration).collect()
 }

@@ -26,7 +26,6 @@ pub(crate) struct Program {
 pub(crate) struct Declaration {
     /// Without its module, as values print it.
     pub(crate) name: String,
-    pub(crate) span: Span,
     pub(crate) kind: DeclarationKind,
     /// A struct has one variant, and a handle has none.
     pub(crate) variants: Vec<Variant>,

@@ -12,7 +12,6 @@ impl Type {
     pub(crate) const FLOAT: Type = Type(2);
     pub(crate) const BOOL: Type = Type(3);
     pub(crate) const STRING: Type = Type(4);
-    pub(crate) const BYTES: Type = Type(5);
 }
 
 /// An index into [`super::Program::declarations`].
