@@ -1,0 +1,90 @@
+//! Finds the variables in scope, and their fields and items.
+
+use crate::types::{Head, INT, Type};
+use crate::writer::Writer;
+
+const MAX_STEPS: usize = 3;
+
+#[derive(Clone)]
+pub(crate) struct Place {
+    pub(crate) variable: String,
+    pub(crate) ty: Type,
+    pub(crate) can_change: bool,
+    steps: Vec<Step>,
+}
+
+#[derive(Clone)]
+enum Step {
+    Field(String),
+    Index,
+    Key(Type),
+}
+
+impl Writer {
+    pub(crate) fn places(&self) -> Vec<Place> {
+        let mut places = Vec::new();
+        for variable in &self.scope.variables {
+            let (ty, can_change) = (variable.ty.clone(), variable.can_change);
+            self.add_with_parts(
+                Place { variable: variable.name.clone(), ty, can_change, steps: Vec::new() },
+                &mut places,
+            );
+        }
+        places
+    }
+
+    fn add_with_parts(&self, place: Place, places: &mut Vec<Place>) {
+        let fields = |prefix: &str, types: &[Type]| {
+            types.iter().zip(0..).map(|(ty, index)| (Step::Field(format!(".{prefix}{index}")), ty.clone())).collect()
+        };
+        let arguments = &place.ty.arguments;
+        let parts = match place.ty.head {
+            _ if place.steps.len() == MAX_STEPS => Vec::new(),
+            Head::List => vec![(Step::Index, arguments[0].clone())],
+            Head::Map => vec![(Step::Key(arguments[0].clone()), arguments[1].clone())],
+            Head::Tuple => fields("", arguments),
+            _ if self.is_struct(&place.ty) => fields("f", &self.variants(&place.ty)[0]),
+            _ => Vec::new(),
+        };
+        for (step, ty) in parts {
+            let steps = place.steps.iter().cloned().chain([step]).collect();
+            self.add_with_parts(Place { variable: place.variable.clone(), ty, steps, ..place }, places);
+        }
+        places.push(place);
+    }
+
+    /// Takes the shorter of two draws, or the parts of one large variable would crowd out all else.
+    pub(crate) fn find_place(&mut self, fits: impl Fn(&Place) -> bool) -> Option<Place> {
+        let mut places = self.places();
+        places.retain(fits);
+        let (first, second) = (self.pick(&places)?, self.pick(&places)?);
+        Some(if first.steps.len() <= second.steps.len() { first } else { second })
+    }
+
+    pub(crate) fn place(&mut self, place: &Place) -> String {
+        let step = |step: &Step| match step {
+            Step::Field(field) => field.clone(),
+            Step::Index => format!("[{}]", self.index()),
+            Step::Key(ty) if self.chance(8) => format!("[{}]", self.expression(ty)),
+            Step::Key(ty) => format!("[{}]", self.after_effects(&self.simplest(ty))),
+        };
+        place.variable.clone() + &place.steps.iter().map(step).collect::<String>()
+    }
+
+    pub(crate) fn index(&mut self) -> String {
+        match self.rng.u32(..20) {
+            0 => "1".into(),
+            1 => format!("({} & 1)", self.expression(&INT)),
+            2 if self.chance(30) => format!("({} % 4)", self.expression(&INT)),
+            _ => self.after_effects("0"),
+        }
+    }
+
+    /// A fixed value, now and then with a statement before it, which may pause or change what is being indexed.
+    fn after_effects(&mut self, value: &str) -> String {
+        if !self.has_room() || self.chance(50) {
+            return value.into();
+        }
+        format!("(match () {{ _ => {{\n{}{value} }} }})", self.scoped(Writer::statement))
+    }
+}

@@ -1,0 +1,187 @@
+//! The state of writing one program: chance, the items so far, and what the current position allows.
+//!
+//! Every program ends. A function calls only those finished before it, or itself with less fuel, and loops are counted.
+
+use fastrand::Rng;
+
+use crate::operation::Operation;
+use crate::types::{Head, Type};
+
+/// About how many choices make a program. Larger ones mix more features, and take longer to compile.
+const BUDGET: std::ops::Range<i32> = 20..70;
+/// How deep expressions and statements nest.
+const MAX_DEPTH: u32 = 7;
+/// How often a loop turns at most, or a function recurses.
+pub(crate) const TURNS: u32 = 3;
+/// How often one piece of code may run. A value can double each time.
+const MAX_REPEATS: u32 = TURNS * TURNS;
+
+pub(crate) struct Writer {
+    pub(crate) seed: u64,
+    pub(crate) rng: Rng,
+    pub(crate) items: String,
+    pub(crate) declarations: Vec<Declaration>,
+    /// The calls of each function, with the repeats that it was written for.
+    pub(crate) functions: Vec<(Operation, u32)>,
+    /// A few types that most choices come from, so that values meet.
+    pub(crate) favourites: Vec<Type>,
+    pub(crate) scope: Scope,
+    pub(crate) budget: i32,
+    depth: u32,
+    names: u32,
+}
+
+pub(crate) struct Declaration {
+    pub(crate) is_struct: bool,
+    pub(crate) is_generic: bool,
+    /// The types of the fields. A struct has one variant, and no first variant needs a value of its own type.
+    pub(crate) variants: Vec<Vec<Type>>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Scope {
+    pub(crate) variables: Vec<Variable>,
+    pub(crate) can_pause: bool,
+    pub(crate) can_break: bool,
+    /// Whether there is a type `T`, and with it a variable `seed` of that type.
+    pub(crate) is_generic: bool,
+    pub(crate) exit: Exit,
+    pub(crate) yields: Option<Yields>,
+    pub(crate) repeats: u32,
+}
+
+/// How a `return` is written.
+#[derive(Clone, Default)]
+pub(crate) enum Exit {
+    #[default]
+    Forbidden,
+    Value(Type),
+    Fixed(&'static str),
+}
+
+#[derive(Clone)]
+pub(crate) struct Yields {
+    pub(crate) value: Type,
+    pub(crate) reply: Type,
+    /// Whether the plain form pushes to a list instead.
+    pub(crate) is_collected: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Variable {
+    pub(crate) name: String,
+    pub(crate) ty: Type,
+    pub(crate) can_change: bool,
+}
+
+/// One way to write something, with its weight. It gives nothing where it does not apply.
+pub(crate) type Choice<'a> = (u32, &'a dyn Fn(&mut Writer) -> Option<String>);
+
+impl Writer {
+    pub(crate) fn new(seed: u64) -> Writer {
+        let mut rng = Rng::with_seed(seed);
+        Writer {
+            seed,
+            budget: rng.i32(BUDGET),
+            rng,
+            items: String::new(),
+            declarations: Vec::new(),
+            functions: Vec::new(),
+            favourites: Vec::new(),
+            scope: Scope { repeats: 1, ..Scope::default() },
+            depth: 0,
+            names: 0,
+        }
+    }
+
+    pub(crate) fn chance(&mut self, percent: u32) -> bool {
+        self.rng.u32(..100) < percent
+    }
+
+    pub(crate) fn pick<V: Clone>(&mut self, items: &[V]) -> Option<V> {
+        self.rng.choice(items).cloned()
+    }
+
+    pub(crate) fn one_of(&mut self, texts: &[&'static str]) -> &'static str {
+        texts[self.rng.usize(..texts.len())]
+    }
+
+    /// Tries choices until one applies, which one of them must be able to.
+    pub(crate) fn choose(&mut self, choices: &[Choice<'_>]) -> String {
+        self.budget -= 1;
+        self.depth += 1;
+        loop {
+            let mut ticket = self.rng.u32(..choices.iter().map(|choice| choice.0).sum::<u32>());
+            let drawn =
+                choices.iter().find(|(weight, _)| ticket.checked_sub(*weight).map(|rest| ticket = rest).is_none());
+            if let Some(code) = drawn.unwrap().1(self) {
+                self.depth -= 1;
+                return code;
+            }
+        }
+    }
+
+    /// Whether to write something with parts, which gets less likely with depth.
+    pub(crate) fn has_room(&mut self) -> bool {
+        self.budget > 0 && self.rng.u32(..MAX_DEPTH) >= self.depth
+    }
+
+    pub(crate) fn can_repeat(&self) -> bool {
+        self.scope.repeats * TURNS <= MAX_REPEATS
+    }
+
+    pub(crate) fn name(&mut self, prefix: &str) -> String {
+        self.names += 1;
+        format!("{prefix}{}", self.names)
+    }
+
+    pub(crate) fn declare(&mut self, name: &str, ty: &Type, can_change: bool) {
+        self.scope.variables.retain(|variable| variable.name != name);
+        self.scope.variables.push(Variable { name: name.into(), ty: ty.clone(), can_change });
+    }
+
+    /// Declares a new name that cannot change.
+    pub(crate) fn bind(&mut self, ty: &Type) -> String {
+        let name = self.name("b");
+        self.declare(&name, ty, false);
+        name
+    }
+
+    /// Undoes what `write` does to the scope.
+    pub(crate) fn scoped<V>(&mut self, write: impl FnOnce(&mut Writer) -> V) -> V {
+        let outer = self.scope.clone();
+        let written = write(self);
+        self.scope = outer;
+        written
+    }
+
+    /// Writes the body of a function, which gets some depth back so that it is not always trivial.
+    pub(crate) fn in_function<V>(&mut self, scope: Scope, write: impl FnOnce(&mut Writer) -> V) -> V {
+        let depth = self.depth;
+        let outer = std::mem::replace(&mut self.scope, scope);
+        self.depth = depth.min(2);
+        let written = write(self);
+        (self.scope, self.depth) = (outer, depth);
+        written
+    }
+
+    /// The scope inside a closure or a `spawn` block.
+    pub(crate) fn captured(&self, can_pause: bool, result: &Type) -> Scope {
+        let kept = self.scope.variables.iter().filter(|variable| variable.ty.is_sendable());
+        let variables = kept.map(|variable| Variable { can_change: false, ..variable.clone() }).collect();
+        let exit = Exit::Value(result.clone());
+        Scope { variables, can_pause, can_break: false, exit, yields: None, ..self.scope }
+    }
+
+    /// The fields of each variant of a struct or an enum, with its type argument filled in.
+    pub(crate) fn variants(&self, ty: &Type) -> Vec<Vec<Type>> {
+        let Head::Declared { index, .. } = ty.head else { return Vec::new() };
+        let mut fill = |part: &Type| matches!(part.head, Head::Parameter(_)).then(|| ty.arguments[0].clone());
+        let variants = self.declarations[index].variants.iter();
+        variants.map(|fields| fields.iter().map(|field| field.rewrite(&mut fill)).collect()).collect()
+    }
+
+    pub(crate) fn is_struct(&self, ty: &Type) -> bool {
+        matches!(ty.head, Head::Declared { index, .. } if self.declarations[index].is_struct)
+    }
+}
