@@ -5,6 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use crate::marks::{Form, render};
+use crate::process::binary;
 use crate::statements::ALARM;
 
 /// Only there to end a run that hangs, whether it is busy or not.
@@ -55,7 +56,7 @@ pub(crate) fn judge(marked: &str, ways: &[Way]) -> Result<String, Fault> {
 fn run(marked: &str, way: Way) -> Result<String, Fault> {
     let script = tempfile::Builder::new().suffix(".kl").tempfile().unwrap();
     std::fs::write(&script, render(marked, way.form)).unwrap();
-    let mut command = Command::new(std::env::var_os("KL_VM").unwrap_or(env!("CARGO_BIN_EXE_vm").into()));
+    let mut command = Command::new(binary());
     command.args(["--check-leaks", "--engine", way.engine, "--workers", way.workers]).arg(script.path());
     // SAFETY: `limit` makes only system calls, so it is safe between `fork` and `exec`.
     let output = unsafe { command.pre_exec(limit) }.stdin(Stdio::null()).output().unwrap();

@@ -11,6 +11,8 @@ mod marks;
 mod operation;
 mod patterns;
 mod places;
+#[path = "../process/mod.rs"]
+mod process;
 mod program;
 mod shrink;
 mod statements;
@@ -22,14 +24,11 @@ use std::path::Path;
 
 use judge::{Fault, Way, judge, ways};
 use marks::{Form, render};
+use process::setting;
 use program::script;
 use shrink::shrink;
 
 const PROGRAMS_IN_A_SCRIPT: u64 = 10;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
-}
 
 #[test]
 fn every_way_to_run_a_program_agrees() {

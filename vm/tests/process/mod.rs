@@ -3,15 +3,25 @@
 
 use std::fs::{self, File};
 use std::io::Seek;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// Only there to end a run that hangs.
 const PATIENCE: Duration = Duration::from_secs(300);
 
+/// The `vm` to test. `KL_VM` names another build of it, such as a release build.
+pub(crate) fn binary() -> PathBuf {
+    std::env::var_os("KL_VM").map_or(env!("CARGO_BIN_EXE_vm").into(), PathBuf::from)
+}
+
 pub(crate) fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// A number from the environment, which is how the long form of a test asks for more.
+pub(crate) fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
 pub(crate) struct Folder(tempfile::TempDir);
@@ -41,7 +51,7 @@ impl Folder {
     }
 
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_vm"));
+        let mut command = Command::new(binary());
         command.args(arguments).current_dir(self.path()).stdin(Stdio::null());
         command
     }

@@ -1,0 +1,80 @@
+//! Takes a script through the compiler in this process, as `vm check` does.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex};
+use std::{fs, io};
+
+use kl_compiler::bytecode::Native;
+use kl_compiler::{Diagnostic, LibraryFile, Loader, Request, Roots, Sources};
+
+use crate::process::repository;
+
+static PRELUDE: LazyLock<Vec<LibraryFile>> = LazyLock::new(|| library("vm/library/prelude"));
+static MODULES: LazyLock<Vec<LibraryFile>> = LazyLock::new(|| library("vm/library"));
+
+pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
+
+fn library(folder: &str) -> Vec<LibraryFile> {
+    let file = |path: PathBuf| LibraryFile {
+        name: path.file_stem().unwrap().display().to_string().leak(),
+        text: fs::read_to_string(path).unwrap().leak(),
+    };
+    entries(&repository().join(folder)).into_iter().filter(|path| path.is_file()).map(file).collect()
+}
+
+/// A changed text in the place of a script, so that its imports are found.
+struct Mutant<'a> {
+    path: &'a Path,
+    text: &'a [u8],
+}
+
+impl Loader for Mutant<'_> {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let path = self.identify(path)?;
+        if path == self.identify(self.path)? { Ok(self.text.to_vec()) } else { fs::read(path) }
+    }
+
+    fn identify(&self, path: &Path) -> io::Result<PathBuf> {
+        let (path, home) = (path.canonicalize()?, repository().canonicalize()?);
+        if path.starts_with(home) { Ok(path) } else { Err(io::ErrorKind::NotFound.into()) }
+    }
+
+    fn prelude(&self) -> &[LibraryFile] {
+        &PRELUDE
+    }
+
+    fn modules(&self) -> &[LibraryFile] {
+        &MODULES
+    }
+}
+
+/// The table of natives is inside the `vm` binary. Nothing runs here, so any description of them will do.
+fn describe(name: &str) -> Option<Native> {
+    static NAMES: LazyLock<Mutex<HashSet<&str>>> = LazyLock::new(Mutex::default);
+    let mut names = NAMES.lock().unwrap();
+    let name = names.get(name).copied().unwrap_or_else(|| name.to_owned().leak());
+    names.insert(name);
+    Some(Native { name, takes: 0, can_fail: true })
+}
+
+/// Whether the compiler accepts the text. It panics if the compiler does, or blames itself, or refuses without a word.
+pub(crate) fn is_accepted(path: &Path, text: &[u8]) -> bool {
+    let render = |diagnostics: &[Diagnostic], sources: &Sources| {
+        let shown: String = diagnostics.iter().map(|diagnostic| diagnostic.render(sources, false)).collect();
+        assert!(!shown.contains("a fault in the compiler"), "{shown}");
+        diagnostics.iter().any(Diagnostic::is_error)
+    };
+    let (loader, roots) = (&Mutant { path, text }, Roots::All { also: None });
+    let request = Request { root: path, loader, natives: &describe, roots, weave: true, warn: true };
+    let outcome = kl_compiler::compile(&request);
+    match &outcome {
+        Ok(compiled) => assert!(!render(&compiled.warnings, &compiled.program.sources), "accepted with an error"),
+        Err(rejected) => assert!(render(&rejected.diagnostics, &rejected.sources), "refused without an error"),
+    }
+    outcome.is_ok()
+}
