@@ -5,11 +5,11 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use crate::marks::{Form, render};
-use crate::process::binary;
+use crate::process::{binary, slowdown};
 use crate::statements::ALARM;
 
 /// Only there to end a run that hangs, whether it is busy or not.
-const CPU_SECONDS: libc::rlim_t = 20;
+const CPU_SECONDS: u32 = 20;
 const WALL_SECONDS: u32 = 900;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,8 +58,9 @@ fn run(marked: &str, way: Way) -> Result<String, Fault> {
     std::fs::write(&script, render(marked, way.form)).unwrap();
     let mut command = Command::new(binary());
     command.args(["--check-leaks", "--engine", way.engine, "--workers", way.workers]).arg(script.path());
+    let slowdown = slowdown();
     // SAFETY: `limit` makes only system calls, so it is safe between `fork` and `exec`.
-    let output = unsafe { command.pre_exec(limit) }.stdin(Stdio::null()).output().unwrap();
+    let output = unsafe { command.pre_exec(move || limit(slowdown)) }.stdin(Stdio::null()).output().unwrap();
 
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
     if !output.status.success() || !stderr.is_empty() {
@@ -74,11 +75,12 @@ fn run(marked: &str, way: Way) -> Result<String, Fault> {
     Ok(stdout)
 }
 
-fn limit() -> io::Result<()> {
+fn limit(slowdown: u32) -> io::Result<()> {
+    let seconds = (CPU_SECONDS * slowdown).into();
     // SAFETY: the one pointer is to a value that outlives the call.
     unsafe {
-        libc::alarm(WALL_SECONDS);
-        libc::setrlimit(libc::RLIMIT_CPU, &libc::rlimit { rlim_cur: CPU_SECONDS, rlim_max: CPU_SECONDS });
+        libc::alarm(WALL_SECONDS * slowdown);
+        libc::setrlimit(libc::RLIMIT_CPU, &libc::rlimit { rlim_cur: seconds, rlim_max: seconds });
     }
     Ok(())
 }

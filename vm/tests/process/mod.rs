@@ -24,6 +24,11 @@ pub(crate) fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
+/// How many times slower than usual `vm` may be, as under valgrind.
+pub(crate) fn slowdown() -> u32 {
+    setting("KL_SLOWDOWN", 1) as u32
+}
+
 pub(crate) struct Folder(tempfile::TempDir);
 
 #[derive(Debug, PartialEq)]
@@ -67,7 +72,7 @@ pub(crate) fn finish(command: &mut Command) -> Run {
     let mut child =
         command.stdout(outputs[0].try_clone().unwrap()).stderr(outputs[1].try_clone().unwrap()).spawn().unwrap();
     let start = Instant::now();
-    while child.try_wait().unwrap().is_none() && start.elapsed() < PATIENCE {
+    while child.try_wait().unwrap().is_none() && start.elapsed() < PATIENCE * slowdown() {
         std::thread::sleep(Duration::from_millis(2));
     }
     _ = child.kill();
