@@ -16,7 +16,7 @@ macro_rules! library {
 }
 
 const PRELUDE: &[LibraryFile] = library!("prelude/": core generator list lock mailbox map number task text);
-const MODULES: &[LibraryFile] = library!("": math os random time);
+const MODULES: &[LibraryFile] = library!("": fs http io math net os random time);
 
 pub(crate) struct Files;
 

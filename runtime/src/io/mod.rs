@@ -1,11 +1,24 @@
-//! The run's contact with the outside: its output, its clock, and the readiness of sockets and pipes.
+//! The run's contact with the outside: its output and clock, and sockets, files, child processes and HTTP.
+//!
+//! Whatever waits is a Rust future. Sockets and pipes wait on the poller, and calls that can only block on the pool.
 
+pub mod child;
 mod clock;
+mod endpoint;
+mod fault;
+pub mod files;
+pub mod http;
+pub mod net;
 mod output;
+mod outside;
 mod poller;
+mod pool;
+pub mod reader;
+mod turns;
 
 pub(crate) use clock::Clock;
 pub use output::Streams;
 pub(crate) use output::{Broken, Output};
+pub use outside::Outside;
 pub(crate) use poller::Poller;
 pub use poller::{Direction, Polled, Sources};

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 /// A larger buffer saves system calls; this one fills a pipe in one.
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// How soon a full stream that was left in non-blocking mode is tried again: throughput against idle wake-ups.
+/// How soon a standard stream that was left in non-blocking mode is tried again: throughput against idle wake-ups.
 const RETRY: Duration = Duration::from_millis(1);
 
 /// Where a run's output goes. The default is the process's own streams.
@@ -130,7 +130,7 @@ fn write_fully(stream: &mut dyn Write, mut bytes: &[u8]) -> io::Result<()> {
     patiently(|| stream.flush())
 }
 
-fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+pub(super) fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     loop {
         match attempt() {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}

@@ -9,7 +9,6 @@ use foldhash::HashMap;
 use mio::event::Source;
 use mio::{Events, Interest, Token};
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 /// More events at a time save system calls, and delay the first of them.
 const EVENTS: usize = 256;
@@ -48,10 +47,12 @@ struct Readiness {
     events: u64,
     /// The count at which an attempt would have blocked.
     exhausted_at: Option<u64>,
-    wakers: SmallVec<[Waker; 1]>,
+    /// The other side has ended or failed, which no later event will say again.
+    ended: bool,
+    waker: Option<Waker>,
 }
 
-/// A non-blocking socket or pipe that futures can wait on.
+/// A non-blocking socket or pipe that futures can wait on, one at a time in each direction.
 pub struct Polled<S: Source> {
     source: S,
     token: Token,
@@ -76,11 +77,13 @@ impl Poller {
         let table = self.sources.table.lock();
         for event in &self.events {
             let Some(readiness) = table.sources.get(&event.token()) else { continue };
-            let ready = [event.is_readable() || event.is_read_closed(), event.is_writable() || event.is_write_closed()];
-            for (readiness, _) in readiness.lock().iter_mut().zip(ready).filter(|(_, ready)| *ready || event.is_error())
-            {
-                readiness.events += 1;
-                wakers.extend(readiness.wakers.drain(..));
+            let news = [(event.is_readable(), event.is_read_closed()), (event.is_writable(), event.is_write_closed())];
+            for (readiness, (ready, closed)) in readiness.lock().iter_mut().zip(news) {
+                readiness.ended |= closed || event.is_error();
+                if ready || readiness.ended {
+                    readiness.events += 1;
+                    wakers.extend(readiness.waker.take());
+                }
             }
         }
         wakers
@@ -117,27 +120,49 @@ impl<S: Source> Polled<S> {
         &self,
         direction: Direction,
         context: &mut Context,
+        attempt: impl FnMut(&S) -> io::Result<T>,
+    ) -> Poll<io::Result<T>> {
+        self.poll_draining(direction, context, attempt, |_| false)
+    }
+
+    /// The same, where a result can show that the next attempt would block, which saves that system call.
+    pub(super) fn poll_draining<T>(
+        &self,
+        direction: Direction,
+        context: &mut Context,
         mut attempt: impl FnMut(&S) -> io::Result<T>,
+        drained: impl Fn(&T) -> bool,
     ) -> Poll<io::Result<T>> {
         loop {
-            let events = {
+            let (events, ended) = {
                 let readiness = &mut self.readiness.lock()[direction as usize];
                 if readiness.exhausted_at == Some(readiness.events) {
-                    if !readiness.wakers.iter().any(|waker| waker.will_wake(context.waker())) {
-                        readiness.wakers.push(context.waker().clone());
-                    }
+                    readiness.waker = Some(context.waker().clone());
                     return Poll::Pending;
                 }
-                readiness.events
+                (readiness.events, readiness.ended)
             };
+            let exhaust = || self.readiness.lock()[direction as usize].exhausted_at = Some(events);
             match attempt(&self.source) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    self.readiness.lock()[direction as usize].exhausted_at = Some(events);
+                Err(error) if error.kind() == ErrorKind::WouldBlock => exhaust(),
+                result => {
+                    if !ended && result.as_ref().is_ok_and(drained) {
+                        exhaust();
+                    }
+                    return Poll::Ready(result);
                 }
-                result => return Poll::Ready(result),
             }
         }
+    }
+
+    /// Has those who wait try again, as an event would.
+    pub(super) fn stir(&self) {
+        let wakers = self.readiness.lock().each_mut().map(|readiness| {
+            readiness.events += 1;
+            readiness.waker.take()
+        });
+        wakers.into_iter().flatten().for_each(Waker::wake);
     }
 }
 

@@ -61,7 +61,10 @@ fn answer(shared: &Arc<Shared>, signal: i32) {
     if signal == SIGQUIT {
         shared.solo.0.end();
         return census::report(shared, |tasks| format!("SIGQUIT: {tasks} unfinished"));
+    } else if shared.outside.deliver_interrupt() {
+        return;
     }
+    shared.outside.children.kill_all();
     let (flushed, done) = mpsc::channel();
     let shared = shared.clone();
     _ = thread::Builder::new().spawn(move || flushed.send(shared.reporter.output.seal()));

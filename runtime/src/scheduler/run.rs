@@ -89,6 +89,7 @@ fn try_run(engine: &'static dyn Engine, main: State, options: Options) -> io::Re
     if complete {
         threads.into_iter().for_each(|thread| _ = thread.join());
     }
+    shared.outside.children.kill_all();
     shared.reporter.settle();
     let status = match (shared.reporter.output.seal(), shared.finale()) {
         (Err(Broken::Fault), _) => 1,

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::idle::{Idle, Outlook};
 use super::seat::Seat;
 use super::timers::Timers;
-use crate::io::{Broken, Clock, Output, Poller, Sources, Streams};
+use crate::io::{Broken, Clock, Output, Outside, Poller, Sources, Streams};
 use crate::report::{Locate, Reporter};
 use crate::sync::atomic;
 use crate::sync::solo::{self, Solo};
@@ -51,6 +51,7 @@ pub(super) struct Shared {
     seats: Box<[OnceLock<Arc<Seat>>]>,
     pub(super) idle: Idle<Poller>,
     pub(super) sources: Arc<Sources>,
+    pub(super) outside: Outside,
     pub(super) clock: Clock,
     pub(super) reporter: Arc<Reporter>,
     finale: OnceLock<Finale>,
@@ -73,6 +74,7 @@ impl Shared {
             solo: Apart(Solo::new()),
             seats: (0..MAX_THREADS).map(|_| OnceLock::new()).collect(),
             idle: Idle::new(poller, Box::new(move || bell.ring())),
+            outside: Outside::new(&sources),
             sources,
             clock: Clock::start(),
             reporter: Arc::new(Reporter::new(Output::new(streams), locate)),

@@ -113,6 +113,15 @@ impl Shape {
         })
     }
 
+    /// The shape of a struct's field, or of a field of an enum's last variant, such as the content of an option.
+    #[inline]
+    pub fn field(&self, index: usize) -> &'static Shape {
+        match self.kind() {
+            ShapeKind::Aggregate(Aggregate { variants, .. }) => variants[variants.len() - 1].fields[index].shape,
+            _ => unreachable!("{} has no fields", self.name),
+        }
+    }
+
     /// The type argument of a handle, such as the messages of a mailbox.
     #[inline]
     pub fn argument(&self, index: usize) -> &'static Shape {

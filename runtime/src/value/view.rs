@@ -23,6 +23,11 @@ pub enum View<'a> {
 }
 
 impl<'a> ValueRef<'a> {
+    #[inline]
+    pub fn as_string(self) -> Option<&'a str> {
+        if let View::String(string) = self.view() { Some(string) } else { None }
+    }
+
     #[inline(always)]
     pub fn view(self) -> View<'a> {
         let kind = self.shape().kind();
@@ -45,6 +50,13 @@ impl<'a> ValueRef<'a> {
                 _ => View::Identity(*word),
             }
         }
+    }
+}
+
+impl Map {
+    /// The entries of a map from strings to strings.
+    pub fn strings(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.iter().filter_map(|(key, value)| key.as_string().zip(value.as_string()))
     }
 }
 

@@ -322,7 +322,7 @@ macro_rules! tuple_outputs {
     )*};
 }
 
-tuple_outputs!(() (a: A, b: B) (a: A, b: B, c: C));
+tuple_outputs!(() (a: A, b: B) (a: A, b: B, c: C) (a: A, b: B, c: C, d: D) (a: A, b: B, c: C, d: D, e: E));
 
 /// What a native's Rust function gives.
 pub(crate) trait Ending {

@@ -1,12 +1,17 @@
 //! The table of natives: the functions that the library declares without a body, and those that lowering calls.
 
 mod binding;
+mod child;
 mod failure;
+mod fs;
 mod generator;
+mod http;
+mod io;
 mod list;
 mod lock;
 mod mailbox;
 mod map;
+mod net;
 mod number;
 mod os;
 mod select;
@@ -15,6 +20,7 @@ mod task;
 mod text;
 mod time;
 mod value;
+mod waiting;
 
 use std::sync::LazyLock;
 
@@ -23,12 +29,17 @@ use foldhash::HashMap;
 use kl_compiler::bytecode::Native;
 
 const TABLES: &[&[Binding]] = &[
+    child::NATIVES,
     failure::NATIVES,
+    fs::NATIVES,
     generator::NATIVES,
+    http::NATIVES,
+    io::NATIVES,
     list::NATIVES,
     lock::NATIVES,
     mailbox::NATIVES,
     map::NATIVES,
+    net::NATIVES,
     number::NATIVES,
     os::NATIVES,
     select::NATIVES,

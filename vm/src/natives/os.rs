@@ -5,6 +5,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{List, Text};
 
 use super::binding::natives;
+use super::waiting::{Waited, wait};
 use crate::context::{Context, NativeCall};
 
 natives!(
@@ -22,5 +23,14 @@ natives!(
     fn exit(worker: &mut Worker, status: i64) -> Fallible<()> {
         let unfit = |_| Failure::new("value", format!("an exit status is from 0 to 255, and {status} is not"));
         worker.exit(u8::try_from(status).map_err(unfit)?)
+    }
+
+    #[native("os.wait_for_interrupt", finish = Worker::finish_future)]
+    fn wait_for_interrupt(worker: &mut Worker, call: &NativeCall) -> Waited {
+        let interrupt = worker.outside().next_interrupt();
+        wait(worker, call, async {
+            interrupt.await;
+            Ok(())
+        })
     }
 );

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake};
 
 use crate::failure::Fallible;
-use crate::io::Sources;
+use crate::io::{Outside, Sources};
 use crate::scheduler::idle::Address;
 use crate::scheduler::shared::Shared;
 use crate::scheduler::worker::{Step, Worker};
@@ -33,6 +33,10 @@ impl Worker {
     /// Where sockets and pipes are registered.
     pub fn sources(&self) -> &Arc<Sources> {
         &self.shared.sources
+    }
+
+    pub fn outside(&self) -> &Outside {
+        &self.shared.outside
     }
 
     /// The wait keeps the program alive, and a cancel drops the future.

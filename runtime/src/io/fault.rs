@@ -1,0 +1,77 @@
+//! Turns an error of the system into a script's `Error`, which names the operation, its subject and the cause.
+
+use std::fmt::{self, Display};
+use std::io::{self, ErrorKind};
+
+use crate::failure::{Error, Failure};
+
+/// A cause that the system has no number for, on its way through code that passes `io::Error`s.
+#[derive(Debug)]
+struct Cause {
+    kind: &'static str,
+    code: &'static str,
+    text: String,
+}
+
+impl Display for Cause {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.text)
+    }
+}
+
+impl std::error::Error for Cause {}
+
+/// An error of the kind `io` with this code.
+pub(super) fn coded(code: &'static str, text: impl Display) -> io::Error {
+    io::Error::other(Cause { kind: "io", code, text: text.to_string() })
+}
+
+/// An error of the kind `value`.
+pub(super) fn unfit(text: impl Display) -> io::Error {
+    io::Error::other(Cause { kind: "value", code: "", text: text.to_string() })
+}
+
+/// An error of the kind `closed`.
+pub(super) fn closed(text: impl Display) -> io::Error {
+    io::Error::other(Cause { kind: "closed", code: "", text: text.to_string() })
+}
+
+/// Reads "cannot {operation} {subject}: {cause}".
+#[cold]
+pub(super) fn cannot(operation: &str, subject: impl Display, error: &io::Error) -> Failure {
+    let (kind, code, cause) = match error.get_ref().and_then(|inner| inner.downcast_ref::<Cause>()) {
+        Some(cause) => (cause.kind, cause.code, cause.text.clone()),
+        None => ("io", code(error), wording(error)),
+    };
+    Error { kind: kind.into(), code: code.into(), message: format!("cannot {operation} {subject}: {cause}") }.into()
+}
+
+/// The system's words, to follow a colon.
+fn wording(error: &io::Error) -> String {
+    let text = error.to_string();
+    let mut text = text.split(" (os error").next().unwrap_or_default().to_owned();
+    if let Some(first) = text.get_mut(..1) {
+        first.make_ascii_lowercase();
+    }
+    text
+}
+
+fn code(error: &io::Error) -> &'static str {
+    match error.kind() {
+        ErrorKind::NotFound => "not_found",
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => "denied",
+        ErrorKind::AlreadyExists => "exists",
+        ErrorKind::IsADirectory => "is_dir",
+        ErrorKind::NotADirectory => "not_dir",
+        ErrorKind::DirectoryNotEmpty => "not_empty",
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "full",
+        ErrorKind::ConnectionRefused => "refused",
+        ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted | ErrorKind::BrokenPipe => "reset",
+        ErrorKind::AddrInUse => "in_use",
+        ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable | ErrorKind::AddrNotAvailable => "unreachable",
+        ErrorKind::TimedOut => "timed_out",
+        ErrorKind::InvalidInput | ErrorKind::InvalidFilename => "invalid",
+        _ if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => "too_many_files",
+        _ => "other",
+    }
+}

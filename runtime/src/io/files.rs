@@ -1,0 +1,182 @@
+//! Files, folders and standard input. Every call is made on the pool.
+
+use std::fmt::{self, Display};
+use std::fs::{self, OpenOptions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::Path;
+use std::pin::Pin;
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll, Waker, ready};
+
+use parking_lot::Mutex;
+
+use super::output::patiently;
+use super::pool::{Job, blocking};
+use super::reader::{self, Reader, Supply};
+use super::{endpoint, fault};
+use crate::failure::Fallible;
+use crate::value::{MAX_BYTES, Text};
+
+/// Each read that fills its chunk doubles the next, between these. Larger ones save trips to the pool and cost memory.
+const CHUNK_BYTES: (usize, usize) = (16 << 10, 512 << 10);
+
+/// Standard input belongs to the process, and so does what has been read ahead from it.
+static STANDARD_INPUT: LazyLock<Reader<File>> =
+    LazyLock::new(|| File::reader("standard input".into(), Box::new(io::stdin())));
+
+/// An open file that is read from start to end.
+pub struct File {
+    name: String,
+    state: Mutex<Option<Open>>,
+}
+
+struct Open {
+    source: Arc<Mutex<Box<dyn Read + Send>>>,
+    chunk_bytes: usize,
+    /// It outlives a read that is cancelled, and the next read takes its bytes.
+    job: Option<Job<Vec<u8>>>,
+    /// Of the last read that had to wait, for `close`.
+    waker: Option<Waker>,
+}
+
+impl File {
+    fn reader(name: String, source: Box<dyn Read + Send>) -> Reader<File> {
+        let open = Open { source: Arc::new(Mutex::new(source)), chunk_bytes: CHUNK_BYTES.0, job: None, waker: None };
+        Reader::new(File { name, state: Mutex::new(Some(open)) })
+    }
+}
+
+impl Display for File {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.name)
+    }
+}
+
+impl Supply for File {
+    const IS_FILE: bool = true;
+
+    fn poll_supply(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
+        let mut state = self.state.lock();
+        let open = state.as_mut().ok_or_else(endpoint::closed)?;
+        open.waker = Some(context.waker().clone());
+        let job = open.job.get_or_insert_with(|| {
+            let (source, size) = (open.source.clone(), open.chunk_bytes);
+            blocking(move || {
+                let mut chunk = vec![0; size];
+                let count = patiently(|| source.lock().read(&mut chunk))?;
+                chunk.truncate(count);
+                Ok(chunk)
+            })
+        });
+        let chunk = ready!(Pin::new(job).poll(context));
+        (open.job, open.waker) = (None, None);
+        let chunk = chunk?;
+        open.chunk_bytes = (2 * chunk.len()).clamp(CHUNK_BYTES.0, CHUNK_BYTES.1);
+        bytes.extend_from_slice(&chunk);
+        Poll::Ready(Ok(chunk.len()))
+    }
+
+    fn close(&self) {
+        let open = self.state.lock().take();
+        open.and_then(|open| open.waker).into_iter().for_each(Waker::wake);
+    }
+}
+
+pub fn standard_input() -> &'static Reader<File> {
+    &STANDARD_INPUT
+}
+
+async fn on_path<T: Send + 'static>(
+    operation: &str,
+    path: &str,
+    call: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+) -> Fallible<T> {
+    let owned = path.to_owned();
+    blocking(move || call(owned.as_ref())).await.map_err(|error| fault::cannot(operation, path, &error))
+}
+
+pub async fn open(path: String) -> Fallible<Reader<File>> {
+    let file = on_path("open", &path, |path| {
+        let file = fs::File::open(path)?;
+        if file.metadata()?.is_dir() { Err(ErrorKind::IsADirectory.into()) } else { Ok(file) }
+    });
+    let file = Box::new(file.await?);
+    Ok(File::reader(path, file))
+}
+
+pub async fn read_bytes(path: String) -> Fallible<Text> {
+    Text::new(on_path("read", &path, read_whole).await?)
+}
+
+pub async fn read_text(path: String) -> Fallible<Text> {
+    let bytes = on_path("read", &path, read_whole).await?;
+    Text::new(reader::as_text(&bytes).map_err(|error| fault::cannot("read", &path, &error))?)
+}
+
+/// A device or a pipe has no size to go by, so the limit is also applied to what comes.
+fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
+    let (file, limit) = (fs::File::open(path)?, MAX_BYTES as u64);
+    let size = file.metadata()?.len();
+    if size > limit {
+        return Err(reader::too_large());
+    }
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_BYTES { Err(reader::too_large()) } else { Ok(bytes) }
+}
+
+pub async fn write(path: String, bytes: Vec<u8>) -> Fallible<()> {
+    on_path("write", &path, |path| fs::write(path, bytes)).await
+}
+
+pub async fn append(path: String, bytes: Vec<u8>) -> Fallible<()> {
+    on_path("append to", &path, move |path| OpenOptions::new().append(true).create(true).open(path)?.write_all(&bytes))
+        .await
+}
+
+/// `None` if nothing is there.
+pub async fn metadata(path: String) -> Fallible<Option<fs::Metadata>> {
+    on_path("look at", &path, |path| match fs::metadata(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        found => found.map(Some),
+    })
+    .await
+}
+
+pub async fn size(path: String) -> Fallible<i64> {
+    on_path("look at", &path, |path| Ok(fs::metadata(path)?.len() as i64)).await
+}
+
+pub async fn list(path: String) -> Fallible<Vec<String>> {
+    on_path("list", &path, |path| {
+        let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+        let mut names = names.collect::<io::Result<Vec<_>>>()?;
+        names.sort_unstable();
+        Ok(names)
+    })
+    .await
+}
+
+pub async fn make_dir(path: String) -> Fallible<()> {
+    on_path("make the folder", &path, |path| fs::create_dir_all(path)).await
+}
+
+pub async fn remove(path: String) -> Fallible<()> {
+    on_path("remove", &path, |path| if is_real_folder(path)? { fs::remove_dir(path) } else { fs::remove_file(path) })
+        .await
+}
+
+pub async fn remove_all(path: String) -> Fallible<()> {
+    let remove = |path: &Path| if is_real_folder(path)? { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    on_path("remove", &path, remove).await
+}
+
+/// A link to a folder is not one.
+fn is_real_folder(path: &Path) -> io::Result<bool> {
+    Ok(fs::symlink_metadata(path)?.is_dir())
+}
+
+pub async fn rename(from: String, to: String) -> Fallible<()> {
+    let operation = format!("rename {from} to");
+    on_path(&operation, &to, |to| fs::rename(from, to)).await
+}

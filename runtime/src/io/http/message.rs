@@ -1,0 +1,85 @@
+//! What requests and responses have in common: their limits, their headers and their bodies.
+
+use std::borrow::Cow;
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use http::header::{COOKIE, HeaderMap, HeaderName, HeaderValue};
+use hyper::body::{Body, Frame, Incoming, SizeHint};
+
+use crate::failure::{Failure, Fallible};
+
+pub(super) const MAX_HEAD_BYTES: usize = 64 << 10;
+
+/// hyper sets aside room for this many for each message that it parses.
+pub(super) const MAX_HEADERS: usize = 1000;
+
+pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
+
+/// Checks a script's headers, so that none can be read as more than one.
+pub fn header_map<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Fallible<HeaderMap> {
+    let unfit = |message: String| Failure::new("value", message);
+    let mut headers = HeaderMap::new();
+    for (name, value) in pairs {
+        let key = HeaderName::try_from(name).map_err(|_| unfit(format!("{name:?} cannot be the name of a header")))?;
+        let value = HeaderValue::from_bytes(value.as_bytes())
+            .map_err(|_| unfit(format!("the header `{name}` holds a line break or another control character")))?;
+        if headers.len() == MAX_HEADERS {
+            return Err(unfit(format!("a message cannot have more than {MAX_HEADERS} headers")));
+        }
+        headers.append(key, value);
+    }
+    Ok(headers)
+}
+
+/// Each name once, with its values joined.
+pub fn header_texts(headers: &HeaderMap) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
+    headers.keys().map(|name| {
+        let separator = if name == COOKIE { "; " } else { ", " };
+        let values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        (name.as_str(), values.reduce(|joined, value| joined + separator + value).unwrap_or_default())
+    })
+}
+
+/// A body that is all in memory.
+pub(super) struct Whole(pub(super) Bytes);
+
+impl Body for Whole {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        Poll::Ready((!self.0.is_empty()).then(|| Ok(Frame::data(std::mem::take(&mut self.0)))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.0.len() as u64)
+    }
+}
+
+pub(super) enum BodyFault {
+    TooLarge,
+    Broken(hyper::Error),
+}
+
+/// Adds a body to `bytes`. One that is declared too large is refused before any of it is asked for.
+pub(super) fn poll_body(
+    body: &mut Incoming,
+    context: &mut Context,
+    bytes: &mut Vec<u8>,
+    max: usize,
+) -> Poll<Result<(), BodyFault>> {
+    loop {
+        if body.size_hint().lower().saturating_add(bytes.len() as u64) > max as u64 {
+            return Poll::Ready(Err(BodyFault::TooLarge));
+        }
+        let Some(frame) = ready!(Pin::new(&mut *body).poll_frame(context)) else { return Poll::Ready(Ok(())) };
+        bytes.extend_from_slice(frame.map_err(BodyFault::Broken)?.data_ref().map_or(&[], |data| data));
+    }
+}

@@ -1,0 +1,49 @@
+//! What one run keeps of the outside between calls: its children, its idle HTTP connections, and the wait for Ctrl-C.
+
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::child::Children;
+use super::http::Client;
+use super::poller::Sources;
+use super::turns::Event;
+
+pub struct Outside {
+    pub children: Arc<Children>,
+    pub client: Arc<Client>,
+    /// Only those who wait hold it.
+    interrupt: Mutex<Weak<Event>>,
+}
+
+impl Outside {
+    pub(crate) fn new(sources: &Arc<Sources>) -> Outside {
+        raise_file_limit();
+        let (children, client) = (Children::new(sources.clone()), Client::new(sources.clone()));
+        Outside { children: children.into(), client: client.into(), interrupt: Mutex::default() }
+    }
+
+    pub fn next_interrupt(&self) -> impl Future<Output = ()> + use<> {
+        let mut awaited = self.interrupt.lock();
+        let event = awaited.upgrade().unwrap_or_default();
+        *awaited = Arc::downgrade(&event);
+        async move { event.wait().await }
+    }
+
+    /// Tells whether any task was waiting for it.
+    pub(crate) fn deliver_interrupt(&self) -> bool {
+        let awaited = std::mem::take(&mut *self.interrupt.lock());
+        awaited.upgrade().inspect(|event| event.set()).is_some()
+    }
+}
+
+/// The usual soft limit of 1,024 is there for programs that use `select`. If the system refuses, the limit stays.
+fn raise_file_limit() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls get a pointer to one `rlimit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: limit.rlim_max, ..limit });
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The threads that make the calls which can only block. They start when they are needed, and end when they are not.
+//!
+//! They are not workers, so what they are given must hold no script value.
+
+use std::collections::VecDeque;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::thread;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+/// More let more slow calls overlap, such as look-ups of names, and cost a stack each.
+const MAX_THREADS: usize = 128;
+
+/// How long a thread waits for more work: starting threads again against keeping their stacks.
+const LINGER: Duration = Duration::from_secs(10);
+
+static POOL: Mutex<Pool> = Mutex::new(Pool { queue: VecDeque::new(), threads: 0, free: 0 });
+static WORK_CAME: Condvar = Condvar::new();
+
+/// It makes its call, and gives the waker of whoever waits for the result.
+type Work = Box<dyn FnOnce() -> Option<Waker> + Send>;
+
+struct Pool {
+    queue: VecDeque<Work>,
+    threads: usize,
+    /// Threads that are not in a call.
+    free: usize,
+}
+
+/// The result of a call. If this is dropped, a call that has begun goes on to its end, and any other is never made.
+pub(super) struct Job<T>(Arc<Mutex<Slot<T>>>);
+
+struct Slot<T> {
+    result: Option<io::Result<T>>,
+    waker: Option<Waker>,
+}
+
+pub(super) fn blocking<T: Send + 'static>(call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Job<T> {
+    let job = Job(Arc::new(Mutex::new(Slot { result: None, waker: None })));
+    let slot = Arc::downgrade(&job.0);
+    let work = move || {
+        let slot = slot.upgrade()?;
+        let result = call();
+        let mut slot = slot.lock();
+        slot.result = Some(result);
+        slot.waker.take()
+    };
+    if let Err(error) = submit(Box::new(work)) {
+        job.0.lock().result = Some(Err(error));
+    }
+    job
+}
+
+fn submit(work: Work) -> io::Result<()> {
+    let mut pool = POOL.lock();
+    if pool.queue.len() >= pool.free && pool.threads < MAX_THREADS {
+        match thread::Builder::new().name("pool".into()).spawn(serve) {
+            Ok(_) => (pool.threads, pool.free) = (pool.threads + 1, pool.free + 1),
+            Err(error) if pool.threads == 0 => return Err(error),
+            // The work waits for one of the threads that there are.
+            Err(_) => {}
+        }
+    }
+    pool.queue.push_back(work);
+    drop(pool);
+    WORK_CAME.notify_one();
+    Ok(())
+}
+
+fn serve() {
+    let mut pool = POOL.lock();
+    loop {
+        if let Some(work) = pool.queue.pop_front() {
+            pool.free -= 1;
+            let waker = MutexGuard::unlocked(&mut pool, work);
+            // The thread is free before the task goes on, so a series of calls needs only this one.
+            pool.free += 1;
+            MutexGuard::unlocked(&mut pool, || waker.into_iter().for_each(Waker::wake));
+        } else if WORK_CAME.wait_for(&mut pool, LINGER).timed_out() && pool.queue.is_empty() {
+            (pool.threads, pool.free) = (pool.threads - 1, pool.free - 1);
+            return;
+        }
+    }
+}
+
+impl<T> Future for Job<T> {
+    type Output = io::Result<T>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<T>> {
+        let mut slot = self.0.lock();
+        slot.waker = Some(context.waker().clone());
+        slot.result.take().map_or(Poll::Pending, Poll::Ready)
+    }
+}

@@ -1,0 +1,214 @@
+//! Buffered reading of lines and runs of bytes, the same for sockets, files and pipes.
+//!
+//! Bytes leave the buffer only in the step that returns them, so a read that is cancelled loses nothing.
+
+use std::fmt::Display;
+use std::future::poll_fn;
+use std::io;
+use std::task::{Context, Poll};
+
+use parking_lot::Mutex;
+
+use super::turns::Turns;
+use super::{endpoint, fault};
+use crate::failure::{Failure, Fallible};
+use crate::value::{MAX_BYTES, Text};
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// Reads in a row after which a task lets others run: their delay against the cost of a pause.
+const READS_IN_A_TURN: usize = 16;
+
+/// Where a reader's bytes come from. It displays as the path or address that an error names.
+pub trait Supply: Display + Send + Sync + 'static {
+    /// Whether it is a file, which may start with a byte order mark.
+    const IS_FILE: bool = false;
+
+    /// Appends some bytes and gives their number, which is zero at the end.
+    fn poll_supply(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>>;
+
+    fn close(&self);
+}
+
+/// What one read asks for.
+#[derive(Clone, Copy)]
+pub enum Portion {
+    /// Whatever has come, which is nothing only at the end.
+    UpTo(usize),
+    Exactly(usize),
+    /// A line of at most this many bytes, without its ending.
+    LineBytes(usize),
+    /// A line as a string.
+    Line,
+    /// The rest as a string.
+    Rest,
+    RestBytes,
+}
+
+pub struct Reader<S> {
+    supply: S,
+    buffer: Mutex<Buffer>,
+    turns: Turns,
+}
+
+#[derive(Default)]
+struct Buffer {
+    bytes: Vec<u8>,
+    /// How many of them have been taken.
+    start: usize,
+    /// How many after those are known not to end a line, which keeps a long line linear.
+    searched: usize,
+    may_have_mark: bool,
+    /// The rest of a line that was too long has yet to be dropped.
+    skipping: bool,
+    ended: bool,
+    closed: bool,
+}
+
+/// The result of a read, which is `None` if there are no more lines; or pending, if more bytes must come first.
+type Taken = Poll<io::Result<Option<Text>>>;
+
+impl<S: Supply> Reader<S> {
+    pub(super) fn new(supply: S) -> Reader<S> {
+        let buffer = Mutex::new(Buffer { may_have_mark: S::IS_FILE, ..Buffer::default() });
+        Reader { supply, buffer, turns: Turns::default() }
+    }
+
+    pub(super) fn supply(&self) -> &S {
+        &self.supply
+    }
+
+    /// Reads from the buffer alone.
+    #[inline]
+    pub fn try_read(&self, portion: Portion) -> Poll<Fallible<Option<Text>>> {
+        self.buffer.lock().take(portion).map_err(|error| self.failure(&error))
+    }
+
+    pub async fn read(&self, portion: Portion) -> Fallible<Option<Text>> {
+        let _turn = self.turns.take().await;
+        poll_fn(|context| self.poll_read(context, portion)).await.map_err(|error| self.failure(&error))
+    }
+
+    fn poll_read(&self, context: &mut Context, portion: Portion) -> Taken {
+        let buffer = &mut *self.buffer.lock();
+        for _ in 0..READS_IN_A_TURN {
+            if let taken @ Poll::Ready(_) = buffer.take(portion) {
+                return taken;
+            }
+            buffer.bytes.drain(..std::mem::take(&mut buffer.start));
+            let Poll::Ready(count) = self.supply.poll_supply(context, &mut buffer.bytes)? else {
+                if buffer.bytes.is_empty() {
+                    buffer.bytes = Vec::new();
+                }
+                return Poll::Pending;
+            };
+            buffer.ended = count == 0;
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    }
+
+    /// What has not been read is dropped.
+    pub fn close(&self) {
+        *self.buffer.lock() = Buffer { closed: true, ..Buffer::default() };
+        self.supply.close();
+    }
+
+    fn failure(&self, error: &io::Error) -> Failure {
+        fault::cannot("read from", &self.supply, error)
+    }
+}
+
+impl Buffer {
+    fn unread(&self) -> &[u8] {
+        &self.bytes[self.start..]
+    }
+
+    fn consume(&mut self, count: usize) -> &[u8] {
+        (self.start, self.searched, self.may_have_mark) = (self.start + count, 0, false);
+        &self.bytes[self.start - count..self.start]
+    }
+
+    #[inline]
+    fn take(&mut self, portion: Portion) -> Taken {
+        if self.closed {
+            return Poll::Ready(Err(endpoint::closed()));
+        }
+        if self.skipping {
+            let end = self.line_end();
+            self.consume(end.unwrap_or(self.unread().len()));
+            self.skipping = end.is_none();
+        }
+        if self.may_have_mark && matches!(portion, Portion::Line | Portion::LineBytes(_) | Portion::Rest) {
+            if self.unread().starts_with(BYTE_ORDER_MARK) {
+                self.consume(BYTE_ORDER_MARK.len());
+            } else if BYTE_ORDER_MARK.starts_with(self.unread()) && !self.ended {
+                return Poll::Pending;
+            }
+        }
+        let available = self.unread().len();
+        let bytes = match portion {
+            Portion::Line | Portion::LineBytes(_) if available == 0 && self.ended => return Poll::Ready(Ok(None)),
+            Portion::Line => utf8(std::task::ready!(self.line(MAX_BYTES))?)?,
+            Portion::LineBytes(max) => std::task::ready!(self.line(max.min(MAX_BYTES)))?,
+            Portion::UpTo(max) if available > 0 || max == 0 || self.ended => self.consume(max.min(available)),
+            Portion::Exactly(count) if count > MAX_BYTES => Err(too_large())?,
+            Portion::Exactly(count) if count <= available => self.consume(count),
+            Portion::Exactly(count) if self.ended => {
+                Err(fault::closed(format!("it ended after {available} of {count} bytes")))?
+            }
+            Portion::Rest | Portion::RestBytes if available > MAX_BYTES => Err(too_large())?,
+            Portion::Rest if self.ended => utf8(self.consume(available))?,
+            Portion::RestBytes if self.ended => self.consume(available),
+            _ => return Poll::Pending,
+        };
+        Poll::Ready(Text::new(bytes).map(Some).map_err(|_| too_large()))
+    }
+
+    /// The length of the first line with its ending, if that has come.
+    #[inline]
+    fn line_end(&mut self) -> Option<usize> {
+        let found = memchr::memchr(b'\n', &self.unread()[self.searched..]).map(|at| self.searched + at);
+        self.searched = found.unwrap_or(self.unread().len());
+        found.map(|at| at + 1)
+    }
+
+    /// A line that is too long is refused without waiting for its end.
+    #[inline]
+    fn line(&mut self, max: usize) -> Poll<io::Result<&[u8]>> {
+        let end = self.line_end();
+        let with_ending = end.unwrap_or(self.unread().len());
+        let mut line = &self.unread()[..with_ending - usize::from(end.is_some())];
+        if end.is_some() || !self.ended {
+            line = line.strip_suffix(b"\r").unwrap_or(line);
+        }
+        let length = line.len();
+        if length > max {
+            self.skipping = true;
+            Poll::Ready(Err(fault::unfit(format!("a line is longer than the limit of {max} bytes"))))
+        } else if end.is_some() || self.ended {
+            Poll::Ready(Ok(&self.consume(with_ending)[..length]))
+        } else {
+            Poll::Pending
+        }
+    }
+}
+
+#[inline]
+fn utf8(bytes: &[u8]) -> io::Result<&[u8]> {
+    // The test for ASCII is several times faster on a short line.
+    if !bytes.is_ascii() {
+        let not_utf8 = |offset| fault::unfit(format!("the text is not UTF-8, from offset {offset}"));
+        std::str::from_utf8(bytes).map_err(|error| not_utf8(error.valid_up_to()))?;
+    }
+    Ok(bytes)
+}
+
+/// The whole of a file as a string.
+pub(super) fn as_text(bytes: &[u8]) -> io::Result<&[u8]> {
+    utf8(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes))
+}
+
+pub(super) fn too_large() -> io::Error {
+    fault::unfit("the read would pass the limit of 1 GiB")
+}

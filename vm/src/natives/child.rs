@@ -1,0 +1,87 @@
+//! The natives of the module `os` that concern other processes.
+
+use std::process::Command;
+
+use kl_runtime::failure::{Failure, Fallible};
+use kl_runtime::io::child::Child;
+use kl_runtime::io::reader::Portion;
+use kl_runtime::scheduler::Worker;
+use kl_runtime::value::{Handle, List, Map, Text};
+
+use super::binding::natives;
+use super::waiting::{Waited, byte_count, read, wait};
+use crate::context::NativeCall;
+
+fn command(program: &str, args: &List) -> Command {
+    let mut command = Command::new(program);
+    command.args(args.iter().filter_map(|arg| arg.as_string()));
+    command
+}
+
+natives!(
+    #[native("os.run", finish = Worker::finish_future)]
+    fn run(worker: &mut Worker, call: &NativeCall, program: &str, args: &List) -> Waited {
+        worker.check_cancel()?;
+        let running = worker.outside().children.clone().run(command(program, args));
+        wait(worker, call, running)
+    }
+
+    #[native("os.start")]
+    fn start_child(worker: &mut Worker, program: &str, args: &List, env: &Map, dir: &str) -> Fallible<Handle<Child>> {
+        if let Some((name, _)) = env.strings().find(|(name, _)| name.is_empty() || name.contains('=')) {
+            return Err(Failure::new("value", format!("{name:?} cannot be the name of an environment variable")));
+        }
+        let mut command = command(program, args);
+        if !dir.is_empty() {
+            command.current_dir(dir);
+        }
+        worker.outside().children.start(command.envs(env.strings())).map(Handle::new)
+    }
+
+    #[native("os.Child.read", finish = Worker::finish_future)]
+    fn read_some(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, max: i64) -> Waited {
+        read(worker, call, child, |child| child.reader(), Portion::UpTo(byte_count(max)?))
+    }
+
+    #[native("os.Child.read_line", finish = Worker::finish_future)]
+    fn read_line(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited {
+        read(worker, call, child, |child| child.reader(), Portion::Line)
+    }
+
+    #[native("os.Child.read_line_bytes", finish = Worker::finish_future)]
+    fn read_line_bytes(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, max: i64) -> Waited {
+        read(worker, call, child, |child| child.reader(), Portion::LineBytes(byte_count(max)?))
+    }
+
+    #[native("os.Child.read_all", finish = Worker::finish_future)]
+    fn read_all(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited {
+        read(worker, call, child, |child| child.reader(), Portion::Rest)
+    }
+
+    #[native("os.Child.write_bytes", finish = Worker::finish_future)]
+    fn write_bytes(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, data: &Text) -> Waited {
+        let (child, data) = (child.clone(), data.clone());
+        wait(worker, call, async move { child.write(data.as_bytes()).await })
+    }
+
+    #[native("os.Child.close_input")]
+    fn close_input(child: &Handle<Child>) {
+        child.close_input();
+    }
+
+    #[native("os.Child.wait", finish = Worker::finish_future)]
+    fn wait_for_end(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited {
+        let child = child.clone();
+        wait(worker, call, async move { child.wait().await })
+    }
+
+    #[native("os.Child.kill")]
+    fn kill(child: &Handle<Child>) {
+        child.kill();
+    }
+
+    #[native("os.Child.id")]
+    fn id(child: &Handle<Child>) -> i64 {
+        child.id().into()
+    }
+);

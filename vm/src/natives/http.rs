@@ -1,0 +1,93 @@
+//! The natives of the module `http`.
+
+use std::future::poll_fn;
+
+use kl_runtime::failure::Fallible;
+use kl_runtime::io::http::{self, Received, Reply, Request, Session};
+use kl_runtime::io::net::Connection;
+use kl_runtime::scheduler::Worker;
+use kl_runtime::value::{Handle, Map, Shape, ShapeKind, Text, Value};
+
+use super::binding::natives;
+use super::waiting::{Waited, wait};
+use crate::context::NativeCall;
+
+/// Of two entries with one key, the later stands.
+fn string_map(shape: &Shape, entries: impl Iterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Fallible<Map> {
+    let &ShapeKind::Map { key: string, .. } = shape.kind() else { unreachable!("{} is not a map", shape.name) };
+    let value = |text: &str| {
+        // SAFETY: the keys and the values of the map are declared as strings, and the word is given up.
+        Text::new(text).map(|text| unsafe { Value::take(string, &text.into_word()) })
+    };
+    let mut map = Map::new(shape);
+    for (name, text) in entries {
+        map.insert(value(name.as_ref())?.borrow(), value(text.as_ref())?)?;
+    }
+    Ok(map)
+}
+
+/// The fields of `http.Request`.
+fn request_fields(shape: &Shape, request: &Received) -> Fallible<(Text, Text, Map, Map, Text)> {
+    let query = string_map(shape.field(2), http::query_pairs(request.uri().query().unwrap_or_default()))?;
+    let headers = string_map(shape.field(3), http::header_texts(request.headers()))?;
+    let (method, path) = (Text::new(request.method().as_str())?, Text::new(request.uri().path())?);
+    Ok((method, path, query, headers, Text::new(request.body())?))
+}
+
+/// The fields of `http.Response`.
+fn response_fields(shape: &Shape, reply: &Reply) -> Fallible<(i64, Map, Text, Text)> {
+    let headers = string_map(shape.field(1), http::header_texts(&reply.headers))?;
+    Ok((reply.status.as_u16().into(), headers, Text::new(&reply.body)?, Text::new(&reply.url)?))
+}
+
+natives!(
+    #[native("http.request", finish = Worker::finish_future)]
+    fn request(worker: &mut Worker, call: &NativeCall, method: &str, url: &str, headers: &Map, body: &[u8]) -> Waited {
+        let request = Request::new(method, url, http::header_map(headers.strings())?, body)?;
+        let (reply, shape) = (worker.outside().client.clone().fetch(request), call.result);
+        wait(worker, call, async { response_fields(shape, &reply.await?) })
+    }
+
+    #[native("http.resolve")]
+    fn resolve(base: &str, link: &str) -> Fallible<Text> {
+        Text::new(http::resolve(base, link)?)
+    }
+
+    #[native("http.encode")]
+    fn encode(text: &str) -> Fallible<Text> {
+        Text::new(&*http::encode(text))
+    }
+
+    #[native("http.decode")]
+    fn decode(text: &str) -> Fallible<Text> {
+        Text::new(&*http::decode(text))
+    }
+
+    #[native("http.Session.new")]
+    fn new_session(conn: &Handle<Connection>, max_body: i64) -> Handle<Session> {
+        Handle::new(Session::new(conn.clone(), max_body as usize))
+    }
+
+    #[native("http.Session.next_request", finish = Worker::finish_future)]
+    fn next_request(worker: &mut Worker, call: &NativeCall, session: &Handle<Session>) -> Waited {
+        let (session, shape) = (session.clone(), call.result.field(0));
+        let fields =
+            move |request: Option<Received>| request.map(|request| request_fields(shape, &request)).transpose();
+        wait(worker, call, poll_fn(move |context| session.poll_request(context).map(fields)))
+    }
+
+    #[native("http.Session.respond")]
+    fn respond(session: &Handle<Session>, status: i64, headers: &Map, body: &[u8]) -> Fallible<()> {
+        session.respond(status, http::header_map(headers.strings())?, body)
+    }
+
+    #[native("http.Session.stalled_ms")]
+    fn stalled_ms(session: &Handle<Session>) -> i64 {
+        session.stalled_for().as_millis() as i64
+    }
+
+    #[native("http.Session.wind_down")]
+    fn wind_down(session: &Handle<Session>) {
+        session.wind_down();
+    }
+);

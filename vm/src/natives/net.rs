@@ -1,0 +1,86 @@
+//! The natives of the module `net`.
+
+use kl_runtime::failure::Fallible;
+use kl_runtime::io::net::{Connection, Listener};
+use kl_runtime::io::reader::Portion;
+use kl_runtime::scheduler::Worker;
+use kl_runtime::value::{Handle, Text};
+
+use super::binding::natives;
+use super::waiting::{Waited, byte_count, read, wait};
+use crate::context::NativeCall;
+
+natives!(
+    #[native("net.listen")]
+    fn listen(worker: &mut Worker, address: &str) -> Fallible<Handle<Listener>> {
+        Listener::bind(worker.sources(), address).map(Handle::new)
+    }
+
+    #[native("net.connect", finish = Worker::finish_future)]
+    fn connect(worker: &mut Worker, call: &NativeCall, address: &str) -> Waited {
+        let opening = Connection::open(worker.sources().clone(), address.into());
+        wait(worker, call, async { opening.await.map(Handle::new) })
+    }
+
+    #[native("net.Listener.port")]
+    fn port(listener: &Handle<Listener>) -> i64 {
+        listener.address().port().into()
+    }
+
+    #[native("net.Listener.address")]
+    fn address(listener: &Handle<Listener>) -> Fallible<Text> {
+        Text::new(listener.address().to_string())
+    }
+
+    #[native("net.Listener.accept", finish = Worker::finish_future)]
+    fn accept(worker: &mut Worker, call: &NativeCall, listener: &Handle<Listener>) -> Waited {
+        let (listener, sources) = (listener.clone(), worker.sources().clone());
+        wait(worker, call, async move { listener.accept(&sources).await.map(Handle::new) })
+    }
+
+    #[native("net.Listener.close")]
+    fn close_listener(listener: &Handle<Listener>) {
+        listener.close();
+    }
+
+    #[native("net.Conn.read", finish = Worker::finish_future)]
+    fn read_some(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, max: i64) -> Waited {
+        read(worker, call, conn, |conn| conn.reader(), Portion::UpTo(byte_count(max)?))
+    }
+
+    #[native("net.Conn.read_exact", finish = Worker::finish_future)]
+    fn read_exact(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, count: i64) -> Waited {
+        read(worker, call, conn, |conn| conn.reader(), Portion::Exactly(byte_count(count)?))
+    }
+
+    #[native("net.Conn.read_line", finish = Worker::finish_future)]
+    fn read_line(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>) -> Waited {
+        read(worker, call, conn, |conn| conn.reader(), Portion::Line)
+    }
+
+    #[native("net.Conn.read_line_bytes", finish = Worker::finish_future)]
+    fn read_line_bytes(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, max: i64) -> Waited {
+        read(worker, call, conn, |conn| conn.reader(), Portion::LineBytes(byte_count(max)?))
+    }
+
+    #[native("net.Conn.write_bytes", finish = Worker::finish_future)]
+    fn write_bytes(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, data: &Text) -> Waited {
+        let (conn, data) = (conn.clone(), data.clone());
+        wait(worker, call, async move { conn.write(data.as_bytes()).await })
+    }
+
+    #[native("net.Conn.close_write")]
+    fn close_write(conn: &Handle<Connection>) {
+        conn.close_write();
+    }
+
+    #[native("net.Conn.close")]
+    fn close(conn: &Handle<Connection>) {
+        conn.reader().close();
+    }
+
+    #[native("net.Conn.peer")]
+    fn peer(conn: &Handle<Connection>) -> Fallible<Text> {
+        Text::new(conn.peer().to_string())
+    }
+);
