@@ -63,12 +63,12 @@ natives!(
         Text::new(&*http::decode(text))
     }
 
-    #[native("http.Session.new")]
+    #[native("http.Session._new")]
     fn new_session(conn: &Handle<Connection>, max_body: i64) -> Handle<Session> {
         Handle::new(Session::new(conn.clone(), max_body as usize))
     }
 
-    #[native("http.Session.next_request", finish = Worker::finish_future)]
+    #[native("http.Session._next_request", finish = Worker::finish_future)]
     fn next_request(worker: &mut Worker, call: &NativeCall, session: &Handle<Session>) -> Waited {
         let (session, shape) = (session.clone(), call.result.field(0));
         let fields =
@@ -76,17 +76,17 @@ natives!(
         wait(worker, call, poll_fn(move |context| session.poll_request(context).map(fields)))
     }
 
-    #[native("http.Session.respond")]
+    #[native("http.Session._respond")]
     fn respond(session: &Handle<Session>, status: i64, headers: &Map, body: &[u8]) -> Fallible<()> {
         session.respond(status, http::header_map(headers.strings())?, body)
     }
 
-    #[native("http.Session.stalled_ms")]
+    #[native("http.Session._stalled_ms")]
     fn stalled_ms(session: &Handle<Session>) -> i64 {
         session.stalled_for().as_millis() as i64
     }
 
-    #[native("http.Session.wind_down")]
+    #[native("http.Session._wind_down")]
     fn wind_down(session: &Handle<Session>) {
         session.wind_down();
     }
