@@ -4,7 +4,8 @@ use crate::library::{DETOURS, GENERAL, SPECIFIC};
 use crate::literals::empty;
 use crate::marks::replaceable;
 use crate::operation::{Operation, Piece};
-use crate::types::{BOOL, Bindings, Head, STRING, Type};
+use crate::places::Place;
+use crate::types::{BOOL, Bindings, Head, STRING, T, Type};
 use crate::writer::{Exit, Writer};
 
 impl Writer {
@@ -25,7 +26,7 @@ impl Writer {
 
     fn leaf(&mut self, ty: &Type) -> String {
         let code = self.read(ty).filter(|_| self.chance(85)).unwrap_or_else(|| self.literal(ty));
-        if self.scope.can_pause && self.chance(6) { format!("«({code}, yield_now()).0¦{code}»") } else { code }
+        if self.scope.can_pause && self.chance(12) { format!("«(¦»{code}«, yield_now()).0¦»") } else { code }
     }
 
     fn read(&mut self, ty: &Type) -> Option<String> {
@@ -47,6 +48,7 @@ impl Writer {
             (14, &|this| Some(format!("({})", this.branching(ty)))),
             (3, &|this| this.or_jump(ty)),
             (2, &|this| this.spawn_block(ty)),
+            (30, &|this| this.named_function(ty)),
         ])
     }
 
@@ -77,6 +79,15 @@ impl Writer {
 
     /// Leaves an expression that is half evaluated.
     fn or_jump(&mut self, ty: &Type) -> Option<String> {
+        if self.chance(25) {
+            let (condition, first, jump) = (self.expression(&BOOL), self.expression(ty), self.jump());
+            let unfinished = match self.rng.u32(..3) {
+                0 if ty.is_sendable() => format!("[{first}, {jump}][0]"),
+                1 => format!("({first}, {jump}, {}).0", self.expression(&STRING)),
+                _ => format!("let never = {first}; loop {{ throw \"once\"; }}; never"),
+            };
+            return Some(format!("(if {condition} {{ {} }} else {{ {unfinished} }})", self.expression(ty)));
+        }
         Some(match self.rng.bool() && ty.is_sendable() {
             true => format!("({} ?? {})", self.expression(&Type::of(Head::Option, [ty.clone()])), self.jump()),
             false => {
@@ -105,7 +116,7 @@ impl Writer {
         let mut pieces = vec![Piece::Value(callee.ty.clone()), Piece::Text("(".into())];
         let parameters = callee.ty.arguments.split_last()?.1.iter().zip(0..);
         pieces.extend(Self::arguments(parameters.map(|(ty, index)| (inout && index == 0, ty.clone()))));
-        let own = Bindings::from([('T', crate::types::T)]);
+        let own = Bindings::from([('T', T)]);
         self.fill(&Operation { result: ty.clone(), pieces, pauses: pausable }, own)
     }
 
@@ -135,7 +146,7 @@ impl Writer {
         if operation.pauses && !self.scope.can_pause {
             return None;
         }
-        let mut places: Vec<crate::places::Place> = Vec::new();
+        let mut places: Vec<Place> = Vec::new();
         for piece in &operation.pieces {
             let Piece::Place(ty) = piece else { continue };
             let place = self.find_place(|place| {

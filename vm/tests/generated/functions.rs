@@ -125,6 +125,23 @@ impl Writer {
         self.any_of(&Vec::from_iter(affordable.map(|(operation, _)| operation.clone())), wanted)
     }
 
+    /// A function as a value.
+    pub(crate) fn named_function(&mut self, wanted: &Type) -> Option<String> {
+        let Head::Function { pausable: can_pause, inout } = wanted.head else { return None };
+        let (result, types) = wanted.arguments.split_last().filter(|_| !self.scope.is_generic)?;
+        let parameter = |(ty, index): (&Type, u32)| Variable {
+            name: self.name("p"),
+            ty: ty.clone(),
+            can_change: inout && index == 0,
+        };
+        let parameters = types.iter().zip(0..).map(parameter).collect();
+        let signature = Signature { name: self.name(&format!("f{}x", self.seed)), parameters, argument: None };
+        let scope = Scope { can_pause, ..self.scope_of(&signature, Exit::Value(result.clone())) };
+        let (body, kind) = (self.in_function(scope, |this| this.body(result)), if can_pause { PAUSABLE } else { "" });
+        self.items += &line(&format!("{kind}{} -> {result} {body}", signature.head(false)));
+        Some(signature.name)
+    }
+
     fn body(&mut self, result: &Type) -> String {
         let (before, after) = self.crowd();
         let statements: String = (0..self.rng.usize(..4)).map(|_| self.statement()).collect();

@@ -26,6 +26,8 @@ const SPECIFIC_TABLE: &[(&str, &[&str])] = &[
         "`int`.abs()", "`int`.pow(`#`)", "`int`.wrapping_add(`int`)", "`int`.wrapping_sub(`int`)",
         "`int`.wrapping_mul(`int`)", "`float`.to_int()", "`string`.len()", "`bytes`.len()", "`bytes`[`#`]",
         "`List A`.len()", "`Map T A`.len()", "`Set T`.len()", "`List int`.sum()", "LIMIT",
+        "«(¦(match »`int`« / 8)¦ { n => n / same(8) })»", "«(¦(match »`int`« % -4)¦ { n => n % same(-4) })»",
+        "«(¦(match »`int`« * 3)¦ { n => n * same(3) })»",
     ]),
     ("float", &[
         "(`float` + `float`)", "(`float` - `float`)", "(`float` * `float`)", "(`float` / `float`)", "(-`float`)",
@@ -39,12 +41,14 @@ const SPECIFIC_TABLE: &[(&str, &[&str])] = &[
         "`Option A`.is_some()", "`List T`.contains(`T`)", "`List A`.is_empty()", "`List A`.any(`fn1 A bool`)",
         "`List A`.all(`fn1 A bool`)", "`Map T A`.contains(`T`)", "`Set T`.contains(`T`)", "`&Set T`.add(`T`)",
         "`&Set T`.remove(`T`)", "`string`.contains(`string`)", "`string`.starts_with(`string`)",
+        "(«¦if »`bool`« && ¦ { »`bool`«¦ } else { false }»)", "(«¦if »`bool`« || ¦ { true } else { »`bool`«¦ }»)",
+        "(«¦[»`T`« == ¦] == [»`T`«¦]»)", "(«¦[»`string`« < ¦] < [»`string`«¦]»)",
     ]),
     ("string", &[
         "(`string` + `string`)", "str(`T`)", "\"${`T`}\"", "\"<${`T`}, ${`U`}>\"", "\"${`string`}${`int`}\"",
         "`string`.slice(`#`, 9)", "`string`.trim()", "`string`.to_upper()", "`string`.repeat(2)",
         "`string`.replace(\"a\", \"bc\")", "`string`.pad_start(8)", "`List string`.join(\"-\")", "`bytes`.to_hex()",
-        "`bytes`.to_string()", "`bytes`.to_string_lossy()", "`float`.to_fixed(2)",
+        "`bytes`.to_string()", "`bytes`.to_string_lossy()", "`float`.to_fixed(2)", "TABLE[`#`].1",
     ]),
     ("bytes", &["(`bytes` + `bytes`)", "`string`.to_bytes()", "`bytes`.slice(`#`, 9)"]),
     ("List A", &[
@@ -52,7 +56,7 @@ const SPECIFIC_TABLE: &[(&str, &[&str])] = &[
         "`List A`.filter(`fn1 A bool`)", "`Map T A`.values()",
     ]),
     ("List T", &["`Map T A`.keys()", "`Set T`.to_list()", "`Generator T ()`.to_list()"]),
-    ("List string", &["`string`.chars()", "`string`.split(\" \")"]),
+    ("List string", &["`List T`.map(str)", "`string`.chars()", "`string`.split(\" \")"]),
     ("List Pair int A", &["`List A`.enumerate()"]),
     ("List Pair T A", &["`Map T A`.entries()", "`List T`.zip(`List A`)"]),
     ("Option A", &[
@@ -61,6 +65,8 @@ const SPECIFIC_TABLE: &[(&str, &[&str])] = &[
     ]),
     ("Option T", &["`Generator T ()`.next()", "`Generator T U`.next()", "`Generator T U`.send(`U`)"]),
     ("Option int", &["`string`.parse_int()", "`string`.find(`string`)"]),
+    ("Map int A", &["numbered(`A`)"]),
+    ("List Pair int string", &["TABLE"]),
     ("O", &["min(`O`, `O`)", "max(`O`, `O`)"]),
 ];
 
@@ -68,6 +74,7 @@ const SPECIFIC_TABLE: &[(&str, &[&str])] = &[
 const ANY: &[&str] = &[
     "`List A`[`#`]", "(`Option A` ?? `A`)", "(`Option A` ?? `Option A` ?? `A`)", "`Option A`.unwrap()",
     "`Pair A T`.0", "`Pair T A`.1", "`&List A`.remove(`#`)", "(`Map T A`.get(`T`) ?? `A`)", "same(`A`)",
+    "(«¦match »`Option A`« ?? ¦ { Some(it) => it, None => »`A`«¦ }»)", "apply(`A`, same)«¦»", "«¦same(»`A`«¦)»",
     "`fn0 A`()", "`fn1 T A`(`T`)", "`fn2 T U A`(`T`, `U`)", "`fn1! T A`(inout `&T`)", "`fn0~ A`()", "`fn1~ T A`(`T`)",
     "`fn2!~ T U A`(inout `&T`, `U`)", "apply(`T`, `fn1~ T A`)", "«apply¦apply»(`T`, `fn1 T A`)",
     "`List T`.slice(0, 2).fold(`A`, `fn2 A T A`)", "«(spawn ¦»`fn1~ T A`(`T`)«).join()¦»",
@@ -94,5 +101,5 @@ const CHANGE_TABLE: &[&str] = &[
     "`&List A`.extend(`List A`)", "`&List A`.pop()", "`&List A`.reverse()", "`&List A`.clear()", "`&List O`.sort()",
     "`&List A`.sort_by(`fn1 A O`)", "`&Map T A`[`T`] = `A`", "`&Map T A`[`T`] = `A`", "`&Map T A`.remove(`T`)",
     "`&Map T A`.retain(`fn2 T A bool`)", "`&Map T A`.update(`T`, `A`, `fn1! A ()`)", "`&Set T`.add(`T`)",
-    "`&Set T`.remove(`T`)", "swap(inout `&A`, inout `&A`)",
+    "`&Set T`.remove(`T`)", "swap(inout `&A`, inout `&A`)", "churn(inout `&List A`)", "reinsert(inout `&Map T A`)",
 ];

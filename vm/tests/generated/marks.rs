@@ -22,6 +22,11 @@ pub(crate) fn line(code: &str) -> String {
     replaceable(&format!("{code}\n"), "")
 }
 
+/// Code that shrinking leaves alone. What each form has its own copy of needs this, or the copies would drift apart.
+pub(crate) fn frozen(marked: &str) -> String {
+    marked.split('⟨').map(|piece| piece.split_once('│').map_or(piece, |(_, code)| code).replace('⟩', "")).collect()
+}
+
 /// The source text of one form.
 pub(crate) fn render(marked: &str, form: Form) -> String {
     let (mut source, mut shown) = (String::with_capacity(marked.len()), vec![true]);

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use crate::library::CHANGES;
-use crate::marks::{line, replaceable};
+use crate::marks::{frozen, line, replaceable};
 use crate::types::{BOOL, Head, INT, Type, UNIT};
-use crate::writer::{Exit, TURNS, Writer};
+use crate::writer::{Exit, TURNS, Variable, Writer};
 
 /// What a program prints when it sees for itself that something is wrong, which may be so in all of its runs alike.
 pub(crate) const ALARM: &str = "A COPY HAS CHANGED";
@@ -51,7 +51,10 @@ impl Writer {
             (3 * nested, &|this| Some(format!("if {} {}", this.expression(&BOOL), this.block(&UNIT, 1..3)))),
             (nested, &|this| Some(this.block(&UNIT, 1..4))),
             (14 * nested, &|this| this.can_repeat().then(|| this.repetition())),
-            (6 * nested, &|this| Some(this.defer())),
+            (5 * nested, &|this| Some(this.defer())),
+            (2 * nested, &|this| Some(this.defer_against_catch())),
+            (2, &|this| Some(this.typed_by_later_use())),
+            (2, &|this| this.compound_against_simple()),
             (5 * nested, &|this| Some(this.call_new_function(&UNIT)? + ";")),
             (3 * nested, &|this| this.watched_copy()),
             (3 * nested, &|this| Some(this.driven_generator())),
@@ -100,6 +103,36 @@ impl Writer {
             let prints = this.print_variables(this.scope.variables.len().saturating_sub(2));
             format!("defer {{\n{prints}{} }}", this.block(&UNIT, 1..3))
         })
+    }
+
+    /// A `defer`, whose plain form does the same with `catch`. No jump leaves the block.
+    fn defer_against_catch(&mut self) -> String {
+        self.scoped(|this| {
+            (this.scope.exit, this.scope.can_break, this.scope.yields) = (Exit::Forbidden, false, None);
+            let (cleanup, body) = (frozen(&this.block(&UNIT, 1..3)), this.block(&UNIT, 1..4));
+            let rethrow = format!("None }} catch e {{ Some(e) }};\n{cleanup}\nif let Some(e) = failure {{ throw e; }}");
+            format!("{{\n«defer {cleanup}¦let failure = try {{»\n{body}\n«¦{rethrow}»\n}}")
+        })
+    }
+
+    fn typed_by_later_use(&mut self) -> String {
+        let (item, name) = (self.any_type(), self.name("v"));
+        let value = self.expression(&item);
+        let (head, empty, filling) = match self.rng.bool() {
+            true => (Head::List, "[]", format!(".push({value})")),
+            false => (Head::Option, "None", format!(" = Some({value})")),
+        };
+        self.declare(&name, &Type::of(head, [item]), true);
+        format!("var {name} = {empty};\n{name}{filling};")
+    }
+
+    /// `+=`, whose plain form spells out the order of evaluation and cannot change the value in place.
+    fn compound_against_simple(&mut self) -> Option<String> {
+        let can_add = |head| matches!(head, Head::Int | Head::String | Head::Bytes | Head::List);
+        let Variable { name, ty, .. } =
+            self.rng.choice(&self.scope.variables).filter(|it| it.can_change && can_add(it.ty.head))?.clone();
+        let right = self.expression(&ty);
+        Some(format!("{{ «{name} +=¦let right =» {right};«¦ let old = {name}; {name} = old + right; same(old);» }}"))
     }
 
     /// Checks that changes to a value do not reach a copy of it.

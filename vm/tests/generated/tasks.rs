@@ -2,7 +2,7 @@
 //!
 //! Only one task at a time runs code that prints, so the output is the same in any order of scheduling.
 
-use crate::marks::line;
+use crate::marks::{frozen, line};
 use crate::types::{BOOL, Head, Type, UNIT};
 use crate::writer::Writer;
 
@@ -35,12 +35,12 @@ impl Writer {
         let idle =
             self.one_of(&["", "sleep(NEVER) => throw \"late\",\n", "let text = silent().get() => throw text,\n"]);
         if self.chance(40) {
-            let guard = self.expression(&BOOL);
+            let guard = frozen(&self.expression(&BOOL));
             let taken = self.arm(result, |this| {
                 let pattern = this.total_pattern(&ty);
                 // The operand of an arm that its guard rules out is not evaluated.
-                let plain = format!("match (if {guard} {{ Some({value}) }} else {{ None }}) {{\nSome({pattern})");
-                format!("«select {{\n{idle}let {pattern} = ready({value}).get() if {guard}¦{plain}»")
+                let plain = format!(") }} else {{ None }}) {{\nSome({pattern})");
+                format!("«select {{\n{idle}let {pattern} = ready(¦match (if {guard} {{ Some(»{value}«).get() if {guard}¦{plain}»")
             });
             return Some(format!("{taken}{}}}", self.arm(result, |_| "«else¦_»".into())));
         }

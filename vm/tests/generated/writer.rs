@@ -8,7 +8,9 @@ use crate::operation::Operation;
 use crate::types::{Head, Type};
 
 /// About how many choices make a program. Larger ones mix more features, and take longer to compile.
-const BUDGET: std::ops::Range<i32> = 20..70;
+const BUDGET: std::ops::Range<i32> = 20..60;
+/// One program in this many has several times the budget.
+const ONE_LARGE_IN: u32 = 25;
 /// How deep expressions and statements nest.
 const MAX_DEPTH: u32 = 7;
 /// How often a loop turns at most, or a function recurses.
@@ -82,7 +84,7 @@ impl Writer {
         let mut rng = Rng::with_seed(seed);
         Writer {
             seed,
-            budget: rng.i32(BUDGET),
+            budget: rng.i32(BUDGET) * if rng.u32(..ONE_LARGE_IN) == 0 { 5 } else { 1 },
             rng,
             items: String::new(),
             declarations: Vec::new(),
