@@ -6,6 +6,7 @@
 pub mod failure;
 pub mod fiber;
 pub mod io;
+pub mod json;
 mod report;
 pub mod scheduler;
 mod sync;

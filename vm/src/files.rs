@@ -16,7 +16,7 @@ macro_rules! library {
 }
 
 const PRELUDE: &[LibraryFile] = library!("prelude/": core generator list lock mailbox map number task text);
-const MODULES: &[LibraryFile] = library!("": fs http io math net os random time);
+const MODULES: &[LibraryFile] = library!("": fs http io json math net os random regex time);
 
 pub(crate) struct Files;
 

@@ -66,7 +66,14 @@ pub struct Field {
     pub ty: TypeId,
     /// In words, from the start of the value or of the record.
     pub offset: usize,
-    pub default: Option<Constant>,
+    pub default: Option<Preset>,
+}
+
+/// The default of a field, whose type says what each part is.
+pub enum Preset {
+    Scalar(Constant),
+    /// A tag and the fields, or the items of a list, or the keys and values of a map in turns.
+    Compound(u32, Vec<Preset>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::fold;
 use super::terms::{Head, Terms};
 use crate::source::Span;
-use crate::tree::{DeclarationId, Expr, ExprKind, Literal, Pattern, Type};
+use crate::tree::{DeclarationId, Expr, ExprKind, Literal, Pattern, Preset, Type};
 
 #[derive(Clone)]
 pub(super) enum Value {
@@ -61,6 +61,19 @@ impl Value {
             Form::Variant(_, variant, _) => Some(Pattern::Variant(variant, parts)),
             Form::List | Form::Map => None,
         }
+    }
+
+    pub(super) fn preset(&self) -> Preset {
+        let Compound { form, parts, .. } = match self {
+            Value::Scalar(value) => return Preset::Scalar(value.clone()),
+            Value::Compound(compound) => &**compound,
+        };
+        let variant = match *form {
+            Form::Tuple | Form::List | Form::Map => 0,
+            Form::Option(_) => parts.len() as u32,
+            Form::Variant(_, variant, _) => variant,
+        };
+        Preset::Compound(variant, parts.iter().map(Value::preset).collect())
     }
 
     /// Gives nothing if the value cannot have the type.

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::analysis::cycles;
-use crate::bytecode::{Aggregate, Constant, Field, Form, Type, TypeId, TypeKind, Variant, WordKind};
+use crate::bytecode::{Aggregate, Constant, Field, Form, Preset, Type, TypeId, TypeKind, Variant, WordKind};
 use crate::tree::{self, DeclarationId, DeclarationKind, Literal};
 
 /// A larger value is boxed. Unboxed it needs no allocation, but every move of it copies all its words.
@@ -285,7 +285,7 @@ impl<'t> TypeTable<'t> {
             name: field.name.clone(),
             ty: self.substitute(field.ty, &mut substitution),
             offset: 0,
-            default: field.default.as_ref().map(constant),
+            default: field.default.as_ref().map(preset),
         };
         let variants = declaration.variants.iter().zip(0..);
         let variants =
@@ -300,6 +300,13 @@ pub(super) fn constant(literal: &Literal) -> Constant {
         Literal::Float(value) => Constant::Float(*value),
         Literal::Bool(value) => Constant::Bool(*value),
         Literal::String(value) => Constant::String((**value).into()),
+    }
+}
+
+fn preset(default: &tree::Preset) -> Preset {
+    match default {
+        tree::Preset::Scalar(literal) => Preset::Scalar(constant(literal)),
+        tree::Preset::Compound(variant, parts) => Preset::Compound(*variant, parts.iter().map(preset).collect()),
     }
 }
 

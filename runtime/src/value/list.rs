@@ -75,7 +75,7 @@ impl List {
     }
 
     #[inline]
-    fn item(&self) -> &'static Shape {
+    pub(super) fn item(&self) -> &'static Shape {
         let Body::List { item } = self.object().header.class.body else { unreachable!("not a list") };
         item
     }

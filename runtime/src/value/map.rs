@@ -47,6 +47,10 @@ impl Map {
         unsafe { &*(self.0 as *const MapObject) }
     }
 
+    pub(super) fn class(&self) -> &'static Class {
+        self.object().header.class
+    }
+
     /// The shapes of a key and a value, and the words of an entry.
     #[inline]
     fn shapes(&self) -> (&'static Shape, &'static Shape, usize) {

@@ -2,6 +2,7 @@
 //!
 //! All zeros is a placeholder in every shape: it stands where a value was moved out, and can be freed and printed.
 
+mod build;
 pub mod compare;
 pub mod format;
 mod handle;
@@ -17,7 +18,7 @@ mod view;
 pub use handle::Handle;
 pub use list::List;
 pub use map::Map;
-pub use shape::{Aggregate, Field, Form, Shape, ShapeKind, Variant};
+pub use shape::{Aggregate, Field, Form, Preset, Shape, ShapeKind, Variant};
 pub use text::Text;
 pub use typed::{Value, ValueRef, copy_words};
 pub use view::View;

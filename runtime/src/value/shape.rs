@@ -69,8 +69,15 @@ pub struct Field {
     pub shape: &'static Shape,
     /// In words, from the start of the value or of its record's fields.
     pub offset: usize,
-    /// A constant of the field's shape, which is one word wide.
-    pub default: Option<Word>,
+    pub default: Option<Preset>,
+}
+
+/// The default of a field, whose shape says what each part is.
+pub enum Preset {
+    /// A number, a truth value or an immortal string.
+    Scalar(Word),
+    /// A tag and the fields, or the items of a list, or the keys and values of a map in turns.
+    Compound(u32, Box<[Preset]>),
 }
 
 impl Shape {

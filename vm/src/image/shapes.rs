@@ -2,7 +2,7 @@
 
 use kl_compiler::bytecode::{self, Constant, Type, TypeId, TypeKind, WordKind};
 use kl_runtime::value::object::{self, Body, Class};
-use kl_runtime::value::{Aggregate, Field, Form, List, Map, Shape, ShapeKind, Text, Variant, Word, record};
+use kl_runtime::value::{Aggregate, Field, Form, List, Map, Preset, Shape, ShapeKind, Text, Variant, Word, record};
 
 pub(super) fn shapes(types: &[Type]) -> Box<[&'static Shape]> {
     let declare = |ty: &Type| Shape::declare(ty.name.clone(), ty.words.len(), counted(&ty.words));
@@ -54,7 +54,7 @@ fn kind(ty: &Type, shapes: &[&'static Shape]) -> ShapeKind {
 fn variant(variant: &bytecode::Variant, boxed: bool, shapes: &[&'static Shape]) -> Variant {
     let field = |field: &bytecode::Field| {
         let shape = shapes[field.ty.index()];
-        let default = field.default.as_ref().map(|default| constant(default, shape));
+        let default = field.default.as_ref().map(|default| preset(default, shape));
         Field { name: field.name.clone(), shape, offset: field.offset, default }
     };
     let record = || Body::Record { words: variant.record.len(), counted: Box::leak(counted(&variant.record)) };
@@ -62,18 +62,27 @@ fn variant(variant: &bytecode::Variant, boxed: bool, shapes: &[&'static Shape]) 
     Variant { name: variant.name.clone(), fields: variant.fields.iter().map(field).collect(), class }
 }
 
+fn preset(default: &bytecode::Preset, field: &Shape) -> Preset {
+    match default {
+        bytecode::Preset::Scalar(value) => Preset::Scalar(constant(value, field)),
+        bytecode::Preset::Compound(tag, parts) => {
+            Preset::Compound(*tag, parts.iter().map(|part| preset(part, field)).collect())
+        }
+    }
+}
+
 /// The word of a constant, which is the same in each of its words if it has several.
 pub(super) fn constant(constant: &Constant, shape: &Shape) -> Word {
     let fits = "a constant is within the limits of a value";
-    let word = match (constant, shape.kind()) {
-        (Constant::Int(int), _) => return *int as Word,
-        (Constant::Float(float), _) => return float.to_bits(),
-        (Constant::Bool(truth), _) => return Word::from(*truth),
-        (Constant::Function(function), _) => return record::bare(function.0.into()),
-        (Constant::Zero, _) => return 0,
-        (Constant::String(text), _) => Text::new(&**text).expect(fits).into_word(),
-        (Constant::Empty, ShapeKind::Map { .. }) => Map::new(shape).into_word(),
-        (Constant::Empty, _) => List::new(shape, 0).expect(fits).into_word(),
+    let word = match constant {
+        Constant::Int(int) => return *int as Word,
+        Constant::Float(float) => return float.to_bits(),
+        Constant::Bool(truth) => return Word::from(*truth),
+        Constant::Function(function) => return record::bare(function.0.into()),
+        Constant::Zero => return 0,
+        Constant::String(text) => Text::new(&**text).expect(fits).into_word(),
+        Constant::Empty if matches!(shape.kind(), ShapeKind::Map { .. }) => Map::new(shape).into_word(),
+        Constant::Empty => List::new(shape, 0).expect(fits).into_word(),
     };
     // SAFETY: the object is new, and holds no other.
     unsafe { object::make_immortal(word) }

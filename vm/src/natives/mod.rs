@@ -7,6 +7,7 @@ mod fs;
 mod generator;
 mod http;
 mod io;
+mod json;
 mod list;
 mod lock;
 mod mailbox;
@@ -14,6 +15,7 @@ mod map;
 mod net;
 mod number;
 mod os;
+mod regex;
 mod select;
 mod start;
 mod task;
@@ -35,6 +37,7 @@ const TABLES: &[&[Binding]] = &[
     generator::NATIVES,
     http::NATIVES,
     io::NATIVES,
+    json::NATIVES,
     list::NATIVES,
     lock::NATIVES,
     mailbox::NATIVES,
@@ -42,6 +45,7 @@ const TABLES: &[&[Binding]] = &[
     net::NATIVES,
     number::NATIVES,
     os::NATIVES,
+    regex::NATIVES,
     select::NATIVES,
     start::NATIVES,
     task::NATIVES,

@@ -1,0 +1,361 @@
+//! Reads JSON straight into a value of a given shape, with no tree in between.
+
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use smallvec::SmallVec;
+
+use super::path::{Depth, Path, Step, quoted};
+use crate::failure::Fallible;
+use crate::value::{Aggregate, Field, Form, List, Map, Shape, ShapeKind, Value};
+
+/// How many variants a message lists.
+const SHOWN_VARIANTS: usize = 12;
+
+type Fields<T> = SmallVec<[T; 8]>;
+
+pub fn decode(text: &str, shape: &'static Shape, untagged: &'static Shape) -> Fallible<Value> {
+    let mut reader = serde_json::Deserializer::from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
+    // Its own limit is one level short of ours.
+    reader.disable_recursion_limit();
+    let path = Path::default();
+    let root = Wanted { shape, untagged, path: &path, depth: Depth::default() };
+    let value = root.deserialize(&mut reader).and_then(|value| reader.end().map(|()| value));
+    value.map_err(|cause| path.failure("decode", cause))
+}
+
+/// The kinds of JSON value, in the order of the variants of `json.Value`.
+#[derive(Clone, Copy)]
+enum Kind {
+    Null,
+    Bool,
+    Int,
+    Float,
+    String,
+    Array,
+    Object,
+}
+
+/// What should come next in the text.
+#[derive(Clone, Copy)]
+struct Wanted<'a> {
+    shape: &'static Shape,
+    untagged: &'static Shape,
+    path: &'a Path,
+    depth: Depth,
+}
+
+fn aggregate(shape: &'static Shape, form: Form) -> Option<&'static Aggregate> {
+    match shape.kind() {
+        ShapeKind::Aggregate(aggregate) if aggregate.form == form => Some(aggregate),
+        _ => None,
+    }
+}
+
+fn within_limit<T, E: Error>(result: Fallible<T>) -> Result<T, E> {
+    result.map_err(|failure| E::custom(&failure.error().message))
+}
+
+impl<'a> Wanted<'a> {
+    fn of(self, shape: &'static Shape) -> Wanted<'a> {
+        Wanted { shape, ..self }
+    }
+
+    fn inside<E: Error>(self) -> Result<Wanted<'a>, E> {
+        Ok(Wanted { depth: self.depth.deeper().map_err(E::custom)?, ..self })
+    }
+
+    /// Has `read` make the content of the options and the `json.Value` that are wanted, and puts it in them.
+    #[inline]
+    fn wrapped<E>(mut self, kind: Kind, read: impl FnOnce(Self) -> Result<Value, E>) -> Result<Value, E> {
+        const SOME: usize = 1;
+        let mut layers = SmallVec::<[_; 2]>::new();
+        while let ShapeKind::Aggregate(aggregate) = self.shape.kind() {
+            let tag = match aggregate.form {
+                Form::Option => SOME,
+                _ if std::ptr::eq(self.shape, self.untagged) => kind as usize,
+                _ => break,
+            };
+            layers.push((self.shape, tag));
+            self.shape = aggregate.variants[tag].fields[0].shape;
+        }
+        Ok(layers.iter().rfold(read(self)?, |content, &(shape, tag)| Value::aggregate(shape, tag, [content])))
+    }
+
+    #[cold]
+    fn mismatch<T, E: Error>(self, found: impl Display) -> Result<T, E> {
+        Err(E::custom(format_args!("expected {}, found {found}", &self as &dyn serde::de::Expected)))
+    }
+
+    /// The tag of the variant with this name, which must have fields or not as the text has it.
+    fn variant<E: Error>(self, choices: &Aggregate, name: &str, has_fields: bool) -> Result<usize, E> {
+        let Some(tag) = choices.variants.iter().position(|variant| variant.name == name) else {
+            let mut names: Vec<&str> = choices.variants.iter().map(|variant| &*variant.name).collect();
+            if names.len() > SHOWN_VARIANTS {
+                names.splice(SHOWN_VARIANTS.., ["…"]);
+            }
+            let (name, names) = (quoted(name), names.join(", "));
+            return Err(E::custom(format_args!("{name} is no variant of `{}` ({names})", self.shape.name)));
+        };
+        match (choices.variants[tag].fields.is_empty(), has_fields) {
+            (true, true) => Err(E::custom(format_args!("expected \"{name}\", found an object"))),
+            (false, false) => Err(E::custom(format_args!("expected {{\"{name}\":[…]}}, found only the name"))),
+            _ => Ok(tag),
+        }
+    }
+
+    fn list<'de, A: SeqAccess<'de>>(self, item: &'static Shape, mut array: A) -> Result<Value, A::Error> {
+        let (wanted, mut list) = (self.inside()?.of(item), within_limit(List::new(self.shape, 0))?);
+        while let Some(item) = self.path.at(Step::Index(list.len()), array.next_element_seed(wanted))? {
+            within_limit(list.push(item))?;
+        }
+        Ok(Value::list(self.shape, list))
+    }
+
+    fn map<'de, A: MapAccess<'de>>(self, shapes: [&'static Shape; 2], mut object: A) -> Result<Value, A::Error> {
+        let ([key_shape, value_shape], mut map) = (shapes, Map::new(self.shape));
+        let wanted = self.inside()?.of(value_shape);
+        while let Some(name) = object.next_key_seed(Key)? {
+            let key = match key_shape.kind() {
+                ShapeKind::Int => name
+                    .parse()
+                    .map(Value::int)
+                    .or_else(|_| self.of(key_shape).mismatch(format_args!("the key {}", quoted(&name))))?,
+                _ => within_limit(Value::string(key_shape, &name))?,
+            };
+            let value = self.path.at(Step::Key(&name), object.next_value_seed(wanted))?;
+            within_limit(map.insert(key.borrow(), value))?;
+        }
+        Ok(Value::map(self.shape, map))
+    }
+
+    fn structure<'de, A: MapAccess<'de>>(self, fields: &[Field], mut object: A) -> Result<Value, A::Error> {
+        let inner = self.inside()?;
+        let mut found: Fields<Option<Value>> = fields.iter().map(|_| None).collect();
+        // Members mostly come in the order of the fields, so the search starts after the last one.
+        let mut next = 0;
+        while let Some(name) = object.next_key_seed(Key)? {
+            let step = Step::Key(&name);
+            match (next..fields.len()).chain(0..next).find(|&index| fields[index].name == name) {
+                Some(index) => {
+                    found[index] = Some(self.path.at(step, object.next_value_seed(inner.of(fields[index].shape)))?);
+                    next = index + 1;
+                }
+                None => self.path.at(step, object.next_value_seed(Skipped(inner.depth)))?,
+            }
+        }
+        for (field, value) in fields.iter().zip(&mut found).filter(|(_, value)| value.is_none()) {
+            *value = Some(self.path.at(Step::Key(&field.name), self.absent(field))?);
+        }
+        Ok(Value::aggregate(self.shape, 0, found.into_iter().flatten()))
+    }
+
+    fn absent<E: Error>(self, field: &Field) -> Result<Value, E> {
+        match (field.default_value(), aggregate(field.shape, Form::Option)) {
+            (Some(default), _) => within_limit(default),
+            (None, Some(_)) => Ok(Value::aggregate(field.shape, 0, [])),
+            (None, None) => {
+                Err(E::custom(format_args!("the field `{}` of `{}` is missing", field.name, self.shape.name)))
+            }
+        }
+    }
+
+    fn tagged<'de, A: MapAccess<'de>>(self, choices: &'static Aggregate, mut object: A) -> Result<Value, A::Error> {
+        let Some(name) = object.next_key_seed(Key)? else { return self.mismatch("an empty object") };
+        let tag = self.variant(choices, &name, true)?;
+        let row = Row { whole: self.inside()?, tag, fields: &choices.variants[tag].fields };
+        let value = self.path.at(Step::Key(&name), object.next_value_seed(row))?;
+        match object.next_key_seed(Key)? {
+            Some(_) => self.mismatch("an object with several members"),
+            None => Ok(value),
+        }
+    }
+}
+
+macro_rules! seeds {
+    ($($visitor:ty),*) => {$(
+        impl<'de> DeserializeSeed<'de> for $visitor {
+            type Value = <Self as Visitor<'de>>::Value;
+
+            #[inline]
+            fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Self::Value, D::Error> {
+                reader.deserialize_any(self)
+            }
+        }
+    )*};
+}
+
+seeds!(Wanted<'_>, Row<'_>, Key, Skipped);
+
+impl<'de> Visitor<'de> for Wanted<'_> {
+    type Value = Value;
+
+    fn expecting(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let written_as = match self.shape.kind() {
+            ShapeKind::Int => return write!(to, "an `int`"),
+            ShapeKind::List { .. } => "an array",
+            ShapeKind::Map { .. } => "an object",
+            ShapeKind::Aggregate(aggregate) => match aggregate.form {
+                Form::Tuple if aggregate.variants[0].fields.is_empty() => "null",
+                Form::Tuple => "an array",
+                Form::Enum => "a variant",
+                _ => "an object",
+            },
+            _ => return write!(to, "a `{}`", self.shape.name),
+        };
+        write!(to, "{written_as} for `{}`", self.shape.name)
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<Value, E> {
+        let is_unit = aggregate(self.shape, Form::Tuple).is_some_and(|tuple| tuple.variants[0].fields.is_empty());
+        if is_unit || aggregate(self.shape, Form::Option).is_some() || std::ptr::eq(self.shape, self.untagged) {
+            // `()` and `None` have the same tag.
+            return Ok(Value::aggregate(self.shape, Kind::Null as usize, []));
+        }
+        self.mismatch("null")
+    }
+
+    fn visit_bool<E: Error>(self, truth: bool) -> Result<Value, E> {
+        self.wrapped(Kind::Bool, |wanted| match wanted.shape.kind() {
+            ShapeKind::Bool => Ok(Value::scalar(wanted.shape, truth.into())),
+            _ => wanted.mismatch(truth),
+        })
+    }
+
+    fn visit_i64<E: Error>(self, int: i64) -> Result<Value, E> {
+        self.wrapped(Kind::Int, |wanted| match wanted.shape.kind() {
+            ShapeKind::Int => Ok(Value::scalar(wanted.shape, int.cast_unsigned())),
+            ShapeKind::Float => Ok(Value::scalar(wanted.shape, (int as f64).to_bits())),
+            _ => wanted.mismatch(format_args!("the number {int}")),
+        })
+    }
+
+    fn visit_u64<E: Error>(self, int: u64) -> Result<Value, E> {
+        i64::try_from(int).map_or_else(|_| self.visit_f64(int as f64), |int| self.visit_i64(int))
+    }
+
+    fn visit_f64<E: Error>(self, float: f64) -> Result<Value, E> {
+        self.wrapped(Kind::Float, |wanted| match wanted.shape.kind() {
+            ShapeKind::Float => Ok(Value::scalar(wanted.shape, float.to_bits())),
+            ShapeKind::Int if float.abs() >= i64::MAX as f64 => wanted.mismatch("a number that does not fit in one"),
+            _ => wanted.mismatch(format_args!("the number {float:?}")),
+        })
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
+        self.wrapped(Kind::String, |wanted| match wanted.shape.kind() {
+            ShapeKind::String => within_limit(Value::string(wanted.shape, text)),
+            ShapeKind::Aggregate(choices) if choices.form == Form::Enum => {
+                Ok(Value::aggregate(wanted.shape, wanted.variant(choices, text, false)?, []))
+            }
+            _ => wanted.mismatch(format_args!("the string {}", quoted(text))),
+        })
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, array: A) -> Result<Value, A::Error> {
+        self.wrapped(Kind::Array, |wanted| match wanted.shape.kind() {
+            ShapeKind::List { item, .. } => wanted.list(item, array),
+            ShapeKind::Aggregate(tuple) if tuple.form == Form::Tuple => {
+                Row { whole: wanted, tag: 0, fields: &tuple.variants[0].fields }.visit_seq(array)
+            }
+            _ => wanted.mismatch("an array"),
+        })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, object: A) -> Result<Value, A::Error> {
+        self.wrapped(Kind::Object, |wanted| match wanted.shape.kind() {
+            &ShapeKind::Map { key, value, .. } => wanted.map([key, value], object),
+            ShapeKind::Aggregate(it) if it.form == Form::Struct => wanted.structure(&it.variants[0].fields, object),
+            ShapeKind::Aggregate(it) if it.form == Form::Enum => wanted.tagged(it, object),
+            _ => wanted.mismatch("an object"),
+        })
+    }
+}
+
+/// An array of the fields of a tuple or a variant.
+struct Row<'a> {
+    whole: Wanted<'a>,
+    tag: usize,
+    fields: &'static [Field],
+}
+
+impl<'de> Visitor<'de> for Row<'_> {
+    type Value = Value;
+
+    fn expecting(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(to, "an array of length {}", self.fields.len())
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
+        // The default would quote all of a long string.
+        Err(E::invalid_type(serde::de::Unexpected::Other(&format!("string {}", quoted(text))), &self))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Value, A::Error> {
+        let (inner, mut values) = (self.whole.inside()?, Fields::new());
+        let wrong =
+            |how| Error::custom(format_args!("expected an array of length {}, found a {how} one", self.fields.len()));
+        for (index, field) in self.fields.iter().enumerate() {
+            let value = inner.path.at(Step::Index(index), array.next_element_seed(inner.of(field.shape)))?;
+            values.push(value.ok_or_else(|| wrong("shorter"))?);
+        }
+        match array.next_element_seed(Skipped(inner.depth))? {
+            Some(()) => Err(wrong("longer")),
+            None => Ok(Value::aggregate(self.whole.shape, self.tag, values)),
+        }
+    }
+}
+
+/// The name of a member, which is copied only if it has escapes.
+struct Key;
+
+impl<'de> Visitor<'de> for Key {
+    type Value = Cow<'de, str>;
+
+    fn expecting(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(to, "a key")
+    }
+
+    fn visit_borrowed_str<E>(self, key: &'de str) -> Result<Self::Value, E> {
+        Ok(key.into())
+    }
+
+    fn visit_str<E>(self, key: &str) -> Result<Self::Value, E> {
+        Ok(key.to_owned().into())
+    }
+}
+
+/// A value that nothing wants. Unlike serde's `IgnoredAny`, it keeps to the limit on nesting.
+#[derive(Clone, Copy)]
+struct Skipped(Depth);
+
+macro_rules! skipped_scalars {
+    ($($visit:ident($($type:ty)?))*) => {$(
+        fn $visit<E>(self $(, _: $type)?) -> Result<(), E> {
+            Ok(())
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for Skipped {
+    type Value = ();
+
+    fn expecting(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(to, "any value")
+    }
+
+    skipped_scalars!(visit_unit() visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_f64(f64) visit_str(&str));
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<(), A::Error> {
+        let inner = Skipped(self.0.deeper().map_err(Error::custom)?);
+        while array.next_element_seed(inner)?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
+        let inner = Skipped(self.0.deeper().map_err(Error::custom)?);
+        while object.next_entry_seed(inner, inner)?.is_some() {}
+        Ok(())
+    }
+}

@@ -1,0 +1,142 @@
+//! Writes a value as JSON.
+
+use std::io;
+
+use serde::ser::{Error, Serialize, SerializeMap, SerializeSeq, Serializer};
+
+use super::path::{Depth, Path, Step};
+use crate::failure::Fallible;
+use crate::value::{Form, Shape, Text, ValueRef, View, check_size};
+
+#[derive(Clone, Copy)]
+pub enum Layout {
+    Compact,
+    Indented,
+}
+
+pub fn encode(value: ValueRef<'_>, untagged: &Shape, layout: Layout) -> Fallible<Text> {
+    let (path, mut text) = (Path::default(), Limited(Vec::new()));
+    let root = Part { value, place: Place { untagged, path: &path, depth: Depth::default() } };
+    let written = match layout {
+        Layout::Compact => serde_json::to_writer(&mut text, &root),
+        Layout::Indented => serde_json::to_writer_pretty(&mut text, &root),
+    };
+    written.map_err(|cause| path.failure("encode", cause))?;
+    Text::new(text.0)
+}
+
+/// A small value can share its parts so often that its text would not fit in memory.
+struct Limited(Vec<u8>);
+
+impl io::Write for Limited {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        check_size("string", self.0.len() + bytes.len(), 1)
+            .map_err(|failure| io::Error::other(failure.error().message.clone()))?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    untagged: &'a Shape,
+    path: &'a Path,
+    depth: Depth,
+}
+
+impl<'a> Place<'a> {
+    fn inside<E: Error>(self) -> Result<Place<'a>, E> {
+        Ok(Place { depth: self.depth.deeper().map_err(E::custom)?, ..self })
+    }
+
+    fn array<S: Serializer>(self, to: S, items: impl Iterator<Item = ValueRef<'a>>) -> Result<S::Ok, S::Error> {
+        let place = self.inside()?;
+        let mut items = items.enumerate().peekable();
+        let mut array = to.serialize_seq(items.peek().is_none().then_some(0))?;
+        for (index, value) in items {
+            self.path.at(Step::Index(index), array.serialize_element(&Part { value, place }))?;
+        }
+        array.end()
+    }
+
+    fn member<M: SerializeMap>(self, object: &mut M, key: &str, value: &impl Serialize) -> Result<(), M::Error> {
+        self.path.at(Step::Key(key), object.serialize_entry(key, value))
+    }
+}
+
+struct Part<'a> {
+    value: ValueRef<'a>,
+    place: Place<'a>,
+}
+
+/// The fields of a variant.
+struct Payload<'a>(Part<'a>);
+
+impl Part<'_> {
+    /// Looks through options and `json.Value`, which add no level of their own. It gives nothing for `null`.
+    fn content(&self) -> Option<ValueRef<'_>> {
+        let mut value = self.value;
+        while let View::Aggregate { aggregate, mut fields, .. } = value.view()
+            && (aggregate.form == Form::Option || std::ptr::eq(value.shape(), self.place.untagged))
+        {
+            value = fields.next()?;
+        }
+        Some(value)
+    }
+}
+
+impl Serialize for Part<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let Some(value) = self.content() else { return to.serialize_unit() };
+        match value.view() {
+            View::Int(int) => to.serialize_i64(int),
+            View::Float(float) if float.is_finite() => to.serialize_f64(float),
+            View::Float(float) => Err(Error::custom(format_args!("JSON has no number for {float}"))),
+            View::Bool(truth) => to.serialize_bool(truth),
+            View::String(text) => to.serialize_str(text),
+            View::List(list) => self.place.array(to, list.iter()),
+            View::Map(map) => {
+                let (place, mut object) = (self.place.inside()?, to.serialize_map(Some(map.len()))?);
+                let mut digits = itoa::Buffer::new();
+                for (key, value) in map.iter() {
+                    let key = match key.view() {
+                        View::String(key) => key,
+                        View::Int(key) => digits.format(key),
+                        _ => unreachable!("the checker allows only these keys"),
+                    };
+                    place.member(&mut object, key, &Part { value, place })?;
+                }
+                object.end()
+            }
+            View::Aggregate { aggregate, variant, fields, .. } => match (aggregate.form, variant.fields.len()) {
+                (Form::Tuple, 0) => to.serialize_unit(),
+                (Form::Tuple, _) => self.place.array(to, fields),
+                (Form::Enum, 0) => to.serialize_str(&variant.name),
+                (Form::Enum, _) => {
+                    let (place, mut object) = (self.place.inside()?, to.serialize_map(Some(1))?);
+                    place.member(&mut object, &variant.name, &Payload(Part { value, place }))?;
+                    object.end()
+                }
+                (_, count) => {
+                    let (place, mut object) = (self.place.inside()?, to.serialize_map(Some(count))?);
+                    for (field, value) in variant.fields.iter().zip(fields) {
+                        place.member(&mut object, &field.name, &Part { value, place })?;
+                    }
+                    object.end()
+                }
+            },
+            View::Bytes(_) | View::Identity(_) | View::Placeholder => unreachable!("the checker refuses these"),
+        }
+    }
+}
+
+impl Serialize for Payload<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let View::Aggregate { fields, .. } = self.0.value.view() else { unreachable!("it is a variant") };
+        self.0.place.array(to, fields)
+    }
+}

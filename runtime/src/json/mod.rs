@@ -1,0 +1,11 @@
+//! Turns values into JSON and back, as their shapes direct. The syntax is serde_json's.
+//!
+//! Both directions are given the shape of `json.Value`, the one enum that is written without the names of its variants.
+//! Both recurse, but only once for each level of JSON, and those are limited.
+
+mod decode;
+mod encode;
+mod path;
+
+pub use decode::decode;
+pub use encode::{Layout, encode};

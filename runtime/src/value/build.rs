@@ -1,0 +1,93 @@
+//! Makes values of a shape that is known only at run time. Each function checks that its parts fit that shape.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Field, Form, List, Map, Preset, Shape, ShapeKind, Text, Value, ValueRef, Word, record};
+use crate::failure::Fallible;
+
+impl Value {
+    /// A number or a truth value.
+    #[inline]
+    pub(crate) fn scalar(shape: &'static Shape, word: Word) -> Value {
+        assert!(matches!(shape.kind(), ShapeKind::Int | ShapeKind::Float | ShapeKind::Bool));
+        // SAFETY: these are one word, which is not counted.
+        unsafe { Value::take(shape, &word) }
+    }
+
+    #[inline]
+    pub(crate) fn string(shape: &'static Shape, text: &str) -> Fallible<Value> {
+        assert!(matches!(shape.kind(), ShapeKind::String));
+        // SAFETY: a string is one text of UTF-8, and this one is given up.
+        Ok(unsafe { Value::take(shape, &Text::new(text)?.into_word()) })
+    }
+
+    pub(crate) fn list(shape: &'static Shape, list: List) -> Value {
+        assert!(matches!(shape.kind(), &ShapeKind::List { item, .. } if std::ptr::eq(item, list.item())));
+        // SAFETY: the list has this shape, and is given up.
+        unsafe { Value::take(shape, &list.into_word()) }
+    }
+
+    pub(crate) fn map(shape: &'static Shape, map: Map) -> Value {
+        assert!(matches!(shape.kind(), &ShapeKind::Map { class, .. } if std::ptr::eq(class, map.class())));
+        // SAFETY: the map has this shape, and is given up.
+        unsafe { Value::take(shape, &map.into_word()) }
+    }
+
+    /// A tuple or a struct, whose tag is 0, or a variant.
+    #[inline]
+    pub(crate) fn aggregate(shape: &'static Shape, tag: usize, values: impl IntoIterator<Item = Value>) -> Value {
+        let ShapeKind::Aggregate(aggregate) = shape.kind() else { unreachable!("{} has no fields", shape.name) };
+        let variant = &aggregate.variants[tag];
+        let mut words: SmallVec<[Word; 16]> = smallvec![0; shape.words];
+        match (variant.class, aggregate.boxed, aggregate.form) {
+            (Some(class), ..) => words[0] = record::blank(class),
+            (None, true, _) => words[0] = record::bare(tag as u64),
+            (None, false, Form::Enum | Form::Option) => words[0] = tag as Word,
+            (None, false, _) => {}
+        }
+        let start = if variant.class.is_some() { record::fields(words[0]) } else { words.as_mut_ptr() };
+        let mut values = values.into_iter();
+        for field in &variant.fields {
+            let value = values.next().expect("each field has a value");
+            assert!(std::ptr::eq(value.borrow().shape(), field.shape));
+            // SAFETY: the field's place holds a placeholder, and has room for a value of its shape.
+            unsafe { value.put(start.add(field.offset)) };
+        }
+        // SAFETY: the words are now a whole value of this shape, which nothing else holds.
+        unsafe { Value::take(shape, words.as_ptr()) }
+    }
+}
+
+impl Field {
+    pub(crate) fn default_value(&self) -> Option<Fallible<Value>> {
+        self.default.as_ref().map(|preset| build(preset, self.shape))
+    }
+}
+
+fn build(preset: &Preset, shape: &'static Shape) -> Fallible<Value> {
+    let (tag, parts) = match preset {
+        // SAFETY: the word is a constant of this shape, and constants are immortal.
+        Preset::Scalar(word) => return Ok(unsafe { ValueRef::new(shape, word) }.to_owned()),
+        Preset::Compound(tag, parts) => (*tag as usize, parts),
+    };
+    Ok(match shape.kind() {
+        ShapeKind::List { item, .. } => {
+            let mut list = List::new(shape, parts.len())?;
+            parts.iter().try_for_each(|part| list.push(build(part, item)?))?;
+            Value::list(shape, list)
+        }
+        ShapeKind::Map { key, value, .. } => {
+            let mut map = Map::new(shape);
+            for entry in parts.chunks_exact(2) {
+                map.insert(build(&entry[0], key)?.borrow(), build(&entry[1], value)?)?;
+            }
+            Value::map(shape, map)
+        }
+        ShapeKind::Aggregate(aggregate) => {
+            let values =
+                parts.iter().zip(&aggregate.variants[tag].fields).map(|(part, field)| build(part, field.shape));
+            Value::aggregate(shape, tag, values.collect::<Fallible<Vec<_>>>()?)
+        }
+        _ => unreachable!("{} has no parts", shape.name),
+    })
+}

@@ -1,0 +1,20 @@
+//! The natives of the module `json`. Each is passed a `json.Value` too, only so that it knows that shape from others.
+
+use kl_runtime::failure::Fallible;
+use kl_runtime::json::{self, Layout};
+use kl_runtime::value::{Text, Value, ValueRef};
+
+use super::binding::natives;
+use crate::context::NativeCall;
+
+natives!(
+    #[native("json.write")]
+    fn write(value: ValueRef<'_>, indented: bool, sample: ValueRef<'_>) -> Fallible<Text> {
+        json::encode(value, sample.shape(), if indented { Layout::Indented } else { Layout::Compact })
+    }
+
+    #[native("json.read")]
+    fn read(call: &NativeCall, text: &str, sample: ValueRef<'_>) -> Fallible<Value> {
+        json::decode(text, call.result, sample.shape())
+    }
+);

@@ -1,0 +1,87 @@
+//! The natives of the module `regex`.
+
+use kl_runtime::failure::{Failure, Fallible};
+use kl_runtime::value::{Handle, List, Text, check_size};
+use regex::{Captures, Regex};
+
+use super::binding::natives;
+use crate::context::NativeCall;
+
+/// Enough of a pattern to know it by.
+const QUOTED_CHARS: usize = 200;
+
+fn refusal(pattern: &str, error: &regex::Error) -> Failure {
+    // The crate's message draws the whole pattern, and ends with the cause.
+    let message = error.to_string();
+    let cause = message.rsplit_once("error: ").map_or(&*message, |(_, cause)| cause);
+    let more = if pattern.chars().nth(QUOTED_CHARS).is_some() { "…" } else { "" };
+    Failure::new("value", format!("cannot compile the pattern `{pattern:.QUOTED_CHARS$}{more}`: {cause}"))
+}
+
+fn groups<'t>(captures: &Captures<'t>) -> impl Iterator<Item = &'t str> {
+    captures.iter().map(|group| group.map_or("", |group| group.as_str()))
+}
+
+natives!(
+    #[native("regex.compile")]
+    fn compile(pattern: &str) -> Fallible<Handle<Regex>> {
+        Regex::new(pattern).map(Handle::new).map_err(|error| refusal(pattern, &error))
+    }
+
+    #[native("regex.escape")]
+    fn escape(text: &str) -> Fallible<Text> {
+        Text::new(regex::escape(text))
+    }
+
+    #[native("regex.Regex.is_match")]
+    fn is_match(regex: &Handle<Regex>, text: &str) -> bool {
+        regex.is_match(text)
+    }
+
+    #[native("regex.Regex.find")]
+    fn find(regex: &Handle<Regex>, text: &str) -> Fallible<Option<Text>> {
+        regex.find(text).map(|found| Text::new(found.as_str())).transpose()
+    }
+
+    #[native("regex.Regex.find_all")]
+    fn find_all(call: &NativeCall, regex: &Handle<Regex>, text: &str) -> Fallible<List> {
+        List::of_texts(call.result, regex.find_iter(text).map(|found| found.as_str()))
+    }
+
+    #[native("regex.Regex.split")]
+    fn split(call: &NativeCall, regex: &Handle<Regex>, text: &str) -> Fallible<List> {
+        List::of_texts(call.result, regex.split(text))
+    }
+
+    #[native("regex.Regex._groups")]
+    fn first_groups(call: &NativeCall, regex: &Handle<Regex>, text: &str) -> Fallible<List> {
+        List::of_texts(call.result, regex.captures(text).iter().flat_map(groups))
+    }
+
+    #[native("regex.Regex._all_groups")]
+    fn all_groups(call: &NativeCall, regex: &Handle<Regex>, text: &str) -> Fallible<List> {
+        List::of_texts(call.result, regex.captures_iter(text).flat_map(|each| groups(&each).collect::<Vec<_>>()))
+    }
+
+    #[native("regex.Regex._group_count")]
+    fn group_count(regex: &Handle<Regex>) -> usize {
+        regex.captures_len()
+    }
+
+    #[native("regex.Regex.replace_all")]
+    fn replace_all(regex: &Handle<Regex>, text: &str, with: &str) -> Fallible<Text> {
+        let (references, mut length, mut fits) = (with.matches('$').count(), text.len(), Ok(()));
+        let replaced = regex.replace_all(text, |captures: &Captures<'_>| {
+            // No group is longer than the match, so this bounds the replacement before it is made.
+            let (matched, mut replacement) = (captures.get_match().len(), String::new());
+            length -= matched;
+            if fits.is_ok() {
+                fits = check_size("string", length + with.len() + references * matched, 1);
+                fits.iter().for_each(|()| captures.expand(with, &mut replacement));
+            }
+            length += replacement.len();
+            replacement
+        });
+        fits.and_then(|()| Text::new(&*replaced))
+    }
+);
