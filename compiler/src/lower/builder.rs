@@ -64,6 +64,8 @@ pub(super) struct Detour {
     pub(super) end: BlockId,
     pub(super) exit: BlockId,
     pub(super) way: Reg,
+    /// How many of the detours just before those of this `defer` are inside its body.
+    pub(super) nested: usize,
 }
 
 /// An operand that has been evaluated, while later ones have not. If it is a variable, they may yet change it.

@@ -5,7 +5,7 @@
 //! ordinary registers, so a pause inside the body saves them like any others.
 
 use super::builder::{Action, Builder, Cleanup, Detour, Target};
-use crate::analysis::Liveness;
+use crate::analysis::{Liveness, RegisterSet};
 use crate::bytecode::*;
 use crate::tree::{Expr, LocalId};
 
@@ -106,9 +106,9 @@ impl<'t> Builder<'_, 't> {
         let [start, first, failed, end] = [(); 4].map(|()| self.new_block());
 
         self.block = first;
-        let pause_sites = self.pause_sites;
+        let (pause_sites, detours) = (self.pause_sites, self.detours.len());
         self.handled_by(failed, |this| this.expression(body));
-        let can_pause = self.pause_sites > pause_sites;
+        let (can_pause, nested) = (self.pause_sites > pause_sites, self.detours.len() - detours);
         let shield = |this: &mut Self, native| can_pause.then(|| this.native(TypeId::UNIT, native, &[]));
         shield(self, "unshield");
         self.end_block(Exit::Jump(end), start);
@@ -136,7 +136,7 @@ impl<'t> Builder<'_, 't> {
             }
             self.emit(Op::Const { to: way, value: Constant::Int(number) });
             self.end_block(Exit::Jump(start), next);
-            self.detours.push(Detour { entry, end, exit, way });
+            self.detours.push(Detour { entry, end, exit, way, nested });
         }
     }
 
@@ -149,23 +149,31 @@ impl<'t> Builder<'_, 't> {
         }
         let types = &self.instances.types.types;
         let mut apart = self.function.clone();
-        for &Detour { entry, end, exit, way } in &self.detours {
+        for &Detour { entry, end, exit, way, .. } in &self.detours {
             let Exit::Jump(start) = apart.blocks[entry].exit else { unreachable!("an entry jumps to the body") };
             apart.blocks[entry].exit = Exit::Branch { condition: way, then: start, otherwise: exit };
             apart.blocks[end] = Block::new(Vec::new(), Exit::Unreachable);
         }
         let needed = Liveness::of(&apart, types);
-        for detours in self.detours.chunk_by(|a, b| a.end == b.end) {
-            let on_any_way = detours.iter().map(|each| needed.at_start(each.exit).clone()).reduce(|a, b| a.union(&b));
+        // For each `defer` around the one at hand: where its detours begin, and what is read after its body. `apart`
+        // hides those reads from the code in the body, which must leave their registers alone.
+        let mut around: Vec<(usize, RegisterSet)> = Vec::new();
+        let mut index = self.detours.len();
+        for detours in self.detours.chunk_by(|a, b| a.end == b.end).rev() {
+            index -= detours.len();
+            while around.pop_if(|(first, _)| index < *first).is_some() {}
+            let kept = around.last().map(|(_, kept)| kept.clone()).unwrap_or_default();
+            let on_any_way = detours.iter().fold(kept.clone(), |all, each| all.union(needed.at_start(each.exit)));
             for &Detour { entry, .. } in detours {
                 let own = needed.through(&apart.blocks[entry]).pop().unwrap_or_default();
                 let block = &mut self.function.blocks[entry];
                 let site = block.instructions[0].site;
-                let others = on_any_way.clone().unwrap_or_default().minus(&own).to_vec();
+                let others = on_any_way.minus(&kept).minus(&own).to_vec();
                 block
                     .instructions
                     .extend(others.into_iter().map(|to| Op::Const { to, value: Constant::Zero }.at(site)));
             }
+            around.push((index - detours[0].nested, on_any_way));
         }
     }
 }
