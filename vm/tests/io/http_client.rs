@@ -1,0 +1,106 @@
+//! The HTTP client against Python's server, plain and over TLS with certificates that openssl makes for the test.
+
+use std::process::Command;
+
+use crate::process::{Folder, finish, repository};
+use crate::running::Running;
+
+const EXERCISE: &str = r#"
+    import http;
+    import os;
+
+    pausable fn code(url: string) -> string {
+        try { str(http.get(url).status) } catch e { "${e.kind}/${e.code}" }
+    }
+
+    pausable fn main() {
+        let base = os.args()[0];
+        let first = http.get(base + "/port");
+        assert_eq(first.headers["x-twice"], "a, b");
+        assert_eq(http.get(base + "/port").text(), first.text());
+
+        let moved = http.get(base + "/moved");
+        assert_eq((moved.text(), moved.url), ("in chunks", base + "/chunks"));
+        let packed = http.get(base + "/gzip/100000");
+        assert(packed.text() == "z".repeat(100_000) && !packed.headers.contains("content-encoding"));
+        assert_eq(http.get(base + "/until-closed").text(), "the end");
+
+        let large = "é0123456789".repeat(500_000);
+        let echoes = join_all([large, "", "a"].map(fn(text) { spawn http.post(base, text) }));
+        assert(echoes.map(fn(echo) { echo.text() }) == [large, "", "a"]);
+        print([code(base + "/none"), code(base + "/short"), code(base + "/gzip/${(64 << 20) + 1}")]);
+    }"#;
+
+const GET: &str = r#"
+    import http;
+    import os;
+
+    pausable fn main() {
+        try { print(http.get(os.args()[0]).status); } catch e { print("${e.kind}/${e.code}: ${e.message}"); }
+    }"#;
+
+/// The server, and its port.
+fn peer(folder: &Folder, arguments: &[&str]) -> (Running, String) {
+    let mut python = Command::new("python3");
+    python.arg(repository().join("vm/tests/io/peer.py")).args(arguments).current_dir(folder.path());
+    let mut running = Running::start(&mut python);
+    let port = running.line();
+    (running, port)
+}
+
+/// Two authorities, `ours` and `other`, and a certificate from the first for 127.0.0.1 alone.
+fn make_certificates(folder: &Folder) {
+    let leaf = "-CA ours.pem -CAkey ours.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    for (name, more) in [("ours", ""), ("other", ""), ("server", leaf)] {
+        let words = format!(
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2 -subj /CN={name} \
+             -keyout {name}.key -out {name}.pem {more}"
+        );
+        let run = finish(Command::new("openssl").args(words.split_whitespace()).current_dir(folder.path()));
+        assert_eq!(run.status, 0, "{}", run.stderr);
+    }
+}
+
+/// What the script prints on each engine.
+fn client(folder: &Folder, roots: &str, url: &str) -> String {
+    let [jit, interp] = ["jit", "interp"].map(|engine| {
+        let mut command = folder.command(&["--check-leaks", "--engine", engine, "client.kl", url]);
+        let run = finish(command.env("SSL_CERT_FILE", roots).env_remove("SSL_CERT_DIR"));
+        assert_eq!((run.status, run.stderr.as_str()), (0, ""));
+        run.stdout
+    });
+    assert_eq!(jit, interp);
+    jit
+}
+
+const CODES: &str = "[\"404\", \"io/reset\", \"io/too_large\"]\n";
+
+#[test]
+fn plain_http() {
+    let folder = Folder::with("client.kl", EXERCISE);
+    let (_server, port) = peer(&folder, &[]);
+    assert_eq!(client(&folder, "unused.pem", &format!("http://127.0.0.1:{port}")), CODES);
+}
+
+#[test]
+fn https_with_a_trusted_certificate() {
+    let folder = Folder::with("client.kl", EXERCISE);
+    make_certificates(&folder);
+    let (_server, port) = peer(&folder, &["server.pem", "server.key"]);
+    assert_eq!(client(&folder, "ours.pem", &format!("https://127.0.0.1:{port}")), CODES);
+}
+
+#[test]
+fn https_refuses_what_it_cannot_trust() {
+    let folder = Folder::with("client.kl", GET);
+    make_certificates(&folder);
+    let (_server, port) = peer(&folder, &["server.pem", "server.key"]);
+    for (roots, url, cause) in [
+        ("other.pem", format!("https://127.0.0.1:{port}/"), "UnknownIssuer"),
+        ("ours.pem", format!("https://localhost:{port}/"), "not valid for name"),
+        ("missing.pem", format!("https://127.0.0.1:{port}/"), "missing.pem"),
+    ] {
+        let printed = client(&folder, roots, &url);
+        assert!(printed.starts_with(&format!("io/tls: cannot GET {url}: ")) && printed.contains(cause), "{printed}");
+    }
+}
