@@ -1,11 +1,11 @@
-//! Child processes. Their pipes wait on the poller, and each has a small thread that waits for its end.
+//! Child processes. Their pipes wait on the poller, and one thread hears of their ends through `SIGCHLD`.
 //!
 //! A child leads a process group of its own, so that killing it also kills what it started. It is not reaped until its
 //! status is taken or it is let go of, so its number cannot pass to a stranger while it might still be killed.
 
 use std::fmt::{self, Display};
 use std::future::poll_fn;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::pin::pin;
 use std::process::{self, Command, ExitStatus, Stdio};
@@ -17,6 +17,8 @@ use foldhash::HashSet;
 use mio::Interest;
 use mio::unix::pipe::{Receiver, Sender};
 use parking_lot::Mutex;
+use signal_hook::consts::SIGCHLD;
+use signal_hook::iterator::Signals;
 
 use super::endpoint::Endpoint;
 use super::fault;
@@ -26,8 +28,8 @@ use super::turns::{Event, Turns};
 use crate::failure::Fallible;
 use crate::value::Text;
 
-/// The thread that waits for a child makes one system call.
-const WATCHER_STACK_BYTES: usize = 64 << 10;
+/// The processes that have not been seen to end. It is `None` until the thread that watches them has started.
+static RUNNING: Mutex<Option<Vec<Arc<Process>>>> = Mutex::new(None);
 
 /// Starts the children of one run, and knows those that have not been reaped.
 pub struct Children {
@@ -51,6 +53,7 @@ pub struct Pipe {
 
 struct Process {
     children: Arc<Children>,
+    id: u32,
     /// The process, and whether it has been reaped.
     state: Mutex<(process::Child, bool)>,
     ended: Event,
@@ -96,10 +99,11 @@ impl Children {
     }
 
     fn try_launch(self: &Arc<Self>, command: &mut Command, program: &str) -> io::Result<(Child, Option<Reader<Pipe>>)> {
-        let mut child = self.spawn(command.stdout(Stdio::piped()).process_group(0))?;
-        let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let process =
-            Arc::new(Process { children: self.clone(), state: Mutex::new((child, false)), ended: Event::default() });
+        let process = self.spawn(command.stdout(Stdio::piped()).process_group(0))?;
+        let (input, output, errors) = {
+            let (child, _) = &mut *process.state.lock();
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        };
         let reader = |pipe: Receiver| -> io::Result<_> {
             pipe.set_nonblocking(true)?;
             let endpoint = Endpoint::new(&self.sources, pipe, Interest::READABLE)?;
@@ -109,19 +113,30 @@ impl Children {
             pipe.set_nonblocking(true)?;
             Endpoint::new(&self.sources, pipe, Interest::WRITABLE)
         };
-        let output = reader(output.expect("standard output was piped").into())?;
-        let input = input.map(|pipe| writer(pipe.into())).transpose()?;
-        let errors = errors.map(|pipe| reader(pipe.into())).transpose()?;
-        let watched = process.clone();
-        thread::Builder::new().name("child".into()).stack_size(WATCHER_STACK_BYTES).spawn(move || watched.watch())?;
-        Ok((Child { process, input, writing: Turns::default(), output }, errors))
+        let child = || -> io::Result<_> {
+            let output = reader(output.expect("standard output was piped").into())?;
+            let input = input.map(|pipe| writer(pipe.into())).transpose()?;
+            let errors = errors.map(|pipe| reader(pipe.into())).transpose()?;
+            Ok((Child { process: process.clone(), input, writing: Turns::default(), output }, errors))
+        };
+        child().inspect_err(|_| process.kill())
     }
 
-    /// The lock is held throughout, so that no child slips past the end of the run.
-    fn spawn(&self, command: &mut Command) -> io::Result<process::Child> {
+    /// The locks are held throughout, so that no child ends unnoticed or slips past the end of the run.
+    fn spawn(self: &Arc<Self>, command: &mut Command) -> io::Result<Arc<Process>> {
+        let mut running = RUNNING.lock();
+        if running.is_none() {
+            start_watcher()?;
+        }
+        let running = running.get_or_insert_default();
         let mut unreaped = self.unreaped.lock();
         let unreaped = unreaped.as_mut().ok_or_else(|| fault::closed("the program is ending"))?;
-        command.spawn().inspect(|child| _ = unreaped.insert(child.id()))
+        let child = command.spawn()?;
+        let (id, state) = (child.id(), Mutex::new((child, false)));
+        let process = Arc::new(Process { children: self.clone(), id, state, ended: Event::default() });
+        unreaped.insert(id);
+        running.push(process.clone());
+        Ok(process)
     }
 
     /// No child starts after this.
@@ -129,6 +144,18 @@ impl Children {
         let mut unreaped = self.unreaped.lock();
         unreaped.take().into_iter().flatten().for_each(kill_group);
     }
+}
+
+/// Signals merge, so each one has it look at every process.
+fn start_watcher() -> io::Result<()> {
+    let mut signals = Signals::new([SIGCHLD])?;
+    let watch = move || {
+        for _ in signals.forever() {
+            let ended = Vec::from_iter(RUNNING.lock().get_or_insert_default().extract_if(.., |each| each.has_ended()));
+            ended.iter().for_each(|process| process.ended.set());
+        }
+    };
+    thread::Builder::new().name("children".into()).spawn(watch).map(drop)
 }
 
 fn kill_group(leader: u32) {
@@ -140,22 +167,19 @@ fn kill_group(leader: u32) {
 }
 
 impl Process {
-    fn id(&self) -> u32 {
-        self.state.lock().0.id()
-    }
-
-    fn watch(&self) {
-        let (id, mut details) = (self.id(), std::mem::MaybeUninit::uninit());
-        // SAFETY: there is room for the details, which are never read.
-        while unsafe { libc::waitid(libc::P_PID, id, details.as_mut_ptr(), libc::WEXITED | libc::WNOWAIT) } != 0
-            && io::Error::last_os_error().kind() == ErrorKind::Interrupted
-        {}
-        self.ended.set();
+    /// It leaves the process unreaped.
+    fn has_ended(&self) -> bool {
+        // SAFETY: the details are plain data, for which zeros are valid, and `waitid` gets room for them.
+        unsafe {
+            let mut details: libc::siginfo_t = std::mem::zeroed();
+            let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+            libc::waitid(libc::P_PID, self.id, &mut details, options) != 0 || details.si_pid() != 0
+        }
     }
 
     fn kill(&self) {
-        if let (child, false) = &*self.state.lock() {
-            kill_group(child.id());
+        if let (_, false) = &*self.state.lock() {
+            kill_group(self.id);
         }
     }
 
@@ -163,23 +187,22 @@ impl Process {
     fn reap(&self) -> io::Result<ExitStatus> {
         let (child, reaped) = &mut *self.state.lock();
         if !std::mem::replace(reaped, true) {
-            self.children.unreaped.lock().as_mut().map(|unreaped| unreaped.remove(&child.id()));
+            self.children.unreaped.lock().as_mut().map(|unreaped| unreaped.remove(&self.id));
         }
         child.wait()
     }
 }
 
-/// The watcher holds it until the process ends, so only a launch that failed half way has anything to wait for.
+/// The watcher holds it until the process has ended.
 impl Drop for Process {
     fn drop(&mut self) {
-        self.kill();
         _ = self.reap();
     }
 }
 
 impl Child {
     pub fn id(&self) -> u32 {
-        self.process.id()
+        self.process.id
     }
 
     pub fn reader(&self) -> &Reader<Pipe> {

@@ -44,6 +44,7 @@ pub struct Worker {
     index: u8,
     seen_alerts: u64,
     pub(super) random: u64,
+    pub(super) futures_since_pause: u32,
     pub(super) running: Running,
 }
 
@@ -67,7 +68,7 @@ impl Worker {
     pub(super) fn new(shared: Arc<Shared>, index: u8) -> Worker {
         shared.idle.arrive();
         let (seat, random) = (shared.seat(index).clone(), std::hash::RandomState::new().hash_one(index));
-        Worker { shared, seat, index, seen_alerts: 0, random, running: Running::default() }
+        Worker { shared, seat, index, seen_alerts: 0, random, futures_since_pause: 0, running: Running::default() }
     }
 
     #[inline(always)]

@@ -17,12 +17,12 @@ const EXERCISE: &str = r#"
         let base = os.args()[0];
         let first = http.get(base + "/port");
         assert_eq(first.headers["x-twice"], "a, b");
-        assert_eq(http.get(base + "/port").text(), first.text());
-
         let moved = http.get(base + "/moved");
         assert_eq((moved.text(), moved.url), ("in chunks", base + "/chunks"));
         let packed = http.get(base + "/gzip/100000");
         assert(packed.text() == "z".repeat(100_000) && !packed.headers.contains("content-encoding"));
+        // All of that took one connection.
+        assert_eq(http.get(base + "/port").text(), first.text());
         assert_eq(http.get(base + "/until-closed").text(), "the end");
 
         let large = "é0123456789".repeat(500_000);

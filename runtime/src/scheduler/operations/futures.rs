@@ -14,6 +14,10 @@ use crate::task::claim::{Awaits, Signal};
 use crate::task::record::{PendingFuture, Wait};
 use crate::value::Value;
 
+/// Futures in a row that are ready at once, after which a task gives way. Each makes a system call, so waiting for the
+/// ticks to run out would starve the others. Fewer would be fairer, and pause more often.
+const READY_IN_A_ROW: u32 = 128;
+
 /// If it outlives its task, it may wake another at the same address, which then polls its future once for nothing.
 struct TaskWaker {
     address: Address,
@@ -50,7 +54,13 @@ impl Worker {
         let address = Address { seat: record.seat, slot: record.slot };
         drop(record);
         let waker = Arc::new(TaskWaker { address, shared: Arc::downgrade(&self.shared) }).into();
-        self.poll_future(Box::new(PendingFuture { future: Box::pin(future), waker }))
+        let pending = Box::new(PendingFuture { future: Box::pin(future), waker });
+        self.futures_since_pause += 1;
+        if self.futures_since_pause > READY_IN_A_ROW {
+            pending.waker.wake_by_ref();
+            return self.pause_for(pending);
+        }
+        self.poll_future(pending)
     }
 
     pub fn finish_future(&mut self) -> Fallible<Step<Value>> {
@@ -63,6 +73,11 @@ impl Worker {
         if let Poll::Ready(result) = pending.future.as_mut().poll(&mut Context::from_waker(&pending.waker)) {
             return result.map(Step::Ready);
         }
+        self.pause_for(pending)
+    }
+
+    fn pause_for(&mut self, pending: Box<PendingFuture>) -> Fallible<Step<Value>> {
+        self.futures_since_pause = 0;
         self.check_cancel()?;
         solo::fetch_add(&self.shared.futures.0, 1, Relaxed);
         Ok(self.wait_for(Awaits::Signal(Signal::Waker), Wait::Future(pending)))
