@@ -15,6 +15,7 @@ mod ownership;
 mod pipeline;
 mod source;
 mod spelling;
+mod switches;
 mod syntax;
 mod tree;
 mod weave;

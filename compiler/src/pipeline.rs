@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::bytecode::{Native, Program};
 use crate::diagnostic::Diagnostic;
 use crate::source::Sources;
+use crate::switches::{self, Switches};
 use crate::syntax::Loader;
 use crate::{check, lower, optimise, ownership, syntax, tree, weave};
 
@@ -19,6 +20,8 @@ pub struct Request<'a> {
     pub roots: Roots<'a>,
     /// Whether to go on from the bytecode to woven bytecode.
     pub weave: bool,
+    /// Whether the program is for a simulated run.
+    pub simulate: bool,
     pub warn: bool,
 }
 
@@ -66,6 +69,11 @@ fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Di
     let lowered = roots(&tree, request).and_then(|roots| lower::lower(&tree, &roots, request.natives));
     let mut program = lowered.map_err(|error| diagnostics.push(error)).ok()?;
     optimise::optimise(&mut program);
+    if request.simulate {
+        let native = |name| (request.natives)(name).expect("the VM has the natives for switching");
+        let switches = Switches { after_step: native("switch.after_step"), after_wait: native("switch.after_wait") };
+        switches::insert(&mut program, &switches);
+    }
     ownership::settle(&mut program);
     if request.weave {
         for function in &mut program.functions {

@@ -98,7 +98,8 @@ impl Engine for Program {
 fn outcome(background: bool, busy: bool, setup: impl FnOnce(&mut Worker) -> Awaited + Send + 'static) -> Fallible<u64> {
     let setup = Mutex::new(Some(Box::new(setup) as Setup));
     let program = Box::leak(Box::new(Program { setup, background, busy, outcome: Mutex::default() }));
-    let ended = run(program, state(At::Main), Options { workers: 1, handle_signals: false, ..Options::default() });
+    let ended =
+        run(program, state(At::Main), Options { workers: std::num::NonZeroUsize::new(1), ..Options::default() });
     assert!(ended.status == 0 && ended.complete);
     program.outcome.lock().unwrap().take().unwrap()
 }

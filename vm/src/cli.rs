@@ -1,18 +1,18 @@
 //! The command line.
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use kl_runtime::scheduler::{Fault, FaultKind};
 
-const STATUSES: &str =
-    "Exit status: 0 for success, 1 for an uncaught error, 2 for a usage or compile error, 3 for a deadlock.";
+const STATUSES: &str = "Exit status: 0 for success, 1 for an uncaught error or a failed test, 2 for a usage or compile error, 3 for a deadlock.";
 
 /// Runs a kl script.
 #[derive(Parser)]
 #[command(name = "vm", version, after_help = STATUSES)]
-#[command(override_usage = "vm [OPTIONS] FILE [ARGS]...\n       vm check FILE...")]
+#[command(override_usage = "vm [OPTIONS] FILE [ARGS]...\n       vm check FILE...\n       vm test [PATH]...")]
 #[command(subcommand_negates_reqs = true, disable_help_subcommand = true, arg_required_else_help = true)]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -29,6 +29,14 @@ pub(crate) struct Cli {
     #[arg(long, value_name = "NAME", requires = "dump")]
     pub(crate) only: Option<String>,
 
+    /// Write each task's turns to this file, as a trace that Perfetto opens
+    #[arg(long, value_name = "FILE", conflicts_with = "explore")]
+    pub(crate) timeline: Option<PathBuf>,
+
+    /// Have the Nth pause cancel its task or throw: `cancel:N` or `throw:N`
+    #[arg(long, hide = true, requires = "seed", value_parser = fault)]
+    pub(crate) fault: Option<Fault>,
+
     /// The script, and then its own arguments
     #[arg(value_name = "FILE", required = true, trailing_var_arg = true)]
     pub(crate) words: Vec<OsString>,
@@ -41,6 +49,15 @@ pub(crate) enum Command {
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
     },
+    /// Run the `test` items of files, and of the `.kl` files under folders
+    Test {
+        #[arg(value_name = "PATH", default_value = ".")]
+        paths: Vec<PathBuf>,
+
+        /// Run only the tests whose names contain this
+        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+        filter: String,
+    },
 }
 
 #[derive(Args)]
@@ -52,6 +69,14 @@ pub(crate) struct Running {
     /// The most threads that run tasks at once; 1 fixes the order of a run [default: one for each core]
     #[arg(long, global = true, value_name = "N")]
     pub(crate) workers: Option<NonZeroUsize>,
+
+    /// Simulate a run: one thread, a virtual clock, and an order and random numbers that come from this seed
+    #[arg(long, global = true, value_name = "N")]
+    pub(crate) seed: Option<u64>,
+
+    /// Simulate runs from this many seeds, starting at --seed or 1, and stop at the first that fails
+    #[arg(long, global = true, value_name = "N")]
+    pub(crate) explore: Option<NonZeroU64>,
 
     /// Show each step of the pausing protocol on standard error; selects the interpreter
     #[arg(long, global = true)]
@@ -86,6 +111,15 @@ pub(crate) enum Stage {
     Clif,
     /// Machine code
     Asm,
+}
+
+fn fault(text: &str) -> Result<Fault, &'static str> {
+    let (kind, pause) = match text.split_once(':') {
+        Some(("cancel", pause)) => (FaultKind::Cancel, pause),
+        Some(("throw", pause)) => (FaultKind::Throw, pause),
+        _ => return Err("write `cancel:N` or `throw:N`"),
+    };
+    Ok(Fault { kind, pause: pause.parse().map_err(|_| "N is the number of a pause")? })
 }
 
 impl Cli {

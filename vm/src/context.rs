@@ -90,6 +90,8 @@ pub(crate) struct Context<'w> {
     pub(crate) captured: Vec<State>,
     /// The function of the first frame of the task that has just returned.
     pub(crate) outermost: u32,
+    /// How many generators are running, one inside another, apart from those that compiled code resumes itself.
+    pub(crate) generators_running: u32,
     pub(crate) worker: &'w mut Worker,
     pub(crate) runner: &'static dyn Runner,
     pub(crate) environment: &'static Environment,
@@ -116,6 +118,7 @@ impl<'w> Context<'w> {
             transfer: transfer.as_mut_ptr(),
             captured: Vec::new(),
             outermost: 0,
+            generators_running: 0,
             worker,
             runner,
             environment,

@@ -64,7 +64,9 @@ impl Generator {
             &mut *self.state.get()
         };
         let runner = context.runner;
+        context.generators_running += 1;
         let outcome = runner.run_generator(context, state);
+        context.generators_running -= 1;
         match state.as_ref().map(|state| runner.resume_entry(state).filter(|_| !self.needs_reply)) {
             Some(Some(entry)) => self.shortcut.set(entry),
             Some(None) => self.phase.set(Phase::Yielded),

@@ -8,13 +8,17 @@ mod compile;
 mod context;
 mod dump;
 mod engine;
+mod explore;
 mod files;
 mod generator;
 mod image;
 mod interpreter;
 mod jit;
+mod load;
 mod natives;
+mod recording;
 mod run;
+mod test_runner;
 
 use std::io::Write;
 use std::path::Path;
@@ -23,16 +27,11 @@ use cli::{Cli, Command};
 
 fn main() {
     let cli = Cli::read();
-    let status = match (&cli.command, cli.words.split_first()) {
+    let status = match (&cli.command, cli.dump) {
         (Some(Command::Check { files }), _) => Ok(compile::check(files)),
-        (None, Some((script, arguments))) => match cli.dump {
-            Some(stage) => dump::dump(Path::new(script), stage, cli.only.as_deref()).map(|()| 0),
-            None => {
-                let arguments = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-                run::run(Path::new(script), arguments, &cli.running)
-            }
-        },
-        (None, None) => unreachable!("the parser requires one or the other"),
+        (Some(Command::Test { paths, filter }), _) => Ok(test_runner::test(paths, filter, &cli.running)),
+        (None, Some(stage)) => dump::dump(Path::new(&cli.words[0]), stage, cli.only.as_deref()).map(|()| 0),
+        (None, None) => run::run(&cli),
     };
     let (Ok(status) | Err(status)) = status;
     _ = std::io::stdout().flush();

@@ -1,48 +1,63 @@
-//! Runs a script.
+//! Runs a script, once or from many seeds.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 
 use kl_compiler::Roots;
-use kl_runtime::scheduler::Options;
+use kl_runtime::scheduler::{self, Options};
 use kl_runtime::value::object;
 
-use crate::cli::{EngineKind, Running};
-use crate::compile::{compile, request, say};
-use crate::engine::Engine;
-use crate::image::Image;
-use crate::interpreter::Interpreter;
-use crate::jit::Jit;
+use crate::cli::Cli;
+use crate::compile::{REJECTED, say};
+use crate::explore::{explore, replay_command};
+use crate::load::{Loaded, options};
 
 /// `EX_SOFTWARE`, for a fault of the VM itself.
 const LEAKED: u8 = 70;
 
-pub(crate) fn run(script: &Path, arguments: Vec<String>, running: &Running) -> Result<u8, u8> {
-    let image = Image::link(compile(&request(script, Roots::Main))?, arguments);
-    let main = image.program.roots[0];
-    let options = match running.workers {
-        Some(workers) => Options { workers: workers.get(), ..Options::default() },
-        None => Options::default(),
-    };
+pub(crate) fn run(cli: &Cli) -> Result<u8, u8> {
+    let (script, running) = (Path::new(&cli.words[0]), &cli.running);
+    let words: Vec<String> = cli.words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let loaded = Loaded::new(script, Roots::Main, words[1..].to_vec(), running)?;
+    let main = loaded.image.program.roots[0];
     if running.check_leaks {
         object::start_census();
     }
 
-    let (outcome, compiled) = if running.engine == EngineKind::Interp || running.trace_fiber {
-        let engine = Box::leak(Box::new(Engine { image, runner: Interpreter::new(image, running.trace_fiber) }));
-        (engine.run(main, options), 0)
+    let outcome = if let Some(count) = running.explore {
+        let last = explore(&loaded, main, running);
+        if last.outcome.status == 0 {
+            say(format_args!("no failure in {count} seeds"));
+        } else {
+            last.output.show();
+            say(format_args!("\n{}", last.explain(&replay_command(&[], last.seed, running, &words))));
+        }
+        last.outcome
     } else {
-        let engine = &*Box::leak(Box::new(Engine { image, runner: Jit::new(image)? }));
-        (engine.run(main, options), engine.runner.compiled())
+        let timeline = cli.timeline.as_deref().map(create_timeline).transpose()?;
+        let options = Options { timeline, fault: cli.fault, handle_signals: true, ..options(running) };
+        scheduler::run(loaded.engine, loaded.start(main), options)
     };
 
     if running.stats {
-        for (name, number) in outcome.stats.iter().chain([&("functions compiled", compiled)]) {
-            say(format_args!("{name}: {number}"));
-        }
+        loaded.show_stats(&outcome);
     }
     if running.check_leaks && outcome.complete && object::live_objects() != 0 {
         say(format_args!("error: {} objects were never freed", object::live_objects()));
         return Err(LEAKED);
     }
     Ok(outcome.status)
+}
+
+fn create_timeline(path: &Path) -> Result<Box<dyn Write + Send>, u8> {
+    let refuse = |cause: &dyn std::fmt::Display| {
+        say(format_args!("error: cannot write the timeline to {}: {cause}", path.display()));
+        REJECTED
+    };
+    // As in `vm --timeline a.kl b.kl`, where the name of the trace was left out.
+    if path.extension().is_some_and(|extension| extension == "kl") {
+        return Err(refuse(&"that is the name of a script"));
+    }
+    Ok(Box::new(File::create(path).map_err(|error| refuse(&error))?))
 }

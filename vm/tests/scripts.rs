@@ -6,7 +6,7 @@
 //! | `// exit: N` | The exit status, if it is not 0. |
 //! | `// stderr: TEXT` | Standard error contains this. Without one, a script that succeeds writes nothing there. |
 //! | `// error: TEXT` | A compile error on this line, whose message contains this. |
-//! | `// workers: any` | The result is the same with `--workers 4`, so run that too. |
+//! | `// workers: any` | The result is the same with `--workers 4`, so run that too, and with a few seeds. |
 //! | `// workers: many` | Run only with `--workers 4`. |
 //!
 //! A script runs in a fresh folder, without these comments, and must free every object. Files in a `lib` folder are
@@ -21,6 +21,9 @@ use libtest_mimic::{Arguments, Trial};
 use process::{Folder, repository};
 
 const DIRECTIVES: [&str; 5] = ["expect", "exit", "stderr", "error", "workers"];
+
+/// One chooses uniformly, and one by priorities.
+const SEEDS: &[&str] = &["1", "2"];
 
 #[derive(Default)]
 struct Case {
@@ -109,6 +112,14 @@ fn check(path: &Path) {
         assert!(!is_example || !(run.stdout.is_empty() && run.stderr.is_empty()), "an example shows something");
         case.in_stderr.iter().for_each(|text| assert!(run.stderr.contains(text), "no `{text}` {about}"));
         assert!(run.stderr.is_empty() || case.status != 0 || !case.in_stderr.is_empty(), "{about}");
+    }
+
+    for seed in if case.workers.len() > 1 { SEEDS } else { &[] } {
+        let [jit, interp] = ["jit", "interp"]
+            .map(|engine| prepare().vm(&["--check-leaks", "--engine", engine, "--seed", seed, &case.name]));
+        assert_eq!(jit, interp, "with --seed {seed}");
+        assert_eq!(jit.status, case.status, "with --seed {seed}\n{}", jit.stderr);
+        assert!(case.lines.is_empty() || jit.stdout.lines().eq(&case.lines), "with --seed {seed}\n{}", jit.stdout);
     }
 
     if let Some(options) = snapshot_options(home) {

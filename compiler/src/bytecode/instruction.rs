@@ -133,6 +133,8 @@ pub struct Native {
     /// A bit for each parameter that it takes over instead of borrowing. The top bit stands for all later ones.
     pub takes: u32,
     pub can_fail: bool,
+    /// Other tasks can notice it, or it them, so a simulated run may switch tasks after it.
+    pub is_step: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -41,6 +41,8 @@ pub struct Program {
     pub sites: Vec<Site>,
     /// The functions that were asked for: `main`, the tests, or those to dump.
     pub roots: Vec<FunctionId>,
+    /// It has a pause site after every step; see `switches.rs`.
+    pub is_simulated: bool,
     pub sources: Sources,
 }
 

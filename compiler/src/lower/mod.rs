@@ -55,5 +55,6 @@ pub(crate) fn lower(
     }
     functions.sort_by_key(|&(id, _)| id);
     let functions = functions.into_iter().map(|(_, function)| function).collect();
-    Ok(Program { functions, types: instances.types.types, sites: instances.sites, roots, sources: Sources::default() })
+    let (types, sites) = (instances.types.types, instances.sites);
+    Ok(Program { functions, types, sites, roots, is_simulated: false, sources: Sources::default() })
 }

@@ -24,6 +24,13 @@ pub struct Frame {
     pub in_library: bool,
 }
 
+impl Frame {
+    pub(super) fn short_line(&self) -> String {
+        let line = self.source_line.trim();
+        line.char_indices().nth(MAX_LINE_CHARS).map_or(line.to_owned(), |(end, _)| format!("{}...", &line[..end]))
+    }
+}
+
 /// Gives the frames at a site, innermost first.
 pub(crate) type Locate = dyn Fn(Site) -> Vec<Frame> + Send + Sync;
 
@@ -68,9 +75,7 @@ impl Trace<'_> {
             _ = writeln!(text, "  in {} at {}", frame.function, frame.place);
             if self.source_lines > 0 {
                 self.source_lines -= 1;
-                let line = frame.source_line.trim();
-                let shown = line.char_indices().nth(MAX_LINE_CHARS).map_or(line, |(end, _)| &line[..end]);
-                _ = writeln!(text, "    | {shown}{}", if shown.len() < line.len() { "..." } else { "" });
+                _ = writeln!(text, "    | {}", frame.short_line());
             }
         }
         if frames.iter().any(|frame| !frame.in_library) {

@@ -65,6 +65,7 @@ fn answer(shared: &Arc<Shared>, signal: i32) {
         return;
     }
     shared.outside.children.kill_all();
+    shared.close_timeline();
     let (flushed, done) = mpsc::channel();
     let shared = shared.clone();
     _ = thread::Builder::new().spawn(move || flushed.send(shared.reporter.output.seal()));

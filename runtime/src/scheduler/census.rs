@@ -96,14 +96,8 @@ fn activity(record: &Record) -> &'static str {
         (Phase::Running, _) => "is running",
         (Phase::Ending | Phase::Ended, _) | (_, Wait::Ended { .. }) => "has just ended",
         (Phase::Queued, _) if !record.started => "has yet to start",
-        (Phase::Queued, _) | (_, Wait::Turn) => "is ready to run",
-        (_, Wait::Park) => "is parked, and waits for `resume`",
-        (_, Wait::Sleep { .. }) => "sleeps",
-        (_, Wait::Get(..)) => "waits to get a message",
-        (_, Wait::Put(..)) => "waits to put a message in a full mailbox",
-        (_, Wait::Join(..)) => "waits to join",
-        (_, Wait::Select(_)) => "waits in a `select`",
-        (_, Wait::Future(_)) => "waits for input or output",
+        (Phase::Queued, _) => Wait::Turn.describe(),
+        (Phase::Blocked { .. }, wait) => wait.describe(),
     }
 }
 

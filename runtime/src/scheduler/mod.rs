@@ -11,16 +11,19 @@ mod idle;
 #[cfg(test)]
 mod models;
 mod monitor;
+mod observation;
 mod operations;
 mod paged;
 mod run;
 mod seat;
 mod shared;
+mod simulation;
 mod timers;
 mod worker;
 
-pub use run::{Engine, Options, Outcome, STACK_BYTES, run};
+pub use run::{Engine, Options, Outcome, STACK_BYTES, Simulator, run, with_simulator};
 pub use shared::MAX_THREADS;
+pub use simulation::{Fault, FaultKind};
 pub use worker::{Step, Worker};
 
 pub use crate::io::Streams;

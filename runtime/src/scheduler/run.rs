@@ -1,6 +1,7 @@
 //! One run of a program, from its first thread to its exit status. The calling thread serves as the monitor.
 
-use std::io;
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
@@ -9,10 +10,11 @@ use super::attendants::{Flusher, SignalListener};
 use super::monitor::{Monitor, PERIOD};
 use super::seat::Seat;
 use super::shared::{Finale, MAX_THREADS, Shared};
+use super::simulation::{Fault, Simulation};
 use super::worker::Worker;
 use crate::failure::Site;
 use crate::fiber::State;
-use crate::io::{Broken, Streams};
+use crate::io::{Broken, Clock, Streams};
 use crate::report::Frame;
 
 /// The native stack of every worker. It is address space, of which only the part in use takes memory; it must hold
@@ -31,19 +33,17 @@ pub trait Engine: Sync {
     fn frames(&self, site: Site) -> Vec<Frame>;
 }
 
+#[derive(Default)]
 pub struct Options {
-    /// The most workers that make progress at once. With 1 there is never another thread for tasks.
-    pub workers: usize,
+    /// The most workers that make progress at once, if not one for each core. With 1 there is never another.
+    pub workers: Option<NonZeroUsize>,
+    /// Makes it a simulated run, on one worker.
+    pub seed: Option<u64>,
+    pub fault: Option<Fault>,
     pub streams: Streams,
+    pub timeline: Option<Box<dyn Write + Send>>,
     /// Whether to take over `SIGINT`, `SIGTERM` and `SIGQUIT`. They belong to the process, and are not given back.
     pub handle_signals: bool,
-}
-
-impl Default for Options {
-    fn default() -> Options {
-        let workers = thread::available_parallelism().map_or(1, usize::from);
-        Options { workers, streams: Streams::default(), handle_signals: true }
-    }
 }
 
 pub struct Outcome {
@@ -51,29 +51,60 @@ pub struct Outcome {
     pub stats: Vec<(&'static str, u64)>,
     /// Whether every task ended and was freed. If not, threads may have been left behind in plain code.
     pub complete: bool,
+    /// The last switches of a simulated run that has failed.
+    pub switches: String,
 }
 
 /// Runs `main` as task 1, and returns when the program has ended and its output is flushed.
 pub fn run(engine: &'static dyn Engine, main: State, options: Options) -> Outcome {
-    try_run(engine, main, options).unwrap_or_else(|error| {
-        eprintln!("error: cannot start the scheduler: {error}");
-        Outcome { status: 1, stats: Vec::new(), complete: false }
-    })
+    try_run(engine, main, options).unwrap_or_else(not_started)
+}
+
+/// Runs simulations on the calling thread. They need no monitor, and starting a thread takes longer than a small one.
+pub struct Simulator(());
+
+pub fn with_simulator<T>(body: impl FnOnce(&Simulator) -> T) -> T {
+    stacker::grow(STACK_BYTES, || body(&Simulator(())))
+}
+
+impl Simulator {
+    /// As [`run`], for options with a seed. It must be called near the top of the body of [`with_simulator`].
+    pub fn run(&self, engine: &'static dyn Engine, main: State, options: Options) -> Outcome {
+        first_worker(engine, main, options).map_or_else(not_started, |mut worker| {
+            let shared = worker.shared.clone();
+            shared.solo.0.perform(|| engine.work(&mut worker));
+            conclude(&shared, worker.simulation.as_deref())
+        })
+    }
+}
+
+fn not_started(error: io::Error) -> Outcome {
+    eprintln!("error: cannot start the scheduler: {error}");
+    Outcome { status: 1, stats: Vec::new(), complete: false, switches: String::new() }
+}
+
+fn first_worker(engine: &'static dyn Engine, main: State, options: Options) -> io::Result<Worker> {
+    let (locate, clock) = (Box::new(|site| engine.frames(site)), Clock::start(options.seed.is_some()));
+    let mut worker = Worker::new(Shared::new(options.streams, locate, clock, options.timeline)?, 0);
+    options.seed.into_iter().for_each(|seed| worker.simulate(seed, options.fault));
+    let site = main.layout().site;
+    worker.spawn(main, site);
+    Ok(worker)
 }
 
 fn try_run(engine: &'static dyn Engine, main: State, options: Options) -> io::Result<Outcome> {
-    let shared = Shared::new(options.streams, Box::new(|site| engine.frames(site)))?;
-    let mut first = Worker::new(shared.clone(), 0);
-    let site = main.layout().site;
-    first.spawn(main, site);
-    let solo = shared.clone();
+    let (workers, handle_signals) =
+        (options.seed.map(|_| NonZeroUsize::MIN).or(options.workers), options.handle_signals);
+    let first = first_worker(engine, main, options)?;
+    let (shared, solo) = (first.shared.clone(), first.shared.clone());
     let mut threads = vec![start_thread(move || solo.solo.0.perform(|| work(engine, first)))?];
 
-    let mut monitor = Monitor::new(options.workers.clamp(1, MAX_THREADS));
+    let workers = workers.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
+    let mut monitor = Monitor::new(workers.min(MAX_THREADS));
     let mut flusher = Flusher::default();
     let mut listener = None;
     while shared.idle.pace_monitor(PERIOD) {
-        if options.handle_signals {
+        if handle_signals {
             listener.get_or_insert_with(|| SignalListener::start(&shared));
         }
         if shared.reporter.output.is_unflushed() {
@@ -85,10 +116,13 @@ fn try_run(engine: &'static dyn Engine, main: State, options: Options) -> io::Re
         }
     }
 
-    let complete = shared.finale() == Some(Finale::Complete);
-    if complete {
+    if shared.finale() == Some(Finale::Complete) {
         threads.into_iter().for_each(|thread| _ = thread.join());
     }
+    Ok(conclude(&shared, None))
+}
+
+fn conclude(shared: &Shared, simulation: Option<&Simulation>) -> Outcome {
     shared.outside.children.kill_all();
     shared.reporter.settle();
     let status = match (shared.reporter.output.seal(), shared.finale()) {
@@ -96,7 +130,10 @@ fn try_run(engine: &'static dyn Engine, main: State, options: Options) -> io::Re
         (_, Some(Finale::Abandoned { status })) => status,
         _ => shared.reporter.any_reported().into(),
     };
-    Ok(Outcome { status, stats: stats(&shared), complete })
+    let status = status.max((!shared.close_timeline()).into());
+    let switches = simulation.filter(|_| status != 0).map(|each| each.switches.describe(&shared.reporter.locate));
+    let complete = shared.finale() == Some(Finale::Complete);
+    Outcome { status, stats: stats(shared), complete, switches: switches.unwrap_or_default() }
 }
 
 fn start_thread(body: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
@@ -130,7 +167,7 @@ fn stats(shared: &Shared) -> Vec<(&'static str, u64)> {
     let total = |count: fn(&Seat) -> u64| shared.seats().map(|seat| count(seat)).sum();
     vec![
         ("tasks", shared.spawned.0.load(Relaxed) as u64),
-        ("pauses", total(|seat| seat.pauses.get())),
+        ("pauses", total(|seat| seat.pauses.get() - seat.simulated_switches.get())),
         ("preemptions", total(|seat| seat.preemptions.get())),
         ("steals", total(|seat| seat.steals.get())),
         ("threads", total(|_| 1)),

@@ -20,6 +20,8 @@ pub(super) struct Seat {
     waiting: AtomicU64,
     pub(super) switches: Counter,
     pub(super) pauses: Counter,
+    /// Those of the pauses that a real run would not have had.
+    pub(super) simulated_switches: Counter,
     pub(super) preemptions: Counter,
     pub(super) steals: Counter,
     pub(super) resting: AtomicBool,

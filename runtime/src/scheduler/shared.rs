@@ -1,6 +1,6 @@
 //! All that the threads of one run have in common.
 
-use std::io;
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::*};
 use std::sync::{Arc, OnceLock};
 
@@ -8,7 +8,7 @@ use super::idle::{Idle, Outlook};
 use super::seat::Seat;
 use super::timers::Timers;
 use crate::io::{Broken, Clock, Output, Outside, Poller, Sources, Streams};
-use crate::report::{Locate, Reporter};
+use crate::report::{Locate, Reporter, Timeline};
 use crate::sync::atomic;
 use crate::sync::solo::{self, Solo};
 use crate::task::Task;
@@ -54,11 +54,18 @@ pub(super) struct Shared {
     pub(super) outside: Outside,
     pub(super) clock: Clock,
     pub(super) reporter: Arc<Reporter>,
+    pub(super) timeline: Option<Timeline>,
     finale: OnceLock<Finale>,
 }
 
 impl Shared {
-    pub(super) fn new(streams: Streams, locate: Box<Locate>) -> io::Result<Arc<Shared>> {
+    pub(super) fn new(
+        streams: Streams,
+        locate: Box<Locate>,
+        clock: Clock,
+        timeline: Option<Box<dyn Write + Send>>,
+    ) -> io::Result<Arc<Shared>> {
+        let reporter = Arc::new(Reporter::new(Output::new(streams), locate));
         let (poller, sources) = Poller::new()?;
         let bell = sources.clone();
         Ok(Arc::new(Shared {
@@ -76,8 +83,9 @@ impl Shared {
             idle: Idle::new(poller, Box::new(move || bell.ring())),
             outside: Outside::new(&sources),
             sources,
-            clock: Clock::start(),
-            reporter: Arc::new(Reporter::new(Output::new(streams), locate)),
+            clock,
+            timeline: timeline.map(|file| Timeline::new(file, reporter.clone())),
+            reporter,
             finale: OnceLock::new(),
         }))
     }
@@ -147,6 +155,13 @@ impl Shared {
             last_words();
             self.idle.shut_down();
         }
+    }
+
+    /// Tells whether all went well.
+    pub(super) fn close_timeline(&self) -> bool {
+        let Some(Err(error)) = self.timeline.as_ref().map(Timeline::close) else { return true };
+        eprintln!("error: cannot write the timeline: {error}");
+        false
     }
 
     /// Ends the run if standard output takes no more.

@@ -11,9 +11,12 @@ use super::ending;
 use super::idle::Rest;
 use super::seat::Seat;
 use super::shared::Shared;
+use super::simulation::{Fault, Simulation};
 use super::timers::NEVER;
+use crate::chance::Chance;
 use crate::failure::{Failure, Fallible, Site};
 use crate::fiber::State;
+use crate::report::Stop;
 use crate::sync::{Guard, solo};
 use crate::task::claim::{Awaits, Enqueue, Signal, Verdict};
 use crate::task::mailbox::Wake;
@@ -41,11 +44,17 @@ impl<T> Step<T> {
 pub struct Worker {
     pub(super) shared: Arc<Shared>,
     pub(super) seat: Arc<Seat>,
-    index: u8,
+    pub(super) index: u8,
+    /// An observed worker never brings it up to date, and so never skips [`Worker::search`].
     seen_alerts: u64,
-    pub(super) random: u64,
+    pub(super) chance: Chance,
     pub(super) futures_since_pause: u32,
     pub(super) running: Running,
+    /// It has a simulation or a timeline.
+    pub(super) is_observed: bool,
+    /// If it is observed: the id of the running task, and when its turn began.
+    pub(super) turn: Option<(i64, u64)>,
+    pub(super) simulation: Option<Box<Simulation>>,
 }
 
 /// The parts of the running task's record that only it uses, kept here so that it needs no lock for them.
@@ -61,6 +70,8 @@ pub(super) struct Running {
     /// As of the start of this turn. A later cancel is found at the pause.
     pub(super) cancelled: bool,
     pub(super) shields: u32,
+    /// For an observer: why it is giving up its turn, if that is not its own wish.
+    pub(super) stop: Option<Stop>,
     saved_frames: u32,
 }
 
@@ -89,6 +100,9 @@ impl Worker {
         let task = self.seat.roll.lock().enrol(|slot| Task::new(id, start, site, self.index, slot));
         if self.shared.main_returned.load(Relaxed) {
             self.shared.recount(&mut task.lock());
+        }
+        if self.is_observed {
+            self.observe_spawn(&task);
         }
         self.seat.push(task.clone());
         task
@@ -129,8 +143,11 @@ impl Worker {
     #[inline(always)]
     pub fn pause(&mut self, innermost: State) {
         self.seat.pauses.increment();
+        let task = self.running.task.take().expect("the engine is running a task");
+        if self.is_observed {
+            self.observe_pause(&task, &innermost);
+        }
         let running = &mut self.running;
-        let task = running.task.take().expect("the engine is running a task");
         let mut record = task.lock();
         fill(&mut record.state, Some(innermost));
         (record.saved_frames, record.shields) = (running.saved_frames, running.shields);
@@ -161,6 +178,15 @@ impl Worker {
 
     #[inline(never)]
     fn search(&mut self) -> Option<Handle<Task>> {
+        let task = if self.is_simulated() { self.search_simulated() } else { self.search_queues() }?;
+        if self.is_observed {
+            self.seen_alerts = u64::MAX;
+            self.observe_start(&task);
+        }
+        Some(task)
+    }
+
+    fn search_queues(&mut self) -> Option<Handle<Task>> {
         let mut polled = false;
         loop {
             self.seen_alerts = self.shared.alerts();
@@ -183,7 +209,7 @@ impl Worker {
     }
 
     /// Sees to all that is not in this worker's queue: timers, I/O, the tasks of stuck workers, and the end.
-    fn attend(&self, polled: bool) {
+    pub(super) fn attend(&self, polled: bool) {
         let shared = &*self.shared;
         let outlook = shared.outlook();
         if outlook.deadline != NEVER {
@@ -204,7 +230,7 @@ impl Worker {
     }
 
     /// Tells whether it was in the poller, or gives `None` if the run is over.
-    fn rest(&self) -> Option<bool> {
+    pub(super) fn rest(&self) -> Option<bool> {
         let shared = &*self.shared;
         self.seat.resting.store(true, Relaxed);
         let polled = match shared.idle.rest(|| shared.outlook()) {
@@ -232,16 +258,19 @@ impl Worker {
     pub(super) fn signal(&self, task: &Handle<Task>, signal: Signal) {
         let mut record = task.lock();
         let enqueue = record.claim.signal(signal);
-        self.follow_up(task, record, enqueue);
+        self.follow_up(task, record, enqueue, Verdict::Signalled);
     }
 
     pub(super) fn request_cancel(&self, task: &Handle<Task>) {
         let mut record = task.lock();
         let enqueue = record.claim.cancel();
-        self.follow_up(task, record, enqueue);
+        self.follow_up(task, record, enqueue, Verdict::Cancelled);
     }
 
-    fn follow_up(&self, task: &Handle<Task>, mut record: Guard<Record>, enqueue: Enqueue) {
+    fn follow_up(&self, task: &Handle<Task>, mut record: Guard<Record>, enqueue: Enqueue, verdict: Verdict) {
+        if self.is_observed && enqueue == Enqueue::Caller {
+            self.observe_wake(task, verdict);
+        }
         self.shared.recount(&mut record);
         drop(record);
         if enqueue == Enqueue::Caller {
@@ -269,6 +298,9 @@ impl Wake<Task> for Worker {
         let mut record = task.lock();
         let Some(enqueue) = record.claim.decide(verdict) else { return Err(message) };
         fill(&mut record.parcel, message);
+        if self.is_observed {
+            self.observe_wake(&task, verdict);
+        }
         self.shared.recount(&mut record);
         drop(record);
         if enqueue == Enqueue::Caller {

@@ -67,6 +67,23 @@ pub(crate) enum Wait {
     },
 }
 
+impl Wait {
+    /// Words that follow "task 2".
+    pub(crate) fn describe(&self) -> &'static str {
+        match self {
+            Wait::Turn => "is ready to run",
+            Wait::Park => "is parked, and waits for `resume`",
+            Wait::Sleep { .. } => "sleeps",
+            Wait::Get(..) => "waits to get a message",
+            Wait::Put(..) => "waits to put a message in a full mailbox",
+            Wait::Join(..) => "waits to join",
+            Wait::Select(_) => "waits in a `select`",
+            Wait::Future(_) => "waits for input or output",
+            Wait::Ended { .. } => "has just ended",
+        }
+    }
+}
+
 pub(crate) struct PendingFuture {
     pub(crate) future: Pin<Box<dyn Future<Output = Fallible<Value>> + Send>>,
     pub(crate) waker: Waker,
@@ -110,6 +127,9 @@ impl Record {
 }
 
 impl Task {
+    /// The id of the first task.
+    pub(crate) const MAIN: i64 = 1;
+
     #[inline]
     pub(crate) fn new(id: i64, start: State, spawned_at: Site, seat: u8, slot: u32) -> Handle<Task> {
         let record = Record {

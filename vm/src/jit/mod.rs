@@ -144,7 +144,8 @@ impl Runner for Jit {
         outcome
     }
 
+    /// A simulation must know when a generator runs, so it takes no shortcut.
     fn resume_entry(&self, state: &State) -> Option<*const u8> {
-        Some(self.entry(state))
+        (!self.image.program.is_simulated).then(|| self.entry(state).cast_const())
     }
 }

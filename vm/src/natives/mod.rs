@@ -18,6 +18,7 @@ mod os;
 mod regex;
 mod select;
 mod start;
+mod switch;
 mod task;
 mod text;
 mod time;
@@ -48,6 +49,7 @@ const TABLES: &[&[Binding]] = &[
     regex::NATIVES,
     select::NATIVES,
     start::NATIVES,
+    switch::NATIVES,
     task::NATIVES,
     text::NATIVES,
     time::NATIVES,
@@ -63,5 +65,6 @@ pub(crate) fn binding(name: &str) -> Option<&'static Binding> {
 
 /// What the compiler needs to know of a native.
 pub(crate) fn describe(name: &str) -> Option<Native> {
-    binding(name).map(|&Binding { name, takes, can_fail, .. }| Native { name, takes, can_fail })
+    let binding @ &Binding { name, takes, can_fail, .. } = binding(name)?;
+    Some(Native { name, takes, can_fail, is_step: switch::is_step(binding) })
 }

@@ -22,7 +22,7 @@ natives!(
     #[native("os.exit")]
     fn exit(worker: &mut Worker, status: i64) -> Fallible<()> {
         let unfit = |_| Failure::new("value", format!("an exit status is from 0 to 255, and {status} is not"));
-        worker.exit(u8::try_from(status).map_err(unfit)?)
+        Err(worker.exit(u8::try_from(status).map_err(unfit)?))
     }
 
     #[native("os.wait_for_interrupt", finish = Worker::finish_future)]

@@ -4,5 +4,6 @@ mod futures;
 mod mailboxes;
 mod outcomes;
 mod select;
+mod switches;
 mod turns;
 mod world;

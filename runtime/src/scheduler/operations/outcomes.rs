@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::failure::{Failure, Fallible};
-use crate::report::Origin;
+use crate::report::{Origin, Stop};
 use crate::scheduler::ending;
 use crate::scheduler::shared::Finale;
 use crate::scheduler::worker::{Step, Worker};
@@ -15,8 +15,6 @@ use crate::task::record::{Wait, Watcher};
 use crate::task::{Group, Mailbox, Parcel, Task};
 use crate::value::{Handle, Shape, Text, Value, Word};
 
-const MAIN: i64 = 1;
-
 /// An `Exit` is the id, the tag of an option, and the three texts of an `Error`.
 const EXIT_WORDS: usize = 5;
 
@@ -24,10 +22,12 @@ impl Worker {
     /// Ends the running task.
     pub fn finish(&mut self, outcome: Fallible<Value>) {
         let task = self.running.task.take().expect("the engine is running a task");
-        let shared = &*self.shared;
-        if let (MAIN, Err(failure)) = (task.id(), &outcome) {
+        if let (Task::MAIN, Err(failure)) = (task.id(), &outcome) {
+            self.observe_stop(Stop::Failed, None);
+            let shared = &*self.shared;
             return shared.end(Finale::Abandoned { status: 1 }, || shared.reporter.report(failure, ""));
         }
+        let shared = &*self.shared;
         let (kind, result, failure) = match outcome {
             Ok(value) => (EndKind::Returned, Some(Parcel::new(value)), None),
             Err(failure) if failure.is_cancel() => (EndKind::Cancelled, None, None),
@@ -56,12 +56,20 @@ impl Worker {
         drop(record);
 
         let listed = shared.seat(seat).roll.lock().strike(slot);
-        let is_main = task.id() == MAIN;
+        let is_main = task.id() == Task::MAIN;
         drop((listed, task));
+        if self.is_observed {
+            let stop = match kind {
+                EndKind::Returned => Stop::Returned,
+                EndKind::Cancelled => Stop::Cancelled,
+                EndKind::Failed => Stop::Failed,
+            };
+            self.observe_stop(stop, None);
+        }
         if is_main {
-            ending::begin_counting(shared);
+            ending::begin_counting(&self.shared);
         } else if counted {
-            shared.add_active(-1);
+            self.shared.add_active(-1);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Giving up the turn: yielding, sleeping and parking; and cancelling.
 
 use crate::failure::{Failure, Fallible};
+use crate::report::Stop;
 use crate::scheduler::worker::{Step, Worker, fill};
 use crate::task::Task;
 use crate::task::claim::{Awaits, Signal, Verdict};
@@ -17,7 +18,9 @@ impl Worker {
     #[inline]
     pub fn preempt(&mut self) -> Fallible<Step<()>> {
         self.seat.preemptions.increment();
-        self.yield_now()
+        self.check_cancel()?;
+        self.running.stop = Some(Stop::Preempted);
+        Ok(Step::Paused)
     }
 
     /// Also finishes [`Worker::preempt`].

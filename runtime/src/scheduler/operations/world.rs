@@ -1,5 +1,8 @@
 //! Output, time, chance and exit.
 
+use super::switches::STEP_NS;
+use crate::failure::Failure;
+use crate::report::Stop;
 use crate::scheduler::shared::Finale;
 use crate::scheduler::worker::Worker;
 
@@ -18,27 +21,33 @@ impl Worker {
         self.shared.reporter.output.write_error(&[line, b"\n"].concat());
     }
 
-    /// Nanoseconds since the run began.
+    /// Nanoseconds since the run began. A look moves a virtual clock, so that a plain loop can wait for it.
     pub fn now_ns(&self) -> i64 {
+        self.shared.clock.spend(STEP_NS);
         self.shared.clock.now() as i64
     }
 
     pub fn unix_ms(&self) -> i64 {
+        self.shared.clock.spend(STEP_NS);
         self.shared.clock.unix_ms()
     }
 
-    /// The one source of chance. It is SplitMix64, which is not fit for secrets.
     pub fn random(&mut self) -> u64 {
-        self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mix = |bits: u64, shift: u32, factor: u64| (bits ^ bits >> shift).wrapping_mul(factor);
-        mix(mix(mix(self.random, 30, 0xbf58_476d_1ce4_e5b9), 27, 0x94d0_49bb_1331_11eb), 31, 1)
+        self.chance.bits()
     }
 
     /// Ends the run at once. No `defer` may run, so this thread is left behind with the task's frames on its stack.
-    pub fn exit(&mut self, status: u8) -> ! {
+    ///
+    /// A simulation needs its thread for the next run. So there the task is given a cancel to unwind with, which
+    /// nobody sees: its output is dropped, and it never comes back from its next switch.
+    pub fn exit(&mut self, status: u8) -> Failure {
+        self.observe_stop(Stop::Exited, None);
         self.shared.end(Finale::Abandoned { status }, || {});
-        loop {
+        while !self.is_simulated() {
             std::thread::park();
         }
+        self.shared.reporter.settle();
+        _ = self.shared.reporter.output.seal();
+        Failure::cancel()
     }
 }

@@ -313,7 +313,8 @@ impl Emitter<'_> {
             let transfer = self.load_context(field!(transfer));
             self.store_words(&value.unwrap_or_default(), transfer, 0);
             self.store_words(&inouts.unwrap_or_default(), transfer, result.words.len() as i32 * WORD);
-            if function.kind == FunctionKind::Pausable && outcome != Outcome::Paused {
+            let keeps_budget = outcome != Outcome::Paused || self.image.program.is_simulated;
+            if function.kind == FunctionKind::Pausable && keeps_budget {
                 self.save_ticks();
             }
             self.builder.ins().set_pinned_reg(pinned);

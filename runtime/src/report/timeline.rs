@@ -1,0 +1,140 @@
+//! A run as Chrome's trace events, which Perfetto opens: a track for each task, a slice for each turn, and an arrow
+//! from whoever woke it. Events are written as they happen, so a long run needs no more memory than a short one.
+
+use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::turn::Turn;
+use super::unseen::{Origin, Reporter};
+use crate::failure::Site;
+
+/// Why a task became ready.
+#[derive(Clone, Copy)]
+pub(crate) enum Cause {
+    SpawnedBy(i64),
+    WokenBy(i64),
+    CancelledBy(i64),
+    Timer,
+    Outside,
+    End,
+}
+
+pub(crate) struct Timeline {
+    reporter: Arc<Reporter>,
+    inner: Mutex<Inner>,
+}
+
+struct Inner {
+    /// Or the first error in writing it. Once it is closed, there is neither.
+    file: io::Result<Option<BufWriter<Box<dyn Write + Send>>>>,
+    tracks: HashMap<i64, Track>,
+    arrows: u64,
+}
+
+/// An unfinished task.
+struct Track {
+    function: String,
+    /// What has made it ready, and when.
+    woken: Option<(Cause, u64)>,
+    /// The same, for the turn that it is in.
+    running: Option<(Cause, u64)>,
+}
+
+impl Timeline {
+    pub(crate) fn new(file: Box<dyn Write + Send>, reporter: Arc<Reporter>) -> Timeline {
+        let mut file = BufWriter::new(file);
+        let process =
+            json!({ "ph": "M", "name": "process_name", "pid": 1, "tid": 1, "ts": 0, "args": { "name": "kl" } });
+        let file = write!(file, "{{\"traceEvents\":[\n{process}").map(|()| Some(file));
+        Timeline { reporter, inner: Mutex::new(Inner { file, tracks: HashMap::default(), arrows: 0 }) }
+    }
+
+    /// `start` is the site of the function that it runs.
+    pub(crate) fn spawn(&self, origin: Origin, start: Site) {
+        let function = (self.reporter.locate)(start).pop().map_or("spawn".into(), |frame| frame.function);
+        let args = json!({ "name": format!("task {} {function}", origin.id), "from": self.reporter.birth(origin) });
+        let mut inner = self.inner.lock();
+        inner.write(origin.id, 0, json!({ "ph": "M", "name": "thread_name", "args": args }));
+        inner.tracks.insert(origin.id, Track { function, woken: None, running: None });
+    }
+
+    pub(crate) fn wake(&self, task: i64, cause: Cause, now: u64) {
+        self.inner.lock().tracks.entry(task).and_modify(|track| track.woken = Some((cause, now)));
+    }
+
+    pub(crate) fn start(&self, task: i64) {
+        self.inner.lock().tracks.entry(task).and_modify(|track| track.running = track.woken.take());
+    }
+
+    pub(crate) fn turn(&self, turn: &Turn) {
+        let (words, frame) = turn.describe(&self.reporter.locate);
+        let mut args = json!({ "task": turn.task, "worker": turn.worker, "then": words });
+        if let Some(frame) = frame {
+            (args["in"], args["at"]) = (frame.function.into(), frame.place.into());
+        }
+        let mut inner = self.inner.lock();
+        let Some(track) = inner.tracks.get(&turn.task) else { return };
+        let (name, woken) = (track.function.clone(), track.running);
+        if let Some((cause, _)) = woken {
+            let (key, words) = cause.describe();
+            args[key] = words.into();
+        }
+        let duration = microseconds(turn.end - turn.start);
+        inner.write(
+            turn.task,
+            turn.start,
+            json!({ "ph": "X", "cat": "task", "name": name, "dur": duration, "args": args }),
+        );
+        if let Some((Cause::SpawnedBy(other) | Cause::WokenBy(other) | Cause::CancelledBy(other), at)) = woken {
+            inner.arrows += 1;
+            let id = inner.arrows;
+            inner.write(other, at, json!({ "ph": "s", "cat": "wake", "name": "wake", "id": id }));
+            inner.write(
+                turn.task,
+                turn.start,
+                json!({ "ph": "f", "bp": "e", "cat": "wake", "name": "wake", "id": id }),
+            );
+        }
+        if turn.stop.is_final() {
+            inner.tracks.remove(&turn.task);
+        }
+    }
+
+    /// Ends the file, and drops whatever comes later.
+    pub(crate) fn close(&self) -> io::Result<()> {
+        let Some(mut file) = std::mem::replace(&mut self.inner.lock().file, Ok(None))? else { return Ok(()) };
+        file.write_all(b"\n]}\n").and_then(|()| file.flush())
+    }
+}
+
+impl Inner {
+    fn write(&mut self, task: i64, at: u64, mut event: Value) {
+        (event["pid"], event["tid"], event["ts"]) = (1.into(), task.into(), microseconds(at).into());
+        if let Ok(Some(file)) = &mut self.file
+            && let Err(error) = write!(file, ",\n{event}")
+        {
+            self.file = Err(error);
+        }
+    }
+}
+
+impl Cause {
+    fn describe(self) -> (&'static str, String) {
+        match self {
+            Cause::SpawnedBy(id) => ("spawned by", format!("task {id}")),
+            Cause::WokenBy(id) => ("woken by", format!("task {id}")),
+            Cause::CancelledBy(id) => ("woken by", format!("a cancel from task {id}")),
+            Cause::Timer => ("woken by", "a timer".into()),
+            Cause::Outside => ("woken by", "input or output".into()),
+            Cause::End => ("woken by", "the end of the program".into()),
+        }
+    }
+}
+
+fn microseconds(ns: u64) -> f64 {
+    ns as f64 / 1000.0
+}

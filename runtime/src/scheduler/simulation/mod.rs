@@ -1,0 +1,110 @@
+//! What a simulated run keeps besides an ordinary worker's state. `operations/switches.rs` drives it.
+
+mod strategy;
+
+use foldhash::HashMap;
+
+use self::strategy::Strategy;
+use crate::chance::Chance;
+use crate::report::{Stop, Switches, Turn};
+use crate::task::Task;
+use crate::value::Handle;
+
+/// Trouble that a test of the VM has a simulated run make at one pause, counted from 1 over all tasks but `main`.
+#[derive(Clone, Copy)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub pause: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FaultKind {
+    Cancel,
+    /// The wait throws as soon as it is over.
+    Throw,
+}
+
+/// A fault may leave a task busy for ever, so every task but `main` is cancelled after this many further pauses.
+const PAUSES_AFTER_FAULT: u64 = 5000;
+
+pub(super) struct Simulation {
+    strategy: Strategy<Handle<Task>>,
+    pub(super) switches: Switches,
+    /// Steps since the last look at the outside world.
+    pub(super) unattended_steps: u32,
+    /// Real time that was spent waiting for the outside world, and is not yet on the clock.
+    pub(super) lag_ns: u64,
+    /// How the running task's last turn ended, until its next step.
+    pub(super) resumed: Option<Pause>,
+    pub(super) paused: HashMap<i64, Pause>,
+    fault: Option<Fault>,
+    pauses: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Pause {
+    /// With what was left of its budget, since a real run would not have refilled that.
+    Switched {
+        ticks: i64,
+    },
+    Waited {
+        throws: bool,
+    },
+}
+
+/// Whom a fault has the worker cancel.
+pub(super) enum Victims {
+    None,
+    ThisTask,
+    AllButMain,
+}
+
+impl Simulation {
+    pub(super) fn new(chance: Chance, fault: Option<Fault>) -> Simulation {
+        Simulation {
+            strategy: Strategy::new(chance),
+            switches: Switches::default(),
+            unattended_steps: 0,
+            lag_ns: 0,
+            resumed: None,
+            paused: HashMap::default(),
+            fault,
+            pauses: 0,
+        }
+    }
+
+    pub(super) fn has_ready_task(&self) -> bool {
+        !self.strategy.is_empty()
+    }
+
+    /// Adds tasks to those that are ready, and takes one out to run.
+    pub(super) fn pick(&mut self, new: impl Iterator<Item = Handle<Task>>, now: u64) -> Option<Handle<Task>> {
+        new.for_each(|task| self.strategy.admit(task.id(), task, now));
+        let task = self.strategy.pick(now)?;
+        self.resumed = self.paused.remove(&task.id());
+        Some(task)
+    }
+
+    pub(super) fn note(&mut self, turn: Turn) -> Victims {
+        let (id, stop) = (turn.task, turn.stop);
+        self.switches.note(turn);
+        if stop.is_final() {
+            self.strategy.forget(id);
+        }
+        if stop.is_final() || stop == Stop::SwitchedOut {
+            return Victims::None;
+        }
+        let is_counted = id != Task::MAIN;
+        self.pauses += u64::from(is_counted);
+        let due = |delay| self.fault.filter(|fault| is_counted && fault.pause.saturating_add(delay) == self.pauses);
+        let (kind, is_overdue) = (due(0).map(|fault| fault.kind), due(PAUSES_AFTER_FAULT).is_some());
+        if stop != Stop::Preempted {
+            self.paused.insert(id, Pause::Waited { throws: kind == Some(FaultKind::Throw) });
+        }
+        match kind {
+            Some(FaultKind::Cancel) => Victims::ThisTask,
+            _ if is_overdue => Victims::AllButMain,
+            _ => Victims::None,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! A script that has been compiled, linked and given the engine that was asked for. It can run any number of times.
+
+use std::path::Path;
+
+use kl_compiler::bytecode::FunctionId;
+use kl_compiler::{Request, Roots};
+use kl_runtime::fiber::State;
+use kl_runtime::scheduler::{self, Options, Outcome};
+
+use crate::cli::{EngineKind, Running};
+use crate::compile::{compile, request, say};
+use crate::engine::Engine;
+use crate::image::Image;
+use crate::interpreter::Interpreter;
+use crate::jit::Jit;
+
+pub(crate) struct Loaded {
+    pub(crate) image: &'static Image,
+    pub(crate) engine: &'static dyn scheduler::Engine,
+    jit: Option<&'static Jit>,
+}
+
+impl Loaded {
+    /// Or shows why there is none, and gives the exit status.
+    pub(crate) fn new(script: &Path, roots: Roots, arguments: Vec<String>, running: &Running) -> Result<Loaded, u8> {
+        let simulate = running.seed.is_some() || running.explore.is_some();
+        let image = Image::link(compile(&Request { simulate, ..request(script, roots) })?, arguments);
+        if running.engine == EngineKind::Interp || running.trace_fiber {
+            let runner = leak(Interpreter::new(image, running.trace_fiber));
+            return Ok(Loaded { image, engine: leak(Engine { image, runner }), jit: None });
+        }
+        let runner = leak(Jit::new(image)?);
+        Ok(Loaded { image, engine: leak(Engine { image, runner }), jit: Some(runner) })
+    }
+
+    /// The first state of a root of the program.
+    pub(crate) fn start(&self, root: FunctionId) -> State {
+        let layout = self.image.linked(root).layouts[0];
+        assert!(layout.variables.is_empty());
+        // SAFETY: the layout has no variables to fill in.
+        unsafe { State::allocate(layout) }
+    }
+
+    pub(crate) fn show_stats(&self, outcome: &Outcome) {
+        let compiled = ("functions compiled", self.jit.map_or(0, Jit::compiled));
+        outcome.stats.iter().chain([&compiled]).for_each(|(name, number)| say(format_args!("{name}: {number}")));
+    }
+}
+
+/// The options of an ordinary run, as far as the command line's flags for every kind of run give them.
+pub(crate) fn options(running: &Running) -> Options {
+    Options { workers: running.workers, seed: running.seed, ..Options::default() }
+}
+
+/// Threads that a run leaves behind may use the engine until the process ends.
+fn leak<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}

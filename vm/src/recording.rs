@@ -1,0 +1,55 @@
+//! A run's output, kept back until it is known whether anyone needs to see it.
+
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use kl_runtime::scheduler::Streams;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stream {
+    Out,
+    Error,
+}
+
+/// What was written to each stream, in order.
+type Pieces = Vec<(Stream, Vec<u8>)>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Recording(Arc<Mutex<Pieces>>);
+
+struct Recorder(Recording, Stream);
+
+impl Recording {
+    pub(crate) fn streams(&self) -> Streams {
+        let recorder = |stream| Box::new(Recorder(self.clone(), stream));
+        Streams { out: recorder(Stream::Out), error: recorder(Stream::Error) }
+    }
+
+    fn take(&self) -> Pieces {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Writes each piece to the stream that it was meant for. A stream that is gone has nobody to tell.
+    pub(crate) fn show(&self) {
+        for (stream, bytes) in self.take() {
+            let stream: &mut dyn Write = if stream == Stream::Out { &mut io::stdout() } else { &mut io::stderr() };
+            _ = stream.write_all(&bytes).and_then(|()| stream.flush());
+        }
+    }
+
+    /// Both streams together.
+    pub(crate) fn text(&self) -> String {
+        String::from_utf8_lossy(&self.take().into_iter().flat_map(|(_, bytes)| bytes).collect::<Vec<_>>()).into_owned()
+    }
+}
+
+impl Write for Recorder {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.0.lock().unwrap_or_else(PoisonError::into_inner).push((self.1, bytes.to_vec()));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
