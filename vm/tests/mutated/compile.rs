@@ -59,7 +59,7 @@ fn describe(name: &str) -> Option<Native> {
     let mut names = NAMES.lock().unwrap();
     let name = names.get(name).copied().unwrap_or_else(|| name.to_owned().leak());
     names.insert(name);
-    Some(Native { name, takes: 0, can_fail: true })
+    Some(Native { name, takes: 0, can_fail: true, is_step: false })
 }
 
 /// Whether the compiler accepts the text. It panics if the compiler does, or blames itself, or refuses without a word.
@@ -70,7 +70,7 @@ pub(crate) fn is_accepted(path: &Path, text: &[u8]) -> bool {
         diagnostics.iter().any(Diagnostic::is_error)
     };
     let (loader, roots) = (&Mutant { path, text }, Roots::All { also: None });
-    let request = Request { root: path, loader, natives: &describe, roots, weave: true, warn: true };
+    let request = Request { root: path, loader, natives: &describe, roots, weave: true, simulate: false, warn: true };
     let outcome = kl_compiler::compile(&request);
     match &outcome {
         Ok(compiled) => assert!(!render(&compiled.warnings, &compiled.program.sources), "accepted with an error"),
