@@ -78,8 +78,25 @@ pub(super) struct Running {
 impl Worker {
     pub(super) fn new(shared: Arc<Shared>, index: u8) -> Worker {
         shared.idle.arrive();
-        let (seat, random) = (shared.seat(index).clone(), std::hash::RandomState::new().hash_one(index));
-        Worker { shared, seat, index, seen_alerts: 0, random, futures_since_pause: 0, running: Running::default() }
+        Worker {
+            seat: shared.seat(index).clone(),
+            index,
+            seen_alerts: u64::MAX,
+            chance: Chance::seeded(std::hash::RandomState::new().hash_one(index)),
+            futures_since_pause: 0,
+            running: Running::default(),
+            is_observed: shared.timeline.is_some(),
+            turn: None,
+            simulation: None,
+            shared,
+        }
+    }
+
+    /// The order of tasks and the script's random numbers come apart, so that drawing one does not change the other.
+    pub(super) fn simulate(&mut self, seed: u64, fault: Option<Fault>) {
+        self.chance = Chance::seeded(seed);
+        let simulation = Simulation::new(Chance::seeded(self.chance.bits()), fault);
+        (self.simulation, self.is_observed) = (Some(Box::new(simulation)), true);
     }
 
     #[inline(always)]
