@@ -22,11 +22,16 @@ impl Writer {
         })
     }
 
-    /// Shows most of the variables from this index on. The others die early.
+    /// Shows most of the variables from this index on. The others die early, some of them only in the woven form, which
+    /// then moves a value where the plain form copies it.
     pub(crate) fn print_variables(&mut self, from: usize) -> String {
-        let variables = self.scope.variables.iter().skip(from);
-        let shown = variables.filter(|variable| variable.ty.is_data() && self.rng.u32(..4) > 0);
-        shown.map(|variable| line(&format!("print({});", variable.name))).collect()
+        let variables = self.scope.variables.iter().skip(from).filter(|variable| variable.ty.is_data());
+        let shown = variables.map(|Variable { name, .. }| match self.rng.u32(..8) {
+            0 => String::new(),
+            1 => line(&format!("«¦str({name});»")),
+            _ => line(&format!("print({name});")),
+        });
+        shown.collect()
     }
 
     pub(crate) fn statement(&mut self) -> String {
@@ -100,8 +105,9 @@ impl Writer {
         self.scope.yields = None;
         self.scoped(|this| {
             (this.scope.exit, this.scope.can_break) = (Exit::Forbidden, false);
-            let prints = this.print_variables(this.scope.variables.len().saturating_sub(2));
-            format!("defer {{\n{prints}{} }}", this.block(&UNIT, 1..3))
+            let from = this.scope.variables.len().saturating_sub(this.rng.usize(..3));
+            let prints = this.print_variables(from);
+            format!("defer {{\n{prints}{} }}", this.block(&UNIT, usize::from(prints.is_empty())..3))
         })
     }
 

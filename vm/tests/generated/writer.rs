@@ -11,6 +11,7 @@ use crate::types::{Head, Type};
 const BUDGET: std::ops::Range<i32> = 20..60;
 /// One program in this many has several times the budget.
 const ONE_LARGE_IN: u32 = 25;
+const STRESS_FACTOR: u32 = 8;
 /// How deep expressions and statements nest.
 const MAX_DEPTH: u32 = 7;
 /// How often a loop turns at most, or a function recurses.
@@ -29,6 +30,8 @@ pub(crate) struct Writer {
     pub(crate) favourites: Vec<Type>,
     pub(crate) scope: Scope,
     pub(crate) budget: i32,
+    /// Bits for the few choices that this program makes far more often, since some faults need a feature many times.
+    stress: u64,
     depth: u32,
     names: u32,
 }
@@ -85,6 +88,7 @@ impl Writer {
         Writer {
             seed,
             budget: rng.i32(BUDGET) * if rng.u32(..ONE_LARGE_IN) == 0 { 5 } else { 1 },
+            stress: rng.u64(..) & rng.u64(..) & rng.u64(..),
             rng,
             items: String::new(),
             declarations: Vec::new(),
@@ -112,11 +116,17 @@ impl Writer {
     pub(crate) fn choose(&mut self, choices: &[Choice<'_>]) -> String {
         self.budget -= 1;
         self.depth += 1;
+        let stress = self.stress.rotate_left(7 * choices.len() as u32);
+        let weight = |index: usize| choices[index].0 * if stress >> index & 1 == 1 { STRESS_FACTOR } else { 1 };
+        let mut total = 0;
+        let running_total = |index| {
+            total += weight(index);
+            total
+        };
+        let bounds: Vec<u32> = (0..choices.len()).map(running_total).collect();
         loop {
-            let mut ticket = self.rng.u32(..choices.iter().map(|choice| choice.0).sum::<u32>());
-            let drawn =
-                choices.iter().find(|(weight, _)| ticket.checked_sub(*weight).map(|rest| ticket = rest).is_none());
-            if let Some(code) = drawn.unwrap().1(self) {
+            let ticket = self.rng.u32(..total);
+            if let Some(code) = choices[bounds.partition_point(|&bound| bound <= ticket)].1(self) {
                 self.depth -= 1;
                 return code;
             }
