@@ -26,9 +26,10 @@ pub fn blank(class: &'static Class) -> Word {
     record
 }
 
+/// A bare tag can have fields of no words, such as `()`. Their address is never read, but has to be aligned.
 #[inline]
 pub fn fields(record: Word) -> *mut Word {
-    (record as *mut Header).wrapping_add(1).cast()
+    if object::is_object(record) { (record as *mut Header).wrapping_add(1).cast() } else { std::ptr::dangling_mut() }
 }
 
 /// # Safety
