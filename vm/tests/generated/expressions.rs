@@ -101,7 +101,7 @@ impl Writer {
             (6, &|this| this.scope.can_break.then(|| this.one_of(&["break", "continue"]).into())),
             (3, &|this| match this.scope.exit.clone() {
                 Exit::Forbidden => None,
-                Exit::Value(ty) => Some(format!("return {}", this.expected(&ty))),
+                Exit::Value(ty) => Some(format!("return {}", this.expression(&ty))),
                 Exit::Fixed(code) => Some(code.into()),
             }),
             (1, &|this| Some(format!("throw {}", this.expression(&STRING)))),
