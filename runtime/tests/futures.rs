@@ -41,7 +41,7 @@ fn state(at: At) -> State {
         [0, 1, 2, 3].map(|function| Layout {
             pc: 0,
             function,
-            call: 0,
+            number: 0,
             site: Site(0),
             capacity: 0,
             variables: [].into(),

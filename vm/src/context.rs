@@ -51,10 +51,10 @@ pub(crate) type NativeFn = unsafe extern "C" fn(&mut Context<'_>, &NativeCall, *
 
 /// An engine's way to go on with a paused or unstarted frame and its callers.
 pub(crate) trait Runner: Sync {
-    /// If it pauses, `state` is then its new innermost state. If it returns, its result is in the transfer buffer.
-    fn run_task(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome;
+    /// Gives its new innermost state if it pauses, or else how it ended. Its result is in the transfer buffer.
+    fn run_task(&self, context: &mut Context<'_>, state: State) -> Result<State, Outcome>;
 
-    /// The same for a generator, which finds its reply in the transfer buffer and leaves there what it yields.
+    /// A generator keeps its state, and finds its reply in the transfer buffer and leaves there what it yields.
     fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome;
 
     /// The compiled code that resumes this state in place, if the engine has such a thing.
@@ -88,6 +88,8 @@ pub(crate) struct Context<'w> {
     pub(crate) transfer: *mut Word,
     /// The states that compiled frames have captured as they return paused, innermost first.
     pub(crate) captured: Vec<State>,
+    /// The pause that is under way is a preemption.
+    pub(crate) is_preempted: Word,
     /// The function of the first frame of the task that has just returned.
     pub(crate) outermost: u32,
     /// How many generators are running, one inside another, apart from those that compiled code resumes itself.
@@ -117,6 +119,7 @@ impl<'w> Context<'w> {
             answer: 0,
             transfer: transfer.as_mut_ptr(),
             captured: Vec::new(),
+            is_preempted: 0,
             outermost: 0,
             generators_running: 0,
             worker,

@@ -2,6 +2,7 @@
 
 use kl_compiler::bytecode::FunctionId;
 use kl_runtime::failure::Site;
+use kl_runtime::fiber::State;
 use kl_runtime::scheduler::{self, Frame, Worker};
 use kl_runtime::value::Value;
 
@@ -15,27 +16,35 @@ pub(crate) struct Engine<R: 'static> {
 
 impl<R: Runner> Engine<R> {
     fn turns<const SIMULATED: bool>(&self, context: &mut Context<'_>) {
-        while let Some(state) = context.worker.next_task() {
+        let mut next = context.worker.next_task();
+        while let Some(state) = next {
             context.ticks = SIMULATED.then(|| context.worker.kept_ticks()).flatten().unwrap_or(TICKS_PER_TURN);
-            let mut state = Some(state);
-            match self.runner.run_task(context, &mut state) {
-                Outcome::Paused => {
-                    if SIMULATED {
+            next = match self.runner.run_task(context, state) {
+                Ok(paused) => {
+                    if context.is_preempted != 0 {
+                        context.is_preempted = 0;
+                        context.worker.note_preemption();
+                    } else if SIMULATED {
                         context.worker.keep_ticks(context.ticks);
                     }
-                    context.worker.pause(state.expect("a paused task has a state"));
+                    context.worker.pause_for_next(paused)
                 }
-                Outcome::Failed => {
-                    let failure = context.catch();
-                    context.worker.finish(Err(failure));
-                }
-                Outcome::Returned => {
-                    let shape = self.image.linked(FunctionId(context.outermost)).result;
-                    // SAFETY: the task's first frame has just left its result there.
-                    context.worker.finish(Ok(unsafe { Value::take(shape, context.transfer) }));
-                }
-            }
+                Err(outcome) => self.finish(context, outcome),
+            };
         }
+    }
+
+    /// Ends the running task, and gives the next.
+    #[inline(never)]
+    fn finish(&self, context: &mut Context<'_>, outcome: Outcome) -> Option<State> {
+        let result = if outcome == Outcome::Failed {
+            Err(context.catch())
+        } else {
+            // SAFETY: the task's first frame has just left its result there.
+            Ok(unsafe { Value::take(self.image.linked(FunctionId(context.outermost)).result, context.transfer) })
+        };
+        context.worker.finish(result);
+        context.worker.next_task()
     }
 }
 

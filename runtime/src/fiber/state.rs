@@ -17,8 +17,8 @@ pub struct Layout {
     pub pc: u32,
     /// The engine's number for the function.
     pub function: u32,
-    /// The engine's number for the call.
-    pub call: u32,
+    /// The engine's number for the layout itself.
+    pub number: u32,
     pub site: Site,
     /// The most words that any state of the function holds, so that a frame that pauses again can reuse its state.
     pub capacity: usize,

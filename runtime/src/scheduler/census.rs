@@ -95,7 +95,7 @@ fn activity(record: &Record) -> &'static str {
     match (record.claim.phase(), &record.wait) {
         (Phase::Running, _) => "is running",
         (Phase::Ending | Phase::Ended, _) | (_, Wait::Ended { .. }) => "has just ended",
-        (Phase::Queued, _) if !record.started => "has yet to start",
+        (Phase::Queued, _) if frames(record).any(|state| state.layout().pc == 0) => "has yet to start",
         (Phase::Queued, _) => Wait::Turn.describe(),
         (Phase::Blocked { .. }, wait) => wait.describe(),
     }

@@ -53,7 +53,7 @@ pub(super) fn deadlock(shared: &Shared, reason: &str) {
 pub(super) fn abandon_background(shared: &Shared) {
     let is_lost = |task: &Handle<Task>| {
         let record = task.lock();
-        record.background && record.claim.phase() == Phase::Running && record.shields == 0
+        record.background && record.claim.phase() == Phase::Running && record.depths.shields == 0
     };
     if shared.unfinished_tasks().iter().all(is_lost) {
         shared.reporter.settle();

@@ -26,6 +26,10 @@ const PERIODS_TO_CALL: u32 = 2;
 /// With fewer switches in a period, turns are long enough to be worth moving to another core.
 const FEW_SWITCHES: u64 = 250;
 
+/// With more messages in a period, tasks do so little between them that passing them across cores costs more than
+/// the second core gives.
+const MANY_MESSAGES: u64 = 2000;
+
 /// Periods that the end of a program waits for a background task to leave plain code and run its `defer`s.
 const GRACE_PERIODS: u32 = 500;
 
@@ -38,6 +42,7 @@ pub(super) struct Monitor {
 struct Sample {
     switches: u64,
     preemptions: u64,
+    messages: u64,
     waiting: u64,
     periods_in_task: u32,
     periods_of_backlog: u32,
@@ -47,12 +52,14 @@ impl Sample {
     fn update(&mut self, seat: &Seat) {
         let switches = seat.switches.get() - self.switches;
         let preemptions = seat.preemptions.get() - self.preemptions;
-        let long_turns = switches < FEW_SWITCHES || 2 * preemptions > switches;
-        let backlog = seat.waiting() > 0 && (long_turns || switches < self.waiting);
+        let messages = seat.messages.get() - self.messages;
+        let long_turns = messages < MANY_MESSAGES && (switches < FEW_SWITCHES || 2 * preemptions > switches);
+        let backlog = seat.waiting() > 0 && (long_turns || (switches < self.waiting && self.waiting > FEW_SWITCHES));
         let in_task = switches == 0 && !seat.resting.load(Relaxed);
         *self = Sample {
             switches: self.switches + switches,
             preemptions: self.preemptions + preemptions,
+            messages: self.messages + messages,
             waiting: seat.waiting(),
             periods_in_task: if in_task { self.periods_in_task.saturating_add(1) } else { 0 },
             periods_of_backlog: if backlog { self.periods_of_backlog.saturating_add(1) } else { 0 },

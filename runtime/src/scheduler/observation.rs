@@ -44,7 +44,7 @@ impl Worker {
         let waits = self.running.awaits.map(|_| Stop::Waited(self.running.wait.describe()));
         let stop = self.running.stop.take().or(waits).unwrap_or(Stop::Yielded);
         if stop == Stop::SwitchedOut {
-            self.seat.simulated_switches.increment();
+            self.seat.other_stops.increment();
         }
         match self.observe_stop(stop, Some(innermost)) {
             Victims::None => {}

@@ -167,7 +167,7 @@ fn stats(shared: &Shared) -> Vec<(&'static str, u64)> {
     let total = |count: fn(&Seat) -> u64| shared.seats().map(|seat| count(seat)).sum();
     vec![
         ("tasks", shared.spawned.0.load(Relaxed) as u64),
-        ("pauses", total(|seat| seat.pauses.get() - seat.simulated_switches.get())),
+        ("pauses", total(|seat| seat.switches.get().saturating_sub(seat.other_stops.get()))),
         ("preemptions", total(|seat| seat.preemptions.get())),
         ("steals", total(|seat| seat.steals.get())),
         ("threads", total(|_| 1)),

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::paged::Paged;
-use crate::sync::Lock;
+use crate::sync::{Access, Lock};
 use crate::task::Task;
 use crate::value::Handle;
 
@@ -19,9 +19,10 @@ pub(super) struct Seat {
     /// The length of the queue, for those who do not hold its lock.
     waiting: AtomicU64,
     pub(super) switches: Counter,
-    pub(super) pauses: Counter,
-    /// Those of the pauses that a real run would not have had.
-    pub(super) simulated_switches: Counter,
+    /// The turns that ended otherwise than in a pause that a real run would have had.
+    pub(super) other_stops: Counter,
+    /// Sends, whether they waited or not.
+    pub(super) messages: Counter,
     pub(super) preemptions: Counter,
     pub(super) steals: Counter,
     pub(super) resting: AtomicBool,
@@ -54,18 +55,27 @@ impl Seat {
 
     /// Only the seat's own worker adds to its queue, so a resting worker's is empty.
     #[inline(always)]
-    pub(super) fn push(&self, task: Handle<Task>) {
-        let mut queue = self.queue.lock();
+    pub(super) fn push(&self, task: Handle<Task>, access: Access<'_>) {
+        let mut queue = self.queue.lock_as(access);
         queue.push_back(task);
         self.waiting.store(queue.len() as u64, Relaxed);
     }
 
     #[inline(always)]
-    pub(super) fn pop(&self) -> Option<Handle<Task>> {
-        let mut queue = self.queue.lock();
+    pub(super) fn pop(&self, access: Access<'_>) -> Option<Handle<Task>> {
+        let mut queue = self.queue.lock_as(access);
         let task = queue.pop_front();
         self.waiting.store(queue.len() as u64, Relaxed);
         task
+    }
+
+    /// A push and then a pop.
+    #[inline(always)]
+    pub(super) fn rotate(&self, task: Handle<Task>, access: Access<'_>) -> Handle<Task> {
+        let mut queue = self.queue.lock_as(access);
+        let Some(first) = queue.pop_front() else { return task };
+        queue.push_back(task);
+        first
     }
 
     /// Moves the older half of the victim's queue to the back of ours. Tells whether that was anything.

@@ -17,10 +17,10 @@ use crate::chance::Chance;
 use crate::failure::{Failure, Fallible, Site};
 use crate::fiber::State;
 use crate::report::Stop;
-use crate::sync::{Guard, solo};
+use crate::sync::{Access, Guard, Section, solo};
 use crate::task::claim::{Awaits, Enqueue, Signal, Verdict};
 use crate::task::mailbox::Wake;
-use crate::task::record::{Record, Wait};
+use crate::task::record::{Depths, Record, Wait};
 use crate::task::{Parcel, Task};
 use crate::value::Handle;
 
@@ -50,6 +50,8 @@ pub struct Worker {
     pub(super) chance: Chance,
     pub(super) futures_since_pause: u32,
     pub(super) running: Running,
+    /// It is not observed, and has not seen `main` return. So if it is alone too, it has nobody to tell of anything.
+    pub(super) is_plain: bool,
     /// It has a simulation or a timeline.
     pub(super) is_observed: bool,
     /// If it is observed: the id of the running task, and when its turn began.
@@ -69,10 +71,11 @@ pub(super) struct Running {
     pub(super) parcel: Option<Parcel>,
     /// As of the start of this turn. A later cancel is found at the pause.
     pub(super) cancelled: bool,
-    pub(super) shields: u32,
+    /// The turn began with a verdict or a cancel.
+    has_news: bool,
     /// For an observer: why it is giving up its turn, if that is not its own wish.
     pub(super) stop: Option<Stop>,
-    saved_frames: u32,
+    pub(super) depths: Depths,
 }
 
 impl Worker {
@@ -85,6 +88,7 @@ impl Worker {
             chance: Chance::seeded(std::hash::RandomState::new().hash_one(index)),
             futures_since_pause: 0,
             running: Running::default(),
+            is_plain: shared.timeline.is_none(),
             is_observed: shared.timeline.is_some(),
             turn: None,
             simulation: None,
@@ -96,7 +100,7 @@ impl Worker {
     pub(super) fn simulate(&mut self, seed: u64, fault: Option<Fault>) {
         self.chance = Chance::seeded(seed);
         let simulation = Simulation::new(Chance::seeded(self.chance.bits()), fault);
-        (self.simulation, self.is_observed) = (Some(Box::new(simulation)), true);
+        (self.simulation, self.is_plain, self.is_observed) = (Some(Box::new(simulation)), false, true);
     }
 
     #[inline(always)]
@@ -104,10 +108,32 @@ impl Worker {
         self.running.task.as_ref().expect("the engine is running a task")
     }
 
+    /// Runs an operation, which is compiled twice: in line for a plain worker that is alone, and apart for any other.
+    #[inline(always)]
+    pub(super) fn operate<T>(&mut self, operation: impl FnOnce(&mut Worker, Access<'_>) -> T) -> T {
+        #[inline(never)]
+        fn apart<T>(worker: &mut Worker, operation: impl FnOnce(&mut Worker, Access<'_>) -> T) -> T {
+            operation(worker, Access::Shared)
+        }
+        if self.is_plain
+            && let Some(section) = Section::enter()
+        {
+            return operation(self, Access::Alone(&section));
+        }
+        std::hint::cold_path();
+        apart(self, operation)
+    }
+
+    /// Whether the operation that the task has paused in needs its finish. After a mere yield it does not.
+    #[inline(always)]
+    pub fn has_news(&self) -> bool {
+        self.running.has_news
+    }
+
     /// The engine's own word in the running task. It is 1 at the spawn.
     #[inline]
     pub fn saved_frames(&mut self) -> &mut u32 {
-        &mut self.running.saved_frames
+        &mut self.running.depths.saved_frames
     }
 
     /// Puts a new task at the back of the queue.
@@ -121,34 +147,17 @@ impl Worker {
         if self.is_observed {
             self.observe_spawn(&task);
         }
-        self.seat.push(task.clone());
+        self.seat.push(task.clone(), Access::Shared);
         task
     }
 
     /// The innermost state of the next task to run. It blocks until there is one, or the run is over.
-    #[inline(always)]
+    #[inline(never)]
     pub fn next_task(&mut self) -> Option<State> {
         loop {
-            let task = self.choose()?;
-            self.seat.switches.increment();
-            let running = &mut self.running;
-            let mut record = task.lock();
-            // A task that is new, or has only yielded, has no wait to finish.
-            if let Some(verdict) = record.claim.start() {
-                // Only these two leave entries behind, for the operation's finish to withdraw.
-                if verdict != Verdict::Cancelled && !matches!(record.wait, Wait::Select(_)) {
-                    record.claim.reopen();
-                }
-                running.verdict = Some(verdict);
-                fill(&mut running.wait, take(&mut record.wait));
-                fill(&mut running.parcel, record.parcel.take());
-            }
-            (running.saved_frames, running.shields) = (record.saved_frames, record.shields);
-            running.cancelled = record.claim.is_cancelled();
-            let (state, started) = (record.state.take(), std::mem::replace(&mut record.started, true));
-            drop(record);
-            fill(&mut running.task, Some(task));
-            if started || !running.cancelled {
+            let task = self.choose(Access::Shared).or_else(|| self.search())?;
+            let state = self.begin_turn(task, Access::Shared);
+            if !self.is_stillborn(&state) {
                 return state;
             }
             drop(state);
@@ -157,40 +166,105 @@ impl Worker {
     }
 
     /// Takes back the running task, whose operation gave [`Step::Paused`].
-    #[inline(always)]
     pub fn pause(&mut self, innermost: State) {
-        self.seat.pauses.increment();
-        let task = self.running.task.take().expect("the engine is running a task");
-        if self.is_observed {
-            self.observe_pause(&task, &innermost);
-        }
-        let running = &mut self.running;
-        let mut record = task.lock();
-        fill(&mut record.state, Some(innermost));
-        (record.saved_frames, record.shields) = (running.saved_frames, running.shields);
-        let Some(awaits) = running.awaits.take() else {
-            record.claim.give_way();
-            drop(record);
-            return self.seat.push(task);
-        };
-        fill(&mut record.wait, take(&mut running.wait));
-        let enqueue = record.claim.pause(awaits, running.shields > 0);
-        self.shared.recount(&mut record);
-        drop(record);
-        if enqueue == Enqueue::Caller {
-            self.seat.push(task);
+        if let Some(task) = self.end_turn(innermost, Access::Shared) {
+            self.seat.push(task, Access::Shared);
         }
     }
 
-    /// The one place that decides which task runs next.
+    /// [`Worker::pause`] and then [`Worker::next_task`], at less cost.
     #[inline(always)]
-    fn choose(&mut self) -> Option<Handle<Task>> {
-        if self.shared.alerts() == self.seen_alerts
-            && let Some(task) = self.seat.pop()
-        {
-            return Some(task);
+    pub fn pause_for_next(&mut self, innermost: State) -> Option<State> {
+        let state = self.operate(
+            #[inline(always)]
+            move |worker, access| {
+                let next = match worker.end_turn(innermost, access) {
+                    Some(task) if worker.is_undisturbed() => worker.seat.rotate(task, access),
+                    Some(task) => {
+                        worker.seat.push(task, access);
+                        return None;
+                    }
+                    None => worker.choose(access)?,
+                };
+                worker.begin_turn(next, access)
+            },
+        );
+        if self.is_stillborn(&state) {
+            drop(state);
+            self.finish(Err(Failure::cancel()));
+            return self.next_task();
         }
-        self.search()
+        state.or_else(|| self.next_task())
+    }
+
+    /// A task that is cancelled before it starts never runs.
+    #[inline(always)]
+    fn is_stillborn(&self, state: &Option<State>) -> bool {
+        state.as_ref().is_some_and(|state| self.running.cancelled && state.layout().pc == 0)
+    }
+
+    #[inline(always)]
+    fn begin_turn(&mut self, task: Handle<Task>, access: Access<'_>) -> Option<State> {
+        self.seat.switches.increment();
+        let running = &mut self.running;
+        let mut record = task.lock_as(access);
+        (running.depths, running.cancelled) = (record.depths, record.claim.is_cancelled());
+        running.has_news = running.cancelled;
+        // A task that is new, or has only yielded, has no wait to finish.
+        if let Some(verdict) = record.claim.start() {
+            // Only these two leave entries behind, for the operation's finish to withdraw.
+            if verdict != Verdict::Cancelled && !matches!(record.wait, Wait::Select(_)) {
+                record.claim.reopen();
+            }
+            (running.verdict, running.has_news) = (Some(verdict), true);
+            fill(&mut running.wait, take(&mut record.wait));
+            fill(&mut running.parcel, record.parcel.take());
+        }
+        let state = record.state.take();
+        drop(record);
+        fill(&mut running.task, Some(task));
+        state
+    }
+
+    /// Gives the task if it must be queued.
+    #[inline(always)]
+    fn end_turn(&mut self, innermost: State, access: Access<'_>) -> Option<Handle<Task>> {
+        let task = self.running.task.take().expect("the engine is running a task");
+        if !access.is_alone() && self.is_observed {
+            self.observe_pause(&task, &innermost);
+        }
+        let running = &mut self.running;
+        let mut record = task.lock_as(access);
+        fill(&mut record.state, Some(innermost));
+        record.depths = running.depths;
+        let Some(awaits) = running.awaits else {
+            record.claim.give_way();
+            drop(record);
+            return Some(task);
+        };
+        running.awaits = None;
+        fill(&mut record.wait, take(&mut running.wait));
+        let enqueue = record.claim.pause(awaits, running.depths.shields > 0);
+        if !access.is_alone() {
+            self.shared.recount(&mut record);
+        }
+        drop(record);
+        if enqueue == Enqueue::Nobody {
+            task.drop_as(access);
+            return None;
+        }
+        Some(task)
+    }
+
+    #[inline(always)]
+    fn is_undisturbed(&self) -> bool {
+        self.shared.alerts() == self.seen_alerts
+    }
+
+    /// The head of the queue, unless [`Worker::search`] has to decide.
+    #[inline(always)]
+    fn choose(&mut self, access: Access<'_>) -> Option<Handle<Task>> {
+        if self.is_undisturbed() { self.seat.pop(access) } else { None }
     }
 
     #[inline(never)]
@@ -210,7 +284,7 @@ impl Worker {
             self.attend(polled);
             if self.shared.finale().is_some() {
                 return None;
-            } else if let Some(task) = self.seat.pop() {
+            } else if let Some(task) = self.seat.pop(Access::Shared) {
                 return Some(task);
             }
             let may_steal = !self.shared.crowded.load(Relaxed);
@@ -291,37 +365,46 @@ impl Worker {
         self.shared.recount(&mut record);
         drop(record);
         if enqueue == Enqueue::Caller {
-            self.seat.push(task.clone());
+            self.seat.push(task.clone(), Access::Shared);
         }
     }
 
     /// Throws the running task's cancel, if it has one and may unwind.
     #[inline(always)]
     pub fn check_cancel(&mut self) -> Fallible<()> {
-        if self.running.cancelled && self.running.shields == 0 { Err(self.deliver_cancel()) } else { Ok(()) }
+        if self.running.cancelled && self.running.depths.shields == 0 { Err(self.deliver_cancel()) } else { Ok(()) }
     }
 
     /// The shield that this raises is never lowered, so a task is cancelled once.
     #[cold]
     pub(super) fn deliver_cancel(&mut self) -> Failure {
-        self.running.shields += 1;
+        self.running.depths.shields += 1;
         Failure::cancel()
     }
 }
 
 impl Wake<Task> for Worker {
+    fn wake(&self, task: Handle<Task>, verdict: Verdict, message: Option<Parcel>) -> Result<(), Option<Parcel>> {
+        (self, Access::Shared).wake(task, verdict, message)
+    }
+}
+
+impl Wake<Task> for (&Worker, Access<'_>) {
     #[inline(always)]
     fn wake(&self, task: Handle<Task>, verdict: Verdict, message: Option<Parcel>) -> Result<(), Option<Parcel>> {
-        let mut record = task.lock();
+        let &(worker, access) = self;
+        let mut record = task.lock_as(access);
         let Some(enqueue) = record.claim.decide(verdict) else { return Err(message) };
         fill(&mut record.parcel, message);
-        if self.is_observed {
-            self.observe_wake(&task, verdict);
+        if !access.is_alone() {
+            if worker.is_observed {
+                worker.observe_wake(&task, verdict);
+            }
+            worker.shared.recount(&mut record);
         }
-        self.shared.recount(&mut record);
         drop(record);
         if enqueue == Enqueue::Caller {
-            self.seat.push(task);
+            worker.seat.push(task, access);
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering::*};
 
-use super::solo;
+use super::solo::{self, Access};
 
 /// Longer spins ride out a holder on another core; shorter ones give way sooner to one that has lost its core.
 const SPINS: u32 = 100;
@@ -26,6 +26,11 @@ impl<T> Lock<T> {
     #[inline]
     pub(crate) fn new(value: T) -> Lock<T> {
         Lock { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn lock_as<'a>(&'a self, access: Access<'a>) -> Guard<'a, T> {
+        if access.is_alone() && !cfg!(debug_assertions) { Guard(self, PhantomData) } else { self.lock() }
     }
 
     #[inline(always)]

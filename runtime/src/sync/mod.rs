@@ -6,6 +6,7 @@ mod lock;
 mod modelled;
 pub(crate) mod solo;
 
+pub(crate) use solo::{Access, Section};
 #[cfg(not(test))]
 pub(crate) use {
     lock::{Guard, Lock},

@@ -3,6 +3,8 @@
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
+use super::solo::Access;
+
 #[derive(Default)]
 pub(crate) struct Mutex<T>(loom::sync::Mutex<T>);
 
@@ -15,6 +17,10 @@ pub(crate) struct Condvar(loom::sync::Condvar);
 impl<T> Mutex<T> {
     pub(crate) fn new(value: T) -> Mutex<T> {
         Mutex(loom::sync::Mutex::new(value))
+    }
+
+    pub(crate) fn lock_as(&self, _: Access<'_>) -> Guard<'_, T> {
+        self.lock()
     }
 
     pub(crate) fn lock(&self) -> Guard<'_, T> {

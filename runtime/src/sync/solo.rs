@@ -6,8 +6,11 @@
 //! barrier on every thread, and waits for the flag to drop. The worker pays for no fence, and need not cooperate, so
 //! it may be stuck in plain code.
 //!
+//! The commonest operations ask only once: within a [`Section`], taking a lock is no instruction at all.
+//!
 //! A thread that is not a worker must therefore hold no script value. It reaches a task through a `Waker`.
 
+use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering, Ordering::*, compiler_fence};
 
@@ -28,10 +31,12 @@ unsafe impl Send for Permission {}
 struct Flags {
     allowed: AtomicBool,
     busy: AtomicBool,
+    /// Like `busy`, for the whole of a [`Section`].
+    in_section: AtomicBool,
 }
 
 thread_local! {
-    static FLAGS: Flags = const { Flags { allowed: AtomicBool::new(false), busy: AtomicBool::new(false) } };
+    static FLAGS: Flags = const { Flags { allowed: AtomicBool::new(false), busy: AtomicBool::new(false), in_section: AtomicBool::new(false) } };
 }
 
 impl Solo {
@@ -68,18 +73,68 @@ impl Solo {
             let flags = unsafe { flags.as_ref() };
             flags.allowed.store(false, SeqCst);
             barrier::on_every_thread();
-            while flags.busy.load(Acquire) {
+            while flags.busy.load(Acquire) || flags.in_section.load(Acquire) {
                 std::thread::yield_now();
             }
         }
     }
 }
 
+#[inline(always)]
+fn flags<'a>() -> &'a Flags {
+    // SAFETY: the flags have no destructor, so they last as long as this thread.
+    unsafe { FLAGS.with(|flags| NonNull::from(flags)).as_ref() }
+}
+
+/// While it lasts, no other thread touches a task, a mailbox or a value. Sections do not nest.
+pub(crate) struct Section(PhantomData<*mut ()>);
+
+/// How an operation takes locks and counts holders. The operation is written once, and compiled for each kind.
+#[derive(Clone, Copy)]
+pub(crate) enum Access<'a> {
+    Alone(#[expect(dead_code, reason = "it is the proof")] &'a Section),
+    Shared,
+}
+
+impl Section {
+    #[inline(always)]
+    pub(crate) fn enter() -> Option<Section> {
+        flags().in_section.store(true, Relaxed);
+        compiler_fence(SeqCst);
+        let section = Section(PhantomData);
+        flags().allowed.load(Relaxed).then_some(section)
+    }
+}
+
+impl Drop for Section {
+    #[inline(always)]
+    fn drop(&mut self) {
+        flags().in_section.store(false, Release);
+    }
+}
+
+impl Access<'_> {
+    #[inline(always)]
+    pub(crate) fn is_alone(self) -> bool {
+        matches!(self, Access::Alone(_))
+    }
+
+    /// [`AtomicI64::fetch_add`], for a number that only workers change.
+    #[inline(always)]
+    pub(crate) fn fetch_add(self, number: &AtomicI64, change: i64, order: Ordering) -> i64 {
+        let plain = || {
+            let before = number.load(Relaxed);
+            number.store(before.wrapping_add(change), Relaxed);
+            before
+        };
+        if self.is_alone() { plain() } else { either(plain, || number.fetch_add(change, order)) }
+    }
+}
+
 /// Runs `plain` if no other thread can interfere, and `atomic` otherwise.
 #[inline(always)]
 pub(super) fn either<T>(plain: impl FnOnce() -> T, atomic: impl FnOnce() -> T) -> T {
-    // SAFETY: the flags have no destructor, so they last as long as this thread.
-    let flags = unsafe { FLAGS.with(|flags| NonNull::from(flags)).as_ref() };
+    let flags = flags();
     flags.busy.store(true, Relaxed);
     compiler_fence(SeqCst);
     if flags.allowed.load(Relaxed) {
@@ -93,15 +148,9 @@ pub(super) fn either<T>(plain: impl FnOnce() -> T, atomic: impl FnOnce() -> T) -
     atomic()
 }
 
-/// [`AtomicI64::fetch_add`], for a number that only workers change.
 #[inline(always)]
 pub(crate) fn fetch_add(number: &AtomicI64, change: i64, order: Ordering) -> i64 {
-    let plain = || {
-        let before = number.load(Relaxed);
-        number.store(before.wrapping_add(change), Relaxed);
-        before
-    };
-    either(plain, || number.fetch_add(change, order))
+    Access::Shared.fetch_add(number, change, order)
 }
 
 #[cfg(target_os = "linux")]

@@ -46,9 +46,14 @@ impl<T> Line<T> {
     #[inline(always)]
     pub(crate) fn push(&mut self, entry: T) -> Key {
         if self.is_empty() {
-            self.head = Some(entry);
+            std::mem::forget(self.head.replace(entry));
             return HEAD;
         }
+        self.push_behind(entry)
+    }
+
+    #[inline(never)]
+    fn push_behind(&mut self, entry: T) -> Key {
         self.rest.get_or_insert_with(|| Box::new(Links::EMPTY)).push(entry)
     }
 
@@ -80,7 +85,6 @@ impl<T> Line<T> {
 impl<T> Links<T> {
     const EMPTY: Links<T> = Links { nodes: Vec::new(), first: NONE, last: NONE, vacant: NONE };
 
-    #[inline(never)]
     fn push(&mut self, entry: T) -> Key {
         let node = Node { entry: Some(entry), previous: self.last, next: NONE };
         let mut index = self.vacant;

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use super::claim::{ArmIndex, Verdict};
 use super::line::{Key, Line};
 use super::parcel::Parcel;
-use crate::sync::{Guard, Lock};
+use crate::sync::{Access, Guard, Lock};
 use crate::value::Handle;
 
 /// An emptied mailbox keeps room for this many: more saves allocations, and fewer gives back memory after a burst.
@@ -54,6 +54,11 @@ impl<T> Mailbox<T> {
     #[inline(always)]
     pub(crate) fn lock(&self) -> Guard<'_, Contents<T>> {
         self.0.lock()
+    }
+
+    #[inline(always)]
+    pub(crate) fn lock_as<'a>(&'a self, access: Access<'a>) -> Guard<'a, Contents<T>> {
+        self.0.lock_as(access)
     }
 
     pub fn is_closed(&self) -> bool {
@@ -109,7 +114,7 @@ impl<T> Contents<T> {
         Some(message)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn admit_sender(&mut self, waker: &impl Wake<T>) {
         while let Some((Waiter { task, arm }, message)) = self.senders.pop() {
             if waker.wake(task, Verdict::Served(arm), None).is_ok() {
@@ -135,7 +140,7 @@ impl<T> Contents<T> {
         self.receivers.push(waiter)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enlist_sender(&mut self, waiter: Waiter<T>, message: Parcel) -> Key {
         self.senders.push((waiter, message))
     }

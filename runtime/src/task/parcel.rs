@@ -25,8 +25,16 @@ impl Parcel {
     /// `words` points to a value of this shape, which the caller holds and gives up.
     #[inline(always)]
     pub unsafe fn take(shape: &'static Shape, words: *const Word) -> Parcel {
+        /// # Safety
+        /// As above.
+        #[inline(never)]
+        unsafe fn take_any(shape: &'static Shape, words: *const Word) -> Word {
+            // SAFETY: by the contract.
+            ManuallyDrop::new(unsafe { Parcel::fill(shape, |to| copy_words(words, to, shape.words)) }).word
+        }
+        let is_number = shape.words == 1 && shape.counted.is_empty();
         // SAFETY: by the contract.
-        unsafe { Parcel::fill(shape, |to| copy_words(words, to, shape.words)) }
+        Parcel { shape, word: unsafe { if is_number { *words } else { take_any(shape, words) } } }
     }
 
     /// # Safety
@@ -61,12 +69,19 @@ impl Parcel {
     /// `to` has room for it.
     #[inline(always)]
     pub unsafe fn put(self, to: *mut Word) {
-        let parcel = ManuallyDrop::new(self);
-        // SAFETY: by the contract; and the parcel is not used again.
-        unsafe {
-            copy_words(parcel.borrow().words().as_ptr(), to, parcel.shape.words);
-            parcel.free_box();
+        /// # Safety
+        /// As above.
+        #[inline(never)]
+        unsafe fn put_any(parcel: ManuallyDrop<Parcel>, to: *mut Word) {
+            // SAFETY: by the contract; and the parcel is not used again.
+            unsafe {
+                copy_words(parcel.borrow().words().as_ptr(), to, parcel.shape.words);
+                parcel.free_box();
+            }
         }
+        let parcel = ManuallyDrop::new(self);
+        // SAFETY: by the contract.
+        unsafe { if parcel.shape.words == 1 { to.write(parcel.word) } else { put_any(parcel, to) } }
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@ use super::parcel::Parcel;
 use crate::failure::{Failure, Fallible, Site};
 use crate::fiber::State;
 use crate::report::Unseen;
-use crate::sync::{self, Guard, Lock};
+use crate::sync::{self, Access, Guard, Lock};
 use crate::value::{Handle, Shape, Value};
 
 pub type Mailbox = super::mailbox::Mailbox<Task>;
@@ -32,17 +32,21 @@ pub(crate) struct Record {
     /// The message that ended its wait; and in the end, its result.
     pub(crate) parcel: Option<Parcel>,
     pub(crate) audience: Option<Box<Audience>>,
-    pub(crate) saved_frames: u32,
-    /// A cancel waits while this is above zero.
-    pub(crate) shields: u32,
+    pub(crate) depths: Depths,
     pub(crate) spawned_at: Site,
     /// The seat whose roll lists it, and where.
     pub(crate) seat: u8,
     pub(crate) slot: u32,
-    pub(crate) started: bool,
     pub(crate) background: bool,
     /// Whether it is counted among the tasks that keep the program alive.
     pub(crate) counted: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Depths {
+    pub(crate) saved_frames: u32,
+    /// A cancel waits while this is above zero.
+    pub(crate) shields: u32,
 }
 
 /// What a paused task waits for, with what it needs to withdraw its entries.
@@ -138,12 +142,10 @@ impl Task {
             wait: Wait::Turn,
             parcel: None,
             audience: None,
-            saved_frames: 1,
-            shields: 0,
+            depths: Depths { saved_frames: 1, shields: 0 },
             spawned_at,
             seat,
             slot,
-            started: false,
             background: false,
             counted: false,
         };
@@ -158,6 +160,11 @@ impl Task {
     #[inline(always)]
     pub(crate) fn lock(&self) -> Guard<'_, Record> {
         self.record.lock()
+    }
+
+    #[inline(always)]
+    pub(crate) fn lock_as<'a>(&'a self, access: Access<'a>) -> Guard<'a, Record> {
+        self.record.lock_as(access)
     }
 
     /// Locks it at a moment when it is not half way through its end, so that the end looks like one step.

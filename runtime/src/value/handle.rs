@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 
 use super::Word;
 use super::object::{self, Body, Class, Header};
+use crate::sync::Access;
 
 #[repr(C)]
 struct HandleObject<T> {
@@ -63,6 +64,19 @@ impl<T> Handle<T> {
         self.0.as_ptr() as Word
     }
 
+    #[inline(always)]
+    pub(crate) fn clone_as(&self, access: Access<'_>) -> Handle<T> {
+        // SAFETY: we hold the object.
+        unsafe { object::retain_handle(self.word(), access) };
+        Handle(self.0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn drop_as(self, access: Access<'_>) {
+        // SAFETY: a `Handle` is one holder.
+        unsafe { object::release_handle(self.into_word(), access) }
+    }
+
     /// Whether nothing else holds it.
     #[inline]
     pub fn is_unique(&self) -> bool {
@@ -84,9 +98,7 @@ impl<T> Deref for Handle<T> {
 impl<T> Clone for Handle<T> {
     #[inline]
     fn clone(&self) -> Handle<T> {
-        // SAFETY: we hold the object.
-        unsafe { object::retain(self.word()) };
-        Handle(self.0)
+        self.clone_as(Access::Shared)
     }
 }
 
@@ -94,6 +106,6 @@ impl<T> Drop for Handle<T> {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: a `Handle` is one holder.
-        unsafe { object::release(self.word()) }
+        unsafe { object::release_handle(self.word(), Access::Shared) }
     }
 }

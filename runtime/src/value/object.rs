@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::*, fence};
 use smallvec::SmallVec;
 
 use super::{Shape, Word};
-use crate::sync::solo;
+use crate::sync::{Access, solo};
 
 #[repr(C)]
 pub struct Header {
@@ -229,6 +229,30 @@ unsafe fn let_go(word: Word) -> bool {
                 fence(Acquire);
             }
             last
+        }
+    }
+}
+
+/// [`retain`] for a handle, which is always marked.
+///
+/// # Safety
+/// `word` points to a handle.
+#[inline(always)]
+pub(super) unsafe fn retain_handle(word: Word, access: Access<'_>) {
+    // SAFETY: by the contract.
+    access.fetch_add(unsafe { count(word) }, -1, Relaxed);
+}
+
+/// # Safety
+/// `word` points to a handle, which the caller holds and gives up.
+#[inline(always)]
+pub(super) unsafe fn release_handle(word: Word, access: Access<'_>) {
+    // SAFETY: by the contract; with no holder left, the handle is ours to free.
+    unsafe {
+        let is_plainly_last = !access.is_alone() && count(word).load(Relaxed) == -1;
+        if is_plainly_last || access.fetch_add(count(word), 1, Release) == -1 {
+            fence(Acquire);
+            free_handle(word as *mut Header);
         }
     }
 }

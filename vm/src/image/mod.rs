@@ -13,15 +13,13 @@ use kl_runtime::value::{Shape, ShapeKind, Word};
 use crate::context::{Environment, NativeCall};
 use crate::natives;
 
-/// In [`Layout::call`], for a site that does not call a native.
-const NO_NATIVE: u32 = u32::MAX;
-
 pub(crate) struct Image {
     pub(crate) program: Program,
     pub(crate) environment: Environment,
     shapes: Box<[&'static Shape]>,
     functions: Vec<Linked>,
-    native_calls: Vec<&'static NativeCall>,
+    /// For each layout, by its number: the native that a state with it is paused in, if that is the innermost.
+    pub(crate) awaited: Vec<Option<&'static NativeCall>>,
 }
 
 /// What the engines need of a function besides its bytecode.
@@ -45,13 +43,13 @@ pub(crate) enum Link {
 impl Image {
     pub(crate) fn link(program: Program, arguments: Vec<String>) -> &'static Image {
         let shapes = shapes::shapes(&program.types);
-        let mut linker = Linker { shapes: &shapes, native_calls: Vec::new(), transfer_words: 0 };
+        let mut linker = Linker { shapes: &shapes, awaited: Vec::new(), transfer_words: 0 };
         let functions: Vec<Linked> =
             program.functions.iter().zip(0..).map(|(each, id)| linker.function(each, id)).collect();
-        let Linker { native_calls, transfer_words, .. } = linker;
+        let Linker { awaited, transfer_words, .. } = linker;
         let starts = functions.iter().map(|function| function.layouts[0]).collect();
         let environment = Environment { starts, transfer_words, arguments };
-        Box::leak(Box::new(Image { program, environment, shapes, functions, native_calls }))
+        Box::leak(Box::new(Image { program, environment, shapes, functions, awaited }))
     }
 
     #[inline]
@@ -61,12 +59,6 @@ impl Image {
 
     pub(crate) fn shape(&self, ty: TypeId) -> &'static Shape {
         self.shapes[ty.index()]
-    }
-
-    /// The native that a state with this layout is paused in, if it is the innermost.
-    #[inline]
-    pub(crate) fn awaited(&self, layout: &Layout) -> Option<&'static NativeCall> {
-        self.native_calls.get(layout.call as usize).copied()
     }
 
     /// The frames at a site, innermost first.
@@ -87,7 +79,7 @@ impl Image {
 
 struct Linker<'a> {
     shapes: &'a [&'static Shape],
-    native_calls: Vec<&'static NativeCall>,
+    awaited: Vec<Option<&'static NativeCall>>,
     transfer_words: usize,
 }
 
@@ -105,28 +97,26 @@ impl Linker<'_> {
         let result = self.shapes[function.result.index()];
         self.transfer_words = self.transfer_words.max(result.words + self.words(function, parameters.iter().copied()));
 
-        // For each `pc`: its site, the native that it calls, and what it saves.
-        let mut states: Vec<(SiteId, u32, &[Reg])> = vec![(function.site, NO_NATIVE, &parameters)];
+        // For each `pc`: its site, and what it saves.
+        let mut states: Vec<(SiteId, &[Reg])> = vec![(function.site, &parameters)];
+        let first_number = self.awaited.len() as u32;
+        self.awaited.push(None);
         let mut links = Vec::new();
         for block in &function.blocks {
             let linked: Vec<Link> = block.instructions.iter().map(|each| self.instruction(function, each)).collect();
             if let Exit::Up(up) = &block.exit
                 && let Op::Capture { saved, .. } = &function.blocks[up.pausing_no_state].instructions[0].op
             {
-                let mut call = NO_NATIVE;
-                if let Some(&Link::Native(native)) = linked.last() {
-                    call = self.native_calls.len() as u32;
-                    self.native_calls.push(native);
-                }
-                states.push((up.site, call, saved));
+                self.awaited.push(if let Some(&Link::Native(native)) = linked.last() { Some(native) } else { None });
+                states.push((up.site, saved));
             }
             links.push(linked);
         }
 
         let capacity = states.iter().map(|(.., saved)| self.words(function, saved.iter().copied())).max().unwrap_or(0);
-        let layout = |(&(site, call, saved), pc): (&(SiteId, u32, &[Reg]), u32)| {
-            let variables = self.variables(function, saved);
-            &*Box::leak(Box::new(Layout { pc, function: id, call, site: Site(site.0), capacity, variables }))
+        let layout = |(&(site, saved), pc): (&(SiteId, &[Reg]), u32)| {
+            let (number, variables) = (first_number + pc, self.variables(function, saved));
+            &*Box::leak(Box::new(Layout { pc, function: id, number, site: Site(site.0), capacity, variables }))
         };
         Linked { links, layouts: states.iter().zip(0..).map(layout).collect(), result }
     }

@@ -30,8 +30,8 @@ impl Interpreter {
 }
 
 impl Runner for Interpreter {
-    fn run_task(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome {
-        let mut fiber = Fiber::rewinding_to(state.take().expect("there is a frame to go on with"));
+    fn run_task(&self, context: &mut Context<'_>, state: State) -> Result<State, Outcome> {
+        let mut fiber = Fiber::rewinding_to(state);
         let layout = fiber.state().expect("the first frame has a state").layout();
         if layout.pc == 0 {
             let start = fiber.restore().expect("the first frame has a state");
@@ -42,13 +42,13 @@ impl Runner for Interpreter {
         }
         let mut machine = Machine { interpreter: self, context, fiber };
         let outcome = machine.function(FunctionId(layout.function));
-        *state = machine.fiber.into_state();
-        context.outermost = layout.function;
-        outcome
+        machine.context.outermost = layout.function;
+        machine.fiber.into_state().ok_or(outcome)
     }
 
     fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome {
-        self.run_task(context, state)
+        let ended = self.run_task(context, state.take().expect("there is a frame to go on with"));
+        ended.map(|paused| *state = Some(paused)).err().unwrap_or(Outcome::Paused)
     }
 }
 

@@ -13,13 +13,13 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use kl_compiler::bytecode::FunctionId;
-use kl_runtime::fiber::State;
+use kl_runtime::fiber::{Layout, State};
 use kl_runtime::value::Word;
 
 use self::backend::Backend;
 use self::translate::{Entry, Linkage};
 use crate::compile::{REJECTED, say};
-use crate::context::{Context, Outcome, Runner};
+use crate::context::{Context, NativeCall, NativeFn, Outcome, Runner};
 use crate::image::Image;
 
 /// How much stack a saved frame counts as. Without this, runaway recursion that gets preempted would fill the heap.
@@ -32,8 +32,17 @@ pub(crate) struct Jit {
     image: &'static Image,
     /// For each kind of entry, the code of each function, or null. Code is published once and never changed.
     entries: [Box<[AtomicPtr<u8>]>; 3],
+    /// For each layout, by its number.
+    landings: Box<[Landing]>,
     backend: Mutex<Backend>,
     compiled: AtomicU64,
+}
+
+/// How to go on from the states with one layout.
+struct Landing {
+    /// A copy of the function's start or resume entry, or null.
+    code: AtomicPtr<u8>,
+    finish: Option<(NativeFn, &'static NativeCall)>,
 }
 
 impl Jit {
@@ -44,7 +53,12 @@ impl Jit {
             REJECTED
         })?;
         let entries = [(); 3].map(|()| image.program.functions.iter().map(|_| AtomicPtr::new(null_mut())).collect());
-        Ok(Jit { image, entries, backend: Mutex::new(backend), compiled: AtomicU64::new(0) })
+        let landing = |awaited: &Option<&'static NativeCall>| Landing {
+            code: AtomicPtr::new(null_mut()),
+            finish: awaited.and_then(|native| Some((native.finish?, native))),
+        };
+        let landings = image.awaited.iter().map(landing).collect();
+        Ok(Jit { image, entries, landings, backend: Mutex::new(backend), compiled: AtomicU64::new(0) })
     }
 
     /// How many entries have been compiled.
@@ -90,54 +104,64 @@ impl Jit {
         published.load(Ordering::Acquire)
     }
 
+    #[inline(always)]
+    fn landing(&self, state: &State) -> &Landing {
+        &self.landings[state.layout().number as usize]
+    }
+
     /// The code that goes on from a state.
     #[inline(always)]
-    fn entry(&self, state: &State) -> *mut u8 {
-        let function = FunctionId(state.layout().function);
-        let entry = if state.layout().pc == 0 { Entry::Start } else { Entry::Resume };
-        let code = self.entries[entry as usize][function.index()].load(Ordering::Acquire);
-        if code.is_null() { self.compile(function, entry) } else { code }
+    fn entry(&self, state: &State, landing: &Landing) -> *mut u8 {
+        let code = landing.code.load(Ordering::Acquire);
+        if code.is_null() { self.first_entry(state.layout(), landing) } else { code }
+    }
+
+    #[cold]
+    fn first_entry(&self, layout: &Layout, landing: &Landing) -> *mut u8 {
+        let code = self.compile(FunctionId(layout.function), if layout.pc == 0 { Entry::Start } else { Entry::Resume });
+        landing.code.store(code, Ordering::Release);
+        code
     }
 
     /// Runs a state's frame. If it pauses again it refills the same state, and otherwise leaves it empty.
     #[inline(always)]
-    fn enter(&self, context: &mut Context<'_>, state: &State, call: Outcome) -> Outcome {
+    fn enter(&self, context: &mut Context<'_>, state: &State, landing: &Landing, call: Outcome) -> Outcome {
         // SAFETY: the code was compiled with this signature, for states of this function.
-        unsafe { std::mem::transmute::<*mut u8, StateEntry>(self.entry(state))(context, state.words(), call) }
+        unsafe { std::mem::transmute::<*mut u8, StateEntry>(self.entry(state, landing))(context, state.words(), call) }
     }
 }
 
 impl Runner for Jit {
     #[inline(always)]
-    fn run_task(&self, context: &mut Context<'_>, paused: &mut Option<State>) -> Outcome {
-        let mut state = paused.take().expect("there is a frame to go on with");
-        let mut outcome = Outcome::Returned;
-        if let Some(native) = self.image.awaited(state.layout())
-            && let Some(finish) = native.finish
+    fn run_task(&self, context: &mut Context<'_>, mut state: State) -> Result<State, Outcome> {
+        let (mut landing, mut outcome) = (self.landing(&state), Outcome::Returned);
+        if context.worker.has_news()
+            && let Some((finish, native)) = landing.finish
         {
             // SAFETY: a finish reads no arguments, and the buffer has room for its result.
             outcome = unsafe { finish(context, native, null_mut(), context.transfer) };
         }
-        let mut frames = *context.worker.saved_frames();
         while outcome != Outcome::Paused {
-            context.stack_limit = context.stack_floor + frames as usize * SAVED_FRAME_BYTES;
-            context.outermost = state.layout().function;
-            outcome = self.enter(context, &state, outcome);
+            context.stack_limit = context.stack_floor + *context.worker.saved_frames() as usize * SAVED_FRAME_BYTES;
+            outcome = self.enter(context, &state, landing, outcome);
             if outcome != Outcome::Paused {
-                let Some(caller) = state.discard() else { return outcome };
-                (state, frames) = (caller, frames - 1);
+                context.outermost = state.layout().function;
+                state = state.discard().ok_or(outcome)?;
+                landing = self.landing(&state);
+                *context.worker.saved_frames() -= 1;
             }
         }
         while let Some(mut callee) = context.captured.pop() {
-            *callee.caller_mut() = Some(state);
-            (state, frames) = (callee, frames + 1);
+            std::mem::forget(callee.caller_mut().replace(state));
+            state = callee;
+            *context.worker.saved_frames() += 1;
         }
-        (*paused, *context.worker.saved_frames()) = (Some(state), frames);
-        Outcome::Paused
+        Ok(state)
     }
 
     fn run_generator(&self, context: &mut Context<'_>, paused: &mut Option<State>) -> Outcome {
-        let outcome = self.enter(context, paused.as_ref().expect("there is a frame to go on with"), Outcome::Returned);
+        let state = paused.as_ref().expect("there is a frame to go on with");
+        let outcome = self.enter(context, state, self.landing(state), Outcome::Returned);
         if outcome != Outcome::Paused {
             paused.take().map(State::discard);
         }
@@ -146,6 +170,6 @@ impl Runner for Jit {
 
     /// A simulation must know when a generator runs, so it takes no shortcut.
     fn resume_entry(&self, state: &State) -> Option<*const u8> {
-        (!self.image.program.is_simulated).then(|| self.entry(state).cast_const())
+        (!self.image.program.is_simulated).then(|| self.entry(state, self.landing(state)).cast_const())
     }
 }

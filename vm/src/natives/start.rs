@@ -1,6 +1,5 @@
 //! Natives that give a function its first state, or a task its next turn.
 
-use kl_runtime::failure::Fallible;
 use kl_runtime::fiber::State;
 use kl_runtime::scheduler::{Step, Task, Worker};
 use kl_runtime::value::{Handle, Word, record};
@@ -28,8 +27,10 @@ natives!(
         context.worker.spawn(state, call.site)
     }
 
+    /// Compiled code does this itself.
     #[native("preempt", finish = Worker::finish_yield)]
-    fn preempt(worker: &mut Worker) -> Fallible<Step<()>> {
-        worker.preempt()
+    fn preempt(context: &mut Context<'_>) -> Step<()> {
+        context.is_preempted = 1;
+        Step::Paused
     }
 );

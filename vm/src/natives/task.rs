@@ -36,9 +36,10 @@ fn gate(worker: &mut Worker, group: &Group, milestone: Milestone) -> Handle<Mail
 }
 
 natives!(
+    /// Compiled code does this itself.
     #[native("yield_now", finish = Worker::finish_yield)]
-    fn yield_now(worker: &mut Worker) -> Fallible<Step<()>> {
-        worker.yield_now()
+    fn yield_now() -> Step<()> {
+        Step::Paused
     }
 
     #[native("sleep", finish = Worker::finish_sleep)]

@@ -17,7 +17,7 @@ use crate::value::{Handle, Value};
 
 fn state() -> State {
     static LAYOUT: LazyLock<Layout> =
-        LazyLock::new(|| Layout { pc: 0, function: 0, call: 0, site: Site(0), capacity: 0, variables: [].into() });
+        LazyLock::new(|| Layout { pc: 0, function: 0, number: 0, site: Site(0), capacity: 0, variables: [].into() });
     // SAFETY: the layout has no variables.
     unsafe { State::allocate(&LAYOUT) }
 }

@@ -3,6 +3,7 @@
 use crate::failure::{Failure, Fallible};
 use crate::scheduler::worker::{Step, Worker};
 use crate::task::claim::{Awaits, Verdict};
+use crate::task::line::Key;
 use crate::task::mailbox::Waiter;
 use crate::task::record::Wait;
 use crate::task::{Mailbox, Parcel};
@@ -29,15 +30,21 @@ fn require_message(step: Step<Option<Parcel>>) -> Fallible<Step<Parcel>> {
 impl Worker {
     #[inline(always)]
     pub fn put(&mut self, mailbox: &Handle<Mailbox>, message: Parcel) -> Fallible<Step<()>> {
-        let mut contents = mailbox.lock();
-        let Err(message) = contents.put(message, self) else { return Ok(Step::Ready(())) };
-        if contents.is_closed() {
-            return Err(closed_to_senders());
-        }
-        self.check_cancel()?;
-        let key = contents.enlist_sender(Waiter { task: self.task().clone(), arm: 0 }, message);
-        drop(contents);
-        Ok(self.wait_for(Awaits::Task, Wait::Put(key, mailbox.clone())))
+        self.seat.messages.increment();
+        self.operate(
+            #[inline(always)]
+            move |worker, access| {
+                let mut contents = mailbox.lock_as(access);
+                let Err(message) = contents.put(message, &(&*worker, access)) else { return Ok(Step::Ready(())) };
+                if contents.is_closed() {
+                    return Err(closed_to_senders());
+                }
+                worker.check_cancel()?;
+                let key = contents.enlist_sender(Waiter { task: worker.task().clone_as(access), arm: 0 }, message);
+                drop(contents);
+                Ok(worker.wait_for(Awaits::Task, Wait::Put(key, mailbox.clone_as(access))))
+            },
+        )
     }
 
     #[inline]
@@ -56,25 +63,36 @@ impl Worker {
     /// Gives `None` once the mailbox is closed and empty.
     #[inline(always)]
     pub fn next(&mut self, mailbox: &Handle<Mailbox>) -> Fallible<Step<Option<Parcel>>> {
-        let mut contents = mailbox.lock();
-        let message = contents.get(self);
-        if message.is_some() || contents.is_closed() {
-            return Ok(Step::Ready(message));
-        }
-        self.check_cancel()?;
-        let key = contents.enlist_receiver(Waiter { task: self.task().clone(), arm: 0 });
-        drop(contents);
-        Ok(self.wait_for(Awaits::Task, Wait::Get(key, mailbox.clone())))
+        self.operate(
+            #[inline(always)]
+            move |worker, access| {
+                let mut contents = mailbox.lock_as(access);
+                let message = contents.get(&(&*worker, access));
+                if message.is_some() || contents.is_closed() {
+                    return Ok(Step::Ready(message));
+                }
+                worker.check_cancel()?;
+                let key = contents.enlist_receiver(Waiter { task: worker.task().clone_as(access), arm: 0 });
+                drop(contents);
+                Ok(worker.wait_for(Awaits::Task, Wait::Get(key, mailbox.clone_as(access))))
+            },
+        )
     }
 
     #[inline(always)]
     pub fn finish_next(&mut self) -> Fallible<Step<Option<Parcel>>> {
         let Wait::Get(key, mailbox) = self.take_wait() else { unreachable!("a finish follows its own start") };
         if self.wait_was_cancelled() {
-            mailbox.lock().withdraw_receiver(key, self.task());
-            return Err(self.unwind_wait());
+            return Err(self.unwind_get(key, mailbox));
         }
+        drop(mailbox);
         Ok(Step::Ready(self.running.parcel.take()))
+    }
+
+    #[cold]
+    fn unwind_get(&mut self, key: Key, mailbox: Handle<Mailbox>) -> Failure {
+        mailbox.lock().withdraw_receiver(key, self.task());
+        self.unwind_wait()
     }
 
     #[inline(always)]
@@ -88,12 +106,13 @@ impl Worker {
     }
 
     pub fn try_put(&mut self, mailbox: &Mailbox, message: Parcel) -> bool {
-        let sent = mailbox.lock().put(message, self);
+        self.seat.messages.increment();
+        let sent = self.operate(move |worker, access| mailbox.lock_as(access).put(message, &(&*worker, access)));
         sent.is_ok()
     }
 
     pub fn try_get(&mut self, mailbox: &Mailbox) -> Option<Parcel> {
-        mailbox.lock().get(self)
+        self.operate(move |worker, access| mailbox.lock_as(access).get(&(&*worker, access)))
     }
 
     pub fn close(&mut self, mailbox: &Mailbox) {

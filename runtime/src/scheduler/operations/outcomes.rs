@@ -22,6 +22,7 @@ impl Worker {
     /// Ends the running task.
     pub fn finish(&mut self, outcome: Fallible<Value>) {
         let task = self.running.task.take().expect("the engine is running a task");
+        self.seat.other_stops.increment();
         if let (Task::MAIN, Err(failure)) = (task.id(), &outcome) {
             self.observe_stop(Stop::Failed, None);
             let shared = &*self.shared;
@@ -67,6 +68,7 @@ impl Worker {
             self.observe_stop(stop, None);
         }
         if is_main {
+            self.is_plain = false;
             ending::begin_counting(&self.shared);
         } else if counted {
             self.shared.add_active(-1);

@@ -11,6 +11,7 @@ use crate::scheduler::ending;
 use crate::scheduler::simulation::{Pause, Simulation};
 use crate::scheduler::timers::NEVER;
 use crate::scheduler::worker::{Step, Worker};
+use crate::sync::Access;
 use crate::task::Task;
 use crate::value::Handle;
 
@@ -93,7 +94,7 @@ impl Worker {
             if self.shared.finale().is_some() {
                 return None;
             }
-            let queued = std::iter::from_fn(|| self.seat.pop());
+            let queued = std::iter::from_fn(|| self.seat.pop(Access::Shared));
             if let Some(task) = self.simulation.as_mut()?.pick(queued, now) {
                 return Some(task);
             }

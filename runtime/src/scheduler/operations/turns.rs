@@ -9,21 +9,14 @@ use crate::task::record::Wait;
 use crate::value::Handle;
 
 impl Worker {
-    #[inline]
-    pub fn yield_now(&mut self) -> Fallible<Step<()>> {
-        self.check_cancel().map(|()| Step::Paused)
-    }
-
-    /// A yield that the task did not ask for.
-    #[inline]
-    pub fn preempt(&mut self) -> Fallible<Step<()>> {
+    /// The running task is about to give up its turn without having asked to.
+    #[cold]
+    pub fn note_preemption(&mut self) {
         self.seat.preemptions.increment();
-        self.check_cancel()?;
         self.running.stop = Some(Stop::Preempted);
-        Ok(Step::Paused)
     }
 
-    /// Also finishes [`Worker::preempt`].
+    /// A yield or a preemption has no start: the task just pauses.
     #[inline]
     pub fn finish_yield(&mut self) -> Fallible<Step<()>> {
         self.check_cancel().map(Step::Ready)
@@ -73,12 +66,12 @@ impl Worker {
     /// Until the matching [`Worker::unshield`], a cancel of the running task waits.
     #[inline]
     pub fn shield(&mut self) {
-        self.running.shields += 1;
+        self.running.depths.shields += 1;
     }
 
     #[inline]
     pub fn unshield(&mut self) {
-        self.running.shields -= 1;
+        self.running.depths.shields -= 1;
     }
 
     /// Takes back a cancel that an operation has just given, so that the task's next pause gives it again.

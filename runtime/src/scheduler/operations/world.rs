@@ -41,6 +41,7 @@ impl Worker {
     /// A simulation needs its thread for the next run. So there the task is given a cancel to unwind with, which
     /// nobody sees: its output is dropped, and it never comes back from its next switch.
     pub fn exit(&mut self, status: u8) -> Failure {
+        self.seat.other_stops.increment();
         self.observe_stop(Stop::Exited, None);
         self.shared.end(Finale::Abandoned { status }, || {});
         while !self.is_simulated() {

@@ -12,6 +12,11 @@ use crate::context::{Fault, NativeCall, Outcome};
 use crate::generator::Generator;
 use crate::image::Link;
 
+/// Such a call needs no code but its capture, and what follows it is reached only from a resume entry.
+pub(super) fn always_pauses(callee: Callee) -> bool {
+    matches!(callee, Callee::Yield | Callee::Preempt | Callee::Native(Native { name: "yield_now", .. }))
+}
+
 impl Emitter<'_> {
     /// A pausable call comes with its `up`, and so ends its block.
     pub(super) fn call(&mut self, call: &Call, link: Link, up: Option<&Up>) {
@@ -20,7 +25,11 @@ impl Emitter<'_> {
             self.handler = up.handler;
         }
         let outcome = match (call.callee, link, up) {
-            (Callee::Yield, _, Some(up)) => {
+            (callee, _, Some(up)) if always_pauses(callee) => {
+                if matches!(callee, Callee::Preempt) {
+                    let yes = self.int(1);
+                    self.store_context(yes, field!(is_preempted));
+                }
                 let transfer = self.load_context(field!(transfer));
                 self.store_words(&arguments, transfer, 0);
                 return self.jump(up.pausing_no_state);

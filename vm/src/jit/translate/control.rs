@@ -1,5 +1,6 @@
 //! Translates the flow of control: entries, blocks and exits, with the woven protocol specialised for the entry.
 
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self, AliasRegionData, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, TrapCode};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
@@ -10,6 +11,7 @@ use kl_compiler::{Liveness, reverse_postorder};
 use kl_runtime::fiber::{self, Layout, State};
 use kl_runtime::value::Word;
 
+use super::calls::always_pauses;
 use super::emitter::{
     Emitter, Entry, FromState, Inflow, Memory, SPENT, Target, Unrolled, WORD, field, is_huge, word_type,
 };
@@ -18,6 +20,9 @@ use crate::context::{Context, Fault, Outcome};
 use crate::image::{Image, Link};
 
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);
+
+/// A resume entry tests for this many sites one by one. With more, a table is quicker.
+const FEW_SITES: usize = 4;
 
 pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Target<'_>, ir: &mut ir::Function) {
     let function = &image.program.functions[id];
@@ -80,7 +85,7 @@ fn edges(block: &Block, mut visit: impl FnMut(BlockId, bool)) {
     match (&block.exit, block.instructions.last().map(|instruction| &instruction.op)) {
         (Exit::Up(up), Some(Op::Call(call))) => {
             visit(up.pausing_no_state, false);
-            if !matches!(call.callee, Callee::Yield) {
+            if !always_pauses(call.callee) {
                 up.handler.into_iter().for_each(|handler| visit(handler, true));
                 visit(up.not_pausing_no_state, false);
             }
@@ -171,17 +176,27 @@ impl Emitter<'_> {
             context = self.builder.ins().isub(at_the_last, ticks);
         }
         self.builder.ins().set_pinned_reg(context);
-        self.from_state = Some(FromState { words, call_outcome: arguments[2], pinned });
+        let slot = self.builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3));
+        self.builder.ins().stack_store(I64, pinned, slot, 0);
+        self.from_state = Some(FromState { words, call_outcome: arguments[2], pinned: slot });
         if entry == Entry::Start {
             self.load_registers(parameters, words, 0);
             return self.jump(start);
         }
 
         let landings: Vec<_> = sites(self.function).map(|site| (self.builder.create_block(), site)).collect();
-        if let [(only, _)] = landings[..] {
-            self.builder.ins().jump(only, &[]);
+        let layout = self.load(Memory::Words, words, fiber::offset::STATE_LAYOUT);
+        if landings.len() <= FEW_SITES {
+            let mut likeliest_first: Vec<_> = landings.iter().collect();
+            likeliest_first.sort_by_key(|(_, (call, _))| matches!(call.callee, Callee::Preempt));
+            let (last, _) = likeliest_first.pop().expect("a function that has paused has a site");
+            for &(landing, (_, up)) in likeliest_first {
+                let its = self.address(self.image.linked(self.id).layouts[up.pc as usize]);
+                let (differs, next) = (self.builder.ins().icmp(IntCC::NotEqual, layout, its), self.new_block(false));
+                self.branch(differs, next, landing);
+            }
+            self.builder.ins().jump(*last, &[]);
         } else {
-            let layout = self.load(Memory::Words, words, fiber::offset::STATE_LAYOUT);
             let pc = self.builder.ins().load(I32, MemFlagsData::trusted(), layout, fiber::offset::LAYOUT_PC);
             let index = self.builder.ins().iadd_imm_s(pc, -1);
             let mut targets: Vec<_> =
@@ -317,6 +332,7 @@ impl Emitter<'_> {
             if function.kind == FunctionKind::Pausable && keeps_budget {
                 self.save_ticks();
             }
+            let pinned = self.builder.ins().stack_load(I64, I64, pinned, 0);
             self.builder.ins().set_pinned_reg(pinned);
             self.builder.ins().return_(&returned);
             return;

@@ -100,8 +100,8 @@ pub(super) type Words = SmallVec<[Value; 2]>;
 pub(super) struct FromState {
     pub(super) words: Value,
     pub(super) call_outcome: Value,
-    /// What Rust code keeps in the pinned register.
-    pub(super) pinned: Value,
+    /// Holds what Rust code keeps in the pinned register.
+    pub(super) pinned: StackSlot,
 }
 
 /// Where a copy of the function that stands in for a call of itself goes when it ends.
