@@ -60,6 +60,7 @@ fn section(page: &mut String, title: &str, source: &str) {
         owner =
             if line == "}" { "" } else { line.strip_prefix("impl ").map_or(owner, |rest| rest.trim_end_matches(" {")) };
         let is_method = !owner.is_empty()
+            && !source.contains(&format!("\nstruct {owner};"))
             && ["    fn ", "    pausable fn ", "    gen fn "].iter().any(|start| line.starts_with(start));
         if line.starts_with("pub ") || (is_method && !line.contains("fn _")) {
             let mut declaration = line.trim().to_owned();

@@ -212,6 +212,16 @@ impl Solver<'_> {
             Reason::Use(callee) => format!("`{}` cannot take it", self.items.function(callee).name),
         };
         let cause = (whole != part).then(|| format!("the cause is the `{part}` in it"));
+        let rule = match need {
+            Need::Numeric | Need::Addable if whole.starts_with("Option<") => {
+                "take the value out of the option with `??`, `if let` or `unwrap()`"
+            }
+            Need::Numeric | Need::Addable if whole.starts_with("Task<") => "`join()` waits for a task's result",
+            Need::Numeric if whole == "string" && matches!(reason, Reason::Operator("*")) => {
+                "read a number with `parse_int()`, or repeat text with `repeat(n)`"
+            }
+            _ => rule,
+        };
         Diagnostic::error(message, span).label(label).maybe_help(cause).help(rule)
     }
 }

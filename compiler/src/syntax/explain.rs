@@ -100,6 +100,11 @@ impl Failure<'_> {
         open.pop()
     }
 
+    fn is_in_enum(&self) -> bool {
+        let item = self.lexemes[..self.at].iter().rfind(|lexeme| lexeme.token.starts_item());
+        item.is_some_and(|lexeme| lexeme.token == Token::Enum)
+    }
+
     fn early_end(&self) -> Diagnostic {
         if let Some(open) = self.open_bracket() {
             let bracket = self.slice(open.span.start, open.span.end);
@@ -145,6 +150,8 @@ impl Failure<'_> {
     fn habit(&self) -> Option<String> {
         let (before, found, after) = (self.word(-1), self.word(0), self.word(1));
         let is_name = |distance| self.token(distance) == Some(Token::Name);
+        let is_string = |distance| matches!(self.token(distance), Some(Token::String | Token::StringHead));
+        let open = self.open_bracket().map(|open| open.token);
         let advice = match (before, found) {
             ("mut", _) if self.word(-2) == "let" => "write `var` for a variable that can change, not `let mut`",
             ("mut", _) | (_, "mut") => "write `inout` for a parameter that the function changes",
@@ -164,11 +171,18 @@ impl Failure<'_> {
             (_, "and") => "write `&&`",
             (_, "or") => "write `||`",
             (_, "as") if !self.expects("as") => "there are no casts: use `to_float()`, `to_int()` or `str(value)`",
-            ("finally", _) => "write `defer { … }` before the code that it cleans up after",
+            ("finally", _) | (_, "finally") => "write `defer { … }` before the code that it cleans up after",
             ("catch", _) => "write `catch e { … }`, or `catch _ { … }`",
             _ if self.expects("as") && self.token(-1) == Some(Token::String) => {
                 "give the module a name: `import \"./file.kl\" as file;`"
             }
+            (_, "else") if self.expects(";") && self.expects("*") => {
+                "there is no `let … else`; write `let value = option ?? return;`, or use `if let`"
+            }
+            (_, "'") if self.word(2) == ":" => "a loop has no label; to leave several, `return` from a function",
+            ("break", _) => "`break` takes no value and no label; set a `var`, or `return` from a function",
+            ("f", _) if is_string(0) => "any string can hold values: `\"sum: ${a + b}\"`",
+            (_, "?") if !self.expects("*") => "an optional type is written `Option<int>`",
             (_, "'" | "`" | "“" | "”") => "a string is written in double quotes, as in `\"a\"`",
             (_, "#") => "a comment starts with `//`",
             (_, "?") => {
@@ -184,6 +198,39 @@ impl Failure<'_> {
             (_, "!") if is_name(-1) && after == "(" => "there are no macros: write `print(\"${value}\")`",
             (_, "|" | "||") if self.expects("break") => "a closure is written `fn(x) { x + 1 }`",
             (_, "=>") if self.expects("*") => "a closure is written `fn(x) { x + 1 }`; arms are separated by `,`",
+            (_, "=>") if self.expects(";") => "a closure is written `fn(x) { x + 1 }`",
+            (_, ":") if is_string(-1) && self.word(-2) == "{" => {
+                "a map is written `[\"a\": 1]`, or `[:]` if it is empty"
+            }
+            (_, ":") if open == Some(Token::OpenBracket) && !self.expects(",") => {
+                "for a part of a list or a string use `slice(from, to)`"
+            }
+            (_, ":") if self.expects(">") && !self.expects("*") => {
+                "a type parameter has no written bounds: what the body needs of it is inferred"
+            }
+            (_, ":" | "{") if self.is_in_enum() => "the fields of a variant have no names: `Circle(float)`",
+            (_, ":") if self.expects("{") && self.expects("*") => "a body stands in braces: `{ … }`",
+            (_, "in") if self.expects("*") => "write `items.contains(item)`",
+            (_, ",") if self.expects("in") => "a tuple pattern has parentheses: `for (key, value) in map`",
+            (">", ".") => "a type takes no arguments here; write `let name: Mailbox<int> = Mailbox.new();`",
+            (".", _) if self.token(-2) == Some(Token::Int) => "a `float` has digits on both sides of its point: `1.0`",
+            (_, ".") if self.expects("break") && self.token(1) == Some(Token::Int) => {
+                "a `float` has digits on both sides of its point: `0.5`"
+            }
+            (_, ".." | "..=") if self.expects("=>") && !self.expects("*") => {
+                "a pattern holds no range; use a guard: `n if n < 5 => …`"
+            }
+            (_, "[") if self.expects("true") && !self.expects("break") => {
+                "a pattern holds no list; match on its `len()`, or on `(items.get(0), items.get(1))`"
+            }
+            (_, "[") if after == "]" && !self.expects("*") => "a list type is written `List<int>`",
+            ("int" | "float" | "double" | "bool" | "string" | "auto" | "val", _) if is_name(0) && after == "=" => {
+                "declare a variable with `let name = …` or `var name = …`"
+            }
+            (_, "const") if self.expects("defer") => "a `const` stands only at the top level; here write `let`",
+            (_, "=") if open == Some(Token::OpenParen) && self.expects(":") && self.expects("*") => {
+                "a field is given as `name: value`, and `==` compares"
+            }
             (_, "&") => "there are no references: pass the value, or write `inout` to let a function change it",
             (_, ".." | "..=") => "a range can stand only in a `for`; for a part of a list use `slice(from, to)`",
             (_, "{") if is_name(-1) && before.starts_with(char::is_uppercase) && !self.expects("{") => {
@@ -200,7 +247,7 @@ impl Failure<'_> {
                 "at the top level write `const`; variables live in functions"
             }
             _ if self.expects("import") && is_name(0) => "statements belong in a function, such as `fn main() { … }`",
-            (_, "struct" | "enum" | "impl" | "import" | "const" | "pub") if self.expects("defer") => {
+            (_, "struct" | "enum" | "impl" | "import" | "pub") if self.expects("defer") => {
                 "an item stands only at the top level; is a `}` missing above?"
             }
             (_, "pub") if self.expects("name") => "the fields of a `pub` type are public already",
@@ -209,6 +256,9 @@ impl Failure<'_> {
             (_, ";") if self.expects("=") && !self.expects("*") => "a variable needs a first value: `var name = …;`",
             (_, "." | "??" | "+" | "*" | "/" | "==" | "&&") if before == "}" => {
                 "at the start of a statement this ends at its `}`; put it in parentheses"
+            }
+            _ if self.expects("{") && (before == "defer" || self.expects("*")) && is_word(found) => {
+                "a body stands in braces, even if it is one statement"
             }
             _ if self.expects("name") && !self.expects("break") && !is_name(0) && is_word(found) => {
                 return Some(format!("`{found}` is a keyword, so it cannot be a name"));

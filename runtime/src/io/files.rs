@@ -1,5 +1,6 @@
 //! Files, folders and standard input. Every call is made on the pool.
 
+use std::ffi::CString;
 use std::fmt::{self, Display};
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -159,6 +160,21 @@ pub async fn list(path: String) -> Fallible<Vec<String>> {
 
 pub async fn make_dir(path: String) -> Fallible<()> {
     on_path("make the folder", &path, |path| fs::create_dir_all(path)).await
+}
+
+pub async fn make_temp_dir() -> Fallible<Text> {
+    let parent = std::env::temp_dir().to_string_lossy().into_owned();
+    let made = on_path("make a folder in", &parent, |parent| {
+        let mut name =
+            CString::new(parent.join("kl-XXXXXX").into_os_string().into_encoded_bytes())?.into_bytes_with_nul();
+        // SAFETY: the name ends with a zero, and `mkdtemp` changes only the six bytes before that.
+        if unsafe { libc::mkdtemp(name.as_mut_ptr().cast()) }.is_null() {
+            return Err(io::Error::last_os_error());
+        }
+        name.pop();
+        Ok(name)
+    });
+    Text::new(made.await?)
 }
 
 pub async fn remove(path: String) -> Fallible<()> {

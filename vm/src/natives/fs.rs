@@ -58,6 +58,11 @@ natives!(
         wait(worker, call, files::make_dir(path.into()))
     }
 
+    #[native("fs.make_temp_dir", finish = Worker::finish_future)]
+    fn make_temp_dir(worker: &mut Worker, call: &NativeCall) -> Waited {
+        wait(worker, call, files::make_temp_dir())
+    }
+
     #[native("fs.remove", finish = Worker::finish_future)]
     fn remove(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited {
         wait(worker, call, files::remove(path.into()))

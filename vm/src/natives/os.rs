@@ -19,6 +19,11 @@ natives!(
         std::env::var_os(name).map(|value| Text::new(&*value.to_string_lossy())).transpose()
     }
 
+    #[native("os.cores")]
+    fn cores() -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from)
+    }
+
     #[native("os.exit")]
     fn exit(worker: &mut Worker, status: i64) -> Fallible<()> {
         let unfit = |_| Failure::new("value", format!("an exit status is from 0 to 255, and {status} is not"));

@@ -51,6 +51,13 @@ impl<'c> Checker<'c, '_> {
         expected: Type,
         span: Span,
     ) -> Expr {
+        if otherwise.is_none() && self.terms.head(expected) == Head::Variable {
+            // After an error, such as a value that lacks its `else`, the type that was meant is unknown.
+            let errors = self.found.errors.len();
+            let (guarded, _) = self.guarded(condition, then, Type::UNIT);
+            let ty = if errors == self.found.errors.len() { Type::UNIT } else { ERROR };
+            return self.typed(guarded.or_else(None, span), ty, expected, span);
+        }
         if otherwise.is_none() && !self.terms.unify(expected, Type::UNIT) {
             self.guarded(condition, then, ERROR);
             let message = format!("expected `{}`, but this `if` has no `else`", self.show(expected));

@@ -71,7 +71,8 @@ impl<'c> Checker<'c, '_> {
         }
         match self.item(expr) {
             Some(item) => self.item_value(item, expected, span),
-            None => self.fail(self.unknown_name(name, span), expected, span),
+            None if self.unknown_names.insert(name) => self.fail(self.unknown_name(name, span), expected, span),
+            None => self.poison(expected, span),
         }
     }
 
@@ -92,7 +93,7 @@ impl<'c> Checker<'c, '_> {
         owner.map_or_else(|error| Some(Err(error)), |owner| self.items.member(module, owner, name))
     }
 
-    fn unknown_name(&self, name: &str, span: Span) -> Diagnostic {
+    pub(super) fn unknown_name(&self, name: &str, span: Span) -> Diagnostic {
         let module = self.header.module;
         let receiver = self.header.parameters.first().filter(|_| self.header.has_receiver());
         let is_own_member = receiver.is_some_and(|it| self.has_member(self.terms.head(it.ty), name));
@@ -104,7 +105,12 @@ impl<'c> Checker<'c, '_> {
                 Some("there is no null: an `Option` is `Some(value)` or `None`".into())
             }
             "println" | "printf" | "puts" | "console" => Some("write `print(value)`".into()),
-            "len" => Some("it is a method: `value.len()`".into()),
+            "len" | "abs" | "sqrt" | "round" | "floor" | "ceil" | "sum" | "enumerate" => {
+                Some(format!("it is a method: `value.{name}()`"))
+            }
+            "args" | "exit" | "env" => Some(format!("add `import os;`, and write `os.{name}`")),
+            "input" | "read_line" => Some("add `import io;`, and write `io.read_line()`".into()),
+            "Ok" | "Err" => Some("return the value itself, and `throw` an error".into()),
             "range" => Some("write `for i in 0..n`".into()),
             "panic" => Some("write `throw \"message\"`".into()),
             "True" | "False" => Some(format!("write `{}`", name.to_lowercase())),

@@ -70,10 +70,26 @@ impl<'c> Checker<'c, '_> {
             (Head::List, "append" | "add") => Some("write `push(item)`".into()),
             (Head::Map, "insert" | "put" | "set") => Some("write `map[key] = value`".into()),
             (Head::Map, "contains_key" | "has") => Some("write `contains(key)`".into()),
+            (Head::Map, "items") => Some("write `entries()`, or `for (key, value) in map`".into()),
+            (Head::String, "strip") => Some("write `trim()`".into()),
+            (Head::String, "substring" | "substr") => Some("write `slice(from, to)`".into()),
+            (Head::String, "lower" | "upper" | "to_lowercase" | "to_uppercase" | "toLowerCase" | "toUpperCase") => {
+                Some("write `to_lower()` or `to_upper()`".into())
+            }
+            (Head::String, "parse" | "to_int" | "to_float") => Some("write `parse_int()` or `parse_float()`".into()),
+            (Head::String, "join") => Some("it is a method of the list: `items.join(\", \")`".into()),
+            (Head::String, "push" | "push_str" | "append") => Some("write `text += more`".into()),
+            (_, "includes") if self.has_member(head, "contains") => Some("write `contains(item)`".into()),
+            (_, "send" | "recv" | "receive") if self.has_member(head, "put") => {
+                Some("a mailbox has `put(message)` and `get()`".into())
+            }
+            (Head::Tuple, _) if owner == Type::UNIT => {
+                Some("what made this gives no value; a method such as `sort` changes its variable in place".into())
+            }
             (Head::Parameter(_), _) => {
                 Some("a type parameter can be any type, so it has no members; pass a function".into())
             }
-            (Head::Tuple, _) if owner != Type::UNIT => Some("the fields of a tuple are numbered from `.0`".into()),
+            (Head::Tuple, _) => Some("the fields of a tuple are numbered from `.0`".into()),
             (Head::Declared(id), _) if sought == "field" => near().or_else(|| {
                 let declared = self.items.declaration(id);
                 let fields = declared.variants.first().filter(|_| declared.kind == DeclarationKind::Struct)?;

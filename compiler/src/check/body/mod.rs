@@ -17,7 +17,7 @@ mod place;
 mod scope;
 mod task;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::constants::Constants;
 use super::items::{Header, Items, Known};
@@ -62,7 +62,7 @@ pub(super) fn check<'c>(
     let mut hints = HashMap::default();
     let mut rounds = 0;
     loop {
-        let (scope, found, stuck) = Default::default();
+        let (scope, found, stuck, unknown_names) = Default::default();
         let mut checker = Checker {
             context,
             items,
@@ -73,6 +73,7 @@ pub(super) fn check<'c>(
             found,
             stuck,
             hints,
+            unknown_names,
             diverges: false,
             passed_limit: false,
         };
@@ -101,6 +102,8 @@ struct Checker<'c, 't> {
     stuck: Vec<(Span, Type)>,
     /// What earlier rounds learned of such types.
     hints: HashMap<Span, Type>,
+    /// Each is reported only where it first stands.
+    unknown_names: HashSet<&'c str>,
     /// Whether the code checked so far, in this branch, never ends normally.
     diverges: bool,
     /// Whether a type was too large. The types built on it are too, so only the first is reported.
@@ -208,7 +211,10 @@ impl<'c> Checker<'c, '_> {
                 Some("only a `bool` is true or false; compare the value")
             }
             _ if self.terms.follow(expected) == Type::UNIT => {
-                Some("drop the value with `;`, or, to return it, give the function a result type with `->`")
+                Some("drop the value with `;`; to keep it, a function needs a result type, and an `if` an `else`")
+            }
+            _ if self.show(expected).replace("pausable ", "") == self.show(found) => {
+                Some("a plain function fits a pausable type only on its own; write this type where the value is made")
             }
             _ => None,
         };

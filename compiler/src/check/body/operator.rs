@@ -39,13 +39,30 @@ impl<'c> Checker<'c, '_> {
             _ => self.terms.fresh(),
         };
         let left = self.check(left, operand);
-        let operand = if operator == OrElse { self.option_content(&left) } else { operand };
+        let operand = match operator {
+            OrElse => self.option_content(&left),
+            _ => self.right_operand(operator, operand, span),
+        };
         let (right, diverges) = self.branch(|this| this.check(right, operand));
         self.diverges |= diverges && !matches!(operator, And | Or | OrElse);
         self.demand_of_operands(operator, operand, span);
         let compares = matches!(operator, Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual);
         let kind = ExprKind::Binary(operator, Box::new(left), Box::new(right));
         self.typed(kind, if compares { Type::BOOL } else { operand }, expected, span)
+    }
+
+    /// The type that the left operand asks of the right. One that is unfit for arithmetic is the only fault.
+    fn right_operand(&mut self, operator: BinaryOperator, left: Type, span: Span) -> Type {
+        use BinaryOperator::*;
+        let is_unfit = match self.terms.head(left) {
+            Head::Int | Head::Float | Head::Parameter(_) | Head::Variable | Head::Error => false,
+            Head::String | Head::Bytes | Head::List if operator == Add => false,
+            _ => matches!(operator, Add | Subtract | Multiply | Divide | Remainder),
+        };
+        if is_unfit {
+            self.demand_of_operands(operator, left, span);
+        }
+        if is_unfit { ERROR } else { left }
     }
 
     fn option_content(&mut self, value: &Expr) -> Type {
@@ -78,11 +95,19 @@ impl<'c> Checker<'c, '_> {
         expected: Type,
         span: Span,
     ) -> Expr {
+        if let (None, ast::ExprKind::Name(name)) = (operator, place.kind)
+            && !self.scope.visible.contains_key(name)
+            && self.item(place).is_none()
+            && self.unknown_names.insert(name)
+        {
+            self.report(self.unknown_name(name, place.span).help(format!("to declare it, write `var {name} = …`")));
+        }
         let place = self.infer(place);
         self.require_place(&place);
-        let value = self.check(value, place.ty);
+        let ty = operator.map_or(place.ty, |operator| self.right_operand(operator, place.ty, span));
+        let value = self.check(value, ty);
         if let Some(operator) = operator {
-            self.demand_of_operands(operator, place.ty, span);
+            self.demand_of_operands(operator, ty, span);
         }
         self.typed(
             ExprKind::Assign { place: Box::new(place), operator, value: Box::new(value) },

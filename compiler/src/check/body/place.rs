@@ -2,6 +2,7 @@
 
 use super::Checker;
 use super::scope::{Binding, FrameKind, Variable};
+use crate::check::terms::Head;
 use crate::diagnostic::Diagnostic;
 use crate::tree::{Expr, ExprKind, LocalId};
 
@@ -23,6 +24,10 @@ impl Checker<'_, '_> {
                 Diagnostic::error("this would change a temporary copy, and the change would be lost", root.span)
                     .label("this value is a copy that no variable holds")
                     .help("change it where it lives, as in `map[key].push(x)`, or keep the copy in a `var`")
+            }
+            ExprKind::Construct { .. } if self.terms.head(root.ty) == Head::Tuple => {
+                Diagnostic::error("a tuple of variables is not a place that can change", root.span)
+                    .help("assign to each in turn, or bind them anew with `var (a, b) = …;`")
             }
             _ => Diagnostic::error("this is not a place that can change", root.span)
                 .help("a place is a `var` or an `inout` parameter, with any fields and indexes after it"),
