@@ -39,7 +39,7 @@ struct Program {
 fn state(at: At) -> State {
     static LAYOUTS: std::sync::LazyLock<[Layout; 4]> = std::sync::LazyLock::new(|| {
         [0, 1, 2, 3].map(|function| Layout {
-            pc: 0,
+            pc: u32::from(function >= At::Awaiting as u32),
             function,
             number: 0,
             site: Site(0),

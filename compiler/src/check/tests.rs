@@ -139,8 +139,8 @@ fn constants_that_double_meet_a_limit() {
 
 #[test]
 fn only_so_many_errors_are_shown() {
-    for statement in ["absent;", "let a = 1", "let a = *;"] {
-        let text = in_main(&each(1_000, "\n", |_| statement.into()));
+    for statement in ["absent#;", "let a = 1", "let a = *;"] {
+        let text = in_main(&each(1_000, "\n", |n| statement.replace('#', &n.to_string())));
         assert!(text.matches("-->").count() == 20 && text.ends_with("only 20 are shown\n"), "{text}");
     }
 }

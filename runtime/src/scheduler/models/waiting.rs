@@ -15,9 +15,10 @@ use crate::scheduler::worker::{Step, Worker};
 use crate::task::{Mailbox, Operation, Parcel, Select, Task};
 use crate::value::{Handle, Value};
 
+/// The state of a frame that has paused.
 fn state() -> State {
     static LAYOUT: LazyLock<Layout> =
-        LazyLock::new(|| Layout { pc: 0, function: 0, number: 0, site: Site(0), capacity: 0, variables: [].into() });
+        LazyLock::new(|| Layout { pc: 1, function: 0, number: 0, site: Site(0), capacity: 0, variables: [].into() });
     // SAFETY: the layout has no variables.
     unsafe { State::allocate(&LAYOUT) }
 }
