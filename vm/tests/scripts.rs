@@ -39,7 +39,10 @@ fn main() {
     let mut trials = Vec::new();
     for path in ["tests", "examples"].into_iter().flat_map(|folder| scripts(&repository().join(folder))) {
         let name = path.strip_prefix(repository()).unwrap().display().to_string();
-        trials.push(Trial::test(name, move || Ok(check(&path))));
+        trials.push(Trial::test(name, move || {
+            check(&path);
+            Ok(())
+        }));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
@@ -109,7 +112,7 @@ fn check(path: &Path) {
         if !is_free_form || !case.lines.is_empty() {
             assert_eq!(run.stdout.lines().collect::<Vec<_>>(), case.lines, "{about}");
         }
-        assert!(!is_example || !(run.stdout.is_empty() && run.stderr.is_empty()), "an example shows something");
+        assert!(!(is_example && run.stdout.is_empty() && run.stderr.is_empty()), "an example shows something");
         case.in_stderr.iter().for_each(|text| assert!(run.stderr.contains(text), "no `{text}` {about}"));
         assert!(run.stderr.is_empty() || case.status != 0 || !case.in_stderr.is_empty(), "{about}");
     }

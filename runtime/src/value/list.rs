@@ -212,7 +212,10 @@ impl List {
     pub fn extend(&mut self, other: &List) -> Fallible<()> {
         self.reserve(other.len())?;
         if !self.item().counted.is_empty() {
-            other.iter().inspect(|item| item.retain()).for_each(|item| self.adopt(item));
+            for item in other.iter() {
+                item.retain();
+                self.adopt(item);
+            }
         }
         // SAFETY: the list is ours alone, so it is not `other`, and it has room for the items just retained.
         unsafe { self.address(self.len()).copy_from_nonoverlapping(other.address(0), other.len() * self.item().words) };

@@ -74,7 +74,8 @@ impl Backend {
         let relocations: Vec<_> =
             code.relocs().iter().map(|each| ModuleReloc::from_mach_reloc(each, &context.func, id)).collect();
         let defined = self.module.define_function_bytes(id, code.alignment.into(), code.data(), &relocations);
-        defined.and_then(|()| self.module.finalize_definitions()).expect("the arena has room");
+        defined.expect("the arena has room");
+        self.module.finalize_definitions().expect("all that it calls has been defined");
         self.module.get_finalized_function(id).cast_mut()
     }
 
