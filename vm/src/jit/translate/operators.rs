@@ -68,8 +68,15 @@ impl Emitter<'_> {
     }
 
     fn compare(&mut self, condition: IntCC, a: Value, b: Value) -> Value {
-        let holds = self.builder.ins().icmp(condition, a, b);
-        self.builder.ins().uextend(I64, holds)
+        let differences = self.range(a).combine(self.range(b), i128::sub);
+        match (condition, differences) {
+            (IntCC::SignedLessThan, Range(_, ..0)) | (IntCC::SignedLessThanOrEqual, Range(_, ..=0)) => self.int(1),
+            (IntCC::SignedLessThan, Range(0.., _)) | (IntCC::SignedLessThanOrEqual, Range(1.., _)) => self.int(0),
+            _ => {
+                let holds = self.builder.ins().icmp(condition, a, b);
+                self.builder.ins().uextend(I64, holds)
+            }
+        }
     }
 
     fn compare_floats(&mut self, condition: FloatCC, a: Value, b: Value) -> Value {
