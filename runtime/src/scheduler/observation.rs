@@ -41,7 +41,7 @@ impl Worker {
     /// Called while the task still runs, so that no other worker can have started its next turn.
     #[cold]
     pub(super) fn observe_pause(&mut self, task: &Handle<Task>, innermost: &State) {
-        let waits = self.running.awaits.map(|_| Stop::Waited(self.running.wait.describe()));
+        let waits = self.running.awaits.map(|_| Stop::Waited(task.lock().wait.describe()));
         let stop = self.running.stop.take().or(waits).unwrap_or(Stop::Yielded);
         if stop == Stop::SwitchedOut {
             self.seat.other_stops.increment();

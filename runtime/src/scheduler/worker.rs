@@ -63,6 +63,7 @@ pub struct Worker {
 #[derive(Default)]
 pub(super) struct Running {
     pub(super) task: Option<Handle<Task>>,
+    /// The wait that has just ended, until its finish takes it.
     pub(super) wait: Wait,
     /// Set from the start of a wait to its pause. A yield has none.
     pub(super) awaits: Option<Awaits>,
@@ -243,7 +244,6 @@ impl Worker {
             return Some(task);
         };
         running.awaits = None;
-        fill(&mut record.wait, take(&mut running.wait));
         let enqueue = record.claim.pause(awaits, running.depths.shields > 0);
         if !access.is_alone() {
             self.shared.recount(&mut record);

@@ -93,8 +93,10 @@ impl Claim {
     #[inline]
     pub(crate) fn start(&mut self) -> Option<Verdict> {
         debug_assert_eq!(self.phase, Phase::Queued);
+        // In the other order the load, which is widened to take in the phase, stalls until the store is committed.
+        let verdict = self.verdict;
         self.phase = Phase::Running;
-        self.verdict
+        verdict
     }
 
     /// The task has no entry left anywhere.

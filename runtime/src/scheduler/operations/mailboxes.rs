@@ -42,7 +42,7 @@ impl Worker {
                 worker.check_cancel()?;
                 let key = contents.enlist_sender(Waiter { task: worker.task().clone_as(access), arm: 0 }, message);
                 drop(contents);
-                Ok(worker.wait_for(Awaits::Task, Wait::Put(key, mailbox.clone_as(access))))
+                Ok(worker.wait_as(access, Awaits::Task, Wait::Put(key, mailbox.clone_as(access))))
             },
         )
     }
@@ -74,7 +74,7 @@ impl Worker {
                 worker.check_cancel()?;
                 let key = contents.enlist_receiver(Waiter { task: worker.task().clone_as(access), arm: 0 });
                 drop(contents);
-                Ok(worker.wait_for(Awaits::Task, Wait::Get(key, mailbox.clone_as(access))))
+                Ok(worker.wait_as(access, Awaits::Task, Wait::Get(key, mailbox.clone_as(access))))
             },
         )
     }

@@ -3,6 +3,7 @@
 use crate::failure::{Failure, Fallible};
 use crate::report::Stop;
 use crate::scheduler::worker::{Step, Worker, fill};
+use crate::sync::Access;
 use crate::task::Task;
 use crate::task::claim::{Awaits, Signal, Verdict};
 use crate::task::record::Wait;
@@ -95,8 +96,13 @@ impl Worker {
 
     #[inline(always)]
     pub(super) fn wait_for<T>(&mut self, awaits: Awaits, wait: Wait) -> Step<T> {
+        self.wait_as(Access::Shared, awaits, wait)
+    }
+
+    #[inline(always)]
+    pub(super) fn wait_as<T>(&mut self, access: Access<'_>, awaits: Awaits, wait: Wait) -> Step<T> {
         self.running.awaits = Some(awaits);
-        fill(&mut self.running.wait, wait);
+        fill(&mut self.task().lock_as(access).wait, wait);
         Step::Paused
     }
 
