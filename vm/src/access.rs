@@ -5,8 +5,7 @@
 //! one that is changed has been through [`unshare`].
 
 use kl_runtime::failure::Failure;
-use kl_runtime::value::object::{self, Class};
-use kl_runtime::value::{List, Map, Shape, Value, ValueRef, Word, format, record};
+use kl_runtime::value::{Class, List, Map, Shape, Value, ValueRef, Word, format, object, record};
 
 use crate::context::Context;
 

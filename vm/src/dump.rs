@@ -10,7 +10,7 @@ use crate::cli::Stage;
 use crate::compile::{REJECTED, compile, reject, request, say};
 use crate::files::Files;
 use crate::image::Image;
-use crate::jit::Jit;
+use crate::load::jit_for;
 
 pub(crate) fn dump(script: &Path, stage: Stage, only: Option<&str>) -> Result<(), u8> {
     let text = match stage {
@@ -21,7 +21,7 @@ pub(crate) fn dump(script: &Path, stage: Stage, only: Option<&str>) -> Result<()
             let chosen = choose(&program, only)?;
             let texts: Vec<String> = match stage {
                 Stage::Clif | Stage::Asm => {
-                    let jit = Jit::new(Image::link(program, Vec::new()))?;
+                    let jit = jit_for(Image::link(program, Vec::new()))?;
                     chosen.into_iter().map(|function| jit.dump(function, stage == Stage::Asm)).collect()
                 }
                 _ => chosen.into_iter().map(|function| program.print(function)).collect(),

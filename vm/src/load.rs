@@ -8,7 +8,7 @@ use kl_runtime::fiber::State;
 use kl_runtime::scheduler::{self, Options, Outcome};
 
 use crate::cli::{EngineKind, Running};
-use crate::compile::{compile, request, say};
+use crate::compile::{REJECTED, compile, request, say};
 use crate::engine::Engine;
 use crate::image::Image;
 use crate::interpreter::Interpreter;
@@ -20,6 +20,14 @@ pub(crate) struct Loaded {
     jit: Option<&'static Jit>,
 }
 
+/// Or shows why there is none, and gives the exit status.
+pub(crate) fn jit_for(image: &'static Image) -> Result<Jit, u8> {
+    Jit::new(image).map_err(|reason| {
+        say(format_args!("error: the JIT cannot run here: {reason}\nhelp: use `--engine interp`"));
+        REJECTED
+    })
+}
+
 impl Loaded {
     /// Or shows why there is none, and gives the exit status.
     pub(crate) fn new(script: &Path, roots: Roots, arguments: Vec<String>, running: &Running) -> Result<Loaded, u8> {
@@ -29,7 +37,7 @@ impl Loaded {
             let runner = leak(Interpreter::new(image, running.trace_fiber));
             return Ok(Loaded { image, engine: leak(Engine { image, runner }), jit: None });
         }
-        let runner = leak(Jit::new(image)?);
+        let runner = leak(jit_for(image)?);
         Ok(Loaded { image, engine: leak(Engine { image, runner }), jit: Some(runner) })
     }
 

@@ -309,7 +309,7 @@ walks!(registers, targets);
 walks!(registers_mut, targets_mut, mut);
 
 impl Op {
-    pub fn is_pause_site(&self) -> bool {
+    pub(crate) fn is_pause_site(&self) -> bool {
         matches!(self, Op::Tick) || matches!(self, Op::Call(call) if call.pausable)
     }
 

@@ -132,8 +132,8 @@ impl Aggregate {
 impl TypeId {
     pub const UNIT: TypeId = TypeId(0);
     pub const INT: TypeId = TypeId(1);
-    pub const FLOAT: TypeId = TypeId(2);
+    pub(crate) const FLOAT: TypeId = TypeId(2);
     pub const BOOL: TypeId = TypeId(3);
     pub const STRING: TypeId = TypeId(4);
-    pub const BYTES: TypeId = TypeId(5);
+    pub(crate) const BYTES: TypeId = TypeId(5);
 }

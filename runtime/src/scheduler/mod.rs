@@ -22,7 +22,6 @@ mod timers;
 mod worker;
 
 pub use run::{Engine, Options, Outcome, STACK_BYTES, Simulator, run, with_simulator};
-pub use shared::MAX_THREADS;
 pub use simulation::{Fault, FaultKind};
 pub use worker::{Step, Worker};
 

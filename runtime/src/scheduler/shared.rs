@@ -17,7 +17,7 @@ use crate::value::Handle;
 
 /// The most workers of a run, replacements for stuck ones included. More would let more tasks sit in plain code at
 /// once, at the price of a stack's address space each.
-pub const MAX_THREADS: usize = 256;
+pub(super) const MAX_THREADS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Finale {

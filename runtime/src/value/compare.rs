@@ -1,4 +1,4 @@
-//! Equality, order and hashing by structure, and the uses that maps and sorting make of them.
+//! Equality, order and hashing by structure, and the uses that maps make of them.
 //!
 //! The walks are loops over a stack on the heap, so no depth of nesting overflows the native one.
 
@@ -10,7 +10,7 @@ use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
 use super::view::{Parts, View};
-use super::{List, Map, ShapeKind, Value, ValueRef, Word, object};
+use super::{Map, ShapeKind, Value, ValueRef, Word, object};
 use crate::failure::Fallible;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +38,11 @@ pub fn order(a: ValueRef<'_>, b: ValueRef<'_>) -> Option<Ordering> {
     walk(a, b, Question::Order)
 }
 
+/// The order of sorting, in which NaN comes last.
+pub(super) fn total_order(a: ValueRef<'_>, b: ValueRef<'_>) -> Ordering {
+    walk(a, b, Question::TotalOrder).unwrap_or(Ordering::Equal)
+}
+
 /// The word of an int or a short text, which equals another exactly when their words do.
 #[inline(always)]
 fn plain_word(value: ValueRef<'_>) -> Option<Word> {
@@ -53,7 +58,7 @@ fn nested<R>(walk: impl FnOnce() -> R) -> R {
     stacker::maybe_grow(64 << 10, 4 << 20, walk)
 }
 
-fn order_floats(a: f64, b: f64) -> Ordering {
+pub(super) fn order_floats(a: f64, b: f64) -> Ordering {
     a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
 }
 
@@ -192,64 +197,5 @@ impl Map {
     pub fn remove(&mut self, key: ValueRef<'_>) -> Option<Value> {
         let position = self.look_up(key).1?;
         Some(self.remove_at(position))
-    }
-}
-
-impl List {
-    pub fn sort(&mut self) {
-        match self.get(0).map(ValueRef::view) {
-            None => {}
-            Some(View::Int(_)) => self.words_mut().sort_unstable_by_key(|&word| word as i64),
-            Some(View::Float(_)) => {
-                self.words_mut().sort_by(|&a, &b| order_floats(f64::from_bits(a), f64::from_bits(b)))
-            }
-            Some(_) => self.permute(sorted_indexes(self).into_iter()),
-        }
-    }
-
-    /// Puts the items in the order that would sort `keys`, which is as long as this list.
-    pub fn sort_like(&mut self, keys: &List) {
-        assert_eq!(self.len(), keys.len());
-        self.permute(sorted_indexes(keys).into_iter());
-    }
-}
-
-/// Each key is first reduced to a number that agrees with its order, so that most comparisons touch no object.
-fn sorted_indexes(keys: &List) -> Vec<usize> {
-    let mut ranks: Vec<(u64, usize)> = keys.iter().map(rank).zip(0..).collect();
-    ranks.sort_unstable();
-    if !matches!(keys.get(0).map(ValueRef::view), Some(View::Int(_))) {
-        for tied in ranks.chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1) {
-            tied.sort_by(|a, b| {
-                let pair = keys.get(a.1).zip(keys.get(b.1));
-                pair.and_then(|(a, b)| walk(a, b, Question::TotalOrder)).unwrap_or(Ordering::Equal)
-            });
-        }
-    }
-    ranks.into_iter().map(|(_, index)| index).collect()
-}
-
-/// A lesser rank means a lesser value. Equal ranks say nothing.
-fn rank(mut value: ValueRef<'_>) -> u64 {
-    const SIGN: u64 = 1 << 63;
-    let prefix = |bytes: &[u8]| (0..8).fold(0, |rank, at| rank << 8 | u64::from(*bytes.get(at).unwrap_or(&0)));
-    loop {
-        return match value.view() {
-            View::Int(int) => int as u64 ^ SIGN,
-            View::Float(float) if float.is_nan() => u64::MAX,
-            View::Float(float) if float < 0.0 => !float.to_bits(),
-            View::Float(float) => float.to_bits() | SIGN,
-            View::String(text) => prefix(text.as_bytes()),
-            View::Bytes(bytes) => prefix(bytes),
-            View::Aggregate { aggregate, tag, .. } if aggregate.variants.len() > 1 => tag,
-            View::Aggregate { mut fields, .. } => match fields.next() {
-                Some(first) => {
-                    value = first;
-                    continue;
-                }
-                None => 0,
-            },
-            _ => 0,
-        };
     }
 }

@@ -5,7 +5,8 @@ use std::ops::Deref;
 use std::ptr::NonNull;
 
 use super::Word;
-use super::object::{self, Body, Class, Header};
+use super::object::{self, Header};
+use super::shape::{Body, Class};
 use crate::sync::Access;
 
 #[repr(C)]
@@ -38,19 +39,11 @@ impl<T> Handle<T> {
     }
 
     /// # Safety
-    /// `header` starts a `HandleObject<T>` that has no holder left.
-    unsafe fn drop_value(header: *mut Header) -> usize {
+    /// `word` points to a `HandleObject<T>` that has no holder left.
+    unsafe fn drop_value(word: Word) -> usize {
         // SAFETY: by the contract.
-        unsafe { (&raw mut (*header.cast::<HandleObject<T>>()).value).drop_in_place() };
+        unsafe { (&raw mut (*(word as *mut HandleObject<T>)).value).drop_in_place() };
         size_of::<HandleObject<T>>()
-    }
-
-    /// # Safety
-    /// `word` came from a `Handle<T>`, and the caller holds it and gives it up.
-    #[inline]
-    pub unsafe fn from_word(word: Word) -> Handle<T> {
-        // SAFETY: by the contract.
-        Handle(unsafe { NonNull::new_unchecked(word as *mut _) })
     }
 
     #[inline]

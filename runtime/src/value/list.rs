@@ -1,6 +1,7 @@
 //! Lists: unboxed items in one allocation, copied on write.
 
-use super::object::{self, Body, Class, ListObject};
+use super::object::{self, ListObject};
+use super::shape::{Body, Class};
 use super::{MAX_BYTES, Shape, ShapeKind, Text, Value, ValueRef, Word, check_size, copy_words};
 use crate::failure::Fallible;
 

@@ -4,7 +4,8 @@
 
 use hashbrown::HashTable;
 
-use super::object::{self, Body, Class, MapObject};
+use super::object::{self, MapObject};
+use super::shape::{Body, Class};
 use super::{Shape, ShapeKind, Value, ValueRef, Word, check_size};
 use crate::failure::Fallible;
 

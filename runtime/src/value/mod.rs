@@ -11,6 +11,7 @@ mod map;
 pub mod object;
 pub mod record;
 mod shape;
+mod sort;
 mod text;
 mod typed;
 mod view;
@@ -18,7 +19,7 @@ mod view;
 pub use handle::Handle;
 pub use list::List;
 pub use map::Map;
-pub use shape::{Aggregate, Field, Form, Preset, Shape, ShapeKind, Variant};
+pub use shape::{Aggregate, Body, Class, Field, Form, Preset, Shape, ShapeKind, Variant};
 pub use text::Text;
 pub use typed::{Value, ValueRef, copy_words};
 pub use view::View;
@@ -47,8 +48,8 @@ pub unsafe fn make_unique(mut word: Word) -> Word {
     // SAFETY: by the contract, and the class says which it is. Lists and maps are transparent words.
     unsafe {
         match (*(word as *const object::Header)).class.body {
-            object::Body::List { .. } => (*(&raw mut word).cast::<List>()).make_unique(),
-            object::Body::Map { .. } => (*(&raw mut word).cast::<Map>()).make_unique(),
+            Body::List { .. } => (*(&raw mut word).cast::<List>()).make_unique(),
+            Body::Map { .. } => (*(&raw mut word).cast::<Map>()).make_unique(),
             _ => word = record::make_unique(word),
         }
     }

@@ -17,40 +17,13 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::*, fence};
 
 use smallvec::SmallVec;
 
-use super::{Shape, Word};
+use super::{Body, Class, Shape, Word};
 use crate::sync::{Access, solo};
 
 #[repr(C)]
-pub struct Header {
+pub(super) struct Header {
     count: AtomicI64,
     pub(super) class: &'static Class,
-}
-
-/// How to take one kind of object apart.
-#[repr(C)]
-pub struct Class {
-    /// For a record, the variant of its enum or the function of its closure.
-    pub tag: u64,
-    pub body: Body,
-}
-
-pub enum Body {
-    Record {
-        words: usize,
-        counted: &'static [u32],
-    },
-    Text,
-    List {
-        item: &'static Shape,
-    },
-    Map {
-        key: &'static Shape,
-        value: &'static Shape,
-    },
-    /// Drops the Rust value behind the header, and gives the size of the whole object.
-    Handle {
-        drop: unsafe fn(*mut Header) -> usize,
-    },
 }
 
 /// What follows the header of a text.
@@ -367,7 +340,7 @@ unsafe fn free_handle(header: *mut Header) {
         // SAFETY: it is a dead handle, by the contract or because it was put to wait as one.
         unsafe {
             let Body::Handle { drop } = (*header).class.body else { unreachable!("only handles come here") };
-            deallocate(header, drop(header));
+            deallocate(header, drop(header as Word));
         }
         if nesting == 0 && ANY_WAITING.get() {
             next = WAITING.with_borrow_mut(Vec::pop);
@@ -406,7 +379,7 @@ pub unsafe fn share(word: Word) {
 
     // SAFETY: by the contract.
     unsafe {
-        if mark(word) {
+        if mark(word) && !matches!((*(word as *const Header)).class.body, Body::Text) {
             mark_below(word);
         }
     }

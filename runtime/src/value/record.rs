@@ -3,7 +3,8 @@
 //! A variant without fields, like a closure without captures, needs no object: its word is the complement of its tag.
 
 use super::Word;
-use super::object::{self, Body, Class, Header};
+use super::object::{self, Header};
+use super::shape::{Body, Class};
 
 #[inline]
 pub const fn bare(tag: u64) -> Word {

@@ -3,7 +3,6 @@
 use std::sync::OnceLock;
 
 use super::Word;
-use super::object::Class;
 
 /// Shapes refer to one another in cycles and live as long as the process, so they are declared first and
 /// defined afterwards.
@@ -78,6 +77,33 @@ pub enum Preset {
     Scalar(Word),
     /// A tag and the fields, or the items of a list, or the keys and values of a map in turns.
     Compound(u32, Box<[Preset]>),
+}
+
+/// How to take one kind of object apart.
+#[repr(C)]
+pub struct Class {
+    /// For a record, the variant of its enum or the function of its closure.
+    pub tag: u64,
+    pub body: Body,
+}
+
+pub enum Body {
+    Record {
+        words: usize,
+        counted: &'static [u32],
+    },
+    Text,
+    List {
+        item: &'static Shape,
+    },
+    Map {
+        key: &'static Shape,
+        value: &'static Shape,
+    },
+    /// Drops the Rust value in a dead object, and gives the size of the whole object.
+    Handle {
+        drop: unsafe fn(Word) -> usize,
+    },
 }
 
 impl Shape {

@@ -3,7 +3,8 @@
 //! A text of up to seven bytes is always held in its word, under a top byte of `0x80 | len`. So short texts need no
 //! allocation, and are equal exactly when their words are.
 
-use super::object::{self, Body, Class, TextObject};
+use super::object::{self, TextObject};
+use super::shape::{Body, Class};
 use super::{MAX_BYTES, Word, check_size};
 use crate::failure::Fallible;
 

@@ -7,8 +7,7 @@ use kl_compiler::bytecode::*;
 use kl_runtime::failure::Site;
 use kl_runtime::fiber::{Layout, Variable};
 use kl_runtime::scheduler::Frame;
-use kl_runtime::value::object::Class;
-use kl_runtime::value::{Shape, ShapeKind, Word};
+use kl_runtime::value::{Class, Shape, ShapeKind, Word};
 
 use crate::context::{Environment, NativeCall};
 use crate::natives;

@@ -1,8 +1,9 @@
 //! Turns the compiler's types into the runtime's shapes, and its constants into words.
 
 use kl_compiler::bytecode::{self, Constant, Type, TypeId, TypeKind, WordKind};
-use kl_runtime::value::object::{self, Body, Class};
-use kl_runtime::value::{Aggregate, Field, Form, List, Map, Preset, Shape, ShapeKind, Text, Variant, Word, record};
+use kl_runtime::value::{
+    Aggregate, Body, Class, Field, Form, List, Map, Preset, Shape, ShapeKind, Text, Variant, Word, object, record,
+};
 
 pub(super) fn shapes(types: &[Type]) -> Box<[&'static Shape]> {
     let declare = |ty: &Type| Shape::declare(ty.name.clone(), ty.words.len(), counted(&ty.words));

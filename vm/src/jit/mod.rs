@@ -18,7 +18,6 @@ use kl_runtime::value::Word;
 
 use self::backend::Backend;
 use self::translate::{Entry, Linkage};
-use crate::compile::{REJECTED, say};
 use crate::context::{Context, NativeCall, NativeFn, Outcome, Runner};
 use crate::image::Image;
 
@@ -46,12 +45,9 @@ struct Landing {
 }
 
 impl Jit {
-    /// Gives an exit status if Cranelift cannot make code for this machine.
-    pub(crate) fn new(image: &'static Image) -> Result<Jit, u8> {
-        let backend = Backend::new().map_err(|reason| {
-            say(format_args!("error: the JIT cannot run here: {reason}\nhelp: use `--engine interp`"));
-            REJECTED
-        })?;
+    /// Gives the reason if Cranelift cannot make code for this machine.
+    pub(crate) fn new(image: &'static Image) -> Result<Jit, String> {
+        let backend = Backend::new()?;
         let entries = [(); 3].map(|()| image.program.functions.iter().map(|_| AtomicPtr::new(null_mut())).collect());
         let landing = |awaited: &Option<&'static NativeCall>| Landing {
             code: AtomicPtr::new(null_mut()),

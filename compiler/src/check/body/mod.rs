@@ -13,9 +13,11 @@ mod finish;
 mod member;
 mod operator;
 mod pattern;
+mod pausable;
 mod place;
 mod scope;
 mod task;
+mod variable;
 
 use foldhash::{HashMap, HashSet};
 

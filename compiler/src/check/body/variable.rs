@@ -1,0 +1,66 @@
+//! Declaring variables, ending their blocks, and capturing them in closures.
+
+use super::Checker;
+use super::scope::{Binding, Frame, Variable};
+use crate::check::needs::{Need, Reason};
+use crate::source::Span;
+use crate::syntax::ast::Name;
+use crate::tree::{LocalId, Type};
+
+impl<'c> Checker<'c, '_> {
+    pub(super) fn frame(&mut self) -> &mut Frame {
+        let innermost = self.scope.frames.len() - 1;
+        &mut self.scope.frames[innermost]
+    }
+
+    pub(super) fn variable(&self, local: LocalId) -> Variable<'c> {
+        self.scope.variables[local.0 as usize]
+    }
+
+    /// A variable that is not yet in scope.
+    pub(super) fn new_variable(&mut self, name: Name<'c>, ty: Type, binding: Binding) -> LocalId {
+        self.scope.variables.push(Variable { name, ty, binding, frame: self.scope.frames.len() - 1 });
+        LocalId(self.scope.variables.len() as u32 - 1)
+    }
+
+    pub(super) fn reveal(&mut self, local: LocalId) {
+        let name = self.variable(local).name.text;
+        self.scope.shadowed.push((name, self.scope.visible.insert(name, local)));
+    }
+
+    pub(super) fn declare(&mut self, name: Name<'c>, ty: Type, binding: Binding) -> LocalId {
+        let local = self.new_variable(name, ty, binding);
+        self.reveal(local);
+        local
+    }
+
+    /// What `check` declares or defers ends with it.
+    pub(super) fn scoped<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
+        let (mark, pending_defer) = (self.scope.shadowed.len(), self.frame().pending_defer);
+        let checked = check(self);
+        self.frame().pending_defer = pending_defer;
+        for (name, before) in self.scope.shadowed.drain(mark..).rev() {
+            match before {
+                Some(local) => self.scope.visible.insert(name, local),
+                None => self.scope.visible.remove(name),
+            };
+        }
+        checked
+    }
+
+    /// Notes a use of a variable in each closure between its declaration and here.
+    pub(super) fn capture(&mut self, local: LocalId, span: Span) {
+        let Variable { ty, frame, .. } = self.variable(local);
+        let mut is_new = false;
+        for frame in self.scope.frames[frame + 1..].iter_mut().rev() {
+            if !frame.captured.insert(local) {
+                break;
+            }
+            frame.captures.push(local);
+            is_new = true;
+        }
+        if is_new {
+            self.demand(ty, Need::Sendable, Reason::Capture, span);
+        }
+    }
+}
