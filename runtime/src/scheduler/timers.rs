@@ -68,7 +68,12 @@ impl Timers {
     }
 
     pub(super) fn fire(&self, now: u64, waker: &impl Wake<Task>) {
-        while self.earliest() <= now {
+        self.fire_some(now, usize::MAX, waker);
+    }
+
+    /// Fires about `most` at the most, and leaves the later ones due.
+    pub(super) fn fire_some(&self, now: u64, most: usize, waker: &impl Wake<Task>) {
+        for _ in (0..most).step_by(BATCH).take_while(|_| self.earliest() <= now) {
             let mut queue = self.queue.lock();
             for task in std::iter::from_fn(|| queue.pop_due(now)).take(BATCH) {
                 _ = waker.wake(task, Verdict::TimedOut, None);

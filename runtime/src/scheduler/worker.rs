@@ -24,6 +24,10 @@ use crate::task::record::{Depths, Record, Wait};
 use crate::task::{Parcel, Task};
 use crate::value::Handle;
 
+/// How fast a worker that has other work wakes sleepers. More would outrun their turns, and only make the queue
+/// grow; fewer would leave a crowd of them late.
+const TIMERS_PER_PERIOD: usize = 4096;
+
 /// What a waiting operation gives. After `Paused` the engine captures the task's frames and calls [`Worker::pause`];
 /// when the task is next handed out, it calls the operation's `finish_` twin.
 pub enum Step<T> {
@@ -280,8 +284,9 @@ impl Worker {
     fn search_queues(&mut self) -> Option<Handle<Task>> {
         let mut polled = false;
         loop {
-            self.seen_alerts = self.shared.alerts();
-            self.attend(polled);
+            let before = std::mem::replace(&mut self.seen_alerts, self.shared.alerts());
+            let periods = self.seen_alerts.wrapping_sub(before).max(1) as usize;
+            self.attend(polled, periods.saturating_mul(TIMERS_PER_PERIOD));
             if self.shared.finale().is_some() {
                 return None;
             } else if let Some(task) = self.seat.pop(Access::Shared) {
@@ -300,11 +305,11 @@ impl Worker {
     }
 
     /// Sees to all that is not in this worker's queue: timers, I/O, the tasks of stuck workers, and the end.
-    pub(super) fn attend(&self, polled: bool) {
+    pub(super) fn attend(&self, polled: bool, most_timers: usize) {
         let shared = &*self.shared;
         let outlook = shared.outlook();
         if outlook.deadline != NEVER {
-            shared.timers.0.fire(shared.clock.now(), self);
+            shared.timers.0.fire_some(shared.clock.now(), most_timers, self);
         }
         if outlook.any_futures && !polled {
             let wakers = shared.idle.with_poller(|poller| poller.wait(Some(Duration::ZERO)));

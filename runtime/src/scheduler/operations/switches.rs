@@ -85,7 +85,7 @@ impl Worker {
         self.simulation().unattended_steps += 1;
         if self.simulation().unattended_steps >= STEPS_PER_LOOK {
             self.simulation().unattended_steps = 0;
-            self.attend(false);
+            self.attend(false, usize::MAX);
         }
         loop {
             let now = self.shared.clock.now();
@@ -117,7 +117,7 @@ impl Worker {
         self.shared.clock.spend(spent);
         let simulation = self.simulation();
         (simulation.lag_ns, simulation.unattended_steps) = (if spent > 0 { 0 } else { lag }, 0);
-        self.attend(polled);
+        self.attend(polled, usize::MAX);
         Some(())
     }
 
