@@ -116,8 +116,13 @@ fn bad_input_gets_status_2_and_its_cause() {
 #[test]
 fn a_file_means_the_same_however_it_was_saved() {
     let clean = "fn main() {\n    // a comment\n    print([\"two\nlines\"]);\n    print(1 / [].len());\n}\n";
-    let forms =
-        [clean.replace('\n', "\r\n"), format!("\u{feff}{clean}"), clean.replace("    ", "\t"), clean.trim_end().into()];
+    let forms = [
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+        format!("\u{feff}{clean}"),
+        clean.replace("    ", "\t"),
+        clean.trim_end().into(),
+    ];
     for form in forms {
         let run = run_script(&form);
         assert_eq!((run.status, run.stdout.as_str()), (1, "[\"two\\nlines\"]\n"), "{form:?}");

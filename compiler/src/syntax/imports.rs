@@ -122,7 +122,7 @@ impl<'a> Search<'a, '_> {
             let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
             error_at(place, format!("{shown}:{line}: the file is not valid UTF-8")).help("save it as UTF-8")
         })?;
-        Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\r\n", "\n"))
+        Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\r\n", "\n").replace('\r', "\n"))
     }
 
     fn standard_module(&mut self, import: &Import<'a>) -> Option<ModuleId> {
