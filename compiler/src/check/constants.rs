@@ -15,7 +15,7 @@ use crate::limits::{MAX_CONSTANT_BYTES, MAX_CONSTANT_DEPTH, MAX_CONSTANT_PARTS, 
 use crate::source::Span;
 use crate::syntax::ModuleId;
 use crate::syntax::ast::{self, ExprKind, Shape};
-use crate::tree::{DeclarationId, Literal, Type};
+use crate::tree::{BinaryOperator, DeclarationId, Literal, Type};
 
 /// A constant or a default with an error in it has no value here.
 #[derive(Default)]
@@ -42,8 +42,17 @@ impl Constants {
 
 pub(super) fn evaluate(items: &Items<'_>, known: Known, terms: &mut Terms, errors: &mut Vec<Diagnostic>) -> Constants {
     let progress = vec![Progress::Waiting; items.constants.len()];
-    let mut evaluator =
-        Evaluator { items, known, terms, errors, progress, done: Constants::default(), depth: 0, bytes: 0 };
+    let mut evaluator = Evaluator {
+        items,
+        known,
+        terms,
+        errors,
+        progress,
+        done: Constants::default(),
+        depth: 0,
+        bytes: 0,
+        is_skipped: false,
+    };
     for (index, (_, constant)) in items.constants.iter().enumerate() {
         evaluator.constant(index, constant.name.span);
     }
@@ -77,6 +86,8 @@ struct Evaluator<'e, 'a> {
     depth: usize,
     /// Of the strings that operators have read.
     bytes: usize,
+    /// It is in an operand that `&&` or `||` skips, whose type matters and whose value does not.
+    is_skipped: bool,
 }
 
 impl<'a> Evaluator<'_, 'a> {
@@ -104,7 +115,9 @@ impl<'a> Evaluator<'_, 'a> {
                 let mut reader = TypeReader { items: self.items, terms: self.terms, errors: self.errors, site };
                 let written = constant.ty.map(|ty| reader.read(ty));
                 let ty = written.unwrap_or_else(|| self.terms.fresh());
+                let was_skipped = std::mem::take(&mut self.is_skipped);
                 let value = self.typed(site, constant.value, ty);
+                self.is_skipped = was_skipped;
                 self.done.values.extend(value.map(|value| (index, (value, written))));
                 self.progress[index] = Progress::Done;
             }
@@ -151,10 +164,7 @@ impl<'a> Evaluator<'_, 'a> {
                 let operand = self.scalar(module, operand)?;
                 return self.folded(fold::unary(operator, &operand), span).map(Value::Scalar);
             }
-            ExprKind::Binary(operator, left, right) => {
-                let (left, right) = (self.scalar(module, left)?, self.scalar(module, right)?);
-                return self.folded(fold::binary(operator, &left, &right), span).map(Value::Scalar);
-            }
+            ExprKind::Binary(operator, left, right) => return self.binary(module, operator, left, right, span),
             ExprKind::Interpolation(parts) => return self.interpolation(module, parts).map(Value::Scalar),
             ExprKind::Name(_) | ExprKind::Member(..) => match self.item(module, written)? {
                 Item::Constant(index) => return self.constant(index, span),
@@ -177,16 +187,47 @@ impl<'a> Evaluator<'_, 'a> {
         Some(Value::compound(form, parts))
     }
 
+    fn binary(
+        &mut self,
+        module: ModuleId,
+        operator: BinaryOperator,
+        left: &ast::Expr<'a>,
+        right: &ast::Expr<'a>,
+        span: Span,
+    ) -> Option<Value> {
+        let (first, was_skipped) = (self.value(module, left)?, self.is_skipped);
+        self.is_skipped |= matches!(
+            (operator, &first),
+            (BinaryOperator::And, Value::Scalar(Literal::Bool(false)))
+                | (BinaryOperator::Or, Value::Scalar(Literal::Bool(true)))
+        );
+        let second = self.value(module, right);
+        self.is_skipped = was_skipped;
+        let second = second?;
+        if let (BinaryOperator::Add, Some(items), Some(more)) = (operator, first.items(), second.items()) {
+            let joined = Value::compound(Form::List, [items, more].concat());
+            return self.or_fail(self.done.spend(&joined, span)).map(|()| joined);
+        }
+        let (left, right) = (self.operand(first, left.span)?, self.operand(second, right.span)?);
+        self.folded(fold::binary(operator, &left, &right), span).map(Value::Scalar)
+    }
+
     fn scalar(&mut self, module: ModuleId, written: &ast::Expr<'a>) -> Option<Literal> {
-        let Value::Scalar(literal) = self.value(module, written)? else {
-            let message = "in a constant, an operand is a number, a `bool` or a string";
-            return self.fail(Diagnostic::error(message, written.span));
+        let value = self.value(module, written)?;
+        self.operand(value, written.span)
+    }
+
+    fn operand(&mut self, value: Value, span: Span) -> Option<Literal> {
+        let Value::Scalar(literal) = value else {
+            let message =
+                "in a constant, an operand is a number, a `bool` or a string, or a list that is joined to another";
+            return self.fail(Diagnostic::error(message, span));
         };
         if let Literal::String(text) = &literal {
             self.bytes += text.len();
             if self.bytes > MAX_CONSTANT_BYTES {
                 let message = format!("joining constant strings passes the limit of {} MiB", MAX_CONSTANT_BYTES >> 20);
-                return self.fail(Diagnostic::error(message, written.span).help("build the string in a function"));
+                return self.fail(Diagnostic::error(message, span).help("build the string in a function"));
             }
         }
         Some(literal)
@@ -199,15 +240,16 @@ impl<'a> Evaluator<'_, 'a> {
                 Literal::Int(value) => text += &value.to_string(),
                 Literal::Bool(value) => text += &value.to_string(),
                 Literal::String(value) => text += &value,
-                Literal::Float(_) => {
-                    return self.fail(Diagnostic::error("a constant string cannot show a `float`", part.span));
-                }
+                Literal::Float(value) => text += &format!("{value:?}"),
             }
         }
         Some(Literal::String(text.into()))
     }
 
     fn folded(&mut self, result: Result<Literal, Fault>, span: Span) -> Option<Literal> {
+        if self.is_skipped && matches!(result, Err(Fault::Overflow | Fault::DivideByZero)) {
+            return Some(Literal::Int(0));
+        }
         self.or_fail(result.map_err(|fault| {
             match fault {
                 Fault::Overflow => Diagnostic::error("this constant overflows an `int`", span),

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::items::{Declared, Entry, Header, Item, Items, Known, Namespace, Site};
 use super::terms::{ERROR, Head, Terms};
-use super::wording::{count, declared_twice};
+use super::wording::{count, declared_twice, too_many_parameters};
 use super::written::TypeReader;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_TYPE_PARAMETERS;
@@ -180,6 +180,7 @@ impl<'a> Collector<'_, 'a> {
         let site = self.items.function(id).site();
         let mut reader = TypeReader { items: self.items, terms: self.terms, errors: self.errors, site };
         let mut parameters = Vec::new();
+        reader.errors.extend(too_many_parameters(syntax.parameters));
         for (index, &ast::Parameter { inout, name, ty }) in syntax.parameters.iter().enumerate() {
             let ty = match (ty, name.text) {
                 (Some(written), _) => Ok(reader.read(written)),

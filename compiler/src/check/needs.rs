@@ -194,7 +194,7 @@ impl Solver<'_> {
             Need::Addable => ("cannot be added", "`+` adds numbers, and joins strings, lists and bytes"),
             Need::Json | Need::JsonKey => (
                 "is not fit for JSON",
-                "JSON holds no functions, handles, generators or bytes, and the keys of a map are strings or ints",
+                "JSON holds no functions, handles, generators, bytes or sets, and the keys of a map are strings or ints",
             ),
             Need::Sendable => (
                 "cannot leave its task",

@@ -39,6 +39,13 @@ impl Value {
         Value::Compound(Rc::new(Compound { form, parts, size, depth }))
     }
 
+    pub(super) fn items(&self) -> Option<&[Value]> {
+        match self {
+            Value::Compound(compound) if matches!(compound.form, Form::List) => Some(&compound.parts),
+            _ => None,
+        }
+    }
+
     /// How many expressions it becomes.
     pub(super) fn size(&self) -> usize {
         if let Value::Compound(compound) = self { compound.size } else { 1 }

@@ -4,15 +4,18 @@
 //! it has a later number, or shares a loop with it that the variable outlives. Branches are not told apart, so a
 //! change in one counts as read if a later branch reads the variable.
 
+use std::ops::Range;
+
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::tree::*;
 
 pub(crate) fn warnings(program: &Program) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
+    let is_quiet: Vec<bool> = program.functions.iter().map(|function| is_quiet(program, function)).collect();
     for function in program.functions.iter().filter(|function| !function.in_library) {
         let Body::Code(code) = &function.body else { continue };
-        let mut walk = Walk::new(program, code);
+        let mut walk = Walk::new(program, code, &is_quiet);
         for (variable, parameter) in walk.variables.iter_mut().zip(&function.parameters) {
             variable.is_read_at_exit |= parameter.inout;
         }
@@ -21,6 +24,39 @@ pub(crate) fn warnings(program: &Program) -> Vec<Diagnostic> {
     }
     Diagnostic::arrange(&mut warnings);
     warnings
+}
+
+/// Whether a call of it, with the result dropped, plainly does nothing but change its `inout` argument.
+fn is_quiet(program: &Program, function: &Function) -> bool {
+    fn acts(program: &Program, expr: &Expr) -> bool {
+        let mut found = match &expr.kind {
+            ExprKind::Call(call) => match call.callee {
+                Callee::Function(id, _) => {
+                    let callee = &program.functions[id.0 as usize];
+                    let computes = expr.ty != Type::UNIT || callee.parameters.iter().any(|parameter| parameter.inout);
+                    !(callee.in_library && computes)
+                }
+                Callee::Value(_) => true,
+            },
+            ExprKind::Spawn(_) | ExprKind::SpawnBlock(_) | ExprKind::Throw(_) => true,
+            _ => false,
+        };
+        expr.for_each_child(|child| found = found || acts(program, child));
+        found
+    }
+    let has_other_effects = || matches!(&function.body, Body::Code(code) if acts(program, &code.value));
+    function.kind == FunctionKind::Plain && (function.in_library || !has_other_effects())
+}
+
+/// Calls `visit` with each closure that is the value, or stands directly in it.
+fn held_closures<'e>(value: &'e Expr, visit: &mut impl FnMut(&'e Closure, Span)) {
+    match &value.kind {
+        ExprKind::Closure(closure) => visit(closure, value.span),
+        ExprKind::List(items) => items.iter().for_each(|item| held_closures(item, visit)),
+        ExprKind::Map(entries) => entries.iter().for_each(|(_, item)| held_closures(item, visit)),
+        ExprKind::Construct { fields, .. } => fields.iter().for_each(|(_, item)| held_closures(item, visit)),
+        _ => {}
+    }
 }
 
 /// How many lists, maps and options are looked through for a resource.
@@ -45,6 +81,8 @@ struct Variable {
     /// How many loops are around its declaration.
     loop_depth: usize,
     last_read: Time,
+    /// The last loop that reads it, of those that it outlives, as an index into [`Walk::loops`].
+    last_loop: Option<usize>,
     /// It is an `inout` parameter, a `defer` reads it, or it keeps a resource open.
     is_read_at_exit: bool,
     changes: Vec<Change>,
@@ -61,6 +99,8 @@ struct Change {
     seen_from: Time,
     /// Whether the change is the only point of its statement.
     is_plain: bool,
+    /// The end of the block around it, if that leaves the function.
+    horizon: Option<Time>,
     span: Span,
 }
 
@@ -69,8 +109,12 @@ struct Walk<'p> {
     code: &'p Code,
     variables: Vec<Variable>,
     now: Time,
-    /// When each enclosing loop began.
-    loops: Vec<Time>,
+    is_quiet: &'p [bool],
+    /// When each loop so far began and ended, and which of them enclose this point.
+    loops: Vec<Range<Time>>,
+    enclosing: Vec<usize>,
+    /// The changes that have no horizon, in order, each as a variable and its number there.
+    open_changes: Vec<(LocalId, usize)>,
     /// Goes up wherever control may branch or join.
     run: u32,
     in_defer: bool,
@@ -81,14 +125,27 @@ struct Walk<'p> {
 }
 
 impl<'p> Walk<'p> {
-    fn new(program: &'p Program, code: &'p Code) -> Self {
+    fn new(program: &'p Program, code: &'p Code, is_quiet: &'p [bool]) -> Self {
         let variable = |local: &Local| Variable {
             is_read_at_exit: holds_resource(program, local.ty, RESOURCE_DEPTH),
             ..Variable::default()
         };
         let variables = code.locals.iter().map(variable).collect();
-        let (loops, overwritten) = Default::default();
-        Walk { program, code, variables, now: 0, loops, run: 0, in_defer: false, in_try: false, overwritten }
+        let (loops, enclosing, open_changes, overwritten) = Default::default();
+        Walk {
+            program,
+            code,
+            variables,
+            now: 0,
+            is_quiet,
+            loops,
+            enclosing,
+            open_changes,
+            run: 0,
+            in_defer: false,
+            in_try: false,
+            overwritten,
+        }
     }
 
     fn report(&self, warnings: &mut Vec<Diagnostic>) {
@@ -100,7 +157,7 @@ impl<'p> Walk<'p> {
             for &(holder, made, span) in &variable.closures {
                 let next = variable.changes.get(variable.changes.partition_point(|change| change.time < made));
                 let (closure, uses) = (&self.code.locals[holder.0 as usize].name, &self.variables[holder.0 as usize]);
-                if let Some(change) = next.filter(|change| uses.changes.is_empty() && uses.last_read > change.time) {
+                if let Some(change) = next.filter(|change| uses.changes.is_empty() && self.may_follow(uses, change)) {
                     let message = format!("the closure `{closure}` will not see this change to `{name}`");
                     warnings.push(
                         Diagnostic::warning(message, change.span)
@@ -119,6 +176,13 @@ impl<'p> Walk<'p> {
         }
     }
 
+    /// Whether a read of the variable may come after a change of another.
+    fn may_follow(&self, variable: &Variable, change: &Change) -> bool {
+        let is_later = variable.last_read > change.time && change.horizon.is_none_or(|end| variable.last_read <= end);
+        let comes_round = variable.last_loop.is_some_and(|index| self.loops[index].contains(&change.time));
+        is_later || variable.is_read_at_exit || (comes_round && change.horizon.is_none())
+    }
+
     fn tick(&mut self) -> Time {
         self.now += 1;
         self.now
@@ -128,6 +192,7 @@ impl<'p> Walk<'p> {
         let now = self.tick();
         let variable = &mut self.variables[local.0 as usize];
         (variable.last_read, variable.unread) = (now, None);
+        variable.last_loop = self.enclosing.get(variable.loop_depth).copied().or(variable.last_loop);
         variable.is_read_at_exit |= self.in_defer;
     }
 
@@ -148,8 +213,9 @@ impl<'p> Walk<'p> {
     fn change(&mut self, local: LocalId, is_plain: bool, span: Span) {
         let time = self.tick();
         let variable = &mut self.variables[local.0 as usize];
-        let seen_from = self.loops.get(variable.loop_depth).copied().unwrap_or(time);
-        variable.changes.push(Change { time, seen_from, is_plain, span });
+        let seen_from = self.enclosing.get(variable.loop_depth).map_or(time, |&index| self.loops[index].start);
+        self.open_changes.push((local, variable.changes.len()));
+        variable.changes.push(Change { time, seen_from, is_plain, horizon: None, span });
         variable.unread = None;
     }
 
@@ -170,8 +236,7 @@ impl<'p> Walk<'p> {
     fn call(&mut self, call: &Call, is_dropped: bool, span: Span) {
         let (parameters, only_changes): (&[ParameterType], bool) = match &call.callee {
             Callee::Function(id, _) => {
-                let function = &self.program.functions[id.0 as usize];
-                (&function.parameters, function.in_library && function.kind == FunctionKind::Plain)
+                (&self.program.functions[id.0 as usize].parameters, self.is_quiet[id.0 as usize])
             }
             Callee::Value(callee) => {
                 self.expr(callee, false);
@@ -188,10 +253,10 @@ impl<'p> Walk<'p> {
                 false => self.expr(argument, false),
             }
         }
-        let is_plain = is_dropped && changed.len() == 1;
+        let is_plain = only_changes && is_dropped && changed.len() == 1;
         for local in changed {
-            // The user's function may act on the value, and a result tells of it.
-            if !(only_changes && is_plain) {
+            // The function may act on the value, and a result tells of it.
+            if !is_plain {
                 self.read(local);
             }
             self.change(local, is_plain, span);
@@ -200,7 +265,7 @@ impl<'p> Walk<'p> {
 
     fn declare(&mut self, pattern: &Pattern) {
         match pattern {
-            Pattern::Bind(local) => self.variables[local.0 as usize].loop_depth = self.loops.len(),
+            Pattern::Bind(local) => self.variables[local.0 as usize].loop_depth = self.enclosing.len(),
             Pattern::Tuple(parts) | Pattern::Variant(_, parts) | Pattern::Or(parts) => {
                 parts.iter().for_each(|part| self.declare(part));
             }
@@ -214,11 +279,13 @@ impl<'p> Walk<'p> {
             Statement::Let(pattern, value) => {
                 self.expr(value, false);
                 self.declare(pattern);
-                if let (&Pattern::Bind(holder), ExprKind::Closure(closure)) = (pattern, &value.kind) {
+                if let &Pattern::Bind(holder) = pattern {
                     let made = self.tick();
-                    for captured in &closure.captures {
-                        self.variables[captured.0 as usize].closures.push((holder, made, value.span));
-                    }
+                    held_closures(value, &mut |closure, span| {
+                        for captured in &closure.captures {
+                            self.variables[captured.0 as usize].closures.push((holder, made, span));
+                        }
+                    });
                 }
             }
             Statement::Defer(body) => {
@@ -236,10 +303,24 @@ impl<'p> Walk<'p> {
     }
 
     fn repeat(&mut self, body: &Expr) {
-        let start = self.tick();
-        self.loops.push(start);
+        let (index, start) = (self.loops.len(), self.tick());
+        self.loops.push(start..start);
+        self.enclosing.push(index);
         self.branch(body, true);
-        self.loops.pop();
+        self.enclosing.pop();
+        self.loops[index].end = self.tick();
+    }
+
+    fn block(&mut self, statements: &[Statement], last: Option<&Expr>, is_dropped: bool) {
+        let earlier = self.open_changes.len();
+        statements.iter().for_each(|statement| self.statement(statement));
+        last.iter().for_each(|last| self.expr(last, is_dropped));
+        let end = if let Some(Statement::Expr(end)) = statements.last() { last.or(Some(end)) } else { last };
+        if end.is_some_and(|end| matches!(end.kind, ExprKind::Return(_))) {
+            for (local, number) in self.open_changes.drain(earlier..) {
+                self.variables[local.0 as usize].changes[number].horizon = Some(self.now);
+            }
+        }
     }
 
     /// `is_dropped` says that nothing uses the value.
@@ -257,10 +338,7 @@ impl<'p> Walk<'p> {
                 }
                 self.repeat(body);
             }
-            ExprKind::Block(statements, last) => {
-                statements.iter().for_each(|statement| self.statement(statement));
-                last.iter().for_each(|last| self.expr(last, is_dropped));
-            }
+            ExprKind::Block(statements, last) => self.block(statements, last.as_deref(), is_dropped),
             ExprKind::Closure(closure) | ExprKind::SpawnBlock(closure) => {
                 for &(local, inout) in &closure.parameters {
                     self.variables[local.0 as usize].is_read_at_exit |= inout;

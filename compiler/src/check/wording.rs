@@ -3,8 +3,9 @@
 use super::items::{Items, Site};
 use super::terms::{Head, Terms};
 use crate::diagnostic::Diagnostic;
-use crate::limits::{MAX_NESTING, MAX_TYPE_PARTS};
+use crate::limits::{MAX_NESTING, MAX_PARAMETERS, MAX_TYPE_PARTS};
 use crate::source::Span;
+use crate::syntax::ast;
 use crate::tree::Type;
 
 /// A message cuts a type well before this, so there is no point in writing more.
@@ -84,6 +85,11 @@ pub(super) fn enumerate(things: impl Iterator<Item = impl AsRef<str>>) -> String
 pub(super) fn type_too_large(span: Span) -> Diagnostic {
     let message = format!("this type passes the limit of {MAX_NESTING} levels of nesting or {MAX_TYPE_PARTS} parts");
     Diagnostic::error(message, span).help("give an inner part a name, with a struct")
+}
+
+pub(super) fn too_many_parameters(parameters: &[ast::Parameter<'_>]) -> Option<Diagnostic> {
+    let message = || format!("there are more parameters than the limit of {MAX_PARAMETERS}");
+    parameters.get(MAX_PARAMETERS).map(|extra| Diagnostic::error(message(), extra.name.span))
 }
 
 pub(super) fn declared_twice(name: &str, span: Span, first: Span) -> Diagnostic {

@@ -128,7 +128,7 @@ impl Failure<'_> {
             _ => (None, self.expected),
         };
         let listed = others.iter().filter(|terminal| self.expects(terminal)).filter_map(|&terminal| match terminal {
-            "joined >" | "where" | "else arm" => None,
+            "joined >" | "where" | "else arm" | "string middle" => None,
             ";" if self.expects("where") => None,
             // These would go on with a name that is complete as it is.
             "." | "<" | "(" | "|" if self.expects(".") => None,
@@ -189,6 +189,10 @@ impl Failure<'_> {
                 "errors pass up by themselves; for a choice write `if c { a } else { b }`, or `option ?? other`"
             }
             (_, ":") if after == ":" => "write `.` instead of `::`",
+            (_, ":") if self.expects("string tail") => {
+                "`${…}` takes no format; use `to_fixed(digits)`, `pad_start(width)` or `pad_end(width)`"
+            }
+            (_, "~") => "to flip every bit, write `x ^ -1`",
             (_, ":") if after == "=" => "declare a variable with `let name = …` or `var name = …`",
             ("+", "+") => "write `+= 1`",
             ("-", ";") if self.word(-2) == "-" => "write `-= 1`",

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::Checker;
 use super::scope::{Binding, Frame, FrameKind};
 use crate::check::terms::{ERROR, Head};
-use crate::check::wording::{count, declared_twice};
+use crate::check::wording::{count, declared_twice, too_many_parameters};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::ast;
@@ -14,6 +14,7 @@ use crate::tree::{Closure, Expr, ExprKind, ParameterType, Type};
 impl<'c> Checker<'c, '_> {
     pub(super) fn closure(&mut self, written: &'c ast::Closure<'c>, expected: Type, span: Span) -> Expr {
         let (errors, mut expected) = (self.found.errors.len(), expected);
+        too_many_parameters(written.parameters).into_iter().for_each(|error| self.report(error));
         let guide = self.terms.signature(expected);
         if let Some(guide) = &guide {
             self.compare_parameters(written, &guide.parameters, span);
