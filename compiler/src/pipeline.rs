@@ -71,7 +71,11 @@ fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Di
     optimise::optimise(&mut program);
     if request.simulate {
         let native = |name| (request.natives)(name).expect("the VM has the natives for switching");
-        let switches = Switches { after_step: native("switch.after_step"), after_wait: native("switch.after_wait") };
+        let switches = Switches {
+            after_step: native("switch.after_step"),
+            after_wait: native("switch.after_wait"),
+            after_lap: native("switch.after_lap"),
+        };
         switches::insert(&mut program, &switches);
     }
     ownership::settle(&mut program);

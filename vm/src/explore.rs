@@ -1,12 +1,14 @@
 //! `--explore`: simulated runs from one seed after another, up to the first that fails.
 
 use std::io::{IsTerminal, Write};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use kl_compiler::bytecode::FunctionId;
 use kl_runtime::scheduler::{self, Options, Outcome};
 
 use crate::cli::{EngineKind, Running};
+use crate::compile::say;
 use crate::load::Loaded;
 use crate::recording::Recording;
 
@@ -23,21 +25,23 @@ pub(crate) struct Simulated {
 
 impl Simulated {
     /// For a run that failed.
-    pub(crate) fn explain(&self, replay_command: &str) -> String {
+    pub(crate) fn explain(&self, replay: &Replay) -> String {
         let Simulated { seed, outcome, .. } = self;
-        format!("seed {seed} failed. Its last switches:\n{}replay it with: {replay_command}", outcome.switches)
+        format!("seed {seed} failed. Its last switches:\n{}replay it with: {}", outcome.switches, replay.command(*seed))
     }
 }
 
 /// Gives the run that failed, or else the last. With `--seed` alone there is only one.
-pub(crate) fn explore(loaded: &Loaded, root: FunctionId, running: &Running) -> Simulated {
+pub(crate) fn explore(loaded: &Loaded, root: FunctionId, running: &Running, replay: &Arc<Replay>) -> Simulated {
     let (first, count) = (running.seed.unwrap_or(FIRST_SEED), running.explore.map_or(1, u64::from));
     let mut progress = Progress::start(count);
     scheduler::with_simulator(|simulator| {
         let simulate = |tried: u64| {
             progress.show(tried);
             let (seed, output) = (first.wrapping_add(tried), Recording::default());
-            let options = Options { seed: Some(seed), streams: output.streams(), ..Options::default() };
+            let replay = replay.clone();
+            let note = move || say(format_args!("\nthat was seed {seed}; replay it with: {}", replay.command(seed)));
+            let options = Options { seed: Some(seed), ..output.options(note) };
             (tried, Simulated { seed, outcome: simulator.run(loaded.engine, loaded.start(root), options), output })
         };
         let last = (0..count).map(simulate).find(|(tried, run)| run.outcome.status != 0 || tried + 1 == count);
@@ -45,13 +49,21 @@ pub(crate) fn explore(loaded: &Loaded, root: FunctionId, running: &Running) -> S
     })
 }
 
-/// A line for a POSIX shell: `vm`, the subcommand, the seed, and the rest.
-pub(crate) fn replay_command(subcommand: &[&str], seed: u64, running: &Running, rest: &[String]) -> String {
-    let seed = seed.to_string();
-    let engine: &[&str] = if running.engine == EngineKind::Interp { &["--engine", "interp"] } else { &[] };
-    let words = [&["vm"], subcommand, &["--seed", &seed], engine].concat();
-    let words = words.into_iter().chain(rest.iter().map(String::as_str));
-    shlex::Quoter::new().allow_nul(true).join(words).expect("only a zero byte can be refused")
+/// The words of the command that repeats a run, before its seed and after it.
+pub(crate) struct Replay(&'static [&'static str], Vec<String>);
+
+impl Replay {
+    pub(crate) fn new(start: &'static [&'static str], running: &Running, rest: Vec<String>) -> Arc<Replay> {
+        let engine: &[&str] = if running.engine == EngineKind::Interp { &["--engine", "interp"] } else { &[] };
+        Arc::new(Replay(start, engine.iter().map(ToString::to_string).chain(rest).collect()))
+    }
+
+    /// A line for a POSIX shell.
+    fn command(&self, seed: u64) -> String {
+        let seed = seed.to_string();
+        let words = self.0.iter().copied().chain(["--seed", &seed]).chain(self.1.iter().map(String::as_str));
+        shlex::Quoter::new().allow_nul(true).join(words).expect("only a zero byte can be refused")
+    }
 }
 
 /// A line on a terminal, which is taken away at the end.

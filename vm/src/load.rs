@@ -5,7 +5,7 @@ use std::path::Path;
 use kl_compiler::bytecode::FunctionId;
 use kl_compiler::{Request, Roots};
 use kl_runtime::fiber::State;
-use kl_runtime::scheduler::{self, Options, Outcome};
+use kl_runtime::scheduler::{self, Outcome};
 
 use crate::cli::{EngineKind, Running};
 use crate::compile::{REJECTED, compile, request, say};
@@ -53,11 +53,6 @@ impl Loaded {
         let compiled = ("functions compiled", self.jit.map_or(0, Jit::compiled));
         outcome.stats.iter().chain([&compiled]).for_each(|(name, number)| say(format_args!("{name}: {number}")));
     }
-}
-
-/// The options of an ordinary run, as far as the command line's flags for every kind of run give them.
-pub(crate) fn options(running: &Running) -> Options {
-    Options { workers: running.workers, seed: running.seed, ..Options::default() }
 }
 
 /// Threads that a run leaves behind may use the engine until the process ends.

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use kl_runtime::scheduler::Streams;
+use kl_runtime::scheduler::{Input, Options, Streams};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stream {
@@ -20,9 +20,16 @@ pub(crate) struct Recording(Arc<Mutex<Pieces>>);
 struct Recorder(Recording, Stream);
 
 impl Recording {
-    pub(crate) fn streams(&self) -> Streams {
+    /// The options of a run that writes here. If a signal comes, what it has written is shown, and then `note`.
+    pub(crate) fn options(&self, note: impl Fn() + Send + Sync + 'static) -> Options {
         let recorder = |stream| Box::new(Recorder(self.clone(), stream));
-        Streams { out: recorder(Stream::Out), error: recorder(Stream::Error) }
+        let streams = Streams { out: recorder(Stream::Out), error: recorder(Stream::Error) };
+        let recording = self.clone();
+        let reveal = move || {
+            recording.show();
+            note();
+        };
+        Options { streams, input: Input::Repeated, reveal: Some(Arc::new(reveal)), ..Options::default() }
     }
 
     fn take(&self) -> Pieces {

@@ -10,8 +10,8 @@ use kl_runtime::value::object;
 
 use crate::cli::Cli;
 use crate::compile::{REJECTED, say};
-use crate::explore::{explore, replay_command};
-use crate::load::{Loaded, options};
+use crate::explore::{Replay, explore};
+use crate::load::Loaded;
 
 /// `EX_SOFTWARE`, for a fault of the VM itself.
 const LEAKED: u8 = 70;
@@ -26,17 +26,19 @@ pub(crate) fn run(cli: &Cli) -> Result<u8, u8> {
     }
 
     let outcome = if let Some(count) = running.explore {
-        let last = explore(&loaded, main, running);
+        let replay = Replay::new(&["vm"], running, words);
+        let last = explore(&loaded, main, running, &replay);
         if last.outcome.status == 0 {
             say(format_args!("no failure in {count} seeds"));
         } else {
             last.output.show();
-            say(format_args!("\n{}", last.explain(&replay_command(&[], last.seed, running, &words))));
+            say(format_args!("\n{}", last.explain(&replay)));
         }
         last.outcome
     } else {
         let timeline = cli.timeline.as_deref().map(create_timeline).transpose()?;
-        let options = Options { timeline, fault: cli.fault, handle_signals: true, ..options(running) };
+        let options =
+            Options { timeline, fault: cli.fault, workers: running.workers, seed: running.seed, ..Options::default() };
         scheduler::run(loaded.engine, loaded.start(main), options)
     };
 

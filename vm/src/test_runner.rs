@@ -10,8 +10,8 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::cli::Running;
 use crate::compile::{REJECTED, say};
-use crate::explore::{explore, replay_command};
-use crate::load::{Loaded, options};
+use crate::explore::{Replay, explore};
+use crate::load::Loaded;
 use crate::recording::Recording;
 
 const FAILED: u8 = 1;
@@ -79,21 +79,22 @@ fn test_file(file: &Path, filter: &str, running: &Running, tally: &mut Tally) ->
 /// Runs a test, and gives all that there is to say if it fails.
 fn failure(loaded: &Loaded, test: FunctionId, file: &Path, running: &Running) -> Option<String> {
     let (outcome, output, advice) = if loaded.image.program.is_simulated {
-        let last = explore(loaded, test, running);
-        let rest = [format!("--filter={}", loaded.image.program.functions[test].name), file.display().to_string()];
-        let advice = last.explain(&replay_command(&["test"], last.seed, running, &rest));
+        let rest = vec![format!("--filter={}", loaded.image.program.functions[test].name), file.display().to_string()];
+        let replay = Replay::new(&["vm", "test"], running, rest);
+        let last = explore(loaded, test, running, &replay);
+        let advice = last.explain(&replay);
         (last.outcome, last.output, advice)
     } else {
         let output = Recording::default();
-        let options = Options { streams: output.streams(), ..options(running) };
+        let options = Options { workers: running.workers, ..output.options(|| {}) };
         (scheduler::run(loaded.engine, loaded.start(test), options), output, String::new())
     };
     if running.stats {
         loaded.show_stats(&outcome);
     }
     let (text, status) = (output.text(), outcome.status);
-    let text = if text.is_empty() { format!("it exited with status {status}") } else { text };
-    (status != 0).then(|| format!("{}\n{advice}", text.trim_end()))
+    let line_end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    (status != 0).then(|| format!("{text}{line_end}it exited with status {status}\n{advice}"))
 }
 
 /// With standard output gone, the exit status is all that is left to tell.

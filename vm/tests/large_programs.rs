@@ -30,6 +30,36 @@ fn items_and_parts() {
 }
 
 #[test]
+fn parameters() {
+    let (parameters, arguments) = (each(1100, ", ", |i| format!("p{i}: Wide")), each(1100, ", ", |_| "wide".into()));
+    let (fields, values) = (each(8, ", ", |i| format!("f{i}: int")), each(8, ", ", |i| format!("f{i}: {i}")));
+    prints(
+        format!(
+            "struct Wide {{ {fields} }} fn f({parameters}) -> int {{ if p0.f0 > 0 {{ f({}) }} else {{ p1099.f7 }} }}
+             fn main() {{ let wide = Wide({values}); print(f({arguments})); }}",
+            arguments.replace("wide", "p1")
+        ),
+        7,
+    );
+}
+
+#[test]
+fn variables_on_the_heap_count_toward_the_stack() {
+    let (bindings, sum) = (each(500, " ", |i| format!("let v{i} = n + {i};")), each(500, " + ", |i| format!("v{i}")));
+    for kind in ["fn", "pausable fn"] {
+        let pause = if kind == "fn" { "" } else { "yield_now();" };
+        let source = format!(
+            "{kind} dive(n: int, inout depth: int) -> int {{ depth = n; {bindings} if n % 1000 == 0 {{ {pause} }} dive(n + 1, inout depth) + {sum} }}
+             pausable fn main() {{
+                 var depth = 0;
+                 try {{ dive(0, inout depth); }} catch error {{ print((error.kind, depth < 150_000)); }}
+             }}"
+        );
+        prints(source, "(\"stack_overflow\", true)");
+    }
+}
+
+#[test]
 fn arms() {
     let arms = each(N, ", ", |i| format!("{i} => \"arm number {i}\""));
     prints(format!("fn main() {{ print(match [9999][0] {{ {arms}, _ => \"\" }}); }}"), "arm number 9999");
@@ -134,6 +164,7 @@ fn input_past_a_limit_gets_a_short_message() {
         format!("fn main() {{ print({}1); }}", "1 + ".repeat(megabyte)),
         format!("fn main() {{ print({}1); }}", "-".repeat(megabyte)),
         format!("fn f(x: {}int{}) {{}} fn main() {{}}", "List<".repeat(100_000), ">".repeat(100_000)),
+        format!("fn f({}) {{}} fn main() {{}}", each(N + 1, ", ", |i| format!("p{i}: int"))),
         format!("fn main() {{}} // {}", "x".repeat(17 * megabyte)),
     ];
     for source in sources {

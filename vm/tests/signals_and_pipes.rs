@@ -87,7 +87,10 @@ fn a_closed_pipe_ends_the_run_quietly() {
 #[test]
 fn the_two_streams_keep_their_order() {
     let mut file = tempfile::Builder::new().suffix(".kl").tempfile().unwrap();
-    file.write_all(br#"fn main() { print(1); eprint(2); write(3); eprint(4); print(5); }"#).unwrap();
+    let source = r#"import os; pausable fn main() {
+        print(1); eprint(2); write(3); eprint(4); print(5); os.start("sh", ["-c", "echo 6 >&2"], [:], "").wait();
+    }"#;
+    file.write_all(source.as_bytes()).unwrap();
     let (reader, writer) = std::io::pipe().unwrap();
     let status = Command::new(env!("CARGO_BIN_EXE_vm"))
         .arg(file.path())
@@ -96,7 +99,7 @@ fn the_two_streams_keep_their_order() {
         .status()
         .unwrap();
     assert!(status.success());
-    assert_eq!(std::io::read_to_string(reader).unwrap(), "1\n2\n34\n5\n");
+    assert_eq!(std::io::read_to_string(reader).unwrap(), "1\n2\n34\n5\n6\n");
 }
 
 #[test]
@@ -117,6 +120,53 @@ fn sigquit_lists_the_tasks_and_the_run_goes_on() {
         assert!(report.contains("2 tasks unfinished") && report.contains("in clerk at"), "{report}");
     }
     assert!(script.child.try_wait().unwrap().is_none());
+}
+
+#[test]
+fn a_signal_shows_a_failure_that_could_still_be_joined() {
+    let source = r#"pausable fn main() {
+        let task = spawn { throw "lost"; };
+        while !task.is_done() { sleep(1); }
+        print("ready"); sleep(3_600_000); task.join();
+    }"#;
+    let mut script = Script::start(&[], source);
+    script.expect_output("ready");
+    script.signal("QUIT");
+    read_up_to(script.child.stderr.as_mut().unwrap(), "nothing has joined or watched it yet");
+    script.signal("TERM");
+    assert!(script.errors().contains("nothing joined or watched it"));
+}
+
+#[test]
+fn a_report_that_cannot_be_written_does_not_hold_up_the_end() {
+    let mut script = Script::start(&[], r#"pausable fn main() { sleep(50); loop { print("line"); } }"#);
+    script.expect_output("line");
+    ["QUIT", "TERM"].into_iter().for_each(|signal| script.signal(signal));
+    assert_eq!(script.child.wait().unwrap().signal(), Some(15));
+}
+
+#[test]
+fn a_test_or_a_search_answers_signals_and_shows_what_it_kept_back() {
+    // The child shares standard error, which therefore ends only once it has been killed.
+    let source = r#"import os;
+        pausable fn main() {
+            eprint("kept back");
+            os.start("sh", ["-c", "sleep 0.2; echo ready >&2; sleep 3600"], [:], "").wait();
+        }
+        test "hangs" { main(); }"#;
+    for (options, last_words) in [(&["test"][..], "kept back"), (&["--explore", "5"], "vm --seed 1 ")] {
+        let mut script = Script::start(options, source);
+        read_up_to(script.child.stderr.as_mut().unwrap(), "ready");
+        script.signal("TERM");
+        assert!(script.errors().contains(last_words));
+
+        let mut script = Script::start(options, source);
+        read_up_to(script.child.stderr.as_mut().unwrap(), "ready");
+        script.signal("QUIT");
+        read_up_to(script.child.stderr.as_mut().unwrap(), "1 task unfinished");
+        script.signal("TERM");
+        assert_eq!(script.child.wait().unwrap().signal(), Some(15));
+    }
 }
 
 #[test]

@@ -145,6 +145,41 @@ fn what_several_workers_promise_is_kept() {
 }
 
 #[test]
+fn plain_code_holds_up_nobody() {
+    assert_is_not_blamed(
+        "import time;
+         fn compute(ms: int) { let start = time.now_ms(); while time.now_ms() - start < ms { } }
+         pausable fn main() {
+             let job = spawn compute(20);
+             timeout(15, pausable fn() { sleep(1); sleep(1); });
+             job.join();
+         }",
+    );
+}
+
+#[test]
+fn a_background_task_in_plain_code_is_left_behind() {
+    let source = "
+        import time;
+        fn spin() { loop { time.now_ms(); } }
+        pausable fn main() { (spawn spin()).background(); sleep(10); print(\"done\"); }";
+    assert_eq!(simulate(source, 1), Run { status: 0, stdout: "done\n".into(), stderr: String::new() });
+}
+
+#[test]
+fn every_seed_and_every_test_gets_the_whole_input() {
+    let check = r#"assert_eq((io.read_line(), io.read_all()), (Some("one"), "two\n"));"#;
+    let source =
+        format!(r#"import io; pausable fn main() {{ {check} }} test "a" {{ main(); }} test "b" {{ main(); }}"#);
+    let folder = Folder::with("a.kl", source);
+    folder.write("input", "one\ntwo\n");
+    for words in [&["--explore", "20", "a.kl"][..], &["test"]] {
+        let run = process::finish(folder.command(words).stdin(fs::File::open(folder.path().join("input")).unwrap()));
+        assert_eq!(run.status, 0, "{run:?}");
+    }
+}
+
+#[test]
 fn exit_ends_one_run_and_runs_no_defer() {
     let source = |status| {
         format!(

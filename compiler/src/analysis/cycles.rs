@@ -1,5 +1,7 @@
 //! Finds the cycles of a graph, such as recursive functions or recursive types, by Tarjan's algorithm.
 
+use crate::bytecode::{Callee, Function};
+
 pub(crate) struct Cycles {
     /// For each node, whether a path leads from it back to it.
     pub(crate) on_cycle: Vec<bool>,
@@ -13,6 +15,18 @@ struct Search<'a> {
     places: Vec<Option<usize>>,
     stack: Vec<usize>,
     found: Cycles,
+}
+
+/// Of the graph of direct calls.
+pub(crate) fn of_calls(functions: &[Function]) -> Cycles {
+    let callees = |function: &Function| {
+        let known = function.calls().filter_map(|call| match call.callee {
+            Callee::Function(callee) => Some(callee.index()),
+            _ => None,
+        });
+        known.collect()
+    };
+    find(&functions.iter().map(callees).collect::<Vec<_>>())
 }
 
 pub(crate) fn find(edges: &[Vec<usize>]) -> Cycles {

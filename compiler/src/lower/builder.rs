@@ -231,10 +231,14 @@ impl<'t> Builder<'_, 't> {
         *self.changes.entry(variable).or_default() += 1;
     }
 
+    pub(super) fn has_changed(&self, held: &Held) -> bool {
+        self.hold(held.reg).changes != held.changes
+    }
+
     /// The operands as they were when each was held. Only a variable that has been changed since is copied.
     pub(super) fn settle(&mut self, held: Vec<Held>) -> Vec<Reg> {
-        let mut settle = |Held { reg, changes, block, position }| {
-            if self.changes.get(&reg).copied().unwrap_or(0) == changes {
+        let mut settle = |held @ Held { reg, block, position, .. }: Held| {
+            if !self.has_changed(&held) {
                 return reg;
             }
             let to = self.temporary(self.type_of(reg));

@@ -35,6 +35,32 @@ fn is_quiet(index: &Expr) -> bool {
     is_atom(index) || matches!(&index.kind, ExprKind::Binary(_, left, right) if is_atom(left) && is_atom(right))
 }
 
+/// Whether two expressions name one place, by indexes that are variables or literals.
+fn is_same_place(a: &Expr, b: &Expr) -> bool {
+    let is_same_index = |a: &Expr, b: &Expr| match (&a.kind, &b.kind) {
+        (ExprKind::Local(a), ExprKind::Local(b)) => a == b,
+        (ExprKind::Literal(a), ExprKind::Literal(b)) => a == b,
+        _ => false,
+    };
+    match (&a.kind, &b.kind) {
+        (ExprKind::Local(a), ExprKind::Local(b)) => a == b,
+        (ExprKind::Field(a, first), ExprKind::Field(b, second)) => first == second && is_same_place(a, b),
+        (ExprKind::Index(a, first), ExprKind::Index(b, second)) => is_same_index(first, second) && is_same_place(a, b),
+        _ => false,
+    }
+}
+
+/// `a` and `b`, if the value is `place + a + b`; and otherwise none.
+fn addends<'t>(place: &Expr, mut value: &'t Expr) -> Vec<&'t Expr> {
+    let mut addends = Vec::new();
+    while let ExprKind::Binary(BinaryOperator::Add, left, right) = &value.kind {
+        addends.push(&**right);
+        value = left;
+    }
+    addends.reverse();
+    if is_same_place(place, value) { addends } else { Vec::new() }
+}
+
 impl<'t> Builder<'_, 't> {
     pub(super) fn load(&mut self, to: Reg, place: Place) {
         if place.steps.is_empty() {
@@ -96,10 +122,30 @@ impl<'t> Builder<'_, 't> {
         }
     }
 
-    pub(super) fn assign(&mut self, place: &'t Expr, operator: Option<BinaryOperator>, value: &'t Expr) {
+    pub(super) fn assign(&mut self, place: &'t Expr, mut operator: Option<BinaryOperator>, value: &'t Expr) {
         let mut held = Vec::new();
         let mut slot = self.slot(place, &mut held);
-        let value = self.expression(value);
+        let ty = self.resolve(place.ty);
+        let value = match &addends(place, value)[..] {
+            [first, rest @ ..] if operator.is_none() && self.layout(ty).is_counted() => {
+                // This is `+=`, which works in place, unless the right side changes the variable.
+                let (old, root) = (self.peek(&slot, ty), self.hold(slot.root()));
+                let more = self.temporary(ty);
+                self.expression_into(more, first);
+                for addend in rest {
+                    let next = self.expression(addend);
+                    self.append(more, next);
+                }
+                if self.has_changed(&root) {
+                    self.append(old, more);
+                    old
+                } else {
+                    operator = Some(BinaryOperator::Add);
+                    more
+                }
+            }
+            _ => self.expression(value),
+        };
         held.push(self.hold(value));
         self.note_change(slot.root());
         let mut operands = self.settle(held).into_iter();

@@ -1,6 +1,7 @@
 //! Makes bytecode smaller and faster before it is woven, so that both engines gain and count their ticks alike.
 
 mod inline;
+mod replace;
 mod ticks;
 mod tidy;
 
@@ -10,22 +11,17 @@ use crate::analysis::cycles;
 use crate::bytecode::{Callee, Function, FunctionId, Op, Program};
 
 pub(crate) fn optimise(program: &mut Program) {
-    program.functions.iter_mut().for_each(tidy);
-    let cycles = cycles::find(&program.functions.iter().map(callees).collect::<Vec<_>>());
+    for function in &mut program.functions {
+        tidy(function);
+        replace::take_what_is_replaced(function, &program.types);
+    }
+    let cycles = cycles::of_calls(&program.functions);
     for &index in &cycles.bottom_up {
         ticks::place_entry_tick(&mut program.functions[index], cycles.on_cycle[index], &cycles.on_cycle);
         inline::into(program, FunctionId(index as u32), &cycles.on_cycle);
         remove_needless_stack_check(&mut program.functions[index]);
         tidy(&mut program.functions[index]);
     }
-}
-
-fn callees(function: &Function) -> Vec<usize> {
-    let known = function.calls().filter_map(|call| match call.callee {
-        Callee::Function(callee) => Some(callee.index()),
-        _ => None,
-    });
-    known.collect()
 }
 
 /// A function that calls no other fits in the reserve that is kept for natives.

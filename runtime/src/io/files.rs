@@ -1,4 +1,4 @@
-//! Files, folders and standard input. Every call is made on the pool.
+//! Files and folders, with standard input as a file. Every call is made on the pool.
 
 use std::ffi::CString;
 use std::fmt::{self, Display};
@@ -6,7 +6,7 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 use std::pin::Pin;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 
 use parking_lot::Mutex;
@@ -20,10 +20,6 @@ use crate::value::{MAX_BYTES, Text};
 
 /// Each read that fills its chunk doubles the next, between these. Larger ones save trips to the pool and cost memory.
 const CHUNK_BYTES: (usize, usize) = (16 << 10, 512 << 10);
-
-/// Standard input belongs to the process, and so does what has been read ahead from it.
-static STANDARD_INPUT: LazyLock<Reader<File>> =
-    LazyLock::new(|| File::reader("standard input".into(), Box::new(io::stdin())));
 
 /// An open file that is read from start to end.
 pub struct File {
@@ -41,7 +37,7 @@ struct Open {
 }
 
 impl File {
-    fn reader(name: String, source: Box<dyn Read + Send>) -> Reader<File> {
+    pub(super) fn reader(name: String, source: Box<dyn Read + Send>) -> Reader<File> {
         let open = Open { source: Arc::new(Mutex::new(source)), chunk_bytes: CHUNK_BYTES.0, job: None, waker: None };
         Reader::new(File { name, state: Mutex::new(Some(open)) })
     }
@@ -81,10 +77,6 @@ impl Supply for File {
         let open = self.state.lock().take();
         open.and_then(|open| open.waker).into_iter().for_each(Waker::wake);
     }
-}
-
-pub fn standard_input() -> &'static Reader<File> {
-    &STANDARD_INPUT
 }
 
 async fn on_path<T: Send + 'static>(

@@ -8,6 +8,7 @@ mod endpoint;
 mod fault;
 pub mod files;
 pub mod http;
+mod input;
 pub mod net;
 mod output;
 mod outside;
@@ -17,6 +18,7 @@ pub mod reader;
 mod turns;
 
 pub(crate) use clock::Clock;
+pub use input::Input;
 pub use output::Streams;
 pub(crate) use output::{Broken, Output};
 pub use outside::Outside;

@@ -118,7 +118,9 @@ fn look_up(address: &str) -> io::Result<Vec<SocketAddr>> {
     if !address.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok()) {
         return Err(fault::unfit("an address is `host:port`, with a port from 0 to 65535"));
     }
-    Ok(address.to_socket_addrs().map_err(|error| fault::coded("dns", error))?.collect())
+    // With no descriptor to spare, the resolver says that the name is unknown.
+    let explain = |error| std::io::pipe().err().unwrap_or_else(|| fault::coded("dns", error));
+    Ok(address.to_socket_addrs().map_err(explain)?.collect())
 }
 
 impl Display for Socket {

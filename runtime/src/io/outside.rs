@@ -1,15 +1,20 @@
-//! What one run keeps of the outside between calls: its children, its idle HTTP connections, and the wait for Ctrl-C.
+//! What one run keeps of the outside between calls: its standard input, its children, its idle HTTP connections, and
+//! the wait for Ctrl-C.
 
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
 use super::child::Children;
+use super::files::File;
 use super::http::Client;
+use super::input::Input;
 use super::poller::Sources;
+use super::reader::Reader;
 use super::turns::Event;
 
 pub struct Outside {
+    pub input: Arc<Reader<File>>,
     pub children: Arc<Children>,
     pub client: Arc<Client>,
     /// Only those who wait hold it.
@@ -17,10 +22,11 @@ pub struct Outside {
 }
 
 impl Outside {
-    pub(crate) fn new(sources: &Arc<Sources>) -> Outside {
+    pub(crate) fn new(sources: &Arc<Sources>, input: Input) -> Outside {
         raise_file_limit();
         let (children, client) = (Children::new(sources.clone()), Client::new(sources.clone()));
-        Outside { children: children.into(), client: client.into(), interrupt: Mutex::default() }
+        let input = File::reader("standard input".into(), input.source()).into();
+        Outside { input, children: children.into(), client: client.into(), interrupt: Mutex::default() }
     }
 
     pub fn next_interrupt(&self) -> impl Future<Output = ()> + use<> {

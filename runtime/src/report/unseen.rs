@@ -53,6 +53,13 @@ impl Reporter {
         }
     }
 
+    /// Shows all that is in the ledger, and leaves it there.
+    pub(crate) fn preview(&self) {
+        for (origin, failure) in self.ledger.lock().values() {
+            self.show(failure, &format!("{} failed, and nothing has joined or watched it yet", self.name(*origin)));
+        }
+    }
+
     fn report_unjoined(&self, origin: Origin, failure: &Failure) {
         self.report(failure, &format!("{} failed, and nothing joined or watched it", self.name(origin)));
     }
@@ -64,6 +71,10 @@ impl Reporter {
     /// An error that left `main` has no note.
     pub(crate) fn report(&self, failure: &Failure, note: &str) {
         self.any_reported.store(true, Relaxed);
+        self.show(failure, note);
+    }
+
+    fn show(&self, failure: &Failure, note: &str) {
         let error = failure.error();
         let code = if error.code.is_empty() { String::new() } else { format!(" ({})", error.code) };
         let mut text = format!("error: uncaught `{}`{code}: {}\n", error.kind, error.message);

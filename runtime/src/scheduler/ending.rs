@@ -10,6 +10,9 @@ use crate::task::Task;
 use crate::task::claim::Phase;
 use crate::value::Handle;
 
+/// How long the end waits for a background task to leave plain code and run its `defer`s.
+pub(super) const GRACE_NS: u64 = 500_000_000;
+
 /// A task that changes during the walk is counted by that change, since its lock shows it the flag.
 pub(super) fn begin_counting(shared: &Shared) {
     shared.main_returned.store(true, Relaxed);
@@ -49,11 +52,12 @@ pub(super) fn deadlock(shared: &Shared, reason: &str) {
     });
 }
 
-/// Plain code cannot be cancelled, so a background task that stays in it is left behind.
-pub(super) fn abandon_background(shared: &Shared) {
+/// Plain code cannot be cancelled, so a background task that stays in it is left behind. Such a task is running,
+/// or queued if a simulation has switched it out.
+pub(super) fn abandon_background(shared: &Shared, phase: Phase) {
     let is_lost = |task: &Handle<Task>| {
         let record = task.lock();
-        record.background && record.claim.phase() == Phase::Running && record.depths.shields == 0
+        record.background && record.claim.phase() == phase && record.depths.shields == 0
     };
     if shared.unfinished_tasks().iter().all(is_lost) {
         shared.reporter.settle();

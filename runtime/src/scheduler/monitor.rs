@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::ending;
 use super::seat::Seat;
 use super::shared::Shared;
+use crate::task::claim::Phase;
 
 /// Also how late a busy worker may serve timers and I/O, and how long output may wait. Shorter costs more wake-ups.
 pub(super) const PERIOD: Duration = Duration::from_millis(1);
@@ -30,8 +31,7 @@ const FEW_SWITCHES: u64 = 250;
 /// the second core gives.
 const MANY_MESSAGES: u64 = 2000;
 
-/// Periods that the end of a program waits for a background task to leave plain code and run its `defer`s.
-const GRACE_PERIODS: u32 = 500;
+const GRACE_PERIODS: u32 = (ending::GRACE_NS as u128 / PERIOD.as_nanos()) as u32;
 
 pub(super) struct Monitor {
     limit: usize,
@@ -92,7 +92,7 @@ impl Monitor {
         shared.crowded.store(moving > self.limit, Relaxed);
         if longest_turn > 0 && longest_turn % GRACE_PERIODS == 0 && shared.sweeping.load(Relaxed) {
             shared.solo.0.end();
-            ending::abandon_background(shared);
+            ending::abandon_background(shared, Phase::Running);
         }
         if moving >= self.limit {
             return false;

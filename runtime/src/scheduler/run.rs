@@ -6,15 +6,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
-use super::attendants::{Flusher, SignalListener};
+use super::flusher::Flusher;
 use super::monitor::{Monitor, PERIOD};
 use super::seat::Seat;
 use super::shared::{Finale, MAX_THREADS, Shared};
+use super::signals::{self, Reveal};
 use super::simulation::{Fault, Simulation};
 use super::worker::Worker;
 use crate::failure::Site;
 use crate::fiber::State;
-use crate::io::{Broken, Clock, Streams};
+use crate::io::{Broken, Clock, Input, Streams};
 use crate::report::Frame;
 
 /// The native stack of every worker. It is address space, of which only the part in use takes memory; it must hold
@@ -41,9 +42,10 @@ pub struct Options {
     pub seed: Option<u64>,
     pub fault: Option<Fault>,
     pub streams: Streams,
+    pub input: Input,
     pub timeline: Option<Box<dyn Write + Send>>,
-    /// Whether to take over `SIGINT`, `SIGTERM` and `SIGQUIT`. They belong to the process, and are not given back.
-    pub handle_signals: bool,
+    /// For streams that keep the output back, as those of a test or a search do.
+    pub reveal: Option<Reveal>,
 }
 
 pub struct Outcome {
@@ -69,9 +71,11 @@ pub fn with_simulator<T>(body: impl FnOnce(&Simulator) -> T) -> T {
 
 impl Simulator {
     /// As [`run`], for options with a seed. It must be called near the top of the body of [`with_simulator`].
-    pub fn run(&self, engine: &'static dyn Engine, main: State, options: Options) -> Outcome {
+    pub fn run(&self, engine: &'static dyn Engine, main: State, mut options: Options) -> Outcome {
+        let reveal = options.reveal.take();
         first_worker(engine, main, options).map_or_else(not_started, |mut worker| {
             let shared = worker.shared.clone();
+            signals::answer_for(&shared, reveal);
             shared.solo.0.perform(|| engine.work(&mut worker));
             conclude(&shared, worker.simulation.as_deref())
         })
@@ -85,16 +89,16 @@ fn not_started(error: io::Error) -> Outcome {
 
 fn first_worker(engine: &'static dyn Engine, main: State, options: Options) -> io::Result<Worker> {
     let (locate, clock) = (Box::new(|site| engine.frames(site)), Clock::start(options.seed.is_some()));
-    let mut worker = Worker::new(Shared::new(options.streams, locate, clock, options.timeline)?, 0);
+    let mut worker = Worker::new(Shared::new(options.streams, options.input, locate, clock, options.timeline)?, 0);
     options.seed.into_iter().for_each(|seed| worker.simulate(seed, options.fault));
     let site = main.layout().site;
     worker.spawn(main, site);
     Ok(worker)
 }
 
-fn try_run(engine: &'static dyn Engine, main: State, options: Options) -> io::Result<Outcome> {
-    let (workers, handle_signals) =
-        (options.seed.map(|_| NonZeroUsize::MIN).or(options.workers), options.handle_signals);
+fn try_run(engine: &'static dyn Engine, main: State, mut options: Options) -> io::Result<Outcome> {
+    let workers = options.seed.map(|_| NonZeroUsize::MIN).or(options.workers);
+    let mut unanswered = Some(options.reveal.take());
     let first = first_worker(engine, main, options)?;
     let (shared, solo) = (first.shared.clone(), first.shared.clone());
     let mut threads = vec![start_thread(move || solo.solo.0.perform(|| work(engine, first)))?];
@@ -102,10 +106,10 @@ fn try_run(engine: &'static dyn Engine, main: State, options: Options) -> io::Re
     let workers = workers.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
     let mut monitor = Monitor::new(workers.min(MAX_THREADS));
     let mut flusher = Flusher::default();
-    let mut listener = None;
     while shared.idle.pace_monitor(PERIOD) {
-        if handle_signals {
-            listener.get_or_insert_with(|| SignalListener::start(&shared));
+        // A run that ends within the first period is spared the thread.
+        if let Some(reveal) = unanswered.take() {
+            signals::answer_for(&shared, reveal);
         }
         if shared.reporter.output.is_unflushed() {
             flusher.flush_soon(&shared);

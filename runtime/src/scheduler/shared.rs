@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::idle::{Idle, Outlook};
 use super::seat::Seat;
 use super::timers::Timers;
-use crate::io::{Broken, Clock, Output, Outside, Poller, Sources, Streams};
+use crate::io::{Broken, Clock, Input, Output, Outside, Poller, Sources, Streams};
 use crate::report::{Locate, Reporter, Timeline};
 use crate::sync::atomic;
 use crate::sync::solo::{self, Solo};
@@ -61,6 +61,7 @@ pub(super) struct Shared {
 impl Shared {
     pub(super) fn new(
         streams: Streams,
+        input: Input,
         locate: Box<Locate>,
         clock: Clock,
         timeline: Option<Box<dyn Write + Send>>,
@@ -81,7 +82,7 @@ impl Shared {
             solo: Apart(Solo::new()),
             seats: (0..MAX_THREADS).map(|_| OnceLock::new()).collect(),
             idle: Idle::new(poller, Box::new(move || bell.ring())),
-            outside: Outside::new(&sources),
+            outside: Outside::new(&sources, input),
             sources,
             clock,
             timeline: timeline.map(|file| Timeline::new(file, reporter.clone())),

@@ -5,6 +5,7 @@
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hasher};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
@@ -115,6 +116,8 @@ fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, question: Question) -> Option<Orde
 /// Seeded anew for each process, so that no input can be made to collide. A map's order does not depend on it.
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
+static NANS: AtomicU64 = AtomicU64::new(0);
+
 fn hash_parts(value: ValueRef<'_>) -> u64 {
     let mut hasher = HASHER.build_hasher();
     let mut stack = SmallVec::<[Parts<'_>; 4]>::new();
@@ -122,6 +125,8 @@ fn hash_parts(value: ValueRef<'_>) -> u64 {
     loop {
         match next.map(ValueRef::view) {
             Some(View::Int(value)) => hasher.write_i64(value),
+            // NaN equals nothing, so each one is a new key. With one hash they would all collide.
+            Some(View::Float(value)) if value.is_nan() => hasher.write_u64(NANS.fetch_add(1, Relaxed)),
             // Adding zero makes the two zeros, which are equal, one.
             Some(View::Float(value)) => hasher.write_u64((value + 0.0).to_bits()),
             Some(View::Bool(value)) => hasher.write_u8(value.into()),

@@ -28,6 +28,8 @@ pub(crate) struct Linked {
     /// For each `pc`, the start's included.
     pub(crate) layouts: Vec<&'static Layout>,
     pub(crate) result: &'static Shape,
+    /// The size of the record that holds its variables, if it has so many that they are on the heap.
+    pub(crate) frame_words: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +44,7 @@ pub(crate) enum Link {
 impl Image {
     pub(crate) fn link(program: Program, arguments: Vec<String>) -> &'static Image {
         let shapes = shapes::shapes(&program.types);
-        let mut linker = Linker { shapes: &shapes, awaited: Vec::new(), transfer_words: 0 };
+        let mut linker = Linker { types: &program.types, shapes: &shapes, awaited: Vec::new(), transfer_words: 0 };
         let functions: Vec<Linked> =
             program.functions.iter().zip(0..).map(|(each, id)| linker.function(each, id)).collect();
         let Linker { awaited, transfer_words, .. } = linker;
@@ -77,6 +79,7 @@ impl Image {
 }
 
 struct Linker<'a> {
+    types: &'a [Type],
     shapes: &'a [&'static Shape],
     awaited: Vec<Option<&'static NativeCall>>,
     transfer_words: usize,
@@ -117,7 +120,12 @@ impl Linker<'_> {
             let (number, variables) = (first_number + pc, self.variables(function, saved));
             &*Box::leak(Box::new(Layout { pc, function: id, number, site: Site(site.0), capacity, variables }))
         };
-        Linked { links, layouts: states.iter().zip(0..).map(layout).collect(), result }
+        let frame = function.registers.iter().find_map(|register| match &self.types[register.ty.index()].kind {
+            TypeKind::Aggregate(Aggregate { form: Form::Frame, variants, .. }) => Some(&variants[0].fields),
+            _ => None,
+        });
+        let frame_words = frame.into_iter().flatten().map(|field| self.shapes[field.ty.index()].words).sum();
+        Linked { links, layouts: states.iter().zip(0..).map(layout).collect(), result, frame_words }
     }
 
     fn variables(&self, function: &Function, saved: &[Reg]) -> Box<[Variable]> {

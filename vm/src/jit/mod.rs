@@ -17,11 +17,11 @@ use kl_runtime::fiber::{Layout, State};
 use kl_runtime::value::Word;
 
 use self::backend::Backend;
-use self::translate::{Entry, Linkage};
+use self::translate::{Entry, Linkage, STACK_PER_HEAP_WORD};
 use crate::context::{Context, NativeCall, NativeFn, Outcome, Runner};
 use crate::image::Image;
 
-/// How much stack a saved frame counts as. Without this, runaway recursion that gets preempted would fill the heap.
+/// How much stack a small saved frame counts as. Without this, runaway recursion that gets preempted would fill the heap.
 const SAVED_FRAME_BYTES: usize = 256;
 
 /// A start or resume entry. It takes the words of its state, and how the call that it was paused in has ended.
@@ -42,6 +42,8 @@ struct Landing {
     /// A copy of the function's start or resume entry, or null.
     code: AtomicPtr<u8>,
     finish: Option<(NativeFn, &'static NativeCall)>,
+    /// How many small frames one of them counts as.
+    weight: u32,
 }
 
 impl Jit {
@@ -49,11 +51,17 @@ impl Jit {
     pub(crate) fn new(image: &'static Image) -> Result<Jit, String> {
         let backend = Backend::new()?;
         let entries = [(); 3].map(|()| image.program.functions.iter().map(|_| AtomicPtr::new(null_mut())).collect());
-        let landing = |awaited: &Option<&'static NativeCall>| Landing {
+        let landing = |(awaited, weight): (&Option<&'static NativeCall>, u32)| Landing {
             code: AtomicPtr::new(null_mut()),
             finish: awaited.and_then(|native| Some((native.finish?, native))),
+            weight,
         };
-        let landings = image.awaited.iter().map(landing).collect();
+        let weights = (0..image.program.functions.len() as u32).flat_map(|function| {
+            let linked = image.linked(FunctionId(function));
+            let bytes = (linked.layouts[0].capacity + linked.frame_words) * STACK_PER_HEAP_WORD;
+            std::iter::repeat_n(1 + (bytes / SAVED_FRAME_BYTES) as u32, linked.layouts.len())
+        });
+        let landings = image.awaited.iter().zip(weights).map(landing).collect();
         Ok(Jit { image, entries, landings, backend: Mutex::new(backend), compiled: AtomicU64::new(0) })
     }
 
@@ -143,14 +151,14 @@ impl Runner for Jit {
             if outcome != Outcome::Paused {
                 context.outermost = state.layout().function;
                 state = state.discard().ok_or(outcome)?;
+                *context.worker.saved_frames() -= landing.weight;
                 landing = self.landing(&state);
-                *context.worker.saved_frames() -= 1;
             }
         }
         while let Some(mut callee) = context.captured.pop() {
             std::mem::forget(callee.caller_mut().replace(state));
             state = callee;
-            *context.worker.saved_frames() += 1;
+            *context.worker.saved_frames() += self.landing(&state).weight;
         }
         Ok(state)
     }

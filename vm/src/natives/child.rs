@@ -35,6 +35,8 @@ natives!(
         if !dir.is_empty() {
             command.current_dir(dir);
         }
+        // The child writes to our standard error.
+        worker.flush_output();
         worker.outside().children.start(command.envs(env.strings())).map(Handle::new)
     }
 

@@ -1,6 +1,5 @@
 //! The natives of the module `io`.
 
-use kl_runtime::io::files::standard_input;
 use kl_runtime::io::reader::Portion;
 use kl_runtime::scheduler::Worker;
 
@@ -8,24 +7,29 @@ use super::binding::natives;
 use super::waiting::{Waited, byte_count, read};
 use crate::context::NativeCall;
 
+fn read_input(worker: &mut Worker, call: &NativeCall, portion: Portion) -> Waited {
+    let input = worker.outside().input.clone();
+    read(worker, call, &input, |input| input, portion)
+}
+
 natives!(
     #[native("io.read", finish = Worker::finish_future)]
     fn read_some(worker: &mut Worker, call: &NativeCall, max: i64) -> Waited {
-        read(worker, call, &(), |()| standard_input(), Portion::UpTo(byte_count(max)?))
+        read_input(worker, call, Portion::UpTo(byte_count(max)?))
     }
 
     #[native("io.read_line", finish = Worker::finish_future)]
     fn read_line(worker: &mut Worker, call: &NativeCall) -> Waited {
-        read(worker, call, &(), |()| standard_input(), Portion::Line)
+        read_input(worker, call, Portion::Line)
     }
 
     #[native("io.read_line_bytes", finish = Worker::finish_future)]
     fn read_line_bytes(worker: &mut Worker, call: &NativeCall, max: i64) -> Waited {
-        read(worker, call, &(), |()| standard_input(), Portion::LineBytes(byte_count(max)?))
+        read_input(worker, call, Portion::LineBytes(byte_count(max)?))
     }
 
     #[native("io.read_all", finish = Worker::finish_future)]
     fn read_all(worker: &mut Worker, call: &NativeCall) -> Waited {
-        read(worker, call, &(), |()| standard_input(), Portion::Rest)
+        read_input(worker, call, Portion::Rest)
     }
 );

@@ -1,4 +1,4 @@
-//! The pause sites that a simulated run has after each step.
+//! The pause sites that a simulated run has after each step and each lap.
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::{Step, Worker};
@@ -29,7 +29,7 @@ const STEPS: &[&str] = &[
 
 /// Whether a simulated run may switch tasks after a call of this native.
 pub(super) fn is_step(binding: &Binding) -> bool {
-    binding.finish.is_some() || STEPS.contains(&binding.name)
+    (binding.finish.is_some() && !binding.name.starts_with("switch.")) || STEPS.contains(&binding.name)
 }
 
 fn go_on(_: &mut Worker) -> Step<()> {
@@ -40,6 +40,15 @@ natives!(
     #[native("switch.after_step", finish = go_on)]
     fn after_step(context: &mut Context<'_>) -> Step<()> {
         if context.generators_running > 0 { Step::Ready(()) } else { context.worker.switch() }
+    }
+
+    #[native("switch.after_lap", finish = go_on)]
+    fn after_lap(context: &mut Context<'_>) -> Step<()> {
+        if context.worker.count_lap() && context.generators_running == 0 {
+            context.worker.switch()
+        } else {
+            Step::Ready(())
+        }
     }
 
     #[native("switch.after_wait", finish = go_on)]

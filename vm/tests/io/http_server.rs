@@ -170,6 +170,23 @@ fn a_client_that_drips_a_head_or_reads_nothing_is_dropped() {
 }
 
 #[test]
+fn a_client_that_reads_slowly_is_not_dropped() {
+    let server = Server::start(2000);
+    let mut stream = server.send("GET /large HTTP/1.1\r\nconnection: close\r\n\r\n");
+    let mut piece = [0; 16 << 10];
+    for _ in 0..70 {
+        stream.read_exact(&mut piece).unwrap();
+        thread::sleep(Duration::from_millis(50));
+    }
+    assert!(70 * piece.len() as u64 + std::io::copy(&mut stream, &mut std::io::sink()).unwrap() > 32 << 20);
+}
+
+#[test]
+fn the_opening_of_http_2_gets_400() {
+    assert!(Server::start(NEVER_MS).exchange("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n").starts_with("HTTP/1.1 400 "));
+}
+
+#[test]
 fn the_server_outlives_a_reset() {
     let server = Server::start(NEVER_MS);
     // Closing with unread input sends a reset.

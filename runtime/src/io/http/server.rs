@@ -25,6 +25,9 @@ use crate::failure::{Failure, Fallible};
 use crate::io::net::{Connection, Socket};
 use crate::value::Handle;
 
+/// hyper leaves the opening of an HTTP/2 connection unanswered.
+const NOT_HTTP_1: &[u8] = b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
+
 /// A request whose body has all come.
 pub type Received = Request<Vec<u8>>;
 
@@ -69,6 +72,7 @@ struct ToClient {
 
 impl Session {
     pub fn new(connection: Handle<Connection>, max_body: usize) -> Session {
+        wire::show_slow_progress(connection.socket());
         let exchange = SharedExchange::default();
         let wire = Wire(ToClient { connection: connection.clone(), exchange: exchange.clone() });
         let mut builder = http1::Builder::new();
@@ -92,6 +96,10 @@ impl Session {
                 Pin::new(&mut *protocol).graceful_shutdown();
             }
             if let Poll::Ready(ending) = Pin::new(protocol).poll(context) {
+                if ending.as_ref().is_err_and(hyper::Error::is_parse_version_h2) {
+                    _ = wire::poll_send(self.connection.socket(), context, &[IoSlice::new(NOT_HTTP_1)]);
+                    self.connection.close_write();
+                }
                 driver.refused |= ending.is_err_and(|error| error.is_parse());
                 driver.protocol = None;
             } else if let Some(request) = ready!(driver.poll_received(&self.exchange, context)) {

@@ -31,6 +31,15 @@ pub(super) fn poll_send(socket: &Socket, context: &mut Context, parts: &[IoSlice
     socket.endpoint.poll(Direction::Write, context, |stream| SockRef::from(stream).send_vectored(parts))
 }
 
+/// A full socket takes more only once a third of its megabytes have gone, so a slow reader would look stalled.
+pub(super) fn show_slow_progress(socket: &Socket) {
+    /// More saves wake-ups on a fast line, and raises the least speed that counts as progress.
+    const MOST_UNSENT_BYTES: u32 = 128 << 10;
+    // It fails only on a dead socket, which a read then reports.
+    #[cfg(target_os = "linux")]
+    let _ = socket.endpoint.with(|stream| SockRef::from(stream).set_tcp_notsent_lowat(MOST_UNSENT_BYTES));
+}
+
 pub(super) struct Wire<T>(pub(super) T);
 
 impl<T: Transport> hyper::rt::Read for Wire<T> {

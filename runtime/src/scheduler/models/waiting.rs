@@ -7,7 +7,7 @@ use loom::thread::{self, JoinHandle};
 use super::model;
 use crate::failure::{Fallible, Site};
 use crate::fiber::{Layout, State};
-use crate::io::{Clock, Streams};
+use crate::io::{Clock, Input, Streams};
 use crate::scheduler::ending;
 use crate::scheduler::shared::Shared;
 use crate::scheduler::timers::NEVER;
@@ -29,7 +29,8 @@ fn message() -> Parcel {
 
 /// Workers that are each in the middle of a task. The first one's is `main`.
 fn running<const N: usize>() -> [Worker; N] {
-    let shared = Shared::new(Streams::default(), Box::new(|_| Vec::new()), Clock::start(false), None).unwrap();
+    let shared =
+        Shared::new(Streams::default(), Input::default(), Box::new(|_| Vec::new()), Clock::start(false), None).unwrap();
     std::array::from_fn(|index| {
         let mut worker = Worker::new(Arc::clone(&shared), index as u8);
         worker.spawn(state(), Site(0));

@@ -3,16 +3,18 @@
 //! The clock runs at about the pace of a real one while tasks are busy, and jumps only when none is ready. So no timer
 //! fires early because of the order that was chosen, and a program is not blamed for a deadline that it would meet.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use crate::failure::{Failure, Fallible};
 use crate::report::Stop;
-use crate::scheduler::ending;
+use crate::scheduler::ending::{self, GRACE_NS};
 use crate::scheduler::simulation::{Pause, Simulation};
 use crate::scheduler::timers::NEVER;
 use crate::scheduler::worker::{Step, Worker};
 use crate::sync::Access;
 use crate::task::Task;
+use crate::task::claim::Phase;
 use crate::value::Handle;
 
 // What things cost on the virtual clock. Dearer, a loop that waits for a timer by spinning ends sooner; cheaper, busy
@@ -20,6 +22,9 @@ use crate::value::Handle;
 pub(super) const STEP_NS: u64 = 100;
 const YIELD_NS: u64 = 1000;
 const BUDGET_NS: u64 = 20_000;
+
+/// Plain code may be switched out after this many laps, which take as long as a budget of ticks.
+const LAPS_PER_BUDGET: u64 = 20_000;
 
 /// Timers that are due this close together fire together, so that their tasks race as they really do.
 const TIMER_WINDOW_NS: u64 = 100_000;
@@ -51,6 +56,19 @@ impl Worker {
             return Step::Paused;
         }
         Step::Ready(())
+    }
+
+    /// Tells whether plain code has run for long enough to be switched out.
+    #[inline]
+    pub fn count_lap(&mut self) -> bool {
+        self.simulation().laps += 1;
+        let is_spent = self.simulation().laps.is_multiple_of(LAPS_PER_BUDGET);
+        if is_spent {
+            self.shared.clock.spend(BUDGET_NS);
+            // The end of the program has to be looked for, even if this is the only task.
+            self.simulation().unattended_steps += STEPS_PER_LOOK / 64;
+        }
+        is_spent
     }
 
     /// If the operation before it has paused, other tasks have had their chance, and this gives its outcome.
@@ -91,6 +109,9 @@ impl Worker {
             let now = self.shared.clock.now();
             self.shared.timers.0.fire(now, self);
             ending::sweep(&self.shared, |task| self.request_cancel(task));
+            if self.shared.sweeping.load(Relaxed) && now - *self.simulation().swept_at.get_or_insert(now) > GRACE_NS {
+                ending::abandon_background(&self.shared, Phase::Queued);
+            }
             if self.shared.finale().is_some() {
                 return None;
             }

@@ -16,6 +16,10 @@ impl Worker {
         self.shared.check_output(self.shared.reporter.output.write(text, b""));
     }
 
+    pub fn flush_output(&mut self) {
+        self.shared.check_output(self.shared.reporter.output.flush());
+    }
+
     /// Writes a line to standard error, after all that has been written to standard output.
     pub fn eprint(&mut self, line: &[u8]) {
         self.shared.reporter.output.write_error(&[line, b"\n"].concat());

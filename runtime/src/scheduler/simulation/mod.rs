@@ -32,6 +32,10 @@ pub(super) struct Simulation {
     pub(super) switches: Switches,
     /// Steps since the last look at the outside world.
     pub(super) unattended_steps: u32,
+    /// Turns of plain loops and recursions.
+    pub(super) laps: u64,
+    /// When the tasks that were left after `main` were cancelled.
+    pub(super) swept_at: Option<u64>,
     /// Real time that was spent waiting for the outside world, and is not yet on the clock.
     pub(super) lag_ns: u64,
     /// How the running task's last turn ended, until its next step.
@@ -65,6 +69,8 @@ impl Simulation {
             strategy: Strategy::new(chance),
             switches: Switches::default(),
             unattended_steps: 0,
+            laps: 0,
+            swept_at: None,
             lag_ns: 0,
             resumed: None,
             paused: HashMap::default(),

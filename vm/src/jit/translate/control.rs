@@ -21,6 +21,11 @@ use crate::image::{Image, Link};
 
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);
 
+/// A frame takes this many bytes of stack for each word that it keeps on the heap, so that recursion cannot fill that.
+pub(crate) const STACK_PER_HEAP_WORD: usize = 4;
+/// It must fit in the reserve below the stack's limit.
+const MOST_BALLAST_BYTES: usize = 1 << 20;
+
 /// A resume entry tests for this many sites one by one. With more, a table is quicker.
 const FEW_SITES: usize = 4;
 
@@ -33,6 +38,8 @@ pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Tar
     let (mut builder_context, config) = (FunctionBuilderContext::new(), target.module.target_config());
     let mut builder = FunctionBuilder::new(ir, &mut builder_context);
     let scratch = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 3));
+    let ballast = (image.linked(id).frame_words * STACK_PER_HEAP_WORD).min(MOST_BALLAST_BYTES) as u32;
+    builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, ballast, 3));
     let mut emitter = Emitter {
         builder,
         image,

@@ -69,7 +69,10 @@ pub(super) fn fresh_signature<'t>(
 ) -> Signature {
     let words = |ty: &'t Type| ty.words.iter().map(|&kind| AbiParam::new(word_type(kind)));
     let returns = [AbiParam::new(I64)].into_iter().chain(results.flat_map(words)).collect();
-    Signature { params: arguments.flat_map(words).collect(), returns, call_conv: CallConv::Tail }
+    let params: Vec<_> = arguments.flat_map(words).collect();
+    // In the tail convention the callee pops its arguments, which x86 can do for less than 64 KiB.
+    let call_conv = if params.len() < 8000 { CallConv::Tail } else { CallConv::SystemV };
+    Signature { params, returns, call_conv }
 }
 
 pub(crate) fn signature(image: &Image, function: FunctionId, entry: Entry, native: CallConv) -> Signature {

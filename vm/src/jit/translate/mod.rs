@@ -9,5 +9,5 @@ mod operators;
 mod places;
 mod values;
 
-pub(super) use control::translate;
+pub(super) use control::{STACK_PER_HEAP_WORD, translate};
 pub(super) use emitter::{Entry, Linkage, Target, is_huge, signature};
