@@ -71,6 +71,16 @@ impl Writer {
         place.variable.clone() + &place.steps.iter().map(step).collect::<String>()
     }
 
+    /// What follows the variable, with indexes that give the same place each time.
+    pub(crate) fn fixed_steps(&self, place: &Place) -> String {
+        let step = |step: &Step| match step {
+            Step::Field(field) => field.clone(),
+            Step::Index => "[0]".into(),
+            Step::Key(ty) => format!("[{}]", self.simplest(ty)),
+        };
+        place.steps.iter().map(step).collect()
+    }
+
     pub(crate) fn index(&mut self) -> String {
         match self.rng.u32(..20) {
             0 => "1".into(),

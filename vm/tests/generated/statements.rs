@@ -40,6 +40,7 @@ impl Writer {
             (16, &|this| Some(this.binding())),
             (50, &|this| Some(this.any_of(&CHANGES, &UNIT)? + ";")),
             (4, &|this| this.change_by_function()),
+            (6 * nested, &|this| this.replaced_part()),
             (6, &|this| {
                 let ty = this.data_type();
                 Some(format!("print({});", this.expression(&ty)))
@@ -139,6 +140,20 @@ impl Writer {
             self.rng.choice(&self.scope.variables).filter(|it| it.can_change && can_add(it.ty.head))?.clone();
         let right = self.expression(&ty);
         Some(format!("{{ «{name} +=¦let right =» {right};«¦ let old = {name}; {name} = old + right; same(old);» }}"))
+    }
+
+    /// A place that is read and then overwritten. The plain form reads it from a copy, so nothing can be moved out.
+    fn replaced_part(&mut self) -> Option<String> {
+        let place = self.find_place(|place| place.can_change && place.ty.is_data() && place.ty.head != Head::Int)?;
+        let (name, steps, old) = (&place.variable, self.fixed_steps(&place), self.name("old"));
+        let read = format!("«{name}¦same({name})»{steps}");
+        if matches!(place.ty.head, Head::String | Head::Bytes | Head::List) && self.chance(40) {
+            return Some(format!("{name}{steps} = {read} + {};", self.expression(&place.ty)));
+        }
+        Some(format!(
+            "{{ let {old} = {read};\n{{ {} }}\n{name}{steps} = same({old}); }}",
+            self.scoped(Writer::statement)
+        ))
     }
 
     /// Checks that changes to a value do not reach a copy of it.
