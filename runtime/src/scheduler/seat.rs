@@ -9,14 +9,14 @@ use crate::task::Task;
 use crate::value::Handle;
 
 /// Stealing more at a time means fewer thefts, and holds up the victim for longer.
-const MAX_STOLEN: usize = 4096;
+const MAX_STOLEN: u64 = 4096;
 
 /// Aligned so that no two workers write to one pair of cache lines.
 #[derive(Default)]
 #[repr(align(128))]
 pub(super) struct Seat {
-    queue: Lock<VecDeque<Handle<Task>>>,
-    /// The length of the queue, for those who do not hold its lock.
+    queue: Lock<Queue>,
+    /// The length of the queue. It changes only under the queue's lock, and anyone may read it.
     waiting: AtomicU64,
     pub(super) switches: Counter,
     /// The turns that ended otherwise than in a pause that a real run would have had.
@@ -29,6 +29,20 @@ pub(super) struct Seat {
     /// The monitor's finding that the worker has been in one task for too long.
     pub(super) stuck: AtomicBool,
     pub(super) roll: Lock<Roll>,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// A task that found the queue empty. Along a chain of messages each one does, and this costs it least.
+    head: Option<Handle<Task>>,
+    rest: VecDeque<Handle<Task>>,
+}
+
+impl Queue {
+    #[inline(always)]
+    fn pop(&mut self) -> Option<Handle<Task>> {
+        self.head.take().or_else(|| self.rest.pop_front())
+    }
 }
 
 /// Only the seat's own worker adds to it.
@@ -57,39 +71,40 @@ impl Seat {
     #[inline(always)]
     pub(super) fn push(&self, task: Handle<Task>, access: Access<'_>) {
         let mut queue = self.queue.lock_as(access);
-        queue.push_back(task);
-        self.waiting.store(queue.len() as u64, Relaxed);
+        let before = self.waiting();
+        self.waiting.store(before + 1, Relaxed);
+        if before == 0 { std::mem::forget(queue.head.replace(task)) } else { queue.rest.push_back(task) }
     }
 
     #[inline(always)]
     pub(super) fn pop(&self, access: Access<'_>) -> Option<Handle<Task>> {
         let mut queue = self.queue.lock_as(access);
-        let task = queue.pop_front();
-        self.waiting.store(queue.len() as u64, Relaxed);
-        task
+        let task = queue.pop()?;
+        self.waiting.store(self.waiting() - 1, Relaxed);
+        Some(task)
     }
 
     /// A push and then a pop.
     #[inline(always)]
     pub(super) fn rotate(&self, task: Handle<Task>, access: Access<'_>) -> Handle<Task> {
         let mut queue = self.queue.lock_as(access);
-        let Some(first) = queue.pop_front() else { return task };
-        queue.push_back(task);
+        let Some(first) = queue.pop() else { return task };
+        queue.rest.push_back(task);
         first
     }
 
     /// Moves the older half of the victim's queue to the back of ours. Tells whether that was anything.
     pub(super) fn steal_from(&self, victim: &Seat) -> bool {
         let mut queue = victim.queue.lock();
-        let count = queue.len().div_ceil(2).min(MAX_STOLEN);
-        let stolen: Vec<_> = queue.drain(..count).collect();
-        victim.waiting.store(queue.len() as u64, Relaxed);
+        let count = victim.waiting().div_ceil(2).min(MAX_STOLEN);
+        let stolen: Vec<_> = (0..count).map_while(|_| queue.pop()).collect();
+        victim.waiting.store(victim.waiting() - count, Relaxed);
         drop(queue);
         if count > 0 {
             self.steals.increment();
             let mut queue = self.queue.lock();
-            queue.extend(stolen);
-            self.waiting.store(queue.len() as u64, Relaxed);
+            queue.rest.extend(stolen);
+            self.waiting.store(self.waiting() + count, Relaxed);
         }
         count > 0
     }

@@ -117,8 +117,8 @@ impl Worker {
     #[inline(always)]
     pub(super) fn operate<T>(&mut self, operation: impl FnOnce(&mut Worker, Access<'_>) -> T) -> T {
         #[inline(never)]
-        fn apart<T>(worker: &mut Worker, operation: impl FnOnce(&mut Worker, Access<'_>) -> T) -> T {
-            operation(worker, Access::Shared)
+        fn apart(call: impl FnOnce()) {
+            call();
         }
         if self.is_plain
             && let Some(section) = Section::enter()
@@ -126,7 +126,11 @@ impl Worker {
             return operation(self, Access::Alone(&section));
         }
         std::hint::cold_path();
-        apart(self, operation)
+        // With places of their own here, the arguments and the result stay in registers on the other path.
+        let mut result = None;
+        let slot = &mut result;
+        apart(move || fill(slot, Some(operation(self, Access::Shared))));
+        result.expect("the operation has run")
     }
 
     /// Whether the operation that the task has paused in needs its finish. After a mere yield it does not.

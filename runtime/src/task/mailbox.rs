@@ -114,7 +114,7 @@ impl<T> Contents<T> {
         Some(message)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn admit_sender(&mut self, waker: &impl Wake<T>) {
         while let Some((Waiter { task, arm }, message)) = self.senders.pop() {
             if waker.wake(task, Verdict::Served(arm), None).is_ok() {
