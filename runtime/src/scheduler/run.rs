@@ -71,11 +71,10 @@ pub fn with_simulator<T>(body: impl FnOnce(&Simulator) -> T) -> T {
 
 impl Simulator {
     /// As [`run`], for options with a seed. It must be called near the top of the body of [`with_simulator`].
-    pub fn run(&self, engine: &'static dyn Engine, main: State, mut options: Options) -> Outcome {
-        let reveal = options.reveal.take();
+    pub fn run(&self, engine: &'static dyn Engine, main: State, options: Options) -> Outcome {
+        signals::listen();
         first_worker(engine, main, options).map_or_else(not_started, |mut worker| {
             let shared = worker.shared.clone();
-            signals::answer_for(&shared, reveal);
             shared.solo.0.perform(|| engine.work(&mut worker));
             conclude(&shared, worker.simulation.as_deref())
         })
@@ -90,15 +89,15 @@ fn not_started(error: io::Error) -> Outcome {
 fn first_worker(engine: &'static dyn Engine, main: State, options: Options) -> io::Result<Worker> {
     let (locate, clock) = (Box::new(|site| engine.frames(site)), Clock::start(options.seed.is_some()));
     let mut worker = Worker::new(Shared::new(options.streams, options.input, locate, clock, options.timeline)?, 0);
+    signals::answer_for(&worker.shared, options.reveal);
     options.seed.into_iter().for_each(|seed| worker.simulate(seed, options.fault));
     let site = main.layout().site;
     worker.spawn(main, site);
     Ok(worker)
 }
 
-fn try_run(engine: &'static dyn Engine, main: State, mut options: Options) -> io::Result<Outcome> {
+fn try_run(engine: &'static dyn Engine, main: State, options: Options) -> io::Result<Outcome> {
     let workers = options.seed.map(|_| NonZeroUsize::MIN).or(options.workers);
-    let mut unanswered = Some(options.reveal.take());
     let first = first_worker(engine, main, options)?;
     let (shared, solo) = (first.shared.clone(), first.shared.clone());
     let mut threads = vec![start_thread(move || solo.solo.0.perform(|| work(engine, first)))?];
@@ -108,9 +107,7 @@ fn try_run(engine: &'static dyn Engine, main: State, mut options: Options) -> io
     let mut flusher = Flusher::default();
     while shared.idle.pace_monitor(PERIOD) {
         // A run that ends within the first period is spared the thread.
-        if let Some(reveal) = unanswered.take() {
-            signals::answer_for(&shared, reveal);
-        }
+        signals::listen();
         if shared.reporter.output.is_unflushed() {
             flusher.flush_soon(&shared);
         }
@@ -137,6 +134,7 @@ fn conclude(shared: &Shared, simulation: Option<&Simulation>) -> Outcome {
     let status = status.max((!shared.close_timeline()).into());
     let switches = simulation.filter(|_| status != 0).map(|each| each.switches.describe(&shared.reporter.locate));
     let complete = shared.finale() == Some(Finale::Complete);
+    signals::stay_if_dying();
     Outcome { status, stats: stats(shared), complete, switches: switches.unwrap_or_default() }
 }
 

@@ -19,14 +19,25 @@ pub type Reveal = Arc<dyn Fn() + Send + Sync>;
 
 static LATEST: Mutex<(Weak<Shared>, Option<Reveal>)> = Mutex::new((Weak::new(), None));
 
-/// If the thread cannot start, signals keep their default actions.
+/// Held from a fatal signal until the process is dead.
+static DYING: Mutex<()> = Mutex::new(());
+
 pub(super) fn answer_for(shared: &Arc<Shared>, reveal: Option<Reveal>) {
-    static LISTENER: Once = Once::new();
     *LATEST.lock() = (Arc::downgrade(shared), reveal);
-    LISTENER.call_once(|| _ = listen());
 }
 
-fn listen() -> std::io::Result<()> {
+/// Until this is called, or if the thread cannot start, signals keep their default actions.
+pub(super) fn listen() {
+    static LISTENER: Once = Once::new();
+    LISTENER.call_once(|| _ = start_listener());
+}
+
+/// The answer to a fatal signal kills the children. A script that ends because of that must not get its status in first.
+pub(super) fn stay_if_dying() {
+    drop(DYING.lock());
+}
+
+fn start_listener() -> std::io::Result<()> {
     let mut signals = Signals::new([0; 0])?;
     let handle = signals.handle();
     thread::Builder::new().name("signals".into()).spawn(move || signals.forever().for_each(answer))?;
@@ -51,6 +62,7 @@ fn answer(signal: i32) {
         // A test or a search is one of many, and it is the whole that the user wants to stop.
         (SIGINT | SIGTERM, Some(shared)) if reveal.is_none() && shared.outside.deliver_interrupt() => {}
         (_, shared) => {
+            let _dying = DYING.lock();
             shared.into_iter().for_each(|shared| cut_short(shared, reveal.clone()));
             // Dying of the signal itself tells a calling shell to stop too.
             _ = signal_hook::low_level::emulate_default_handler(signal);

@@ -69,8 +69,15 @@ const START_CHILD: &str = r#"
 fn children_end_with_the_program() {
     with_script(&format!("{START_CHILD} os.exit(7);"), |script| assert_eq!(script.finish().0.code(), Some(7)));
     with_script(START_CHILD, |script| assert!(script.finish().0.success()));
-    with_script(&format!("{START_CHILD} child.wait();"), |script| {
-        script.signal("INT");
-        assert_eq!(script.finish().0.signal(), Some(2));
-    });
+}
+
+/// The end of the child lets `main` return, which races with the signal.
+#[test]
+fn an_interrupt_ends_the_children_and_still_decides_the_status() {
+    for _ in 0..20 {
+        with_script(&format!("{START_CHILD} child.wait();"), |script| {
+            script.signal("INT");
+            assert_eq!(script.finish().0.signal(), Some(2));
+        });
+    }
 }

@@ -8,6 +8,7 @@ use crate::failure::Fallible;
 use crate::io::{Outside, Sources};
 use crate::scheduler::idle::Address;
 use crate::scheduler::shared::Shared;
+use crate::scheduler::signals;
 use crate::scheduler::worker::{Step, Worker};
 use crate::sync::solo;
 use crate::task::claim::{Awaits, Signal};
@@ -39,7 +40,9 @@ impl Worker {
         &self.shared.sources
     }
 
+    /// From here on, a signal may have children to end or a task to wake.
     pub fn outside(&self) -> &Outside {
+        signals::listen();
         &self.shared.outside
     }
 
