@@ -27,6 +27,8 @@ use marks::{Form, render};
 use process::setting;
 use program::script;
 use shrink::shrink;
+use types::{Head, INT, Type};
+use writer::Writer;
 
 const PROGRAMS_IN_A_SCRIPT: u64 = 10;
 
@@ -75,6 +77,16 @@ fn only_the_woven_form_pauses() {
     for word in ["pausable", "yield_now", "spawn", "select", "Mutex"] {
         assert!(woven.contains(word) && !plain.contains(word), "{word}");
     }
+}
+
+/// Each field of a key may read the map again, with another key.
+#[test]
+fn keys_inside_keys_keep_to_the_budget() {
+    let mut writer = Writer::new(0);
+    let budget = writer.budget as usize;
+    writer.declare("map", &Type::of(Head::Map, [Type::of(Head::Tuple, vec![INT; 50]), INT]), false);
+    let reads: usize = (0..100).map(|_| writer.expression(&INT).matches("map[").count()).sum();
+    assert!((1..=100 + 50 * budget).contains(&reads), "{reads}");
 }
 
 #[test]

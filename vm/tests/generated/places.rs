@@ -65,7 +65,7 @@ impl Writer {
         let step = |step: &Step| match step {
             Step::Field(field) => field.clone(),
             Step::Index => format!("[{}]", self.index()),
-            Step::Key(ty) if self.chance(8) => format!("[{}]", self.expression(ty)),
+            Step::Key(ty) if self.chance(8) && self.spend() => format!("[{}]", self.expression(ty)),
             Step::Key(ty) => format!("[{}]", self.after_effects(&self.simplest(ty))),
         };
         place.variable.clone() + &place.steps.iter().map(step).collect::<String>()
@@ -84,8 +84,8 @@ impl Writer {
     pub(crate) fn index(&mut self) -> String {
         match self.rng.u32(..20) {
             0 => "1".into(),
-            1 => format!("({} & 1)", self.expression(&INT)),
-            2 if self.chance(30) => format!("({} % 4)", self.expression(&INT)),
+            1 if self.spend() => format!("({} & 1)", self.expression(&INT)),
+            2 if self.chance(30) && self.spend() => format!("({} % 4)", self.expression(&INT)),
             _ => self.after_effects("0"),
         }
     }

@@ -138,6 +138,12 @@ impl Writer {
         self.budget > 0 && self.rng.u32(..MAX_DEPTH) >= self.depth
     }
 
+    /// Pays for an expression inside a leaf, if the budget allows. Leaves that hold leaves for free need not end.
+    pub(crate) fn spend(&mut self) -> bool {
+        self.budget -= 1;
+        self.budget >= 0
+    }
+
     pub(crate) fn can_repeat(&self) -> bool {
         self.scope.repeats * TURNS <= MAX_REPEATS
     }
