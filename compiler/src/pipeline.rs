@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::bytecode::{Native, Program};
 use crate::diagnostic::Diagnostic;
+use crate::lower::Stopping;
 use crate::source::Sources;
 use crate::switches::{self, Switches};
 use crate::syntax::Loader;
@@ -22,6 +23,8 @@ pub struct Request<'a> {
     pub weave: bool,
     /// Whether the program is for a simulated run.
     pub simulate: bool,
+    /// Whether the run's threads outlive it, so that its tasks must unwind once it is over. `simulate` implies this.
+    pub stoppable: bool,
     pub warn: bool,
 }
 
@@ -66,7 +69,8 @@ fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Di
     if request.warn {
         diagnostics.extend(check::warnings(&tree));
     }
-    let lowered = roots(&tree, request).and_then(|roots| lower::lower(&tree, &roots, request.natives));
+    let lowered =
+        roots(&tree, request).and_then(|roots| lower::lower(&tree, &roots, request.natives, stopping(request)));
     let mut program = lowered.map_err(|error| diagnostics.push(error)).ok()?;
     optimise::optimise(&mut program);
     if request.simulate {
@@ -90,6 +94,14 @@ fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Di
         }
     }
     Some(program)
+}
+
+fn stopping(request: &Request<'_>) -> Stopping {
+    match request {
+        Request { simulate: true, .. } => Stopping::AtSwitches,
+        Request { stoppable: true, .. } => Stopping::AtChecks,
+        _ => Stopping::Never,
+    }
 }
 
 fn roots(tree: &tree::Program, request: &Request<'_>) -> Result<Vec<tree::FunctionId>, Diagnostic> {

@@ -55,16 +55,22 @@ fn count_laps(function: &mut Function, is_recursive: bool, after_lap: Native) {
         let (block, mut goes_back) = (&function.blocks[id], false);
         block.exit.targets(|target| goes_back |= is_passed[target.index()]);
         let ticks = block.instructions.iter().any(|instruction| matches!(instruction.op, Op::Tick));
-        laps.extend((goes_back && !ticks).then_some(id));
+        // A block may start with an error in flight, but it has caught that by the time it goes back.
+        if goes_back && !ticks {
+            laps.push((id, block.instructions.len()));
+        }
     }
     let may_recurse = is_recursive || function.calls().any(|call| matches!(call.callee, Callee::Value));
-    laps.extend((may_recurse && function.kind == FunctionKind::Plain).then_some(Function::ENTRY));
-    for id in laps {
+    if may_recurse && function.kind == FunctionKind::Plain {
+        let entry = &function.blocks[Function::ENTRY].instructions;
+        let check = entry.iter().position(|instruction| matches!(instruction.op, Op::CheckStack));
+        laps.push((Function::ENTRY, check.map_or(0, |check| check + 1)));
+    }
+    for (id, position) in laps {
         let nothing = function.add_register(TypeId::UNIT, None);
         let instructions = &mut function.blocks[id].instructions;
         let site = instructions.first().map_or(function.site, |first| first.site);
-        let check = instructions.iter().position(|instruction| matches!(instruction.op, Op::CheckStack));
-        instructions.insert(check.map_or(0, |check| check + 1), pause_site(after_lap, nothing).at(site));
+        instructions.insert(position, pause_site(after_lap, nothing).at(site));
     }
 }
 

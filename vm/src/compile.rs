@@ -13,7 +13,16 @@ use crate::natives;
 pub(crate) const REJECTED: u8 = 2;
 
 pub(crate) fn request<'a>(root: &'a Path, roots: Roots<'a>) -> Request<'a> {
-    Request { root, loader: &Files, natives: &natives::describe, roots, weave: true, simulate: false, warn: false }
+    Request {
+        root,
+        loader: &Files,
+        natives: &natives::describe,
+        roots,
+        weave: true,
+        simulate: false,
+        stoppable: false,
+        warn: false,
+    }
 }
 
 /// Gives the program, or shows why there is none and gives the exit status.

@@ -1,5 +1,7 @@
 //! What running code has at hand on one worker. Both engines and all natives share it, and its conventions.
 
+use std::sync::atomic::AtomicBool;
+
 use kl_runtime::failure::{Failure, Fallible, Site};
 use kl_runtime::fiber::{Layout, State};
 use kl_runtime::scheduler::{STACK_BYTES, Worker};
@@ -33,6 +35,8 @@ pub(crate) enum Fault {
     /// With the index and the length as operands.
     Index,
     StackOverflow,
+    /// The run is over, so the task unwinds with a cancel.
+    Stop,
 }
 
 /// A call of a native in the program, with the types that it has there.
@@ -94,6 +98,8 @@ pub(crate) struct Context<'w> {
     pub(crate) outermost: u32,
     /// How many generators are running, one inside another, apart from those that compiled code resumes itself.
     pub(crate) generators_running: u32,
+    /// The worker's [`Worker::over_flag`], where compiled code can find it.
+    pub(crate) is_over: *const AtomicBool,
     pub(crate) worker: &'w mut Worker,
     pub(crate) runner: &'static dyn Runner,
     pub(crate) environment: &'static Environment,
@@ -122,6 +128,7 @@ impl<'w> Context<'w> {
             is_preempted: 0,
             outermost: 0,
             generators_running: 0,
+            is_over: worker.over_flag(),
             worker,
             runner,
             environment,
@@ -155,6 +162,7 @@ impl<'w> Context<'w> {
             Fault::DivideByZero => Failure::new("divide_by_zero", "division by zero"),
             Fault::Index => out_of_range(index, length as usize),
             Fault::StackOverflow => stack_overflow(),
+            Fault::Stop => Failure::cancel(),
         };
         self.failure.insert(raised).pass_through(Site(site));
     }

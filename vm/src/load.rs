@@ -32,7 +32,8 @@ impl Loaded {
     /// Or shows why there is none, and gives the exit status.
     pub(crate) fn new(script: &Path, roots: Roots, arguments: Vec<String>, running: &Running) -> Result<Loaded, u8> {
         let simulate = running.seed.is_some() || running.explore.is_some();
-        let image = Image::link(compile(&Request { simulate, ..request(script, roots) })?, arguments);
+        let stoppable = matches!(roots, Roots::Tests);
+        let image = Image::link(compile(&Request { simulate, stoppable, ..request(script, roots) })?, arguments);
         if running.engine == EngineKind::Interp || running.trace_fiber {
             let runner = leak(Interpreter::new(image, running.trace_fiber));
             return Ok(Loaded { image, engine: leak(Engine { image, runner }), jit: None });

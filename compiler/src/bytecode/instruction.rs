@@ -66,6 +66,8 @@ pub enum Op {
     Keep(Reg),
     /// Fails with `stack_overflow` if there is no room for further calls.
     CheckStack,
+    /// Fails with a cancel if the run is over. Only a stoppable program has it.
+    CheckStop,
     /// A chance to be preempted. The weaver turns it into [`Exit::Tick`] and a call.
     Tick,
 
@@ -266,7 +268,7 @@ macro_rules! walks {
                     Op::Release(reg) => visit(reg, Consume),
                     Op::Capture { saved, .. } => saved.into_iter().for_each(|reg| visit(reg, Consume)),
                     Op::Restore { saved, .. } => saved.into_iter().for_each(|reg| visit(reg, Write)),
-                    Op::CheckStack | Op::Tick | Op::Down | Op::CheckCall => {}
+                    Op::CheckStack | Op::CheckStop | Op::Tick | Op::Down | Op::CheckCall => {}
                 }
             }
         }

@@ -43,6 +43,8 @@ pub struct Program {
     pub roots: Vec<FunctionId>,
     /// It has a pause site after every step; see `switches.rs`.
     pub is_simulated: bool,
+    /// A cancel can unwind any of its functions, plain ones too, so a task can be stopped when the run is over.
+    pub is_stoppable: bool,
     pub sources: Sources,
 }
 

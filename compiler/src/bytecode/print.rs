@@ -154,6 +154,7 @@ impl Printer<'_> {
             Op::Release(reg) => format!("release {}", name(reg)),
             Op::Keep(reg) => format!("keep {}", name(reg)),
             Op::CheckStack => "check_stack".into(),
+            Op::CheckStop => "check_stop".into(),
             Op::Tick => "tick".into(),
             Op::Down => "down".into(),
             Op::Capture { pc, saved } => format!("capture {pc} {}", self.saved(saved)),

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::Stopping;
 use super::instances::Instances;
 use super::types::Substitution;
 use crate::bytecode::*;
@@ -216,9 +217,12 @@ impl<'t> Builder<'_, 't> {
         self.require(equal, otherwise);
     }
 
+    /// Marks a place that code passes again and again if it runs for long.
     pub(super) fn tick(&mut self) {
         if self.function.kind == FunctionKind::Pausable {
             self.emit_fallible(Op::Tick, true);
+        } else if self.instances.stopping == Stopping::AtChecks {
+            self.emit_fallible(Op::CheckStop, true);
         }
     }
 

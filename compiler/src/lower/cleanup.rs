@@ -4,6 +4,7 @@
 //! goes on according to that variable. A pending error or cancel waits meanwhile in a second variable. Both are
 //! ordinary registers, so a pause inside the body saves them like any others.
 
+use super::Stopping;
 use super::builder::{Action, Builder, Cleanup, Detour, Target};
 use crate::analysis::{Liveness, RegisterSet};
 use crate::bytecode::*;
@@ -24,7 +25,7 @@ impl<'t> Builder<'_, 't> {
 
         let failure = self.failure_register();
         self.native_into(failure, "failure.catch", &[]);
-        if self.function.kind == FunctionKind::Pausable {
+        if self.function.kind == FunctionKind::Pausable || self.is_stoppable() {
             let cancelled = self.new_block();
             let is_error = self.native(TypeId::BOOL, "failure.is_error", &[failure]);
             self.require(is_error, cancelled);
@@ -36,6 +37,10 @@ impl<'t> Builder<'_, 't> {
         }
         self.expression_into(to, handler);
         self.enter(end);
+    }
+
+    fn is_stoppable(&self) -> bool {
+        self.instances.stopping != Stopping::Never
     }
 
     fn failure_register(&mut self) -> Reg {
@@ -112,6 +117,9 @@ impl<'t> Builder<'_, 't> {
         let shield = |this: &mut Self, native| can_pause.then(|| this.native(TypeId::UNIT, native, &[]));
         shield(self, "unshield");
         self.end_block(Exit::Jump(end), start);
+        if self.is_stoppable() {
+            self.emit_fallible(Op::CheckStop, true);
+        }
         shield(self, "shield");
         self.end_block(Exit::Jump(first), failed);
         shield(self, "unshield");

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::Stopping;
 use super::types::TypeTable;
 use crate::bytecode::{FunctionId, Native, Site, SiteId, TypeId};
 use crate::source::Span;
@@ -58,19 +59,25 @@ pub(super) struct Instances<'t> {
     pub(super) jobs: Vec<Job<'t>>,
     /// The type of each closure's captures.
     pub(super) captures: HashMap<FunctionId, TypeId>,
+    pub(super) stopping: Stopping,
     natives: &'t dyn Fn(&str) -> Option<Native>,
     known: HashMap<(tree::FunctionId, Vec<TypeId>, Use), FunctionId>,
     count: u32,
 }
 
 impl<'t> Instances<'t> {
-    pub(super) fn new(tree: &'t tree::Program, natives: &'t dyn Fn(&str) -> Option<Native>) -> Instances<'t> {
+    pub(super) fn new(
+        tree: &'t tree::Program,
+        natives: &'t dyn Fn(&str) -> Option<Native>,
+        stopping: Stopping,
+    ) -> Instances<'t> {
         Instances {
             tree,
             types: TypeTable::new(tree),
             sites: Vec::new(),
             jobs: Vec::new(),
             captures: HashMap::default(),
+            stopping,
             natives,
             known: HashMap::default(),
             count: 0,

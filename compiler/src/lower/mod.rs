@@ -25,13 +25,26 @@ use crate::tree;
 /// The most instructions that the instances of generic functions may have between them.
 const MAX_EXPANSION: usize = 2_000_000;
 
+/// How plain code is stopped when its run is over. Where it is stopped at all, a cancel can unwind any function: every
+/// `catch` lets that through, and no `defer` starts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stopping {
+    /// The process ends with the run.
+    Never,
+    /// The run is simulated, and a task does not come back from its next switch.
+    AtSwitches,
+    /// Plain code has an [`Op::CheckStop`](crate::bytecode::Op::CheckStop) where pausable code has a tick.
+    AtChecks,
+}
+
 /// The program is given its sources by the caller, who needs them if there is an error.
 pub(crate) fn lower(
     tree: &tree::Program,
     roots: &[tree::FunctionId],
     natives: &dyn Fn(&str) -> Option<Native>,
+    stopping: Stopping,
 ) -> Result<Program, Diagnostic> {
-    let mut instances = Instances::new(tree, natives);
+    let mut instances = Instances::new(tree, natives, stopping);
     let mut root = |&root| instances.instance(root, Vec::new(), Use::Call, tree.functions[root.0 as usize].span);
     let roots: Vec<FunctionId> = roots.iter().map(|id: &tree::FunctionId| root(id)).collect();
 
@@ -56,5 +69,6 @@ pub(crate) fn lower(
     functions.sort_by_key(|&(id, _)| id);
     let functions = functions.into_iter().map(|(_, function)| function).collect();
     let (types, sites) = (instances.types.types, instances.sites);
-    Ok(Program { functions, types, sites, roots, is_simulated: false, sources: Sources::default() })
+    let is_stoppable = stopping != Stopping::Never;
+    Ok(Program { functions, types, sites, roots, is_simulated: false, is_stoppable, sources: Sources::default() })
 }

@@ -8,7 +8,7 @@ mod tidy;
 pub(crate) use tidy::tidy;
 
 use crate::analysis::cycles;
-use crate::bytecode::{Callee, Function, FunctionId, Op, Program};
+use crate::bytecode::{Callee, Function, FunctionId, FunctionKind, Op, Program};
 
 pub(crate) fn optimise(program: &mut Program) {
     for function in &mut program.functions {
@@ -19,15 +19,21 @@ pub(crate) fn optimise(program: &mut Program) {
     for &index in &cycles.bottom_up {
         ticks::place_entry_tick(&mut program.functions[index], cycles.on_cycle[index], &cycles.on_cycle);
         inline::into(program, FunctionId(index as u32), &cycles.on_cycle);
-        remove_needless_stack_check(&mut program.functions[index]);
+        remove_needless_entry_checks(&mut program.functions[index]);
         tidy(&mut program.functions[index]);
     }
 }
 
-/// A function that calls no other fits in the reserve that is kept for natives.
-fn remove_needless_stack_check(function: &mut Function) {
-    let goes_deeper = function.calls().any(|call| matches!(call.callee, Callee::Function(_) | Callee::Value));
-    if !goes_deeper {
-        function.blocks[Function::ENTRY].instructions.retain(|instruction| !matches!(instruction.op, Op::CheckStack));
+/// A function that calls no other fits in the reserve that is kept for natives, and only its loops can keep it running.
+/// But a generator can recurse by way of a native, so it keeps its check for the end of the run.
+fn remove_needless_entry_checks(function: &mut Function) {
+    if function.calls().any(|call| matches!(call.callee, Callee::Function(_) | Callee::Value)) {
+        return;
+    }
+    let entry = &mut function.blocks[Function::ENTRY].instructions;
+    let Some(check) = entry.iter().position(|instruction| matches!(instruction.op, Op::CheckStack)) else { return };
+    entry.remove(check);
+    if function.kind == FunctionKind::Plain && entry.get(check).is_some_and(|next| matches!(next.op, Op::CheckStop)) {
+        entry.remove(check);
     }
 }

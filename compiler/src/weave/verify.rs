@@ -7,6 +7,7 @@
 //! 5. That is every value that is live after the call, apart from those that the call gives, and no other.
 //! 6. A saved register holds its value, and is not borrowed.
 //! 7. No register is read before it is set.
+//! 8. No pause is reached with an error in flight, since that belongs to the worker and not to the task.
 
 use crate::analysis::{Liveness, RegisterSet};
 use crate::bytecode::*;
@@ -38,8 +39,37 @@ pub(crate) fn verify(function: &Function, types: &[Type]) -> Result<(), String> 
         }
     }
 
+    require(!pauses_with_error_in_flight(function), "a pause is reached with an error in flight")?;
+
     let parameters = function.parameters.iter().map(|parameter| parameter.reg).collect();
     require(liveness.at_start(entries[0]).minus(&parameters).len() == 0, "a register is read before it is set")
+}
+
+/// An error is in flight from a handler's edge or a `failure.rethrow`, up to the next `failure.catch`.
+fn pauses_with_error_in_flight(function: &Function) -> bool {
+    let mut seen = vec![[false; 2]; function.blocks.len()];
+    let mut pending = vec![(Function::ENTRY, false)];
+    while let Some((id, mut is_in_flight)) = pending.pop() {
+        if std::mem::replace(&mut seen[id.index()][usize::from(is_in_flight)], true) {
+            continue;
+        }
+        let block = &function.blocks[id];
+        for instruction in &block.instructions {
+            pending.extend(instruction.handler.map(|handler| (handler, true)));
+            let Op::Call(call) = &instruction.op else { continue };
+            match call.callee {
+                _ if call.pausable && is_in_flight => return true,
+                Callee::Native(Native { name: "failure.catch", .. }) => is_in_flight = false,
+                Callee::Native(Native { name: "failure.rethrow", .. }) => is_in_flight = true,
+                _ => {}
+            }
+        }
+        if let Exit::Up(Up { handler: Some(handler), .. }) = block.exit {
+            pending.push((handler, true));
+        }
+        block.exit.targets(|&target| pending.push((target, is_in_flight)));
+    }
+    false
 }
 
 fn site(function: &Function, liveness: &Liveness, call: &Call, up: &Up) -> Result<(), String> {
@@ -121,6 +151,17 @@ mod tests {
             }
         });
         assert_eq!(fault.unwrap(), "a `down` has no `up`");
+    }
+
+    #[test]
+    fn refuses_a_pause_in_a_handler_that_has_not_caught() {
+        let (mut function, types) = example();
+        let Block { instructions, exit, .. } = function.blocks[Function::ENTRY].clone();
+        let handler = Some(function.add_block(instructions, exit));
+        function.blocks[Function::ENTRY].instructions =
+            vec![Instruction { op: Op::CheckStack, site: SiteId(0), handler }];
+        crate::weave::weave(&mut function, &types);
+        assert_eq!(verify(&function, &types).unwrap_err(), "a pause is reached with an error in flight");
     }
 
     #[test]

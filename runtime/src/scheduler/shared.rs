@@ -56,6 +56,8 @@ pub(super) struct Shared {
     pub(super) reporter: Arc<Reporter>,
     pub(super) timeline: Option<Timeline>,
     finale: OnceLock<Finale>,
+    /// True once there is a finale. Compiled code can test this with one load.
+    pub(super) over: AtomicBool,
 }
 
 impl Shared {
@@ -88,6 +90,7 @@ impl Shared {
             timeline: timeline.map(|file| Timeline::new(file, reporter.clone())),
             reporter,
             finale: OnceLock::new(),
+            over: AtomicBool::new(false),
         }))
     }
 
@@ -152,6 +155,7 @@ impl Shared {
     /// Ends the run, unless it has ended. Only the first caller's `last_words` are run.
     pub(super) fn end(&self, finale: Finale, last_words: impl FnOnce()) {
         if self.finale.set(finale).is_ok() {
+            self.over.store(true, Release);
             self.alert();
             last_words();
             self.idle.shut_down();

@@ -5,6 +5,8 @@ mod operators;
 mod registers;
 mod values;
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use kl_compiler::bytecode::*;
 use kl_runtime::fiber::{Fiber, State, Status};
 use kl_runtime::value::{Word, record};
@@ -120,8 +122,9 @@ impl<'a> Machine<'a, '_> {
         let image = self.interpreter.image;
         match op {
             Op::CheckStack => return self.context.check_stack().map_err(|_| Fault::StackOverflow),
+            Op::CheckStop if self.context.worker.over_flag().load(Relaxed) => return Err(Fault::Stop),
             Op::CheckCall if frame.call == Outcome::Failed => return Err(Fault::InFlight),
-            Op::CheckCall => {}
+            Op::CheckStop | Op::CheckCall => {}
             Op::Down => {
                 self.trace(frame, format_args!("down"));
                 self.fiber.down();

@@ -70,7 +70,16 @@ pub(crate) fn is_accepted(path: &Path, text: &[u8]) -> bool {
         diagnostics.iter().any(Diagnostic::is_error)
     };
     let (loader, roots) = (&Mutant { path, text }, Roots::All { also: None });
-    let request = Request { root: path, loader, natives: &describe, roots, weave: true, simulate: false, warn: true };
+    let request = Request {
+        root: path,
+        loader,
+        natives: &describe,
+        roots,
+        weave: true,
+        simulate: false,
+        stoppable: false,
+        warn: true,
+    };
     let outcome = kl_compiler::compile(&request);
     match &outcome {
         Ok(compiled) => assert!(!render(&compiled.warnings, &compiled.program.sources), "accepted with an error"),

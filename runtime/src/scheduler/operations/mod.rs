@@ -4,6 +4,7 @@ mod futures;
 mod mailboxes;
 mod outcomes;
 mod select;
+mod stopping;
 mod switches;
 mod turns;
 mod world;

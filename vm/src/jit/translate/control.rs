@@ -1,7 +1,7 @@
 //! Translates the flow of control: entries, blocks and exits, with the woven protocol specialised for the entry.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{self, AliasRegionData, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, TrapCode};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_module::Module;
@@ -50,6 +50,7 @@ pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Tar
         from_state: None,
         unrolled: None,
         levels: if entry == Entry::Fresh { levels_to_unroll(id, function) } else { 0 },
+        over_flag: None,
         registers: vec![Default::default(); function.registers.len()],
         inflows: Vec::new(),
         facts: Facts::default(),
@@ -64,7 +65,12 @@ pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Tar
     let first = emitter.builder.create_block();
     emitter.builder.append_block_params_for_function_params(first);
     emitter.builder.switch_to_block(first);
-    emitter.function(entry, emitter.builder.block_params(first).to_vec());
+    let arguments = emitter.builder.block_params(first).to_vec();
+    if image.program.is_stoppable && function.instructions().any(|each| matches!(each.op, Op::CheckStop)) {
+        let context = if entry == Entry::Fresh { emitter.context() } else { arguments[0] };
+        emitter.over_flag = Some(emitter.load(Memory::Context, context, field!(is_over)));
+    }
+    emitter.function(entry, arguments);
     emitter.builder.seal_all_blocks();
     emitter.builder.finalize(config);
 }
@@ -261,6 +267,11 @@ impl Emitter<'_> {
             Op::CheckStack => {
                 let is_too_deep = self.is_too_deep();
                 self.fail_if(is_too_deep, Fault::StackOverflow);
+            }
+            Op::CheckStop => {
+                let flag = self.over_flag.expect("the entry has loaded it");
+                let is_over = self.builder.ins().atomic_load(I8, MemFlagsData::trusted(), flag);
+                self.fail_if(is_over, Fault::Stop);
             }
             Op::Down => {}
             Op::Capture { pc, saved } => self.capture(*pc, saved),
