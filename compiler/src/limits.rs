@@ -22,7 +22,7 @@ pub(crate) const MAX_TYPE_PARTS: u32 = 50_000;
 /// The type parameters of a function, with those of its `impl`, or of a type. Every use pays for each of them.
 pub(crate) const MAX_TYPE_PARAMETERS: usize = 64;
 
-/// The parameters of a function or a closure. They are passed on the stack, within its reserve.
+/// The parameters of a function or a closure.
 pub(crate) const MAX_PARAMETERS: usize = 10_000;
 
 /// How often a body is checked again to carry types from later uses back to earlier ones.

@@ -6,18 +6,17 @@ use crate::bytecode::{Native, Program};
 use crate::diagnostic::Diagnostic;
 use crate::lower::Stopping;
 use crate::source::Sources;
+use crate::stack::{self, NewStack};
 use crate::switches::{self, Switches};
 use crate::syntax::Loader;
 use crate::{check, lower, optimise, ownership, syntax, tree, weave};
-
-/// The passes recurse over the tree, whose depth is limited but large. Only the pages in use cost memory.
-const STACK_BYTES: usize = 1 << 30;
 
 pub struct Request<'a> {
     pub root: &'a Path,
     pub loader: &'a dyn Loader,
     /// Looks a name up in the VM's table of natives.
     pub natives: &'a dyn Fn(&str) -> Option<Native>,
+    pub new_stack: NewStack,
     pub roots: Roots<'a>,
     /// Whether to go on from the bytecode to woven bytecode.
     pub weave: bool,
@@ -51,16 +50,21 @@ pub struct Rejected {
 
 pub fn compile(request: &Request<'_>) -> Result<Compiled, Box<Rejected>> {
     let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
-    match stacker::grow(STACK_BYTES, || stages(request, &mut sources, &mut diagnostics)) {
+    match stack::on_segment(request.new_stack, || stages(request, &mut sources, &mut diagnostics)) {
         Some(program) => Ok(Compiled { program: Program { sources, ..program }, warnings: diagnostics }),
         None => Err(Box::new(Rejected { sources, diagnostics })),
     }
 }
 
 /// The syntax tree of a file, as text.
-pub fn dump_syntax(root: &Path, loader: &dyn Loader, only: Option<&str>) -> Result<String, Box<Rejected>> {
+pub fn dump_syntax(
+    root: &Path,
+    loader: &dyn Loader,
+    new_stack: NewStack,
+    only: Option<&str>,
+) -> Result<String, Box<Rejected>> {
     let mut sources = Sources::default();
-    let dumped = stacker::grow(STACK_BYTES, || syntax::dump(root, loader, &mut sources, only));
+    let dumped = stack::on_segment(new_stack, || syntax::dump(root, loader, &mut sources, only));
     dumped.map_err(|diagnostics| Box::new(Rejected { sources, diagnostics }))
 }
 

@@ -62,9 +62,9 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct Running {
-    /// What runs the woven bytecode
-    #[arg(long, global = true, default_value = "jit")]
-    pub(crate) engine: EngineKind,
+    /// What runs the woven bytecode [default: jit, or interp where that cannot run]
+    #[arg(long, global = true)]
+    pub(crate) engine: Option<EngineKind>,
 
     /// The most threads that run tasks at once; 1 fixes the order of a run [default: one for each core]
     #[arg(long, global = true, value_name = "N")]

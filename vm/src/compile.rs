@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use kl_compiler::bytecode::Program;
 use kl_compiler::{Compiled, Diagnostic, Rejected, Request, Roots, Sources};
 
+use crate::extra_stack::on_extra_stack;
 use crate::files::Files;
 use crate::natives;
 
@@ -17,11 +18,21 @@ pub(crate) fn request<'a>(root: &'a Path, roots: Roots<'a>) -> Request<'a> {
         root,
         loader: &Files,
         natives: &natives::describe,
+        new_stack,
         roots,
         weave: true,
         simulate: false,
         stoppable: false,
         warn: false,
+    }
+}
+
+/// Gives the compiler more stack. It cannot go on without that, so a refusal ends the process.
+pub(crate) fn new_stack(bytes: usize, run: &mut dyn FnMut()) {
+    if let Err(error) = on_extra_stack(bytes, run) {
+        say(format_args!("error: there is no memory for the stack that the compiler needs: {error}"));
+        say(format_args!("help: raise the limit on memory, or split the script's longest chain or deepest nesting"));
+        std::process::exit(REJECTED.into());
     }
 }
 

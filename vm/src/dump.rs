@@ -7,21 +7,24 @@ use kl_compiler::bytecode::{Function, FunctionId, Origin, Program};
 use kl_compiler::{Request, Roots};
 
 use crate::cli::Stage;
-use crate::compile::{REJECTED, compile, reject, request, say};
+use crate::compile::{REJECTED, compile, new_stack, reject, request, say};
 use crate::files::Files;
 use crate::image::Image;
-use crate::load::jit_for;
+use crate::jit::Jit;
+use crate::load::refuse_jit;
 
 pub(crate) fn dump(script: &Path, stage: Stage, only: Option<&str>) -> Result<(), u8> {
     let text = match stage {
-        Stage::Ast => kl_compiler::dump_syntax(script, &Files, only).map_err(|rejected| reject(&rejected))?,
+        Stage::Ast => {
+            kl_compiler::dump_syntax(script, &Files, new_stack, only).map_err(|rejected| reject(&rejected))?
+        }
         _ => {
             let program =
                 compile(&Request { weave: stage != Stage::Ir, ..request(script, Roots::All { also: only }) })?;
             let chosen = choose(&program, only)?;
             let texts: Vec<String> = match stage {
                 Stage::Clif | Stage::Asm => {
-                    let jit = jit_for(Image::link(program, Vec::new()))?;
+                    let jit = Jit::for_dumps(Image::link(program, Vec::new())).map_err(|reason| refuse_jit(&reason))?;
                     chosen.into_iter().map(|function| jit.dump(function, stage == Stage::Asm)).collect()
                 }
                 _ => chosen.into_iter().map(|function| program.print(function)).collect(),

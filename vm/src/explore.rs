@@ -54,7 +54,7 @@ pub(crate) struct Replay(&'static [&'static str], Vec<String>);
 
 impl Replay {
     pub(crate) fn new(start: &'static [&'static str], running: &Running, rest: Vec<String>) -> Arc<Replay> {
-        let engine: &[&str] = if running.engine == EngineKind::Interp { &["--engine", "interp"] } else { &[] };
+        let engine: &[&str] = if running.engine == Some(EngineKind::Interp) { &["--engine", "interp"] } else { &[] };
         Arc::new(Replay(start, engine.iter().map(ToString::to_string).chain(rest).collect()))
     }
 

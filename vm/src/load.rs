@@ -1,6 +1,7 @@
 //! A script that has been compiled, linked and given the engine that was asked for. It can run any number of times.
 
 use std::path::Path;
+use std::sync::Once;
 
 use kl_compiler::bytecode::FunctionId;
 use kl_compiler::{Request, Roots};
@@ -20,12 +21,28 @@ pub(crate) struct Loaded {
     jit: Option<&'static Jit>,
 }
 
-/// Or shows why there is none, and gives the exit status.
-pub(crate) fn jit_for(image: &'static Image) -> Result<Jit, u8> {
-    Jit::new(image).map_err(|reason| {
-        say(format_args!("error: the JIT cannot run here: {reason}\nhelp: use `--engine interp`"));
-        REJECTED
-    })
+/// Shows why there is no JIT, and gives the exit status.
+pub(crate) fn refuse_jit(reason: &str) -> u8 {
+    say(format_args!("error: the JIT cannot run here: {reason}\nhelp: use `--engine interp`"));
+    REJECTED
+}
+
+/// Gives `None` if the interpreter is to run the program. By default it does so, with a warning, where the JIT cannot.
+fn chosen_jit(image: &'static Image, running: &Running) -> Result<Option<Jit>, u8> {
+    static WARNING: Once = Once::new();
+    if running.engine == Some(EngineKind::Interp) || running.trace_fiber {
+        return Ok(None);
+    }
+    match Jit::new(image) {
+        Ok(jit) => Ok(Some(jit)),
+        Err(reason) if running.engine == Some(EngineKind::Jit) => Err(refuse_jit(&reason)),
+        Err(reason) => {
+            WARNING.call_once(|| {
+                say(format_args!("warning: using the interpreter, since the JIT cannot run here: {reason}"))
+            });
+            Ok(None)
+        }
+    }
 }
 
 impl Loaded {
@@ -34,11 +51,11 @@ impl Loaded {
         let simulate = running.seed.is_some() || running.explore.is_some();
         let stoppable = matches!(roots, Roots::Tests);
         let image = Image::link(compile(&Request { simulate, stoppable, ..request(script, roots) })?, arguments);
-        if running.engine == EngineKind::Interp || running.trace_fiber {
+        let Some(jit) = chosen_jit(image, running)? else {
             let runner = leak(Interpreter::new(image, running.trace_fiber));
             return Ok(Loaded { image, engine: leak(Engine { image, runner }), jit: None });
-        }
-        let runner = leak(jit_for(image)?);
+        };
+        let runner = leak(jit);
         Ok(Loaded { image, engine: leak(Engine { image, runner }), jit: Some(runner) })
     }
 

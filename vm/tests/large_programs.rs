@@ -43,6 +43,92 @@ fn parameters() {
     );
 }
 
+/// Each item is twelve words, which is the most that is unboxed, and the first of them is counted.
+const WIDE: &str = "struct Wide { name: string, rest: (int, int, int, int, int, int, int, int, int, int, float) }
+    fn wide(n: int) -> Wide { Wide(name: \"wide number ${n}\", rest: (n, 1, 2, 3, 4, 5, 6, 7, 8, 9, 0.5)) }";
+
+#[test]
+fn calls_of_more_words_than_cranelift_takes() {
+    let (parameters, arguments) = (each(5500, ", ", |i| format!("p{i}: Plain")), each(5500, ", ", |_| "plain".into()));
+    prints(
+        format!(
+            "struct Plain {{ words: ({}) }} pausable fn f({parameters}) -> Plain {{ p5499 }}
+             pausable fn main() {{ let plain = Plain(words: ({})); print(f({arguments}).words.11); }}",
+            each(12, ", ", |_| "int".into()),
+            each(12, ", ", |i| i.to_string())
+        ),
+        11,
+    );
+}
+
+#[test]
+fn wide_calls_return_fail_and_pause() {
+    let parameters = each(100, ", ", |i| format!("inout p{i}: Wide"));
+    let (variables, arguments) =
+        (each(100, " ", |i| format!("var v{i} = wide({i});")), each(100, ", ", |i| format!("inout v{i}")));
+    for (kind, pause) in [("fn", ""), ("pausable fn", "yield_now();")] {
+        let source = format!(
+            "{WIDE} {kind} f(fails: bool, {parameters}) -> Wide {{
+                 p99.rest.0 += 1; {pause} if fails {{ throw p1.name; }} p98
+             }}
+             pausable fn main() {{
+                 {variables}
+                 let through = f;
+                 let failed = try {{ f(true, {arguments}).name }} catch error {{ error.message }};
+                 print((failed, f(false, {arguments}).name, through(false, {arguments}).rest.10, v99.rest.0, v0.name));
+             }}"
+        );
+        prints(source, r#"("wide number 1", "wide number 98", 0.5, 102, "wide number 0")"#);
+    }
+}
+
+/// An option is never boxed, so this type is 213 words, and a few values of it make a large frame.
+fn deep_option() -> String {
+    format!("{}Wide{}", "Option<".repeat(201), ">".repeat(201))
+}
+
+/// `climb` makes each kind of frame at many depths near the limit of the stack, where the deepest find no room.
+#[test]
+fn large_frames_overflow_like_any_other() {
+    let (deep, arguments) = (deep_option(), each(40, ", ", |_| "one".into()));
+    let parameters = each(40, ", ", |i| format!("p{i}: {deep}"));
+    // The arguments of a new generator stand in the frame.
+    let body = format!("let one = all[0]; unused({arguments});");
+    let source = format!(
+        "{WIDE}
+         gen fn unused({parameters}) -> Generator<int> {{ }}
+         fn plain(all: List<{deep}>, owned: List<string>, inout log: List<string>) -> List<string> {{ {body} owned }}
+         gen fn resumed(all: List<{deep}>) -> Generator<int> {{ loop {{ {body} yield 1; }} }}
+         fn dive(all: List<{deep}>, inout log: List<string>) {{
+             {body}
+             dive(all, inout log);
+         }}
+         fn climb(all: List<{deep}>, numbers: Generator<int>, inout log: List<string>) -> int {{
+             let left = try {{ climb(all, numbers, inout log) }} catch _ {{ 2000 }};
+             if left > 0 && left % 16 == 0 {{
+                 let not_inlined = plain;
+                 try {{ not_inlined(all, [\"a text of number ${{left}}\"], inout log); }} catch error {{
+                     assert_eq(error.kind, \"stack_overflow\");
+                 }}
+                 try {{ numbers.next(); resumed(all).next(); }} catch error {{
+                     assert_eq(error.kind, \"stack_overflow\");
+                 }}
+             }}
+             left - 1
+         }}
+         fn main() {{
+             let all: List<{deep}> = [None];
+             var log = [\"kept through ${{all.len()}} overflow\"];
+             let numbers = resumed(all);
+             numbers.next();
+             let kind = try {{ dive(all, inout log); \"\" }} catch error {{ error.kind }};
+             climb(all, numbers, inout log);
+             print((kind, log));
+         }}"
+    );
+    prints(source, r#"("stack_overflow", ["kept through 1 overflow"])"#);
+}
+
 #[test]
 fn variables_on_the_heap_count_toward_the_stack() {
     let (bindings, sum) = (each(500, " ", |i| format!("let v{i} = n + {i};")), each(500, " + ", |i| format!("v{i}")));
@@ -141,6 +227,22 @@ fn lines() {
         format!("fn f{i}(n: int) -> int {{\n    if n < 0 {{ f{}(n) }}\n    else {{ n }}\n}}", i + 1)
     });
     prints(format!("{functions}\nfn f25000(n: int) -> int {{ n }} fn main() {{ print(f0(1)); }}"), 1);
+}
+
+/// Each of these makes a pass of the compiler recurse far past one segment of its stack.
+#[test]
+fn long_chains() {
+    let constants = each(40_000, "\n", |i| format!("const C{i} = C{} + 1;", i + 1));
+    prints(format!("{constants} const C40000 = 0; fn main() {{ print(C0); }}"), 40_000);
+    let structs = each(60_000, "\n", |i| format!("struct S{i} {{ next: S{} }}", i + 1));
+    prints(format!("{structs} struct S60000 {{ n: int }} fn main() {{ let all: List<S0> = []; print(all); }}"), "[]");
+    let (zeros, rest) = (each(20_000, ", ", |_| "0".into()), each(20_000, ", ", |_| "int".into()));
+    let columns = format!("fn f(all: ({rest})) -> int {{ match all {{ ({zeros}) => 1, _ => 2 }} }}");
+    prints(format!("{columns} fn main() {{ print(1); }}"), 1);
+    let terms = Folder::with("a.kl", format!("fn f(n: int) -> int {{ {}n }}", "- ".repeat(23_900)));
+    for command in ["check", "--dump=ast"] {
+        assert_eq!(terms.vm(&[command, "a.kl"]).status, 0);
+    }
 }
 
 #[test]

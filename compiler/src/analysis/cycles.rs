@@ -1,6 +1,7 @@
 //! Finds the cycles of a graph, such as recursive functions or recursive types, by Tarjan's algorithm.
 
 use crate::bytecode::{Callee, Function};
+use crate::stack::deeper;
 
 pub(crate) struct Cycles {
     /// For each node, whether a path leads from it back to it.
@@ -47,7 +48,7 @@ impl Search<'_> {
         let place = self.stack.len();
         self.places[node] = Some(place);
         self.stack.push(node);
-        let lowest = self.edges[node].iter().map(|&next| self.visit(next)).min().unwrap_or(usize::MAX);
+        let lowest = self.edges[node].iter().map(|&next| deeper(|| self.visit(next))).min().unwrap_or(usize::MAX);
         if lowest >= place {
             for member in self.stack.drain(place..).rev() {
                 self.places[member] = Some(usize::MAX);

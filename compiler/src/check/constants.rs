@@ -13,6 +13,7 @@ use super::written::TypeReader;
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_CONSTANT_BYTES, MAX_CONSTANT_DEPTH, MAX_CONSTANT_PARTS, MAX_NESTING, NESTING_ALLOWANCE};
 use crate::source::Span;
+use crate::stack::deeper;
 use crate::syntax::ModuleId;
 use crate::syntax::ast::{self, ExprKind, Shape};
 use crate::tree::{BinaryOperator, DeclarationId, Literal, Type};
@@ -151,7 +152,7 @@ impl<'a> Evaluator<'_, 'a> {
             return self.fail(Diagnostic::error(message, written.span));
         }
         self.depth += 1;
-        let value = self.compute(module, written);
+        let value = deeper(|| self.compute(module, written));
         self.depth -= 1;
         value
     }
@@ -269,7 +270,7 @@ impl<'a> Evaluator<'_, 'a> {
                     .maybe_help(items.advice(module, name).or_else(near))
             }),
             ExprKind::Member(owner, name) => {
-                let owner = self.item(module, owner)?;
+                let owner = deeper(|| self.item(module, owner))?;
                 items.member(module, owner, name).unwrap_or_else(|| Err(not_constant(written.span)))
             }
             _ => Err(not_constant(written.span)),

@@ -12,6 +12,7 @@ use super::items::Items;
 use super::terms::{Head, Terms};
 use super::wording::LISTED;
 use crate::limits::{MATCH_STEPS_PER_PATTERN, MAX_MATCH_STEPS, MAX_TYPE_PARTS};
+use crate::stack::deeper;
 use crate::syntax::ModuleId;
 use crate::tree::{DeclarationKind, Literal, Pattern, Type};
 
@@ -137,7 +138,7 @@ impl<'m> Matrix<'m> {
             return Ok(Vec::from_iter(wants_missing.then(|| vec!["_".into(); self.columns.len()])));
         }
         let ty = self.columns.pop().filter(|_| depth < MAX_TYPE_PARTS).ok_or(TooComplex)?;
-        let missing = self.split_column(ty, &rows, wants_missing, depth);
+        let missing = deeper(|| self.split_column(ty, &rows, wants_missing, depth));
         self.columns.push(ty);
         missing
     }

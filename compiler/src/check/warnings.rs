@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
+use crate::stack::deeper;
 use crate::tree::*;
 
 pub(crate) fn warnings(program: &Program) -> Vec<Diagnostic> {
@@ -41,7 +42,7 @@ fn is_quiet(program: &Program, function: &Function) -> bool {
             ExprKind::Spawn(_) | ExprKind::SpawnBlock(_) | ExprKind::Throw(_) => true,
             _ => false,
         };
-        expr.for_each_child(|child| found = found || acts(program, child));
+        expr.for_each_child(|child| found = found || deeper(|| acts(program, child)));
         found
     }
     let has_other_effects = || matches!(&function.body, Body::Code(code) if acts(program, &code.value));
@@ -198,7 +199,7 @@ impl<'p> Walk<'p> {
 
     /// Walks the indexes of a place, and gives its variable.
     fn place(&mut self, place: &Expr) -> Option<LocalId> {
-        match &place.kind {
+        deeper(|| match &place.kind {
             ExprKind::Local(local) => Some(*local),
             ExprKind::Field(owner, _) => self.place(owner),
             ExprKind::Index(owner, index) => {
@@ -207,7 +208,7 @@ impl<'p> Walk<'p> {
                 local
             }
             _ => None,
-        }
+        })
     }
 
     fn change(&mut self, local: LocalId, is_plain: bool, span: Span) {
@@ -325,6 +326,10 @@ impl<'p> Walk<'p> {
 
     /// `is_dropped` says that nothing uses the value.
     fn expr(&mut self, expr: &Expr, is_dropped: bool) {
+        deeper(|| self.dispatch(expr, is_dropped));
+    }
+
+    fn dispatch(&mut self, expr: &Expr, is_dropped: bool) {
         let is_dropped = is_dropped || expr.ty == Type::UNIT;
         match &expr.kind {
             ExprKind::Local(local) => self.read(*local),

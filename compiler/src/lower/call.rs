@@ -4,6 +4,7 @@ use super::builder::Builder;
 use super::instances::{Captures, Source, Use};
 use super::place::Slot;
 use crate::bytecode::*;
+use crate::stack::deeper;
 use crate::tree::{self, Body, Closure, Signature};
 
 /// An `inout` argument: its position, its place and its type.
@@ -59,7 +60,7 @@ impl<'t> Builder<'_, 't> {
         match (lent, callee) {
             ([(position, slot, ty), rest @ ..], _) => self.lend(slot, *ty, |this, value| {
                 arguments[*position] = value;
-                this.call_lending(to, callee, arguments, rest);
+                deeper(|| this.call_lending(to, callee, arguments, rest));
             }),
             ([], tree::Callee::Value(value)) => self.call_value(to, self.signature(value), arguments),
             ([], tree::Callee::Function(function, type_arguments)) => {

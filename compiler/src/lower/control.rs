@@ -2,6 +2,7 @@
 
 use super::builder::{Action, Builder, Loop, Target};
 use crate::bytecode::*;
+use crate::stack::deeper;
 use crate::tree::{BinaryOperator, Expr, ExprKind, Pattern, Sequence, Statement, UnaryOperator};
 
 impl<'t> Builder<'_, 't> {
@@ -34,7 +35,7 @@ impl<'t> Builder<'_, 't> {
 
     /// Goes on if the condition holds, and otherwise to `otherwise`.
     pub(super) fn condition(&mut self, expr: &'t Expr, otherwise: BlockId) {
-        match &expr.kind {
+        deeper(|| match &expr.kind {
             ExprKind::Binary(BinaryOperator::And, left, right) => {
                 self.condition(left, otherwise);
                 self.condition(right, otherwise);
@@ -55,7 +56,7 @@ impl<'t> Builder<'_, 't> {
                 let condition = self.expression(expr);
                 self.require(condition, otherwise);
             }
-        }
+        })
     }
 
     /// `&&` or `||` as a value.

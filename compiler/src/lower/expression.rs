@@ -4,6 +4,7 @@ use super::builder::Builder;
 use super::instances::Use;
 use super::types::constant;
 use crate::bytecode::*;
+use crate::stack::deeper;
 use crate::tree::{BinaryOperator, Expr, ExprKind, UnaryOperator};
 
 /// A long list or interpolation is built this many parts at a time, so that few values are live at once.
@@ -39,7 +40,7 @@ impl<'t> Builder<'_, 't> {
         }
         // The value of a loop's body, or of an `if` without `else`, is dropped.
         let to = if self.layout(ty).words == self.layout(self.type_of(to)).words { to } else { self.temporary(ty) };
-        self.at(expr.span, |this| this.dispatch(to, expr));
+        self.at(expr.span, |this| deeper(|| this.dispatch(to, expr)));
     }
 
     fn dispatch(&mut self, to: Reg, expr: &'t Expr) {

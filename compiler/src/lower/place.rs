@@ -2,6 +2,7 @@
 
 use super::builder::{Builder, Held};
 use crate::bytecode::*;
+use crate::stack::deeper;
 use crate::tree::{BinaryOperator, Expr, ExprKind};
 
 /// A place that can be changed. A byte is not a value in memory, so natives reach it from the bytes around it.
@@ -85,7 +86,7 @@ impl<'t> Builder<'_, 't> {
     }
 
     fn read_place(&mut self, expr: &'t Expr) -> Place {
-        match &expr.kind {
+        deeper(|| match &expr.kind {
             ExprKind::Field(whole, index) => self.read_place(whole).field(0, *index),
             ExprKind::Index(whole, index) => {
                 let ty = self.resolve(whole.ty);
@@ -98,7 +99,7 @@ impl<'t> Builder<'_, 't> {
                 place.then(self.step_into(ty, index))
             }
             _ => Place::whole(self.expression(expr)),
-        }
+        })
     }
 
     fn step_into(&self, collection: TypeId, index: Reg) -> Step {
@@ -107,7 +108,7 @@ impl<'t> Builder<'_, 't> {
 
     /// Evaluates the indexes of a place, and adds them to `held`.
     pub(super) fn slot(&mut self, expr: &'t Expr, held: &mut Vec<Held>) -> Slot {
-        match &expr.kind {
+        deeper(|| match &expr.kind {
             ExprKind::Field(whole, index) => Slot { place: self.slot(whole, held).place.field(0, *index), byte: None },
             ExprKind::Index(whole, index) => {
                 let (place, ty) = (self.slot(whole, held).place, self.resolve(whole.ty));
@@ -119,7 +120,7 @@ impl<'t> Builder<'_, 't> {
                 }
             }
             _ => Slot { place: Place::whole(self.expression(expr)), byte: None },
-        }
+        })
     }
 
     pub(super) fn assign(&mut self, place: &'t Expr, mut operator: Option<BinaryOperator>, value: &'t Expr) {

@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::analysis::cycles;
 use crate::bytecode::{Aggregate, Constant, Field, Form, Preset, Type, TypeId, TypeKind, Variant, WordKind};
+use crate::stack::deeper;
 use crate::tree::{self, DeclarationId, DeclarationKind, Literal};
 
 /// A larger value is boxed. Unboxed it needs no allocation, but every move of it copies all its words.
@@ -241,7 +242,7 @@ impl<'t> TypeTable<'t> {
         for variant in &mut aggregate.variants {
             for field in &mut variant.fields {
                 if !self.is_recursive(field.ty) {
-                    self.lay_out(field.ty);
+                    deeper(|| self.lay_out(field.ty));
                 }
                 field.offset = variant.record.len();
                 variant.record.extend(&self.types[field.ty].words);

@@ -9,6 +9,7 @@ use super::imports::{Origin, load};
 use super::loader::Loader;
 use crate::diagnostic::Diagnostic;
 use crate::source::Sources;
+use crate::stack::deeper;
 
 /// Deeper nodes are indented no further, or the text of a long chain would grow with its square.
 const DEEPEST_INDENT: usize = 64;
@@ -118,7 +119,10 @@ impl Printer {
 
     fn expr(&mut self, depth: usize, expr: &Expr<'_>) {
         self.line(depth, &heading(expr.kind));
-        let depth = depth + 1;
+        deeper(|| self.children(depth + 1, expr));
+    }
+
+    fn children(&mut self, depth: usize, expr: &Expr<'_>) {
         match expr.kind {
             ExprKind::Block(statements, last) => {
                 statements.iter().for_each(|statement| self.statement(depth, statement));

@@ -14,6 +14,7 @@ use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_PROGRAM_BYTES, MAX_SOURCE_BYTES};
 use crate::source::{Sources, Span};
 use crate::spelling::nearest;
+use crate::stack::deeper;
 
 /// An index into what [`load`] gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -159,7 +160,7 @@ impl<'a> Search<'a, '_> {
             let target = if import.is_path {
                 let path = folder.join(import.target.text);
                 let path: PathBuf = path.components().filter(|&part| part != Component::CurDir).collect();
-                self.script(&path, Some(import))
+                deeper(|| self.script(&path, Some(import)))
             } else {
                 self.standard_module(import)
             };

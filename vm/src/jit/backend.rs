@@ -3,22 +3,24 @@
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
-use cranelift_module::{FuncId, Module, ModuleReloc, default_libcall_names};
+use cranelift_codegen::{CodegenError, Context, ir};
 use foldhash::HashMap;
 use kl_compiler::bytecode::FunctionId;
 
-use super::translate::{self, Entry, Linkage, Target};
+use super::arena;
+use super::code::Code;
+use super::exhaustion::out_of_memory;
+use super::large_frame::{LargeFrame, MOST_UNGUARDED_BYTES};
+use super::translate::{self, Entry, Linkage, Symbol, Target};
 use crate::image::Image;
 
-/// Address space for all the code, in one piece so that every call reaches its target.
-const ARENA_BYTES: usize = 1 << 30;
+/// A jump within one piece of code reaches no further than this.
+const MOST_CODE_BYTES: usize = i32::MAX as usize;
 
 pub(super) struct Backend {
-    module: JITModule,
-    /// The fresh entries that later code can call directly.
-    known: HashMap<FunctionId, FuncId>,
-    keeper: Option<FuncId>,
+    isa: OwnedTargetIsa,
+    /// What later code can call directly. The entry that is being compiled is here too, without an address.
+    known: HashMap<Symbol, Option<usize>>,
 }
 
 fn isa(optimise: bool) -> Result<OwnedTargetIsa, String> {
@@ -37,48 +39,76 @@ fn isa(optimise: bool) -> Result<OwnedTargetIsa, String> {
 
 impl Backend {
     pub(super) fn new() -> Result<Backend, String> {
-        let mut builder = JITBuilder::with_isa(isa(true)?, default_libcall_names());
-        let arena = ArenaMemoryProvider::new_with_size(ARENA_BYTES).map_err(|error| error.to_string())?;
-        builder.memory_provider(Box::new(arena));
-        Ok(Backend { module: JITModule::new(builder), known: HashMap::default(), keeper: None })
+        Ok(Backend { isa: isa(true)?, known: HashMap::default() })
     }
 
-    fn translate(
+    fn translate(&mut self, image: &Image, linkage: Linkage, function: FunctionId, entry: Entry) -> ir::Function {
+        if entry == Entry::Fresh {
+            self.known.insert(Symbol::Fresh(function), None);
+        }
+        translate::translate(image, function, entry, Target { isa: &*self.isa, known: &self.known, linkage })
+    }
+
+    fn generate(&self, context: &mut Context, is_huge: bool) {
+        let quick = is_huge.then(|| isa(false).ok()).flatten();
+        let compiled = context.compile(&**quick.as_ref().unwrap_or(&self.isa), &mut ControlPlane::default());
+        match compiled.map_err(|error| error.inner) {
+            Ok(_) => {}
+            // These limits are on hundreds of millions of values, and on frames of gigabytes.
+            Err(CodegenError::CodeTooLarge | CodegenError::ImplLimitExceeded) => out_of_memory(MOST_CODE_BYTES),
+            Err(error) => panic!("the translation makes valid IR: {error:?}"),
+        }
+    }
+
+    fn code(&self, function: ir::Function, is_huge: bool) -> Code {
+        let mut context = Context::for_function(function);
+        self.generate(&mut context, is_huge);
+        Code::of(&context)
+    }
+
+    /// Makes code executable, and gives its address.
+    fn install(&mut self, code: Code) -> usize {
+        if code.calls(Symbol::Keeper) && !self.known.contains_key(&Symbol::Keeper) {
+            let keeper = self.install(self.code(translate::keeper(&*self.isa), false));
+            self.known.insert(Symbol::Keeper, Some(keeper));
+        }
+        let bytes = code.most_bytes();
+        let link = |address| code.link(address, |symbol| self.known[&symbol].unwrap_or(address));
+        let installed = if bytes <= MOST_CODE_BYTES { arena::add(bytes, link).ok() } else { None };
+        installed.unwrap_or_else(|| out_of_memory(bytes))
+    }
+
+    pub(super) fn compile(
         &mut self,
-        image: &Image,
+        image: &'static Image,
         linkage: Linkage,
         function: FunctionId,
         entry: Entry,
-    ) -> (FuncId, cranelift_codegen::Context) {
-        let mut context = self.module.make_context();
-        context.func.signature = translate::signature(image, function, entry, self.module.isa().default_call_conv());
-        let id = self.module.declare_anonymous_function(&context.func.signature).expect("a new name is free");
+    ) -> *mut u8 {
+        let translated = self.translate(image, linkage, function, entry);
+        let code = self.code(translated, translate::is_huge(&image.program.functions[function]));
+        let address = if code.frame_bytes <= MOST_UNGUARDED_BYTES {
+            let address = self.install(code);
+            self.note_entry(function, entry, address);
+            address
+        } else {
+            // The guard comes first, so that the function's calls of itself go through it too.
+            let frame = LargeFrame::new(image, function, code.frame_bytes);
+            let guard = self.install(self.code(translate::guard(&*self.isa, frame, entry), false));
+            self.note_entry(function, entry, guard);
+            frame.set_body(self.install(code));
+            guard
+        };
+        std::ptr::with_exposed_provenance_mut(address)
+    }
+
+    fn note_entry(&mut self, function: FunctionId, entry: Entry, address: usize) {
         if entry == Entry::Fresh {
-            self.known.insert(function, id);
+            self.known.insert(Symbol::Fresh(function), Some(address));
         }
-        let target = Target { module: &mut self.module, known: &self.known, keeper: &mut self.keeper, linkage };
-        translate::translate(image, function, entry, target, &mut context.func);
-        (id, context)
     }
 
-    fn generate(&self, image: &Image, function: FunctionId, context: &mut cranelift_codegen::Context) {
-        let quick = translate::is_huge(&image.program.functions[function]).then(|| isa(false).ok()).flatten();
-        let compiled = context.compile(quick.as_deref().unwrap_or(self.module.isa()), &mut ControlPlane::default());
-        compiled.map_err(|error| error.inner).expect("the translation makes valid IR");
-    }
-
-    pub(super) fn compile(&mut self, image: &Image, linkage: Linkage, function: FunctionId, entry: Entry) -> *mut u8 {
-        let (id, mut context) = self.translate(image, linkage, function, entry);
-        self.generate(image, function, &mut context);
-        let code = &context.compiled_code().expect("it has just been compiled").buffer;
-        let relocations: Vec<_> =
-            code.relocs().iter().map(|each| ModuleReloc::from_mach_reloc(each, &context.func, id)).collect();
-        let defined = self.module.define_function_bytes(id, code.alignment.into(), code.data(), &relocations);
-        defined.expect("the arena has room");
-        self.module.finalize_definitions().expect("all that it calls has been defined");
-        self.module.get_finalized_function(id).cast_mut()
-    }
-
+    /// A backend that has shown an entry takes it for known, and so must compile nothing afterwards.
     pub(super) fn show(
         &mut self,
         image: &Image,
@@ -87,12 +117,12 @@ impl Backend {
         entry: Entry,
         assembly: bool,
     ) -> String {
-        let (_, mut context) = self.translate(image, linkage, function, entry);
+        let mut context = Context::for_function(self.translate(image, linkage, function, entry));
         if !assembly {
             return context.func.display().to_string();
         }
         context.set_disasm(true);
-        self.generate(image, function, &mut context);
+        self.generate(&mut context, translate::is_huge(&image.program.functions[function]));
         context.compiled_code().and_then(|code| code.vcode.clone()).unwrap_or_default()
     }
 }

@@ -5,7 +5,11 @@
 //! task need not be rewound: its innermost state is resumed first, and each result is handed outward to the next.
 //! Frames that would only see `PAUSING__HAS_STATE` are never touched, and a pause costs the same at any depth.
 
+mod arena;
 mod backend;
+mod code;
+mod exhaustion;
+mod large_frame;
 mod translate;
 
 use std::ptr::null_mut;
@@ -14,18 +18,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use kl_compiler::bytecode::FunctionId;
 use kl_runtime::fiber::{Layout, State};
-use kl_runtime::value::Word;
 
 use self::backend::Backend;
+use self::large_frame::StateEntry;
 use self::translate::{Entry, Linkage, STACK_PER_HEAP_WORD};
 use crate::context::{Context, NativeCall, NativeFn, Outcome, Runner};
 use crate::image::Image;
 
 /// How much stack a small saved frame counts as. Without this, runaway recursion that gets preempted would fill the heap.
 const SAVED_FRAME_BYTES: usize = 256;
-
-/// A start or resume entry. It takes the words of its state, and how the call that it was paused in has ended.
-type StateEntry = unsafe extern "C" fn(&mut Context<'_>, *mut Word, Outcome) -> Outcome;
 
 pub(crate) struct Jit {
     image: &'static Image,
@@ -47,8 +48,14 @@ struct Landing {
 }
 
 impl Jit {
-    /// Gives the reason if Cranelift cannot make code for this machine.
+    /// Gives the reason if Cranelift cannot make code for this machine, or if that code could not be run.
     pub(crate) fn new(image: &'static Image) -> Result<Jit, String> {
+        arena::probe()?;
+        Jit::for_dumps(image)
+    }
+
+    /// A JIT that only shows its code needs no executable memory.
+    pub(crate) fn for_dumps(image: &'static Image) -> Result<Jit, String> {
         let backend = Backend::new()?;
         let entries = [(); 3].map(|()| image.program.functions.iter().map(|_| AtomicPtr::new(null_mut())).collect());
         let landing = |(awaited, weight): (&Option<&'static NativeCall>, u32)| Landing {

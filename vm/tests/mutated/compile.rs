@@ -74,6 +74,7 @@ pub(crate) fn is_accepted(path: &Path, text: &[u8]) -> bool {
         root: path,
         loader,
         natives: &describe,
+        new_stack: |bytes, run| stacker::grow(bytes, run),
         roots,
         weave: true,
         simulate: false,

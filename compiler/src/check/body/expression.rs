@@ -8,6 +8,7 @@ use crate::check::terms::Head;
 use crate::check::value::Value;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
+use crate::stack::deeper;
 use crate::syntax::ast::{self, ExprKind as Syntax};
 use crate::tree::{DeclarationKind, Expr, ExprKind, Statement, Type};
 
@@ -18,10 +19,14 @@ impl<'c> Checker<'c, '_> {
     }
 
     pub(super) fn check(&mut self, expr: &'c ast::Expr<'c>, expected: Type) -> Expr {
-        let span = expr.span;
         if self.has_given_up() {
-            return self.poison(expected, span);
+            return self.poison(expected, expr.span);
         }
+        deeper(|| self.dispatch(expr, expected))
+    }
+
+    fn dispatch(&mut self, expr: &'c ast::Expr<'c>, expected: Type) -> Expr {
+        let span = expr.span;
         match expr.kind {
             Syntax::Literal(written) => match fold::literal(written, span) {
                 Ok(value) => self.typed(ExprKind::Literal(value.clone()), fold::type_of(&value), expected, span),

@@ -5,6 +5,7 @@ use crate::check::terms::{ERROR, Head};
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_INFERENCE_ROUNDS;
 use crate::source::Span;
+use crate::stack::deeper;
 use crate::tree::{Callee, Code, Expr, ExprKind, Local, Type, Types};
 
 impl Checker<'_, '_> {
@@ -67,7 +68,7 @@ impl Finisher<'_, '_, '_> {
 
     fn expr(&mut self, expr: &mut Expr) {
         let span = expr.span;
-        expr.for_each_child_mut(|child| self.expr(child));
+        expr.for_each_child_mut(|child| deeper(|| self.expr(child)));
         self.export(&mut expr.ty, span);
         let others: &mut [Type] = match &mut expr.kind {
             ExprKind::Function(_, arguments) => arguments,

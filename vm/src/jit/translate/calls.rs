@@ -3,11 +3,11 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, MemFlagsData, Value};
-use cranelift_module::Module;
 use kl_compiler::bytecode::{Call, Callee, Native, Passing, Reg, Up};
 use kl_runtime::value::object::offset;
 
-use super::emitter::{Emitter, Entry, Memory, Unrolled, WORD, field, fresh_signature, word_type};
+use super::emitter::{Emitter, Entry, Memory, Unrolled, WORD, field, fresh_signature, is_wide, word_type};
+use super::symbol::Symbol;
 use crate::context::{Fault, NativeCall, Outcome};
 use crate::generator::Generator;
 use crate::image::Link;
@@ -157,26 +157,37 @@ impl Emitter<'_> {
 
     fn call_function(&mut self, call: &Call, arguments: &[Value]) -> Value {
         let results = || [call.to].into_iter().chain(call.inouts());
-        let known = if let Callee::Function(callee) = call.callee { self.target.known.get(&callee) } else { None };
-        let instruction = match known {
-            Some(&callee) => {
-                let callee = self.target.module.declare_func_in_func(callee, self.builder.func);
-                self.builder.ins().call(callee, arguments)
+        let argument_types = Vec::from_iter(call.arguments.iter().map(|argument| self.type_of(argument.reg)));
+        let result_types = Vec::from_iter(results().map(|reg| self.type_of(reg)));
+        let signature = fresh_signature(&argument_types, &result_types);
+        let is_wide = is_wide(argument_types.into_iter().chain(result_types));
+        if is_wide {
+            let transfer = self.load_context(field!(transfer));
+            self.store_words(arguments, transfer, 0);
+        }
+        let direct = if is_wide { &[] } else { arguments };
+        let instruction = match call.callee {
+            Callee::Function(callee) if self.target.known.contains_key(&Symbol::Fresh(callee)) => {
+                let callee = Symbol::Fresh(callee).import(signature, self.builder.func);
+                self.builder.ins().call(callee, direct)
             }
-            None => {
-                let callee = match call.callee {
+            callee => {
+                let callee = match callee {
                     Callee::Function(callee) => self.int(callee.0.into()),
                     _ => self.record_tag(arguments[0]),
                 };
                 let code = self.fresh_entry(callee);
-                let parameters = call.arguments.iter().map(|argument| self.type_of(argument.reg));
-                let signature = fresh_signature(parameters, results().map(|reg| self.type_of(reg)));
                 let signature = self.builder.import_signature(signature);
-                self.builder.ins().call_indirect(signature, code, arguments)
+                self.builder.ins().call_indirect(signature, code, direct)
             }
         };
         let returned = self.builder.inst_results(instruction).to_vec();
-        self.set_words(results(), returned[1..].iter().copied());
+        if is_wide {
+            let transfer = self.load_context(field!(transfer));
+            self.load_registers(results(), transfer, 0);
+        } else {
+            self.set_words(results(), returned[1..].iter().copied());
+        }
         returned[0]
     }
 

@@ -4,7 +4,6 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{self, AliasRegionData, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, TrapCode};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use cranelift_module::Module;
 use foldhash::HashMap;
 use kl_compiler::bytecode::*;
 use kl_compiler::{Liveness, reverse_postorder};
@@ -13,7 +12,8 @@ use kl_runtime::value::Word;
 
 use super::calls::always_pauses;
 use super::emitter::{
-    Emitter, Entry, FromState, Inflow, Memory, SPENT, Target, Unrolled, WORD, field, is_huge, word_type,
+    Emitter, Entry, FromState, Inflow, MOST_DIRECT_WORDS, Memory, SPENT, Target, Unrolled, WORD, field, is_huge,
+    is_wide, passed_types, signature, word_type,
 };
 use super::facts::Facts;
 use crate::context::{Context, Fault, Outcome};
@@ -23,20 +23,23 @@ const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);
 
 /// A frame takes this many bytes of stack for each word that it keeps on the heap, so that recursion cannot fill that.
 pub(crate) const STACK_PER_HEAP_WORD: usize = 4;
-/// It must fit in the reserve below the stack's limit.
+/// More would bound the heap more tightly, and keep a function with a huge record from running on a small stack.
 const MOST_BALLAST_BYTES: usize = 1 << 20;
 
 /// A resume entry tests for this many sites one by one. With more, a table is quicker.
 const FEW_SITES: usize = 4;
 
-pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Target<'_>, ir: &mut ir::Function) {
+pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Target<'_>) -> ir::Function {
     let function = &image.program.functions[id];
+    let signature = signature(image, id, entry, target.isa.default_call_conv());
+    let mut ir = ir::Function::with_name_signature(ir::UserFuncName::default(), signature);
+    let is_wide = is_wide(passed_types(image, id).into_iter().flatten());
     let flags = [0, 1, 2, 3].map(|user_id| {
         let region = ir.dfg.alias_regions.insert(AliasRegionData { user_id, description: "kl".into() });
         MemFlagsData::trusted().with_alias_region(Some(region))
     });
-    let (mut builder_context, config) = (FunctionBuilderContext::new(), target.module.target_config());
-    let mut builder = FunctionBuilder::new(ir, &mut builder_context);
+    let (mut builder_context, config) = (FunctionBuilderContext::new(), target.isa.frontend_config());
+    let mut builder = FunctionBuilder::new(&mut ir, &mut builder_context);
     let scratch = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 3));
     let ballast = (image.linked(id).frame_words * STACK_PER_HEAP_WORD).min(MOST_BALLAST_BYTES) as u32;
     builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, ballast, 3));
@@ -45,14 +48,16 @@ pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Tar
         image,
         id,
         function,
-        target: Target { module: &mut *target.module, keeper: &mut *target.keeper, ..target },
+        target,
         liveness: Liveness::of(function, &image.program.types),
         from_state: None,
+        is_wide,
         unrolled: None,
-        levels: if entry == Entry::Fresh { levels_to_unroll(id, function) } else { 0 },
+        levels: if entry == Entry::Fresh && !is_wide { levels_to_unroll(id, function) } else { 0 },
         over_flag: None,
         registers: vec![Default::default(); function.registers.len()],
         inflows: Vec::new(),
+        spilling_edges: Vec::new(),
         facts: Facts::default(),
         is_frugal: false,
         is_cold: false,
@@ -71,8 +76,10 @@ pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Tar
         emitter.over_flag = Some(emitter.load(Memory::Context, context, field!(is_over)));
     }
     emitter.function(entry, arguments);
+    emitter.fill_spilling_edges();
     emitter.builder.seal_all_blocks();
     emitter.builder.finalize(config);
+    ir
 }
 
 /// The pause sites, in order of `pc`.
@@ -165,21 +172,33 @@ impl Emitter<'_> {
             let block = self.builder.create_block();
             self.inflows[id.index()] = Inflow::Inherited(block, Vec::new(), Facts::default());
             if edge_counts[id.index()] > 1 {
-                self.inflows[id.index()] = Inflow::Merged(block);
-                for reg in self.liveness.at_start(id).to_vec() {
-                    self.type_of(reg)
-                        .words
-                        .iter()
-                        .for_each(|&kind| _ = self.builder.append_block_param(block, word_type(kind)));
-                }
+                self.inflows[id.index()] = self.merge(id, block);
             }
         }
+    }
+
+    /// How a block with several edges gets its live registers.
+    fn merge(&mut self, id: BlockId, block: ir::Block) -> Inflow {
+        let live = self.liveness.at_start(id).to_vec();
+        let kinds = Vec::from_iter(live.into_iter().flat_map(|reg| &self.type_of(reg).words));
+        if kinds.len() > MOST_DIRECT_WORDS {
+            return Inflow::Spilled(block);
+        }
+        for &kind in kinds {
+            self.builder.append_block_param(block, word_type(kind));
+        }
+        Inflow::Merged(block)
     }
 
     fn enter(&mut self, entry: Entry, arguments: Vec<ir::Value>, start: BlockId) {
         let parameters = self.function.parameters.iter().map(|parameter| parameter.reg);
         if entry == Entry::Fresh {
-            self.set_words(parameters, arguments);
+            if self.is_wide {
+                let transfer = self.load_context(field!(transfer));
+                self.load_registers(parameters, transfer, 0);
+            } else {
+                self.set_words(parameters, arguments);
+            }
             return self.jump(start);
         }
         let (mut context, words, pinned) = (arguments[0], arguments[1], self.builder.ins().get_pinned_reg(I64));
@@ -228,15 +247,22 @@ impl Emitter<'_> {
 
     fn block(&mut self, id: BlockId) {
         let (block, live, facts) = match &mut self.inflows[id.index()] {
-            Inflow::Merged(block) => (*block, self.builder.block_params(*block).to_vec(), Facts::default()),
-            Inflow::Inherited(block, values, facts) => (*block, std::mem::take(values), std::mem::take(facts)),
+            Inflow::Merged(block) => (*block, Some(self.builder.block_params(*block).to_vec()), Facts::default()),
+            Inflow::Spilled(block) => (*block, None, Facts::default()),
+            Inflow::Inherited(block, values, facts) => (*block, Some(std::mem::take(values)), std::mem::take(facts)),
             Inflow::Unreached => unreachable!("only blocks that are reached are translated"),
         };
         self.builder.switch_to_block(block);
         if self.is_cold {
             self.builder.set_cold_block(block);
         }
-        self.set_words(self.liveness.at_start(id).to_vec(), live);
+        let registers = self.liveness.at_start(id).to_vec();
+        if let Some(words) = live {
+            self.set_words(registers, words);
+        } else {
+            let spilled = self.builder.ins().stack_addr(I64, self.scratch, 0);
+            self.load_registers(registers, spilled, 0);
+        }
         self.facts = facts;
         let (block, links) = (&self.function.blocks[id], &self.image.linked(self.id).links[id.index()]);
         for (instruction, &link) in block.instructions.iter().zip(links) {
@@ -342,16 +368,18 @@ impl Emitter<'_> {
         let value = value.map(|value| self.words([value]));
         let inouts = inouts.map(|inouts| self.words(inouts.iter().copied()));
         let mut returned = vec![self.int(outcome as i64)];
-        if let Some(FromState { pinned, .. }) = self.from_state {
+        if self.from_state.is_some() || self.is_wide {
             let transfer = self.load_context(field!(transfer));
             self.store_words(&value.unwrap_or_default(), transfer, 0);
             self.store_words(&inouts.unwrap_or_default(), transfer, result.words.len() as i32 * WORD);
-            let keeps_budget = outcome != Outcome::Paused || self.image.program.is_simulated;
-            if function.kind == FunctionKind::Pausable && keeps_budget {
-                self.save_ticks();
+            if let Some(FromState { pinned, .. }) = self.from_state {
+                let keeps_budget = outcome != Outcome::Paused || self.image.program.is_simulated;
+                if function.kind == FunctionKind::Pausable && keeps_budget {
+                    self.save_ticks();
+                }
+                let pinned = self.builder.ins().stack_load(I64, I64, pinned, 0);
+                self.builder.ins().set_pinned_reg(pinned);
             }
-            let pinned = self.builder.ins().stack_load(I64, I64, pinned, 0);
-            self.builder.ins().set_pinned_reg(pinned);
             self.builder.ins().return_(&returned);
             return;
         }

@@ -5,10 +5,8 @@
 
 use cranelift_codegen::ir::types::{F64, I64};
 use cranelift_codegen::ir::{self, AbiParam, BlockArg, InstBuilder, MemFlagsData, Signature, StackSlot, Value};
-use cranelift_codegen::isa::CallConv;
+use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::FunctionBuilder;
-use cranelift_jit::JITModule;
-use cranelift_module::{FuncId, Module};
 use foldhash::HashMap;
 use kl_compiler::Liveness;
 use kl_compiler::bytecode::{BlockId, Function, FunctionId, Reg, SiteId, Type, WordKind};
@@ -16,12 +14,19 @@ use smallvec::SmallVec;
 
 use super::facts::Facts;
 use super::keeper::{self, signature_of_words};
-use crate::context::{Context, Fault};
+use super::symbol::Symbol;
+use crate::context::{Context, Fault, TICKS_PER_TURN};
 use crate::image::Image;
 
 pub(super) const WORD: i32 = 8;
 /// The bit of the pinned register that the count of ticks reaches when the budget is spent.
 pub(super) const SPENT: i64 = align_of::<Context<'_>>() as i64 / 2;
+// A turn starts with `SPENT - 1 - ticks` in the low bits. Were that negative, it would borrow from the address.
+const _: () = assert!(0 <= TICKS_PER_TURN && TICKS_PER_TURN < SPENT, "the budget must fit below the bit `SPENT`");
+
+/// The most words that a call or a jump passes as Cranelift's values. It takes up to 65,535, and on x86 a callee can
+/// pop 8,191; but this many also keep the stack that a call needs for them small.
+pub(super) const MOST_DIRECT_WORDS: usize = 1024;
 
 /// The ways into a function. In each, the prelude and `down` fold away.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,10 +51,9 @@ pub(crate) struct Linkage {
 }
 
 pub(crate) struct Target<'a> {
-    pub(crate) module: &'a mut JITModule,
-    pub(crate) known: &'a HashMap<FunctionId, FuncId>,
-    /// Once some code has needed it.
-    pub(crate) keeper: &'a mut Option<FuncId>,
+    pub(crate) isa: &'a dyn TargetIsa,
+    /// The fresh entries among its keys can be called directly.
+    pub(crate) known: &'a HashMap<Symbol, Option<usize>>,
     pub(crate) linkage: Linkage,
 }
 
@@ -62,25 +66,35 @@ pub(super) fn word_type(kind: WordKind) -> ir::Type {
     if kind == WordKind::Float { F64 } else { I64 }
 }
 
-/// A fresh entry takes its arguments, and gives an outcome, its result and its `inout` parameters.
-pub(super) fn fresh_signature<'t>(
-    arguments: impl Iterator<Item = &'t Type>,
-    results: impl Iterator<Item = &'t Type>,
-) -> Signature {
-    let words = |ty: &'t Type| ty.words.iter().map(|&kind| AbiParam::new(word_type(kind)));
-    let returns = [AbiParam::new(I64)].into_iter().chain(results.flat_map(words)).collect();
-    let params: Vec<_> = arguments.flat_map(words).collect();
-    // In the tail convention the callee pops its arguments, which x86 can do for less than 64 KiB.
-    let call_conv = if params.len() < 8000 { CallConv::Tail } else { CallConv::SystemV };
-    Signature { params, returns, call_conv }
+/// Whether a call has so many words that they go through the transfer buffer, as they do in the interpreter.
+pub(super) fn is_wide<'t>(arguments_and_results: impl Iterator<Item = &'t Type>) -> bool {
+    arguments_and_results.map(|ty| ty.words.len()).sum::<usize>() > MOST_DIRECT_WORDS
 }
 
-pub(crate) fn signature(image: &Image, function: FunctionId, entry: Entry, native: CallConv) -> Signature {
+/// A fresh entry takes its arguments, and gives an outcome, its result and its `inout` parameters. A wide one takes
+/// nothing, and gives only the outcome.
+pub(super) fn fresh_signature(arguments: &[&Type], results: &[&Type]) -> Signature {
+    let mut signature = signature_of_words(0, 1, CallConv::Tail);
+    if !is_wide(arguments.iter().chain(results).copied()) {
+        let words = |ty: &&Type| Vec::from_iter(ty.words.iter().map(|&kind| AbiParam::new(word_type(kind))));
+        signature.params.extend(arguments.iter().flat_map(words));
+        signature.returns.extend(results.iter().flat_map(words));
+    }
+    signature
+}
+
+/// The types of a function's parameters, and those of its result and its `inout` parameters.
+pub(super) fn passed_types(image: &Image, function: FunctionId) -> [Vec<&Type>; 2] {
     let (function, types) = (&image.program.functions[function], &image.program.types);
     let type_of = |reg: Reg| &types[function.registers[reg].ty];
-    let results = [&types[function.result]].into_iter().chain(function.inouts().map(type_of));
+    let parameters = function.parameters.iter().map(|parameter| type_of(parameter.reg)).collect();
+    [parameters, [&types[function.result]].into_iter().chain(function.inouts().map(type_of)).collect()]
+}
+
+pub(super) fn signature(image: &Image, function: FunctionId, entry: Entry, native: CallConv) -> Signature {
+    let [parameters, results] = passed_types(image, function);
     match entry {
-        Entry::Fresh => fresh_signature(function.parameters.iter().map(|parameter| type_of(parameter.reg)), results),
+        Entry::Fresh => fresh_signature(&parameters, &results),
         Entry::Start | Entry::Resume => signature_of_words(3, 1, native),
     }
 }
@@ -121,8 +135,17 @@ pub(super) enum Inflow {
     Unreached,
     /// Through parameters, from several edges.
     Merged(ir::Block),
+    /// Through the scratch slot, from several edges, since there are too many words for parameters.
+    Spilled(ir::Block),
     /// As they were on its only edge.
     Inherited(ir::Block, Vec<Value>, Facts),
+}
+
+/// A block on an edge that has yet to be filled: it spills the words, and jumps to the target.
+pub(super) struct SpillingEdge {
+    pub(super) block: ir::Block,
+    pub(super) words: Vec<Value>,
+    pub(super) target: ir::Block,
 }
 
 pub(super) struct Emitter<'a> {
@@ -133,6 +156,8 @@ pub(super) struct Emitter<'a> {
     pub(super) target: Target<'a>,
     pub(super) liveness: Liveness,
     pub(super) from_state: Option<FromState>,
+    /// Whether the fresh entry [is wide](is_wide).
+    pub(super) is_wide: bool,
     pub(super) unrolled: Option<Unrolled>,
     /// How many more levels of calls of the function itself to replace with copies.
     pub(super) levels: u32,
@@ -140,6 +165,7 @@ pub(super) struct Emitter<'a> {
     pub(super) over_flag: Option<Value>,
     pub(super) registers: Vec<Words>,
     pub(super) inflows: Vec<Inflow>,
+    pub(super) spilling_edges: Vec<SpillingEdge>,
     pub(super) facts: Facts,
     /// Whether the current block is worth little code: it runs only after a failure, or the function is huge.
     pub(super) is_frugal: bool,
@@ -261,7 +287,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn call_c(&mut self, function: Value, arguments: &[Value], results: usize) -> ir::Inst {
-        let call_conv = self.target.module.isa().default_call_conv();
+        let call_conv = self.target.isa.default_call_conv();
         let import = || self.builder.import_signature(signature_of_words(arguments.len(), results, call_conv));
         let signature = *self.signatures.entry((arguments.len(), results)).or_insert_with(import);
         self.builder.ins().call_indirect(signature, function, arguments)
@@ -285,8 +311,7 @@ impl<'a> Emitter<'a> {
         if self.is_frugal {
             return self.ask(function, arguments);
         }
-        let keeper = *self.target.keeper.get_or_insert_with(|| keeper::define(self.target.module));
-        let keeper = self.target.module.declare_func_in_func(keeper, self.builder.func);
+        let keeper = Symbol::Keeper.import(keeper::signature(), self.builder.func);
         let (function, context) = (self.int(function.addr() as i64), self.context());
         let mut all = vec![function, self.builder.ins().iadd_imm_s(context, i64::from(field!(answer)))];
         all.extend(arguments);
@@ -344,11 +369,25 @@ impl<'a> Emitter<'a> {
         let live = self.words(self.liveness.at_start(target).to_vec());
         match &mut self.inflows[target.index()] {
             Inflow::Merged(block) => (*block, live.into_iter().map(BlockArg::Value).collect()),
+            &mut Inflow::Spilled(target) => {
+                let block = self.new_block(false);
+                self.spilling_edges.push(SpillingEdge { block, words: live, target });
+                (block, Vec::new())
+            }
             Inflow::Inherited(block, values, facts) => {
                 (*values, *facts) = (live, self.facts.clone());
                 (*block, Vec::new())
             }
             Inflow::Unreached => unreachable!("every edge was followed beforehand"),
+        }
+    }
+
+    /// A block cannot be left half filled, so these wait until all others are whole.
+    pub(super) fn fill_spilling_edges(&mut self) {
+        for SpillingEdge { block, words, target } in std::mem::take(&mut self.spilling_edges) {
+            self.builder.switch_to_block(block);
+            self.spill(&words, 0);
+            self.builder.ins().jump(target, &[]);
         }
     }
 

@@ -4,11 +4,9 @@
 //! path too. A call of the keeper clobbers nothing. It cannot return a value, so it leaves one in memory.
 
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{AbiParam, InstBuilder, MemFlagsData, Signature};
-use cranelift_codegen::isa::CallConv;
+use cranelift_codegen::ir::{AbiParam, Function, InstBuilder, MemFlagsData, Signature, UserFuncName};
+use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use cranelift_jit::JITModule;
-use cranelift_module::{FuncId, Module};
 
 /// It passes on this many arguments. A C function may be given more than it takes.
 pub(super) const ARGUMENTS: usize = 4;
@@ -18,24 +16,24 @@ pub(super) fn signature_of_words(parameters: usize, results: usize, call_conv: C
 }
 
 /// The keeper takes the function, the address for its answer, and its arguments.
-pub(super) fn define(module: &mut JITModule) -> FuncId {
-    let (mut context, mut builder_context) = (module.make_context(), FunctionBuilderContext::new());
-    context.func.signature = signature_of_words(2 + ARGUMENTS, 0, CallConv::PreserveAll);
-    let id = module.declare_anonymous_function(&context.func.signature).expect("a new name is free");
+pub(super) fn signature() -> Signature {
+    signature_of_words(2 + ARGUMENTS, 0, CallConv::PreserveAll)
+}
 
-    let mut builder = FunctionBuilder::new(&mut context.func, &mut builder_context);
+pub(crate) fn keeper(isa: &dyn TargetIsa) -> Function {
+    let mut function = Function::with_name_signature(UserFuncName::default(), signature());
+    let mut builder_context = FunctionBuilderContext::new();
+    let mut builder = FunctionBuilder::new(&mut function, &mut builder_context);
     let block = builder.create_block();
     builder.append_block_params_for_function_params(block);
     builder.switch_to_block(block);
     let parameters = builder.block_params(block).to_vec();
-    let signature = builder.import_signature(signature_of_words(ARGUMENTS, 1, module.isa().default_call_conv()));
+    let signature = builder.import_signature(signature_of_words(ARGUMENTS, 1, isa.default_call_conv()));
     let call = builder.ins().call_indirect(signature, parameters[0], &parameters[2..]);
     let answer = builder.inst_results(call)[0];
     builder.ins().store(MemFlagsData::trusted(), answer, parameters[1], 0);
     builder.ins().return_(&[]);
     builder.seal_all_blocks();
-    builder.finalize(module.target_config());
-
-    module.define_function(id, &mut context).expect("the keeper is valid IR");
-    id
+    builder.finalize(isa.frontend_config());
+    function
 }

@@ -4,10 +4,15 @@ mod calls;
 mod control;
 mod emitter;
 mod facts;
+mod guard;
 mod keeper;
 mod operators;
 mod places;
+mod symbol;
 mod values;
 
 pub(super) use control::{STACK_PER_HEAP_WORD, translate};
-pub(super) use emitter::{Entry, Linkage, Target, is_huge, signature};
+pub(super) use emitter::{Entry, Linkage, Target, is_huge};
+pub(super) use guard::guard;
+pub(super) use keeper::keeper;
+pub(super) use symbol::Symbol;

@@ -1,0 +1,98 @@
+//! Entries whose frames are too large to be made first and checked afterwards.
+//!
+//! Such an entry is reached only through a *guard*, which looks for room before the frame exists. Where there is none, a
+//! call fails with `stack_overflow`. A frame that comes from a state cannot be refused, since it may have `defer`s to
+//! run and `inout` parameters to hand back, so it gets an extra stack on which any call overflows.
+
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use kl_compiler::bytecode::{FunctionId, Passing};
+use kl_runtime::value::{ValueRef, Word};
+
+use super::exhaustion::out_of_memory;
+use crate::context::{Context, Fault, Outcome};
+use crate::extra_stack::on_extra_stack;
+use crate::image::Image;
+
+/// A frame up to this size is made in the reserve below the stack's limit. Two can stand there, since a generator is
+/// resumed without a check of its own. More would need a larger reserve, and less would slow more calls down.
+pub(super) const MOST_UNGUARDED_BYTES: usize = 64 << 10;
+
+/// What an extra stack has below the frame, for natives and for compiling.
+const RESERVE_BYTES: usize = 2 << 20;
+/// Every stack is below this limit, and a guard can add a frame's size to it.
+const NO_ROOM: usize = usize::MAX / 2;
+
+/// A start or resume entry. It takes the words of its state, and how the call that it was paused in has ended.
+pub(super) type StateEntry = unsafe extern "C" fn(&mut Context<'_>, *mut Word, Outcome) -> Outcome;
+
+pub(super) struct LargeFrame {
+    pub(super) image: &'static Image,
+    pub(super) function: FunctionId,
+    pub(super) bytes: usize,
+    /// The entry's own code. It is set before the guard is published.
+    pub(super) body: AtomicPtr<u8>,
+}
+
+impl LargeFrame {
+    /// The guard keeps its address, so it lives as long as the process.
+    pub(super) fn new(image: &'static Image, function: FunctionId, bytes: usize) -> &'static LargeFrame {
+        Box::leak(Box::new(LargeFrame { image, function, bytes, body: AtomicPtr::default() }))
+    }
+
+    pub(super) fn set_body(&self, address: usize) {
+        self.body.store(std::ptr::with_exposed_provenance_mut(address), Ordering::Release);
+    }
+
+    /// Does what the function does when its own check of the stack fails.
+    ///
+    /// # Safety
+    /// The transfer buffer holds the arguments of a call. It gets the `inout` ones back, after room for the result.
+    pub(super) unsafe extern "C" fn refuse_call(&self, context: &mut Context<'_>) -> Outcome {
+        let function = &self.image.program.functions[self.function];
+        let (mut next, mut inouts) = (context.transfer, Vec::new());
+        for parameter in &function.parameters {
+            let shape = self.image.shape(function.registers[parameter.reg].ty);
+            // SAFETY: the arguments stand one after another, and the callee owns those that are moved.
+            unsafe {
+                match parameter.passing {
+                    Passing::Move => ValueRef::new(shape, next).release(),
+                    Passing::InOut => inouts.extend_from_slice(std::slice::from_raw_parts(next, shape.words)),
+                    Passing::Lend => {}
+                }
+                next = next.add(shape.words);
+            }
+        }
+        let result = self.image.linked(self.function).result.words;
+        // SAFETY: the buffer has room for any function's result and parameters.
+        unsafe { context.transfer.add(result).copy_from_nonoverlapping(inouts.as_ptr(), inouts.len()) };
+        context.failed_site = function.site.0 + 1;
+        context.fault = Fault::StackOverflow;
+        context.note_failed_site();
+        Outcome::Failed
+    }
+
+    /// Runs a start or resume entry, on an extra stack if this one has no room.
+    ///
+    /// # Safety
+    /// The body is such an entry, and `words` are those of a state that it goes on from.
+    pub(super) unsafe extern "C" fn enter(
+        &self,
+        context: &mut Context<'_>,
+        words: *mut Word,
+        call: Outcome,
+    ) -> Outcome {
+        // SAFETY: the body was compiled with this signature, for this state.
+        let run = |context: &mut Context<'_>| unsafe {
+            std::mem::transmute::<*mut u8, StateEntry>(self.body.load(Ordering::Acquire))(context, words, call)
+        };
+        if psm::stack_pointer().addr() >= context.stack_limit + self.bytes {
+            return run(context);
+        }
+        let limit = std::mem::replace(&mut context.stack_limit, NO_ROOM);
+        let bytes = self.bytes + RESERVE_BYTES;
+        let outcome = on_extra_stack(bytes, || run(context)).unwrap_or_else(|_| out_of_memory(bytes));
+        context.stack_limit = limit;
+        outcome
+    }
+}

@@ -1,0 +1,69 @@
+//! Memory that comes straight from the system, for machine code and for stacks.
+
+use std::io;
+use std::ptr::null_mut;
+
+use libc::c_int;
+
+/// A private mapping, which is unmapped when it is dropped.
+pub(crate) struct Pages {
+    start: *mut u8,
+    bytes: usize,
+}
+
+pub(crate) fn page_bytes() -> usize {
+    // SAFETY: `sysconf` takes no pointer.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+impl Pages {
+    /// Maps zeroed pages, enough for this many bytes.
+    pub(crate) fn new(bytes: usize, protection: c_int) -> io::Result<Pages> {
+        let bytes = bytes.next_multiple_of(page_bytes());
+        // SAFETY: without `MAP_FIXED`, the system chooses addresses that are not in use.
+        let start =
+            unsafe { libc::mmap(null_mut(), bytes, protection, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0) };
+        if start == libc::MAP_FAILED {
+            Err(io::Error::last_os_error())
+        } else {
+            Ok(Pages { start: start.cast(), bytes })
+        }
+    }
+
+    pub(crate) fn start(&self) -> *mut u8 {
+        self.start
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Changes the protection of the pages that hold the first `bytes`.
+    pub(crate) fn protect(&mut self, bytes: usize, protection: c_int) -> io::Result<()> {
+        // SAFETY: the range is within this mapping, and no reference points into that.
+        let status = unsafe { libc::mprotect(self.start.cast(), bytes.min(self.bytes), protection) };
+        if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    }
+
+    /// Puts these pages in the place of those at `target`, for good. Another thread that touches the place meanwhile
+    /// waits in its page fault, since the system holds the lock of the address space for the whole move.
+    ///
+    /// # Safety
+    /// The caller owns the pages at `target`, and every byte of them that is in use has the same value here.
+    pub(crate) unsafe fn replace(self, target: *mut u8) -> io::Result<()> {
+        let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
+        // SAFETY: this mapping is given up, and whoever uses the target finds the same bytes there.
+        if unsafe { libc::mremap(self.start.cast(), self.bytes, self.bytes, flags, target) } == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        std::mem::forget(self);
+        Ok(())
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: this value owns the mapping.
+        unsafe { libc::munmap(self.start.cast(), self.bytes) };
+    }
+}

@@ -1,0 +1,100 @@
+//! `vm` in a process that has little room, or may make no executable memory.
+
+mod process;
+
+use std::io;
+use std::os::unix::process::CommandExt;
+
+use process::{Folder, Run, finish};
+
+const HELLO: &str = "fn main() { print(\"hi\"); } test \"passes\" { }";
+
+/// `confine` runs in the child before `vm` starts, and must make nothing but system calls. It gives 0 for success.
+fn confined(folder: &Folder, arguments: &[&str], confine: impl Fn() -> i32 + Send + Sync + 'static) -> Run {
+    let mut command = folder.command(arguments);
+    // SAFETY: a system call takes no lock and allocates nothing, so it is sound after a fork.
+    unsafe { command.pre_exec(move || if confine() == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }) };
+    finish(&mut command)
+}
+
+fn limited(folder: &Folder, arguments: &[&str], resource: i32, bytes: u64) -> Run {
+    let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+    // SAFETY: the pointer is to a whole `rlimit`.
+    confined(folder, arguments, move || unsafe { libc::setrlimit(resource as _, &limit) })
+}
+
+#[test]
+fn compiling_needs_little_room() {
+    let folder = Folder::with("a.kl", HELLO);
+    let limits = [(libc::RLIMIT_AS, 256 << 20), (libc::RLIMIT_DATA, 128 << 20), (libc::RLIMIT_STACK, 256 << 10)];
+    for (resource, bytes) in limits {
+        for command in ["check", "--dump=asm"] {
+            let run = limited(&folder, &[command, "a.kl"], resource as i32, bytes);
+            assert_eq!((run.status, &*run.stderr), (0, ""));
+        }
+    }
+}
+
+#[test]
+fn a_compiler_that_can_have_no_more_stack_says_so() {
+    let run = limited(&Folder::with("a.kl", HELLO), &["check", "a.kl"], libc::RLIMIT_DATA as i32, 15 << 20);
+    assert!(run.status == 2 && run.stderr.starts_with("error: there is no memory for the stack"), "{run:?}");
+}
+
+/// Has `mprotect` and `mmap` refuse any protection with all of these bits, with a filter such as systemd's.
+/// The loader maps its libraries executable, so `mmap` refuses only what is also writable.
+fn refusing(folder: &Folder, arguments: &[&str], protection: i32) -> Run {
+    use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
+    let step = |code: u32, k: u32, skip_unless_equal: u8| libc::sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf: skip_unless_equal,
+        k,
+    };
+    let refuse = |call: libc::c_long, bits: i32| {
+        let third_argument = std::mem::offset_of!(libc::seccomp_data, args) as u32 + 16;
+        [
+            step(BPF_LD | BPF_W | BPF_ABS, std::mem::offset_of!(libc::seccomp_data, nr) as u32, 0),
+            step(BPF_JMP | BPF_JEQ, call as u32, 4),
+            step(BPF_LD | BPF_W | BPF_ABS, third_argument, 0),
+            step(BPF_ALU | BPF_AND, bits as u32, 0),
+            step(BPF_JMP | BPF_JEQ, bits as u32, 1),
+            step(BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32, 0),
+        ]
+    };
+    let mut filter =
+        [refuse(libc::SYS_mprotect, protection), refuse(libc::SYS_mmap, protection | libc::PROT_WRITE)].concat();
+    filter.push(step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0));
+    confined(folder, arguments, move || {
+        let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
+        // SAFETY: the program points to as many steps as it says, and the system only reads them.
+        unsafe {
+            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64)
+                | libc::prctl(libc::PR_SET_SECCOMP, u64::from(libc::SECCOMP_MODE_FILTER), &raw const program)
+        }
+    })
+}
+
+#[test]
+fn the_jit_needs_no_page_that_is_writable_and_executable() {
+    let run = refusing(&Folder::with("a.kl", HELLO), &["--engine", "jit", "a.kl"], libc::PROT_WRITE | libc::PROT_EXEC);
+    assert_eq!((run.status, &*run.stdout, &*run.stderr), (0, "hi\n", ""));
+}
+
+#[test]
+fn without_executable_memory_the_default_is_the_interpreter() {
+    let folder = Folder::with("a.kl", HELLO);
+    folder.write("b.kl", HELLO);
+    let vm = |arguments: &[&str]| refusing(&folder, arguments, libc::PROT_EXEC);
+    for (arguments, last_line) in [(["a.kl"], "hi"), (["test"], "2 passed, 0 failed")] {
+        let run = vm(&arguments);
+        assert_eq!((run.status, run.stdout.lines().last()), (0, Some(last_line)));
+        assert!(run.stderr.starts_with("warning: using the interpreter") && run.stderr.lines().count() == 1, "{run:?}");
+    }
+    let run = vm(&["--engine", "jit", "a.kl"]);
+    assert!(run.status == 2 && run.stdout.is_empty() && run.stderr.starts_with("error: the JIT cannot run"), "{run:?}");
+    for option in ["--engine=interp", "--dump=clif", "--dump=asm"] {
+        let run = vm(&[option, "a.kl"]);
+        assert!(run.status == 0 && !run.stdout.is_empty() && run.stderr.is_empty(), "{run:?}");
+    }
+}
