@@ -3,26 +3,31 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 
-use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use smallvec::SmallVec;
 
-use super::path::{Depth, Path, Step, quoted};
+use super::path::{Path, Step, quoted};
+use super::reader::{Reader, Repeats};
 use crate::failure::Fallible;
 use crate::value::{Aggregate, Field, Form, List, Map, Shape, ShapeKind, Value};
 
 /// How many variants a message lists.
 const SHOWN_VARIANTS: usize = 12;
 
+/// The tag of `Some`.
+const SOME: usize = 1;
+
 type Fields<T> = SmallVec<[T; 8]>;
 
 pub fn decode(text: &str, shape: &'static Shape, untagged: &'static Shape) -> Fallible<Value> {
-    let mut reader = serde_json::Deserializer::from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
-    // Its own limit is one level short of ours.
-    reader.disable_recursion_limit();
-    let path = Path::default();
-    let root = Wanted { shape, untagged, path: &path, depth: Depth::default() };
-    let value = root.deserialize(&mut reader).and_then(|value| reader.end().map(|()| value));
-    value.map_err(|cause| path.failure("decode", cause))
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let attempt = |repeats| {
+        let path = Path::default();
+        let value = Reader::read(text, repeats, Wanted { shape, untagged, path: &path });
+        value.map_err(|error| path.failure("decode", error.describe(text)))
+    };
+    // The fault may lie in a member that a later one replaces. Few texts have one, so only a failure pays to find out.
+    attempt(Repeats::All).or_else(|_| attempt(Repeats::LastOnly))
 }
 
 /// The kinds of JSON value, in the order of the variants of `json.Value`.
@@ -43,7 +48,6 @@ struct Wanted<'a> {
     shape: &'static Shape,
     untagged: &'static Shape,
     path: &'a Path,
-    depth: Depth,
 }
 
 fn aggregate(shape: &'static Shape, form: Form) -> Option<&'static Aggregate> {
@@ -62,14 +66,19 @@ impl<'a> Wanted<'a> {
         Wanted { shape, ..self }
     }
 
-    fn inside<E: Error>(self) -> Result<Wanted<'a>, E> {
-        Ok(Wanted { depth: self.depth.deeper().map_err(E::custom)?, ..self })
+    /// Whether a `float` is wanted, in any number of options.
+    #[inline]
+    fn is_float(self) -> bool {
+        let mut shape = self.shape;
+        while let Some(option) = aggregate(shape, Form::Option) {
+            shape = option.variants[SOME].fields[0].shape;
+        }
+        matches!(shape.kind(), ShapeKind::Float)
     }
 
     /// Has `read` make the content of the options and the `json.Value` that are wanted, and puts it in them.
     #[inline]
     fn wrapped<E>(mut self, kind: Kind, read: impl FnOnce(Self) -> Result<Value, E>) -> Result<Value, E> {
-        const SOME: usize = 1;
         let mut layers = SmallVec::<[_; 2]>::new();
         while let ShapeKind::Aggregate(aggregate) = self.shape.kind() {
             let tag = match aggregate.form {
@@ -106,7 +115,7 @@ impl<'a> Wanted<'a> {
     }
 
     fn list<'de, A: SeqAccess<'de>>(self, item: &'static Shape, mut array: A) -> Result<Value, A::Error> {
-        let (wanted, mut list) = (self.inside()?.of(item), within_limit(List::new(self.shape, 0))?);
+        let (wanted, mut list) = (self.of(item), within_limit(List::new(self.shape, 0))?);
         while let Some(item) = self.path.at(Step::Index(list.len()), array.next_element_seed(wanted))? {
             within_limit(list.push(item))?;
         }
@@ -115,8 +124,8 @@ impl<'a> Wanted<'a> {
 
     fn map<'de, A: MapAccess<'de>>(self, shapes: [&'static Shape; 2], mut object: A) -> Result<Value, A::Error> {
         let ([key_shape, value_shape], mut map) = (shapes, Map::new(self.shape));
-        let wanted = self.inside()?.of(value_shape);
-        while let Some(name) = object.next_key_seed(Key)? {
+        let wanted = self.of(value_shape);
+        while let Some(name) = object.next_key_seed(Key::Data)? {
             let key = match key_shape.kind() {
                 ShapeKind::Int => name
                     .parse()
@@ -131,18 +140,17 @@ impl<'a> Wanted<'a> {
     }
 
     fn structure<'de, A: MapAccess<'de>>(self, fields: &[Field], mut object: A) -> Result<Value, A::Error> {
-        let inner = self.inside()?;
         let mut found: Fields<Option<Value>> = fields.iter().map(|_| None).collect();
         // Members mostly come in the order of the fields, so the search starts after the last one.
         let mut next = 0;
-        while let Some(name) = object.next_key_seed(Key)? {
+        while let Some(name) = object.next_key_seed(Key::Name)? {
             let step = Step::Key(&name);
             match (next..fields.len()).chain(0..next).find(|&index| fields[index].name == name) {
                 Some(index) => {
-                    found[index] = Some(self.path.at(step, object.next_value_seed(inner.of(fields[index].shape)))?);
+                    found[index] = Some(self.path.at(step, object.next_value_seed(self.of(fields[index].shape)))?);
                     next = index + 1;
                 }
-                None => self.path.at(step, object.next_value_seed(Skipped(inner.depth)))?,
+                None => _ = self.path.at(step, object.next_value::<IgnoredAny>())?,
             }
         }
         for (field, value) in fields.iter().zip(&mut found).filter(|(_, value)| value.is_none()) {
@@ -162,31 +170,25 @@ impl<'a> Wanted<'a> {
     }
 
     fn tagged<'de, A: MapAccess<'de>>(self, choices: &'static Aggregate, mut object: A) -> Result<Value, A::Error> {
-        let Some(name) = object.next_key_seed(Key)? else { return self.mismatch("an empty object") };
+        let Some(name) = object.next_key_seed(Key::Name)? else { return self.mismatch("an empty object") };
         let tag = self.variant(choices, &name, true)?;
-        let row = Row { whole: self.inside()?, tag, fields: &choices.variants[tag].fields };
+        let row = Row { whole: self, tag, fields: &choices.variants[tag].fields };
         let value = self.path.at(Step::Key(&name), object.next_value_seed(row))?;
-        match object.next_key_seed(Key)? {
+        match object.next_key_seed(Key::Name)? {
             Some(_) => self.mismatch("an object with several members"),
             None => Ok(value),
         }
     }
 }
 
-macro_rules! seeds {
-    ($($visitor:ty),*) => {$(
-        impl<'de> DeserializeSeed<'de> for $visitor {
-            type Value = <Self as Visitor<'de>>::Value;
+impl<'de> DeserializeSeed<'de> for Wanted<'_> {
+    type Value = Value;
 
-            #[inline]
-            fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Self::Value, D::Error> {
-                reader.deserialize_any(self)
-            }
-        }
-    )*};
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Value, D::Error> {
+        if self.is_float() { reader.deserialize_f64(self) } else { reader.deserialize_any(self) }
+    }
 }
-
-seeds!(Wanted<'_>, Row<'_>, Key, Skipped);
 
 impl<'de> Visitor<'de> for Wanted<'_> {
     type Value = Value;
@@ -226,13 +228,8 @@ impl<'de> Visitor<'de> for Wanted<'_> {
     fn visit_i64<E: Error>(self, int: i64) -> Result<Value, E> {
         self.wrapped(Kind::Int, |wanted| match wanted.shape.kind() {
             ShapeKind::Int => Ok(Value::scalar(wanted.shape, int.cast_unsigned())),
-            ShapeKind::Float => Ok(Value::scalar(wanted.shape, (int as f64).to_bits())),
             _ => wanted.mismatch(format_args!("the number {int}")),
         })
-    }
-
-    fn visit_u64<E: Error>(self, int: u64) -> Result<Value, E> {
-        i64::try_from(int).map_or_else(|_| self.visit_f64(int as f64), |int| self.visit_i64(int))
     }
 
     fn visit_f64<E: Error>(self, float: f64) -> Result<Value, E> {
@@ -280,6 +277,14 @@ struct Row<'a> {
     fields: &'static [Field],
 }
 
+impl<'de> DeserializeSeed<'de> for Row<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Value, D::Error> {
+        reader.deserialize_any(self)
+    }
+}
+
 impl<'de> Visitor<'de> for Row<'_> {
     type Value = Value;
 
@@ -293,22 +298,39 @@ impl<'de> Visitor<'de> for Row<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Value, A::Error> {
-        let (inner, mut values) = (self.whole.inside()?, Fields::new());
+        let (whole, mut values) = (self.whole, Fields::new());
         let wrong =
             |how| Error::custom(format_args!("expected an array of length {}, found a {how} one", self.fields.len()));
         for (index, field) in self.fields.iter().enumerate() {
-            let value = inner.path.at(Step::Index(index), array.next_element_seed(inner.of(field.shape)))?;
+            let value = whole.path.at(Step::Index(index), array.next_element_seed(whole.of(field.shape)))?;
             values.push(value.ok_or_else(|| wrong("shorter"))?);
         }
-        match array.next_element_seed(Skipped(inner.depth))? {
-            Some(()) => Err(wrong("longer")),
+        match array.next_element()? {
+            Some(IgnoredAny) => Err(wrong("longer")),
             None => Ok(Value::aggregate(self.whole.shape, self.tag, values)),
         }
     }
 }
 
-/// The name of a member, which is copied only if it has escapes.
-struct Key;
+/// The key of a member, which is copied only if it has escapes.
+enum Key {
+    /// It is only compared with the names of fields or variants.
+    Name,
+    /// It becomes a key of a map.
+    Data,
+}
+
+impl<'de> DeserializeSeed<'de> for Key {
+    type Value = Cow<'de, str>;
+
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Self::Value, D::Error> {
+        match self {
+            Key::Name => reader.deserialize_identifier(self),
+            Key::Data => reader.deserialize_str(self),
+        }
+    }
+}
 
 impl<'de> Visitor<'de> for Key {
     type Value = Cow<'de, str>;
@@ -323,39 +345,5 @@ impl<'de> Visitor<'de> for Key {
 
     fn visit_str<E>(self, key: &str) -> Result<Self::Value, E> {
         Ok(key.to_owned().into())
-    }
-}
-
-/// A value that nothing wants. Unlike serde's `IgnoredAny`, it keeps to the limit on nesting.
-#[derive(Clone, Copy)]
-struct Skipped(Depth);
-
-macro_rules! skipped_scalars {
-    ($($visit:ident($($type:ty)?))*) => {$(
-        fn $visit<E>(self $(, _: $type)?) -> Result<(), E> {
-            Ok(())
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for Skipped {
-    type Value = ();
-
-    fn expecting(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(to, "any value")
-    }
-
-    skipped_scalars!(visit_unit() visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_f64(f64) visit_str(&str));
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<(), A::Error> {
-        let inner = Skipped(self.0.deeper().map_err(Error::custom)?);
-        while array.next_element_seed(inner)?.is_some() {}
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
-        let inner = Skipped(self.0.deeper().map_err(Error::custom)?);
-        while object.next_entry_seed(inner, inner)?.is_some() {}
-        Ok(())
     }
 }

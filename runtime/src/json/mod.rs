@@ -1,4 +1,4 @@
-//! Turns values into JSON and back, as their shapes direct. The syntax is serde_json's.
+//! Turns values into JSON and back, as their shapes direct. serde_json writes the text.
 //!
 //! Both directions are given the shape of `json.Value`, the one enum that is written without the names of its variants.
 //! Both recurse, but only once for each level of JSON, and those are limited.
@@ -6,6 +6,8 @@
 mod decode;
 mod encode;
 mod path;
+mod reader;
+mod scanner;
 
 pub use decode::decode;
 pub use encode::{Layout, encode};

@@ -1,6 +1,7 @@
 //! The place in a document that a walk has reached: how deep it is, and its path if something fails there.
 
 use std::cell::RefCell;
+use std::fmt::Display;
 
 use crate::failure::Failure;
 
@@ -20,6 +21,10 @@ impl Depth {
             return Err(format!("arrays and objects nest past the limit of {MAX_NESTING}"));
         }
         Ok(Depth(self.0 + 1))
+    }
+
+    pub(super) fn shallower(self) -> Depth {
+        Depth(self.0 - 1)
     }
 }
 
@@ -56,7 +61,7 @@ impl Path {
         });
     }
 
-    pub(super) fn failure(self, verb: &str, cause: serde_json::Error) -> Failure {
+    pub(super) fn failure(self, verb: &str, cause: impl Display) -> Failure {
         let mut steps = self.innermost_first.into_inner();
         steps.reverse();
         if steps.len() > SHOWN_STEPS {
