@@ -2,13 +2,17 @@
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::value::{Handle, List, Text, check_size};
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, RegexBuilder};
 
 use super::binding::natives;
 use crate::context::NativeCall;
 
 /// Enough of a pattern to know it by.
 const QUOTED_CHARS: usize = 200;
+
+/// The most memory for one compiled pattern. A Unicode `\w` takes about 50 KB, and a counted repetition takes that for
+/// each count. More would let a short pattern from outside cost more memory and time.
+const MAX_COMPILED_BYTES: usize = 64 << 20;
 
 fn refusal(pattern: &str, error: &regex::Error) -> Failure {
     // The crate's message draws the whole pattern, and ends with the cause.
@@ -25,7 +29,8 @@ fn groups<'t>(captures: &Captures<'t>) -> impl Iterator<Item = &'t str> {
 natives!(
     #[native("regex.compile")]
     fn compile(pattern: &str) -> Fallible<Handle<Regex>> {
-        Regex::new(pattern).map(Handle::new).map_err(|error| refusal(pattern, &error))
+        let compiled = RegexBuilder::new(pattern).size_limit(MAX_COMPILED_BYTES).build();
+        compiled.map(Handle::new).map_err(|error| refusal(pattern, &error))
     }
 
     #[native("regex.escape")]

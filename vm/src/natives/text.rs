@@ -146,7 +146,9 @@ natives!(
 
     #[native("string.parse_float")]
     fn parse_float(text: &str) -> Option<f64> {
-        text.parse().ok()
+        // Digits that pass the largest float parse as infinite too, but only its name spells infinity.
+        let has_digits = || text.bytes().any(|byte| byte.is_ascii_digit());
+        text.parse().ok().filter(|float: &f64| float.is_finite() || !has_digits())
     }
 
     #[native("string.to_bytes")]
