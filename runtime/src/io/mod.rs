@@ -4,6 +4,7 @@
 
 pub mod child;
 mod clock;
+mod descriptor_limit;
 mod endpoint;
 mod fault;
 pub mod files;
@@ -15,6 +16,7 @@ mod outside;
 mod poller;
 mod pool;
 pub mod reader;
+mod thread;
 mod turns;
 
 pub(crate) use clock::Clock;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::child::Children;
+use super::descriptor_limit;
 use super::files::File;
 use super::http::Client;
 use super::input::Input;
@@ -23,7 +24,7 @@ pub struct Outside {
 
 impl Outside {
     pub(crate) fn new(sources: &Arc<Sources>, input: Input) -> Outside {
-        raise_file_limit();
+        descriptor_limit::raise();
         let (children, client) = (Children::new(sources.clone()), Client::new(sources.clone()));
         let input = File::reader("standard input".into(), input.source()).into();
         Outside { input, children: children.into(), client: client.into(), interrupt: Mutex::default() }
@@ -40,16 +41,5 @@ impl Outside {
     pub(crate) fn deliver_interrupt(&self) -> bool {
         let awaited = std::mem::take(&mut *self.interrupt.lock());
         awaited.upgrade().inspect(|event| event.set()).is_some()
-    }
-}
-
-/// The usual soft limit of 1,024 is there for programs that use `select`. If the system refuses, the limit stays.
-fn raise_file_limit() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: both calls get a pointer to one `rlimit`.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
-            libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: limit.rlim_max, ..limit });
-        }
     }
 }

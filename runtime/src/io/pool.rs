@@ -7,10 +7,11 @@ use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
-use std::thread;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::{fault, thread};
 
 /// More let more slow calls overlap, such as look-ups of names, and cost a stack each.
 const MAX_THREADS: usize = 128;
@@ -21,11 +22,12 @@ const LINGER: Duration = Duration::from_secs(10);
 static POOL: Mutex<Pool> = Mutex::new(Pool { queue: VecDeque::new(), threads: 0, free: 0 });
 static WORK_CAME: Condvar = Condvar::new();
 
-/// It makes its call, and gives the waker of whoever waits for the result.
-type Work = Box<dyn FnOnce() -> Option<Waker> + Send>;
+/// Work makes its call, unless it is given the reason why no thread can. It gives the waker of whoever waits for it.
+type Work = Box<dyn FnOnce(io::Result<()>) -> Option<Waker> + Send>;
 
 struct Pool {
     queue: VecDeque<Work>,
+    /// This count and the next include the threads that are being started.
     threads: usize,
     /// Threads that are not in a call.
     free: usize,
@@ -42,33 +44,44 @@ struct Slot<T> {
 pub(super) fn blocking<T: Send + 'static>(call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Job<T> {
     let job = Job(Arc::new(Mutex::new(Slot { result: None, waker: None })));
     let slot = Arc::downgrade(&job.0);
-    let work = move || {
+    let work = move |thread: io::Result<()>| {
         let slot = slot.upgrade()?;
-        let result = call();
+        let result = thread.and_then(|()| call());
         let mut slot = slot.lock();
         slot.result = Some(result);
         slot.waker.take()
     };
-    if let Err(error) = submit(Box::new(work)) {
-        job.0.lock().result = Some(Err(error));
-    }
+    submit(Box::new(work));
     job
 }
 
-fn submit(work: Work) -> io::Result<()> {
+fn submit(work: Work) {
     let mut pool = POOL.lock();
-    if pool.queue.len() >= pool.free && pool.threads < MAX_THREADS {
-        match thread::Builder::new().name("pool".into()).spawn(serve) {
-            Ok(_) => (pool.threads, pool.free) = (pool.threads + 1, pool.free + 1),
-            Err(error) if pool.threads == 0 => return Err(error),
-            // The work waits for one of the threads that there are.
-            Err(_) => {}
-        }
-    }
+    let needs_thread = pool.queue.len() >= pool.free && pool.threads < MAX_THREADS;
     pool.queue.push_back(work);
+    if needs_thread {
+        pool.threads += 1;
+        pool.free += 1;
+    }
     drop(pool);
     WORK_CAME.notify_one();
-    Ok(())
+    if needs_thread && let Err(error) = thread::start(c"pool", serve) {
+        do_without_thread(&error);
+    }
+}
+
+/// The queued work waits for the threads that there are, and fails if there are none.
+fn do_without_thread(error: &io::Error) {
+    let mut pool = POOL.lock();
+    pool.threads -= 1;
+    pool.free -= 1;
+    let stranded = if pool.threads == 0 { std::mem::take(&mut pool.queue) } else { VecDeque::new() };
+    drop(pool);
+    for work in stranded {
+        if let Some(waker) = work(Err(fault::coded("other", error))) {
+            waker.wake();
+        }
+    }
 }
 
 fn serve() {
@@ -76,7 +89,7 @@ fn serve() {
     loop {
         if let Some(work) = pool.queue.pop_front() {
             pool.free -= 1;
-            let waker = MutexGuard::unlocked(&mut pool, work);
+            let waker = MutexGuard::unlocked(&mut pool, || work(Ok(())));
             // The thread is free before the task goes on, so a series of calls needs only this one.
             pool.free += 1;
             MutexGuard::unlocked(&mut pool, || waker.into_iter().for_each(Waker::wake));

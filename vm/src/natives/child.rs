@@ -1,9 +1,7 @@
 //! The natives of the module `os` that concern other processes.
 
-use std::process::Command;
-
 use kl_runtime::failure::{Failure, Fallible};
-use kl_runtime::io::child::Child;
+use kl_runtime::io::child::{Child, Command};
 use kl_runtime::io::reader::Portion;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, List, Map, Text};
@@ -13,9 +11,8 @@ use super::waiting::{Waited, byte_count, read, wait};
 use crate::context::NativeCall;
 
 fn command(program: &str, args: &List) -> Command {
-    let mut command = Command::new(program);
-    command.args(args.iter().filter_map(|arg| arg.as_string()));
-    command
+    let arguments = args.iter().filter_map(|arg| arg.as_string()).map(String::from).collect();
+    Command { program: program.into(), arguments, ..Command::default() }
 }
 
 natives!(
@@ -32,12 +29,11 @@ natives!(
             return Err(Failure::new("value", format!("{name:?} cannot be the name of an environment variable")));
         }
         let mut command = command(program, args);
-        if !dir.is_empty() {
-            command.current_dir(dir);
-        }
+        command.variables = env.strings().map(|(name, value)| (name.into(), value.into())).collect();
+        command.folder = (!dir.is_empty()).then(|| dir.into());
         // The child writes to our standard error.
         worker.flush_output();
-        worker.outside().children.start(command.envs(env.strings())).map(Handle::new)
+        worker.outside().children.start(&command).map(Handle::new)
     }
 
     #[native("os.Child.read", finish = Worker::finish_future)]
