@@ -13,7 +13,7 @@ use socket2::SockRef;
 
 use super::endpoint::Endpoint;
 use super::fault;
-use super::poller::{Direction, Sources};
+use super::poller::{Direction, Sources, TCP_EVENTS};
 use super::pool::blocking;
 use super::reader::{Reader, Supply};
 use super::turns::Turns;
@@ -77,7 +77,7 @@ impl Socket {
     fn new(sources: &Arc<Sources>, stream: TcpStream, peer: SocketAddr) -> io::Result<Socket> {
         // Without it, a request in two writes waits 40 ms. It fails only on a dead socket, which a read then reports.
         _ = stream.set_nodelay(true);
-        Ok(Socket { endpoint: Endpoint::new(sources, stream, Interest::READABLE | Interest::WRITABLE)?, peer })
+        Ok(Socket { endpoint: Endpoint::new(sources, stream, TCP_EVENTS)?, peer })
     }
 
     /// Tries each address of the host in turn.

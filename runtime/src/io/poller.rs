@@ -15,6 +15,12 @@ const EVENTS: usize = 256;
 
 const BELL: Token = Token(0);
 
+/// What a TCP stream is registered for. A read stops short at an urgent byte, so the poller must hear of those.
+#[cfg(target_os = "linux")]
+pub(super) const TCP_EVENTS: Interest = Interest::READABLE.add(Interest::WRITABLE).add(Interest::PRIORITY);
+#[cfg(not(target_os = "linux"))]
+pub(super) const TCP_EVENTS: Interest = Interest::READABLE.add(Interest::WRITABLE);
+
 /// The right to wait for events. One worker has it at a time.
 pub(crate) struct Poller {
     poll: mio::Poll,
@@ -49,6 +55,9 @@ struct Readiness {
     exhausted_at: Option<u64>,
     /// The other side has ended or failed, which no later event will say again.
     ended: bool,
+    /// A short read shows that nothing is left. That holds for a TCP stream on Linux until it is sent an urgent byte,
+    /// and not for a pipe, whose writer can have it deliver one packet for each read.
+    short_read_drains: bool,
     waker: Option<Waker>,
 }
 
@@ -80,6 +89,7 @@ impl Poller {
             let news = [(event.is_readable(), event.is_read_closed()), (event.is_writable(), event.is_write_closed())];
             for (readiness, (ready, closed)) in readiness.lock().iter_mut().zip(news) {
                 readiness.ended |= closed || event.is_error();
+                readiness.short_read_drains &= !readiness.ended && !event.is_priority();
                 if ready || readiness.ended {
                     readiness.events += 1;
                     wakers.extend(readiness.waker.take());
@@ -99,6 +109,7 @@ impl Sources {
 
     pub fn register<S: Source>(self: &Arc<Self>, source: S, interest: Interest) -> io::Result<Polled<S>> {
         let readiness = Arc::<Mutex<[Readiness; 2]>>::default();
+        readiness.lock()[Direction::Read as usize].short_read_drains = interest.is_priority();
         let mut table = self.table.lock();
         table.last_token += 1;
         let token = Token(table.last_token);
@@ -125,29 +136,29 @@ impl<S: Source> Polled<S> {
         self.poll_draining(direction, context, attempt, |_| false)
     }
 
-    /// The same, where a result can show that the next attempt would block, which saves that system call.
+    /// The same for a read. If it is short and that shows that the next one would block, a system call is saved.
     pub(super) fn poll_draining<T>(
         &self,
         direction: Direction,
         context: &mut Context,
         mut attempt: impl FnMut(&S) -> io::Result<T>,
-        drained: impl Fn(&T) -> bool,
+        is_short: impl Fn(&T) -> bool,
     ) -> Poll<io::Result<T>> {
         loop {
-            let (events, ended) = {
+            let (events, short_read_drains) = {
                 let readiness = &mut self.readiness.lock()[direction as usize];
                 if readiness.exhausted_at == Some(readiness.events) {
                     readiness.waker = Some(context.waker().clone());
                     return Poll::Pending;
                 }
-                (readiness.events, readiness.ended)
+                (readiness.events, readiness.short_read_drains)
             };
             let exhaust = || self.readiness.lock()[direction as usize].exhausted_at = Some(events);
             match attempt(&self.source) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => exhaust(),
                 result => {
-                    if !ended && result.as_ref().is_ok_and(drained) {
+                    if short_read_drains && result.as_ref().is_ok_and(is_short) {
                         exhaust();
                     }
                     return Poll::Ready(result);

@@ -19,6 +19,12 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// Reads in a row after which a task lets others run: their delay against the cost of a pause.
 const READS_IN_A_TURN: usize = 16;
 
+/// A buffer up to this size is kept between reads. More saves allocations, and costs memory for each idle reader.
+const KEPT_BYTES: usize = 16 << 10;
+
+/// A larger buffer shrinks once its capacity is this many times its unread bytes. Less would copy more of a stream.
+const SLACK: usize = 16;
+
 /// Where a reader's bytes come from. It displays as the path or address that an error names.
 pub trait Supply: Display + Send + Sync + 'static {
     /// Whether it is a file, which may start with a byte order mark.
@@ -78,10 +84,11 @@ impl<S: Supply> Reader<S> {
         &self.supply
     }
 
-    /// Reads from the buffer alone.
+    /// Reads from the buffer alone. If another task is using that, the caller waits for its turn and frees its worker.
     #[inline]
     pub fn try_read(&self, portion: Portion) -> Poll<Fallible<Option<Text>>> {
-        self.buffer.lock().take(portion).map_err(|error| self.failure(&error))
+        let Some(mut buffer) = self.buffer.try_lock() else { return Poll::Pending };
+        buffer.take(portion).map_err(|error| self.failure(&error))
     }
 
     pub async fn read(&self, portion: Portion) -> Fallible<Option<Text>> {
@@ -110,8 +117,9 @@ impl<S: Supply> Reader<S> {
 
     /// What has not been read is dropped.
     pub fn close(&self) {
-        *self.buffer.lock() = Buffer { closed: true, ..Buffer::default() };
+        let unread = std::mem::replace(&mut *self.buffer.lock(), Buffer { closed: true, ..Buffer::default() });
         self.supply.close();
+        drop(unread);
     }
 
     fn failure(&self, error: &io::Error) -> Failure {
@@ -131,6 +139,21 @@ impl Buffer {
 
     #[inline]
     fn take(&mut self, portion: Portion) -> Taken {
+        let taken = self.copy_out(portion);
+        if self.bytes.capacity() > KEPT_BYTES.max(SLACK * (self.bytes.len() - self.start)) {
+            self.shrink();
+        }
+        taken
+    }
+
+    #[cold]
+    fn shrink(&mut self) {
+        self.bytes = self.unread().to_vec();
+        self.start = 0;
+    }
+
+    #[inline]
+    fn copy_out(&mut self, portion: Portion) -> Taken {
         if self.closed {
             return Poll::Ready(Err(endpoint::closed()));
         }
