@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use crate::failure::{Error, Failure};
 
 /// A cause that the system has no number for, on its way through code that passes `io::Error`s.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Cause {
     kind: &'static str,
     code: &'static str,
@@ -34,6 +34,14 @@ pub(super) fn unfit(text: impl Display) -> io::Error {
 /// An error of the kind `closed`.
 pub(super) fn closed(text: impl Display) -> io::Error {
     io::Error::other(Cause { kind: "closed", code: "", text: text.to_string() })
+}
+
+/// A copy of an error that has a number of the system's or was made by this module.
+pub(super) fn copy(error: &io::Error) -> Option<io::Error> {
+    match error.raw_os_error() {
+        Some(number) => Some(io::Error::from_raw_os_error(number)),
+        None => Some(io::Error::other(error.get_ref()?.downcast_ref::<Cause>()?.clone())),
+    }
 }
 
 /// Reads "cannot {operation} {subject}: {cause}".

@@ -42,7 +42,7 @@ fn response_fields(shape: &Shape, reply: &Reply) -> Fallible<(i64, Map, Text, Te
 
 natives!(
     #[native("http.request", finish = Worker::finish_future)]
-    fn request(worker: &mut Worker, call: &NativeCall, method: &str, url: &str, headers: &Map, body: &[u8]) -> Waited {
+    fn request(worker: &mut Worker, call: &NativeCall, method: &str, url: &str, headers: &Map, body: &Text) -> Waited {
         let request = Request::new(method, url, http::header_map(headers.strings())?, body)?;
         let (reply, shape) = (worker.outside().client.clone().fetch(request), call.result);
         wait(worker, call, async { response_fields(shape, &reply.await?) })
@@ -77,13 +77,18 @@ natives!(
     }
 
     #[native("http.Session._respond")]
-    fn respond(session: &Handle<Session>, status: i64, headers: &Map, body: &[u8]) -> Fallible<()> {
+    fn respond(session: &Handle<Session>, status: i64, headers: &Map, body: &Text) -> Fallible<()> {
         session.respond(status, http::header_map(headers.strings())?, body)
     }
 
     #[native("http.Session._stalled_ms")]
     fn stalled_ms(session: &Handle<Session>) -> i64 {
         session.stalled_for().as_millis() as i64
+    }
+
+    #[native("http.Session._must_linger")]
+    fn must_linger(session: &Handle<Session>) -> bool {
+        session.must_linger()
     }
 
     #[native("http.Session._wind_down")]

@@ -21,6 +21,13 @@ const EXERCISE: &str = r#"
         assert_eq((moved.text(), moved.url), ("in chunks", base + "/chunks"));
         let packed = http.get(base + "/gzip/100000");
         assert(packed.text() == "z".repeat(100_000) && !packed.headers.contains("content-encoding"));
+        for codings in ["x-gzip", "gzip, gzip", "deflate/identity/gzip", "DEFLATE"] {
+            let packed = http.get("${base}/packed/${codings}");
+            assert(packed.text() == "plain" && !packed.headers.contains("content-encoding"));
+        }
+        assert_eq(http.get(base + "/packed/unknown,gzip").headers["content-encoding"], "unknown,gzip");
+        assert_eq(code(base + "/packed/" + "gzip,".repeat(6)), "io/protocol");
+        assert_eq(http.get(base + "/folded").headers["x-folded"], "a b");
         // All of that took one connection.
         assert_eq(http.get(base + "/port").text(), first.text());
         assert_eq(http.get(base + "/until-closed").text(), "the end");
@@ -48,10 +55,12 @@ fn peer(folder: &Folder, arguments: &[&str]) -> (Running, String) {
     (running, port)
 }
 
-/// Two authorities, `ours` and `other`, and a certificate from the first for 127.0.0.1 alone.
+/// Two authorities, `ours` and `other`, and a certificate from the first for 127.0.0.1 alone. `alone` is the
+/// like, but self-signed.
 fn make_certificates(folder: &Folder) {
     let leaf = "-CA ours.pem -CAkey ours.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    for (name, more) in [("ours", ""), ("other", ""), ("server", leaf)] {
+    let alone = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    for (name, more) in [("ours", ""), ("other", ""), ("server", leaf), ("alone", alone)] {
         let words = format!(
             "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2 -subj /CN={name} \
              -keyout {name}.key -out {name}.pem {more}"
@@ -102,5 +111,38 @@ fn https_refuses_what_it_cannot_trust() {
     ] {
         let printed = client(&folder, roots, &url);
         assert!(printed.starts_with(&format!("io/tls: cannot GET {url}: ")) && printed.contains(cause), "{printed}");
+    }
+}
+
+#[test]
+fn https_says_what_to_do_about_a_self_signed_authority_and_that_works() {
+    let folder = Folder::with("client.kl", GET);
+    make_certificates(&folder);
+    let (_server, port) = peer(&folder, &["ours.pem", "ours.key"]);
+    let printed = client(&folder, "ours.pem", &format!("https://127.0.0.1:{port}/"));
+    assert!(printed.starts_with("io/tls: ") && printed.contains("basicConstraints=CA:FALSE"), "{printed}");
+    let (_server, port) = peer(&folder, &["alone.pem", "alone.key"]);
+    assert_eq!(client(&folder, "alone.pem", &format!("https://127.0.0.1:{port}/")), "404\n");
+}
+
+#[test]
+fn a_demand_for_a_client_certificate_is_a_fault_of_tls() {
+    let folder = Folder::with("client.kl", GET);
+    make_certificates(&folder);
+    let (_server, port) = peer(&folder, &["server.pem", "server.key", "ours.pem"]);
+    let printed = client(&folder, "ours.pem", &format!("https://127.0.0.1:{port}/"));
+    assert!(printed.starts_with("io/tls: ") && printed.contains("client certificate"), "{printed}");
+}
+
+#[test]
+fn https_needs_close_notify_to_end_a_body_and_sends_its_own() {
+    let folder = Folder::with("client.kl", GET);
+    make_certificates(&folder);
+    let (mut server, port) = peer(&folder, &["server.pem", "server.key"]);
+    let get = |path: &str| client(&folder, "ours.pem", &format!("https://127.0.0.1:{port}{path}"));
+    assert!(get("/until-cut").starts_with("io/reset: "));
+    for path in ["/farewell/close", "/farewell/keep-alive"] {
+        assert_eq!(get(path), "200\n");
+        assert_eq!([server.line(), server.line()], ["close_notify"; 2], "{path}");
     }
 }

@@ -14,9 +14,10 @@ const SCRIPT: &str = r#"
     import net;
     import os;
 
-    pausable fn answer(request: http.Request) -> http.Response {
+    pausable fn answer(listener: net.Listener, request: http.Request) -> http.Response {
         match request.path {
             "/large" => http.text(200, "x".repeat(32 << 20)),
+            "/stop" => { listener.close(); sleep(50); http.text(200, "x".repeat(32 << 20)) }
             "/slow" => { sleep(600); http.text(200, "at last") }
             _ => http.text(200, "${request.method} ${request.path} ${request.body.len()};"),
         }
@@ -25,7 +26,8 @@ const SCRIPT: &str = r#"
     pausable fn main() {
         let listener = net.listen("127.0.0.1:0");
         print(listener.address());
-        http.serve_with(listener, http.Limits(stall_ms: os.args()[0].parse_int().unwrap()), answer);
+        let limits = http.Limits(stall_ms: os.args()[0].parse_int().unwrap());
+        http.serve_with(listener, limits, pausable fn(request) { answer(listener, request) });
     }"#;
 
 /// Long enough that a connection which closes has not merely been taken for stalled.
@@ -179,6 +181,38 @@ fn a_client_that_reads_slowly_is_not_dropped() {
         thread::sleep(Duration::from_millis(50));
     }
     assert!(70 * piece.len() as u64 + std::io::copy(&mut stream, &mut std::io::sink()).unwrap() > 32 << 20);
+}
+
+/// Reads a response of 32 MiB, and sends more once it has begun, which the server has no reason to read.
+fn read_large_with_late_input(mut stream: TcpStream, late: &str) {
+    stream.read_exact(&mut [0]).unwrap();
+    stream.write_all(late.as_bytes()).unwrap();
+    let (mut piece, mut total) = (vec![0; 64 << 10], 0);
+    while let count @ 1.. = stream.read(&mut piece).unwrap() {
+        total += count;
+        // The server finishes writing while the end of the response is still in its socket.
+        if total > 24 << 20 {
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+    assert!(total > 32 << 20, "{total}");
+}
+
+#[test]
+fn unread_input_does_not_cut_the_last_response_short() {
+    let server = Server::start(NEVER_MS);
+    for late in ["\r\n", "GET / HTTP/1.1\r\n\r\n"] {
+        read_large_with_late_input(server.send("GET /large HTTP/1.1\r\nconnection: close\r\n\r\n"), late);
+    }
+}
+
+#[test]
+fn unread_input_does_not_cut_a_response_short_when_the_server_stops() {
+    let server = Server::start(NEVER_MS);
+    let stream = server.send("GET /stop HTTP/1.1\r\n\r\n");
+    read_large_with_late_input(stream.try_clone().unwrap(), "GET / HTTP/1.1\r\n\r\n");
+    // The server does not wait for the client to close.
+    assert!(server.running.finish().0.success());
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! I/O between `vm` and programs that are not ours, all on loopback.
 #![cfg(unix)]
 
+mod children;
 mod http_client;
 mod http_server;
 mod input_and_signals;
+mod memory;
 #[path = "../process/mod.rs"]
 mod process;
 mod running;
+mod sockets;

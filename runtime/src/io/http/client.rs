@@ -1,42 +1,35 @@
-//! The client: it follows redirects, unpacks gzip, and keeps connections for the next request.
+//! The client: it makes requests, follows redirects, and repeats a request that an old connection has lost.
 
-use std::collections::VecDeque;
-use std::io::{self, Read};
+use std::borrow::Cow;
+use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use flate2::read::MultiGzDecoder;
 use http::header::{self, HeaderMap, HeaderValue};
 use http::{Method, Response, StatusCode};
 use hyper::body::Incoming;
-use parking_lot::Mutex;
-use percent_encoding::percent_decode_str;
-use url::{Origin, Position, Url};
+use percent_encoding::{CONTROLS, percent_decode_str, percent_encode};
+use url::{Position, Url};
 
-use super::link::{Link, body_too_large};
-use super::message::{MAX_BODY_BYTES, Whole};
-use super::urls;
+use super::idle::IdleStreams;
+use super::link::Link;
+use super::message::Whole;
+use super::shared_text::body_bytes;
+use super::stream::Stream;
+use super::{codings, urls};
 use crate::failure::{Failure, Fallible};
 use crate::io::fault;
 use crate::io::poller::Sources;
-use crate::io::pool::blocking;
+use crate::value::Text;
 
 const MAX_REDIRECTS: usize = 10;
-
-/// More idle connections save handshakes after a wide burst, and hold more descriptors.
-const MAX_IDLE: usize = 128;
-
-/// An older connection is not used again, since its server may be about to close it.
-const MAX_IDLE_TIME: Duration = Duration::from_secs(20);
 
 const USER_AGENT: &str = concat!("kl/", env!("CARGO_PKG_VERSION"));
 
 pub struct Client {
     sources: Arc<Sources>,
-    /// Oldest first.
-    idle: Mutex<VecDeque<(Origin, Instant, Link)>>,
+    idle: IdleStreams,
 }
 
 pub struct Request {
@@ -55,7 +48,7 @@ pub struct Reply {
 }
 
 impl Request {
-    pub fn new(method: &str, url: &str, mut headers: HeaderMap, body: &[u8]) -> Fallible<Request> {
+    pub fn new(method: &str, url: &str, mut headers: HeaderMap, body: &Text) -> Fallible<Request> {
         let method = method.parse().map_err(|_| Failure::new("value", format!("{method:?} is not an HTTP method")))?;
         let parsed = urls::parse(url)?;
         if !is_http(&parsed) {
@@ -69,7 +62,7 @@ impl Request {
         if !headers.contains_key(header::RANGE) {
             headers.entry(header::ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
         }
-        let mut request = Request { method, url: parsed, headers, body: Bytes::copy_from_slice(body) };
+        let mut request = Request { method, url: parsed, headers, body: body_bytes(body) };
         request.move_credentials();
         Ok(request)
     }
@@ -102,9 +95,9 @@ impl Request {
 
     /// Changes into the request that a redirect asks for, as a browser would.
     fn redirect(&mut self, status: StatusCode, location: &HeaderValue) -> io::Result<()> {
-        let location = String::from_utf8_lossy(location.as_bytes());
+        let location = location_text(location);
         let target = self.url.join(&location).ok().filter(is_http);
-        let target = target
+        let mut target = target
             .ok_or_else(|| fault::coded("redirect", format!("it redirects to {location:?}, which is no HTTP URL")))?;
         if target.origin() != self.url.origin() {
             for name in [header::AUTHORIZATION, header::PROXY_AUTHORIZATION, header::COOKIE, header::HOST] {
@@ -118,9 +111,21 @@ impl Request {
             self.headers.remove(header::CONTENT_TYPE);
             self.headers.remove(header::CONTENT_ENCODING);
         }
+        // By RFC 9110 section 10.2.2, a location without a fragment inherits that of the request.
+        if target.fragment().is_none() {
+            target.set_fragment(self.url.fragment());
+        }
         self.url = target;
         self.move_credentials();
         Ok(())
+    }
+}
+
+/// A location that is not UTF-8 has its bytes escaped, so that the server gets back those that it sent.
+fn location_text(location: &HeaderValue) -> Cow<'_, str> {
+    match std::str::from_utf8(location.as_bytes()) {
+        Ok(text) => text.into(),
+        Err(_) => percent_encode(location.as_bytes(), CONTROLS).into(),
     }
 }
 
@@ -130,7 +135,7 @@ fn is_http(url: &Url) -> bool {
 
 impl Client {
     pub(in crate::io) fn new(sources: Arc<Sources>) -> Client {
-        Client { sources, idle: Mutex::default() }
+        Client { sources, idle: IdleStreams::default() }
     }
 
     pub async fn fetch(self: Arc<Self>, mut request: Request) -> Fallible<Reply> {
@@ -141,15 +146,23 @@ impl Client {
     async fn follow(&self, request: &mut Request) -> io::Result<Reply> {
         for _ in 0..=MAX_REDIRECTS {
             let (mut link, response) = self.send(request).await?;
-            let (head, body) = response.into_parts();
+            let (mut head, body) = response.into_parts();
             let body = link.receive(body).await?;
-            self.keep(request.url.origin(), link);
+            if let Some(stream) = link.into_idle_stream() {
+                self.idle.keep(request.url.origin(), stream);
+            }
             match (head.status.as_u16(), head.headers.get(header::LOCATION)) {
-                (301..=303 | 307 | 308, Some(location)) => request.redirect(head.status, location)?,
+                (301..=303 | 307 | 308, Some(location)) if !location.is_empty() => {
+                    request.redirect(head.status, location)?;
+                }
                 _ => {
-                    let reply =
-                        Reply { status: head.status, headers: head.headers, body, url: request.url.to_string() };
-                    return unpack(reply).await;
+                    let body = codings::unpack(&mut head.headers, body).await?;
+                    return Ok(Reply {
+                        status: head.status,
+                        headers: head.headers,
+                        body,
+                        url: request.url.to_string(),
+                    });
                 }
             }
         }
@@ -157,7 +170,8 @@ impl Client {
     }
 
     async fn send(&self, request: &Request) -> io::Result<(Link, Response<Incoming>)> {
-        if let Some(mut link) = self.reuse(&request.url.origin()) {
+        if let Some(stream) = self.idle.take(&request.url.origin()) {
+            let mut link = Link::new(stream).await?;
             // The server may have closed the connection just now. Only a request that does no harm twice is repeated.
             let response = link.send(request.message()?).await;
             if response.is_ok() || !request.method.is_idempotent() {
@@ -165,48 +179,8 @@ impl Client {
             }
         }
         let message = request.message()?;
-        let mut link = Link::open(&self.sources, &request.url).await?;
+        let mut link = Link::new(Stream::open(&self.sources, &request.url).await?).await?;
         let response = link.send(message).await?;
         Ok((link, response))
     }
-
-    fn reuse(&self, origin: &Origin) -> Option<Link> {
-        let mut idle = self.idle.lock();
-        idle.retain(|(_, since, _)| since.elapsed() < MAX_IDLE_TIME);
-        let newest = || {
-            let position = idle.iter().rposition(|(other, ..)| other == origin)?;
-            idle.remove(position).map(|(.., link)| link)
-        };
-        std::iter::from_fn(newest).find(Link::is_quiet)
-    }
-
-    fn keep(&self, origin: Origin, link: Link) {
-        if link.is_ready() {
-            let mut idle = self.idle.lock();
-            if idle.len() == MAX_IDLE {
-                idle.pop_front();
-            }
-            idle.push_back((origin, Instant::now(), link));
-        }
-    }
-}
-
-async fn unpack(mut reply: Reply) -> io::Result<Reply> {
-    let encoding = reply.headers.get(header::CONTENT_ENCODING);
-    if reply.body.is_empty() || !encoding.is_some_and(|name| name.as_bytes().eq_ignore_ascii_case(b"gzip")) {
-        return Ok(reply);
-    }
-    blocking(move || {
-        let mut body = Vec::new();
-        let unpacked = MultiGzDecoder::new(&*reply.body).take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut body);
-        if unpacked.map_err(|error| fault::coded("protocol", format!("the body is not gzip: {error}")))?
-            > MAX_BODY_BYTES
-        {
-            return Err(body_too_large());
-        }
-        reply.headers.remove(header::CONTENT_ENCODING);
-        reply.headers.remove(header::CONTENT_LENGTH);
-        Ok(Reply { body, ..reply })
-    })
-    .await
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::convert::Infallible;
+use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -10,6 +11,7 @@ use http::header::{COOKIE, HeaderMap, HeaderName, HeaderValue};
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 
 use crate::failure::{Failure, Fallible};
+use crate::io::fault;
 
 pub(super) const MAX_HEAD_BYTES: usize = 64 << 10;
 
@@ -43,6 +45,12 @@ pub fn header_texts(headers: &HeaderMap) -> impl Iterator<Item = (&str, Cow<'_, 
     })
 }
 
+/// The items of a header whose values are lists with commas.
+pub(super) fn list_items<'a>(headers: &'a HeaderMap, name: &HeaderName) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    let items = headers.get_all(name).into_iter().flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
+    items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
+}
+
 /// A body that is all in memory.
 pub(super) struct Whole(pub(super) Bytes);
 
@@ -66,6 +74,10 @@ impl Body for Whole {
 pub(super) enum BodyFault {
     TooLarge,
     Broken(hyper::Error),
+}
+
+pub(super) fn body_too_large() -> io::Error {
+    fault::coded("too_large", "the body of the response passes the limit of 64 MiB")
 }
 
 /// Adds a body to `bytes`. One that is declared too large is refused before any of it is asked for.

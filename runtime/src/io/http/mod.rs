@@ -1,9 +1,14 @@
 //! HTTP/1.1 on hyper's connection API. The task that wants a message polls the connection, so nothing else runs it.
 
+mod admission;
 mod client;
+mod codings;
+mod idle;
 mod link;
 mod message;
 mod server;
+mod shared_text;
+mod stream;
 mod tls;
 mod urls;
 mod wire;

@@ -2,6 +2,9 @@
 //!
 //! hyper expects to call a service. Ours only leaves the request in an [`Exchange`] and waits for the response to
 //! appear there, so the handler runs as ordinary script code between two polls.
+//!
+//! Closing a socket with unread input resets it, which can destroy the end of the last response. So the server closes
+//! in stages (RFC 9112 section 9.6): it ends its output, and then drops input until the client ends that.
 
 use std::convert::Infallible;
 use std::io::{self, IoSlice};
@@ -19,14 +22,22 @@ use hyper::server::conn::http1;
 use hyper::service::Service;
 use parking_lot::Mutex;
 
+use super::admission::admit;
 use super::message::{BodyFault, MAX_HEAD_BYTES, MAX_HEADERS, Whole, poll_body};
+use super::shared_text::body_bytes;
 use super::wire::{self, Transport, Wire};
 use crate::failure::{Failure, Fallible};
-use crate::io::net::{Connection, Socket};
-use crate::value::Handle;
+use crate::io::net::Connection;
+use crate::value::{Handle, Text};
 
 /// hyper leaves the opening of an HTTP/2 connection unanswered.
 const NOT_HTTP_1: &[u8] = b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
+
+/// hyper's buffers start at this size, and grow with the traffic but never shrink. After more traffic than this, an
+/// idle connection gets new ones.
+const INITIAL_BUFFER_BYTES: usize = 8 << 10;
+
+type Protocol = http1::Connection<Wire<ToClient>, SharedExchange>;
 
 /// A request whose body has all come.
 pub type Received = Request<Vec<u8>>;
@@ -46,6 +57,8 @@ struct Exchange {
     waiting_since: Option<Instant>,
     /// Part of a response is waiting for room in the socket.
     unsent: bool,
+    /// The bytes that were read and written since the connection was last idle.
+    traffic: usize,
     winding_down: bool,
     /// Of the connection's task.
     waker: Option<Waker>,
@@ -56,29 +69,26 @@ struct SharedExchange(Arc<Mutex<Exchange>>);
 
 struct Driver {
     /// `None` once HTTP has ended on this connection.
-    protocol: Option<http1::Connection<Wire<ToClient>, SharedExchange>>,
+    protocol: Option<Protocol>,
     /// The request that is being read, with its body so far.
     reading: Option<(Request<Incoming>, Vec<u8>)>,
     max_body: usize,
     is_head: bool,
-    /// The client may still be sending something that was refused.
-    refused: bool,
 }
 
 struct ToClient {
     connection: Handle<Connection>,
     exchange: SharedExchange,
+    /// The start of a request, which was in the buffer that has been replaced.
+    unread: Bytes,
 }
 
 impl Session {
     pub fn new(connection: Handle<Connection>, max_body: usize) -> Session {
         wire::show_slow_progress(connection.socket());
         let exchange = SharedExchange::default();
-        let wire = Wire(ToClient { connection: connection.clone(), exchange: exchange.clone() });
-        let mut builder = http1::Builder::new();
-        builder.half_close(true).max_header_size(MAX_HEAD_BYTES).max_headers(MAX_HEADERS);
-        let protocol = Some(builder.serve_connection(wire, exchange.clone()));
-        let driver = Driver { protocol, reading: None, max_body, is_head: false, refused: false };
+        let client = ToClient { connection: connection.clone(), exchange: exchange.clone(), unread: Bytes::new() };
+        let driver = Driver { protocol: Some(client.start_protocol()), reading: None, max_body, is_head: false };
         Session { connection, exchange, driver: Mutex::new(Box::new(driver)) }
     }
 
@@ -96,23 +106,30 @@ impl Session {
                 Pin::new(&mut *protocol).graceful_shutdown();
             }
             if let Poll::Ready(ending) = Pin::new(protocol).poll(context) {
-                if ending.as_ref().is_err_and(hyper::Error::is_parse_version_h2) {
-                    _ = wire::poll_send(self.connection.socket(), context, &[IoSlice::new(NOT_HTTP_1)]);
+                if let Err(error) = ending {
+                    if error.is_parse_version_h2() {
+                        _ = wire::poll_send(self.connection.socket(), context, &[IoSlice::new(NOT_HTTP_1)]);
+                    }
                     self.connection.close_write();
                 }
-                driver.refused |= ending.is_err_and(|error| error.is_parse());
                 driver.protocol = None;
-            } else if let Some(request) = ready!(driver.poll_received(&self.exchange, context)) {
-                return Poll::Ready(Some(request));
+                driver.reading = None;
+                continue;
+            }
+            match driver.poll_received(&self.exchange, context) {
+                Poll::Ready(Ok(request)) => return Poll::Ready(Some(request)),
+                Poll::Ready(Err(status)) => self.refuse(status),
+                Poll::Pending if !winding_down && driver.shrink_if_idle(&self.exchange) => {}
+                Poll::Pending => return Poll::Pending,
             }
         }
-        if driver.refused && !winding_down {
+        if !winding_down {
             ready!(self.poll_drain(context));
         }
         Poll::Ready(None)
     }
 
-    /// Closing a socket with unread input resets it, and the client could lose the response that says why.
+    /// Drops input until the client ends it, or the connection is closed for a stall.
     fn poll_drain(&self, context: &mut Context) -> Poll<()> {
         let count = ready!(self.connection.socket().endpoint.poll_read(context, usize::MAX, |_| {}));
         if count.unwrap_or(0) == 0 {
@@ -122,20 +139,38 @@ impl Session {
         Poll::Pending
     }
 
-    pub fn respond(&self, status: i64, mut headers: HeaderMap, body: &[u8]) -> Fallible<()> {
+    /// Drops the input that has come after the last request, and tells whether a reset could still cost the client
+    /// part of a response. A server that is winding down waits for this alone, since an idle client may never close.
+    pub fn must_linger(&self) -> bool {
+        let socket = self.connection.socket();
+        let winding_down = self.exchange.0.lock().winding_down;
+        winding_down && wire::discard_input(socket) && !wire::is_delivered(socket)
+    }
+
+    fn refuse(&self, status: StatusCode) {
+        let headers = HeaderMap::from_iter([(CONNECTION, HeaderValue::from_static("close"))]);
+        self.exchange.0.lock().response = Some(response(status, headers, Bytes::new()));
+    }
+
+    pub fn respond(&self, status: i64, mut headers: HeaderMap, body: &Text) -> Fallible<()> {
         let code = u16::try_from(status).ok().filter(|code| (200..600).contains(code));
         let unfit =
             || Failure::new("value", format!("the status of a response is from 200 to 599, and {status} is not"));
         let status = code.and_then(|code| StatusCode::from_u16(code).ok()).ok_or_else(unfit)?;
         // The body alone decides how it is framed, unless it is left out in answer to HEAD.
         headers.remove(TRANSFER_ENCODING);
-        if let Some(length) = headers.remove(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse::<u64>().ok())
+        let declared = headers.remove(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+        // hyper leaves out the body of a 204 or a 304, and RFC 9110 section 15.3.6 forbids that of a 205 too.
+        let may_have_body = status != StatusCode::RESET_CONTENT;
+        let body = if may_have_body { body_bytes(body) } else { Bytes::new() };
+        if let Some(length) = declared
+            && may_have_body
             && body.is_empty()
             && self.driver.lock().is_head
         {
             headers.insert(CONTENT_LENGTH, length.into());
         }
-        self.exchange.0.lock().response = Some(response(status, headers, Bytes::copy_from_slice(body)));
+        self.exchange.0.lock().response = Some(response(status, headers, body));
         Ok(())
     }
 
@@ -153,9 +188,9 @@ impl Session {
 }
 
 impl Driver {
-    /// Gives `None` if it refused the request, so that there is a response to send.
-    fn poll_received(&mut self, exchange: &SharedExchange, context: &mut Context) -> Poll<Option<Received>> {
-        let mut exchange = exchange.0.lock();
+    /// Gives the next request, or the status that refuses it.
+    fn poll_received(&mut self, shared: &SharedExchange, context: &mut Context) -> Poll<Result<Received, StatusCode>> {
+        let mut exchange = shared.0.lock();
         // A client that sends requests and reads no responses must not make them pile up.
         if exchange.unsent {
             return Poll::Pending;
@@ -165,26 +200,43 @@ impl Driver {
             (None, Some(request)) => (request, Vec::new(), true),
             (None, None) => return Poll::Pending,
         };
+        drop(exchange);
+        if is_new {
+            admit(&mut request)?;
+        }
         let before = body.len();
         let Poll::Ready(outcome) = poll_body(request.body_mut(), context, &mut body, self.max_body) else {
             // The bytes of a head are no progress, or a client could hold its connection with one now and then.
             if is_new || body.len() > before {
-                exchange.waiting_since = Some(Instant::now());
+                shared.0.lock().waiting_since = Some(Instant::now());
             }
             self.reading = Some((request, body));
             return Poll::Pending;
         };
-        let status = match outcome {
+        Poll::Ready(match outcome {
             Ok(()) => {
-                (self.is_head, exchange.waiting_since) = (request.method() == Method::HEAD, None);
-                return Poll::Ready(Some(request.map(|_| body)));
+                self.is_head = request.method() == Method::HEAD;
+                shared.0.lock().waiting_since = None;
+                Ok(request.map(|_| body))
             }
-            Err(BodyFault::TooLarge) => StatusCode::PAYLOAD_TOO_LARGE,
-            Err(BodyFault::Broken(_)) => StatusCode::BAD_REQUEST,
-        };
-        let headers = HeaderMap::from_iter([(CONNECTION, HeaderValue::from_static("close"))]);
-        (exchange.response, self.refused) = (Some(response(status, headers, Bytes::new())), true);
-        Poll::Ready(None)
+            Err(BodyFault::TooLarge) => Err(StatusCode::PAYLOAD_TOO_LARGE),
+            Err(BodyFault::Broken(_)) => Err(StatusCode::BAD_REQUEST),
+        })
+    }
+
+    /// Between requests, replaces hyper's side of the connection if its buffers may have grown. Tells whether it did.
+    fn shrink_if_idle(&mut self, shared: &SharedExchange) -> bool {
+        let mut exchange = shared.0.lock();
+        let is_busy = self.reading.is_some() || exchange.response.is_some() || exchange.unsent;
+        if is_busy || std::mem::take(&mut exchange.traffic) < INITIAL_BUFFER_BYTES {
+            return false;
+        }
+        drop(exchange);
+        let Some(protocol) = self.protocol.take() else { return false };
+        let http1::Parts { io: Wire(mut client), read_buf, .. } = protocol.into_parts();
+        client.unread = [read_buf, client.unread].concat().into();
+        self.protocol = Some(client.start_protocol());
+        true
     }
 }
 
@@ -214,21 +266,40 @@ impl Future for SharedExchange {
     }
 }
 
-impl Transport for ToClient {
-    fn socket(&self) -> &Socket {
-        self.connection.socket()
+impl ToClient {
+    fn start_protocol(self) -> Protocol {
+        let exchange = self.exchange.clone();
+        let mut builder = http1::Builder::new();
+        builder.half_close(true).max_header_size(MAX_HEAD_BYTES).max_headers(MAX_HEADERS);
+        builder.serve_connection(Wire(self), exchange)
     }
+}
 
-    fn poll_read(&mut self, context: &mut Context, room: ReadBufCursor) -> Poll<io::Result<()>> {
-        wire::poll_receive(self.socket(), context, room)
+impl Transport for ToClient {
+    fn poll_read(&mut self, context: &mut Context, mut room: ReadBufCursor) -> Poll<io::Result<usize>> {
+        if !self.unread.is_empty() {
+            let count = self.unread.len().min(room.remaining());
+            room.put_slice(&self.unread.split_to(count));
+            return Poll::Ready(Ok(count));
+        }
+        let count = ready!(wire::poll_receive(self.connection.socket(), context, room))?;
+        self.exchange.0.lock().traffic += count;
+        Poll::Ready(Ok(count))
     }
 
     fn poll_write(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
-        let sent = wire::poll_send(self.socket(), context, parts);
+        let sent = wire::poll_send(self.connection.socket(), context, parts);
         let mut exchange = self.exchange.0.lock();
         if std::mem::replace(&mut exchange.unsent, sent.is_pending()) && sent.is_ready() {
             exchange.waiting_since = Some(Instant::now());
         }
+        if let Poll::Ready(Ok(count)) = sent {
+            exchange.traffic += count;
+        }
         sent
+    }
+
+    fn close_write(&mut self) {
+        self.connection.close_write();
     }
 }

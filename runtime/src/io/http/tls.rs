@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 
 use hyper::rt::ReadBufCursor;
 use rustls::pki_types::ServerName;
-use rustls::{ClientConfig, ClientConnection, RootCertStore};
+use rustls::{AlertDescription, CertificateError, ClientConfig, ClientConnection, RootCertStore};
 
 use crate::io::fault;
 use crate::io::net::Socket;
@@ -31,36 +31,39 @@ static CONFIG: LazyLock<Result<Arc<ClientConfig>, String>> = LazyLock::new(|| {
 pub(super) struct Tls(ClientConnection);
 
 impl Tls {
-    pub(super) async fn handshake(socket: &Socket, host: &str) -> io::Result<Tls> {
+    pub(super) async fn new(host: &str) -> io::Result<Tls> {
         let config = blocking(|| CONFIG.clone().map_err(refusal)).await?;
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(refusal)?;
-        let mut tls = Tls(ClientConnection::new(config, name).map_err(refusal)?);
+        ClientConnection::new(config, name).map(Tls).map_err(explain)
+    }
+
+    pub(super) async fn handshake(&mut self, socket: &Socket) -> io::Result<()> {
         poll_fn(|context| {
             loop {
-                ready!(tls.poll_flush(socket, context))?;
-                if !tls.0.is_handshaking() {
+                ready!(self.poll_flush(socket, context))?;
+                if !self.0.is_handshaking() {
                     return Poll::Ready(Ok(()));
-                } else if ready!(tls.poll_records(socket, context))? == 0 {
+                } else if ready!(self.poll_records(socket, context))? == 0 {
                     return Poll::Ready(Err(refusal("the server closed the connection during the TLS handshake")));
                 }
+                self.0.process_new_packets().map_err(explain)?;
             }
         })
-        .await?;
-        Ok(tls)
+        .await
     }
 
     fn poll_records(&mut self, socket: &Socket, context: &mut Context) -> Poll<io::Result<usize>> {
-        let count = ready!(socket.endpoint.poll(Direction::Read, context, |mut stream| self.0.read_tls(&mut stream)))?;
-        self.0.process_new_packets().map_err(refusal)?;
-        Poll::Ready(Ok(count))
+        socket.endpoint.poll(Direction::Read, context, |mut stream| self.0.read_tls(&mut stream))
     }
 
+    /// An end without `close_notify` is an `UnexpectedEof`, since anyone on the way could have caused it. hyper does not
+    /// read that far if the length of the body is known.
     pub(super) fn poll_read(
         &mut self,
         socket: &Socket,
         context: &mut Context,
         mut room: ReadBufCursor,
-    ) -> Poll<io::Result<()>> {
+    ) -> Poll<io::Result<usize>> {
         loop {
             let mut reader = self.0.reader();
             match reader.fill_buf() {
@@ -68,11 +71,14 @@ impl Tls {
                     let count = bytes.len().min(room.remaining());
                     room.put_slice(&bytes[..count]);
                     reader.consume(count);
-                    return Poll::Ready(Ok(()));
+                    return Poll::Ready(Ok(count));
                 }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => _ = ready!(self.poll_records(socket, context))?,
-                // Many servers close without saying so in TLS. HTTP's own framing shows whether a body is whole.
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Poll::Ready(Ok(())),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    // rustls repeats an error on every later call, so the text that came before it is read first.
+                    self.0.process_new_packets().map_err(explain)?;
+                    ready!(self.poll_records(socket, context))?;
+                    _ = self.0.process_new_packets();
+                }
                 Err(error) => return Poll::Ready(Err(error)),
             }
         }
@@ -93,6 +99,37 @@ impl Tls {
             ready!(socket.endpoint.poll(Direction::Write, context, |mut stream| self.0.write_tls(&mut stream)))?;
         }
         Poll::Ready(Ok(()))
+    }
+
+    /// Sends `close_notify`, or the alert of an earlier fault, as far as the socket takes it without waiting.
+    pub(super) fn send_close_notify(&mut self, socket: &Socket) {
+        self.0.send_close_notify();
+        while self.0.wants_write() {
+            if socket.endpoint.with(|mut stream| self.0.write_tls(&mut stream)).unwrap_or(0) == 0 {
+                return;
+            }
+        }
+    }
+}
+
+/// Adds what to do, for the faults that come of a common mistake.
+fn explain(error: rustls::Error) -> io::Error {
+    match &error {
+        rustls::Error::InvalidCertificate(CertificateError::Other(other))
+            if matches!(other.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity)) =>
+        {
+            refusal(
+                "the server's certificate is marked as a certificate authority, so it cannot identify a server; \
+                 make a self-signed one with `-addext basicConstraints=CA:FALSE`, and name it in SSL_CERT_FILE",
+            )
+        }
+        rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer) => {
+            refusal(format_args!("{error}; to trust the issuer, name its certificate in SSL_CERT_FILE"))
+        }
+        rustls::Error::AlertReceived(AlertDescription::CertificateRequired) => {
+            refusal(format_args!("{error}; the server asks for a client certificate, and this client sends none"))
+        }
+        _ => refusal(error),
     }
 }
 

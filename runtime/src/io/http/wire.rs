@@ -1,6 +1,6 @@
 //! A socket as hyper reads and writes it.
 
-use std::io::{self, IoSlice};
+use std::io::{self, ErrorKind, IoSlice, Read};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -12,19 +12,20 @@ use crate::io::poller::Direction;
 
 /// A socket, with whatever lies between it and HTTP.
 pub(super) trait Transport: Unpin {
-    fn socket(&self) -> &Socket;
-
-    fn poll_read(&mut self, context: &mut Context, room: ReadBufCursor) -> Poll<io::Result<()>>;
+    /// Gives the number of bytes, which is zero at the end.
+    fn poll_read(&mut self, context: &mut Context, room: ReadBufCursor) -> Poll<io::Result<usize>>;
 
     fn poll_write(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>>;
 
     fn poll_flush(&mut self, _: &mut Context) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
     }
+
+    fn close_write(&mut self);
 }
 
-pub(super) fn poll_receive(socket: &Socket, context: &mut Context, mut room: ReadBufCursor) -> Poll<io::Result<()>> {
-    socket.endpoint.poll_read(context, room.remaining(), |bytes| room.put_slice(bytes)).map_ok(drop)
+pub(super) fn poll_receive(socket: &Socket, context: &mut Context, mut room: ReadBufCursor) -> Poll<io::Result<usize>> {
+    socket.endpoint.poll_read(context, room.remaining(), |bytes| room.put_slice(bytes))
 }
 
 pub(super) fn poll_send(socket: &Socket, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
@@ -40,11 +41,44 @@ pub(super) fn show_slow_progress(socket: &Socket) {
     let _ = socket.endpoint.with(|stream| SockRef::from(stream).set_tcp_notsent_lowat(MOST_UNSENT_BYTES));
 }
 
+/// Drops the input that has come, without waiting. Tells whether the peer may send more.
+pub(super) fn discard_input(socket: &Socket) -> bool {
+    /// More reads keep up with a faster peer, and hold up the worker for longer.
+    const MOST_READS: usize = 64;
+    let mut room = [0; 16 << 10];
+    for _ in 0..MOST_READS {
+        match socket.endpoint.with(|mut stream| stream.read(&mut room)) {
+            Ok(0) => return false,
+            Ok(_) => {}
+            Err(error) => return error.kind() == ErrorKind::WouldBlock,
+        }
+    }
+    true
+}
+
+/// Whether the peer has acknowledged every byte, on a socket whose writing side has been closed.
+#[cfg(target_os = "linux")]
+pub(super) fn is_delivered(socket: &Socket) -> bool {
+    use std::os::fd::AsRawFd;
+    let mut unacknowledged: libc::c_int = 0;
+    // SAFETY: the descriptor is open during the call, and this request stores one `c_int`.
+    _ = socket
+        .endpoint
+        .with(|stream| Ok(unsafe { libc::ioctl(stream.as_raw_fd(), libc::TIOCOUTQ, &mut unacknowledged) }));
+    // The end of the stream counts as one byte.
+    unacknowledged <= 1
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn is_delivered(_: &Socket) -> bool {
+    false
+}
+
 pub(super) struct Wire<T>(pub(super) T);
 
 impl<T: Transport> hyper::rt::Read for Wire<T> {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, room: ReadBufCursor) -> Poll<io::Result<()>> {
-        self.0.poll_read(context, room)
+        self.0.poll_read(context, room).map_ok(drop)
     }
 }
 
@@ -69,8 +103,8 @@ impl<T: Transport> hyper::rt::Write for Wire<T> {
         self.0.poll_flush(context)
     }
 
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
-        self.0.socket().close_write();
+    fn poll_shutdown(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        self.0.close_write();
         Poll::Ready(Ok(()))
     }
 }

@@ -1,0 +1,75 @@
+//! Undoes the compression of a response's body.
+
+use std::io::{self, Read};
+
+use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderName, TRANSFER_ENCODING};
+
+use super::message::{MAX_BODY_BYTES, body_too_large, list_items};
+use crate::io::fault;
+use crate::io::pool::blocking;
+
+/// Each coding may unpack to the largest body, so this bounds the work that one response can ask for.
+const MAX_CODINGS: usize = 5;
+
+#[derive(Clone, Copy)]
+enum Coding {
+    Gzip,
+    Deflate,
+}
+
+/// Gives the plain body, and removes the headers that described the packed one. A header that names an unknown coding
+/// stays, and the body stays as that header describes it.
+pub(super) async fn unpack(headers: &mut HeaderMap, mut body: Vec<u8>) -> io::Result<Vec<u8>> {
+    for name in [TRANSFER_ENCODING, CONTENT_ENCODING] {
+        let Some(codings) = known_codings(headers, &name) else { break };
+        if codings.is_empty() || body.is_empty() {
+            continue;
+        }
+        if codings.len() > MAX_CODINGS {
+            return Err(fault::coded("protocol", format!("the body is packed more than {MAX_CODINGS} times")));
+        }
+        body = blocking(move || codings.iter().try_rfold(body, |body, coding| coding.undo(&body))).await?;
+        headers.remove(name);
+        headers.remove(CONTENT_LENGTH);
+    }
+    Ok(body)
+}
+
+/// The codings in the order in which they were applied, unless one is unknown.
+fn known_codings(headers: &HeaderMap, name: &HeaderName) -> Option<Vec<Coding>> {
+    let mut codings = Vec::new();
+    for item in list_items(headers, name) {
+        match &*item.to_ascii_lowercase() {
+            b"gzip" | b"x-gzip" => codings.push(Coding::Gzip),
+            b"deflate" => codings.push(Coding::Deflate),
+            // hyper has undone the chunks, and the other two change nothing.
+            b"chunked" | b"identity" | b"none" => {}
+            _ => return None,
+        }
+    }
+    Some(codings)
+}
+
+impl Coding {
+    fn undo(self, packed: &[u8]) -> io::Result<Vec<u8>> {
+        match self {
+            Coding::Gzip => read_whole("gzip", MultiGzDecoder::new(packed)),
+            Coding::Deflate if has_zlib_header(packed) => read_whole("deflate", ZlibDecoder::new(packed)),
+            // Some servers leave out the zlib wrapper that the name calls for.
+            Coding::Deflate => read_whole("deflate", DeflateDecoder::new(packed)),
+        }
+    }
+}
+
+/// By RFC 1950, the first two bytes name the method 8, and are a multiple of 31.
+fn has_zlib_header(packed: &[u8]) -> bool {
+    packed.first_chunk().is_some_and(|&header: &[u8; 2]| header[0] & 0xf == 8 && u16::from_be_bytes(header) % 31 == 0)
+}
+
+fn read_whole(name: &str, decoder: impl Read) -> io::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    let outcome = decoder.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut body);
+    outcome.map_err(|error| fault::coded("protocol", format!("the body is not {name}: {error}")))?;
+    if body.len() > MAX_BODY_BYTES { Err(body_too_large()) } else { Ok(body) }
+}

@@ -1,0 +1,76 @@
+//! The client's connection to a server, plain or with TLS. Between exchanges it holds no message and no buffer of hyper's.
+
+use std::io::{self, ErrorKind, IoSlice};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use hyper::rt::ReadBufCursor;
+use url::Url;
+
+use super::tls::Tls;
+use super::wire::{self, Transport};
+use crate::io::net::Socket;
+use crate::io::poller::Sources;
+
+pub(super) struct Stream {
+    socket: Socket,
+    tls: Option<Box<Tls>>,
+}
+
+impl Stream {
+    pub(super) async fn open(sources: &Arc<Sources>, url: &Url) -> io::Result<Stream> {
+        let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+        let mut stream = Stream { socket: Socket::connect(sources, &format!("{host}:{port}")).await?, tls: None };
+        if url.scheme() == "https" {
+            let tls = stream.tls.insert(Box::new(Tls::new(host).await?));
+            tls.handshake(&stream.socket).await?;
+        }
+        Ok(stream)
+    }
+
+    /// Whether the server has neither closed it nor sent anything since the last exchange.
+    pub(super) fn is_quiet(&self) -> bool {
+        let peeked = self.socket.endpoint.with(|stream| stream.peek(&mut [0]));
+        peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+}
+
+impl Transport for Stream {
+    fn poll_read(&mut self, context: &mut Context, room: ReadBufCursor) -> Poll<io::Result<usize>> {
+        match &mut self.tls {
+            Some(tls) => tls.poll_read(&self.socket, context, room),
+            None => wire::poll_receive(&self.socket, context, room),
+        }
+    }
+
+    fn poll_write(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
+        match &mut self.tls {
+            Some(tls) => tls.poll_write(&self.socket, context, parts),
+            None => wire::poll_send(&self.socket, context, parts),
+        }
+    }
+
+    fn poll_flush(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
+        match &mut self.tls {
+            Some(tls) => tls.poll_flush(&self.socket, context),
+            None => Poll::Ready(Ok(())),
+        }
+    }
+
+    fn close_write(&mut self) {
+        if let Some(tls) = &mut self.tls {
+            tls.send_close_notify(&self.socket);
+        }
+        self.socket.close_write();
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        if let Some(tls) = &mut self.tls {
+            tls.send_close_notify(&self.socket);
+            // The server's own `close_notify` may be unread, and a reset would destroy what we have yet to deliver.
+            wire::discard_input(&self.socket);
+        }
+    }
+}
