@@ -28,8 +28,7 @@ impl Loader for Files {
     }
 
     fn identify(&self, path: &Path) -> io::Result<PathBuf> {
-        // A pipe, such as `/dev/stdin`, can be read but has no canonical path.
-        path.canonicalize().or_else(|_| std::path::absolute(path))
+        path.canonicalize()
     }
 
     fn prelude(&self) -> &[LibraryFile] {

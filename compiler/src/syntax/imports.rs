@@ -101,9 +101,24 @@ impl<'a> Search<'a, '_> {
         self.files.insert(identity.clone(), Progress::Loading);
         let in_arena = self.arena.alloc_str(&text);
         let base = self.sources.add(path.display().to_string(), text.into(), false);
-        self.add_items(id, in_arena, base, path.parent().unwrap_or(Path::new("")));
+        self.add_items(id, in_arena, base, path);
         self.files.insert(identity, Progress::Loaded(id));
         Some(id)
+    }
+
+    /// An import is relative to the path that named its file. Where nothing stands there and that path is a symbolic
+    /// link, it is relative to the file that the link leads to.
+    fn resolve(&self, importer: &Path, target: &str) -> PathBuf {
+        let beside = |file: &Path| -> PathBuf {
+            let path = file.parent().unwrap_or(Path::new("")).join(target);
+            path.components().filter(|&part| part != Component::CurDir).collect()
+        };
+        let Ok(real) = self.loader.identify(importer) else { return beside(importer) };
+        // A link can have the name of a file that its script imports.
+        let is_there = self.loader.identify(&beside(importer)).is_ok_and(|found| found != real);
+        let folder = self.loader.identify(&importer.with_file_name("."));
+        let is_elsewhere = folder.is_ok_and(|folder| real.parent() != Some(&folder));
+        beside(if is_elsewhere && !is_there { &real } else { importer })
     }
 
     fn read(&mut self, path: &Path, place: Option<Span>) -> Result<String, Diagnostic> {
@@ -153,13 +168,12 @@ impl<'a> Search<'a, '_> {
         self.add_items(id, file.text, base, Path::new(""));
     }
 
-    fn add_items(&mut self, id: ModuleId, text: &'a str, base: u32, folder: &Path) {
+    fn add_items(&mut self, id: ModuleId, text: &'a str, base: u32, file: &Path) {
         let items = parse(self.arena, text, base).map_err(|errors| self.errors.extend(errors)).unwrap_or_default();
         for item in &items {
             let Item::Import(import) = item else { continue };
             let target = if import.is_path {
-                let path = folder.join(import.target.text);
-                let path: PathBuf = path.components().filter(|&part| part != Component::CurDir).collect();
+                let path = self.resolve(file, import.target.text);
                 deeper(|| self.script(&path, Some(import)))
             } else {
                 self.standard_module(import)

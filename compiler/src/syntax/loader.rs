@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 pub trait Loader {
     /// The bytes of a file. Past [`crate::MAX_SOURCE_BYTES`], one more is enough to show that it is too large.
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
-    /// One path for all the ways to name a file, so that it is loaded once and a cycle is seen.
+    /// One path for all the ways to name a file, so that it is loaded once and a cycle is seen. It has no
+    /// symbolic links in it. A file that is missing has none, and nor has a pipe.
     fn identify(&self, path: &Path) -> io::Result<PathBuf>;
     /// The files whose items, as one scope, every file sees.
     fn prelude(&self) -> &[LibraryFile];
