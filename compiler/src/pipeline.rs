@@ -36,6 +36,8 @@ pub enum Roots<'a> {
     All {
         also: Option<&'a str>,
     },
+    /// A call of each native that the prelude and the imported modules declare.
+    Natives,
 }
 
 pub struct Compiled {
@@ -119,6 +121,10 @@ fn roots(tree: &tree::Program, request: &Request<'_>) -> Result<Vec<tree::Functi
             Diagnostic::unplaced(format!("{} has no `main` function", request.root.display())).help(help)
         }),
         Roots::Tests => Ok(tree.tests.clone()),
+        Roots::Natives => {
+            let all = tree.functions.iter().zip((0..).map(tree::FunctionId));
+            Ok(all.filter(|(function, _)| matches!(function.body, tree::Body::Native)).map(|(_, id)| id).collect())
+        }
         Roots::All { also } => {
             let is_wanted = |function: &tree::Function| {
                 let is_concrete = function.type_parameters == 0 && matches!(function.body, tree::Body::Code(_));

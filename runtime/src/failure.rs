@@ -1,6 +1,8 @@
 //! What unwinds a task: an error or a cancel, with the places that it has passed through.
 
 use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
 
 /// A place in the program. Only the engine knows which function and line it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,14 +17,59 @@ pub struct Error {
 }
 
 /// One pointer wide, so that a `Result` of one stays in registers.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Failure(Box<Details>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Details {
-    error: Error,
+    past: Past,
     is_cancel: bool,
-    trace: Vec<Site>,
+    /// The places that it has passed through in this task.
+    sites: Sites,
+}
+
+#[derive(Clone)]
+enum Past {
+    New(Error),
+    /// It has ended another task. All who join that one share this part, so a chain of joins copies nothing.
+    Joined(Arc<Error>, Arc<Leg>),
+}
+
+/// A failure's way through one task, and through those before it.
+struct Leg {
+    sites: Sites,
+    earlier: Option<Arc<Leg>>,
+}
+
+/// A list of sites in which a function that calls itself takes no room for its depth.
+#[derive(Clone, Default)]
+struct Sites {
+    distinct: Vec<Site>,
+    /// Positions in `distinct`, in order, each with how many more times its site follows itself.
+    repeats: Vec<(usize, usize)>,
+}
+
+impl Sites {
+    fn push(&mut self, site: Site) {
+        if self.distinct.last() != Some(&site) {
+            return self.distinct.push(site);
+        }
+        let last = self.distinct.len() - 1;
+        match self.repeats.last_mut() {
+            Some((position, times)) if *position == last => *times += 1,
+            _ => self.repeats.push((last, 1)),
+        }
+    }
+
+    fn append_to(&self, trace: &mut Vec<Site>) {
+        let mut next = 0;
+        for &(position, times) in &self.repeats {
+            trace.extend(&self.distinct[next..=position]);
+            trace.extend(std::iter::repeat_n(self.distinct[position], times));
+            next = position + 1;
+        }
+        trace.extend(&self.distinct[next..]);
+    }
 }
 
 pub type Fallible<T> = Result<T, Failure>;
@@ -41,7 +88,10 @@ impl Failure {
     }
 
     pub fn error(&self) -> &Error {
-        &self.0.error
+        match &self.0.past {
+            Past::New(error) => error,
+            Past::Joined(error, _) => error,
+        }
     }
 
     pub fn is_cancel(&self) -> bool {
@@ -49,17 +99,50 @@ impl Failure {
     }
 
     /// Innermost first.
-    pub fn trace(&self) -> &[Site] {
-        &self.0.trace
+    pub fn trace(&self) -> Vec<Site> {
+        let last = if let Past::Joined(_, leg) = &self.0.past { Some(&**leg) } else { None };
+        let legs: Vec<&Leg> = std::iter::successors(last, |leg| leg.earlier.as_deref()).collect();
+        let mut trace = Vec::new();
+        for sites in legs.iter().rev().map(|leg| &leg.sites).chain([&self.0.sites]) {
+            sites.append_to(&mut trace);
+        }
+        trace
     }
 
     pub fn pass_through(&mut self, site: Site) {
-        self.0.trace.push(site);
+        self.0.sites.push(site);
+    }
+
+    /// The same failure, in a form that is cloned in constant time.
+    pub(crate) fn into_shared(self) -> Failure {
+        let Details { past, is_cancel, sites } = *self.0;
+        let (error, earlier) = match past {
+            Past::New(error) => (Arc::new(error), None),
+            Past::Joined(error, leg) => (error, Some(leg)),
+        };
+        let past = Past::Joined(error, Arc::new(Leg { sites, earlier }));
+        Failure(Box::new(Details { past, is_cancel, sites: Sites::default() }))
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Failure {
-        Failure(Box::new(Details { error, is_cancel: false, trace: Vec::new() }))
+        Failure(Box::new(Details { past: Past::New(error), is_cancel: false, sites: Sites::default() }))
+    }
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.error().fmt(formatter)
+    }
+}
+
+/// It is a loop, so that no length of chain overflows the stack.
+impl Drop for Leg {
+    fn drop(&mut self) {
+        let mut next = self.earlier.take();
+        while let Some(mut leg) = next.and_then(Arc::into_inner) {
+            next = leg.earlier.take();
+        }
     }
 }

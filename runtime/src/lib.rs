@@ -8,6 +8,7 @@ pub mod failure;
 pub mod fiber;
 pub mod io;
 pub mod json;
+pub mod memory;
 mod report;
 pub mod scheduler;
 mod sync;

@@ -11,7 +11,7 @@ use std::thread;
 use kl_runtime::failure::{Fallible, Site};
 use kl_runtime::fiber::{Layout, State};
 use kl_runtime::io::Direction;
-use kl_runtime::scheduler::{Engine, Frame, Options, Step, Worker, run};
+use kl_runtime::scheduler::{self, Engine, Frame, Options, Step, Worker, run};
 use kl_runtime::value::Value;
 use mio::Interest;
 use mio::net::UnixStream;
@@ -73,7 +73,8 @@ impl Engine for Program {
                 }
                 At::Start => {
                     let future = self.setup.lock().unwrap().take().unwrap()(worker);
-                    worker.await_future(future)
+                    // SAFETY: the future is `Send`.
+                    unsafe { worker.await_future(future) }
                 }
                 At::Awaiting => worker.finish_future(),
             };
@@ -89,10 +90,18 @@ impl Engine for Program {
             worker.finish(Ok(Value::unit()));
         }
     }
+}
 
+impl scheduler::Program for Program {
     fn frames(&self, _: Site) -> Vec<Frame> {
         Vec::new()
     }
+
+    fn spawned_function(&self, _: Site) -> Option<&str> {
+        None
+    }
+
+    fn trim_heap(&self) {}
 }
 
 fn outcome(background: bool, busy: bool, setup: impl FnOnce(&mut Worker) -> Awaited + Send + 'static) -> Fallible<u64> {

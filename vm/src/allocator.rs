@@ -4,18 +4,73 @@
 //! would cost a task 16 of its bytes and a third of its instructions.
 
 use std::alloc::{GlobalAlloc, Layout};
+use std::ffi::{c_int, c_long, c_void};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
+use kl_runtime::memory;
 use libmimalloc_sys::{
-    mi_free, mi_malloc, mi_malloc_aligned, mi_realloc, mi_realloc_aligned, mi_zalloc, mi_zalloc_aligned,
+    mi_collect, mi_free, mi_malloc, mi_malloc_aligned, mi_option_set, mi_option_t, mi_realloc, mi_realloc_aligned,
+    mi_register_error, mi_zalloc, mi_zalloc_aligned,
 };
 
 /// Every block has at least this alignment.
 const WORD: usize = size_of::<usize>();
 
-#[global_allocator]
+// These are the numbers of two options in `mimalloc.h` of version 3, which the crate has no names for. Both take KiB.
+const ARENA_RESERVE: mi_option_t = 23;
+const ARENA_MAX_OBJECT_SIZE: mi_option_t = 45;
+
+/// Under a limit on mappings, the heap grows by arenas of about this size, in place of 1 GiB.
+const SMALL_ARENA_KIB: c_long = 32 << 10;
+
+/// Under such a limit a larger block is mapped by itself, since an arena's room never serves a block larger than it.
+const LARGE_BLOCK_KIB: c_long = 4 << 10;
+
+/// This much is kept, untouched, for reporting that memory has run out.
+const BALLAST_BYTES: usize = 2 << 20;
+
+static BALLAST: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
+
+#[cfg_attr(not(feature = "system-allocator"), global_allocator)]
+#[cfg_attr(feature = "system-allocator", expect(dead_code, reason = "the system's allocator takes its place"))]
 static ALLOCATOR: Mimalloc = Mimalloc;
 
 struct Mimalloc;
+
+/// Fits the heap to the process's limits, and has a failed allocation end the process in good order.
+///
+/// # Safety
+/// The process has one thread.
+pub(crate) unsafe fn configure() {
+    // SAFETY: no other thread can be reading the options or the handler, and the block is asked for by size alone.
+    unsafe {
+        if memory::mapping_limit().is_some() {
+            mi_option_set(ARENA_RESERVE, SMALL_ARENA_KIB);
+            mi_option_set(ARENA_MAX_OBJECT_SIZE, LARGE_BLOCK_KIB);
+            // The C library would map 64 MiB for each thread that calls its own `malloc`, as every thread does once.
+            #[cfg(target_env = "gnu")]
+            libc::mallopt(libc::M_ARENA_MAX, 1);
+        }
+        mi_register_error(Some(on_error), null_mut());
+        BALLAST.store(mi_malloc(BALLAST_BYTES), Relaxed);
+    }
+}
+
+/// Mimalloc calls this where it would otherwise give null, so an allocation that succeeds pays nothing for it.
+extern "C" fn on_error(code: c_int, _: *mut c_void) {
+    if code == libc::ENOMEM {
+        // SAFETY: the ballast is null or a block of mimalloc's that nothing uses, and only one thread gets it.
+        unsafe { mi_free(BALLAST.swap(null_mut(), Relaxed)) };
+        memory::exhausted();
+    }
+}
+
+/// Gives the memory that is free back to the system. Mimalloc does so by itself only while it is being used.
+pub(crate) fn trim() {
+    // SAFETY: it takes no pointer, and leaves every block that is in use where it is.
+    unsafe { mi_collect(true) };
+}
 
 // SAFETY: each call goes to mimalloc with a size and an alignment that are at least those asked for.
 unsafe impl GlobalAlloc for Mimalloc {

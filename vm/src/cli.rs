@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use kl_runtime::scheduler::{Fault, FaultKind};
 
 const STATUSES: &str = "Exit status: 0 for success, 1 for an uncaught error or a failed test, 2 for a usage or compile error, 3 for a deadlock.";
@@ -89,6 +90,10 @@ pub(crate) struct Running {
     /// Count objects, and fail with status 70 if a run that ends every task leaves any
     #[arg(long, global = true, hide = true)]
     pub(crate) check_leaks: bool,
+
+    /// Start all workers at once, and move tasks between them often
+    #[arg(long, global = true, hide = true)]
+    pub(crate) stress: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -127,6 +132,7 @@ impl Cli {
     pub(crate) fn read() -> Cli {
         let mut words: Vec<OsString> = std::env::args_os().collect();
         let cli = Cli::parse_from(&words);
+        cli.refuse_options_of_a_script();
         let is_dump = |word: &OsString| word == "--dump" || word.as_encoded_bytes().starts_with(b"--dump=");
         if !cli.words.get(1).is_some_and(is_dump) {
             return cli;
@@ -134,5 +140,20 @@ impl Cli {
         let script = words.len() - cli.words.len();
         words[script..].rotate_left(1);
         Cli::parse_from(words)
+    }
+
+    /// These options describe one run or one dump, which neither command makes.
+    fn refuse_options_of_a_script(&self) {
+        let command = match self.command {
+            Some(Command::Check { .. }) => "check",
+            Some(Command::Test { .. }) => "test",
+            None => return,
+        };
+        let given =
+            [("dump", self.dump.is_some()), ("timeline", self.timeline.is_some()), ("fault", self.fault.is_some())];
+        if let Some((option, _)) = given.into_iter().find(|&(_, is_given)| is_given) {
+            let message = format!("`--{option}` is for one script, and cannot be used with `vm {command}`");
+            Cli::command().error(ErrorKind::ArgumentConflict, message).exit();
+        }
     }
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use kl_compiler::bytecode::Program;
 use kl_compiler::{Compiled, Diagnostic, Rejected, Request, Roots, Sources};
+use kl_runtime::memory::on_extra_stack;
 
-use crate::extra_stack::on_extra_stack;
 use crate::files::Files;
 use crate::natives;
 

@@ -4,13 +4,15 @@ use std::sync::atomic::AtomicBool;
 
 use kl_runtime::failure::{Failure, Fallible, Site};
 use kl_runtime::fiber::{Layout, State};
-use kl_runtime::scheduler::{STACK_BYTES, Worker};
+use kl_runtime::scheduler::{Interrupt, Worker};
 use kl_runtime::value::{Shape, Word};
 
 /// How many ticks a task may pass before it is preempted. Fewer would switch tasks more fairly, and more often.
 pub(crate) const TICKS_PER_TURN: i64 = 20_000;
-/// The stack that is left for natives and for compiling, below the deepest call.
-const RESERVE_BYTES: usize = 16 << 20;
+/// Below the deepest call, this part of the stack is left for natives and for compiling.
+const RESERVE_SHARE: usize = 9;
+/// The reserve is never smaller. The stack above the context's own frame is taken out of it too.
+const LEAST_RESERVE_BYTES: usize = 5 << 18;
 
 /// How a call ended. Compiled code tests it in one register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +64,7 @@ pub(crate) trait Runner: Sync {
     fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome;
 
     /// The compiled code that resumes this state in place, if the engine has such a thing.
-    fn resume_entry(&self, _: &State) -> Option<*const u8> {
+    fn resume_entry(&self, _: &Context<'_>, _: &State) -> Option<*const u8> {
         None
     }
 }
@@ -81,6 +83,8 @@ pub(crate) struct Context<'w> {
     /// A call below this stack address overflows.
     pub(crate) stack_limit: usize,
     pub(crate) ticks: i64,
+    /// The worker's. Each tick tests it, besides counting.
+    pub(crate) interrupt: *const Interrupt,
     /// One more than the site that has just failed, or zero once it is in the trace.
     pub(crate) failed_site: u32,
     pub(crate) fault: Fault,
@@ -114,11 +118,13 @@ pub(crate) struct Context<'w> {
 impl<'w> Context<'w> {
     /// Must be called near the top of a worker's stack.
     pub(crate) fn new(worker: &'w mut Worker, runner: &'static dyn Runner, environment: &'static Environment) -> Self {
-        let stack_floor = stack_address() - (STACK_BYTES - RESERVE_BYTES);
+        let reserve = (worker.stack_bytes() / RESERVE_SHARE).max(LEAST_RESERVE_BYTES);
+        let stack_floor = stack_address() - (worker.stack_bytes() - reserve);
         let mut transfer = vec![0; environment.transfer_words];
         Context {
             stack_limit: stack_floor,
             ticks: 0,
+            interrupt: worker.interrupt(),
             failed_site: 0,
             fault: Fault::InFlight,
             fault_operands: [0; 2],
@@ -176,7 +182,7 @@ impl<'w> Context<'w> {
 }
 
 #[inline(always)]
-fn stack_address() -> usize {
+pub(crate) fn stack_address() -> usize {
     let marker = std::mem::MaybeUninit::<u8>::uninit();
     marker.as_ptr().addr()
 }

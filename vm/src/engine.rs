@@ -1,11 +1,12 @@
 //! Gives the scheduler an engine: the loop that runs each task for one turn, with either runner.
 
-use kl_compiler::bytecode::FunctionId;
+use kl_compiler::bytecode::{Block, Constant, FunctionId, Instruction, Op, SiteId};
 use kl_runtime::failure::Site;
 use kl_runtime::fiber::State;
 use kl_runtime::scheduler::{self, Frame, Worker};
 use kl_runtime::value::Value;
 
+use crate::allocator;
 use crate::context::{Context, Outcome, Runner, TICKS_PER_TURN};
 use crate::image::Image;
 
@@ -53,8 +54,31 @@ impl<R: Runner> scheduler::Engine for Engine<R> {
         let context = &mut Context::new(worker, self.runner, &self.image.environment);
         if context.worker.is_simulated() { self.turns::<true>(context) } else { self.turns::<false>(context) }
     }
+}
 
+impl<R: Runner> scheduler::Program for Engine<R> {
     fn frames(&self, site: Site) -> Vec<Frame> {
         self.image.frames(site)
     }
+
+    fn spawned_function(&self, site: Site) -> Option<&str> {
+        let program = &self.image.program;
+        let mut everywhere = program.functions.iter().flat_map(|function| &function.blocks);
+        let function = &program.functions[everywhere.find_map(|block| started_at(block, SiteId(site.0)))?];
+        Some(function.name.strip_suffix(".adapter").unwrap_or(&function.name)).filter(|&name| name != "adapter")
+    }
+
+    fn trim_heap(&self) {
+        allocator::trim();
+    }
+}
+
+/// The function of a `spawn` is a constant, which is loaded just before it.
+fn started_at(block: &Block, site: SiteId) -> Option<FunctionId> {
+    let is_the_spawn = |each: &Instruction| each.site == site && matches!(each.op, Op::Call(_));
+    let before = &block.instructions[..block.instructions.iter().rposition(is_the_spawn)?];
+    before.iter().rev().find_map(|instruction| match instruction.op {
+        Op::Const { value: Constant::Function(function), .. } => Some(function),
+        _ => None,
+    })
 }

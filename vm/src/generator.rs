@@ -67,7 +67,7 @@ impl Generator {
         context.generators_running += 1;
         let outcome = runner.run_generator(context, state);
         context.generators_running -= 1;
-        match state.as_ref().map(|state| runner.resume_entry(state).filter(|_| !self.needs_reply)) {
+        match state.as_ref().map(|state| runner.resume_entry(context, state).filter(|_| !self.needs_reply)) {
             Some(Some(entry)) => self.shortcut.set(entry),
             Some(None) => self.phase.set(Phase::Yielded),
             None => self.phase.set(Phase::Ended),

@@ -1,7 +1,6 @@
 //! `vm`: compiles a kl script, and runs it on one of two engines.
 
 mod access;
-#[cfg(not(feature = "system-allocator"))]
 mod allocator;
 mod cli;
 mod compile;
@@ -9,7 +8,6 @@ mod context;
 mod dump;
 mod engine;
 mod explore;
-mod extra_stack;
 mod files;
 mod generator;
 mod image;
@@ -17,7 +15,6 @@ mod interpreter;
 mod jit;
 mod load;
 mod natives;
-mod pages;
 mod recording;
 mod run;
 mod test_runner;
@@ -28,6 +25,9 @@ use std::path::Path;
 use cli::{Cli, Command};
 
 fn main() {
+    // SAFETY: no thread has been started yet.
+    unsafe { allocator::configure() };
+    survive_file_size_limit();
     let cli = Cli::read();
     let status = match (&cli.command, cli.dump) {
         (Some(Command::Check { files }), _) => Ok(compile::check(files)),
@@ -39,4 +39,16 @@ fn main() {
     _ = std::io::stdout().flush();
     // SAFETY: it takes no pointer. The exit handlers that it skips only give memory back, page by page.
     unsafe { libc::_exit(status.into()) }
+}
+
+/// Has a write past `ulimit -f` fail, instead of ending the process. A handler, unlike ignoring the signal, is not
+/// passed on to children.
+fn survive_file_size_limit() {
+    extern "C" fn do_nothing(_: libc::c_int) {}
+    // SAFETY: a handler that does nothing is safe at any point of any thread.
+    unsafe {
+        if libc::signal(libc::SIGXFSZ, do_nothing as *const () as libc::sighandler_t) == libc::SIG_IGN {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use kl_runtime::scheduler::{Input, Options, Streams};
+use kl_runtime::scheduler::{self, Input, Options, Streams};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stream {
@@ -29,7 +29,13 @@ impl Recording {
             recording.show();
             note();
         };
-        Options { streams, input: Input::Repeated, reveal: Some(Arc::new(reveal)), ..Options::default() }
+        Options {
+            streams,
+            input: Input::Repeated,
+            reveal: Some(Arc::new(reveal)),
+            tear_down: true,
+            ..Options::default()
+        }
     }
 
     fn take(&self) -> Pieces {
@@ -50,9 +56,16 @@ impl Recording {
     }
 }
 
+impl scheduler::Stream for Recorder {
+    fn has_room_for(&self, _: usize) -> bool {
+        true
+    }
+}
+
 impl Write for Recorder {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner).push((self.1, bytes.to_vec()));
+        let piece = (self.1, bytes.to_vec());
+        self.0.0.lock().unwrap_or_else(PoisonError::into_inner).push(piece);
         Ok(bytes.len())
     }
 

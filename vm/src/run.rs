@@ -8,7 +8,7 @@ use kl_compiler::Roots;
 use kl_runtime::scheduler::{self, Options};
 use kl_runtime::value::object;
 
-use crate::cli::Cli;
+use crate::cli::{Cli, Running};
 use crate::compile::{REJECTED, say};
 use crate::explore::{Replay, explore};
 use crate::load::Loaded;
@@ -37,8 +37,8 @@ pub(crate) fn run(cli: &Cli) -> Result<u8, u8> {
         last.outcome
     } else {
         let timeline = cli.timeline.as_deref().map(create_timeline).transpose()?;
-        let options =
-            Options { timeline, fault: cli.fault, workers: running.workers, seed: running.seed, ..Options::default() };
+        let Running { workers, seed, stress, .. } = *running;
+        let options = Options { timeline, fault: cli.fault, workers, seed, stress, ..Options::default() };
         scheduler::run(loaded.engine, loaded.start(main), options)
     };
 

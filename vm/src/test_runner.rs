@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use kl_compiler::Roots;
 use kl_compiler::bytecode::FunctionId;
 use kl_runtime::scheduler::{self, Options};
+use kl_runtime::value::object;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::cli::Running;
@@ -26,6 +27,9 @@ struct Tally {
 
 pub(crate) fn test(paths: &[PathBuf], filter: &str, running: &Running) -> u8 {
     let mut tally = Tally::default();
+    if running.check_leaks {
+        object::start_census();
+    }
     for file in paths.iter().flat_map(|path| scripts(path)) {
         let tested = file.and_then(|file| test_file(&file, filter, running, &mut tally));
         tally.is_incomplete |= tested.is_err();
@@ -78,6 +82,7 @@ fn test_file(file: &Path, filter: &str, running: &Running, tally: &mut Tally) ->
 
 /// Runs a test, and gives all that there is to say if it fails.
 fn failure(loaded: &Loaded, test: FunctionId, file: &Path, running: &Running) -> Option<String> {
+    let objects_before = object::live_objects();
     let (outcome, output, advice) = if loaded.image.program.is_simulated {
         let rest = vec![format!("--filter={}", loaded.image.program.functions[test].name), file.display().to_string()];
         let replay = Replay::new(&["vm", "test"], running, rest);
@@ -86,7 +91,7 @@ fn failure(loaded: &Loaded, test: FunctionId, file: &Path, running: &Running) ->
         (last.outcome, last.output, advice)
     } else {
         let output = Recording::default();
-        let options = Options { workers: running.workers, ..output.options(|| {}) };
+        let options = Options { workers: running.workers, stress: running.stress, ..output.options(|| {}) };
         (scheduler::run(loaded.engine, loaded.start(test), options), output, String::new())
     };
     if running.stats {
@@ -94,7 +99,10 @@ fn failure(loaded: &Loaded, test: FunctionId, file: &Path, running: &Running) ->
     }
     let (text, status) = (output.text(), outcome.status);
     let line_end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-    (status != 0).then(|| format!("{text}{line_end}it exited with status {status}\n{advice}"))
+    let leaked = if outcome.complete { object::live_objects() - objects_before } else { 0 };
+    let leak = if leaked == 0 { String::new() } else { format!("error: {leaked} objects were never freed\n") };
+    let ending = if status == 0 { String::new() } else { format!("it exited with status {status}\n{advice}") };
+    (status != 0 || leaked != 0).then(|| format!("{text}{line_end}{leak}{ending}"))
 }
 
 /// With standard output gone, the exit status is all that is left to tell.

@@ -64,3 +64,55 @@ fn exploring_finds_a_race_in_a_test_and_tells_how_to_replay_it() {
     assert_eq!(found.status, 1);
     assert_eq!(folder.vm(&command.split(' ').map(|word| word.trim_matches('\'')).collect::<Vec<_>>()), found);
 }
+
+#[test]
+fn a_test_that_is_cut_short_leaves_nothing_behind() {
+    let endings = ["assert(false);", "os.exit(3);", "park();", "spawn forever(listener); sleep(5); assert(false);"];
+    for ending in endings {
+        let source = format!(
+            r#"import fs; import net; import os;
+            fn forever(listener: net.Listener) {{ loop {{ listener.port(); }} }}
+            test "first" {{
+                let (listener, inbox, full) = (net.listen("127.0.0.1:0"), Mailbox.new(), Mailbox.bounded(0));
+                fs.write("address", listener.address());
+                let holders = Group.new();
+                holders.add(spawn {{ inbox.get(); listener.close(); }});
+                holders.add(spawn {{ select {{ full.put(listener) => {{}} let _ = inbox.get() => {{}} }} }});
+                spawn holders.wait();
+                sleep(5);
+                if listener.port() > 0 {{ {ending} }}
+                inbox.put(());
+            }}
+            test "second" {{
+                net.listen(fs.read("address"));
+            }}"#
+        );
+        for options in [&["--engine", "jit"], &["--engine", "interp"], &["--seed", "3"]] {
+            let run = Folder::with("a.kl", &source).vm(&[&["test", "--check-leaks"], &options[..]].concat());
+            assert!(run.stdout.ends_with("\"second\" ... ok\n1 passed, 1 failed\n"), "{ending} {run:?}");
+            assert!(!run.stdout.contains("never freed"), "{ending} {run:?}");
+        }
+    }
+}
+
+#[test]
+fn a_leak_fails_its_test_if_leaks_are_checked() {
+    let source = r#"struct Ring { next: Mailbox<Ring> }
+        test "leaks" { let ring = Ring(next: Mailbox.new()); ring.next.put(ring); }
+        test "is clean" { Mailbox.new().put([1]); }"#;
+    let folder = Folder::with("a.kl", source);
+    assert_eq!(folder.vm(&["test"]).status, 0);
+    let run = folder.vm(&["test", "--check-leaks"]);
+    assert!(run.stdout.contains("were never freed") && run.stdout.ends_with("1 passed, 1 failed\n"), "{run:?}");
+}
+
+#[test]
+fn an_option_for_one_script_is_refused() {
+    let folder = Folder::with("a.kl", "test \"passes\" { }");
+    for option in ["--timeline=trace.json", "--dump"] {
+        for words in [[option, "test", "a.kl"], ["test", option, "a.kl"], [option, "check", "a.kl"]] {
+            let run = folder.vm(&words);
+            assert!(run.status == 2 && run.stdout.is_empty() && run.stderr.contains(&option[..6]), "{run:?}");
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 mod process;
 
-use process::Folder;
+use process::{Folder, Run};
 use serde_json::{Value, json};
 
 const SCRIPT: &str = "
@@ -18,10 +18,14 @@ pausable fn main() {
 }";
 
 fn events(name: &str, source: &str, options: &[&str]) -> Vec<Value> {
+    traced(name, source, options).1
+}
+
+fn traced(name: &str, source: &str, options: &[&str]) -> (Run, Vec<Value>) {
     let folder = Folder::with(name, source);
-    folder.vm(&[options, &["--timeline", "trace.json", name]].concat());
+    let run = folder.vm(&[options, &["--timeline", "trace.json", name]].concat());
     let trace: Value = serde_json::from_slice(&std::fs::read(folder.path().join("trace.json")).unwrap()).unwrap();
-    trace["traceEvents"].as_array().unwrap().clone()
+    (run, trace["traceEvents"].as_array().unwrap().clone())
 }
 
 fn of_phase<'a>(events: &'a [Value], phase: &'a str) -> impl Iterator<Item = &'a Value> {
@@ -67,9 +71,11 @@ fn turns_on_several_workers_are_all_there() {
     let source = "
         pausable fn work() { var n = 0; for i in 0..300_000 { n += i % 7; } }
         pausable fn main() { join_all(List.filled(8, 0).map(fn(_) { spawn work() })); }";
-    let events = events("a.kl", source, &["--workers", "4", "--engine", "interp"]);
+    let (run, events) = traced("a.kl", source, &["--stats", "--workers", "4", "--engine", "interp"]);
     let count = |then| of_phase(&events, "X").filter(|turn| turn["args"]["then"] == then).count();
-    assert_eq!((count("returns"), count("is preempted")), (9, 8 * 14));
+    // The budget of ticks ends 14 turns of each task, and the clock may end them sooner and so make more.
+    assert!(count("returns") == 9 && count("is preempted") >= 8 * 14);
+    assert!(run.stderr.contains(&format!("preemptions: {}\n", count("is preempted"))), "{run:?}");
 }
 
 #[test]

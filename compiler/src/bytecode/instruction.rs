@@ -137,6 +137,31 @@ pub struct Native {
     pub can_fail: bool,
     /// Other tasks can notice it, or it them, so a simulated run may switch tasks after it.
     pub is_step: bool,
+    pub intrinsic: Option<Intrinsic>,
+}
+
+/// What a native does, where the compiler or an engine has to know that.
+#[derive(Clone, Copy, Debug)]
+pub enum Intrinsic {
+    /// A call of it is lowered to this one instruction.
+    Instruction(Inline),
+    /// It only pauses.
+    Yield,
+    /// It resumes a generator, and gives what that yields.
+    NextOfGenerator,
+    /// It takes the error in flight.
+    Catch,
+    /// It puts an error in flight, without failing.
+    Rethrow,
+}
+
+/// An instruction whose operands are the arguments of a call.
+#[derive(Clone, Copy, Debug)]
+pub enum Inline {
+    Zero,
+    Unary(Unary),
+    Binary(Binary),
+    Push,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -89,10 +89,11 @@ impl<'t> Builder<'_, 't> {
         let pausable = declared.kind == tree::FunctionKind::Pausable;
         let arguments = moved(arguments, declared.parameters.iter().map(|each| each.inout));
         if let Body::Native = declared.body {
-            return match instruction_for(&declared.name, to, &arguments) {
-                Some(op @ Op::Push { .. }) => self.emit_fallible(op, true),
-                Some(op) => self.emit(op),
-                None => self.emit_native(to, &declared.name, arguments, pausable),
+            return match self.instances.native(&declared.name).intrinsic {
+                Some(Intrinsic::Instruction(inline)) => {
+                    self.emit_fallible(instruction(inline, to, &arguments), matches!(inline, Inline::Push));
+                }
+                _ => self.emit_native(to, &declared.name, arguments, pausable),
             };
         }
         let function = self.instances.instance(function, type_arguments, Use::Call, self.span());
@@ -199,20 +200,11 @@ fn moved(arguments: &[Reg], inouts: impl Iterator<Item = bool>) -> Vec<Argument>
     arguments.iter().zip(inouts).map(argument).collect()
 }
 
-/// The library functions that are single instructions.
-fn instruction_for(name: &str, to: Reg, arguments: &[Argument]) -> Option<Op> {
-    let unary = |operator| Op::Unary { to, operator, operand: arguments[0].reg };
-    let binary = |operator| Op::Binary { to, operator, left: arguments[0].reg, right: arguments[1].reg };
-    Some(match name {
-        "zero" => Op::Const { to, value: Constant::Zero },
-        "int.to_float" => unary(Unary::ToFloat),
-        "int.wrapping_add" => binary(Binary::WrappingAdd),
-        "int.wrapping_sub" => binary(Binary::WrappingSubtract),
-        "int.wrapping_mul" => binary(Binary::WrappingMultiply),
-        "float.abs" => unary(Unary::FloatAbs),
-        "float.sqrt" => unary(Unary::Sqrt),
-        "List.len" => unary(Unary::Length),
-        "List.push" => Op::Push { list: arguments[0].reg, item: arguments[1].reg },
-        _ => return None,
-    })
+fn instruction(inline: Inline, to: Reg, arguments: &[Argument]) -> Op {
+    match inline {
+        Inline::Zero => Op::Const { to, value: Constant::Zero },
+        Inline::Unary(operator) => Op::Unary { to, operator, operand: arguments[0].reg },
+        Inline::Binary(operator) => Op::Binary { to, operator, left: arguments[0].reg, right: arguments[1].reg },
+        Inline::Push => Op::Push { list: arguments[0].reg, item: arguments[1].reg },
+    }
 }

@@ -17,7 +17,7 @@ mod types;
 
 use instances::{Instances, Use};
 
-use crate::bytecode::{Function, FunctionId, Native, Program};
+use crate::bytecode::{Function, FunctionId, Native, Program, TypeId};
 use crate::diagnostic::Diagnostic;
 use crate::source::Sources;
 use crate::tree;
@@ -45,8 +45,7 @@ pub(crate) fn lower(
     stopping: Stopping,
 ) -> Result<Program, Diagnostic> {
     let mut instances = Instances::new(tree, natives, stopping);
-    let mut root = |&root| instances.instance(root, Vec::new(), Use::Call, tree.functions[root.0 as usize].span);
-    let roots: Vec<FunctionId> = roots.iter().map(|id: &tree::FunctionId| root(id)).collect();
+    let roots: Vec<FunctionId> = roots.iter().map(|&id| root(&mut instances, id)).collect();
 
     let mut functions: Vec<(FunctionId, Function)> = Vec::new();
     let mut expansion = 0;
@@ -71,4 +70,12 @@ pub(crate) fn lower(
     let (types, sites) = (instances.types.types, instances.sites);
     let is_stoppable = stopping != Stopping::Never;
     Ok(Program { functions, types, sites, roots, is_simulated: false, is_stoppable, sources: Sources::default() })
+}
+
+/// A generic root gets a pair for each type parameter, which nothing can mistake for a type of one word.
+fn root(instances: &mut Instances<'_>, function: tree::FunctionId) -> FunctionId {
+    let declared = instances.declared(function);
+    let pair = |_| instances.types.tuple(vec![TypeId::FLOAT, TypeId::STRING]);
+    let type_arguments = (0..declared.type_parameters).map(pair).collect();
+    instances.instance(function, type_arguments, Use::Call, declared.span)
 }

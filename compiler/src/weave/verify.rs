@@ -59,8 +59,8 @@ fn pauses_with_error_in_flight(function: &Function) -> bool {
             let Op::Call(call) = &instruction.op else { continue };
             match call.callee {
                 _ if call.pausable && is_in_flight => return true,
-                Callee::Native(Native { name: "failure.catch", .. }) => is_in_flight = false,
-                Callee::Native(Native { name: "failure.rethrow", .. }) => is_in_flight = true,
+                Callee::Native(Native { intrinsic: Some(Intrinsic::Catch), .. }) => is_in_flight = false,
+                Callee::Native(Native { intrinsic: Some(Intrinsic::Rethrow), .. }) => is_in_flight = true,
                 _ => {}
             }
         }

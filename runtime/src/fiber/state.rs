@@ -50,10 +50,6 @@ pub mod offset {
 #[repr(transparent)]
 pub struct State(NonNull<Record>);
 
-// SAFETY: a state's values are either marked as shared or held by its task alone, and a task is on one thread at a
-// time.
-unsafe impl Send for State {}
-
 #[inline]
 fn allocation(layout: &Layout) -> alloc::Layout {
     let bytes = size_of::<Record>() + layout.capacity * size_of::<Word>();

@@ -72,7 +72,7 @@ fn code(error: &io::Error) -> &'static str {
         ErrorKind::IsADirectory => "is_dir",
         ErrorKind::NotADirectory => "not_dir",
         ErrorKind::DirectoryNotEmpty => "not_empty",
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "full",
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => "full",
         ErrorKind::ConnectionRefused => "refused",
         ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted | ErrorKind::BrokenPipe => "reset",
         ErrorKind::AddrInUse => "in_use",

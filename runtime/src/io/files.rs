@@ -11,12 +11,13 @@ use std::task::{Context, Poll, Waker, ready};
 
 use parking_lot::Mutex;
 
-use super::output::patiently;
 use super::pool::{Job, blocking};
 use super::reader::{self, Reader, Supply};
+use super::streams::patiently;
 use super::{endpoint, fault};
 use crate::failure::Fallible;
-use crate::value::{MAX_BYTES, Text};
+use crate::memory::{StackSize, on_extra_stack};
+use crate::value::{MAX_BYTES, Text, reserve_within_limit};
 
 /// Each read that fills its chunk doubles the next, between these. Larger ones save trips to the pool and cost memory.
 const CHUNK_BYTES: (usize, usize) = (16 << 10, 512 << 10);
@@ -69,7 +70,7 @@ impl Supply for File {
         (open.job, open.waker) = (None, None);
         let chunk = chunk?;
         open.chunk_bytes = (2 * chunk.len()).clamp(CHUNK_BYTES.0, CHUNK_BYTES.1);
-        bytes.extend_from_slice(&chunk);
+        reader::append(bytes, &chunk);
         Poll::Ready(Ok(chunk.len()))
     }
 
@@ -114,8 +115,20 @@ fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
         return Err(reader::too_large());
     }
     let mut bytes = Vec::with_capacity(size as usize);
-    file.take(limit + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > MAX_BYTES { Err(reader::too_large()) } else { Ok(bytes) }
+    // Each round fills the buffer, and grows it only if there is a further byte.
+    loop {
+        let room = bytes.capacity().min(MAX_BYTES) - bytes.len();
+        (&file).take(room as u64).read_to_end(&mut bytes)?;
+        let mut next = [0];
+        if bytes.len() < bytes.capacity().min(MAX_BYTES) || patiently(|| (&file).read(&mut next))? == 0 {
+            return Ok(bytes);
+        } else if bytes.len() == MAX_BYTES {
+            return Err(reader::too_large());
+        }
+        let more = CHUNK_BYTES.0.min(MAX_BYTES - bytes.len());
+        reserve_within_limit(&mut bytes, more);
+        bytes.extend(next);
+    }
 }
 
 pub async fn write(path: String, bytes: Vec<u8>) -> Fallible<()> {
@@ -175,7 +188,9 @@ pub async fn remove(path: String) -> Fallible<()> {
 }
 
 pub async fn remove_all(path: String) -> Fallible<()> {
-    let remove = |path: &Path| if is_real_folder(path)? { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    // The standard library recurses, and the stack of a thread of the pool is small.
+    let remove_tree = |path: &Path| on_extra_stack(StackSize::choose().bytes(), || fs::remove_dir_all(path))?;
+    let remove = move |path: &Path| if is_real_folder(path)? { remove_tree(path) } else { fs::remove_file(path) };
     on_path("remove", &path, remove).await
 }
 

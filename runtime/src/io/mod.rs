@@ -16,13 +16,13 @@ mod outside;
 mod poller;
 mod pool;
 pub mod reader;
-mod thread;
+mod streams;
 mod turns;
 
 pub(crate) use clock::Clock;
 pub use input::Input;
-pub use output::Streams;
-pub(crate) use output::{Broken, Output};
+pub(crate) use output::{Broken, Destination, Output, Queued};
 pub use outside::Outside;
 pub(crate) use poller::Poller;
 pub use poller::{Direction, Polled, Sources};
+pub use streams::{Stream, Streams};

@@ -15,7 +15,7 @@ use super::endpoint::Endpoint;
 use super::fault;
 use super::poller::{Direction, Sources, TCP_EVENTS};
 use super::pool::blocking;
-use super::reader::{Reader, Supply};
+use super::reader::{Reader, Supply, append};
 use super::turns::Turns;
 use crate::failure::Fallible;
 
@@ -131,7 +131,7 @@ impl Display for Socket {
 
 impl Supply for Socket {
     fn poll_supply(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
-        self.endpoint.poll_read(context, usize::MAX, |read| bytes.extend_from_slice(read))
+        self.endpoint.poll_read(context, usize::MAX, |read| append(bytes, read))
     }
 
     fn close(&self) {

@@ -1,27 +1,32 @@
-//! Standard output and standard error of one run: the first buffered, and the two in order.
+//! The output of one run: a single queue for standard output and standard error, which keeps the two in order.
+//!
+//! Adding to the queue never waits for a reader. Writing from it may, so that is done under a lock of its own.
+//! A *position* is the number of bytes that had been queued at some moment.
 
-use std::io::{self, ErrorKind, Write};
+use std::collections::VecDeque;
+use std::io::{ErrorKind, Write};
+use std::mem::take;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
-/// A larger buffer saves system calls; this one fills a pipe in one.
-const BUFFER_BYTES: usize = 64 << 10;
+use super::streams::{Streams, write_fully};
 
-/// How soon a standard stream that was left in non-blocking mode is tried again: throughput against idle wake-ups.
-const RETRY: Duration = Duration::from_millis(1);
+/// Larger pieces save system calls; this size fills a pipe in one.
+const PIECE_BYTES: usize = 64 << 10;
 
-/// Where a run's output goes. The default is the process's own streams.
-pub struct Streams {
-    pub out: Box<dyn Write + Send>,
-    pub error: Box<dyn Write + Send>,
-}
+/// A reader that takes longer over one piece has stalled. Longer keeps a slow reader's lines in order with those of
+/// a child, and delays the child's start.
+const STALL: Duration = Duration::from_millis(250);
 
-impl Default for Streams {
-    fn default() -> Streams {
-        Streams { out: Box::new(io::stdout()), error: Box::new(io::stderr()) }
-    }
+/// With more than this unwritten, even a report waits for the reader, so that reports cannot fill the memory.
+const MAX_REPORT_BACKLOG: u64 = 64 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Destination {
+    Out,
+    Error,
 }
 
 /// Why standard output takes no more.
@@ -32,110 +37,189 @@ pub(crate) enum Broken {
     Fault,
 }
 
-pub(crate) struct Output {
-    inner: Mutex<Inner>,
-    unflushed: AtomicBool,
+/// The state of the queue just after a text was added.
+#[derive(Clone, Copy)]
+pub(crate) struct Queued {
+    pub(crate) position: u64,
+    /// How many bytes have yet to be written.
+    pub(crate) backlog: u64,
+    /// Whether the text has made a piece complete, so that it is worth writing now.
+    pub(crate) has_full_piece: bool,
 }
 
-struct Inner {
-    streams: Streams,
-    buffer: Vec<u8>,
+pub(crate) struct Output {
+    queue: Mutex<Queue>,
+    progress: Condvar,
+    /// It is locked before the queue.
+    streams: Mutex<Streams>,
+    unflushed: AtomicBool,
+    /// Whether a report waits until it has been written, as it must in a run whose order is fixed.
+    reports_wait: bool,
+}
+
+#[derive(Default)]
+struct Queue {
+    pieces: VecDeque<(Destination, Vec<u8>)>,
+    /// An empty buffer for the next piece.
+    spare: Vec<u8>,
+    queued: u64,
+    written: u64,
+    writing_since: Option<Instant>,
     broken: Option<Broken>,
     /// The run is over, though a thread that it left behind may still print.
     sealed: bool,
 }
 
 impl Output {
-    pub(crate) fn new(streams: Streams) -> Output {
-        let inner = Inner { streams, buffer: Vec::new(), broken: None, sealed: false };
-        Output { inner: Mutex::new(inner), unflushed: AtomicBool::new(false) }
+    pub(crate) fn new(streams: Streams, reports_wait: bool) -> Output {
+        let (queue, progress, unflushed) = Default::default();
+        Output { queue, progress, streams: Mutex::new(streams), unflushed, reports_wait }
     }
 
-    /// Nothing comes between the text and its ending.
-    pub(crate) fn write(&self, text: &[u8], ending: &[u8]) -> Result<(), Broken> {
-        let mut inner = self.inner.lock();
-        if inner.sealed {
-            return Ok(());
+    /// Nothing comes between the text and its ending. A long text is taken over instead of being copied.
+    pub(crate) fn add(&self, destination: Destination, text: &mut Vec<u8>, ending: &[u8]) -> Queued {
+        let mut queue = self.queue.lock();
+        let (before, is_long) = (queue.pieces.len(), text.len() > PIECE_BYTES);
+        if !queue.sealed {
+            queue.queued += (text.len() + ending.len()) as u64;
+            if is_long {
+                queue.pieces.push_back((destination, take(text)));
+            }
+            if let length @ 1.. = text.len() + ending.len() {
+                let piece = queue.piece_with_room(destination, length);
+                piece.extend_from_slice(text);
+                piece.extend_from_slice(ending);
+            }
+            self.unflushed.store(!queue.pieces.is_empty(), Relaxed);
         }
-        if inner.buffer.len() + text.len() > BUFFER_BYTES {
-            inner.flush()?;
-        }
-        if text.len() > BUFFER_BYTES {
-            inner.send(text)?;
+        let has_full_piece = queue.pieces.len() > before.max(1) || is_long;
+        Queued { position: queue.queued, backlog: queue.queued - queue.written, has_full_piece }
+    }
+
+    /// Adds a message of the runtime's own to standard error.
+    pub(crate) fn report(&self, text: String) {
+        let Queued { position, backlog, .. } = self.add(Destination::Error, &mut text.into_bytes(), b"");
+        // A fault of standard output is found again by the next flush.
+        _ = if self.reports_wait || backlog > MAX_REPORT_BACKLOG {
+            self.write_up_to(position)
         } else {
-            inner.buffer.extend_from_slice(text);
-        }
-        inner.buffer.extend_from_slice(ending);
-        self.unflushed.store(true, Relaxed);
-        Ok(())
-    }
-
-    /// A fault of standard error is ignored, since there is nowhere left to report it.
-    pub(crate) fn write_error(&self, text: &[u8]) {
-        let mut inner = self.inner.lock();
-        if !inner.sealed {
-            _ = inner.flush();
-            _ = write_fully(&mut inner.streams.error, text);
-        }
+            self.write_what_fits()
+        };
     }
 
     pub(crate) fn is_unflushed(&self) -> bool {
         self.unflushed.load(Relaxed)
     }
 
-    pub(crate) fn flush(&self) -> Result<(), Broken> {
-        let mut inner = self.inner.lock();
-        self.unflushed.store(false, Relaxed);
-        inner.flush()
+    pub(crate) fn queued(&self) -> u64 {
+        self.queue.lock().queued
     }
 
-    /// Flushes, and drops whatever is written later.
+    pub(crate) fn written(&self) -> u64 {
+        self.queue.lock().written
+    }
+
+    /// Writes as much as the streams take without waiting for a reader.
+    pub(crate) fn write_what_fits(&self) -> Result<(), Broken> {
+        if let Some(mut streams) = self.streams.try_lock() {
+            let end = self.queued();
+            while self.write_piece(&mut streams, end, false) {}
+        }
+        self.health()
+    }
+
+    /// Writes at least all that comes before a position, however long the readers take.
+    pub(crate) fn write_up_to(&self, position: u64) -> Result<(), Broken> {
+        while self.written() < position && self.write_piece(&mut self.streams.lock(), position, true) {}
+        self.health()
+    }
+
+    /// Writes one piece, however long its reader takes. Tells whether there was one.
+    pub(crate) fn write_next(&self) -> Result<bool, Broken> {
+        let was_any = self.write_piece(&mut self.streams.lock(), u64::MAX, true);
+        self.health().map(|()| was_any)
+    }
+
+    /// Waits for another thread to write up to a position, unless a reader has stalled.
+    pub(crate) fn wait_unless_stalled(&self, position: u64) {
+        let mut queue = self.queue.lock();
+        while queue.written < position {
+            let deadline = queue.writing_since.unwrap_or_else(Instant::now) + STALL;
+            if self.progress.wait_until(&mut queue, deadline).timed_out() {
+                return;
+            }
+        }
+    }
+
+    /// Writes all that has been queued, and drops whatever is added later.
     pub(crate) fn seal(&self) -> Result<(), Broken> {
-        let mut inner = self.inner.lock();
-        inner.sealed = true;
-        inner.flush()
+        self.queue.lock().sealed = true;
+        self.write_up_to(self.queued())
+    }
+
+    /// As [`Output::seal`], for a thread that may hold one of the locks already. Tells whether it got them.
+    pub(crate) fn try_seal(&self, patience: Duration) -> bool {
+        let Some(mut queue) = self.queue.try_lock_for(patience) else { return false };
+        queue.sealed = true;
+        drop(queue);
+        let Some(mut streams) = self.streams.try_lock_for(patience) else { return false };
+        while self.write_piece(&mut streams, u64::MAX, true) {}
+        true
+    }
+
+    fn health(&self) -> Result<(), Broken> {
+        self.queue.lock().broken.map_or(Ok(()), Err)
+    }
+
+    /// Writes the first piece if it starts before `end`, and tells whether it did.
+    fn write_piece(&self, streams: &mut Streams, end: u64, may_wait: bool) -> bool {
+        let mut queue = self.queue.lock();
+        let is_wanted = queue.written < end;
+        let is_ready = |(destination, bytes): &mut (Destination, Vec<u8>)| {
+            let stream = if *destination == Destination::Out { &streams.out } else { &streams.error };
+            is_wanted && (may_wait || stream.has_room_for(bytes.len()))
+        };
+        let Some((destination, mut bytes)) = queue.pieces.pop_front_if(is_ready) else { return false };
+        self.unflushed.store(!queue.pieces.is_empty(), Relaxed);
+        queue.writing_since = Some(Instant::now());
+        let (broken, length) = (queue.broken, bytes.len());
+        drop(queue);
+
+        let broken = send(streams, destination, &bytes, broken);
+        bytes.clear();
+        bytes.shrink_to(PIECE_BYTES);
+
+        let mut queue = self.queue.lock();
+        queue.broken = broken;
+        queue.written += length as u64;
+        queue.writing_since = None;
+        queue.spare = bytes;
+        self.progress.notify_all();
+        true
     }
 }
 
-impl Inner {
-    fn flush(&mut self) -> Result<(), Broken> {
-        let mut buffer = std::mem::take(&mut self.buffer);
-        let result = self.send(&buffer);
-        buffer.clear();
-        self.buffer = buffer;
-        result
-    }
-
-    fn send(&mut self, bytes: &[u8]) -> Result<(), Broken> {
-        if self.broken.is_none() && !bytes.is_empty() {
-            self.broken = write_fully(&mut self.streams.out, bytes).err().map(|error| {
-                if error.kind() == ErrorKind::BrokenPipe {
-                    return Broken::ReaderLeft;
-                }
-                _ = writeln!(self.streams.error, "error: cannot write to standard output: {error}");
-                Broken::Fault
-            });
+impl Queue {
+    fn piece_with_room(&mut self, destination: Destination, bytes: usize) -> &mut Vec<u8> {
+        let has_room = |last: &(Destination, Vec<u8>)| last.0 == destination && last.1.len() + bytes <= PIECE_BYTES;
+        if !self.pieces.back().is_some_and(has_room) {
+            self.pieces.push_back((destination, take(&mut self.spare)));
         }
-        self.broken.map_or(Ok(()), Err)
+        &mut self.pieces.back_mut().expect("a piece has just been added").1
     }
 }
 
-fn write_fully(stream: &mut dyn Write, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        match patiently(|| stream.write(bytes))? {
-            0 => return Err(ErrorKind::WriteZero.into()),
-            written => bytes = &bytes[written..],
-        }
+/// Gives the new state of standard output. A fault of standard error is ignored, since there is nowhere to report it.
+fn send(streams: &mut Streams, destination: Destination, bytes: &[u8], broken: Option<Broken>) -> Option<Broken> {
+    if destination == Destination::Error {
+        _ = write_fully(&mut streams.error, bytes);
+        return broken;
     }
-    patiently(|| stream.flush())
-}
-
-pub(super) fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-    loop {
-        match attempt() {
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) if error.kind() == ErrorKind::WouldBlock => std::thread::sleep(RETRY),
-            result => return result,
+    broken.or_else(|| match write_fully(&mut streams.out, bytes).err()? {
+        error if error.kind() == ErrorKind::BrokenPipe => Some(Broken::ReaderLeft),
+        error => {
+            _ = writeln!(streams.error, "error: cannot write to standard output: {error}");
+            Some(Broken::Fault)
         }
-    }
+    })
 }

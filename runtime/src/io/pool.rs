@@ -5,21 +5,27 @@
 use std::collections::VecDeque;
 use std::io;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::{fault, thread};
+use super::fault;
+use crate::memory::{Blame, HELPER_STACK_BYTES, mapping_limit, start_helper_thread};
 
 /// More let more slow calls overlap, such as look-ups of names, and cost a stack each.
 const MAX_THREADS: usize = 128;
 
+/// Under a limit on mappings, the stacks take at most an eighth of it.
+static MOST_THREADS: LazyLock<usize> = LazyLock::new(|| {
+    mapping_limit().map_or(MAX_THREADS, |limit| (limit / 8 / HELPER_STACK_BYTES).clamp(1, MAX_THREADS))
+});
+
 /// How long a thread waits for more work: starting threads again against keeping their stacks.
 const LINGER: Duration = Duration::from_secs(10);
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { queue: VecDeque::new(), threads: 0, free: 0 });
+static POOL: Mutex<Pool> = Mutex::new(Pool { queue: VecDeque::new(), threads: 0, free: 0, all_needed_at: None });
 static WORK_CAME: Condvar = Condvar::new();
 
 /// Work makes its call, unless it is given the reason why no thread can. It gives the waker of whoever waits for it.
@@ -31,6 +37,15 @@ struct Pool {
     threads: usize,
     /// Threads that are not in a call.
     free: usize,
+    /// When a call last left no thread to spare.
+    all_needed_at: Option<Instant>,
+}
+
+impl Pool {
+    /// A trickle of calls goes round all the threads, so none of them would ever wait for long enough to end.
+    fn has_too_many_threads(&self) -> bool {
+        self.free > 1 && self.all_needed_at.is_some_and(|time| time.elapsed() > LINGER)
+    }
 }
 
 /// The result of a call. If this is dropped, a call that has begun goes on to its end, and any other is never made.
@@ -43,10 +58,13 @@ struct Slot<T> {
 
 pub(super) fn blocking<T: Send + 'static>(call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Job<T> {
     let job = Job(Arc::new(Mutex::new(Slot { result: None, waker: None })));
-    let slot = Arc::downgrade(&job.0);
+    let (slot, blame) = (Arc::downgrade(&job.0), Blame::current());
     let work = move |thread: io::Result<()>| {
         let slot = slot.upgrade()?;
-        let result = thread.and_then(|()| call());
+        let result = thread.and_then(|()| {
+            Blame::set(blame);
+            call()
+        });
         let mut slot = slot.lock();
         slot.result = Some(result);
         slot.waker.take()
@@ -57,7 +75,10 @@ pub(super) fn blocking<T: Send + 'static>(call: impl FnOnce() -> io::Result<T> +
 
 fn submit(work: Work) {
     let mut pool = POOL.lock();
-    let needs_thread = pool.queue.len() >= pool.free && pool.threads < MAX_THREADS;
+    let needs_thread = pool.queue.len() >= pool.free && pool.threads < *MOST_THREADS;
+    if pool.queue.len() + 1 >= pool.free {
+        pool.all_needed_at = Some(Instant::now());
+    }
     pool.queue.push_back(work);
     if needs_thread {
         pool.threads += 1;
@@ -65,7 +86,7 @@ fn submit(work: Work) {
     }
     drop(pool);
     WORK_CAME.notify_one();
-    if needs_thread && let Err(error) = thread::start(c"pool", serve) {
+    if needs_thread && let Err(error) = start_helper_thread(c"pool", serve) {
         do_without_thread(&error);
     }
 }
@@ -93,7 +114,9 @@ fn serve() {
             // The thread is free before the task goes on, so a series of calls needs only this one.
             pool.free += 1;
             MutexGuard::unlocked(&mut pool, || waker.into_iter().for_each(Waker::wake));
-        } else if WORK_CAME.wait_for(&mut pool, LINGER).timed_out() && pool.queue.is_empty() {
+        } else if pool.has_too_many_threads()
+            || (WORK_CAME.wait_for(&mut pool, LINGER).timed_out() && pool.queue.is_empty())
+        {
             (pool.threads, pool.free) = (pool.threads - 1, pool.free - 1);
             return;
         }

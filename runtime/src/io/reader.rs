@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::turns::Turns;
 use super::{endpoint, fault};
 use crate::failure::{Failure, Fallible};
-use crate::value::{MAX_BYTES, Text};
+use crate::value::{MAX_BYTES, Text, reserve_within_limit};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -34,6 +34,12 @@ pub trait Supply: Display + Send + Sync + 'static {
     fn poll_supply(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>>;
 
     fn close(&self);
+}
+
+/// How a [`Supply`] adds to a reader's buffer.
+pub(super) fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
+    reserve_within_limit(buffer, bytes.len());
+    buffer.extend_from_slice(bytes);
 }
 
 /// What one read asks for.

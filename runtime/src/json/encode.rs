@@ -6,7 +6,7 @@ use serde::ser::{Error, Serialize, SerializeMap, SerializeSeq, Serializer};
 
 use super::path::{Depth, Path, Step};
 use crate::failure::Fallible;
-use crate::value::{Form, Shape, Text, ValueRef, View, check_size};
+use crate::value::{Form, Shape, Text, ValueRef, View, check_size, reserve_within_limit};
 
 #[derive(Clone, Copy)]
 pub enum Layout {
@@ -33,6 +33,7 @@ impl io::Write for Limited {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         check_size("string", self.0.len() + bytes.len(), 1)
             .map_err(|failure| io::Error::other(failure.error().message.clone()))?;
+        reserve_within_limit(&mut self.0, bytes.len());
         self.0.write(bytes)
     }
 

@@ -9,6 +9,6 @@ mod unseen;
 pub(crate) use switches::Switches;
 pub(crate) use timeline::{Cause, Timeline};
 pub use trace::Frame;
-pub(crate) use trace::{Locate, Trace, grouped};
+pub(crate) use trace::{Trace, grouped};
 pub(crate) use turn::{Stop, Turn};
 pub(crate) use unseen::{Origin, Reporter, Unseen};

@@ -3,12 +3,13 @@
 
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
+use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::turn::Turn;
+use super::turn::{Stop, Turn};
 use super::unseen::{Origin, Reporter};
 use crate::failure::Site;
 
@@ -42,6 +43,8 @@ struct Track {
     woken: Option<(Cause, u64)>,
     /// The same, for the turn that it is in.
     running: Option<(Cause, u64)>,
+    /// The worker and the start of that turn, until it has been written.
+    open_turn: Option<(u8, u64)>,
 }
 
 impl Timeline {
@@ -59,15 +62,18 @@ impl Timeline {
         let args = json!({ "name": format!("task {} {function}", origin.id), "from": self.reporter.birth(origin) });
         let mut inner = self.inner.lock();
         inner.write(origin.id, 0, json!({ "ph": "M", "name": "thread_name", "args": args }));
-        inner.tracks.insert(origin.id, Track { function, woken: None, running: None });
+        inner.tracks.insert(origin.id, Track { function, woken: None, running: None, open_turn: None });
     }
 
     pub(crate) fn wake(&self, task: i64, cause: Cause, now: u64) {
         self.inner.lock().tracks.entry(task).and_modify(|track| track.woken = Some((cause, now)));
     }
 
-    pub(crate) fn start(&self, task: i64) {
-        self.inner.lock().tracks.entry(task).and_modify(|track| track.running = track.woken.take());
+    pub(crate) fn start(&self, task: i64, worker: u8, now: u64) {
+        if let Some(track) = self.inner.lock().tracks.get_mut(&task) {
+            track.running = track.woken.take();
+            track.open_turn = Some((worker, now));
+        }
     }
 
     pub(crate) fn turn(&self, turn: &Turn) {
@@ -77,13 +83,16 @@ impl Timeline {
             (args["in"], args["at"]) = (frame.function.into(), frame.place.into());
         }
         let mut inner = self.inner.lock();
-        let Some(track) = inner.tracks.get(&turn.task) else { return };
+        let Some(track) = inner.tracks.get_mut(&turn.task) else { return };
+        if track.open_turn.take().is_none() {
+            return;
+        }
         let (name, woken) = (track.function.clone(), track.running);
         if let Some((cause, _)) = woken {
             let (key, words) = cause.describe();
             args[key] = words.into();
         }
-        let duration = microseconds(turn.end - turn.start);
+        let duration = microseconds(turn.end.saturating_sub(turn.start));
         inner.write(
             turn.task,
             turn.start,
@@ -104,8 +113,23 @@ impl Timeline {
         }
     }
 
-    /// Ends the file, and drops whatever comes later.
-    pub(crate) fn close(&self) -> io::Result<()> {
+    /// As [`Timeline::close`], for a thread that may hold the lock already.
+    pub(crate) fn try_close(&self, now: u64, patience: Duration) {
+        if self.inner.try_lock_for(patience).is_some_and(|inner| inner.file.is_ok()) {
+            _ = self.close(now);
+        }
+    }
+
+    /// Ends the turns that are under way and the file, and drops whatever comes later.
+    pub(crate) fn close(&self, now: u64) -> io::Result<()> {
+        let cut_short = |(&task, track): (&i64, &Track)| {
+            let (worker, start) = track.open_turn?;
+            Some(Turn { task, worker, start, end: now, stop: Stop::CutShort, sites: Default::default() })
+        };
+        let open: Vec<Turn> = self.inner.lock().tracks.iter().filter_map(cut_short).collect();
+        for turn in open {
+            self.turn(&turn);
+        }
         let Some(mut file) = std::mem::replace(&mut self.inner.lock().file, Ok(None))? else { return Ok(()) };
         file.write_all(b"\n]}\n").and_then(|()| file.flush())
     }

@@ -28,6 +28,8 @@ pub(crate) enum Stop {
     Failed,
     Cancelled,
     Exited,
+    /// The run has ended in the middle of the turn.
+    CutShort,
 }
 
 impl Stop {
@@ -52,6 +54,7 @@ impl Turn {
             (Stop::Failed, _) => "fails",
             (Stop::Cancelled, _) => "ends, cancelled",
             (Stop::Exited, _) => "exits",
+            (Stop::CutShort, _) => "is still running at the end",
         };
         (words.to_owned(), frames.next())
     }

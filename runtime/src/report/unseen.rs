@@ -78,14 +78,14 @@ impl Reporter {
         let error = failure.error();
         let code = if error.code.is_empty() { String::new() } else { format!(" ({})", error.code) };
         let mut text = format!("error: uncaught `{}`{code}: {}\n", error.kind, error.message);
-        Trace { sites: failure.trace(), locate: &self.locate, source_lines: 1 }.write(&mut text, |_| Vec::new());
+        Trace { sites: &failure.trace(), locate: &self.locate, source_lines: 1 }.write(&mut text, |_| Vec::new());
         if !note.is_empty() {
             text += &format!("note: {note}\n");
         }
-        self.output.write_error(text.as_bytes());
+        self.output.report(text);
     }
 
-    fn name(&self, origin: Origin) -> String {
+    pub(crate) fn name(&self, origin: Origin) -> String {
         format!("task {} ({})", origin.id, self.birth(origin))
     }
 

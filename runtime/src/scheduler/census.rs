@@ -49,7 +49,7 @@ pub(super) fn report(shared: &Shared, headline: impl FnOnce(&str) -> String) {
             _ = writeln!(text, "  and {} more tasks like it: {}, ...", grouped(kind.count - 1), ids.join(", "));
         }
     }
-    shared.reporter.output.write_error(text.as_bytes());
+    shared.reporter.output.report(text);
 }
 
 fn count_of_tasks(count: usize) -> String {

@@ -1,26 +1,38 @@
-//! The thread that flushes output, which may block, so that the monitor never does. A run that ends within the
-//! monitor's first period does not start it.
+//! The thread that writes a run's output, which may block, so that neither the monitor nor a worker does.
+//! It starts when it is first needed, and ends with the run.
 
-use std::sync::{Arc, mpsc};
-use std::thread;
+use std::sync::{Arc, Weak, mpsc};
 
+use super::idle::Notice;
 use super::shared::Shared;
+use crate::memory::start_helper_thread;
 
-/// Its thread ends when this is dropped.
-#[derive(Default)]
-pub(super) struct Flusher(Option<mpsc::SyncSender<()>>);
+/// Has all that is queued written. If there can be no thread for that, the caller writes it.
+pub(super) fn flush_soon(shared: &Arc<Shared>) {
+    match shared.flusher.get_or_init(|| start(Arc::downgrade(shared))) {
+        Some(requests) => _ = requests.try_send(()),
+        None => flush(shared),
+    }
+}
 
-impl Flusher {
-    pub(super) fn flush_soon(&mut self, shared: &Arc<Shared>) {
-        if self.0.is_none() {
-            let (sender, requests) = mpsc::sync_channel(1);
-            let shared = shared.clone();
-            let flush = move || requests.iter().for_each(|()| shared.check_output(shared.reporter.output.flush()));
-            self.0 = thread::Builder::new().name("flusher".into()).spawn(flush).ok().map(|_| sender);
+fn start(run: Weak<Shared>) -> Option<mpsc::SyncSender<()>> {
+    let (sender, requests) = mpsc::sync_channel(1);
+    let serve = move || {
+        while let (Ok(()), Some(shared)) = (requests.recv(), run.upgrade()) {
+            flush(&shared);
         }
-        match &self.0 {
-            Some(requests) => _ = requests.try_send(()),
-            None => shared.check_output(shared.reporter.output.flush()),
+    };
+    start_helper_thread(c"flusher", serve).ok().map(|()| sender)
+}
+
+fn flush(shared: &Shared) {
+    loop {
+        let written = shared.reporter.output.write_next();
+        if shared.debtors.is_any() {
+            shared.post(Notice::OutputMoved);
+        }
+        if !matches!(written, Ok(true)) {
+            return shared.check_output(written.map(drop));
         }
     }
 }

@@ -1,14 +1,16 @@
 //! How workers and the monitor go to sleep, and how they are woken.
 //!
 //! One resting worker keeps watch: it waits in the poller `P` until the first deadline, and a bell wakes it. The others
-//! sleep until they are called. Whenever no worker is awake, one is on watch, with a deadline no later than any timer.
+//! sleep until they are called, or retire if nobody calls. Whenever no worker is awake, one is on watch, with a deadline no later than any timer.
 //!
 //! Queueing a task wakes nobody, since its own worker is awake. Only the monitor calls for help.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::timers::NEVER;
 use crate::sync::{Condvar, Mutex};
+use crate::task::Task;
 
 /// A task's place on a roll. A `Waker` holds this instead of the task, so any thread may have one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,10 +19,28 @@ pub(super) struct Address {
     pub(super) slot: u32,
 }
 
+impl Address {
+    pub(super) fn of(task: &Task) -> Address {
+        let record = task.lock();
+        Address { seat: record.seat, slot: record.slot }
+    }
+}
+
+/// What any thread may leave for a worker to act on.
+pub(super) enum Notice {
+    /// The task's future should be polled.
+    Wake(Address),
+    /// The task should be cancelled, if the one at that address still has this id.
+    Cancel(Address, i64),
+    /// Output has been written that a held task may be waiting for.
+    OutputMoved,
+}
+
 /// What could still wake a task while no task runs.
 pub(super) struct Outlook {
     pub(super) deadline: u64,
-    pub(super) any_futures: bool,
+    /// Whether a task waits for something other than tasks and timers: the outside world, or room to run.
+    pub(super) expects_news: bool,
 }
 
 pub(super) enum Rest<P> {
@@ -29,12 +49,13 @@ pub(super) enum Rest<P> {
     Watch(P, u64),
     /// Nothing runs, and nothing ever will.
     Stalled,
+    /// Nobody has called the worker, and nobody can any more.
+    Retire,
     Over,
 }
 
 pub(super) struct Idle<P> {
     state: Mutex<State<P>>,
-    sleepers: Condvar,
     monitor: Condvar,
     ring: Box<dyn Fn() + Send + Sync>,
 }
@@ -42,12 +63,12 @@ pub(super) struct Idle<P> {
 struct State<P> {
     /// A worker counts from the moment that it is called.
     awake: usize,
-    sleeping: usize,
-    unanswered_calls: usize,
+    /// The latest is called first, so that those which are not needed sleep long enough to retire.
+    sleepers: Vec<Arc<Condvar>>,
     poller: Option<P>,
     /// The deadline of the worker on watch, until its bell has been rung.
     watch: Option<u64>,
-    woken: Vec<Address>,
+    notices: Vec<Notice>,
     /// Some worker has run since the monitor last looked.
     stirred: bool,
     monitor_asleep: bool,
@@ -58,16 +79,15 @@ impl<P> Idle<P> {
     pub(super) fn new(poller: P, ring: Box<dyn Fn() + Send + Sync>) -> Idle<P> {
         let state = State {
             awake: 0,
-            sleeping: 0,
-            unanswered_calls: 0,
+            sleepers: Vec::new(),
             poller: Some(poller),
             watch: None,
-            woken: Vec::new(),
+            notices: Vec::new(),
             stirred: false,
             monitor_asleep: false,
             over: false,
         };
-        Idle { state: Mutex::new(state), sleepers: Condvar::default(), monitor: Condvar::default(), ring }
+        Idle { state: Mutex::new(state), monitor: Condvar::default(), ring }
     }
 
     /// A new worker is awake.
@@ -87,14 +107,15 @@ impl<P> Idle<P> {
     }
 
     /// For a worker whose queue is empty. `outlook` is asked under the lock, so it sees all that resting workers did.
-    pub(super) fn rest(&self, outlook: impl FnOnce() -> Outlook) -> Rest<P> {
+    /// A sleeper retires after `linger`.
+    pub(super) fn rest(&self, outlook: impl FnOnce() -> Outlook, linger: Option<Duration>) -> Rest<P> {
         let mut state = self.state.lock();
-        let Outlook { deadline, any_futures } = outlook();
+        let Outlook { deadline, expects_news } = outlook();
         if state.over {
             return Rest::Over;
-        } else if !state.woken.is_empty() {
+        } else if !state.notices.is_empty() {
             return Rest::LookAgain;
-        } else if state.awake == 1 && deadline == NEVER && !any_futures {
+        } else if state.awake == 1 && deadline == NEVER && !expects_news {
             return Rest::Stalled;
         }
         state.awake -= 1;
@@ -106,14 +127,21 @@ impl<P> Idle<P> {
         if state.watch.is_some_and(|watched| deadline < watched) {
             self.ring_watch(&mut state);
         }
-        state.sleeping += 1;
-        while state.unanswered_calls == 0 {
+        let bell = Arc::new(Condvar::default());
+        state.sleepers.push(bell.clone());
+        let mut is_due = false;
+        while let Some(position) = state.sleepers.iter().rposition(|other| Arc::ptr_eq(other, &bell)) {
             if state.over {
                 return Rest::Over;
+            } else if is_due {
+                state.sleepers.remove(position);
+                return Rest::Retire;
             }
-            self.sleepers.wait(&mut state);
+            match linger {
+                Some(linger) => is_due = bell.wait_for(&mut state, linger).timed_out(),
+                None => bell.wait(&mut state),
+            }
         }
-        state.unanswered_calls -= 1;
         Rest::LookAgain
     }
 
@@ -138,25 +166,20 @@ impl<P> Idle<P> {
     /// Wakes a resting worker, and tells whether there was one.
     pub(super) fn call(&self) -> bool {
         let mut state = self.state.lock();
-        if state.sleeping == 0 {
-            return self.ring_watch(&mut state);
-        }
-        state.sleeping -= 1;
-        state.unanswered_calls += 1;
+        let Some(sleeper) = state.sleepers.pop() else { return self.ring_watch(&mut state) };
         self.count_awake(&mut state);
-        self.sleepers.notify_one();
+        sleeper.notify_one();
         true
     }
 
-    /// Leaves word, from any thread, that a task's future should be polled.
-    pub(super) fn post(&self, address: Address) {
+    pub(super) fn post(&self, notice: Notice) {
         let mut state = self.state.lock();
-        state.woken.push(address);
+        state.notices.push(notice);
         self.ring_watch(&mut state);
     }
 
-    pub(super) fn take_woken(&self) -> Vec<Address> {
-        std::mem::take(&mut self.state.lock().woken)
+    pub(super) fn take_notices(&self) -> Vec<Notice> {
+        std::mem::take(&mut self.state.lock().notices)
     }
 
     /// Holds the monitor for one period, and before that for as long as nothing stirs. Tells whether the run goes on.
@@ -177,7 +200,9 @@ impl<P> Idle<P> {
         let mut state = self.state.lock();
         state.over = true;
         self.ring_watch(&mut state);
-        self.sleepers.notify_all();
+        for sleeper in &state.sleepers {
+            sleeper.notify_one();
+        }
         self.monitor.notify_one();
     }
 }

@@ -4,29 +4,42 @@
 //! may wait gives a [`Step`], and after a pause it is completed by `finish_x`. Messages and results travel as a
 //! [`Parcel`](crate::task::Parcel), which marks its value as shared.
 
+mod admission;
+mod backpressure;
 mod census;
+mod deferral;
 mod ending;
 mod flusher;
 mod idle;
+mod interrupt;
+mod latest;
 #[cfg(test)]
 mod models;
 mod monitor;
 mod observation;
 mod operations;
 mod paged;
+mod program;
 mod run;
+mod search;
 mod seat;
 mod shared;
 mod signals;
 mod simulation;
+mod stress;
+mod teardown;
+mod threads;
 mod timers;
 mod worker;
 
-pub use run::{Engine, Options, Outcome, STACK_BYTES, Simulator, run, with_simulator};
-pub use signals::Reveal;
+pub use interrupt::Interrupt;
+pub use latest::Reveal;
+pub use program::Program;
+pub use run::{Options, Outcome, Simulator, run, with_simulator};
 pub use simulation::{Fault, FaultKind};
+pub use threads::Engine;
 pub use worker::{Step, Worker};
 
-pub use crate::io::{Input, Streams};
+pub use crate::io::{Input, Stream, Streams};
 pub use crate::report::Frame;
 pub use crate::task::Task;

@@ -1,4 +1,5 @@
-//! The monitor: it samples the workers each millisecond, and decides when another one would pay.
+//! The monitor: it samples the workers each millisecond, ends turns that are too long, and decides when another
+//! worker would pay.
 //!
 //! Tasks that switch often and wait briefly are fastest on one thread, where their messages stay in one cache and
 //! need no locked instruction. So a queue that is merely not empty is no reason to call for help.
@@ -6,6 +7,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::deferral::{Deferred, Lane};
 use super::ending;
 use super::seat::Seat;
 use super::shared::Shared;
@@ -31,87 +33,180 @@ const FEW_SWITCHES: u64 = 250;
 /// the second core gives.
 const MANY_MESSAGES: u64 = 2000;
 
+/// Behind a longer queue, a turn lasts one period and not two: the wait of a woken task against more switches.
+const LONG_QUEUE: u64 = 16;
+
+/// Deferred tasks wait for the first of these, and the second for each earlier raise, before the allowance is raised.
+/// Sooner would start more threads for computations that do end, and later would hold up more behind those that do not.
+const RAISE_AFTER: (Duration, Duration) = (Duration::from_millis(200), Duration::from_millis(10));
+
+/// Each thread beyond the limit puts off the start of the next by this many periods.
+const PERIODS_PER_SPARE: usize = 2;
+
 const GRACE_PERIODS: u32 = (ending::GRACE_NS as u128 / PERIOD.as_nanos()) as u32;
 
 pub(super) struct Monitor {
+    /// The most workers that make progress at once.
     limit: usize,
     samples: Vec<Sample>,
+    allowance: Allowance,
+    periods_since_start: usize,
 }
 
+/// A worker's counters at the last look, and what they have shown.
 #[derive(Default)]
 struct Sample {
     switches: u64,
     preemptions: u64,
     messages: u64,
+    excuses: u64,
     waiting: u64,
     periods_in_task: u32,
     periods_of_backlog: u32,
 }
 
+/// What one look at all the workers has shown.
+#[derive(Default)]
+struct Survey {
+    stuck: usize,
+    /// The workers that are neither stuck nor resting.
+    moving: usize,
+    /// A stuck worker has tasks in its queue.
+    is_any_stranded: bool,
+    longest_backlog: u32,
+    longest_turn: u32,
+}
+
 impl Sample {
-    fn update(&mut self, seat: &Seat) {
+    /// Tells whether the running task has had its share of time.
+    fn update(&mut self, seat: &Seat) -> bool {
         let switches = seat.switches.get() - self.switches;
         let preemptions = seat.preemptions.get() - self.preemptions;
         let messages = seat.messages.get() - self.messages;
+        let excuses = seat.excuses.get();
         let long_turns = messages < MANY_MESSAGES && (switches < FEW_SWITCHES || 2 * preemptions > switches);
         let backlog = seat.waiting() > 0 && (long_turns || (switches < self.waiting && self.waiting > FEW_SWITCHES));
-        let in_task = switches == 0 && !seat.resting.load(Relaxed);
+        let is_awake = !seat.resting.load(Relaxed);
+        let in_task = switches == 0 && is_awake;
+        // The last look ended a turn, so the next has run for nearly a period.
+        let follows_long_turn = switches == 1 && preemptions == 1 && is_awake;
+        let is_overdue = excuses == self.excuses && (in_task || (follows_long_turn && seat.waiting() > LONG_QUEUE));
         *self = Sample {
             switches: self.switches + switches,
             preemptions: self.preemptions + preemptions,
             messages: self.messages + messages,
+            excuses,
             waiting: seat.waiting(),
             periods_in_task: if in_task { self.periods_in_task.saturating_add(1) } else { 0 },
             periods_of_backlog: if backlog { self.periods_of_backlog.saturating_add(1) } else { 0 },
         };
+        is_overdue
     }
 }
 
 impl Monitor {
-    pub(super) fn new(limit: usize) -> Monitor {
-        Monitor { limit, samples: Vec::new() }
+    pub(super) fn new(limit: usize, most_threads: usize) -> Monitor {
+        // Each worker that is moving may yet get stuck, and one more is needed then.
+        let ceiling = most_threads.saturating_sub(limit + 1).max(limit);
+        let allowance = Allowance { stuck_workers: limit, ceiling, lanes: Default::default() };
+        Monitor { limit, samples: Vec::new(), allowance, periods_since_start: 0 }
     }
 
     /// One period's work. Tells whether to start a thread.
     pub(super) fn look(&mut self, shared: &Shared) -> bool {
-        shared.alert();
-        if self.limit == 1 {
+        if shared.is_ordered {
+            shared.alert();
             return false;
         }
-        self.samples.resize_with(shared.seats().count(), Sample::default);
-        let (mut moving, mut backlog, mut stranded, mut longest_turn) = (0, 0, false, 0);
-        for (sample, seat) in self.samples.iter_mut().zip(shared.seats()) {
-            sample.update(seat);
-            let stuck = sample.periods_in_task >= STUCK_PERIODS;
-            seat.stuck.store(stuck, Relaxed);
-            moving += usize::from(!stuck && !seat.resting.load(Relaxed));
-            stranded |= stuck && sample.waiting > 0;
-            backlog = backlog.max(sample.periods_of_backlog);
-            longest_turn = longest_turn.max(sample.periods_in_task);
-        }
-        shared.crowded.store(moving > self.limit, Relaxed);
-        if longest_turn > 0 && longest_turn % GRACE_PERIODS == 0 && shared.sweeping.load(Relaxed) {
+        let survey = self.survey(shared);
+        self.allowance.adjust(&shared.deferred, survey.stuck, self.limit, shared.clock.now());
+        shared.crowded.store(survey.moving > self.limit, Relaxed);
+        shared.alert();
+        if survey.longest_turn > 0 && survey.longest_turn.is_multiple_of(GRACE_PERIODS) && shared.sweeping.load(Relaxed)
+        {
             shared.solo.0.end();
             ending::abandon_background(shared, Phase::Running);
         }
-        if moving >= self.limit {
-            return false;
-        }
 
-        let outlook = shared.outlook();
-        let overdue = outlook.deadline < shared.clock.now() || shared.active.0.load(Relaxed) == 0;
-        let unattended = longest_turn > 0 && (overdue || (outlook.any_futures && !shared.idle.is_watched()));
-        if !(stranded || unattended || backlog >= PERIODS_TO_CALL) || shared.idle.call() {
+        self.periods_since_start += 1;
+        let wants_thread = survey.moving < self.limit && call_for_help(shared, &survey);
+        let spares = (survey.stuck + survey.moving).saturating_sub(self.limit);
+        if !wants_thread || self.periods_since_start <= spares * PERIODS_PER_SPARE {
             return false;
         }
-        let all_stuck = moving == 0 && longest_turn >= STUCK_PERIODS;
-        let start = stranded || (unattended && all_stuck) || backlog >= PERIODS_TO_START;
-        if start {
-            // The new worker gets a period to show its effect.
-            self.samples
-                .iter_mut()
-                .for_each(|sample| sample.periods_of_backlog = sample.periods_of_backlog.min(PERIODS_TO_START - 2));
+        self.periods_since_start = 0;
+        // The new worker gets a period to show its effect.
+        for sample in &mut self.samples {
+            sample.periods_of_backlog = sample.periods_of_backlog.min(PERIODS_TO_START - 2);
         }
-        start
+        true
+    }
+
+    /// Samples each worker, interrupts those whose turn is over, and marks those that are stuck.
+    fn survey(&mut self, shared: &Shared) -> Survey {
+        self.samples.resize_with(shared.seats().count(), Sample::default);
+        let mut survey = Survey::default();
+        for (sample, seat) in self.samples.iter_mut().zip(shared.seats()) {
+            if sample.update(seat) {
+                seat.interrupt.raise();
+            }
+            let is_stuck = sample.periods_in_task >= STUCK_PERIODS;
+            seat.set_stuck(is_stuck);
+            survey.stuck += usize::from(is_stuck);
+            survey.moving += usize::from(!is_stuck && !seat.resting.load(Relaxed));
+            survey.is_any_stranded |= is_stuck && sample.waiting > 0;
+            survey.longest_backlog = survey.longest_backlog.max(sample.periods_of_backlog);
+            survey.longest_turn = survey.longest_turn.max(sample.periods_in_task);
+        }
+        survey
+    }
+}
+
+/// Calls a resting worker if there is work for one. Tells whether there is none, and the work is worth a new thread.
+fn call_for_help(shared: &Shared, survey: &Survey) -> bool {
+    let could_run =
+        |lane| shared.deferred.is_waiting(lane) && shared.deferred.has_room(lane, survey.stuck + survey.moving);
+    let has_ready_tasks = survey.is_any_stranded || Lane::ALL.into_iter().any(could_run);
+    let is_unattended = survey.longest_turn > 0 && needs_attending(shared);
+    if !(has_ready_tasks || is_unattended || survey.longest_backlog >= PERIODS_TO_CALL) || shared.idle.call() {
+        return false;
+    }
+    let all_stuck = survey.moving == 0 && survey.stuck > 0;
+    has_ready_tasks || (is_unattended && all_stuck) || survey.longest_backlog >= PERIODS_TO_START
+}
+
+/// Whether a timer or the end of the program is due, or nobody listens for news from outside.
+fn needs_attending(shared: &Shared) -> bool {
+    let outlook = shared.outlook();
+    let is_overdue = outlook.deadline < shared.clock.now() || shared.active.0.load(Relaxed) == 0;
+    is_overdue || (outlook.expects_news && !shared.idle.is_watched())
+}
+
+/// How many workers may be stuck before tasks like theirs are deferred.
+struct Allowance {
+    stuck_workers: usize,
+    /// No lane's allowance is higher, so that threads are left for the tasks that are not deferred.
+    ceiling: usize,
+    /// For each lane that has tasks: its count of admitted ones, and since when that has stood.
+    lanes: [Option<(u64, u64)>; 2],
+}
+
+impl Allowance {
+    fn adjust(&mut self, deferred: &Deferred, stuck: usize, limit: usize, now: u64) {
+        for (lane, progress) in Lane::ALL.into_iter().zip(&mut self.lanes) {
+            let admitted = deferred.admitted(lane);
+            let unchanged = progress.filter(|&(before, _)| before == admitted);
+            *progress = deferred.is_waiting(lane).then(|| unchanged.unwrap_or((admitted, now)));
+        }
+        let patience = RAISE_AFTER.0 + RAISE_AFTER.1 * (self.stuck_workers - limit) as u32;
+        match self.lanes.iter().flatten().map(|&(_, since)| now - since).max() {
+            None => self.stuck_workers = self.stuck_workers.min(stuck + limit),
+            Some(waited) if Duration::from_nanos(waited) >= patience && self.stuck_workers < self.ceiling => {
+                self.stuck_workers += 1;
+                self.lanes = Default::default();
+            }
+            Some(_) => {}
+        }
+        deferred.set_allowance(self.stuck_workers, self.ceiling);
     }
 }

@@ -13,8 +13,11 @@ const KEPT_FRAMES: usize = 8;
 
 impl Worker {
     pub(super) fn observe_start(&mut self, task: &Task) {
-        self.turn = Some((task.id(), self.shared.clock.now()));
-        self.shared.timeline.iter().for_each(|timeline| timeline.start(task.id()));
+        let now = self.shared.clock.now();
+        self.turn = Some((task.id(), now));
+        if let Some(timeline) = &self.shared.timeline {
+            timeline.start(task.id(), self.index, now);
+        }
     }
 
     #[cold]

@@ -1,8 +1,9 @@
 //! What other threads can see of one worker: its queue, the roll of the tasks that it spawned, and its counters.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use super::interrupt::Interrupt;
 use super::paged::Paged;
 use crate::sync::{Access, Lock};
 use crate::task::Task;
@@ -25,11 +26,23 @@ pub(super) struct Seat {
     pub(super) messages: Counter,
     pub(super) preemptions: Counter,
     pub(super) steals: Counter,
+    /// The delays that were not the running task's doing.
+    pub(super) excuses: Counter,
+    pub(super) interrupt: Interrupt,
+    /// The number of the layout that the latest turn went on from.
+    pub(super) resumed_at: AtomicU32,
     pub(super) resting: AtomicBool,
     /// The monitor's finding that the worker has been in one task for too long.
-    pub(super) stuck: AtomicBool,
+    stuck: AtomicBool,
+    /// The worker has retired. The seat stays, with its roll, for the next one that starts.
+    pub(super) is_vacant: AtomicBool,
     pub(super) roll: Lock<Roll>,
 }
+
+// SAFETY: its tasks are reached only through its locks, under the same rules as those of the `Shared` that it is in.
+unsafe impl Send for Seat {}
+// SAFETY: all else in it is atomic.
+unsafe impl Sync for Seat {}
 
 #[derive(Default)]
 struct Queue {
@@ -65,6 +78,27 @@ impl Seat {
     #[inline]
     pub(super) fn waiting(&self) -> u64 {
         self.waiting.load(Relaxed)
+    }
+
+    /// If the worker is stuck, the number of the layout that its turn went on from.
+    pub(super) fn stuck_at(&self) -> Option<u32> {
+        self.stuck.load(Relaxed).then(|| self.resumed_at.load(Relaxed))
+    }
+
+    pub(super) fn set_stuck(&self, is_stuck: bool) {
+        self.stuck.store(is_stuck, Relaxed);
+    }
+
+    /// Tells whether the worker was stuck.
+    pub(super) fn clear_stuck(&self) -> bool {
+        self.stuck.load(Relaxed) && self.stuck.swap(false, Relaxed)
+    }
+
+    /// Lets go of all the tasks in the queue and on the roll.
+    pub(super) fn clear(&self) {
+        let tasks = (std::mem::take(&mut *self.queue.lock()), std::mem::take(&mut *self.roll.lock()));
+        self.waiting.store(0, Relaxed);
+        drop(tasks);
     }
 
     /// Only the seat's own worker adds to its queue, so a resting worker's is empty.
@@ -135,7 +169,7 @@ impl Roll {
     }
 
     pub(super) fn get(&self, slot: u32) -> Option<Handle<Task>> {
-        self.slots[slot as usize].clone()
+        if slot as usize >= self.slots.len() { None } else { self.slots[slot as usize].clone() }
     }
 
     pub(super) fn tasks(&self) -> impl Iterator<Item = &Handle<Task>> {

@@ -2,13 +2,16 @@
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::*};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, mpsc};
 
-use super::idle::{Idle, Outlook};
+use super::backpressure::Debtors;
+use super::deferral::Deferred;
+use super::idle::{Address, Idle, Notice, Outlook};
+use super::program::Program;
 use super::seat::Seat;
 use super::timers::Timers;
 use crate::io::{Broken, Clock, Input, Output, Outside, Poller, Sources, Streams};
-use crate::report::{Locate, Reporter, Timeline};
+use crate::report::{Reporter, Timeline};
 use crate::sync::atomic;
 use crate::sync::solo::{self, Solo};
 use crate::task::Task;
@@ -32,7 +35,25 @@ pub(super) enum Finale {
 #[repr(align(128))]
 pub(super) struct Apart<T>(pub(super) T);
 
+/// What a run is given.
+pub(super) struct Setup {
+    pub(super) program: &'static dyn Program,
+    pub(super) streams: Streams,
+    pub(super) input: Input,
+    pub(super) timeline: Option<Box<dyn Write + Send>>,
+    pub(super) is_simulated: bool,
+    pub(super) is_ordered: bool,
+    pub(super) is_stressed: bool,
+    pub(super) is_torn_down: bool,
+}
+
 pub(super) struct Shared {
+    pub(super) program: &'static dyn Program,
+    /// The user has asked for one worker or a seed, so no turn is ended by the clock and no thread is added.
+    pub(super) is_ordered: bool,
+    pub(super) is_stressed: bool,
+    /// The tasks that are left at the end will be freed.
+    pub(super) is_torn_down: bool,
     /// It changes when workers should look up from their queues: each millisecond, and for news.
     alerts: AtomicU64,
     /// From then on [`Shared::active`] is kept.
@@ -41,6 +62,8 @@ pub(super) struct Shared {
     pub(super) crowded: AtomicBool,
     /// The tasks that were left after `main` have been cancelled.
     pub(super) sweeping: AtomicBool,
+    /// A task that may be among the deferred ones has been cancelled.
+    pub(super) has_cancelled_queued_task: AtomicBool,
     /// How many tasks keep the program alive, plus one for whoever is counting or sweeping them.
     pub(super) active: Apart<AtomicI64>,
     pub(super) spawned: Apart<AtomicI64>,
@@ -49,6 +72,10 @@ pub(super) struct Shared {
     pub(super) timers: Apart<Timers>,
     pub(super) solo: Apart<Solo>,
     seats: Box<[OnceLock<Arc<Seat>>]>,
+    pub(super) deferred: Deferred,
+    pub(super) debtors: Debtors,
+    /// Asks the thread that writes the output to do so, once there has been an attempt to start it.
+    pub(super) flusher: OnceLock<Option<mpsc::SyncSender<()>>>,
     pub(super) idle: Idle<Poller>,
     pub(super) sources: Arc<Sources>,
     pub(super) outside: Outside,
@@ -60,22 +87,30 @@ pub(super) struct Shared {
     pub(super) over: AtomicBool,
 }
 
+// SAFETY: the tasks in it are reached only through locks. A thread other than the first worker takes those, or counts
+// a holder, only after `Solo::end` has made both atomic, or once every worker has ended. A task's values are either
+// marked as shared or held by it alone, and it runs on one thread at a time.
+unsafe impl Send for Shared {}
+// SAFETY: the same facts hold for a thread that only borrows it.
+unsafe impl Sync for Shared {}
+
 impl Shared {
-    pub(super) fn new(
-        streams: Streams,
-        input: Input,
-        locate: Box<Locate>,
-        clock: Clock,
-        timeline: Option<Box<dyn Write + Send>>,
-    ) -> io::Result<Arc<Shared>> {
-        let reporter = Arc::new(Reporter::new(Output::new(streams), locate));
+    pub(super) fn new(setup: Setup) -> io::Result<Arc<Shared>> {
+        let Setup { program, streams, input, timeline, is_simulated, is_ordered, is_stressed, is_torn_down } = setup;
+        let locate = Box::new(|site| program.frames(site));
+        let reporter = Arc::new(Reporter::new(Output::new(streams, is_ordered), locate));
         let (poller, sources) = Poller::new()?;
         let bell = sources.clone();
         Ok(Arc::new(Shared {
+            program,
+            is_ordered,
+            is_stressed,
+            is_torn_down,
             alerts: AtomicU64::new(0),
             main_returned: atomic::AtomicBool::new(false),
             crowded: AtomicBool::new(false),
             sweeping: AtomicBool::new(false),
+            has_cancelled_queued_task: AtomicBool::new(false),
             active: Apart(AtomicI64::new(1)),
             spawned: Apart::default(),
             ended: Apart::default(),
@@ -83,10 +118,13 @@ impl Shared {
             timers: Apart(Timers::new()),
             solo: Apart(Solo::new()),
             seats: (0..MAX_THREADS).map(|_| OnceLock::new()).collect(),
+            deferred: Deferred::default(),
+            debtors: Debtors::default(),
+            flusher: OnceLock::new(),
             idle: Idle::new(poller, Box::new(move || bell.ring())),
             outside: Outside::new(&sources, input),
             sources,
-            clock,
+            clock: Clock::start(is_simulated),
             timeline: timeline.map(|file| Timeline::new(file, reporter.clone())),
             reporter,
             finale: OnceLock::new(),
@@ -102,6 +140,10 @@ impl Shared {
 
     pub(super) fn seats(&self) -> impl Iterator<Item = &Arc<Seat>> {
         self.seats.iter().map_while(OnceLock::get)
+    }
+
+    pub(super) fn task_at(&self, address: Address) -> Option<Handle<Task>> {
+        self.seat(address.seat).roll.lock().get(address.slot)
     }
 
     /// In order of id.
@@ -121,8 +163,19 @@ impl Shared {
         self.alerts.fetch_add(1, Release);
     }
 
+    /// Any thread may call this.
+    pub(super) fn post(&self, notice: Notice) {
+        self.idle.post(notice);
+        self.alert();
+    }
+
+    pub(super) fn has_futures(&self) -> bool {
+        self.futures.0.load(Relaxed) > 0
+    }
+
     pub(super) fn outlook(&self) -> Outlook {
-        Outlook { deadline: self.timers.0.earliest(), any_futures: self.futures.0.load(Relaxed) > 0 }
+        let expects_news = self.has_futures() || self.debtors.is_any() || self.deferred.is_any_waiting();
+        Outlook { deadline: self.timers.0.earliest(), expects_news }
     }
 
     /// Follows every change to whether a task keeps the program alive, under the same hold of its lock.
@@ -164,8 +217,10 @@ impl Shared {
 
     /// Tells whether all went well.
     pub(super) fn close_timeline(&self) -> bool {
-        let Some(Err(error)) = self.timeline.as_ref().map(Timeline::close) else { return true };
-        eprintln!("error: cannot write the timeline: {error}");
+        let Some(Err(error)) = self.timeline.as_ref().map(|timeline| timeline.close(self.clock.now())) else {
+            return true;
+        };
+        _ = writeln!(io::stderr(), "error: cannot write the timeline: {error}");
         false
     }
 

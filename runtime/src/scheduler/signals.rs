@@ -1,51 +1,53 @@
 //! Answering signals. They belong to the process, so one thread takes them for good, on behalf of the latest run.
 
-use std::sync::{Arc, Once, Weak, mpsc};
-use std::thread;
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use signal_hook::iterator::Signals;
+use signal_hook::iterator::{Handle, Signals};
 
 use super::census;
+use super::latest::{self, Reveal};
 use super::shared::Shared;
+use crate::memory::start_helper_thread;
 
 /// How long an interrupt waits for a reader to take the last output: losing it against seeming to hang.
 const LAST_FLUSH: Duration = Duration::from_millis(250);
 
-/// Shows the output of a run whose streams keep it back. It is called after the answer to a signal has been written.
-pub type Reveal = Arc<dyn Fn() + Send + Sync>;
-
-static LATEST: Mutex<(Weak<Shared>, Option<Reveal>)> = Mutex::new((Weak::new(), None));
-
-/// Held from a fatal signal until the process is dead.
-static DYING: Mutex<()> = Mutex::new(());
-
-pub(super) fn answer_for(shared: &Arc<Shared>, reveal: Option<Reveal>) {
-    *LATEST.lock() = (Arc::downgrade(shared), reveal);
+struct Listener {
+    handle: Handle,
+    /// The signals that the process was started to ignore, as under `nohup` or after `&` in a shell script.
+    ignored: Vec<i32>,
 }
+
+static LISTENER: OnceLock<Option<Listener>> = OnceLock::new();
 
 /// Until this is called, or if the thread cannot start, signals keep their default actions.
 pub(super) fn listen() {
-    static LISTENER: Once = Once::new();
-    LISTENER.call_once(|| _ = start_listener());
+    LISTENER.get_or_init(|| start_listener().ok());
 }
 
-/// The answer to a fatal signal kills the children. A script that ends because of that must not get its status in first.
-pub(super) fn stay_if_dying() {
-    drop(DYING.lock());
+/// For a script that waits for an interrupt. It gets even one that would otherwise be ignored.
+pub(super) fn listen_for_interrupts() {
+    listen();
+    if let Some(Some(listener)) = LISTENER.get() {
+        for signal in [SIGINT, SIGTERM] {
+            _ = listener.handle.add_signal(signal);
+        }
+    }
 }
 
-fn start_listener() -> std::io::Result<()> {
+fn start_listener() -> std::io::Result<Listener> {
     let mut signals = Signals::new([0; 0])?;
     let handle = signals.handle();
-    thread::Builder::new().name("signals".into()).spawn(move || signals.forever().for_each(answer))?;
-    let hang_up = (!is_ignored(SIGHUP)).then_some(SIGHUP);
-    [SIGINT, SIGTERM, SIGQUIT].into_iter().chain(hang_up).try_for_each(|signal| handle.add_signal(signal))
+    start_helper_thread(c"signals", move || signals.forever().for_each(answer))?;
+    let (ignored, fatal): (Vec<_>, Vec<_>) = [SIGINT, SIGTERM, SIGHUP].into_iter().partition(|&each| is_ignored(each));
+    for signal in fatal.into_iter().chain([SIGQUIT]) {
+        handle.add_signal(signal)?;
+    }
+    Ok(Listener { handle, ignored })
 }
 
-/// As under `nohup`.
 fn is_ignored(signal: i32) -> bool {
     // SAFETY: an action is plain data, for which zeros are valid; and with no new one, the call only fills it in.
     unsafe {
@@ -54,19 +56,36 @@ fn is_ignored(signal: i32) -> bool {
     }
 }
 
+fn was_ignored(signal: i32) -> bool {
+    LISTENER.wait().as_ref().is_some_and(|listener| listener.ignored.contains(&signal))
+}
+
 fn answer(signal: i32) {
-    let (run, reveal) = LATEST.lock().clone();
-    match (signal, run.upgrade()) {
+    let (run, reveal) = latest::run();
+    match (signal, run) {
         (SIGQUIT, None) => {}
         (SIGQUIT, Some(shared)) => _ = write_aside(move || list_tasks(&shared), reveal),
         // A test or a search is one of many, and it is the whole that the user wants to stop.
         (SIGINT | SIGTERM, Some(shared)) if reveal.is_none() && shared.outside.deliver_interrupt() => {}
-        (_, shared) => {
-            let _dying = DYING.lock();
-            shared.into_iter().for_each(|shared| cut_short(shared, reveal.clone()));
-            // Dying of the signal itself tells a calling shell to stop too.
-            _ = signal_hook::low_level::emulate_default_handler(signal);
+        _ if was_ignored(signal) => {}
+        (_, run) => {
+            let _dying = latest::begin_dying();
+            if let Some(shared) = run {
+                cut_short(shared, reveal);
+            }
+            die_of(signal);
         }
+    }
+}
+
+/// Dying of the signal itself tells a calling shell to stop too. The first process of a container cannot, so it exits
+/// with the status that a shell would report.
+fn die_of(signal: i32) -> ! {
+    // SAFETY: none of the three takes a pointer, and the default action runs none of the process's code.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+        libc::_exit(128 + signal)
     }
 }
 
@@ -74,16 +93,20 @@ fn list_tasks(shared: &Shared) {
     shared.solo.0.end();
     shared.reporter.preview();
     census::report(shared, |tasks| format!("SIGQUIT: {tasks} unfinished"));
+    let output = &shared.reporter.output;
+    shared.check_output(output.write_up_to(output.queued()));
 }
 
 fn cut_short(shared: Arc<Shared>, reveal: Option<Reveal>) {
-    let children = shared.outside.children.clone();
-    shared.close_timeline();
+    let (children, traced) = (shared.outside.children.clone(), shared.clone());
+    let closing = shared.timeline.is_some().then(|| write_aside(move || _ = traced.close_timeline(), None));
     let last_words = move || {
         shared.reporter.settle();
         _ = shared.reporter.output.seal();
     };
-    _ = write_aside(last_words, reveal).recv_timeout(LAST_FLUSH);
+    for done in closing.into_iter().chain([write_aside(last_words, reveal)]) {
+        _ = done.recv_timeout(LAST_FLUSH);
+    }
     // Last, or the script would see them end and go on.
     children.kill_all();
 }
@@ -91,9 +114,11 @@ fn cut_short(shared: Arc<Shared>, reveal: Option<Reveal>) {
 /// A full pipe must not keep the next signal from its answer. The channel closes when all has been written.
 fn write_aside(write: impl FnOnce() + Send + 'static, reveal: Option<Reveal>) -> mpsc::Receiver<()> {
     let (writing, done) = mpsc::channel();
-    _ = thread::Builder::new().spawn(move || {
+    _ = start_helper_thread(c"last words", move || {
         write();
-        reveal.inspect(|reveal| reveal());
+        if let Some(reveal) = reveal {
+            reveal();
+        }
         drop(writing);
     });
     done

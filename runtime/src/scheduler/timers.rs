@@ -67,6 +67,12 @@ impl Timers {
         }
     }
 
+    pub(super) fn clear(&self) {
+        let timers = std::mem::take(&mut *self.queue.lock());
+        self.earliest.store(NEVER, Relaxed);
+        drop(timers);
+    }
+
     pub(super) fn fire(&self, now: u64, waker: &impl Wake<Task>) {
         self.fire_some(now, usize::MAX, waker);
     }

@@ -4,11 +4,9 @@ use std::hash::BuildHasher;
 use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::*;
-use std::task::Waker;
-use std::time::Duration;
 
-use super::ending;
-use super::idle::Rest;
+use super::interrupt::Interrupt;
+use super::search::ALWAYS_SEARCH;
 use super::seat::Seat;
 use super::shared::Shared;
 use super::simulation::{Fault, Simulation};
@@ -16,17 +14,14 @@ use super::timers::NEVER;
 use crate::chance::Chance;
 use crate::failure::{Failure, Fallible, Site};
 use crate::fiber::State;
+use crate::memory::Blame;
 use crate::report::Stop;
 use crate::sync::{Access, Guard, Section, solo};
-use crate::task::claim::{Awaits, Enqueue, Signal, Verdict};
+use crate::task::claim::{Awaits, Enqueue, Phase, Signal, Verdict};
 use crate::task::mailbox::Wake;
 use crate::task::record::{Depths, Record, Wait};
 use crate::task::{Parcel, Task};
 use crate::value::Handle;
-
-/// How fast a worker that has other work wakes sleepers. More would outrun their turns, and only make the queue
-/// grow; fewer would leave a crowd of them late.
-const TIMERS_PER_PERIOD: usize = 4096;
 
 /// What a waiting operation gives. After `Paused` the engine captures the task's frames and calls [`Worker::pause`];
 /// when the task is next handed out, it calls the operation's `finish_` twin.
@@ -49,8 +44,17 @@ pub struct Worker {
     pub(super) shared: Arc<Shared>,
     pub(super) seat: Arc<Seat>,
     pub(super) index: u8,
-    /// An observed worker never brings it up to date, and so never skips [`Worker::search`].
-    seen_alerts: u64,
+    /// The worker is beyond the number that was asked for, and stands in for a stuck one.
+    pub(super) is_spare: bool,
+    pub(super) stack_bytes: usize,
+    /// While the count of alerts equals this, the worker skips [`Worker::search`].
+    pub(super) seen_alerts: u64,
+    /// The count of alerts when the worker last saw to timers and I/O.
+    pub(super) attended_alerts: u64,
+    /// When to give unused memory back to the system.
+    pub(super) trim_at: u64,
+    /// For each stuck worker, the number of the layout that its turn went on from.
+    pub(super) stuck_at: Vec<u32>,
     pub(super) chance: Chance,
     pub(super) futures_since_pause: u32,
     pub(super) running: Running,
@@ -86,10 +90,18 @@ pub(super) struct Running {
 impl Worker {
     pub(super) fn new(shared: Arc<Shared>, index: u8) -> Worker {
         shared.idle.arrive();
+        let seat = shared.seat(index).clone();
+        seat.is_vacant.store(false, Relaxed);
+        seat.resting.store(false, Relaxed);
         Worker {
-            seat: shared.seat(index).clone(),
+            seat,
             index,
-            seen_alerts: u64::MAX,
+            is_spare: false,
+            stack_bytes: 0,
+            seen_alerts: ALWAYS_SEARCH,
+            attended_alerts: ALWAYS_SEARCH,
+            trim_at: NEVER,
+            stuck_at: Vec::new(),
             chance: Chance::seeded(std::hash::RandomState::new().hash_one(index)),
             futures_since_pause: 0,
             running: Running::default(),
@@ -139,6 +151,16 @@ impl Worker {
         self.running.has_news
     }
 
+    /// The size of the native stack that the engine is called on.
+    pub fn stack_bytes(&self) -> usize {
+        self.stack_bytes
+    }
+
+    /// It stays at one address for as long as the worker lives.
+    pub fn interrupt(&self) -> &Interrupt {
+        &self.seat.interrupt
+    }
+
     /// The engine's own word in the running task. It is 1 at the spawn.
     #[inline]
     pub fn saved_frames(&mut self) -> &mut u32 {
@@ -160,7 +182,7 @@ impl Worker {
         task
     }
 
-    /// The innermost state of the next task to run. It blocks until there is one, or the run is over.
+    /// The innermost state of the next task to run. It blocks until there is one, or the worker is done.
     #[inline(never)]
     pub fn next_task(&mut self) -> Option<State> {
         loop {
@@ -215,8 +237,10 @@ impl Worker {
     #[inline(always)]
     fn begin_turn(&mut self, task: Handle<Task>, access: Access<'_>) -> Option<State> {
         self.seat.switches.increment();
+        self.seat.interrupt.clear();
         let running = &mut self.running;
         let mut record = task.lock_as(access);
+        Blame::set(Some(Blame { task: task.id(), spawned_at: record.spawned_at }));
         (running.depths, running.cancelled) = (record.depths, record.claim.is_cancelled());
         running.has_news = running.cancelled;
         // A task that is new, or has only yielded, has no wait to finish.
@@ -231,6 +255,9 @@ impl Worker {
         }
         let state = record.state.take();
         drop(record);
+        if let Some(state) = &state {
+            self.seat.resumed_at.store(state.layout().number, Relaxed);
+        }
         fill(&mut running.task, Some(task));
         state
     }
@@ -275,86 +302,6 @@ impl Worker {
         if self.is_undisturbed() { self.seat.pop(access) } else { None }
     }
 
-    #[inline(never)]
-    fn search(&mut self) -> Option<Handle<Task>> {
-        let task = if self.is_simulated() { self.search_simulated() } else { self.search_queues() }?;
-        if self.is_observed {
-            self.seen_alerts = u64::MAX;
-            self.observe_start(&task);
-        }
-        Some(task)
-    }
-
-    fn search_queues(&mut self) -> Option<Handle<Task>> {
-        let mut polled = false;
-        loop {
-            let before = std::mem::replace(&mut self.seen_alerts, self.shared.alerts());
-            let periods = self.seen_alerts.wrapping_sub(before).max(1) as usize;
-            self.attend(polled, periods.saturating_mul(TIMERS_PER_PERIOD));
-            if self.shared.finale().is_some() {
-                return None;
-            } else if let Some(task) = self.seat.pop(Access::Shared) {
-                return Some(task);
-            }
-            let may_steal = !self.shared.crowded.load(Relaxed);
-            let stolen = may_steal && self.others().any(|victim| self.seat.steal_from(victim));
-            polled = !stolen && self.shared.alerts() == self.seen_alerts && self.rest()?;
-        }
-    }
-
-    /// The other seats that have tasks waiting, from the next one round.
-    fn others(&self) -> impl Iterator<Item = &Arc<Seat>> {
-        let own = usize::from(self.index);
-        self.shared.seats().skip(own + 1).chain(self.shared.seats().take(own)).filter(|seat| seat.waiting() > 0)
-    }
-
-    /// Sees to all that is not in this worker's queue: timers, I/O, the tasks of stuck workers, and the end.
-    pub(super) fn attend(&self, polled: bool, most_timers: usize) {
-        let shared = &*self.shared;
-        let outlook = shared.outlook();
-        if outlook.deadline != NEVER {
-            shared.timers.0.fire_some(shared.clock.now(), most_timers, self);
-        }
-        if outlook.any_futures && !polled {
-            let wakers = shared.idle.with_poller(|poller| poller.wait(Some(Duration::ZERO)));
-            wakers.into_iter().flatten().for_each(Waker::wake);
-        }
-        for address in shared.idle.take_woken() {
-            let task = shared.seat(address.seat).roll.lock().get(address.slot);
-            task.inspect(|task| self.signal(task, Signal::Waker));
-        }
-        for victim in self.others().filter(|seat| seat.stuck.load(Relaxed)) {
-            self.seat.steal_from(victim);
-        }
-        ending::sweep(shared, |task| self.request_cancel(task));
-    }
-
-    /// Tells whether it was in the poller, or gives `None` if the run is over.
-    pub(super) fn rest(&self) -> Option<bool> {
-        let shared = &*self.shared;
-        self.seat.resting.store(true, Relaxed);
-        let polled = match shared.idle.rest(|| shared.outlook()) {
-            Rest::Over => return None,
-            Rest::LookAgain => false,
-            Rest::Stalled => {
-                // After `main` a stall means that nothing is counted, which the next sweep finds.
-                if !shared.main_returned.load(Relaxed) {
-                    ending::deadlock(shared, "every task waits, and nothing is left to wake one");
-                }
-                false
-            }
-            Rest::Watch(mut poller, deadline) => {
-                let left = || Duration::from_nanos(deadline.saturating_sub(shared.clock.now()));
-                let wakers = poller.wait((deadline != NEVER).then(left));
-                shared.idle.end_watch(poller);
-                wakers.into_iter().for_each(Waker::wake);
-                true
-            }
-        };
-        self.seat.resting.store(false, Relaxed);
-        Some(polled)
-    }
-
     pub(super) fn signal(&self, task: &Handle<Task>, signal: Signal) {
         let mut record = task.lock();
         let enqueue = record.claim.signal(signal);
@@ -363,8 +310,21 @@ impl Worker {
 
     pub(super) fn request_cancel(&self, task: &Handle<Task>) {
         let mut record = task.lock();
+        let (phase, is_news) = (record.claim.phase(), !record.claim.is_cancelled());
         let enqueue = record.claim.cancel();
         self.follow_up(task, record, enqueue, Verdict::Cancelled);
+        match phase {
+            Phase::Running if is_news => self.interrupt_others(),
+            Phase::Queued if is_news => self.recall_cancelled(task),
+            _ => {}
+        }
+    }
+
+    /// A task's record does not say which worker runs it. It is seldom cancelled while it runs, so all are interrupted.
+    fn interrupt_others(&self) {
+        for seat in self.shared.seats().filter(|seat| !Arc::ptr_eq(seat, &self.seat)) {
+            seat.interrupt.raise();
+        }
     }
 
     fn follow_up(&self, task: &Handle<Task>, mut record: Guard<Record>, enqueue: Enqueue, verdict: Verdict) {

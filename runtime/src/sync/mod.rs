@@ -1,5 +1,6 @@
 //! What threads share memory through. This crate's unit tests put loom's models in its place.
 
+mod handover;
 #[cfg(not(test))]
 mod lock;
 #[cfg(test)]

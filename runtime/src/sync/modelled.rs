@@ -48,13 +48,19 @@ impl Condvar {
     }
 
     /// A model has no clock, so the time is up at once.
-    pub(crate) fn wait_for<T>(&self, _: &mut Guard<'_, T>, _: Duration) {}
+    pub(crate) fn wait_for<T>(&self, _: &mut Guard<'_, T>, _: Duration) -> TimedOut {
+        TimedOut
+    }
 
     pub(crate) fn notify_one(&self) {
         self.0.notify_one();
     }
+}
 
-    pub(crate) fn notify_all(&self) {
-        self.0.notify_all();
+pub(crate) struct TimedOut;
+
+impl TimedOut {
+    pub(crate) fn timed_out(&self) -> bool {
+        true
     }
 }

@@ -1,10 +1,9 @@
 //! Read-modify-write without the bus lock, for as long as one thread runs every task.
 //!
 //! A locked instruction costs as much as a whole task switch, and a message needs about ten. So the first worker of
-//! a run does each as a plain load and store, with its `busy` flag up. Before any other thread may touch a task, a
-//! mailbox or a script's value, it calls [`Solo::end`]: that withdraws the permission, has the kernel put a memory
-//! barrier on every thread, and waits for the flag to drop. The worker pays for no fence, and need not cooperate, so
-//! it may be stuck in plain code.
+//! a run does each as a plain load and store. Before any other thread may touch a task, a mailbox or a script's value,
+//! it calls [`Solo::end`], which withdraws that permission as [`handover`](super::handover) describes. The worker pays
+//! for no fence, and need not cooperate, so it may be stuck in plain code.
 //!
 //! The commonest operations ask only once: within a [`Section`], taking a lock is no instruction at all.
 //!
@@ -15,6 +14,8 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering, Ordering::*, compiler_fence};
 
 use parking_lot::Mutex;
+
+use super::handover::{self, Activity, Machine};
 
 pub(crate) struct Solo(Mutex<Permission>);
 
@@ -28,15 +29,39 @@ enum Permission {
 // SAFETY: the flags are atomic, and their thread takes the pointer back before it ends.
 unsafe impl Send for Permission {}
 
-struct Flags {
-    allowed: AtomicBool,
-    busy: AtomicBool,
-    /// Like `busy`, for the whole of a [`Section`].
-    in_section: AtomicBool,
+type Flags = handover::Flags<Hardware>;
+
+struct Hardware;
+
+impl Machine for Hardware {
+    type Flag = AtomicBool;
+
+    #[inline(always)]
+    fn load(flag: &AtomicBool, order: Ordering) -> bool {
+        flag.load(order)
+    }
+
+    #[inline(always)]
+    fn store(flag: &AtomicBool, value: bool, order: Ordering) {
+        flag.store(value, order);
+    }
+
+    #[inline(always)]
+    fn light_barrier() {
+        compiler_fence(SeqCst);
+    }
+
+    fn heavy_barrier() {
+        barrier::on_every_thread();
+    }
+
+    fn yield_now() {
+        std::thread::yield_now();
+    }
 }
 
 thread_local! {
-    static FLAGS: Flags = const { Flags { allowed: AtomicBool::new(false), busy: AtomicBool::new(false), in_section: AtomicBool::new(false) } };
+    static FLAGS: Flags = const { Flags::new(AtomicBool::new(false), [const { AtomicBool::new(false) }; 2]) };
 }
 
 impl Solo {
@@ -49,14 +74,14 @@ impl Solo {
         struct Leave<'a>(&'a Solo);
         impl Drop for Leave<'_> {
             fn drop(&mut self) {
-                FLAGS.with(|flags| flags.allowed.store(false, Relaxed));
+                FLAGS.with(|flags| flags.set_allowed(false));
                 *self.0.0.lock() = Permission::Ended;
             }
         }
         let mut permission = self.0.lock();
         let _leave = matches!(*permission, Permission::Unclaimed).then(|| {
             FLAGS.with(|flags| {
-                flags.allowed.store(true, Relaxed);
+                flags.set_allowed(true);
                 *permission = Permission::Held(flags.into());
             });
             Leave(self)
@@ -70,12 +95,7 @@ impl Solo {
         let mut permission = self.0.lock();
         if let Permission::Held(flags) = std::mem::replace(&mut *permission, Permission::Ended) {
             // SAFETY: their thread cannot leave `perform` while we hold the lock.
-            let flags = unsafe { flags.as_ref() };
-            flags.allowed.store(false, SeqCst);
-            barrier::on_every_thread();
-            while flags.busy.load(Acquire) || flags.in_section.load(Acquire) {
-                std::thread::yield_now();
-            }
+            unsafe { flags.as_ref() }.revoke();
         }
     }
 }
@@ -99,17 +119,17 @@ pub(crate) enum Access<'a> {
 impl Section {
     #[inline(always)]
     pub(crate) fn enter() -> Option<Section> {
-        flags().in_section.store(true, Relaxed);
-        compiler_fence(SeqCst);
+        let is_alone = flags().enter(Activity::Section);
+        // If it is not given out, it is dropped here and so lowers the flag.
         let section = Section(PhantomData);
-        flags().allowed.load(Relaxed).then_some(section)
+        is_alone.then_some(section)
     }
 }
 
 impl Drop for Section {
     #[inline(always)]
     fn drop(&mut self) {
-        flags().in_section.store(false, Release);
+        flags().leave(Activity::Section);
     }
 }
 
@@ -135,16 +155,14 @@ impl Access<'_> {
 #[inline(always)]
 pub(super) fn either<T>(plain: impl FnOnce() -> T, atomic: impl FnOnce() -> T) -> T {
     let flags = flags();
-    flags.busy.store(true, Relaxed);
-    compiler_fence(SeqCst);
-    if flags.allowed.load(Relaxed) {
+    if flags.enter(Activity::Step) {
         let result = plain();
-        flags.busy.store(false, Release);
+        flags.leave(Activity::Step);
         return result;
     }
     // A jump is nothing beside a locked instruction.
     std::hint::cold_path();
-    flags.busy.store(false, Release);
+    flags.leave(Activity::Step);
     atomic()
 }
 

@@ -69,15 +69,16 @@ impl<T> Group<T> {
             members.failed.push(task.clone());
         }
         let decides = end.kind != EndKind::Returned || members.decided_by == DecidedBy::AnyEnd;
-        if decides && members.decider.as_ref().is_none_or(|(order, _)| end.order < *order) {
-            members.decider = Some((end.order, task));
-        }
-        for milestone in [Milestone::Decided, Milestone::Emptied] {
-            if members.has_reached(milestone)
-                && let Some(gate) = members.gates[milestone as usize].take()
-            {
-                gate.lock().close(waker);
-            }
+        let is_decider = decides && members.decider.as_ref().is_none_or(|(order, _)| end.order < *order);
+        let displaced = if is_decider { members.decider.replace((end.order, task)) } else { None };
+        let passed = [Milestone::Decided, Milestone::Emptied].map(|milestone| {
+            if members.has_reached(milestone) { members.gates[milestone as usize].take() } else { None }
+        });
+        drop(members);
+        // It may be the last holder of a large result.
+        drop(displaced);
+        for gate in passed.into_iter().flatten() {
+            gate.close(waker);
         }
     }
 

@@ -3,7 +3,10 @@
 //! An entry is claimed under the mailbox's lock, together with the move of its message. An entry whose task has been
 //! claimed by something else is passed over. So a receiver waits only while there is no message, a sender only while
 //! there is no room, and no message is lost or doubled.
+//!
+//! Freeing a message can take any time, so none is dropped under the lock.
 
+use std::any::Any;
 use std::collections::VecDeque;
 
 use super::claim::{ArmIndex, Verdict};
@@ -14,6 +17,9 @@ use crate::value::Handle;
 
 /// An emptied mailbox keeps room for this many: more saves allocations, and fewer gives back memory after a burst.
 const KEPT_ROOM: usize = 1 << 16;
+
+/// A close wakes this many waiters under one hold of the lock. More is cheaper, and keeps others out for longer.
+const WAKE_BATCH: usize = 256;
 
 pub(crate) trait Wake<T> {
     /// Claims the task's wait and hands it the message. Gives the message back if another has won.
@@ -28,6 +34,17 @@ pub(crate) struct Contents<T> {
     closed: bool,
     receivers: Line<Waiter<T>>,
     senders: Line<(Waiter<T>, Parcel)>,
+    extras: Option<Box<Extras>>,
+}
+
+/// What few mailboxes have.
+#[derive(Default)]
+struct Extras {
+    /// The messages of senders that were passed over or woken by a close. Each such sender withdraws, and the first
+    /// to do so takes them all.
+    refused: Vec<Parcel>,
+    /// It is dropped when the mailbox is closed or freed.
+    producer: Option<Box<dyn Any + Send>>,
 }
 
 pub(crate) struct Waiter<T> {
@@ -41,14 +58,12 @@ impl<T> Mailbox<T> {
     }
 
     pub fn bounded(capacity: usize) -> Handle<Mailbox<T>> {
-        let (receivers, senders) = Default::default();
-        Handle::new(Mailbox(Lock::new(Contents {
-            messages: VecDeque::new(),
-            capacity,
-            closed: false,
-            receivers,
-            senders,
-        })))
+        Handle::new(Mailbox::new(capacity))
+    }
+
+    pub fn new(capacity: usize) -> Mailbox<T> {
+        let (messages, receivers, senders) = Default::default();
+        Mailbox(Lock::new(Contents { messages, capacity, closed: false, receivers, senders, extras: None }))
     }
 
     #[inline(always)]
@@ -67,6 +82,36 @@ impl<T> Mailbox<T> {
 
     pub fn message_count(&self) -> usize {
         self.lock().messages.len()
+    }
+
+    /// Keeps `producer` until the mailbox is closed or freed.
+    pub(crate) fn keep_while_open(&self, producer: Box<dyn Any + Send>) {
+        let mut contents = self.lock();
+        let unwanted = if contents.closed { Some(producer) } else { contents.extras().producer.replace(producer) };
+        drop(contents);
+        drop(unwanted);
+    }
+
+    pub(crate) fn close(&self, waker: &impl Wake<T>) {
+        let mut contents = self.lock();
+        contents.closed = true;
+        let producer = contents.extras.as_mut().and_then(|extras| extras.producer.take());
+        while contents.wake_some_for_close(waker) {
+            drop(contents);
+            contents = self.lock();
+        }
+        drop(contents);
+        drop(producer);
+    }
+
+    /// The entry may have been passed over already, and its key given to another task.
+    pub(crate) fn withdraw_sender(&self, key: Key, task: &Handle<T>) {
+        let mut contents = self.lock();
+        let is_listed = contents.senders.get(key).is_some_and(|(waiter, _)| waiter.task.word() == task.word());
+        let own = if is_listed { contents.senders.remove(key) } else { None };
+        let refused = contents.extras.as_mut().map(|extras| std::mem::take(&mut extras.refused));
+        drop(contents);
+        drop((own, refused));
     }
 }
 
@@ -89,13 +134,16 @@ impl<T> Contents<T> {
 
     #[inline(always)]
     fn put_within(&mut self, capacity: usize, mut message: Parcel, waker: &impl Wake<T>) -> Result<(), Parcel> {
+        if self.closed {
+            return Err(message);
+        }
         while let Some(Waiter { task, arm }) = self.receivers.pop() {
             match waker.wake(task, Verdict::Served(arm), Some(message)) {
                 Err(Some(refused)) => message = refused,
                 _ => return Ok(()),
             }
         }
-        if self.closed || self.messages.len() >= capacity {
+        if self.messages.len() >= capacity {
             return Err(message);
         }
         self.messages.push_back(message);
@@ -116,10 +164,13 @@ impl<T> Contents<T> {
 
     #[inline(never)]
     fn admit_sender(&mut self, waker: &impl Wake<T>) {
-        while let Some((Waiter { task, arm }, message)) = self.senders.pop() {
+        while !self.closed
+            && let Some((Waiter { task, arm }, message)) = self.senders.pop()
+        {
             if waker.wake(task, Verdict::Served(arm), None).is_ok() {
                 return self.messages.push_back(message);
             }
+            self.extras().refused.push(message);
         }
     }
 
@@ -128,11 +179,24 @@ impl<T> Contents<T> {
         self.messages = VecDeque::new();
     }
 
-    pub(crate) fn close(&mut self, waker: &impl Wake<T>) {
-        self.closed = true;
-        while let Some(Waiter { task, arm }) = self.receivers.pop().or_else(|| Some(self.senders.pop()?.0)) {
+    fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+
+    /// Tells whether there may be more waiters.
+    fn wake_some_for_close(&mut self, waker: &impl Wake<T>) -> bool {
+        for _ in 0..WAKE_BATCH {
+            let Waiter { task, arm } = if let Some(receiver) = self.receivers.pop() {
+                receiver
+            } else if let Some((sender, message)) = self.senders.pop() {
+                self.extras().refused.push(message);
+                sender
+            } else {
+                return false;
+            };
             _ = waker.wake(task, Verdict::Closed(arm), None);
         }
+        true
     }
 
     #[inline(always)]
@@ -149,12 +213,6 @@ impl<T> Contents<T> {
     pub(crate) fn withdraw_receiver(&mut self, key: Key, task: &Handle<T>) {
         if self.receivers.get(key).is_some_and(|waiter| waiter.task.word() == task.word()) {
             self.receivers.remove(key);
-        }
-    }
-
-    pub(crate) fn withdraw_sender(&mut self, key: Key, task: &Handle<T>) {
-        if self.senders.get(key).is_some_and(|(waiter, _)| waiter.task.word() == task.word()) {
-            self.senders.remove(key);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Tasks, and the things that they wait on. Nothing here runs a task: that is the scheduler's job.
 //!
-//! Locks are taken in this order: a select or a group; mailboxes, by address, or the timers; one task or one queue.
+//! Locks are taken in this order: a weak handle, a select or a group; mailboxes, by address, or the timers; one task or one queue.
 
 pub(crate) mod claim;
 mod countdown;

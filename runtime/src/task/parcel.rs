@@ -1,14 +1,16 @@
 //! A value on its way to another task: marked as shared, and two words wide whatever its type.
 
+use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr;
 
-use crate::value::{Shape, Value, ValueRef, Word, copy_words};
+use crate::value::{NotAtomic, Shape, Value, ValueRef, Word, copy_words};
 
 pub struct Parcel {
     shape: &'static Shape,
     /// The value itself if it fits, or else the address of a boxed slice of its words.
     word: Word,
+    counts: NotAtomic,
 }
 
 impl Parcel {
@@ -34,7 +36,7 @@ impl Parcel {
         }
         let is_number = shape.words == 1 && shape.counted.is_empty();
         // SAFETY: by the contract.
-        Parcel { shape, word: unsafe { if is_number { *words } else { take_any(shape, words) } } }
+        Parcel { shape, word: unsafe { if is_number { *words } else { take_any(shape, words) } }, counts: PhantomData }
     }
 
     /// # Safety
@@ -49,7 +51,7 @@ impl Parcel {
             write(words);
             word = words as Word;
         }
-        let parcel = Parcel { shape, word };
+        let parcel = Parcel { shape, word, counts: PhantomData };
         if !shape.counted.is_empty() {
             parcel.borrow().share();
         }

@@ -89,7 +89,7 @@ impl Wait {
 }
 
 pub(crate) struct PendingFuture {
-    pub(crate) future: Pin<Box<dyn Future<Output = Fallible<Value>> + Send>>,
+    pub(crate) future: Pin<Box<dyn Future<Output = Fallible<Value>>>>,
     pub(crate) waker: Waker,
 }
 

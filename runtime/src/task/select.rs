@@ -126,7 +126,7 @@ impl<T> Arms<T> {
         for (position, arm) in (0..=ArmIndex::MAX).zip(&self.arms) {
             match (&arm.mailbox, &arm.operation) {
                 _ if verdict == Some(Verdict::Served(position)) => {}
-                (Some(mailbox), Operation::Put(_)) => mailbox.lock().withdraw_sender(arm.key, task),
+                (Some(mailbox), Operation::Put(_)) => mailbox.withdraw_sender(arm.key, task),
                 (Some(mailbox), _) => mailbox.lock().withdraw_receiver(arm.key, task),
                 (None, _) => {}
             }

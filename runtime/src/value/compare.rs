@@ -56,7 +56,7 @@ fn plain_word(value: ValueRef<'_>) -> Option<Word> {
 
 /// Only a map inside a key makes a walk start another, and this gives it room however deep that goes.
 fn nested<R>(walk: impl FnOnce() -> R) -> R {
-    stacker::maybe_grow(64 << 10, 4 << 20, walk)
+    crate::memory::with_spare_stack(walk)
 }
 
 pub(super) fn order_floats(a: f64, b: f64) -> Ordering {
@@ -187,6 +187,7 @@ impl Map {
     }
 
     pub fn insert(&mut self, key: ValueRef<'_>, value: Value) -> Fallible<()> {
+        self.shapes().1.expect_to_hold(value.borrow().shape());
         let slot = self.slot(key)?;
         // SAFETY: the slot holds a value or a placeholder, which the new value replaces.
         unsafe {

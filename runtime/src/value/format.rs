@@ -1,33 +1,56 @@
 //! Shows values as they are written in source.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use super::view::{Parts, View};
-use super::{Field, Form, MAX_BYTES, ValueRef, check_size};
+use super::{Field, Form, MAX_BYTES, ValueRef, check_size, reserve_within_limit};
 use crate::failure::Fallible;
 
 /// Adds a value to UTF-8 text as `print` shows it: a string on its own has no quotes.
 #[inline]
 pub fn append(value: ValueRef<'_>, text: &mut Vec<u8>) -> Fallible<()> {
+    let mut add = |bytes: &[u8]| {
+        check_size("string", text.len() + bytes.len(), 1)?;
+        reserve_within_limit(text, bytes.len());
+        text.extend_from_slice(bytes);
+        Ok(())
+    };
     match value.view() {
-        View::String(string) => {
-            check_size("string", text.len() + string.len(), 1)?;
-            text.extend_from_slice(string.as_bytes());
-        }
-        View::Int(int) => text.extend_from_slice(itoa::Buffer::new().format(int).as_bytes()),
-        _ => write(value, text, MAX_BYTES),
+        View::String(string) => add(string.as_bytes()),
+        View::Int(int) => add(itoa::Buffer::new().format(int).as_bytes()),
+        _ => write(value, &mut Bounded { text, limit: MAX_BYTES }).or_else(|_| check_size("string", usize::MAX, 1)),
     }
-    check_size("string", text.len(), 1)
 }
 
 /// A value as source text, cut short after `max_chars`.
 pub fn abridged(value: ValueRef<'_>, max_chars: usize) -> String {
     let mut text = Vec::new();
-    write(value, &mut text, max_chars * char::MAX.len_utf8());
+    // If it does not fit, there is more than `max_chars` of it.
+    _ = write(value, &mut Bounded { text: &mut text, limit: (max_chars + 1) * char::MAX.len_utf8() });
     let text = String::from_utf8_lossy(&text);
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into_owned(),
+    }
+}
+
+/// A text that takes bytes up to its limit, and then fails.
+struct Bounded<'t> {
+    text: &'t mut Vec<u8>,
+    limit: usize,
+}
+
+impl Write for Bounded<'_> {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let fitting = &bytes[..bytes.len().min(self.limit - self.text.len())];
+        reserve_within_limit(self.text, fitting.len());
+        self.text.extend_from_slice(fitting);
+        Ok(fitting.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -42,12 +65,11 @@ struct Open<'a> {
     close: &'static str,
 }
 
-/// Stops soon after the text is longer than `limit`.
-fn write(value: ValueRef<'_>, text: &mut Vec<u8>, limit: usize) {
-    let mut stack: Vec<Open<'_>> = Vec::from_iter(begin(value, text, limit));
-    while let Some(open) = stack.last_mut().filter(|_| text.len() <= limit) {
+fn write(value: ValueRef<'_>, text: &mut Bounded<'_>) -> io::Result<()> {
+    let mut stack: Vec<Open<'_>> = Vec::from_iter(begin(value, text)?);
+    while let Some(open) = stack.last_mut() {
         let Some(part) = open.parts.next() else {
-            text.extend(open.close.as_bytes());
+            text.write_all(open.close.as_bytes())?;
             stack.pop();
             continue;
         };
@@ -56,25 +78,26 @@ fn write(value: ValueRef<'_>, text: &mut Vec<u8>, limit: usize) {
             continue;
         }
         if open.written > 0 {
-            text.extend(if is_map_value { b": " } else { b", " });
+            text.write_all(if is_map_value { b": " } else { b", " })?;
         }
         if let Some(field) = open.names.get(open.written) {
-            _ = write!(text, "{}: ", field.name);
+            write!(text, "{}: ", field.name)?;
         }
         open.written += 1;
-        stack.extend(begin(part, text, limit));
+        stack.extend(begin(part, text)?);
     }
+    Ok(())
 }
 
 /// Writes all of a simple value, or the start of one that has parts.
-fn begin<'a>(value: ValueRef<'a>, text: &mut Vec<u8>, limit: usize) -> Option<Open<'a>> {
+fn begin<'a>(value: ValueRef<'a>, text: &mut Bounded<'_>) -> io::Result<Option<Open<'a>>> {
     let open = |parts, close| Open { parts, written: 0, names: &[], is_set: false, close };
-    let (opened, _) = match value.view() {
+    let (opened, written) = match value.view() {
         View::Int(int) => (None, write!(text, "{int}")),
         View::Float(float) => (None, write!(text, "{float:?}")),
         View::Bool(bool) => (None, write!(text, "{bool}")),
-        View::String(string) => (None, quote(string, text, limit)),
-        View::Bytes(bytes) => (None, write!(text, "bytes{:?}", &bytes[..bytes.len().min(limit / 3 + 1)])),
+        View::String(string) => (None, quote(string, text)),
+        View::Bytes(bytes) => (None, write!(text, "bytes{bytes:?}")),
         View::Placeholder => (None, write!(text, "_")),
         View::Identity(_) => (None, write!(text, "<{}>", value.shape().name)),
         View::List(list) => (Some(open(Parts::Items(list, 0), "]")), write!(text, "[")),
@@ -97,7 +120,7 @@ fn begin<'a>(value: ValueRef<'a>, text: &mut Vec<u8>, limit: usize) -> Option<Op
             },
             Form::Enum | Form::Option => {
                 if aggregate.form == Form::Enum {
-                    _ = write!(text, "{}.", aggregate.name);
+                    write!(text, "{}.", aggregate.name)?;
                 }
                 match variant.fields.is_empty() {
                     true => (None, write!(text, "{}", variant.name)),
@@ -106,23 +129,22 @@ fn begin<'a>(value: ValueRef<'a>, text: &mut Vec<u8>, limit: usize) -> Option<Op
             }
         },
     };
-    opened
+    written.map(|()| opened)
 }
 
-fn quote(string: &str, text: &mut Vec<u8>, limit: usize) -> std::io::Result<()> {
-    text.push(b'"');
+fn quote(string: &str, text: &mut Bounded<'_>) -> io::Result<()> {
+    text.write_all(b"\"")?;
     for (at, character) in string.char_indices() {
         match character {
-            _ if text.len() > limit => break,
-            '\n' => text.extend(b"\\n"),
-            '\r' => text.extend(b"\\r"),
-            '\t' => text.extend(b"\\t"),
-            '\0' => text.extend(b"\\0"),
-            '"' | '\\' => text.extend([b'\\', character as u8]),
-            '$' if string[at..].starts_with("${") => text.extend(b"\\$"),
-            _ if character.is_control() => write!(text, "\\u{{{:x}}}", u32::from(character))?,
-            _ => text.extend(character.encode_utf8(&mut [0; 4]).as_bytes()),
-        }
+            '\n' => text.write_all(b"\\n"),
+            '\r' => text.write_all(b"\\r"),
+            '\t' => text.write_all(b"\\t"),
+            '\0' => text.write_all(b"\\0"),
+            '"' | '\\' => text.write_all(&[b'\\', character as u8]),
+            '$' if string[at..].starts_with("${") => text.write_all(b"\\$"),
+            _ if character.is_control() => write!(text, "\\u{{{:x}}}", u32::from(character)),
+            _ => text.write_all(character.encode_utf8(&mut [0; 4]).as_bytes()),
+        }?;
     }
-    write!(text, "\"")
+    text.write_all(b"\"")
 }

@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use super::Word;
 use super::object::{self, Header};
 use super::shape::{Body, Class};
-use crate::sync::Access;
+use crate::sync::{Access, Lock};
 
 #[repr(C)]
 struct HandleObject<T> {
@@ -16,13 +16,30 @@ struct HandleObject<T> {
 }
 
 /// Like an `Arc<T>` that a script can hold as one word. Any script value inside `T` must be marked as shared.
+///
+/// Its count is atomic only once a run has several workers, so it is neither `Send` nor `Sync`. It passes between
+/// workers inside the scheduler, which knows when that is.
 #[repr(transparent)]
 pub struct Handle<T>(NonNull<HandleObject<T>>);
 
-// SAFETY: as for `Arc`: the count is atomic, and only `&T` is handed out.
-unsafe impl<T: Send + Sync> Send for Handle<T> {}
-// SAFETY: as above.
-unsafe impl<T: Send + Sync> Sync for Handle<T> {}
+/// Reaches the value of a handle for as long as something else holds that.
+pub struct WeakRef<T>(Lock<Option<NonNull<T>>>);
+
+/// A handle's object that has a [`WeakRef`].
+#[repr(C)]
+struct WeaklyHeld<T> {
+    object: HandleObject<T>,
+    weak: Handle<WeakRef<T>>,
+}
+
+impl<T> WeakRef<T> {
+    /// Gives `None` if the value has been dropped. A drop waits until `call` has returned.
+    pub fn with<R>(&self, call: impl FnOnce(&T) -> R) -> Option<R> {
+        let value = self.0.lock();
+        // SAFETY: the pointer is cleared, under the lock that we hold, before the value is dropped.
+        value.map(|value| call(unsafe { value.as_ref() }))
+    }
+}
 
 impl<T> Handle<T> {
     const CLASS: &'static Class = &Class { tag: 0, body: Body::Handle { drop: Self::drop_value } };
@@ -36,6 +53,32 @@ impl<T> Handle<T> {
             (&raw mut (*object).value).write(value);
             Handle(NonNull::new_unchecked(object))
         }
+    }
+
+    pub fn with_weak_ref(value: T) -> (Handle<T>, Handle<WeakRef<T>>) {
+        const { assert!(align_of::<T>() <= align_of::<Word>()) };
+        let class = const { &Class { tag: 0, body: Body::Handle { drop: Self::drop_weakly_held } } };
+        let held = object::allocate(class, size_of::<WeaklyHeld<T>>(), true).cast::<WeaklyHeld<T>>();
+        // SAFETY: the allocation is not null and has room for a `WeaklyHeld<T>`, which starts with a `HandleObject<T>`.
+        unsafe {
+            let place = &raw mut (*held).object.value;
+            place.write(value);
+            let weak = Handle::new(WeakRef(Lock::new(NonNull::new(place))));
+            (&raw mut (*held).weak).write(weak.clone());
+            (Handle(NonNull::new_unchecked(held.cast())), weak)
+        }
+    }
+
+    /// # Safety
+    /// `word` points to a `WeaklyHeld<T>` that has no holder left.
+    unsafe fn drop_weakly_held(word: Word) -> usize {
+        // SAFETY: both fields were written when the object was made, and each is dropped once, here.
+        unsafe {
+            let weak = (&raw const (*(word as *const WeaklyHeld<T>)).weak).read();
+            *weak.0.as_ref().value.0.lock() = None;
+            Self::drop_value(word);
+        }
+        size_of::<WeaklyHeld<T>>()
     }
 
     /// # Safety

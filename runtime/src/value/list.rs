@@ -1,12 +1,14 @@
 //! Lists: unboxed items in one allocation, copied on write.
 
+use std::marker::PhantomData;
+
 use super::object::{self, ListObject};
 use super::shape::{Body, Class};
-use super::{MAX_BYTES, Shape, ShapeKind, Text, Value, ValueRef, Word, check_size, copy_words};
+use super::{MAX_BYTES, NotAtomic, Shape, ShapeKind, Text, Value, ValueRef, Word, check_size, copy_words};
 use crate::failure::Fallible;
 
 #[repr(transparent)]
-pub struct List(Word);
+pub struct List(Word, NotAtomic);
 
 impl List {
     /// An empty list of the given list shape, with room for `capacity` items.
@@ -18,6 +20,7 @@ impl List {
 
     pub fn filled(shape: &Shape, len: usize, item: ValueRef<'_>) -> Fallible<List> {
         let mut list = List::new(shape, len)?;
+        list.item().expect_to_hold(item.shape());
         if !item.shape().counted.is_empty() {
             (0..len).for_each(|_| item.retain());
         }
@@ -32,13 +35,12 @@ impl List {
         Ok(list)
     }
 
-    /// A list of strings, which must be UTF-8, or of bytes.
-    pub fn of_texts(shape: &Shape, texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Fallible<List> {
+    pub fn of_strings(shape: &Shape, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Fallible<List> {
         let mut list = List::new(shape, 0)?;
-        assert!(matches!(list.item().kind(), ShapeKind::String | ShapeKind::Bytes));
+        assert!(matches!(list.item().kind(), ShapeKind::String));
         for text in texts {
-            let word = Text::new(text)?.into_word();
-            // SAFETY: the items are texts, and this one is given up.
+            let word = Text::new(text.as_ref())?.into_word();
+            // SAFETY: the items are strings, and this one is UTF-8 and given up.
             list.push(unsafe { Value::take(list.item(), &raw const word) })?;
         }
         Ok(list)
@@ -53,7 +55,7 @@ impl List {
             (&raw mut (*list).room).write(capacity);
             (&raw mut (*list).capacity).write(capacity);
         }
-        List(list as Word)
+        List(list as Word, PhantomData)
     }
 
     /// # Safety
@@ -179,7 +181,6 @@ impl List {
     /// Keeps the promise that all that a marked list holds is marked.
     #[inline]
     fn adopt(&self, value: ValueRef<'_>) {
-        debug_assert_eq!(value.shape().words, self.item().words);
         // SAFETY: we hold the list.
         if unsafe { object::is_shared(self.0) } {
             value.share();
@@ -192,11 +193,12 @@ impl List {
     }
 
     /// # Panics
-    /// If `index` is past the end.
+    /// If `index` is past the end, or the value is not of the items' type.
     #[inline]
     pub fn insert(&mut self, index: usize, value: Value) -> Fallible<()> {
         let len = self.len();
         assert!(index <= len);
+        self.item().expect_to_hold(value.borrow().shape());
         self.reserve(1)?;
         self.adopt(value.borrow());
         // SAFETY: the list is ours alone, and has room for one more item.
@@ -211,6 +213,7 @@ impl List {
     }
 
     pub fn extend(&mut self, other: &List) -> Fallible<()> {
+        self.item().expect_to_hold(other.item());
         self.reserve(other.len())?;
         if !self.item().counted.is_empty() {
             for item in other.iter() {
@@ -287,7 +290,7 @@ impl Clone for List {
     fn clone(&self) -> List {
         // SAFETY: we hold the list.
         unsafe { object::retain(self.0) };
-        List(self.0)
+        List(self.0, PhantomData)
     }
 }
 

@@ -2,15 +2,17 @@
 //!
 //! Removing an entry leaves a hole, whose hash is zero, so that it costs O(1). The holes are closed when they outnumber the entries.
 
+use std::marker::PhantomData;
+
 use hashbrown::HashTable;
 
 use super::object::{self, MapObject};
 use super::shape::{Body, Class};
-use super::{Shape, ShapeKind, Value, ValueRef, Word, check_size};
+use super::{MAX_BYTES, NotAtomic, Shape, ShapeKind, Value, ValueRef, Word, check_size, reserve_within_limit};
 use crate::failure::Fallible;
 
 #[repr(transparent)]
-pub struct Map(Word);
+pub struct Map(Word, NotAtomic);
 
 impl Map {
     /// An empty map of the given map shape.
@@ -27,7 +29,7 @@ impl Map {
             (&raw mut (*map).index).write(index);
             (&raw mut (*map).first).write(first);
         }
-        Map(map as Word)
+        Map(map as Word, PhantomData)
     }
 
     /// # Safety
@@ -54,7 +56,7 @@ impl Map {
 
     /// The shapes of a key and a value, and the words of an entry.
     #[inline]
-    fn shapes(&self) -> (&'static Shape, &'static Shape, usize) {
+    pub(super) fn shapes(&self) -> (&'static Shape, &'static Shape, usize) {
         let Body::Map { key, value } = self.object().header.class.body else { unreachable!("not a map") };
         (key, value, 1 + key.words + value.words)
     }
@@ -137,7 +139,8 @@ impl Map {
 
     /// Adds a key that the map does not have, with a placeholder for its value, and gives its position.
     pub(super) fn append(&mut self, hash: u64, key: ValueRef<'_>) -> Fallible<usize> {
-        let stride = self.shapes().2;
+        let (keys, _, stride) = self.shapes();
+        keys.expect_to_hold(key.shape());
         check_size("map", self.len() + 1, stride * size_of::<Word>())?;
         self.make_unique();
         key.retain();
@@ -146,6 +149,10 @@ impl Map {
         }
         let MapObject { entries, index, .. } = self.unique();
         let position = entries.len() / stride;
+        // Holes can take the entries past the limit, and from there they must double as any vector does.
+        if entries.len() + stride <= MAX_BYTES / size_of::<Word>() {
+            reserve_within_limit(entries, stride);
+        }
         entries.push(hash);
         entries.extend(key.words());
         entries.resize((position + 1) * stride, 0);

@@ -16,7 +16,7 @@ mod text;
 mod typed;
 mod view;
 
-pub use handle::Handle;
+pub use handle::{Handle, WeakRef};
 pub use list::List;
 pub use map::Map;
 pub use shape::{Aggregate, Body, Class, Field, Form, Preset, Shape, ShapeKind, Variant};
@@ -28,6 +28,9 @@ use crate::failure::{Failure, Fallible};
 
 pub type Word = u64;
 
+/// A field of this type makes its holder neither `Send` nor `Sync`, as one whose counts may not be atomic must be.
+pub(crate) type NotAtomic = std::marker::PhantomData<*const ()>;
+
 /// The most bytes in one string, list or map.
 pub const MAX_BYTES: usize = 1 << 30;
 
@@ -38,6 +41,22 @@ pub fn check_size(what: &str, count: usize, size: usize) -> Fallible<()> {
         return Err(Failure::new("value", format!("this {what} would pass the limit of 1 GiB")));
     }
     Ok(())
+}
+
+/// As [`Vec::reserve`], except that doubling stops just past [`MAX_BYTES`], where one more read shows that a text
+/// is too long.
+#[inline]
+pub fn reserve_within_limit<T>(buffer: &mut Vec<T>, more: usize) {
+    #[cold]
+    fn grow<T>(buffer: &mut Vec<T>, more: usize) {
+        const LEAST_CAPACITY: usize = 8;
+        const MOST_BYTES: usize = MAX_BYTES + (1 << 20);
+        let doubled = (2 * buffer.capacity()).clamp(LEAST_CAPACITY, MOST_BYTES / size_of::<T>());
+        buffer.reserve_exact(more.max(doubled.saturating_sub(buffer.len())));
+    }
+    if buffer.capacity() - buffer.len() < more {
+        grow(buffer, more);
+    }
 }
 
 /// Gives an object equal to this one that only the caller holds.

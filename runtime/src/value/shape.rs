@@ -111,7 +111,14 @@ impl Shape {
         Box::leak(Box::new(Shape { name, words, counted, kind: OnceLock::new() }))
     }
 
-    pub fn define(&self, kind: ShapeKind) {
+    /// # Safety
+    /// The kind agrees with the shape's words: its classes describe the objects that they point to, and its fields
+    /// lie within them or within those objects.
+    pub unsafe fn define(&self, kind: ShapeKind) {
+        self.set_kind(kind);
+    }
+
+    fn set_kind(&self, kind: ShapeKind) {
         assert!(self.kind.set(kind).is_ok(), "a shape is defined once");
     }
 
@@ -120,13 +127,30 @@ impl Shape {
         self.kind.get().expect("every shape is defined before a script runs")
     }
 
+    /// Panics unless a place of this shape can hold a value of that one. Each type of a program has one shape. But
+    /// a plain function can stand in for a pausable one, and the runtime has a shape of its own for `int`.
+    #[inline(always)]
+    pub(super) fn expect_to_hold(&self, value: &Shape) {
+        #[cold]
+        fn expect_alike(place: &Shape, value: &Shape) {
+            let are_alike = matches!(
+                (place.kind(), value.kind()),
+                (ShapeKind::Function, ShapeKind::Function) | (ShapeKind::Int, ShapeKind::Int)
+            );
+            assert!(are_alike, "a `{}` cannot be stored as a `{}`", value.name, place.name);
+        }
+        if !std::ptr::eq(self, value) {
+            expect_alike(self, value);
+        }
+    }
+
     /// The shape of `()`.
     pub fn unit() -> &'static Shape {
         static UNIT: OnceLock<&Shape> = OnceLock::new();
         UNIT.get_or_init(|| {
             let variants = [Variant { name: String::new(), fields: [].into(), class: None }].into();
             let unit = Shape::declare("()".into(), 0, [].into());
-            unit.define(ShapeKind::Aggregate(Aggregate {
+            unit.set_kind(ShapeKind::Aggregate(Aggregate {
                 name: String::new(),
                 form: Form::Tuple,
                 boxed: false,
@@ -141,7 +165,7 @@ impl Shape {
         static INT: OnceLock<&Shape> = OnceLock::new();
         INT.get_or_init(|| {
             let int = Shape::declare("int".into(), 1, [].into());
-            int.define(ShapeKind::Int);
+            int.set_kind(ShapeKind::Int);
             int
         })
     }

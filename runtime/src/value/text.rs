@@ -3,9 +3,11 @@
 //! A text of up to seven bytes is always held in its word, under a top byte of `0x80 | len`. So short texts need no
 //! allocation, and are equal exactly when their words are.
 
+use std::marker::PhantomData;
+
 use super::object::{self, TextObject};
 use super::shape::{Body, Class};
-use super::{MAX_BYTES, Word, check_size};
+use super::{MAX_BYTES, NotAtomic, Word, check_size};
 use crate::failure::Fallible;
 
 const _: () = assert!(cfg!(target_endian = "little"), "a short text's bytes must come first in its word");
@@ -13,10 +15,10 @@ const MAX_SHORT: usize = 7;
 static CLASS: Class = Class { tag: 0, body: Body::Text };
 
 #[repr(transparent)]
-pub struct Text(Word);
+pub struct Text(Word, NotAtomic);
 
 impl Text {
-    pub const EMPTY: Text = Text(0x80 << 56);
+    pub const EMPTY: Text = Text(0x80 << 56, PhantomData);
 
     #[inline]
     pub fn new(bytes: impl AsRef<[u8]>) -> Fallible<Text> {
@@ -30,7 +32,7 @@ impl Text {
                 }
                 _ => bytes.iter().rev().fold(0, |word, &byte| word << 8 | Word::from(byte)),
             };
-            return Ok(Text(word | (0x80 | bytes.len() as Word) << 56));
+            return Ok(Text(word | (0x80 | bytes.len() as Word) << 56, PhantomData));
         }
         check_size("string", bytes.len(), 1)?;
         Ok(Text::long(bytes, bytes.len()))
@@ -64,7 +66,7 @@ impl Text {
             (&raw mut (*text).capacity).write(capacity);
             text.add(1).cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
         }
-        Text(text as Word)
+        Text(text as Word, PhantomData)
     }
 
     /// # Safety
@@ -159,7 +161,7 @@ impl Clone for Text {
     fn clone(&self) -> Text {
         // SAFETY: we hold the text.
         unsafe { object::retain(self.0) };
-        Text(self.0)
+        Text(self.0, PhantomData)
     }
 }
 

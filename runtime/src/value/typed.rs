@@ -1,20 +1,23 @@
 //! Values of any type, owned or borrowed, together with their shapes: the safe face of raw words.
 
+use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
 use smallvec::SmallVec;
 
-use super::{Aggregate, Form, Shape, Variant, Word, object, record};
+use super::{Aggregate, Form, NotAtomic, Shape, Variant, Word, object, record};
 
 #[derive(Clone, Copy)]
 pub struct ValueRef<'a> {
     shape: &'static Shape,
     words: &'a [Word],
+    counts: NotAtomic,
 }
 
 pub struct Value {
     shape: &'static Shape,
     words: SmallVec<[Word; 2]>,
+    counts: NotAtomic,
 }
 
 impl<'a> ValueRef<'a> {
@@ -23,7 +26,7 @@ impl<'a> ValueRef<'a> {
     #[inline]
     pub unsafe fn new(shape: &'static Shape, words: *const Word) -> ValueRef<'a> {
         // SAFETY: by the contract.
-        ValueRef { shape, words: unsafe { std::slice::from_raw_parts(words, shape.words) } }
+        ValueRef { shape, words: unsafe { std::slice::from_raw_parts(words, shape.words) }, counts: PhantomData }
     }
 
     #[inline]
@@ -81,14 +84,14 @@ impl<'a> ValueRef<'a> {
             (false, _) => (0, self.words.as_ptr()),
         };
         let variant = aggregate.variants.get(tag as usize)?;
-        Some((tag, variant, Fields { fields: variant.fields.iter(), words, value: std::marker::PhantomData }))
+        Some((tag, variant, Fields { fields: variant.fields.iter(), words, value: PhantomData }))
     }
 }
 
 pub struct Fields<'a> {
     fields: std::slice::Iter<'static, super::Field>,
     words: *const Word,
-    value: std::marker::PhantomData<ValueRef<'a>>,
+    value: PhantomData<ValueRef<'a>>,
 }
 
 impl<'a> Iterator for Fields<'a> {
@@ -116,7 +119,7 @@ impl Value {
                 len => SmallVec::from_slice(std::slice::from_raw_parts(words, len)),
             }
         };
-        Value { shape, words }
+        Value { shape, words, counts: PhantomData }
     }
 
     /// Moves the value into raw words, without releasing what was there.
@@ -131,16 +134,16 @@ impl Value {
     }
 
     pub fn unit() -> Value {
-        Value { shape: Shape::unit(), words: SmallVec::new() }
+        Value { shape: Shape::unit(), words: SmallVec::new(), counts: PhantomData }
     }
 
     pub fn int(value: i64) -> Value {
-        Value { shape: Shape::int(), words: SmallVec::from_slice(&[value as Word]) }
+        Value { shape: Shape::int(), words: SmallVec::from_slice(&[value as Word]), counts: PhantomData }
     }
 
     #[inline]
     pub fn borrow(&self) -> ValueRef<'_> {
-        ValueRef { shape: self.shape, words: &self.words }
+        ValueRef { shape: self.shape, words: &self.words, counts: PhantomData }
     }
 }
 

@@ -156,6 +156,7 @@ impl Linker<'_> {
                     Callee::Function(_) | Callee::Value | Callee::Yield => return Link::None,
                 };
                 let binding = natives::binding(name).expect("the compiler found it in this table");
+                debug_assert_eq!(binding.signature.check(call, function, self.types), Ok(()), "in a call of `{name}`");
                 Link::Native(Box::leak(Box::new(NativeCall {
                     start: binding.start,
                     finish: binding.finish,

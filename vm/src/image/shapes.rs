@@ -8,7 +8,10 @@ use kl_runtime::value::{
 pub(super) fn shapes(types: &[Type]) -> Box<[&'static Shape]> {
     let declare = |ty: &Type| Shape::declare(ty.name.clone(), ty.words.len(), counted(&ty.words));
     let shapes: Box<[&Shape]> = types.iter().map(declare).collect();
-    types.iter().zip(&shapes).for_each(|(ty, shape)| shape.define(kind(ty, &shapes)));
+    for (ty, shape) in types.iter().zip(&shapes) {
+        // SAFETY: the words and the kind both come from the compiler's one layout of the type.
+        unsafe { shape.define(kind(ty, &shapes)) };
+    }
     shapes
 }
 

@@ -165,7 +165,7 @@ impl<'a> Machine<'a, '_> {
             }
             Exit::Tick { next, spent } => {
                 self.context.ticks -= 1;
-                Ok(if self.context.ticks < 0 { *spent } else { *next })
+                Ok(if self.context.ticks < 0 || self.context.worker.interrupt().is_raised() { *spent } else { *next })
             }
             Exit::Up(up) => Ok(self.up(frame, up)),
             Exit::ReturnPaused => Err(Outcome::Paused),
@@ -275,7 +275,7 @@ impl<'a> Machine<'a, '_> {
     fn trace(&mut self, frame: &Frame<'a>, event: std::fmt::Arguments<'_>) {
         if self.interpreter.trace {
             let line = format!("task {} {}: {event}", self.context.worker.task_id(), frame.function.name);
-            self.context.worker.eprint(line.as_bytes());
+            self.context.worker.eprint(&mut line.into_bytes());
         }
     }
 }

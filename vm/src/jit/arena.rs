@@ -6,7 +6,7 @@
 use std::io;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use crate::pages::{Pages, page_bytes};
+use super::pages::{Pages, page_bytes};
 
 /// Address space is reserved this much at a time. More would keep more calls near their targets, and need more room.
 const REGION_BYTES: usize = 1 << 20;

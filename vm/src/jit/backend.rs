@@ -1,15 +1,17 @@
 //! Sets Cranelift up, and turns its IR into code that can run.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{CodegenError, Context, ir};
 use foldhash::HashMap;
 use kl_compiler::bytecode::FunctionId;
+use kl_runtime::memory::exhausted;
 
 use super::arena;
 use super::code::Code;
-use super::exhaustion::out_of_memory;
 use super::large_frame::{LargeFrame, MOST_UNGUARDED_BYTES};
 use super::translate::{self, Entry, Linkage, Symbol, Target};
 use crate::image::Image;
@@ -19,9 +21,12 @@ const MOST_CODE_BYTES: usize = i32::MAX as usize;
 
 pub(super) struct Backend {
     isa: OwnedTargetIsa,
-    /// What later code can call directly. The entry that is being compiled is here too, without an address.
-    known: HashMap<Symbol, Option<usize>>,
+    /// It is locked to translate and to install, and not while Cranelift works, which can take seconds.
+    known: Mutex<Known>,
 }
+
+/// What later code can call directly. The entry that is being translated is here too, without an address.
+type Known = HashMap<Symbol, Option<usize>>;
 
 fn isa(optimise: bool) -> Result<OwnedTargetIsa, String> {
     let mut flags = settings::builder();
@@ -39,14 +44,24 @@ fn isa(optimise: bool) -> Result<OwnedTargetIsa, String> {
 
 impl Backend {
     pub(super) fn new() -> Result<Backend, String> {
-        Ok(Backend { isa: isa(true)?, known: HashMap::default() })
+        Ok(Backend { isa: isa(true)?, known: Mutex::default() })
     }
 
-    fn translate(&mut self, image: &Image, linkage: Linkage, function: FunctionId, entry: Entry) -> ir::Function {
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn translate(&self, image: &Image, linkage: Linkage, function: FunctionId, entry: Entry) -> ir::Function {
+        let (mut known, itself) = (self.known(), Symbol::Fresh(function));
         if entry == Entry::Fresh {
-            self.known.insert(Symbol::Fresh(function), None);
+            known.insert(itself, None);
         }
-        translate::translate(image, function, entry, Target { isa: &*self.isa, known: &self.known, linkage })
+        let translated =
+            translate::translate(image, function, entry, Target { isa: &*self.isa, known: &known, linkage });
+        if entry == Entry::Fresh {
+            known.remove(&itself);
+        }
+        translated
     }
 
     fn generate(&self, context: &mut Context, is_huge: bool) {
@@ -55,7 +70,7 @@ impl Backend {
         match compiled.map_err(|error| error.inner) {
             Ok(_) => {}
             // These limits are on hundreds of millions of values, and on frames of gigabytes.
-            Err(CodegenError::CodeTooLarge | CodegenError::ImplLimitExceeded) => out_of_memory(MOST_CODE_BYTES),
+            Err(CodegenError::CodeTooLarge | CodegenError::ImplLimitExceeded) => exhausted(),
             Err(error) => panic!("the translation makes valid IR: {error:?}"),
         }
     }
@@ -67,19 +82,21 @@ impl Backend {
     }
 
     /// Makes code executable, and gives its address.
-    fn install(&mut self, code: Code) -> usize {
-        if code.calls(Symbol::Keeper) && !self.known.contains_key(&Symbol::Keeper) {
+    fn install(&self, code: Code) -> usize {
+        // Two threads may each make a keeper, and either will do.
+        if code.calls(Symbol::Keeper) && !self.known().contains_key(&Symbol::Keeper) {
             let keeper = self.install(self.code(translate::keeper(&*self.isa), false));
-            self.known.insert(Symbol::Keeper, Some(keeper));
+            self.known().insert(Symbol::Keeper, Some(keeper));
         }
-        let bytes = code.most_bytes();
-        let link = |address| code.link(address, |symbol| self.known[&symbol].unwrap_or(address));
+        let (bytes, known) = (code.most_bytes(), self.known());
+        // The only symbol that is not known yet is the code itself.
+        let link = |address| code.link(address, |symbol| known.get(&symbol).copied().flatten().unwrap_or(address));
         let installed = if bytes <= MOST_CODE_BYTES { arena::add(bytes, link).ok() } else { None };
-        installed.unwrap_or_else(|| out_of_memory(bytes))
+        installed.unwrap_or_else(|| exhausted())
     }
 
     pub(super) fn compile(
-        &mut self,
+        &self,
         image: &'static Image,
         linkage: Linkage,
         function: FunctionId,
@@ -102,15 +119,15 @@ impl Backend {
         std::ptr::with_exposed_provenance_mut(address)
     }
 
-    fn note_entry(&mut self, function: FunctionId, entry: Entry, address: usize) {
+    fn note_entry(&self, function: FunctionId, entry: Entry, address: usize) {
         if entry == Entry::Fresh {
-            self.known.insert(Symbol::Fresh(function), Some(address));
+            self.known().insert(Symbol::Fresh(function), Some(address));
         }
     }
 
     /// A backend that has shown an entry takes it for known, and so must compile nothing afterwards.
     pub(super) fn show(
-        &mut self,
+        &self,
         image: &Image,
         linkage: Linkage,
         function: FunctionId,
@@ -118,6 +135,10 @@ impl Backend {
         assembly: bool,
     ) -> String {
         let mut context = Context::for_function(self.translate(image, linkage, function, entry));
+        // A function that is shown later calls this one directly, as it would if this had run first.
+        if entry == Entry::Fresh {
+            self.known().insert(Symbol::Fresh(function), None);
+        }
         if !assembly {
             return context.func.display().to_string();
         }

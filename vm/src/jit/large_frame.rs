@@ -7,11 +7,10 @@
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use kl_compiler::bytecode::{FunctionId, Passing};
+use kl_runtime::memory::{exhausted, on_extra_stack};
 use kl_runtime::value::{ValueRef, Word};
 
-use super::exhaustion::out_of_memory;
-use crate::context::{Context, Fault, Outcome};
-use crate::extra_stack::on_extra_stack;
+use crate::context::{Context, Fault, Outcome, stack_address};
 use crate::image::Image;
 
 /// A frame up to this size is made in the reserve below the stack's limit. Two can stand there, since a generator is
@@ -86,12 +85,12 @@ impl LargeFrame {
         let run = |context: &mut Context<'_>| unsafe {
             std::mem::transmute::<*mut u8, StateEntry>(self.body.load(Ordering::Acquire))(context, words, call)
         };
-        if psm::stack_pointer().addr() >= context.stack_limit + self.bytes {
+        if stack_address() >= context.stack_limit + self.bytes {
             return run(context);
         }
         let limit = std::mem::replace(&mut context.stack_limit, NO_ROOM);
         let bytes = self.bytes + RESERVE_BYTES;
-        let outcome = on_extra_stack(bytes, || run(context)).unwrap_or_else(|_| out_of_memory(bytes));
+        let outcome = on_extra_stack(bytes, || run(context)).unwrap_or_else(|_| exhausted());
         context.stack_limit = limit;
         outcome
     }

@@ -8,13 +8,13 @@
 mod arena;
 mod backend;
 mod code;
-mod exhaustion;
 mod large_frame;
+mod pages;
 mod translate;
 
 use std::ptr::null_mut;
+use std::sync::Once;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use kl_compiler::bytecode::FunctionId;
 use kl_runtime::fiber::{Layout, State};
@@ -32,9 +32,11 @@ pub(crate) struct Jit {
     image: &'static Image,
     /// For each kind of entry, the code of each function, or null. Code is published once and never changed.
     entries: [Box<[AtomicPtr<u8>]>; 3],
+    /// For each of those, what the workers that need it wait on while one of them compiles it.
+    compilations: [Box<[Once]>; 3],
     /// For each layout, by its number.
     landings: Box<[Landing]>,
-    backend: Mutex<Backend>,
+    backend: Backend,
     compiled: AtomicU64,
 }
 
@@ -58,6 +60,7 @@ impl Jit {
     pub(crate) fn for_dumps(image: &'static Image) -> Result<Jit, String> {
         let backend = Backend::new()?;
         let entries = [(); 3].map(|()| image.program.functions.iter().map(|_| AtomicPtr::new(null_mut())).collect());
+        let compilations = [(); 3].map(|()| image.program.functions.iter().map(|_| Once::new()).collect());
         let landing = |(awaited, weight): (&Option<&'static NativeCall>, u32)| Landing {
             code: AtomicPtr::new(null_mut()),
             finish: awaited.and_then(|native| Some((native.finish?, native))),
@@ -69,7 +72,7 @@ impl Jit {
             std::iter::repeat_n(1 + (bytes / SAVED_FRAME_BYTES) as u32, linked.layouts.len())
         });
         let landings = image.awaited.iter().zip(weights).map(landing).collect();
-        Ok(Jit { image, entries, landings, backend: Mutex::new(backend), compiled: AtomicU64::new(0) })
+        Ok(Jit { image, entries, compilations, landings, backend, compiled: AtomicU64::new(0) })
     }
 
     /// How many entries have been compiled.
@@ -83,20 +86,16 @@ impl Jit {
         let entries = [Entry::Fresh].into_iter().chain(can_pause.then_some(Entry::Resume));
         let name = &self.image.program.functions[function].name;
         let show = |entry: Entry| {
-            let text = self.backend().show(self.image, self.linkage(), function, entry, assembly);
+            let text = self.backend.show(self.image, self.linkage(), function, entry, assembly);
             format!("; {name}, {} entry\n{text}", if entry == Entry::Fresh { "fresh" } else { "resume" })
         };
         entries.map(show).collect::<Vec<_>>().join("\n")
     }
 
-    fn backend(&self) -> MutexGuard<'_, Backend> {
-        self.backend.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Compiled code keeps these addresses, so the JIT must not move once it has run anything.
     fn linkage(&self) -> Linkage {
-        extern "C" fn compile_fresh(jit: &Jit, function: u64) -> *mut u8 {
-            jit.compile(FunctionId(function as u32), Entry::Fresh)
+        extern "C" fn compile_fresh(jit: &Jit, function: u64, context: &Context<'_>) -> *mut u8 {
+            jit.compile(context, FunctionId(function as u32), Entry::Fresh)
         }
         Linkage {
             fresh_entries: self.entries[Entry::Fresh as usize].as_ptr().addr(),
@@ -106,12 +105,13 @@ impl Jit {
     }
 
     #[cold]
-    fn compile(&self, function: FunctionId, entry: Entry) -> *mut u8 {
-        let (mut backend, published) = (self.backend(), &self.entries[entry as usize][function.index()]);
-        if published.load(Ordering::Acquire).is_null() {
-            published.store(backend.compile(self.image, self.linkage(), function, entry), Ordering::Release);
+    fn compile(&self, context: &Context<'_>, function: FunctionId, entry: Entry) -> *mut u8 {
+        let published = &self.entries[entry as usize][function.index()];
+        self.compilations[entry as usize][function.index()].call_once(|| {
+            published.store(self.backend.compile(self.image, self.linkage(), function, entry), Ordering::Release);
             self.compiled.fetch_add(1, Ordering::Relaxed);
-        }
+            context.worker.excuse_delay();
+        });
         published.load(Ordering::Acquire)
     }
 
@@ -122,14 +122,18 @@ impl Jit {
 
     /// The code that goes on from a state.
     #[inline(always)]
-    fn entry(&self, state: &State, landing: &Landing) -> *mut u8 {
+    fn entry(&self, context: &Context<'_>, state: &State, landing: &Landing) -> *mut u8 {
         let code = landing.code.load(Ordering::Acquire);
-        if code.is_null() { self.first_entry(state.layout(), landing) } else { code }
+        if code.is_null() { self.first_entry(context, state.layout(), landing) } else { code }
     }
 
     #[cold]
-    fn first_entry(&self, layout: &Layout, landing: &Landing) -> *mut u8 {
-        let code = self.compile(FunctionId(layout.function), if layout.pc == 0 { Entry::Start } else { Entry::Resume });
+    fn first_entry(&self, context: &Context<'_>, layout: &Layout, landing: &Landing) -> *mut u8 {
+        let code = self.compile(
+            context,
+            FunctionId(layout.function),
+            if layout.pc == 0 { Entry::Start } else { Entry::Resume },
+        );
         landing.code.store(code, Ordering::Release);
         code
     }
@@ -137,8 +141,9 @@ impl Jit {
     /// Runs a state's frame. If it pauses again it refills the same state, and otherwise leaves it empty.
     #[inline(always)]
     fn enter(&self, context: &mut Context<'_>, state: &State, landing: &Landing, call: Outcome) -> Outcome {
+        let code = self.entry(context, state, landing);
         // SAFETY: the code was compiled with this signature, for states of this function.
-        unsafe { std::mem::transmute::<*mut u8, StateEntry>(self.entry(state, landing))(context, state.words(), call) }
+        unsafe { std::mem::transmute::<*mut u8, StateEntry>(code)(context, state.words(), call) }
     }
 }
 
@@ -180,7 +185,7 @@ impl Runner for Jit {
     }
 
     /// A simulation must know when a generator runs, so it takes no shortcut.
-    fn resume_entry(&self, state: &State) -> Option<*const u8> {
-        (!self.image.program.is_simulated).then(|| self.entry(state, self.landing(state)).cast_const())
+    fn resume_entry(&self, context: &Context<'_>, state: &State) -> Option<*const u8> {
+        (!self.image.program.is_simulated).then(|| self.entry(context, state, self.landing(state)).cast_const())
     }
 }

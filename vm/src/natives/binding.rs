@@ -10,29 +10,36 @@
 //! | `&mut Context`, `&mut Worker` (one of the two), `&NativeCall` | none |
 //!
 //! It gives anything that is [`Output`]: plainly, as a `Fallible`, or as a `Fallible<Step<_>>` if it is pausable.
-//! These must agree with the function's declaration in the library; nothing else makes the reads here sound.
+//! These must agree with the function's declaration in the library, which [`signature`](super::signature) checks.
 
+use kl_compiler::bytecode::Intrinsic;
 use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::{Step, Worker};
 use kl_runtime::value::{Handle, List, Map, Shape, Text, Value, ValueRef, Word};
 
+pub(crate) use super::signature::{Expected, Passing, Signature};
 use crate::context::{Context, NativeCall, NativeFn, Outcome};
 
 pub(crate) struct Binding {
     pub(crate) name: &'static str,
     pub(crate) start: NativeFn,
     pub(crate) finish: Option<NativeFn>,
-    /// As in [`kl_compiler::bytecode::Native`].
-    pub(crate) takes: u32,
+    pub(crate) signature: Signature,
     pub(crate) can_fail: bool,
+    pub(crate) is_step: bool,
+    pub(crate) intrinsic: Option<Intrinsic>,
 }
 
-/// Defines functions, and a table `NATIVES` that binds each to its name in the library. A pausable one names, after
-/// `finish =`, a `fn(&mut Worker) -> Fallible<Step<_>>` that ends it when its task is resumed.
+/// Defines functions, and a table `NATIVES` that binds each to its name in the library. After the name come:
+///
+/// - `finish =`, for a pausable one: a `fn(&mut Worker) -> Fallible<Step<_>>` that ends it when its task is resumed.
+/// - `step =`: whether other tasks can notice it, or it them, so that a simulated run may switch tasks after it. A
+///   pausable one is a step unless it says otherwise. Any other that is given a way to other tasks must say.
+/// - `intrinsic =`: the variant of [`Intrinsic`] that it is.
 macro_rules! natives {
     ($(
         $(#[doc = $doc:literal])*
-        #[native($name:literal $(, finish = $finish:expr)?)]
+        #[native($name:literal $(, finish = $finish:expr)? $(, step = $step:literal)? $(, intrinsic = $intrinsic:ident)?)]
         fn $function:ident($($parameter:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block
     )*) => {
         $($(#[doc = $doc])* #[inline(always)] fn $function($($parameter: $type),*) $(-> $result)? $body)*
@@ -49,11 +56,29 @@ macro_rules! natives {
                 }
             }
 
-            let takes = takes(&[$(<$type as Parameter>::PASSING),*]);
-            let can_fail = <natives!(@result $($result)?) as Ending>::CAN_FAIL;
-            Binding { name: $name, start, finish: natives!(@finish $($finish)?), takes, can_fail }
+            type Start = natives!(@result $($result)?);
+            const STEP: Option<bool> = natives!(@option $($step)?);
+            assert!(
+                STEP.is_some() || Start::CAN_PAUSE || !(false $(|| <$type as Parameter>::REACHES_OTHER_TASKS)*),
+                concat!("`", $name, "` must say whether it is a `step`")
+            );
+            Binding {
+                name: $name,
+                start,
+                finish: natives!(@finish $($finish)?),
+                signature: Signature {
+                    parameters: &[$((<$type as Parameter>::PASSING, <$type as Parameter>::EXPECTED)),*],
+                    results: const { &[<Start as Ending>::EXPECTED $(, result_of(&$finish))?] },
+                    can_pause: Start::CAN_PAUSE,
+                },
+                can_fail: Start::CAN_FAIL,
+                is_step: if let Some(is_step) = STEP { is_step } else { Start::CAN_PAUSE },
+                intrinsic: natives!(@option $(kl_compiler::bytecode::Intrinsic::$intrinsic)?),
+            }
         }),*];
     };
+    (@option) => { None };
+    (@option $value:expr) => { Some($value) };
     (@result) => { () };
     (@result $result:ty) => { $result };
     (@finish) => { None };
@@ -67,6 +92,18 @@ macro_rules! natives {
     }};
 }
 pub(super) use natives;
+
+pub(crate) const fn result_of<E: Ending>(_: &impl Fn(&mut Worker) -> E) -> Expected {
+    E::EXPECTED
+}
+
+/// A Rust type that scripts hold by a [`Handle`].
+pub(crate) trait Object {
+    /// The name of its type in a script.
+    const NAME: &str;
+    /// Whether one task can see another's use of it.
+    const CONNECTS_TASKS: bool = true;
+}
 
 pub(crate) struct Arguments<'a> {
     context: *mut (),
@@ -96,26 +133,10 @@ impl<'a> Arguments<'a> {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Passing {
-    NoArgument,
-    Lent,
-    Taken,
-    RestTaken,
-}
-
-pub(crate) const fn takes(parameters: &[Passing]) -> u32 {
-    match parameters {
-        [] => 0,
-        [Passing::NoArgument, rest @ ..] => takes(rest),
-        [Passing::Lent, rest @ ..] => takes(rest) << 1,
-        [Passing::Taken, rest @ ..] => takes(rest) << 1 | 1,
-        [Passing::RestTaken, ..] => u32::MAX,
-    }
-}
-
 pub(crate) trait Parameter<'a> {
     const PASSING: Passing = Passing::Lent;
+    const EXPECTED: Expected = Expected::Any;
+    const REACHES_OTHER_TASKS: bool = false;
 
     /// # Safety
     /// The next argument has a type that this one stands for.
@@ -123,8 +144,11 @@ pub(crate) trait Parameter<'a> {
 }
 
 macro_rules! one_word_parameters {
-    ($($type:ty => |$word:ident| $read:expr;)*) => {$(
+    ($($passing:ident $expected:ident: $type:ty => |$word:ident| $read:expr;)*) => {$(
         impl<'a> Parameter<'a> for $type {
+            const PASSING: Passing = Passing::$passing;
+            const EXPECTED: Expected = Expected::$expected;
+
             #[inline(always)]
             unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
                 let $word = arguments.advance(1);
@@ -136,20 +160,23 @@ macro_rules! one_word_parameters {
 }
 
 one_word_parameters! {
-    i64 => |word| *word as i64;
-    f64 => |word| f64::from_bits(*word);
-    bool => |word| *word != 0;
-    &'a str => |word| Text::borrow(&*word).as_str();
-    &'a [u8] => |word| Text::borrow(&*word).as_bytes();
-    &'a Text => |word| &*word.cast();
-    &'a List => |word| &*word.cast();
-    &'a Map => |word| &*word.cast();
-    &'a mut Text => |word| &mut *word.cast();
-    &'a mut List => |word| &mut *word.cast();
-    &'a mut Map => |word| &mut *word.cast();
+    Lent Int: i64 => |word| *word as i64;
+    Lent Float: f64 => |word| f64::from_bits(*word);
+    Lent Bool: bool => |word| *word != 0;
+    Lent String: &'a str => |word| Text::borrow(&*word).as_str();
+    Lent Text: &'a [u8] => |word| Text::borrow(&*word).as_bytes();
+    Lent Text: &'a Text => |word| &*word.cast();
+    Lent List: &'a List => |word| &*word.cast();
+    Lent Map: &'a Map => |word| &*word.cast();
+    InOut Text: &'a mut Text => |word| &mut *word.cast();
+    InOut List: &'a mut List => |word| &mut *word.cast();
+    InOut Map: &'a mut Map => |word| &mut *word.cast();
 }
 
-impl<'a, T> Parameter<'a> for &'a Handle<T> {
+impl<'a, T: Object> Parameter<'a> for &'a Handle<T> {
+    const EXPECTED: Expected = Expected::Handle(T::NAME);
+    const REACHES_OTHER_TASKS: bool = T::CONNECTS_TASKS;
+
     #[inline(always)]
     unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
         // SAFETY: by the contract; and a handle is a transparent word.
@@ -207,7 +234,7 @@ macro_rules! rest_parameters {
 }
 
 rest_parameters! {
-    Lent of ValueRef<'a>, Lent;
+    Lent of ValueRef<'a>, RestLent;
     Taken of Value, RestTaken;
 }
 
@@ -220,6 +247,7 @@ impl Taken<'_> {
 
 impl<'a> Parameter<'a> for &'a mut Context<'a> {
     const PASSING: Passing = Passing::NoArgument;
+    const REACHES_OTHER_TASKS: bool = true;
 
     #[inline(always)]
     unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
@@ -230,6 +258,7 @@ impl<'a> Parameter<'a> for &'a mut Context<'a> {
 
 impl<'a> Parameter<'a> for &'a mut Worker {
     const PASSING: Passing = Passing::NoArgument;
+    const REACHES_OTHER_TASKS: bool = true;
 
     #[inline(always)]
     unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
@@ -249,6 +278,8 @@ impl<'a> Parameter<'a> for &'a NativeCall {
 
 /// A result, as the words of a script's value.
 pub(crate) trait Output {
+    const EXPECTED: Expected;
+
     /// Gives the number of words that it wrote.
     ///
     /// # Safety
@@ -257,8 +288,10 @@ pub(crate) trait Output {
 }
 
 macro_rules! one_word_outputs {
-    ($($(<$parameter:ident>)? |$value:ident: $type:ty| $word:expr;)*) => {$(
-        impl$(<$parameter>)? Output for $type {
+    ($($(<$parameter:ident>)? |$value:ident: $type:ty| $word:expr => $expected:expr;)*) => {$(
+        impl$(<$parameter: Object>)? Output for $type {
+            const EXPECTED: Expected = $expected;
+
             #[inline(always)]
             unsafe fn put(self, to: *mut Word, _: usize) -> usize {
                 let $value = self;
@@ -271,17 +304,19 @@ macro_rules! one_word_outputs {
 }
 
 one_word_outputs! {
-    |int: i64| int as Word;
-    |count: usize| count as Word;
-    |float: f64| float.to_bits();
-    |truth: bool| truth.into();
-    |text: Text| text.into_word();
-    |list: List| list.into_word();
-    |map: Map| map.into_word();
-    <T> |handle: Handle<T>| handle.into_word();
+    |int: i64| int as Word => Expected::Int;
+    |count: usize| count as Word => Expected::Int;
+    |float: f64| float.to_bits() => Expected::Float;
+    |truth: bool| truth.into() => Expected::Bool;
+    |text: Text| text.into_word() => Expected::Text;
+    |list: List| list.into_word() => Expected::List;
+    |map: Map| map.into_word() => Expected::Map;
+    <T> |handle: Handle<T>| handle.into_word() => Expected::Handle(T::NAME);
 }
 
 impl Output for Value {
+    const EXPECTED: Expected = Expected::Any;
+
     #[inline(always)]
     unsafe fn put(self, to: *mut Word, _: usize) -> usize {
         let words = self.borrow().shape().words;
@@ -293,6 +328,8 @@ impl Output for Value {
 
 /// It can only be the last part of a result, since `None` fills the rest with zeros.
 impl<T: Output> Output for Option<T> {
+    const EXPECTED: Expected = Expected::Option(&T::EXPECTED);
+
     #[inline(always)]
     unsafe fn put(self, to: *mut Word, room: usize) -> usize {
         // SAFETY: by the contract, there is room for the tag and the content.
@@ -310,6 +347,8 @@ impl<T: Output> Output for Option<T> {
 macro_rules! tuple_outputs {
     ($(($($part:ident: $type:ident),*))*) => {$(
         impl<$($type: Output),*> Output for ($($type,)*) {
+            const EXPECTED: Expected = Expected::Fields(&[$($type::EXPECTED),*]);
+
             #[inline(always)]
             unsafe fn put(self, _to: *mut Word, _room: usize) -> usize {
                 let ($($part,)*) = self;
@@ -326,7 +365,9 @@ tuple_outputs!(() (a: A, b: B) (a: A, b: B, c: C) (a: A, b: B, c: C, d: D) (a: A
 
 /// What a native's Rust function gives.
 pub(crate) trait Ending {
+    const EXPECTED: Expected;
     const CAN_FAIL: bool = true;
+    const CAN_PAUSE: bool;
 
     /// # Safety
     /// `result` has room for the call's result, which is what the value stands for.
@@ -334,7 +375,9 @@ pub(crate) trait Ending {
 }
 
 impl<T: Output> Ending for T {
+    const EXPECTED: Expected = <T as Output>::EXPECTED;
     const CAN_FAIL: bool = false;
+    const CAN_PAUSE: bool = false;
 
     #[inline(always)]
     unsafe fn end(self, _: &mut Context<'_>, call: &NativeCall, result: *mut Word) -> Outcome {
@@ -346,6 +389,9 @@ impl<T: Output> Ending for T {
 }
 
 impl<T: Ending> Ending for Fallible<T> {
+    const EXPECTED: Expected = T::EXPECTED;
+    const CAN_PAUSE: bool = T::CAN_PAUSE;
+
     #[inline(always)]
     unsafe fn end(self, context: &mut Context<'_>, call: &NativeCall, result: *mut Word) -> Outcome {
         match self {
@@ -357,6 +403,9 @@ impl<T: Ending> Ending for Fallible<T> {
 }
 
 impl<T: Output> Ending for Step<T> {
+    const EXPECTED: Expected = <T as Output>::EXPECTED;
+    const CAN_PAUSE: bool = true;
+
     #[inline(always)]
     unsafe fn end(self, context: &mut Context<'_>, call: &NativeCall, result: *mut Word) -> Outcome {
         match self {

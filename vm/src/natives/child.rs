@@ -6,7 +6,7 @@ use kl_runtime::io::reader::Portion;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, List, Map, Text};
 
-use super::binding::natives;
+use super::binding::{Object, natives};
 use super::waiting::{Waited, byte_count, read, wait};
 use crate::context::NativeCall;
 
@@ -15,15 +15,19 @@ fn command(program: &str, args: &List) -> Command {
     Command { program: program.into(), arguments, ..Command::default() }
 }
 
+impl Object for Child {
+    const NAME: &str = "Child";
+}
+
 natives!(
     #[native("os.run", finish = Worker::finish_future)]
-    fn run(worker: &mut Worker, call: &NativeCall, program: &str, args: &List) -> Waited {
+    fn run(worker: &mut Worker, call: &NativeCall, program: &str, args: &List) -> Waited<(i64, Text, Text)> {
         worker.check_cancel()?;
         let running = worker.outside().children.clone().run(command(program, args));
         wait(worker, call, running)
     }
 
-    #[native("os.start")]
+    #[native("os.start", step = false)]
     fn start_child(worker: &mut Worker, program: &str, args: &List, env: &Map, dir: &str) -> Fallible<Handle<Child>> {
         if let Some((name, _)) = env.strings().find(|(name, _)| name.is_empty() || name.contains('=')) {
             return Err(Failure::new("value", format!("{name:?} cannot be the name of an environment variable")));
@@ -37,48 +41,53 @@ natives!(
     }
 
     #[native("os.Child.read", finish = Worker::finish_future)]
-    fn read_some(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, max: i64) -> Waited {
+    fn read_some(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, max: i64) -> Waited<Text> {
         read(worker, call, child, |child| child.reader(), Portion::UpTo(byte_count(max)?))
     }
 
     #[native("os.Child.read_line", finish = Worker::finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited {
+    fn read_line(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited<Option<Text>> {
         read(worker, call, child, |child| child.reader(), Portion::Line)
     }
 
     #[native("os.Child.read_line_bytes", finish = Worker::finish_future)]
-    fn read_line_bytes(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, max: i64) -> Waited {
+    fn read_line_bytes(
+        worker: &mut Worker,
+        call: &NativeCall,
+        child: &Handle<Child>,
+        max: i64,
+    ) -> Waited<Option<Text>> {
         read(worker, call, child, |child| child.reader(), Portion::LineBytes(byte_count(max)?))
     }
 
     #[native("os.Child.read_all", finish = Worker::finish_future)]
-    fn read_all(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited {
+    fn read_all(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited<Text> {
         read(worker, call, child, |child| child.reader(), Portion::Rest)
     }
 
     #[native("os.Child.write_bytes", finish = Worker::finish_future)]
-    fn write_bytes(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, data: &Text) -> Waited {
+    fn write_bytes(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, data: &Text) -> Waited<()> {
         let (child, data) = (child.clone(), data.clone());
         wait(worker, call, async move { child.write(data.as_bytes()).await })
     }
 
-    #[native("os.Child.close_input")]
+    #[native("os.Child.close_input", step = true)]
     fn close_input(child: &Handle<Child>) {
         child.close_input();
     }
 
     #[native("os.Child.wait", finish = Worker::finish_future)]
-    fn wait_for_end(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited {
+    fn wait_for_end(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited<i64> {
         let child = child.clone();
         wait(worker, call, async move { child.wait().await })
     }
 
-    #[native("os.Child.kill")]
+    #[native("os.Child.kill", step = true)]
     fn kill(child: &Handle<Child>) {
         child.kill();
     }
 
-    #[native("os.Child.id")]
+    #[native("os.Child.id", step = false)]
     fn id(child: &Handle<Child>) -> i64 {
         child.id().into()
     }

@@ -6,14 +6,21 @@ use kl_runtime::failure::{Error, Failure, Fallible};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, Text, ValueRef, View};
 
-use super::binding::{Arguments, Parameter, natives};
+use super::binding::{Arguments, Expected, Object, Parameter, natives};
 use crate::context::Context;
 
 /// A failure that is not in flight, because a `catch` looks at it or a `defer` runs first.
 type Caught = Handle<RefCell<Option<Failure>>>;
 
+impl Object for RefCell<Option<Failure>> {
+    const NAME: &str = "Failure";
+    const CONNECTS_TASKS: bool = false;
+}
+
 /// The failure that a `defer` runs for, or a placeholder if its block ended in another way.
 impl<'a> Parameter<'a> for Option<&'a Caught> {
+    const EXPECTED: Expected = <&Caught>::EXPECTED;
+
     unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
         let (_, word) = arguments.any();
         // SAFETY: by the contract, it is a handle or a placeholder.
@@ -41,7 +48,7 @@ natives!(
         Err(Failure::new("error", message))
     }
 
-    #[native("failure.catch")]
+    #[native("failure.catch", step = false, intrinsic = Catch)]
     fn catch(context: &mut Context<'_>) -> Caught {
         Handle::new(RefCell::new(Some(context.catch())))
     }
@@ -59,13 +66,13 @@ natives!(
     }
 
     /// Puts it in flight again. The jump to a handler follows.
-    #[native("failure.rethrow")]
+    #[native("failure.rethrow", step = false, intrinsic = Rethrow)]
     fn rethrow(context: &mut Context<'_>, caught: &Caught) {
         context.fail(caught.take().expect("a failure is thrown on once"));
     }
 
     /// An error that leaves a `defer` replaces the failure that was pending, unless that is a cancel.
-    #[native("failure.replace")]
+    #[native("failure.replace", step = false)]
     fn replace(context: &mut Context<'_>, pending: Option<&Caught>) {
         if let Some(cancel) = pending.filter(|pending| is_cancel(pending)) {
             let error = context.catch();
@@ -74,12 +81,13 @@ natives!(
         }
     }
 
-    #[native("shield")]
+    /// After `os.exit`, the switch that follows this keeps a `defer` that could reach the outside world from running.
+    #[native("shield", step = true)]
     fn shield(worker: &mut Worker) {
         worker.shield();
     }
 
-    #[native("unshield")]
+    #[native("unshield", step = false)]
     fn unshield(worker: &mut Worker) {
         worker.unshield();
     }

@@ -3,108 +3,117 @@
 use kl_runtime::io::files::{self, File};
 use kl_runtime::io::reader::{Portion, Reader};
 use kl_runtime::scheduler::Worker;
-use kl_runtime::value::{Handle, List};
+use kl_runtime::value::{Handle, List, Text};
 
-use super::binding::natives;
+use super::binding::{Object, natives};
 use super::waiting::{Waited, byte_count, read, wait};
 use crate::context::NativeCall;
 
+impl Object for Reader<File> {
+    const NAME: &str = "File";
+}
+
 natives!(
     #[native("fs.read", finish = Worker::finish_future)]
-    fn read_text(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited {
+    fn read_text(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<Text> {
         wait(worker, call, files::read_text(path.into()))
     }
 
     #[native("fs.read_bytes", finish = Worker::finish_future)]
-    fn read_bytes(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited {
+    fn read_bytes(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<Text> {
         wait(worker, call, files::read_bytes(path.into()))
     }
 
     #[native("fs.write_bytes", finish = Worker::finish_future)]
-    fn write_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8]) -> Waited {
+    fn write_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8]) -> Waited<()> {
         wait(worker, call, files::write(path.into(), data.into()))
     }
 
     #[native("fs.append_bytes", finish = Worker::finish_future)]
-    fn append_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8]) -> Waited {
+    fn append_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8]) -> Waited<()> {
         wait(worker, call, files::append(path.into(), data.into()))
     }
 
     #[native("fs.exists", finish = Worker::finish_future)]
-    fn exists(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited {
+    fn exists(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<bool> {
         let found = files::metadata(path.into());
         wait(worker, call, async { Ok(found.await?.is_some()) })
     }
 
     #[native("fs.is_dir", finish = Worker::finish_future)]
-    fn is_dir(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited {
+    fn is_dir(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<bool> {
         let found = files::metadata(path.into());
         wait(worker, call, async { Ok(found.await?.is_some_and(|found| found.is_dir())) })
     }
 
     #[native("fs.list", finish = Worker::finish_future)]
-    fn list(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited {
+    fn list(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<List> {
         let (names, shape) = (files::list(path.into()), call.result);
-        wait(worker, call, async { List::of_texts(shape, names.await?) })
+        wait(worker, call, async { List::of_strings(shape, names.await?) })
     }
 
     #[native("fs.size", finish = Worker::finish_future)]
-    fn size(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited {
+    fn size(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<i64> {
         wait(worker, call, files::size(path.into()))
     }
 
     #[native("fs.make_dir", finish = Worker::finish_future)]
-    fn make_dir(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited {
+    fn make_dir(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<()> {
         wait(worker, call, files::make_dir(path.into()))
     }
 
     #[native("fs.make_temp_dir", finish = Worker::finish_future)]
-    fn make_temp_dir(worker: &mut Worker, call: &NativeCall) -> Waited {
+    fn make_temp_dir(worker: &mut Worker, call: &NativeCall) -> Waited<Text> {
         wait(worker, call, files::make_temp_dir())
     }
 
     #[native("fs.remove", finish = Worker::finish_future)]
-    fn remove(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited {
+    fn remove(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<()> {
         wait(worker, call, files::remove(path.into()))
     }
 
     #[native("fs.remove_all", finish = Worker::finish_future)]
-    fn remove_all(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited {
+    fn remove_all(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<()> {
         wait(worker, call, files::remove_all(path.into()))
     }
 
     #[native("fs.rename", finish = Worker::finish_future)]
-    fn rename(worker: &mut Worker, call: &NativeCall, from: &str, to: &str) -> Waited {
+    fn rename(worker: &mut Worker, call: &NativeCall, from: &str, to: &str) -> Waited<()> {
         wait(worker, call, files::rename(from.into(), to.into()))
     }
 
     #[native("fs.open", finish = Worker::finish_future)]
-    fn open(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited {
+    fn open(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<Handle<Reader<File>>> {
         let opening = files::open(path.into());
         wait(worker, call, async { opening.await.map(Handle::new) })
     }
 
     #[native("fs.File.read", finish = Worker::finish_future)]
-    fn read_some(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>, max: i64) -> Waited {
+    fn read_some(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>, max: i64) -> Waited<Text> {
         read(worker, call, file, |file| file, Portion::UpTo(byte_count(max)?))
     }
 
     #[native("fs.File.read_exact", finish = Worker::finish_future)]
-    fn read_exact(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>, count: i64) -> Waited {
+    fn read_exact(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>, count: i64) -> Waited<Text> {
         read(worker, call, file, |file| file, Portion::Exactly(byte_count(count)?))
     }
 
     #[native("fs.File.read_line", finish = Worker::finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>) -> Waited {
+    fn read_line(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>) -> Waited<Option<Text>> {
         read(worker, call, file, |file| file, Portion::Line)
     }
 
     #[native("fs.File.read_line_bytes", finish = Worker::finish_future)]
-    fn read_line_bytes(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>, max: i64) -> Waited {
+    fn read_line_bytes(
+        worker: &mut Worker,
+        call: &NativeCall,
+        file: &Handle<Reader<File>>,
+        max: i64,
+    ) -> Waited<Option<Text>> {
         read(worker, call, file, |file| file, Portion::LineBytes(byte_count(max)?))
     }
 
-    #[native("fs.File.close")]
+    #[native("fs.File.close", step = true)]
     fn close(file: &Handle<Reader<File>>) {
         file.close();
     }

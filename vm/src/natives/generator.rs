@@ -3,15 +3,22 @@
 use kl_runtime::failure::Fallible;
 use kl_runtime::value::{Handle, Value, Word, copy_words};
 
-use super::binding::{Output, Taken, natives};
-use super::start::first_state;
+use super::binding::{Expected, Object, Output, Taken, natives};
+use super::start::{Started, first_state};
 use crate::context::{Context, NativeCall};
 use crate::generator::Generator;
+
+impl Object for Generator {
+    const NAME: &str = "Generator";
+    const CONNECTS_TASKS: bool = false;
+}
 
 /// What a generator has just left in the transfer buffer.
 struct Yielded(*const Word);
 
 impl Output for Yielded {
+    const EXPECTED: Expected = Expected::Any;
+
     #[inline(always)]
     unsafe fn put(self, to: *mut Word, room: usize) -> usize {
         // SAFETY: the value is all the rest of the result, and nothing has used the buffer since.
@@ -21,17 +28,17 @@ impl Output for Yielded {
 }
 
 natives!(
-    #[native("Generator.new")]
-    fn new(context: &mut Context<'_>, call: &NativeCall, function: i64, arguments: Taken<'_>) -> Handle<Generator> {
+    #[native("Generator.new", step = false)]
+    fn new(context: &mut Context<'_>, call: &NativeCall, function: Started, arguments: Taken<'_>) -> Handle<Generator> {
         Handle::new(Generator::new(first_state(context, function, arguments), call.result.argument(1).words > 0))
     }
 
-    #[native("Generator.next")]
+    #[native("Generator.next", step = false, intrinsic = NextOfGenerator)]
     fn next(context: &mut Context<'_>, generator: &Handle<Generator>) -> Fallible<Option<Yielded>> {
         Ok(generator.advance(context, None)?.then_some(Yielded(context.transfer)))
     }
 
-    #[native("Generator.send")]
+    #[native("Generator.send", step = false)]
     fn send(context: &mut Context<'_>, generator: &Handle<Generator>, reply: Value) -> Fallible<Option<Yielded>> {
         Ok(generator.advance(context, Some(reply))?.then_some(Yielded(context.transfer)))
     }

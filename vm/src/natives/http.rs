@@ -8,7 +8,8 @@ use kl_runtime::io::net::Connection;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, Map, Shape, ShapeKind, Text, Value};
 
-use super::binding::natives;
+use super::binding::{Object, natives};
+use super::text::check_expansion;
 use super::waiting::{Waited, wait};
 use crate::context::NativeCall;
 
@@ -27,22 +28,37 @@ fn string_map(shape: &Shape, entries: impl Iterator<Item = (impl AsRef<str>, imp
 }
 
 /// The fields of `http.Request`.
-fn request_fields(shape: &Shape, request: &Received) -> Fallible<(Text, Text, Map, Map, Text)> {
+type RequestFields = (Text, Text, Map, Map, Text);
+
+/// The fields of `http.Response`.
+type ResponseFields = (i64, Map, Text, Text);
+
+fn request_fields(shape: &Shape, request: &Received) -> Fallible<RequestFields> {
     let query = string_map(shape.field(2), http::query_pairs(request.uri().query().unwrap_or_default()))?;
     let headers = string_map(shape.field(3), http::header_texts(request.headers()))?;
     let (method, path) = (Text::new(request.method().as_str())?, Text::new(request.uri().path())?);
     Ok((method, path, query, headers, Text::new(request.body())?))
 }
 
-/// The fields of `http.Response`.
-fn response_fields(shape: &Shape, reply: &Reply) -> Fallible<(i64, Map, Text, Text)> {
+fn response_fields(shape: &Shape, reply: &Reply) -> Fallible<ResponseFields> {
     let headers = string_map(shape.field(1), http::header_texts(&reply.headers))?;
     Ok((reply.status.as_u16().into(), headers, Text::new(&reply.body)?, Text::new(&reply.url)?))
 }
 
+impl Object for Session {
+    const NAME: &str = "Session";
+}
+
 natives!(
     #[native("http.request", finish = Worker::finish_future)]
-    fn request(worker: &mut Worker, call: &NativeCall, method: &str, url: &str, headers: &Map, body: &Text) -> Waited {
+    fn request(
+        worker: &mut Worker,
+        call: &NativeCall,
+        method: &str,
+        url: &str,
+        headers: &Map,
+        body: &Text,
+    ) -> Waited<ResponseFields> {
         let request = Request::new(method, url, http::header_map(headers.strings())?, body)?;
         let (reply, shape) = (worker.outside().client.clone().fetch(request), call.result);
         wait(worker, call, async { response_fields(shape, &reply.await?) })
@@ -55,6 +71,7 @@ natives!(
 
     #[native("http.encode")]
     fn encode(text: &str) -> Fallible<Text> {
+        check_expansion(text.len(), || http::encoded_len(text))?;
         Text::new(&*http::encode(text))
     }
 
@@ -63,35 +80,39 @@ natives!(
         Text::new(&*http::decode(text))
     }
 
-    #[native("http.Session._new")]
+    #[native("http.Session._new", step = false)]
     fn new_session(conn: &Handle<Connection>, max_body: i64) -> Handle<Session> {
         Handle::new(Session::new(conn.clone(), max_body as usize))
     }
 
     #[native("http.Session._next_request", finish = Worker::finish_future)]
-    fn next_request(worker: &mut Worker, call: &NativeCall, session: &Handle<Session>) -> Waited {
+    fn next_request(
+        worker: &mut Worker,
+        call: &NativeCall,
+        session: &Handle<Session>,
+    ) -> Waited<Option<RequestFields>> {
         let (session, shape) = (session.clone(), call.result.field(0));
         let fields =
             move |request: Option<Received>| request.map(|request| request_fields(shape, &request)).transpose();
         wait(worker, call, poll_fn(move |context| session.poll_request(context).map(fields)))
     }
 
-    #[native("http.Session._respond")]
+    #[native("http.Session._respond", step = false)]
     fn respond(session: &Handle<Session>, status: i64, headers: &Map, body: &Text) -> Fallible<()> {
         session.respond(status, http::header_map(headers.strings())?, body)
     }
 
-    #[native("http.Session._stalled_ms")]
+    #[native("http.Session._stalled_ms", step = false)]
     fn stalled_ms(session: &Handle<Session>) -> i64 {
         session.stalled_for().as_millis() as i64
     }
 
-    #[native("http.Session._must_linger")]
+    #[native("http.Session._must_linger", step = false)]
     fn must_linger(session: &Handle<Session>) -> bool {
         session.must_linger()
     }
 
-    #[native("http.Session._wind_down")]
+    #[native("http.Session._wind_down", step = true)]
     fn wind_down(session: &Handle<Session>) {
         session.wind_down();
     }

@@ -2,34 +2,35 @@
 
 use kl_runtime::io::reader::Portion;
 use kl_runtime::scheduler::Worker;
+use kl_runtime::value::Text;
 
 use super::binding::natives;
-use super::waiting::{Waited, byte_count, read};
+use super::waiting::{Reading, Waited, byte_count, read};
 use crate::context::NativeCall;
 
-fn read_input(worker: &mut Worker, call: &NativeCall, portion: Portion) -> Waited {
+fn read_input<R: Reading>(worker: &mut Worker, call: &NativeCall, portion: Portion) -> Waited<R> {
     let input = worker.outside().input.clone();
     read(worker, call, &input, |input| input, portion)
 }
 
 natives!(
     #[native("io.read", finish = Worker::finish_future)]
-    fn read_some(worker: &mut Worker, call: &NativeCall, max: i64) -> Waited {
+    fn read_some(worker: &mut Worker, call: &NativeCall, max: i64) -> Waited<Text> {
         read_input(worker, call, Portion::UpTo(byte_count(max)?))
     }
 
     #[native("io.read_line", finish = Worker::finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall) -> Waited {
+    fn read_line(worker: &mut Worker, call: &NativeCall) -> Waited<Option<Text>> {
         read_input(worker, call, Portion::Line)
     }
 
     #[native("io.read_line_bytes", finish = Worker::finish_future)]
-    fn read_line_bytes(worker: &mut Worker, call: &NativeCall, max: i64) -> Waited {
+    fn read_line_bytes(worker: &mut Worker, call: &NativeCall, max: i64) -> Waited<Option<Text>> {
         read_input(worker, call, Portion::LineBytes(byte_count(max)?))
     }
 
     #[native("io.read_all", finish = Worker::finish_future)]
-    fn read_all(worker: &mut Worker, call: &NativeCall) -> Waited {
+    fn read_all(worker: &mut Worker, call: &NativeCall) -> Waited<Text> {
         read_input(worker, call, Portion::Rest)
     }
 );

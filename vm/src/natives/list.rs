@@ -1,12 +1,16 @@
 //! The natives of `List`.
 
+use kl_compiler::bytecode::{Inline, Unary};
 use kl_runtime::failure::Fallible;
-use kl_runtime::value::{List, Text, Value, ValueRef};
+use kl_runtime::value::{List, Text, Value, ValueRef, check_size};
 
 use super::binding::{Taken, natives};
 use super::text::{clamp, count, index};
 use super::value::with_text;
 use crate::context::{Context, NativeCall, out_of_range};
+
+pub(super) const INSTRUCTIONS: &[(&str, Inline)] =
+    &[("List.len", Inline::Unary(Unary::Length)), ("List.push", Inline::Push)];
 
 natives!(
     /// A literal, which is too short to pass the limit.
@@ -65,8 +69,11 @@ natives!(
         list.slice(clamp(from, to, list.len()))
     }
 
-    #[native("List.join")]
+    #[native("List.join", step = false)]
     fn join(context: &mut Context<'_>, list: &List, separator: ValueRef<'_>) -> Fallible<Text> {
+        let length = |value: ValueRef<'_>| value.as_string().map_or(0, str::len);
+        let separators = list.len().saturating_sub(1) * length(separator);
+        check_size("string", separators + list.iter().map(length).sum::<usize>(), 1)?;
         with_text(context, list.iter().flat_map(|item| [separator, item]).skip(1), |_, text| Text::new(text))?
     }
 );

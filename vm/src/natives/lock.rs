@@ -4,7 +4,11 @@ use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::task::Countdown;
 use kl_runtime::value::Handle;
 
-use super::binding::natives;
+use super::binding::{Object, natives};
+
+impl Object for Countdown {
+    const NAME: &str = "Countdown";
+}
 
 natives!(
     #[native("Countdown.new")]
@@ -15,7 +19,7 @@ natives!(
         Ok(Handle::new(Countdown::new(count)))
     }
 
-    #[native("Countdown.take")]
+    #[native("Countdown.take", step = true)]
     fn take(countdown: &Handle<Countdown>) -> i64 {
         countdown.take()
     }

@@ -5,7 +5,11 @@ use kl_runtime::scheduler::{Step, Worker};
 use kl_runtime::task::{Mailbox, Parcel};
 use kl_runtime::value::{Handle, Word};
 
-use super::binding::{Arguments, Output, Parameter, Passing, natives};
+use super::binding::{Arguments, Expected, Object, Output, Parameter, Passing, natives};
+
+impl Object for Mailbox {
+    const NAME: &str = "Mailbox";
+}
 
 impl<'a> Parameter<'a> for Parcel {
     const PASSING: Passing = Passing::Taken;
@@ -19,6 +23,8 @@ impl<'a> Parameter<'a> for Parcel {
 }
 
 impl Output for Parcel {
+    const EXPECTED: Expected = Expected::Any;
+
     #[inline(always)]
     unsafe fn put(self, to: *mut Word, _: usize) -> usize {
         let words = self.borrow().shape().words;
@@ -55,27 +61,27 @@ natives!(
         worker.next(mailbox)
     }
 
-    #[native("Mailbox.try_put")]
+    #[native("Mailbox.try_put", step = true)]
     fn try_put(worker: &mut Worker, mailbox: &Handle<Mailbox>, message: Parcel) -> bool {
         worker.try_put(mailbox, message)
     }
 
-    #[native("Mailbox.try_get")]
+    #[native("Mailbox.try_get", step = true)]
     fn try_get(worker: &mut Worker, mailbox: &Handle<Mailbox>) -> Option<Parcel> {
         worker.try_get(mailbox)
     }
 
-    #[native("Mailbox.close")]
+    #[native("Mailbox.close", step = true)]
     fn close(worker: &mut Worker, mailbox: &Handle<Mailbox>) {
         worker.close(mailbox);
     }
 
-    #[native("Mailbox.is_closed")]
+    #[native("Mailbox.is_closed", step = true)]
     fn is_closed(mailbox: &Handle<Mailbox>) -> bool {
         mailbox.is_closed()
     }
 
-    #[native("Mailbox.len")]
+    #[native("Mailbox.len", step = true)]
     fn len(mailbox: &Handle<Mailbox>) -> usize {
         mailbox.message_count()
     }

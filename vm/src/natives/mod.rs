@@ -17,6 +17,7 @@ mod number;
 mod os;
 mod regex;
 mod select;
+mod signature;
 mod start;
 mod switch;
 mod task;
@@ -29,7 +30,7 @@ use std::sync::LazyLock;
 
 pub(crate) use binding::Binding;
 use foldhash::HashMap;
-use kl_compiler::bytecode::Native;
+use kl_compiler::bytecode::{Inline, Intrinsic, Native};
 
 const TABLES: &[&[Binding]] = &[
     child::NATIVES,
@@ -56,6 +57,9 @@ const TABLES: &[&[Binding]] = &[
     value::NATIVES,
 ];
 
+/// The natives that are one instruction, and so have no Rust function.
+const INSTRUCTIONS: &[&[(&str, Inline)]] = &[list::INSTRUCTIONS, number::INSTRUCTIONS];
+
 static BINDINGS: LazyLock<HashMap<&str, &Binding>> =
     LazyLock::new(|| TABLES.iter().copied().flatten().map(|binding| (binding.name, binding)).collect());
 
@@ -65,6 +69,15 @@ pub(crate) fn binding(name: &str) -> Option<&'static Binding> {
 
 /// What the compiler needs to know of a native.
 pub(crate) fn describe(name: &str) -> Option<Native> {
-    let binding @ &Binding { name, takes, can_fail, .. } = binding(name)?;
-    Some(Native { name, takes, can_fail, is_step: switch::is_step(binding) })
+    if let Some(Binding { name, signature, can_fail, is_step, intrinsic, .. }) = binding(name) {
+        return Some(Native {
+            name,
+            takes: signature.takes(),
+            can_fail: *can_fail,
+            is_step: *is_step,
+            intrinsic: *intrinsic,
+        });
+    }
+    let &(name, inline) = INSTRUCTIONS.iter().copied().flatten().find(|&&(other, _)| other == name)?;
+    Some(Native { name, takes: 0, can_fail: false, is_step: false, intrinsic: Some(Intrinsic::Instruction(inline)) })
 }

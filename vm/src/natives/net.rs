@@ -6,80 +6,93 @@ use kl_runtime::io::reader::Portion;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, Text};
 
-use super::binding::natives;
+use super::binding::{Object, natives};
 use super::waiting::{Waited, byte_count, read, wait};
 use crate::context::NativeCall;
 
+impl Object for Listener {
+    const NAME: &str = "Listener";
+}
+
+impl Object for Connection {
+    const NAME: &str = "Conn";
+}
+
 natives!(
-    #[native("net.listen")]
+    #[native("net.listen", step = false)]
     fn listen(worker: &mut Worker, address: &str) -> Fallible<Handle<Listener>> {
         Listener::bind(worker.sources(), address).map(Handle::new)
     }
 
     #[native("net.connect", finish = Worker::finish_future)]
-    fn connect(worker: &mut Worker, call: &NativeCall, address: &str) -> Waited {
+    fn connect(worker: &mut Worker, call: &NativeCall, address: &str) -> Waited<Handle<Connection>> {
         let opening = Connection::open(worker.sources().clone(), address.into());
         wait(worker, call, async { opening.await.map(Handle::new) })
     }
 
-    #[native("net.Listener.port")]
+    #[native("net.Listener.port", step = false)]
     fn port(listener: &Handle<Listener>) -> i64 {
         listener.address().port().into()
     }
 
-    #[native("net.Listener.address")]
+    #[native("net.Listener.address", step = false)]
     fn address(listener: &Handle<Listener>) -> Fallible<Text> {
         Text::new(listener.address().to_string())
     }
 
     #[native("net.Listener.accept", finish = Worker::finish_future)]
-    fn accept(worker: &mut Worker, call: &NativeCall, listener: &Handle<Listener>) -> Waited {
+    fn accept(worker: &mut Worker, call: &NativeCall, listener: &Handle<Listener>) -> Waited<Handle<Connection>> {
         let (listener, sources) = (listener.clone(), worker.sources().clone());
         wait(worker, call, async move { listener.accept(&sources).await.map(Handle::new) })
     }
 
-    #[native("net.Listener.close")]
+    #[native("net.Listener.close", step = true)]
     fn close_listener(listener: &Handle<Listener>) {
         listener.close();
     }
 
     #[native("net.Conn.read", finish = Worker::finish_future)]
-    fn read_some(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, max: i64) -> Waited {
+    fn read_some(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, max: i64) -> Waited<Text> {
         read(worker, call, conn, |conn| conn.reader(), Portion::UpTo(byte_count(max)?))
     }
 
     #[native("net.Conn.read_exact", finish = Worker::finish_future)]
-    fn read_exact(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, count: i64) -> Waited {
+    fn read_exact(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, count: i64) -> Waited<Text> {
         read(worker, call, conn, |conn| conn.reader(), Portion::Exactly(byte_count(count)?))
     }
 
     #[native("net.Conn.read_line", finish = Worker::finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>) -> Waited {
+    fn read_line(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>) -> Waited<Option<Text>> {
         read(worker, call, conn, |conn| conn.reader(), Portion::Line)
     }
 
     #[native("net.Conn.read_line_bytes", finish = Worker::finish_future)]
-    fn read_line_bytes(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, max: i64) -> Waited {
+    fn read_line_bytes(
+        worker: &mut Worker,
+        call: &NativeCall,
+        conn: &Handle<Connection>,
+        max: i64,
+    ) -> Waited<Option<Text>> {
         read(worker, call, conn, |conn| conn.reader(), Portion::LineBytes(byte_count(max)?))
     }
 
     #[native("net.Conn.write_bytes", finish = Worker::finish_future)]
-    fn write_bytes(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, data: &Text) -> Waited {
+    fn write_bytes(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, data: &Text) -> Waited<()> {
         let (conn, data) = (conn.clone(), data.clone());
         wait(worker, call, async move { conn.write(data.as_bytes()).await })
     }
 
-    #[native("net.Conn.close_write")]
+    #[native("net.Conn.close_write", step = true)]
     fn close_write(conn: &Handle<Connection>) {
         conn.close_write();
     }
 
-    #[native("net.Conn.close")]
+    #[native("net.Conn.close", step = true)]
     fn close(conn: &Handle<Connection>) {
         conn.reader().close();
     }
 
-    #[native("net.Conn.peer")]
+    #[native("net.Conn.peer", step = false)]
     fn peer(conn: &Handle<Connection>) -> Fallible<Text> {
         Text::new(conn.peer().to_string())
     }

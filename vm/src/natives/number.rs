@@ -1,5 +1,6 @@
 //! The natives of `int` and `float`, and of the modules `math` and `random`.
 
+use kl_compiler::bytecode::{Binary, Inline, Unary};
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::Text;
@@ -8,6 +9,16 @@ use super::binding::natives;
 use crate::context::overflow;
 
 const MAX_DIGITS: i64 = 1000;
+
+pub(super) const INSTRUCTIONS: &[(&str, Inline)] = &[
+    ("zero", Inline::Zero),
+    ("int.to_float", Inline::Unary(Unary::ToFloat)),
+    ("int.wrapping_add", Inline::Binary(Binary::WrappingAdd)),
+    ("int.wrapping_sub", Inline::Binary(Binary::WrappingSubtract)),
+    ("int.wrapping_mul", Inline::Binary(Binary::WrappingMultiply)),
+    ("float.abs", Inline::Unary(Unary::FloatAbs)),
+    ("float.sqrt", Inline::Unary(Unary::Sqrt)),
+];
 
 natives!(
     #[native("int.pow")]
@@ -113,7 +124,7 @@ natives!(
         y.atan2(x)
     }
 
-    #[native("random.int")]
+    #[native("random.int", step = false)]
     fn random_int(worker: &mut Worker, from: i64, to: i64) -> Fallible<i64> {
         if from >= to {
             return Err(Failure::new("value", format!("there is no number from {from} up to {to}")));
@@ -125,7 +136,7 @@ natives!(
         Ok(from.wrapping_add_unsigned(draw % range))
     }
 
-    #[native("random.float")]
+    #[native("random.float", step = false)]
     fn random_float(worker: &mut Worker) -> f64 {
         (worker.random() >> (u64::BITS - f64::MANTISSA_DIGITS)) as f64 / (1u64 << f64::MANTISSA_DIGITS) as f64
     }

@@ -9,9 +9,9 @@ use super::waiting::{Waited, wait};
 use crate::context::{Context, NativeCall};
 
 natives!(
-    #[native("os.args")]
+    #[native("os.args", step = false)]
     fn args(context: &mut Context<'_>, call: &NativeCall) -> Fallible<List> {
-        List::of_texts(call.result, &context.environment.arguments)
+        List::of_strings(call.result, &context.environment.arguments)
     }
 
     #[native("os.env")]
@@ -24,15 +24,15 @@ natives!(
         std::thread::available_parallelism().map_or(1, usize::from)
     }
 
-    #[native("os.exit")]
+    #[native("os.exit", step = false)]
     fn exit(worker: &mut Worker, status: i64) -> Fallible<()> {
         let unfit = |_| Failure::new("value", format!("an exit status is from 0 to 255, and {status} is not"));
         Err(worker.exit(u8::try_from(status).map_err(unfit)?))
     }
 
     #[native("os.wait_for_interrupt", finish = Worker::finish_future)]
-    fn wait_for_interrupt(worker: &mut Worker, call: &NativeCall) -> Waited {
-        let interrupt = worker.outside().next_interrupt();
+    fn wait_for_interrupt(worker: &mut Worker, call: &NativeCall) -> Waited<()> {
+        let interrupt = worker.next_interrupt();
         wait(worker, call, async {
             interrupt.await;
             Ok(())

@@ -4,7 +4,7 @@ use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::value::{Handle, List, Text, check_size};
 use regex::{Captures, Regex, RegexBuilder};
 
-use super::binding::natives;
+use super::binding::{Object, natives};
 use crate::context::NativeCall;
 
 /// Enough of a pattern to know it by.
@@ -24,6 +24,11 @@ fn refusal(pattern: &str, error: &regex::Error) -> Failure {
 
 fn groups<'t>(captures: &Captures<'t>) -> impl Iterator<Item = &'t str> {
     captures.iter().map(|group| group.map_or("", |group| group.as_str()))
+}
+
+impl Object for Regex {
+    const NAME: &str = "Regex";
+    const CONNECTS_TASKS: bool = false;
 }
 
 natives!(
@@ -50,22 +55,22 @@ natives!(
 
     #[native("regex.Regex.find_all")]
     fn find_all(call: &NativeCall, regex: &Handle<Regex>, text: &str) -> Fallible<List> {
-        List::of_texts(call.result, regex.find_iter(text).map(|found| found.as_str()))
+        List::of_strings(call.result, regex.find_iter(text).map(|found| found.as_str()))
     }
 
     #[native("regex.Regex.split")]
     fn split(call: &NativeCall, regex: &Handle<Regex>, text: &str) -> Fallible<List> {
-        List::of_texts(call.result, regex.split(text))
+        List::of_strings(call.result, regex.split(text))
     }
 
     #[native("regex.Regex._groups")]
     fn first_groups(call: &NativeCall, regex: &Handle<Regex>, text: &str) -> Fallible<List> {
-        List::of_texts(call.result, regex.captures(text).iter().flat_map(groups))
+        List::of_strings(call.result, regex.captures(text).iter().flat_map(groups))
     }
 
     #[native("regex.Regex._all_groups")]
     fn all_groups(call: &NativeCall, regex: &Handle<Regex>, text: &str) -> Fallible<List> {
-        List::of_texts(call.result, regex.captures_iter(text).flat_map(|each| groups(&each).collect::<Vec<_>>()))
+        List::of_strings(call.result, regex.captures_iter(text).flat_map(|each| groups(&each).collect::<Vec<_>>()))
     }
 
     #[native("regex.Regex._group_count")]

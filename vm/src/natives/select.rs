@@ -5,15 +5,22 @@ use kl_runtime::scheduler::{Step, Worker};
 use kl_runtime::task::{Mailbox, Operation, Parcel, Select, Task};
 use kl_runtime::value::{Handle, Word};
 
-use super::binding::{Output, natives};
+use super::binding::{Expected, Object, Output, natives};
 
 /// The number that stands for the `else` arm.
 const ELSE: i64 = -1;
+
+impl Object for Select {
+    const NAME: &str = "Select";
+    const CONNECTS_TASKS: bool = false;
+}
 
 /// An option for a `next` arm, and the value itself for a `get` or a `join`.
 struct Received(Option<Parcel>);
 
 impl Output for Received {
+    const EXPECTED: Expected = Expected::Any;
+
     #[inline(always)]
     unsafe fn put(self, to: *mut Word, room: usize) -> usize {
         // SAFETY: by the contract. An option is one word wider than its content, so the room tells the two apart.
@@ -32,22 +39,22 @@ natives!(
         Select::empty()
     }
 
-    #[native("select.get")]
+    #[native("select.get", step = false)]
     fn get(select: &Handle<Select>, index: i64, mailbox: &Handle<Mailbox>) -> Fallible<()> {
         select.add(index, Operation::Get, Some(mailbox.clone()))
     }
 
-    #[native("select.next")]
+    #[native("select.next", step = false)]
     fn next(select: &Handle<Select>, index: i64, mailbox: &Handle<Mailbox>) -> Fallible<()> {
         select.add(index, Operation::Next, Some(mailbox.clone()))
     }
 
-    #[native("select.put")]
+    #[native("select.put", step = false)]
     fn put(select: &Handle<Select>, index: i64, mailbox: &Handle<Mailbox>, message: Parcel) -> Fallible<()> {
         select.add(index, Operation::Put(Some(message)), Some(mailbox.clone()))
     }
 
-    #[native("select.join")]
+    #[native("select.join", step = false)]
     fn join(select: &Handle<Select>, index: i64, task: &Handle<Task>) -> Fallible<()> {
         select.add(index, Operation::Join(task.clone()), task.gate())
     }
@@ -62,7 +69,7 @@ natives!(
         worker.select(select)
     }
 
-    #[native("select.poll")]
+    #[native("select.poll", step = true)]
     fn poll(worker: &mut Worker, select: &Handle<Select>) -> Fallible<i64> {
         Ok(worker.poll_select(select)?.unwrap_or(ELSE))
     }

@@ -4,13 +4,25 @@ use kl_runtime::fiber::State;
 use kl_runtime::scheduler::{Step, Task, Worker};
 use kl_runtime::value::{Handle, Word, record};
 
-use super::binding::{Taken, natives};
+use super::binding::{Arguments, Expected, Parameter, Taken, natives};
 use crate::context::{Context, NativeCall};
 
-/// The state that starts `function`, a function value without captures, with these arguments.
+/// The function that lowering names for a task or a generator. The arguments that follow it are its own.
+pub(super) struct Started(Word);
+
+impl<'a> Parameter<'a> for Started {
+    const EXPECTED: Expected = Expected::Handle("fn");
+
+    #[inline(always)]
+    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
+        // SAFETY: a function value is one word.
+        Started(unsafe { i64::read(arguments) } as Word)
+    }
+}
+
 #[inline(always)]
-pub(super) fn first_state(context: &Context<'_>, function: i64, arguments: Taken<'_>) -> State {
-    let layout = context.environment.starts[record::bare(function as Word) as usize];
+pub(super) fn first_state(context: &Context<'_>, function: Started, arguments: Taken<'_>) -> State {
+    let layout = context.environment.starts[record::bare(function.0) as usize];
     let words = layout.variables.last().map_or(0, |last| last.offset + last.shape.words);
     // SAFETY: the layout of a start is that of the function's parameters, one after another, as the arguments are.
     unsafe {
@@ -21,8 +33,8 @@ pub(super) fn first_state(context: &Context<'_>, function: i64, arguments: Taken
 }
 
 natives!(
-    #[native("spawn")]
-    fn spawn(context: &mut Context<'_>, call: &NativeCall, function: i64, arguments: Taken<'_>) -> Handle<Task> {
+    #[native("spawn", step = true)]
+    fn spawn(context: &mut Context<'_>, call: &NativeCall, function: Started, arguments: Taken<'_>) -> Handle<Task> {
         let state = first_state(context, function, arguments);
         context.worker.spawn(state, call.site)
     }

@@ -5,7 +5,7 @@ use kl_runtime::scheduler::{Step, Worker};
 use kl_runtime::task::{DecidedBy, Group, Mailbox, Milestone, Operation, Parcel, Select, Task};
 use kl_runtime::value::Handle;
 
-use super::binding::natives;
+use super::binding::{Object, natives};
 use crate::context::NativeCall;
 
 /// The arms of the wait in `Task._ends_within`.
@@ -35,9 +35,17 @@ fn gate(worker: &mut Worker, group: &Group, milestone: Milestone) -> Handle<Mail
     })
 }
 
+impl Object for Task {
+    const NAME: &str = "Task";
+}
+
+impl Object for Group {
+    const NAME: &str = "Group";
+}
+
 natives!(
     /// Compiled code does this itself.
-    #[native("yield_now", finish = Worker::finish_yield)]
+    #[native("yield_now", finish = Worker::finish_yield, intrinsic = Yield)]
     fn yield_now() -> Step<()> {
         Step::Paused
     }
@@ -57,7 +65,7 @@ natives!(
         worker.check_cancel().map(Step::Ready)
     }
 
-    #[native("task_id")]
+    #[native("task_id", step = false)]
     fn task_id(worker: &mut Worker) -> i64 {
         worker.task_id()
     }
@@ -67,32 +75,32 @@ natives!(
         worker.join(task)
     }
 
-    #[native("Task.resume")]
+    #[native("Task.resume", step = true)]
     fn resume(worker: &mut Worker, task: &Handle<Task>) {
         worker.resume(task);
     }
 
-    #[native("Task.cancel")]
+    #[native("Task.cancel", step = true)]
     fn cancel(worker: &mut Worker, task: &Handle<Task>) {
         worker.cancel(task);
     }
 
-    #[native("Task.is_done")]
+    #[native("Task.is_done", step = true)]
     fn is_done(task: &Handle<Task>) -> bool {
         task.is_done()
     }
 
-    #[native("Task.id")]
+    #[native("Task.id", step = false)]
     fn id(task: &Handle<Task>) -> i64 {
         task.id()
     }
 
-    #[native("Task.background")]
+    #[native("Task.background", step = true)]
     fn background(worker: &mut Worker, task: &Handle<Task>) {
         worker.set_background(task);
     }
 
-    #[native("Task.watch")]
+    #[native("Task.watch", step = true)]
     fn watch(worker: &mut Worker, call: &NativeCall, task: &Handle<Task>, exits: &Handle<Mailbox>) {
         // SAFETY: the declaration makes the second parameter a `Mailbox<Exit>`.
         unsafe { worker.watch(task, exits.clone(), call.parameters[1].argument(0)) }
@@ -111,37 +119,37 @@ natives!(
         Group::decided_by(if any_end_decides { DecidedBy::AnyEnd } else { DecidedBy::Failure })
     }
 
-    #[native("Group._add")]
+    #[native("Group._add", step = true)]
     fn add(worker: &mut Worker, group: &Handle<Group>, task: &Handle<Task>) {
         worker.add_to_group(group, task);
     }
 
-    #[native("Group._decided")]
+    #[native("Group._decided", step = false)]
     fn decided(worker: &mut Worker, group: &Handle<Group>) -> Handle<Mailbox> {
         gate(worker, group, Milestone::Decided)
     }
 
-    #[native("Group._emptied")]
+    #[native("Group._emptied", step = false)]
     fn emptied(worker: &mut Worker, group: &Handle<Group>) -> Handle<Mailbox> {
         gate(worker, group, Milestone::Emptied)
     }
 
-    #[native("Group._decider_id")]
+    #[native("Group._decider_id", step = false)]
     fn decider_id(group: &Handle<Group>) -> i64 {
         group.decider().map_or(0, |task| task.id())
     }
 
-    #[native("Group._throw_failure")]
+    #[native("Group._throw_failure", step = false)]
     fn throw_failure(group: &Handle<Group>) -> Fallible<()> {
         group.decider().map_or(Ok(()), |task| task.outcome().map(drop))
     }
 
-    #[native("Group._cancel")]
+    #[native("Group._cancel", step = true)]
     fn cancel_group(worker: &mut Worker, group: &Handle<Group>) {
         worker.cancel_group(group);
     }
 
-    #[native("Group._forgive")]
+    #[native("Group._forgive", step = false)]
     fn forgive(group: &Handle<Group>) {
         group.take_failed().iter().for_each(|task| task.forgive());
     }

@@ -33,6 +33,24 @@ fn characters(text: &str) -> impl Iterator<Item = &str> {
     text.char_indices().map(|(at, character)| &text[at..at + character.len_utf8()])
 }
 
+/// For short parts this is quicker than `str::split`, which calls `memchr` for each.
+#[inline]
+fn split_at_byte(text: &str, ascii: u8) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let Some(end) = text.bytes().position(|byte| byte == ascii) else { return Some(text) };
+        rest = Some(&text[end + 1..]);
+        Some(&text[..end])
+    })
+}
+
+/// Refuses a result that is too long before it is made. It is at most three times as long as its input, and `exact`
+/// is asked only where that could matter.
+pub(super) fn check_expansion(input: usize, exact: impl FnOnce() -> usize) -> Fallible<()> {
+    check_size("string", input, 3).or_else(|_| check_size("string", exact(), 1))
+}
+
 natives!(
     #[native("text.append")]
     fn append(text: &mut Text, more: &[u8]) -> Fallible<()> {
@@ -46,26 +64,26 @@ natives!(
 
     #[native("string.chars")]
     fn chars(call: &NativeCall, text: &str) -> Fallible<List> {
-        List::of_texts(call.result, characters(text))
+        List::of_strings(call.result, characters(text))
     }
 
     #[native("string.lines")]
     fn lines(call: &NativeCall, text: &str) -> Fallible<List> {
-        List::of_texts(call.result, text.lines())
+        List::of_strings(call.result, text.lines())
     }
 
     #[native("string.split")]
     fn split(call: &NativeCall, text: &str, separator: &str) -> Fallible<List> {
         match separator.as_bytes() {
-            [] => List::of_texts(call.result, characters(text)),
-            &[ascii] => List::of_texts(call.result, text.as_bytes().split(|&byte| byte == ascii)),
-            _ => List::of_texts(call.result, text.split(separator)),
+            [] => List::of_strings(call.result, characters(text)),
+            &[ascii] => List::of_strings(call.result, split_at_byte(text, ascii)),
+            _ => List::of_strings(call.result, text.split(separator)),
         }
     }
 
     #[native("string.split_whitespace")]
     fn split_whitespace(call: &NativeCall, text: &str) -> Fallible<List> {
-        List::of_texts(call.result, text.split_whitespace())
+        List::of_strings(call.result, text.split_whitespace())
     }
 
     #[native("string.trim")]
@@ -114,11 +132,13 @@ natives!(
 
     #[native("string.to_upper")]
     fn to_upper(text: &str) -> Fallible<Text> {
+        check_expansion(text.len(), || text.chars().flat_map(char::to_uppercase).map(char::len_utf8).sum())?;
         Text::new(text.to_uppercase())
     }
 
     #[native("string.to_lower")]
     fn to_lower(text: &str) -> Fallible<Text> {
+        check_expansion(text.len(), || text.chars().flat_map(char::to_lowercase).map(char::len_utf8).sum())?;
         Text::new(text.to_lowercase())
     }
 
@@ -212,6 +232,9 @@ natives!(
 
     #[native("bytes.to_string_lossy")]
     fn to_string_lossy(bytes: &[u8]) -> Fallible<Text> {
+        let replaced = |invalid: &[u8]| if invalid.is_empty() { 0 } else { char::REPLACEMENT_CHARACTER.len_utf8() };
+        let exact = || bytes.utf8_chunks().map(|chunk| chunk.valid().len() + replaced(chunk.invalid())).sum();
+        check_expansion(bytes.len(), exact)?;
         Text::new(&*String::from_utf8_lossy(bytes))
     }
 );

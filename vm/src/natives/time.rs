@@ -1,17 +1,38 @@
-//! The clocks of the module `time`.
+//! The clocks and tickers of the module `time`.
 
 use kl_runtime::scheduler::Worker;
+use kl_runtime::task::{Mailbox, Parcel, Task};
+use kl_runtime::value::{Handle, Value, WeakRef};
 
-use super::binding::natives;
+use super::binding::{Object, natives};
+
+impl Object for WeakRef<Mailbox> {
+    const NAME: &str = "Feed";
+}
 
 natives!(
-    #[native("time.now_ns")]
+    #[native("time.now_ns", step = false)]
     fn now_ns(worker: &mut Worker) -> i64 {
         worker.now_ns()
     }
 
-    #[native("time.unix_ms")]
+    #[native("time.unix_ms", step = false)]
     fn unix_ms(worker: &mut Worker) -> i64 {
         worker.unix_ms()
+    }
+
+    #[native("time.Feed._new")]
+    fn new_feed() -> (Handle<Mailbox>, Handle<WeakRef<Mailbox>>) {
+        Handle::with_weak_ref(Mailbox::new(1))
+    }
+
+    #[native("time.Feed._put", step = true)]
+    fn put_tick(worker: &mut Worker, feed: &Handle<WeakRef<Mailbox>>) -> bool {
+        feed.with(|ticks| worker.try_put(ticks, Parcel::new(Value::unit())) || !ticks.is_closed()).unwrap_or(false)
+    }
+
+    #[native("time.cancel_with", step = false)]
+    fn cancel_with(worker: &mut Worker, task: &Handle<Task>, ticks: &Handle<Mailbox>) {
+        worker.cancel_with_mailbox(task, ticks);
     }
 );

@@ -19,7 +19,7 @@ const SCRATCH_BYTES: usize = 1 << 16;
 pub(super) fn with_text<'a, R>(
     context: &mut Context<'_>,
     parts: impl IntoIterator<Item = ValueRef<'a>>,
-    then: impl FnOnce(&mut Worker, &[u8]) -> R,
+    then: impl FnOnce(&mut Worker, &mut Vec<u8>) -> R,
 ) -> Fallible<R> {
     let text = &mut context.scratch;
     text.clear();
@@ -52,28 +52,28 @@ natives!(
         compare::order(a, b).is_some_and(Ordering::is_le)
     }
 
-    #[native("print")]
+    #[native("print", step = false)]
     fn print(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<()> {
         with_text(context, [value], Worker::print)
     }
 
-    #[native("eprint")]
+    #[native("eprint", step = false)]
     fn eprint(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<()> {
         with_text(context, [value], Worker::eprint)
     }
 
-    #[native("write")]
+    #[native("write", step = false)]
     fn write(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<()> {
         with_text(context, [value], Worker::write)
     }
 
-    #[native("str")]
+    #[native("str", step = false)]
     fn str(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<Text> {
         with_text(context, [value], |_, text| Text::new(text))?
     }
 
     /// An interpolation.
-    #[native("text.join")]
+    #[native("text.join", step = false)]
     fn join(context: &mut Context<'_>, parts: Lent<'_>) -> Fallible<Text> {
         with_text(context, parts, |_, text| Text::new(text))?
     }

@@ -1,5 +1,6 @@
 //! How a native waits for the outside: it gives the worker a future, whose result becomes the call's.
 
+use std::marker::PhantomData;
 use std::task::Poll;
 
 use kl_runtime::failure::{Failure, Fallible};
@@ -8,20 +9,35 @@ use kl_runtime::scheduler::{Step, Worker};
 use kl_runtime::value::{Shape, Text, Value, Word};
 use smallvec::{SmallVec, smallvec};
 
-use super::binding::Output;
+use super::binding::{Expected, Output};
 use crate::context::NativeCall;
 
 /// What a native gives whose `finish` is [`Worker::finish_future`].
-pub(super) type Waited = Fallible<Step<Value>>;
+pub(super) type Waited<T> = Fallible<Step<Awaited<T>>>;
 
-/// As with any native's result, `T` must agree with the declaration.
+/// A value that was made from a `T`. The native's signature thus says what its finish will give, too.
+pub(super) struct Awaited<T>(Value, PhantomData<T>);
+
+impl<T: Output> Output for Awaited<T> {
+    const EXPECTED: Expected = T::EXPECTED;
+
+    #[inline(always)]
+    unsafe fn put(self, to: *mut Word, room: usize) -> usize {
+        // SAFETY: the value has the shape of the result, for which the caller gives room.
+        unsafe { Output::put(self.0, to, room) }
+    }
+}
+
 pub(super) fn wait<T: Output>(
     worker: &mut Worker,
     call: &NativeCall,
-    future: impl Future<Output = Fallible<T>> + Send + 'static,
-) -> Waited {
+    future: impl Future<Output = Fallible<T>> + 'static,
+) -> Waited<T> {
     let shape = call.result;
-    worker.await_future(async move { future.await.map(|result| value(shape, result)) })
+    // SAFETY: the futures of natives are made of script values and of types that are `Send`. Clippy keeps `Rc` out of
+    // both crates, and a lock's guard out of any `await`.
+    let step = unsafe { worker.await_future(async move { future.await.map(|result| value(shape, result)) }) }?;
+    Ok(step.map(|value| Awaited(value, PhantomData)))
 }
 
 #[inline]
@@ -35,25 +51,39 @@ fn value(shape: &'static Shape, result: impl Output) -> Value {
     }
 }
 
+/// A line is `None` at the end of the input, and any other portion is empty there.
+pub(super) trait Reading: Output + 'static {
+    fn of(text: Option<Text>) -> Self;
+}
+
+impl Reading for Text {
+    #[inline]
+    fn of(text: Option<Text>) -> Text {
+        text.unwrap_or(Text::EMPTY)
+    }
+}
+
+impl Reading for Option<Text> {
+    #[inline]
+    fn of(line: Option<Text>) -> Option<Text> {
+        line
+    }
+}
+
 /// Reads from what `owner` holds. Most lines are in the buffer already, and need no future.
 #[inline]
-pub(super) fn read<T: Clone + Send + Sync + 'static, S: Supply>(
+pub(super) fn read<T: Clone + 'static, S: Supply, R: Reading>(
     worker: &mut Worker,
     call: &NativeCall,
     owner: &T,
     reader: fn(&T) -> &Reader<S>,
     portion: Portion,
-) -> Waited {
-    let shape = call.result;
-    let result = move |text: Option<Text>| match portion {
-        Portion::Line | Portion::LineBytes(_) => value(shape, text),
-        _ => value(shape, text.unwrap_or(Text::EMPTY)),
-    };
+) -> Waited<R> {
     if let Poll::Ready(text) = reader(owner).try_read(portion)? {
-        return Ok(Step::Ready(result(text)));
+        return Ok(Step::Ready(Awaited(value(call.result, R::of(text)), PhantomData)));
     }
     let owner = owner.clone();
-    worker.await_future(async move { reader(&owner).read(portion).await.map(result) })
+    wait(worker, call, async move { reader(&owner).read(portion).await.map(R::of) })
 }
 
 pub(super) fn byte_count(count: i64) -> Fallible<usize> {

@@ -1,6 +1,7 @@
 //! A program that runs beside a test, which talks to it through its standard streams.
 
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStderr, ChildStdout, Command, ExitStatus, Stdio};
 
 /// It is killed if the test leaves it behind.
@@ -12,6 +13,14 @@ pub(crate) struct Running {
 
 impl Running {
     pub(crate) fn start(command: &mut Command) -> Running {
+        // The tests may have been started in the background, where a shell has them ignore this signal.
+        // SAFETY: `signal` takes no pointer and no lock.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            })
+        };
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (output, errors) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
         Running { child, output: BufReader::new(output), errors: BufReader::new(errors) }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 use std::{fs, io};
 
-use kl_compiler::bytecode::Native;
+use kl_compiler::bytecode::{Intrinsic, Native};
 use kl_compiler::{Diagnostic, LibraryFile, Loader, Request, Roots, Sources};
 
 use crate::process::repository;
@@ -53,13 +53,18 @@ impl Loader for Mutant<'_> {
     }
 }
 
-/// The table of natives is inside the `vm` binary. Nothing runs here, so any description of them will do.
+/// The table of natives is inside the `vm` binary. Nothing runs here, so only what the verifier asks matters.
 fn describe(name: &str) -> Option<Native> {
     static NAMES: LazyLock<Mutex<HashSet<&str>>> = LazyLock::new(Mutex::default);
     let mut names = NAMES.lock().unwrap();
     let name = names.get(name).copied().unwrap_or_else(|| name.to_owned().leak());
     names.insert(name);
-    Some(Native { name, takes: 0, can_fail: true, is_step: false })
+    let intrinsic = match name {
+        "failure.catch" => Some(Intrinsic::Catch),
+        "failure.rethrow" => Some(Intrinsic::Rethrow),
+        _ => None,
+    };
+    Some(Native { name, takes: 0, can_fail: true, is_step: false, intrinsic })
 }
 
 /// Whether the compiler accepts the text. It panics if the compiler does, or blames itself, or refuses without a word.

@@ -27,7 +27,7 @@ use self::registry::Registry;
 use super::endpoint::Endpoint;
 use super::fault;
 use super::poller::Sources;
-use super::reader::{Portion, Reader, Supply};
+use super::reader::{Portion, Reader, Supply, append};
 use super::turns::Turns;
 use crate::failure::Fallible;
 use crate::value::Text;
@@ -164,7 +164,7 @@ impl Display for Pipe {
 
 impl Supply for Pipe {
     fn poll_supply(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
-        self.endpoint.poll_read(context, usize::MAX, |read| bytes.extend_from_slice(read))
+        self.endpoint.poll_read(context, usize::MAX, |read| append(bytes, read))
     }
 
     fn close(&self) {

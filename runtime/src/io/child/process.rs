@@ -16,8 +16,8 @@ use signal_hook::iterator::Signals;
 use super::command::Command;
 use super::registry::{Registry, kill_group};
 use super::spawn::{self, Streams};
-use crate::io::thread;
 use crate::io::turns::Event;
+use crate::memory::start_helper_thread;
 
 /// The processes that have not been seen to end.
 static RUNNING: Mutex<Vec<Arc<Process>>> = Mutex::new(Vec::new());
@@ -111,7 +111,7 @@ fn ensure_watcher() -> io::Result<()> {
     let mut has_started = HAS_STARTED.lock();
     if !*has_started {
         let signals = Signals::new([SIGCHLD])?;
-        thread::start(c"children", move || watch(signals))?;
+        start_helper_thread(c"children", move || watch(signals))?;
         *has_started = true;
     }
     Ok(())

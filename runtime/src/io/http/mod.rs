@@ -16,4 +16,4 @@ mod wire;
 pub use client::{Client, Reply, Request};
 pub use message::{header_map, header_texts};
 pub use server::{Received, Session};
-pub use urls::{decode, encode, query_pairs, resolve};
+pub use urls::{decode, encode, encoded_len, query_pairs, resolve};

@@ -26,6 +26,11 @@ pub fn encode(text: &str) -> Cow<'_, str> {
     utf8_percent_encode(text, ESCAPED).into()
 }
 
+/// The length of what [`encode`] gives.
+pub fn encoded_len(text: &str) -> usize {
+    utf8_percent_encode(text, ESCAPED).map(str::len).sum()
+}
+
 pub fn decode(text: &str) -> Cow<'_, str> {
     percent_decode_str(text).decode_utf8_lossy()
 }

@@ -1,5 +1,6 @@
 //! Loom runs the real scheduler through every order of a few racing steps. `cargo test -p kl-runtime` runs them all.
 
+mod freeing;
 mod sleeping;
 mod waiting;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use loom::thread;
 
 use super::model;
-use crate::scheduler::idle::{Address, Idle, Outlook, Rest};
+use crate::scheduler::idle::{Idle, Notice, Outlook, Rest};
 use crate::scheduler::timers::NEVER;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::{Condvar, Mutex};
@@ -39,14 +39,23 @@ fn awake(workers: usize) -> Arc<Idle<Arc<Bell>>> {
 
 /// Rests as a worker does, except that a deadline passes at once. Tells whether the run stalled.
 fn rest_until(idle: &Idle<Arc<Bell>>, outlook: impl Fn() -> Outlook, done: impl Fn(bool) -> bool) -> bool {
+    rest_or_retire(idle, None, outlook, done)
+}
+
+fn rest_or_retire(
+    idle: &Idle<Arc<Bell>>,
+    linger: Option<Duration>,
+    outlook: impl Fn() -> Outlook,
+    done: impl Fn(bool) -> bool,
+) -> bool {
     let mut timed_out = false;
     let stalled = loop {
         if done(timed_out) {
             break false;
         }
-        match idle.rest(&outlook) {
+        match idle.rest(&outlook, linger) {
             Rest::LookAgain => {}
-            Rest::Over => return false,
+            Rest::Over | Rest::Retire => return false,
             Rest::Stalled => break true,
             Rest::Watch(bell, deadline) => {
                 timed_out = deadline != NEVER;
@@ -62,7 +71,7 @@ fn rest_until(idle: &Idle<Arc<Bell>>, outlook: impl Fn() -> Outlook, done: impl 
 }
 
 fn waiting_for_io() -> Outlook {
-    Outlook { deadline: NEVER, any_futures: true }
+    Outlook { deadline: NEVER, expects_news: true }
 }
 
 #[test]
@@ -70,8 +79,8 @@ fn a_waker_reaches_a_worker_that_is_going_to_rest() {
     model(|| {
         let idle = awake(2);
         let workers = [idle.clone(), idle.clone()]
-            .map(|idle| thread::spawn(move || rest_until(&idle, waiting_for_io, |_| !idle.take_woken().is_empty())));
-        idle.post(Address { seat: 0, slot: 0 });
+            .map(|idle| thread::spawn(move || rest_until(&idle, waiting_for_io, |_| !idle.take_notices().is_empty())));
+        idle.post(Notice::OutputMoved);
         workers.into_iter().for_each(|worker| assert!(!worker.join().unwrap()));
     });
 }
@@ -81,7 +90,11 @@ fn the_watch_learns_of_a_new_timer() {
     model(|| {
         let (idle, deadline) = (awake(2), Arc::new(AtomicU64::new(NEVER)));
         let work = |idle: &Idle<_>, deadline: &AtomicU64| {
-            rest_until(idle, || Outlook { deadline: deadline.load(Relaxed), any_futures: false }, |timed_out| timed_out)
+            rest_until(
+                idle,
+                || Outlook { deadline: deadline.load(Relaxed), expects_news: false },
+                |timed_out| timed_out,
+            )
         };
         let other = thread::spawn({
             let (idle, deadline) = (idle.clone(), deadline.clone());
@@ -97,7 +110,7 @@ fn the_watch_learns_of_a_new_timer() {
 fn a_stall_is_found_even_while_a_worker_is_being_called() {
     model(|| {
         let idle = awake(2);
-        let nothing = || Outlook { deadline: NEVER, any_futures: false };
+        let nothing = || Outlook { deadline: NEVER, expects_news: false };
         let workers =
             [idle.clone(), idle.clone()].map(|idle| thread::spawn(move || rest_until(&idle, nothing, |_| false)));
         idle.call();
@@ -115,10 +128,10 @@ fn a_glance_at_the_poller_leaves_somebody_on_watch() {
                 if glances {
                     idle.with_poller(|bell| *bell.0.lock() = false);
                 }
-                rest_until(&idle, waiting_for_io, |_| !idle.take_woken().is_empty())
+                rest_until(&idle, waiting_for_io, |_| !idle.take_notices().is_empty())
             })
         });
-        idle.post(Address { seat: 0, slot: 0 });
+        idle.post(Notice::OutputMoved);
         workers.into_iter().for_each(|worker| assert!(!worker.join().unwrap()));
     });
 }
@@ -127,7 +140,7 @@ fn a_glance_at_the_poller_leaves_somebody_on_watch() {
 fn the_monitor_wakes_with_the_first_worker() {
     model(|| {
         let idle = awake(1);
-        let Rest::Watch(bell, _) = idle.rest(waiting_for_io) else { panic!("the only worker keeps watch") };
+        let Rest::Watch(bell, _) = idle.rest(waiting_for_io, None) else { panic!("the only worker keeps watch") };
         assert!(idle.pace_monitor(Duration::ZERO));
         let monitor = thread::spawn({
             let idle = idle.clone();
@@ -135,5 +148,27 @@ fn the_monitor_wakes_with_the_first_worker() {
         });
         idle.end_watch(bell);
         assert!(monitor.join().unwrap());
+    });
+}
+
+#[test]
+fn a_worker_that_retires_leaves_another_to_hear_the_news() {
+    model(|| {
+        let (idle, heard) = (awake(2), Arc::new(AtomicU64::new(0)));
+        let workers = [(); 2].map(|()| {
+            let (idle, heard) = (idle.clone(), heard.clone());
+            thread::spawn(move || {
+                let hears = |_| {
+                    let notices = idle.take_notices().len() as u64;
+                    heard.fetch_add(notices, Relaxed);
+                    notices > 0
+                };
+                rest_or_retire(&idle, Some(Duration::ZERO), waiting_for_io, hears)
+            })
+        });
+        idle.call();
+        idle.post(Notice::OutputMoved);
+        workers.into_iter().for_each(|worker| assert!(!worker.join().unwrap()));
+        assert_eq!(heard.load(Relaxed), 1);
     });
 }

@@ -7,11 +7,11 @@ use loom::thread::{self, JoinHandle};
 use super::model;
 use crate::failure::{Fallible, Site};
 use crate::fiber::{Layout, State};
-use crate::io::{Clock, Input, Streams};
-use crate::scheduler::ending;
-use crate::scheduler::shared::Shared;
+use crate::io::{Input, Streams};
+use crate::scheduler::shared::{Setup, Shared};
 use crate::scheduler::timers::NEVER;
 use crate::scheduler::worker::{Step, Worker};
+use crate::scheduler::{Frame, Program, ending};
 use crate::task::{Mailbox, Operation, Parcel, Select, Task};
 use crate::value::{Handle, Value};
 
@@ -27,10 +27,33 @@ fn message() -> Parcel {
     Parcel::new(Value::int(7))
 }
 
+struct NoProgram;
+
+impl Program for NoProgram {
+    fn frames(&self, _: Site) -> Vec<Frame> {
+        Vec::new()
+    }
+
+    fn spawned_function(&self, _: Site) -> Option<&str> {
+        None
+    }
+
+    fn trim_heap(&self) {}
+}
+
 /// Workers that are each in the middle of a task. The first one's is `main`.
-fn running<const N: usize>() -> [Worker; N] {
-    let shared =
-        Shared::new(Streams::default(), Input::default(), Box::new(|_| Vec::new()), Clock::start(false), None).unwrap();
+pub(super) fn running<const N: usize>() -> [Worker; N] {
+    let setup = Setup {
+        program: &NoProgram,
+        streams: Streams::default(),
+        input: Input::default(),
+        timeline: None,
+        is_simulated: false,
+        is_ordered: false,
+        is_stressed: false,
+        is_torn_down: false,
+    };
+    let shared = Shared::new(setup).unwrap();
     std::array::from_fn(|index| {
         let mut worker = Worker::new(Arc::clone(&shared), index as u8);
         worker.spawn(state(), Site(0));
@@ -47,7 +70,7 @@ fn on<T: 'static>(mut worker: Worker, act: impl FnOnce(&mut Worker) -> T + 'stat
 }
 
 /// Pauses if the operation said so, as an engine does.
-fn settle<T>(worker: &mut Worker, step: Fallible<Step<T>>) -> Option<Fallible<T>> {
+pub(super) fn settle<T>(worker: &mut Worker, step: Fallible<Step<T>>) -> Option<Fallible<T>> {
     match step {
         Ok(Step::Paused) => {
             worker.pause(state());
@@ -59,14 +82,14 @@ fn settle<T>(worker: &mut Worker, step: Fallible<Step<T>>) -> Option<Fallible<T>
 }
 
 /// Finishes the one task that must be queued, wherever that is.
-fn resume<T>(worker: &mut Worker, finish: fn(&mut Worker) -> Fallible<Step<T>>) -> Fallible<T> {
+pub(super) fn resume<T>(worker: &mut Worker, finish: fn(&mut Worker) -> Fallible<Step<T>>) -> Fallible<T> {
     assert_eq!(worker.shared.seats().map(|seat| seat.waiting()).sum::<u64>(), 1);
     worker.next_task();
     let step = finish(worker);
     settle(worker, step).expect("a claimed wait does not pause again")
 }
 
-fn select(
+pub(super) fn select(
     worker: &mut Worker,
     arms: Vec<(Operation<Task>, Handle<Mailbox>)>,
     ms: Option<i64>,

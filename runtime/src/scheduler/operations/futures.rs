@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Wake};
 
 use crate::failure::Fallible;
 use crate::io::{Outside, Sources};
-use crate::scheduler::idle::Address;
+use crate::scheduler::idle::{Address, Notice};
 use crate::scheduler::shared::Shared;
 use crate::scheduler::signals;
 use crate::scheduler::worker::{Step, Worker};
@@ -28,8 +28,7 @@ struct TaskWaker {
 impl Wake for TaskWaker {
     fn wake(self: Arc<Self>) {
         if let Some(shared) = self.shared.upgrade() {
-            shared.idle.post(self.address);
-            shared.alert();
+            shared.post(Notice::Wake(self.address));
         }
     }
 }
@@ -46,16 +45,23 @@ impl Worker {
         &self.shared.outside
     }
 
+    /// Ends at the next SIGINT or SIGTERM, which then does not end the program.
+    pub fn next_interrupt(&self) -> impl Future<Output = ()> + use<> {
+        let interrupt = self.shared.outside.next_interrupt();
+        signals::listen_for_interrupts();
+        interrupt
+    }
+
     /// The wait keeps the program alive, and a cancel drops the future.
     ///
-    /// It is polled and dropped on workers only, so it may hold script values. It must not pass them to other threads.
-    pub fn await_future(
+    /// # Safety
+    /// The future moves between workers with its task. So apart from script values, which only workers ever touch,
+    /// all that it holds while it waits could be sent to another thread.
+    pub unsafe fn await_future(
         &mut self,
-        future: impl Future<Output = Fallible<Value>> + Send + 'static,
+        future: impl Future<Output = Fallible<Value>> + 'static,
     ) -> Fallible<Step<Value>> {
-        let record = self.task().lock();
-        let address = Address { seat: record.seat, slot: record.slot };
-        drop(record);
+        let address = Address::of(self.task());
         let waker = Arc::new(TaskWaker { address, shared: Arc::downgrade(&self.shared) }).into();
         let pending = Box::new(PendingFuture { future: Box::pin(future), waker });
         self.futures_since_pause += 1;

@@ -1,12 +1,16 @@
 //! Sending and receiving.
 
+use std::sync::{Arc, Weak};
+
 use crate::failure::{Failure, Fallible};
+use crate::scheduler::idle::{Address, Notice};
+use crate::scheduler::shared::Shared;
 use crate::scheduler::worker::{Step, Worker};
 use crate::task::claim::{Awaits, Verdict};
 use crate::task::line::Key;
 use crate::task::mailbox::Waiter;
 use crate::task::record::Wait;
-use crate::task::{Mailbox, Parcel};
+use crate::task::{Mailbox, Parcel, Task};
 use crate::value::Handle;
 
 #[cold]
@@ -19,6 +23,18 @@ pub(super) fn closed_to_receivers() -> Failure {
     Failure::new("closed", "the mailbox is closed and empty")
 }
 
+/// Carries a message that was not sent out of the operation, to be freed where no other thread waits for that.
+#[cold]
+fn refusal(failure: Failure, message: Parcel) -> Box<(Failure, Parcel)> {
+    Box::new((failure, message))
+}
+
+#[cold]
+#[expect(clippy::boxed_local, reason = "the box keeps the result of a send in registers")]
+fn free_refused(refusal: Box<(Failure, Parcel)>) -> Failure {
+    refusal.0
+}
+
 #[inline(always)]
 fn require_message(step: Step<Option<Parcel>>) -> Fallible<Step<Parcel>> {
     match step {
@@ -27,37 +43,51 @@ fn require_message(step: Step<Option<Parcel>>) -> Fallible<Step<Parcel>> {
     }
 }
 
+/// It leaves a notice, since a drop has no worker at hand.
+struct CancelOnDrop {
+    address: Address,
+    id: i64,
+    shared: Weak<Shared>,
+}
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        if let Some(shared) = self.shared.upgrade() {
+            shared.post(Notice::Cancel(self.address, self.id));
+        }
+    }
+}
+
 impl Worker {
     #[inline(always)]
     pub fn put(&mut self, mailbox: &Handle<Mailbox>, message: Parcel) -> Fallible<Step<()>> {
         self.seat.messages.increment();
-        self.operate(
+        let sent = self.operate(
             #[inline(always)]
             move |worker, access| {
                 let mut contents = mailbox.lock_as(access);
                 let Err(message) = contents.put(message, &(&*worker, access)) else { return Ok(Step::Ready(())) };
                 if contents.is_closed() {
-                    return Err(closed_to_senders());
+                    return Err(refusal(closed_to_senders(), message));
+                } else if let Err(cancel) = worker.check_cancel() {
+                    return Err(refusal(cancel, message));
                 }
-                worker.check_cancel()?;
                 let key = contents.enlist_sender(Waiter { task: worker.task().clone_as(access), arm: 0 }, message);
                 drop(contents);
                 Ok(worker.wait_as(access, Awaits::Task, Wait::Put(key, mailbox.clone_as(access))))
             },
-        )
+        );
+        sent.map_err(free_refused)
     }
 
     #[inline]
     pub fn finish_put(&mut self) -> Fallible<Step<()>> {
         let Wait::Put(key, mailbox) = self.take_wait() else { unreachable!("a finish follows its own start") };
-        match self.running.verdict {
-            Some(Verdict::Served(_)) => Ok(Step::Ready(())),
-            Some(Verdict::Closed(_)) => Err(closed_to_senders()),
-            _ => {
-                mailbox.lock().withdraw_sender(key, self.task());
-                Err(self.unwind_wait())
-            }
+        if let Some(Verdict::Served(_)) = self.running.verdict {
+            return Ok(Step::Ready(()));
         }
+        mailbox.withdraw_sender(key, self.task());
+        Err(if self.wait_was_cancelled() { self.unwind_wait() } else { closed_to_senders() })
     }
 
     /// Gives `None` once the mailbox is closed and empty.
@@ -116,6 +146,12 @@ impl Worker {
     }
 
     pub fn close(&mut self, mailbox: &Mailbox) {
-        mailbox.lock().close(self);
+        mailbox.close(self);
+    }
+
+    /// Has the task cancelled as soon as the mailbox is closed, or nothing holds it.
+    pub fn cancel_with_mailbox(&mut self, task: &Task, mailbox: &Mailbox) {
+        let (address, shared) = (Address::of(task), Arc::downgrade(&self.shared));
+        mailbox.keep_while_open(Box::new(CancelOnDrop { address, id: task.id(), shared }));
     }
 }

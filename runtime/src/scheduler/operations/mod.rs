@@ -3,6 +3,7 @@
 mod futures;
 mod mailboxes;
 mod outcomes;
+mod output;
 mod select;
 mod stopping;
 mod switches;

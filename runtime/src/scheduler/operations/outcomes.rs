@@ -32,8 +32,11 @@ impl Worker {
         let (kind, result, failure) = match outcome {
             Ok(value) => (EndKind::Returned, Some(Parcel::new(value)), None),
             Err(failure) if failure.is_cancel() => (EndKind::Cancelled, None, None),
-            Err(failure) => (EndKind::Failed, None, Some(failure)),
+            Err(failure) => (EndKind::Failed, None, Some(failure.into_shared())),
         };
+        if shared.debtors.is_any() {
+            shared.debtors.forgive(task.id());
+        }
 
         let mut record = task.lock();
         let end = End { kind, order: solo::fetch_add(&shared.ended.0, 1, Relaxed) };
@@ -49,7 +52,7 @@ impl Worker {
             record.claim.begin_ending();
             drop(record);
             watchers.into_iter().for_each(|watcher| self.tell(watcher, &task, end));
-            gate.inspect(|gate| gate.lock().close(self));
+            gate.inspect(|gate| gate.close(self));
             record = task.lock();
         }
         record.claim.end();
@@ -142,6 +145,10 @@ impl Worker {
 
     /// Reports an error that left a `defer` while the running task was being cancelled.
     pub fn report_unseen(&mut self, failure: Failure) {
+        // Once the run is over, a cancel also leaves a `defer` that is under way.
+        if self.shared.finale().is_some() && failure.is_cancel() {
+            return;
+        }
         let origin = Origin { id: self.task_id(), spawned_at: self.task().lock().spawned_at };
         self.shared.reporter.report_during_cancel(origin, &failure);
     }

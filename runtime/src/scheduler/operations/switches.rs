@@ -127,7 +127,7 @@ impl Worker {
     /// around real I/O would be missed.
     fn pass_time(&mut self) -> Option<()> {
         let outlook = self.shared.outlook();
-        if !outlook.any_futures && outlook.deadline != NEVER {
+        if !outlook.expects_news && outlook.deadline != NEVER {
             self.jump_to(outlook.deadline);
             return Some(());
         }

@@ -17,6 +17,12 @@ impl Worker {
         self.running.stop = Some(Stop::Preempted);
     }
 
+    /// Leaves the time that the engine has just spent on its own work, such as compiling, out of the task's turn.
+    pub fn excuse_delay(&self) {
+        self.seat.excuses.increment();
+        self.seat.interrupt.clear();
+    }
+
     /// A yield or a preemption has no start: the task just pauses.
     #[inline]
     pub fn finish_yield(&mut self) -> Fallible<Step<()>> {

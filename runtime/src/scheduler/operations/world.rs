@@ -1,4 +1,4 @@
-//! Output, time, chance and exit.
+//! Time, chance and exit.
 
 use super::switches::STEP_NS;
 use crate::failure::Failure;
@@ -7,24 +7,6 @@ use crate::scheduler::shared::Finale;
 use crate::scheduler::worker::Worker;
 
 impl Worker {
-    /// Writes a line to standard output, in one piece.
-    pub fn print(&mut self, line: &[u8]) {
-        self.shared.check_output(self.shared.reporter.output.write(line, b"\n"));
-    }
-
-    pub fn write(&mut self, text: &[u8]) {
-        self.shared.check_output(self.shared.reporter.output.write(text, b""));
-    }
-
-    pub fn flush_output(&mut self) {
-        self.shared.check_output(self.shared.reporter.output.flush());
-    }
-
-    /// Writes a line to standard error, after all that has been written to standard output.
-    pub fn eprint(&mut self, line: &[u8]) {
-        self.shared.reporter.output.write_error(&[line, b"\n"].concat());
-    }
-
     /// Nanoseconds since the run began. A look moves a virtual clock, so that a plain loop can wait for it.
     pub fn now_ns(&self) -> i64 {
         self.shared.clock.spend(STEP_NS);
@@ -42,13 +24,14 @@ impl Worker {
 
     /// Ends the run at once. No `defer` may run, so this thread is left behind with the task's frames on its stack.
     ///
-    /// A simulation needs its thread for the next run. So there the task is given a cancel to unwind with, which
-    /// nobody sees: its output is dropped, and it never comes back from its next switch.
+    /// A simulation needs its thread for the next run, and a run that is torn down must free those frames. So there
+    /// the task is given a cancel to unwind with, which nobody sees: its output is dropped, and it never comes back
+    /// from its next switch.
     pub fn exit(&mut self, status: u8) -> Failure {
         self.seat.other_stops.increment();
         self.observe_stop(Stop::Exited, None);
         self.shared.end(Finale::Abandoned { status }, || {});
-        while !self.is_simulated() {
+        while !self.is_simulated() && !self.shared.is_torn_down {
             std::thread::park();
         }
         self.shared.reporter.settle();

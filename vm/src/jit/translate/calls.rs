@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, MemFlagsData, Value};
-use kl_compiler::bytecode::{Call, Callee, Native, Passing, Reg, Up};
+use kl_compiler::bytecode::{Call, Callee, Intrinsic, Native, Passing, Reg, Up};
 use kl_runtime::value::object::offset;
 
 use super::emitter::{Emitter, Entry, Memory, Unrolled, WORD, field, fresh_signature, is_wide, word_type};
@@ -14,7 +14,7 @@ use crate::image::Link;
 
 /// Such a call needs no code but its capture, and what follows it is reached only from a resume entry.
 pub(super) fn always_pauses(callee: Callee) -> bool {
-    matches!(callee, Callee::Yield | Callee::Preempt | Callee::Native(Native { name: "yield_now", .. }))
+    matches!(callee, Callee::Yield | Callee::Preempt | Callee::Native(Native { intrinsic: Some(Intrinsic::Yield), .. }))
 }
 
 impl Emitter<'_> {
@@ -34,7 +34,9 @@ impl Emitter<'_> {
                 self.store_words(&arguments, transfer, 0);
                 return self.jump(up.pausing_no_state);
             }
-            (Callee::Native(Native { name: "Generator.next", .. }), Link::Native(native), _) if !self.is_frugal => {
+            (Callee::Native(Native { intrinsic: Some(Intrinsic::NextOfGenerator), .. }), Link::Native(native), _)
+                if !self.is_frugal =>
+            {
                 Some(self.next_of_generator(call, native, arguments[0]))
             }
             (_, Link::Native(native), _) => Some(self.call_native(call, native, &arguments)),
@@ -195,8 +197,8 @@ impl Emitter<'_> {
     fn fresh_entry(&mut self, function: Value) -> Value {
         let linkage = self.target.linkage;
         let compile = |this: &mut Self| {
-            let compiler = this.int(linkage.compiler as i64);
-            this.ask(linkage.compile, &[compiler, function])
+            let (compiler, context) = (this.int(linkage.compiler as i64), this.context());
+            this.ask(linkage.compile, &[compiler, function, context])
         };
         let offset = self.builder.ins().imul_imm_s(function, i64::from(WORD));
         let address = self.builder.ins().iadd_imm_s(offset, linkage.fresh_entries as i64);

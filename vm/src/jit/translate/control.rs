@@ -335,7 +335,12 @@ impl Emitter<'_> {
                 let pinned = self.builder.ins().get_pinned_reg(I64);
                 let counted = self.builder.ins().iadd_imm_s(pinned, 1);
                 self.builder.ins().set_pinned_reg(counted);
-                let is_spent = self.builder.ins().band_imm_s(counted, SPENT);
+                // The address comes from the pinned register each time, so Cranelift cannot reuse an earlier load.
+                let context = self.builder.ins().band_imm_s(counted, -2 * SPENT);
+                let interrupt = self.load(Memory::Context, context, field!(interrupt));
+                let interrupt = self.load(Memory::Context, interrupt, 0);
+                let either = self.builder.ins().bor(counted, interrupt);
+                let is_spent = self.builder.ins().band_imm_s(either, SPENT);
                 self.fork(is_spent, *spent, *next);
             }
             // The call has dealt with it.

@@ -45,7 +45,7 @@ pub(crate) enum Entry {
 pub(crate) struct Linkage {
     /// The address of a table with each function's fresh entry, or null.
     pub(crate) fresh_entries: usize,
-    /// Takes `compiler` and a function, and gives its fresh entry.
+    /// Takes `compiler`, a function and the context, and gives its fresh entry.
     pub(crate) compile: *const (),
     pub(crate) compiler: usize,
 }

@@ -1,4 +1,4 @@
-//! Memory that comes straight from the system, for machine code and for stacks.
+//! Memory that comes straight from the system, for machine code.
 
 use std::io;
 use std::ptr::null_mut;
@@ -6,19 +6,19 @@ use std::ptr::null_mut;
 use libc::c_int;
 
 /// A private mapping, which is unmapped when it is dropped.
-pub(crate) struct Pages {
+pub(super) struct Pages {
     start: *mut u8,
     bytes: usize,
 }
 
-pub(crate) fn page_bytes() -> usize {
+pub(super) fn page_bytes() -> usize {
     // SAFETY: `sysconf` takes no pointer.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 impl Pages {
     /// Maps zeroed pages, enough for this many bytes.
-    pub(crate) fn new(bytes: usize, protection: c_int) -> io::Result<Pages> {
+    pub(super) fn new(bytes: usize, protection: c_int) -> io::Result<Pages> {
         let bytes = bytes.next_multiple_of(page_bytes());
         // SAFETY: without `MAP_FIXED`, the system chooses addresses that are not in use.
         let start =
@@ -30,16 +30,16 @@ impl Pages {
         }
     }
 
-    pub(crate) fn start(&self) -> *mut u8 {
+    pub(super) fn start(&self) -> *mut u8 {
         self.start
     }
 
-    pub(crate) fn bytes(&self) -> usize {
+    pub(super) fn bytes(&self) -> usize {
         self.bytes
     }
 
     /// Changes the protection of the pages that hold the first `bytes`.
-    pub(crate) fn protect(&mut self, bytes: usize, protection: c_int) -> io::Result<()> {
+    pub(super) fn protect(&mut self, bytes: usize, protection: c_int) -> io::Result<()> {
         // SAFETY: the range is within this mapping, and no reference points into that.
         let status = unsafe { libc::mprotect(self.start.cast(), bytes.min(self.bytes), protection) };
         if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
@@ -50,7 +50,8 @@ impl Pages {
     ///
     /// # Safety
     /// The caller owns the pages at `target`, and every byte of them that is in use has the same value here.
-    pub(crate) unsafe fn replace(self, target: *mut u8) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    pub(super) unsafe fn replace(self, target: *mut u8) -> io::Result<()> {
         let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
         // SAFETY: this mapping is given up, and whoever uses the target finds the same bytes there.
         if unsafe { libc::mremap(self.start.cast(), self.bytes, self.bytes, flags, target) } == libc::MAP_FAILED {
@@ -58,6 +59,15 @@ impl Pages {
         }
         std::mem::forget(self);
         Ok(())
+    }
+
+    /// Other systems cannot move pages, so the interpreter runs scripts there.
+    ///
+    /// # Safety
+    /// It does nothing.
+    #[cfg(not(target_os = "linux"))]
+    pub(super) unsafe fn replace(self, _: *mut u8) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Starts the threads that serve I/O: those of the pool, and the one that watches children.
+//! Starts the threads that run no script, such as those that make blocking calls or answer signals.
 //!
 //! A thread of the standard library maps a second stack for signals once it runs, and aborts the process if there is no
 //! room for that. These threads take all that they need before they start, so a shortage is an error for the caller.
@@ -7,10 +7,8 @@ use std::ffi::{CStr, c_void};
 use std::io;
 use std::mem::MaybeUninit;
 
-use super::fault;
-
 /// More leaves room for deeper calls into the system's libraries, and counts against limits on memory for each thread.
-const STACK_BYTES: usize = 512 << 10;
+pub(crate) const HELPER_STACK_BYTES: usize = 512 << 10;
 
 struct Start {
     name: &'static CStr,
@@ -18,14 +16,14 @@ struct Start {
 }
 
 /// Nobody joins the thread.
-pub(super) fn start(name: &'static CStr, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+pub(crate) fn start_helper_thread(name: &'static CStr, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let start = Box::into_raw(Box::new(Start { name, body: Box::new(body) }));
     let (mut attributes, mut thread) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: the attributes are used only after they have been initialised, and `run` gets the box that it expects.
     let error = unsafe {
         let mut error = libc::pthread_attr_init(attributes.as_mut_ptr());
         if error == 0 {
-            libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK_BYTES);
+            libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), HELPER_STACK_BYTES);
             libc::pthread_attr_setdetachstate(attributes.as_mut_ptr(), libc::PTHREAD_CREATE_DETACHED);
             error = libc::pthread_create(thread.as_mut_ptr(), attributes.as_ptr(), run, start.cast());
             libc::pthread_attr_destroy(attributes.as_mut_ptr());
@@ -37,11 +35,11 @@ pub(super) fn start(name: &'static CStr, body: impl FnOnce() + Send + 'static) -
     }
     // SAFETY: no thread has started, so the box is still ours.
     drop(unsafe { Box::from_raw(start) });
-    Err(fault::coded("other", "the system cannot start another thread"))
+    Err(io::Error::other("the system cannot start another thread"))
 }
 
 extern "C" fn run(start: *mut c_void) -> *mut c_void {
-    // SAFETY: `start` leaked this box for this thread alone.
+    // SAFETY: `start_helper_thread` leaked this box for this thread alone.
     let Start { name, body } = *unsafe { Box::from_raw(start.cast::<Start>()) };
     set_name(name);
     body();

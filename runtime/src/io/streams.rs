@@ -1,0 +1,81 @@
+//! The two streams that a run writes to.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::time::Duration;
+
+/// How soon a standard stream that was left in non-blocking mode is tried again: throughput against idle wake-ups.
+const RETRY: Duration = Duration::from_millis(1);
+
+pub trait Stream: Write + Send {
+    /// Whether a write of this many bytes is sure not to wait for a reader.
+    fn has_room_for(&self, bytes: usize) -> bool;
+}
+
+/// Where a run's output goes. The default is the process's own streams.
+pub struct Streams {
+    pub out: Box<dyn Stream>,
+    pub error: Box<dyn Stream>,
+}
+
+impl Default for Streams {
+    fn default() -> Streams {
+        Streams { out: Box::new(io::stdout()), error: Box::new(io::stderr()) }
+    }
+}
+
+impl Stream for io::Stdout {
+    fn has_room_for(&self, bytes: usize) -> bool {
+        has_room_for(self.as_fd(), bytes)
+    }
+}
+
+impl Stream for io::Stderr {
+    fn has_room_for(&self, bytes: usize) -> bool {
+        has_room_for(self.as_fd(), bytes)
+    }
+}
+
+/// A pipe that polls as writable has room for `PIPE_BUF` bytes, and promises no more.
+fn has_room_for(stream: BorrowedFd<'_>, bytes: usize) -> bool {
+    if bytes > libc::PIPE_BUF {
+        return !has_reader(stream);
+    }
+    let mut request = libc::pollfd { fd: stream.as_raw_fd(), events: libc::POLLOUT, revents: 0 };
+    // SAFETY: the call is given the address of one request, and a count of one.
+    unsafe { libc::poll(&mut request, 1, 0) == 1 }
+}
+
+fn has_reader(stream: BorrowedFd<'_>) -> bool {
+    // SAFETY: a `stat` is plain numbers, for which zeros are valid, and the call writes one.
+    let kind = unsafe {
+        let mut status: libc::stat = std::mem::zeroed();
+        libc::fstat(stream.as_raw_fd(), &mut status);
+        status.st_mode & libc::S_IFMT
+    };
+    match kind {
+        libc::S_IFREG => false,
+        libc::S_IFCHR => stream.is_terminal(),
+        _ => true,
+    }
+}
+
+pub(super) fn write_fully(stream: &mut dyn Write, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match patiently(|| stream.write(bytes))? {
+            0 => return Err(ErrorKind::WriteZero.into()),
+            written => bytes = &bytes[written..],
+        }
+    }
+    patiently(|| stream.flush())
+}
+
+pub(super) fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match attempt() {
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) if error.kind() == ErrorKind::WouldBlock => std::thread::sleep(RETRY),
+            result => return result,
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! The process's memory: how much there is, the stacks of its threads, and what happens when it runs out.
+
+mod exhaustion;
+mod helper_thread;
+mod room;
+mod stack;
+
+pub use exhaustion::exhausted;
+pub(crate) use exhaustion::{Blame, on_exhaustion};
+pub(crate) use helper_thread::{HELPER_STACK_BYTES, start_helper_thread};
+pub use room::mapping_limit;
+pub use stack::on_extra_stack;
+pub(crate) use stack::{StackSize, release_unused_stack, with_spare_stack};

@@ -1,0 +1,85 @@
+//! A message that is not delivered is freed outside its mailbox's lock. Loom fails a model that takes a lock twice.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::model;
+use super::waiting::{resume, running, select, settle};
+use crate::scheduler::worker::Worker;
+use crate::task::{Mailbox, Operation, Parcel};
+use crate::value::{Handle, Shape, ShapeKind};
+
+/// It looks into the mailbox when it is freed.
+struct Probe(Handle<Mailbox>, Handle<AtomicBool>);
+
+impl Drop for Probe {
+    fn drop(&mut self) {
+        self.1.store(self.0.message_count() == 0, Relaxed);
+    }
+}
+
+/// Gives `refuse` a rendezvous and a message, which it must not deliver.
+fn check(refuse: fn([&mut Worker; 2], &Handle<Mailbox>, Parcel)) {
+    static SHAPE: LazyLock<&Shape> = LazyLock::new(|| {
+        let shape = Shape::declare("Probe".into(), 1, [0].into());
+        // SAFETY: a handle is one counted word.
+        unsafe { shape.define(ShapeKind::Handle([].into())) };
+        shape
+    });
+    model(move || {
+        let (mailbox, is_freed) = (Mailbox::bounded(0), Handle::new(AtomicBool::new(false)));
+        let probe = Handle::new(Probe(mailbox.clone(), is_freed.clone())).into_word();
+        // SAFETY: the word is a handle, which is given up.
+        let message = unsafe { Parcel::take(&SHAPE, &probe) };
+        refuse(running().each_mut(), &mailbox, message);
+        assert!(is_freed.load(Relaxed));
+    });
+}
+
+fn wait_to_put(sender: &mut Worker, mailbox: &Handle<Mailbox>, message: Parcel) {
+    let step = sender.put(mailbox, message);
+    assert!(settle(sender, step).is_none());
+}
+
+#[test]
+fn when_the_mailbox_is_closed_or_the_sender_cancelled_already() {
+    check(|[sender, _], mailbox, message| {
+        sender.close(mailbox);
+        assert!(sender.put(mailbox, message).is_err());
+    });
+    check(|[sender, _], mailbox, message| {
+        sender.cancel(&sender.task().clone());
+        assert!(sender.put(mailbox, message).is_err());
+    });
+}
+
+#[test]
+fn when_a_close_wakes_the_sender() {
+    check(|[sender, closer], mailbox, message| {
+        wait_to_put(sender, mailbox, message);
+        closer.close(mailbox);
+        assert!(resume(sender, Worker::finish_put).is_err());
+    });
+}
+
+#[test]
+fn when_a_cancelled_sender_withdraws() {
+    check(|[sender, other], mailbox, message| {
+        let task = sender.task().clone();
+        wait_to_put(sender, mailbox, message);
+        other.cancel(&task);
+        assert!(resume(sender, Worker::finish_put).is_err());
+    });
+}
+
+#[test]
+fn when_a_receiver_passes_over_the_losing_arm_of_a_select() {
+    check(|[chooser, other], mailbox, message| {
+        let closing = Mailbox::unbounded();
+        let arms = vec![(Operation::Next, closing.clone()), (Operation::Put(Some(message)), mailbox.clone())];
+        assert!(select(chooser, arms, None).is_none());
+        other.close(&closing);
+        assert!(other.try_get(mailbox).is_none());
+        assert!(matches!(resume(chooser, Worker::finish_select), Ok(0)));
+    });
+}

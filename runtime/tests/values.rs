@@ -1,0 +1,80 @@
+//! What keeps safe Rust from corrupting a script's values. None of it depends on debug assertions.
+
+use kl_runtime::fiber::State;
+use kl_runtime::scheduler::Worker;
+use kl_runtime::task::{Mailbox, Parcel};
+use kl_runtime::value::{
+    Body, Class, Handle, List, MAX_BYTES, Map, Shape, ShapeKind, Text, Value, ValueRef, reserve_within_limit,
+};
+
+/// Tells whether a type has a trait. The inherent constant exists only if it has, and then hides the trait's.
+macro_rules! implements {
+    ($type:ty: $bound:path) => {{
+        struct Probe<T>(std::marker::PhantomData<T>);
+        #[allow(dead_code, reason = "only one of the two constants is used")]
+        trait Fallback {
+            const HOLDS: bool = false;
+        }
+        impl<T> Fallback for Probe<T> {}
+        #[allow(dead_code, reason = "only one of the two constants is used")]
+        impl<T: $bound> Probe<T> {
+            const HOLDS: bool = true;
+        }
+        <Probe<$type>>::HOLDS
+    }};
+}
+
+#[test]
+fn values_whose_counts_may_not_be_atomic_stay_on_their_thread() {
+    macro_rules! crossing {
+        ($($type:ty),*) => {
+            [$((implements!($type: Send) || implements!($type: Sync)).then_some(stringify!($type))),*]
+        };
+    }
+    let types =
+        crossing!(Text, List, Map, Value, ValueRef<'static>, Parcel, State, Handle<Mailbox>, Handle<u8>, Worker, u8);
+    assert_eq!(Vec::from_iter(types.into_iter().flatten()), ["u8"]);
+}
+
+fn container(kind: impl FnOnce(&'static Class) -> ShapeKind, body: Body) -> &'static Shape {
+    let shape = Shape::declare("container".into(), 1, [0].into());
+    // SAFETY: a list or a map is one counted word, and its class is made from the same parts as its kind.
+    unsafe { shape.define(kind(Box::leak(Box::new(Class { tag: 0, body })))) };
+    shape
+}
+
+fn list_of(item: &'static Shape) -> &'static Shape {
+    container(|class| ShapeKind::List { item, class }, Body::List { item })
+}
+
+fn map_of(key: &'static Shape, value: &'static Shape) -> Map {
+    Map::new(container(|class| ShapeKind::Map { key, value, class }, Body::Map { key, value }))
+}
+
+#[test]
+fn a_value_of_another_type_is_not_stored() {
+    // An int is as wide as a list, and would be followed as its address.
+    let lists = list_of(Shape::int());
+    let attempts: [fn(&'static Shape); 6] = [
+        |lists| _ = List::new(list_of(lists), 0).unwrap().push(Value::int(8)),
+        |_| _ = List::new(list_of(Shape::unit()), 1).unwrap().insert(0, Value::int(8)),
+        |lists| _ = List::filled(list_of(lists), 3, Value::int(8).borrow()),
+        |lists| {
+            _ = List::new(list_of(lists), 0).unwrap().extend(&List::filled(lists, 3, Value::int(8).borrow()).unwrap())
+        },
+        |lists| _ = map_of(lists, Shape::int()).insert(Value::int(8).borrow(), Value::int(8)),
+        |lists| _ = map_of(Shape::int(), lists).insert(Value::int(8).borrow(), Value::int(8)),
+    ];
+    for attempt in attempts {
+        let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| attempt(lists))).unwrap_err();
+        assert!(panic.downcast_ref::<String>().unwrap().contains("cannot be stored as"));
+    }
+}
+
+#[test]
+fn a_buffer_does_not_double_past_the_limit_of_a_value() {
+    // The pages of a zeroed buffer are not touched.
+    let mut buffer = vec![0u8; MAX_BYTES / 4 * 3];
+    reserve_within_limit(&mut buffer, 1);
+    assert!((MAX_BYTES..MAX_BYTES / 100 * 101).contains(&buffer.capacity()));
+}
