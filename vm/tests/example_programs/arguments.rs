@@ -1,16 +1,10 @@
 //! The larger examples, used with real arguments. `scripts.rs` runs their demonstrations.
 
-mod process;
-
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::process::Stdio;
 
-use process::{Folder, repository};
-
-fn example(name: &str) -> Folder {
-    Folder::with(name, std::fs::read(repository().join("examples").join(name)).unwrap())
-}
+use crate::example;
 
 #[test]
 fn a_log_is_summarised_the_same_however_it_was_saved() {
