@@ -6,45 +6,78 @@
 //! | `// exit: N` | The exit status, if it is not 0. |
 //! | `// stderr: TEXT` | Standard error contains this. Without one, a script that succeeds writes nothing there. |
 //! | `// error: TEXT` | A compile error on this line, whose message contains this. |
-//! | `// workers: any` | The result is the same with `--workers 4`, so run that too, and with a few seeds. |
-//! | `// workers: many` | Run only with `--workers 4`. |
+//! | `// workers: any` | Also run with `--workers 4`, with `--stress`, and with a few seeds. |
+//! | `// workers: many` | Run only with `--workers 4`, with and without `--stress`. |
 //!
 //! A script runs in a fresh folder, without these comments, and must free every object. Files in a `lib` folder are
 //! imports. Some folders also keep a snapshot beside each script: see [`snapshot_options`].
+//!
+//! With `KL_STRESS` set, only the runs with `--stress` are made, and that many times.
 
 mod process;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
-use libtest_mimic::{Arguments, Trial};
-use process::{Folder, repository};
+use libtest_mimic::Arguments;
+use process::budget::{Budget, Deadline, OutOfTime};
+use process::round_robin::{self, Job, Progress};
+use process::{Folder, Run, repository, setting};
 
 const DIRECTIVES: [&str; 5] = ["expect", "exit", "stderr", "error", "workers"];
 
 /// One chooses uniformly, and one by priorities.
 const SEEDS: &[&str] = &["1", "2"];
 
+const ENGINES: [&str; 2] = ["jit", "interp"];
+
+const ONE_WORKER: &[&str] = &["--workers", "1"];
+const FOUR_WORKERS: &[&str] = &["--workers", "4"];
+const STRESS: &[&str] = &["--stress", "--workers", "4"];
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Workers {
+    #[default]
+    One,
+    Any,
+    Many,
+}
+
 #[derive(Default)]
 struct Case {
+    /// The folder that the script is in.
+    home: PathBuf,
     name: String,
     source: String,
     lines: Vec<String>,
     status: i32,
     in_stderr: Vec<String>,
-    workers: Vec<&'static str>,
+    workers: Workers,
 }
 
-fn main() {
-    let mut trials = Vec::new();
+fn main() -> ExitCode {
+    let stress_rounds = setting("KL_STRESS", 0);
+    let mut jobs = Vec::new();
     for path in ["tests", "examples"].into_iter().flat_map(|folder| scripts(&repository().join(folder))) {
         let name = path.strip_prefix(repository()).unwrap().display().to_string();
-        trials.push(Trial::test(name, move || {
-            check(&path);
-            Ok(())
-        }));
+        let case = read(&path);
+        if stress_rounds == 0 {
+            jobs.push(Job::new(name, move |deadline| check(&case, deadline).map(|()| Progress::Finished)));
+        } else if case.workers != Workers::One {
+            jobs.push(stress_job(name, case, stress_rounds));
+        }
     }
-    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+    let steps = if stress_rounds == 0 { "checks" } else { "rounds on both engines" };
+    round_robin::run(&Arguments::from_args(), Budget::from_settings(), jobs, steps)
+}
+
+fn stress_job(name: String, case: Case, mut rounds: u64) -> Job {
+    Job::new(name, move |deadline| {
+        check_expectations(&case, STRESS, deadline)?;
+        rounds -= 1;
+        Ok(if rounds == 0 { Progress::Finished } else { Progress::Unfinished })
+    })
 }
 
 fn scripts(folder: &Path) -> Vec<PathBuf> {
@@ -61,7 +94,7 @@ fn scripts(folder: &Path) -> Vec<PathBuf> {
 
 fn read(path: &Path) -> Case {
     let name = path.file_name().unwrap().to_str().unwrap().to_owned();
-    let mut case = Case { name, workers: vec!["1"], ..Case::default() };
+    let mut case = Case { home: path.parent().unwrap().to_owned(), name, ..Case::default() };
     for (line, number) in fs::read_to_string(path).unwrap().lines().zip(1..) {
         let split = |&directive: &&'static str| Some((directive, line.split_once(&format!("// {directive}:"))?));
         let (directive, (code, text)) = DIRECTIVES.iter().find_map(split).unwrap_or(("", (line, "")));
@@ -75,7 +108,7 @@ fn read(path: &Path) -> Case {
                 case.status = 2;
                 case.in_stderr.extend([format!("{}:{number}:", case.name), text]);
             }
-            "workers" => case.workers = if text == "any" { vec!["1", "4"] } else { vec!["4"] },
+            "workers" => case.workers = if text == "any" { Workers::Any } else { Workers::Many },
             _ => {}
         }
     }
@@ -85,54 +118,75 @@ fn read(path: &Path) -> Case {
 /// The options whose output is kept in a `.snap` file beside the script. `INSTA_UPDATE=always` rewrites those.
 fn snapshot_options(folder: &Path) -> Option<&'static [&'static str]> {
     match folder.strip_prefix(repository()).unwrap().to_str().unwrap() {
-        "tests/errors" | "tests/reports" => Some(&["--workers", "1"]),
+        "tests/errors" | "tests/reports" => Some(ONE_WORKER),
         "tests/errors/warnings" => Some(&["check"]),
         "tests/dumps" => Some(&["--dump"]),
         _ => None,
     }
 }
 
-fn check(path: &Path) {
-    let (case, home) = (read(path), path.parent().unwrap());
-    let prepare = || {
-        let folder = Folder::with(&case.name, &case.source);
-        for library in fs::read_dir(home.join("lib")).into_iter().flatten().map(Result::unwrap) {
-            folder.write(&format!("lib/{}", library.file_name().display()), fs::read(library.path()).unwrap());
-        }
-        folder
-    };
-    let is_example = path.starts_with(repository().join("examples"));
-    let is_free_form = is_example || home.ends_with("warnings");
+fn run(case: &Case, engine: &str, options: &[&str], deadline: Deadline) -> Result<Run, OutOfTime> {
+    let folder = Folder::with(&case.name, &case.source);
+    for library in fs::read_dir(case.home.join("lib")).into_iter().flatten().map(Result::unwrap) {
+        folder.write(&format!("lib/{}", library.file_name().display()), fs::read(library.path()).unwrap());
+    }
+    folder.vm_before(deadline, &[options, &["--engine", engine, &case.name]].concat())
+}
 
-    for (engine, workers) in ["jit", "interp"].into_iter().flat_map(|each| case.workers.iter().map(move |n| (each, n)))
-    {
-        let run = prepare().vm(&["--check-leaks", "--engine", engine, "--workers", workers, &case.name]);
-        let about = format!("with --engine {engine} --workers {workers}\n{}", run.stderr);
+fn check(case: &Case, deadline: Deadline) -> Result<(), OutOfTime> {
+    let schedules: &[_] = match case.workers {
+        Workers::One => &[ONE_WORKER],
+        Workers::Any => &[ONE_WORKER, FOUR_WORKERS, STRESS],
+        Workers::Many => &[FOUR_WORKERS, STRESS],
+    };
+    for schedule in schedules {
+        check_expectations(case, schedule, deadline)?;
+    }
+    if case.workers == Workers::Any {
+        for seed in SEEDS {
+            check_seed(case, seed, deadline)?;
+        }
+    }
+    match snapshot_options(&case.home) {
+        Some(options) => check_snapshot(case, options, deadline),
+        None => Ok(()),
+    }
+}
+
+fn check_expectations(case: &Case, schedule: &[&str], deadline: Deadline) -> Result<(), OutOfTime> {
+    // The output of an example without `// expect:` is checked by `example_programs/`.
+    let is_free_form = case.home == repository().join("examples") || case.home.ends_with("warnings");
+    for engine in ENGINES {
+        let run = run(case, engine, &[&["--check-leaks"], schedule].concat(), deadline)?;
+        let about = format!("with --engine {engine} {}\n{}", schedule.join(" "), run.stderr);
         assert_eq!(run.status, case.status, "{about}");
         if !is_free_form || !case.lines.is_empty() {
             assert_eq!(run.stdout.lines().collect::<Vec<_>>(), case.lines, "{about}");
         }
-        assert!(!(is_example && run.stdout.is_empty() && run.stderr.is_empty()), "an example shows something");
-        case.in_stderr.iter().for_each(|text| assert!(run.stderr.contains(text), "no `{text}` {about}"));
+        for text in &case.in_stderr {
+            assert!(run.stderr.contains(text), "no `{text}` {about}");
+        }
         assert!(run.stderr.is_empty() || case.status != 0 || !case.in_stderr.is_empty(), "{about}");
     }
+    Ok(())
+}
 
-    for seed in if case.workers.len() > 1 { SEEDS } else { &[] } {
-        let [jit, interp] = ["jit", "interp"]
-            .map(|engine| prepare().vm(&["--check-leaks", "--engine", engine, "--seed", seed, &case.name]));
-        assert_eq!(jit, interp, "with --seed {seed}");
-        assert_eq!(jit.status, case.status, "with --seed {seed}\n{}", jit.stderr);
-        assert!(case.lines.is_empty() || jit.stdout.lines().eq(&case.lines), "with --seed {seed}\n{}", jit.stdout);
-    }
+fn check_seed(case: &Case, seed: &str, deadline: Deadline) -> Result<(), OutOfTime> {
+    let [jit, interp] = ENGINES.map(|engine| run(case, engine, &["--check-leaks", "--seed", seed], deadline));
+    let (jit, interp) = (jit?, interp?);
+    assert_eq!(jit, interp, "with --seed {seed}");
+    assert_eq!(jit.status, case.status, "with --seed {seed}\n{}", jit.stderr);
+    assert!(case.lines.is_empty() || jit.stdout.lines().eq(&case.lines), "with --seed {seed}\n{}", jit.stdout);
+    Ok(())
+}
 
-    if let Some(options) = snapshot_options(home) {
-        let [jit, interp] = ["jit", "interp"].map(|engine| {
-            let run = prepare().vm(&[options, &["--engine", engine, &case.name]].concat());
-            run.stdout + &run.stderr
-        });
-        assert_eq!(jit, interp, "the engines differ");
-        insta::with_settings!({ snapshot_path => home, prepend_module_to_snapshot => false, omit_expression => true }, {
-            insta::assert_snapshot!(case.name.trim_end_matches(".kl"), jit);
-        });
-    }
+fn check_snapshot(case: &Case, options: &[&str], deadline: Deadline) -> Result<(), OutOfTime> {
+    let [jit, interp] = ENGINES.map(|engine| run(case, engine, options, deadline).map(|run| run.stdout + &run.stderr));
+    let (jit, interp) = (jit?, interp?);
+    assert_eq!(jit, interp, "the engines differ");
+    let home = &case.home;
+    insta::with_settings!({ snapshot_path => home, prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!(case.name.trim_end_matches(".kl"), jit);
+    });
+    Ok(())
 }

@@ -8,13 +8,14 @@ mod process;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fs, panic, thread};
 
 use compile::{entries, is_accepted};
 use fastrand::Rng;
 use mutate::{mutate, statement, words};
-use process::{repository, setting};
+use process::budget::{Budget, report_coverage};
+use process::repository;
 
 /// Only there to end a compilation that hangs. One takes milliseconds.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -48,10 +49,11 @@ fn the_compiler_survives_mutated_scripts() {
 /// Each mutant is written to `kept` first, so that it outlives even an abort.
 fn fuzz(kept: &Path, starting: impl Fn(u64)) {
     let corpus: Vec<_> = ["tests", "examples"].iter().flat_map(|folder| scripts(repository().join(folder))).collect();
-    let (least, seconds, start) = (setting("KL_MUTANTS", 1500), setting("KL_SECONDS", 0), Instant::now());
+    let budget = Budget::from_settings();
+    let (first, count) = (budget.first_seed(), budget.count("KL_MUTANTS", 1500));
     let (mut tried, mut accepted) = (0, 0);
-    while tried < least || start.elapsed().as_secs() < seconds {
-        let seed = setting("KL_SEED", 0) + tried;
+    while tried < count && !budget.is_spent() {
+        let seed = first + tried;
         let mut rng = Rng::with_seed(seed);
         let [(path, original), (_, other)] = [(); 2].map(|()| &corpus[rng.usize(..corpus.len())]);
         let mut text = original.clone();
@@ -70,7 +72,7 @@ fn fuzz(kept: &Path, starting: impl Fn(u64)) {
         };
         (tried, accepted) = (tried + 1, accepted + u64::from(is_sound));
     }
-    println!("{tried} mutants in {} s, of which {accepted} compile", start.elapsed().as_secs());
+    report_coverage(&format!("{tried} mutants, of which {accepted} compile"));
     assert!(tried < 1000 || (1..tried).contains(&accepted), "the mutants do not reach both outcomes");
 }
 

@@ -1,14 +1,21 @@
 //! Runs `vm` as a user would, in a folder of its own.
 #![allow(dead_code, reason = "each test program uses its own part of this")]
 
+pub(crate) mod budget;
+pub(crate) mod round_robin;
+
 use std::fs::{self, File};
-use std::io::Seek;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
+
+use budget::{Deadline, OutOfTime};
 
 /// Only there to end a run that hangs.
 const PATIENCE: Duration = Duration::from_secs(300);
+/// The same for a run with a deadline. It is shorter, so that a hang fails the test before the deadline excuses it.
+const TIMED_PATIENCE: Duration = Duration::from_secs(40);
 
 /// The `vm` to test. `KL_VM` names another build of it, such as a release build.
 pub(crate) fn binary() -> PathBuf {
@@ -64,22 +71,49 @@ impl Folder {
     pub(crate) fn vm(&self, arguments: &[&str]) -> Run {
         finish(&mut self.command(arguments))
     }
+
+    pub(crate) fn vm_before(&self, deadline: Deadline, arguments: &[&str]) -> Result<Run, OutOfTime> {
+        finish_before(deadline, &mut self.command(arguments))
+    }
 }
 
 /// Runs a command to its end, which must not be by a signal.
 pub(crate) fn finish(command: &mut Command) -> Run {
+    finish_before(Deadline::NONE, command).unwrap()
+}
+
+fn finish_before(deadline: Deadline, command: &mut Command) -> Result<Run, OutOfTime> {
+    let Output { status, stdout, stderr } = output_before(deadline, command)?;
+    let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let status = status.code().unwrap_or_else(|| panic!("{command:?} ended with {status}\n{stderr}"));
+    Ok(Run { status, stdout, stderr })
+}
+
+/// Runs a command until it ends or the deadline passes. A command that hangs is killed, and its status says so.
+pub(crate) fn output_before(deadline: Deadline, command: &mut Command) -> Result<Output, OutOfTime> {
+    deadline.check()?;
     let outputs = [(); 2].map(|()| tempfile::tempfile().unwrap());
     let mut child =
         command.stdout(outputs[0].try_clone().unwrap()).stderr(outputs[1].try_clone().unwrap()).spawn().unwrap();
+    let patience = if deadline == Deadline::NONE { PATIENCE } else { TIMED_PATIENCE } * slowdown();
     let start = Instant::now();
-    while child.try_wait().unwrap().is_none() && start.elapsed() < PATIENCE * slowdown() {
+    let mut in_time = Ok(());
+    while in_time.is_ok() && child.try_wait().unwrap().is_none() && start.elapsed() < patience {
         std::thread::sleep(Duration::from_millis(2));
+        in_time = deadline.check();
     }
     _ = child.kill();
     let status = child.wait().unwrap();
-    let read = |mut file: File| file.rewind().and_then(|()| std::io::read_to_string(file)).unwrap();
-    let [stdout, stderr] = outputs.map(read);
-    Run { status: status.code().unwrap_or_else(|| panic!("{command:?} ended with {status}\n{stderr}")), stdout, stderr }
+    in_time?;
+    let [stdout, stderr] = outputs.map(read_from_start);
+    Ok(Output { status, stdout, stderr })
+}
+
+fn read_from_start(mut file: File) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    file.rewind().unwrap();
+    file.read_to_end(&mut bytes).unwrap();
+    bytes
 }
 
 /// Runs a script on both engines, which must agree and free every object.
