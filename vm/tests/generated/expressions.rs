@@ -102,7 +102,7 @@ impl Writer {
             (3, &|this| match this.scope.exit.clone() {
                 Exit::Forbidden => None,
                 Exit::Value(ty) => Some(format!("return {}", this.expression(&ty))),
-                Exit::Fixed(code) => Some(code.into()),
+                Exit::Fixed(code) => Some(code),
             }),
             (1, &|this| Some(format!("throw {}", this.expression(&STRING)))),
             (1, &|this| Some(format!("throw Error(kind: \"own\", message: {})", this.expression(&STRING)))),

@@ -179,7 +179,7 @@ impl Writer {
         let signature = self.signature(false);
         let ty = signature.abstracted(wanted);
         let yields = Yields { value: ty.arguments[0].clone(), reply: ty.arguments[1].clone(), is_collected };
-        let exit = Exit::Fixed(if is_collected { "return«¦ all»" } else { "return" });
+        let exit = Exit::Fixed(if is_collected { "return«¦ all»" } else { "return" }.into());
         let scope = Scope { yields: Some(yields.clone()), ..self.scope_of(&signature, exit) };
         let body = self.in_function(scope, |this| {
             let ((before, after), first) = (this.crowd(), line(&this.binding()));

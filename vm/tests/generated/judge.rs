@@ -5,28 +5,54 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use crate::marks::{Form, render};
-use crate::process::{binary, slowdown};
+use crate::process::budget::{Deadline, OutOfTime};
+use crate::process::{binary, output_before, slowdown};
 use crate::statements::ALARM;
 
-/// Only there to end a run that hangs, whether it is busy or not.
+/// Only there to end a run that spins.
 const CPU_SECONDS: u32 = 20;
-const WALL_SECONDS: u32 = 900;
+
+/// The lines of `--stats` that follow from the schedule alone.
+const SCHEDULE_COUNTS: [&str; 3] = ["tasks:", "pauses:", "preemptions:"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Way {
     pub(crate) form: Form,
     engine: &'static str,
-    workers: &'static str,
+    pub(crate) schedule: Schedule,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Schedule {
+    Workers(u32),
+    Stress,
+    Seed(u64),
+}
+
+impl Schedule {
+    fn options(self) -> String {
+        match self {
+            Schedule::Workers(count) => format!("--workers {count}"),
+            Schedule::Stress => "--stress --workers 4".into(),
+            // The counts show whether the engines took the same turns, which the output of a program cannot.
+            Schedule::Seed(seed) => format!("--seed {seed} --stats"),
+        }
+    }
 }
 
 /// The ways to run the script of this number. The first, in which nothing but generators is woven, is the reference.
 pub(crate) fn ways(number: u64) -> Vec<Way> {
     // The JIT takes most of the time, and woven programs have plain functions too.
     let plain_engine = if number % 8 == 1 { "jit" } else { "interp" };
+    let stressed_engine = if number.is_multiple_of(2) { "jit" } else { "interp" };
+    let woven = |engine, schedule| Way { form: Form::Woven, engine, schedule };
     vec![
-        Way { form: Form::Plain, engine: plain_engine, workers: "1" },
-        Way { form: Form::Woven, engine: "interp", workers: if number % 4 == 2 { "3" } else { "1" } },
-        Way { form: Form::Woven, engine: "jit", workers: if number % 4 == 3 { "3" } else { "1" } },
+        Way { form: Form::Plain, engine: plain_engine, schedule: Schedule::Workers(1) },
+        woven("interp", Schedule::Workers(if number % 4 == 2 { 3 } else { 1 })),
+        woven("jit", Schedule::Workers(if number % 4 == 3 { 3 } else { 1 })),
+        woven("interp", Schedule::Seed(number)),
+        woven("jit", Schedule::Seed(number)),
+        woven(stressed_engine, Schedule::Stress),
     ]
 }
 
@@ -37,50 +63,90 @@ pub(crate) struct Fault {
     pub(crate) details: String,
 }
 
-/// Gives the output on which all ways agree.
-pub(crate) fn judge(marked: &str, ways: &[Way]) -> Result<String, Fault> {
-    let mut reference: Option<String> = None;
-    for &way in ways {
-        let output = run(marked, way)?;
-        let expected = reference.get_or_insert_with(|| output.clone());
-        if output != *expected {
-            let same = output.lines().zip(expected.lines()).take_while(|(own, other)| own == other).count();
-            let [own, other] = [&output, expected].map(|text| text.lines().nth(same).unwrap_or("nothing"));
-            let details = format!("line {} is\n  {own}\nbut with {:?} it is\n  {other}", same + 1, ways[0]);
-            return Err(Fault { way, kind: "the output differs".into(), details });
-        }
-    }
-    Ok(reference.unwrap())
+pub(crate) enum Rejection {
+    Fault(Fault),
+    OutOfTime,
 }
 
-fn run(marked: &str, way: Way) -> Result<String, Fault> {
+impl From<Fault> for Rejection {
+    fn from(fault: Fault) -> Rejection {
+        Rejection::Fault(fault)
+    }
+}
+
+impl From<OutOfTime> for Rejection {
+    fn from(_: OutOfTime) -> Rejection {
+        Rejection::OutOfTime
+    }
+}
+
+struct Printed {
+    output: String,
+    /// The [`SCHEDULE_COUNTS`], if the run had a seed.
+    counts: String,
+}
+
+/// Gives the output on which all ways agree.
+pub(crate) fn judge(marked: &str, ways: &[Way], deadline: Deadline) -> Result<String, Rejection> {
+    let mut runs: Vec<(Way, Printed)> = Vec::new();
+    for &way in ways {
+        let own = run(marked, way, deadline)?;
+        if let Some((other_way, other)) = runs.first() {
+            compare("the output differs", (way, &own.output), (*other_way, &other.output))?;
+        }
+        if let Some((other_way, other)) = runs.iter().find(|(other, _)| other.schedule == way.schedule) {
+            compare("the schedule differs", (way, &own.counts), (*other_way, &other.counts))?;
+        }
+        runs.push((way, own));
+    }
+    Ok(runs.swap_remove(0).1.output)
+}
+
+fn compare(kind: &str, (way, text): (Way, &str), (other_way, expected): (Way, &str)) -> Result<(), Fault> {
+    if text == expected {
+        return Ok(());
+    }
+    let same = text.lines().zip(expected.lines()).take_while(|(own, other)| own == other).count();
+    let [own, other] = [text, expected].map(|text| text.lines().nth(same).unwrap_or("nothing"));
+    let details = format!("line {} is\n  {own}\nbut with {other_way:?} it is\n  {other}", same + 1);
+    Err(Fault { way, kind: kind.into(), details })
+}
+
+fn run(marked: &str, way: Way, deadline: Deadline) -> Result<Printed, Rejection> {
+    deadline.check()?;
     let script = tempfile::Builder::new().suffix(".kl").tempfile().unwrap();
     std::fs::write(&script, render(marked, way.form)).unwrap();
     let mut command = Command::new(binary());
-    command.args(["--check-leaks", "--engine", way.engine, "--workers", way.workers]).arg(script.path());
-    let slowdown = slowdown();
-    // SAFETY: `limit` makes only system calls, so it is safe between `fork` and `exec`.
-    let output = unsafe { command.pre_exec(move || limit(slowdown)) }.stdin(Stdio::null()).output().unwrap();
+    command.args(["--check-leaks", "--engine", way.engine]).args(way.schedule.options().split(' ')).arg(script.path());
+    let seconds = CPU_SECONDS * slowdown();
+    // SAFETY: `limit_cpu` makes only a system call, so it is safe between `fork` and `exec`.
+    unsafe { command.pre_exec(move || limit_cpu(seconds)) };
+    let output = output_before(deadline, command.stdin(Stdio::null()))?;
 
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-    if !output.status.success() || !stderr.is_empty() {
+    let has_counts = matches!(way.schedule, Schedule::Seed(_));
+    let (counts, complaints): (Vec<&str>, Vec<&str>) = stderr.lines().partition(|line| has_counts && is_count(line));
+    if !output.status.success() || !complaints.is_empty() {
         // Names and numbers change as a script shrinks.
-        let words = stderr.trim_start().lines().next().unwrap_or("").split('`').step_by(2);
+        let words = complaints.iter().find(|line| !line.is_empty()).unwrap_or(&"").split('`').step_by(2);
         let gist: String = words.flat_map(str::chars).filter(|each| !each.is_ascii_digit()).collect();
-        return Err(Fault { way, kind: format!("{}: {gist}", output.status), details: stderr });
+        return Err(Fault { way, kind: format!("{}: {gist}", output.status), details: stderr }.into());
     }
     if stdout.contains(ALARM) {
-        return Err(Fault { way, kind: ALARM.into(), details: String::new() });
+        return Err(Fault { way, kind: ALARM.into(), details: String::new() }.into());
     }
-    Ok(stdout)
+    let is_of_schedule = |line: &&str| SCHEDULE_COUNTS.iter().any(|name| line.starts_with(name));
+    Ok(Printed { output: stdout, counts: Vec::from_iter(counts.into_iter().filter(is_of_schedule)).join("\n") })
 }
 
-fn limit(slowdown: u32) -> io::Result<()> {
-    let seconds = (CPU_SECONDS * slowdown).into();
+/// Whether this is a line of `--stats`, such as `pauses: 12`.
+fn is_count(line: &str) -> bool {
+    line.split_once(": ").is_some_and(|(_, count)| count.parse::<u64>().is_ok())
+}
+
+fn limit_cpu(seconds: u32) -> io::Result<()> {
+    let limit = libc::rlimit { rlim_cur: seconds.into(), rlim_max: seconds.into() };
     // SAFETY: the one pointer is to a value that outlives the call.
-    unsafe {
-        libc::alarm(WALL_SECONDS * slowdown);
-        libc::setrlimit(libc::RLIMIT_CPU, &libc::rlimit { rlim_cur: seconds, rlim_max: seconds });
-    }
+    unsafe { libc::setrlimit(libc::RLIMIT_CPU, &limit) };
     Ok(())
 }

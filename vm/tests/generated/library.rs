@@ -89,6 +89,7 @@ const DETOUR_TABLE: &[&str] = &[
     "«(match ¦»`A`« { held => { yield_now(); held } })¦»", "«(match ¦»`A`« { held => { yield_now(); held } })¦»",
     "«(match yield_now() { _ => ¦»`A`« })¦»", "«(match yield_now() { _ => ¦»`A`« })¦»",
     "«(¦»`A`«, yield_now()).0¦»", "«(sleep(0), ¦»`A`«).1¦»", "«ready(¦»`A`«).get()¦»",
+    "«either(¦»`A`«)¦»",
 ];
 
 #[rustfmt::skip]

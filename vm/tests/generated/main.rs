@@ -1,6 +1,7 @@
-//! Generates well-typed programs from seeds. Each must print the same on both engines and with its pauses taken out,
-//! and free every object. One that does not is shrunk. `docs/verification.md` lists the settings.
+//! Generates well-typed programs from seeds. Each must print the same on both engines, in any schedule and with its
+//! pauses taken out, and free every object. One that does not is shrunk. `docs/verification.md` lists the settings.
 
+mod cancelling;
 mod declarations;
 mod expressions;
 mod functions;
@@ -14,6 +15,7 @@ mod places;
 #[path = "../process/mod.rs"]
 mod process;
 mod program;
+mod retries;
 mod shrink;
 mod statements;
 mod tasks;
@@ -21,10 +23,11 @@ mod types;
 mod writer;
 
 use std::path::Path;
+use std::sync::Mutex;
 
-use judge::{Fault, Way, judge, ways};
+use judge::{Fault, Rejection, Schedule, Way, judge, ways};
 use marks::{Form, render};
-use process::setting;
+use process::budget::{Budget, Deadline, on_every_core, report_coverage};
 use program::script;
 use shrink::shrink;
 use types::{Head, INT, Type};
@@ -32,31 +35,60 @@ use writer::Writer;
 
 const PROGRAMS_IN_A_SCRIPT: u64 = 10;
 
-#[test]
-fn every_way_to_run_a_program_agrees() {
-    let (first, count) = (setting("KL_SEED", 0), setting("KL_PROGRAMS", 100));
-    let mut lines = 0;
-    for start in (first..first + count).step_by(PROGRAMS_IN_A_SCRIPT as usize) {
-        let marked = script(start..(start + PROGRAMS_IN_A_SCRIPT).min(first + count));
-        let ways = ways(start / PROGRAMS_IN_A_SCRIPT);
-        match judge(&marked, &ways) {
-            Ok(output) => lines += output.lines().count() as u64,
-            Err(fault) => panic!("{}", report(marked, &ways, fault, start)),
-        }
-        let done = (start - first + PROGRAMS_IN_A_SCRIPT).min(count);
-        if done % 1000 == 0 {
-            println!("{done} programs agree on {lines} lines");
-        }
-    }
-    assert!(lines >= count, "the programs print too little to be compared");
+/// What the threads that judge scripts have done so far.
+#[derive(Default)]
+struct Tally {
+    started: u64,
+    agreed: u64,
+    lines: u64,
+    /// The first script that failed, with its first seed.
+    failure: Option<(u64, String, Fault)>,
 }
 
-/// Shrinks a script, and keeps both of its forms.
-fn report(marked: String, ways: &[Way], mut fault: Fault, seed: u64) -> String {
-    let mut ways = vec![ways[0], fault.way];
-    ways.dedup();
-    let small = shrink(marked, |candidate| match judge(candidate, &ways) {
-        Err(new) if (new.way, &new.kind) == (fault.way, &fault.kind) => {
+#[test]
+fn every_way_to_run_a_program_agrees() {
+    let budget = Budget::from_settings();
+    let (first, count) = (budget.first_seed(), budget.count("KL_PROGRAMS", 100));
+    let tally = Mutex::new(Tally::default());
+    let next_seeds = || {
+        let mut tally = tally.lock().unwrap();
+        let (start, size) = (first + tally.started, PROGRAMS_IN_A_SCRIPT.min(count - tally.started));
+        tally.started += size;
+        (size > 0 && tally.failure.is_none() && !budget.is_spent()).then_some(start..start + size)
+    };
+    on_every_core(|| {
+        while let Some(seeds) = next_seeds() {
+            let marked = script(seeds.clone());
+            let verdict = judge(&marked, &ways(seeds.start / PROGRAMS_IN_A_SCRIPT), budget.end());
+            let mut tally = tally.lock().unwrap();
+            match verdict {
+                Ok(output) => {
+                    tally.agreed += seeds.end - seeds.start;
+                    tally.lines += output.lines().count() as u64;
+                }
+                Err(Rejection::Fault(fault)) => _ = tally.failure.get_or_insert((seeds.start, marked, fault)),
+                Err(Rejection::OutOfTime) => {}
+            }
+        }
+    });
+
+    let Tally { agreed, lines, failure, .. } = tally.into_inner().unwrap();
+    report_coverage(&format!("{agreed} programs, which agree on {lines} lines"));
+    if let Some((seed, marked, fault)) = failure {
+        panic!("{}", report(marked, fault, seed, budget.end()));
+    }
+    assert!(lines >= agreed, "the programs print too little to be compared");
+}
+
+/// Shrinks a script until the deadline, and keeps both of its forms.
+fn report(marked: String, mut fault: Fault, seed: u64, deadline: Deadline) -> String {
+    let all = ways(seed / PROGRAMS_IN_A_SCRIPT);
+    let mut ways: Vec<Way> = vec![all[0]];
+    // The ways with one seed are compared with each other too.
+    let has_seed = matches!(fault.way.schedule, Schedule::Seed(_));
+    ways.extend(all[1..].iter().filter(|way| **way == fault.way || has_seed && way.schedule == fault.way.schedule));
+    let small = shrink(marked, |candidate| match judge(candidate, &ways, deadline) {
+        Err(Rejection::Fault(new)) if (new.way, &new.kind) == (fault.way, &fault.kind) => {
             fault = new;
             true
         }
@@ -74,9 +106,24 @@ fn report(marked: String, ways: &[Way], mut fault: Fault, seed: u64) -> String {
 fn only_the_woven_form_pauses() {
     let marked = script(0..100);
     let [woven, plain] = [Form::Woven, Form::Plain].map(|form| render(&marked, form));
-    for word in ["pausable", "yield_now", "spawn", "select", "Mutex"] {
+    for word in ["pausable", "yield_now", "spawn", "select", "Mutex", ".cancel()"] {
         assert!(woven.contains(word) && !plain.contains(word), "{word}");
     }
+}
+
+#[test]
+fn the_first_hundred_programs_cancel_in_every_way_and_retry() {
+    let marked = script(0..100);
+    let woven = render(&marked, Form::Woven);
+    let endings = cancelling::ENDINGS.map(|(function, _)| function);
+    for function in endings.iter().chain(&["cancel_at_once", "time_out", "either", "refuse"]) {
+        let is_call = |line: &str| line.contains(&format!("{function}(")) && !line.contains(&format!("fn {function}"));
+        assert!(woven.lines().any(is_call), "{function}");
+    }
+    // Much of a generated program is never reached, so the reference run has to show that these parts are.
+    let Ok(output) = judge(&marked, &ways(0)[..1], Deadline::NONE) else { panic!("the plain form fails") };
+    let cancels = output.lines().filter(|line| *line == "unwound").count();
+    assert!(cancels >= 10, "{cancels}");
 }
 
 /// Each field of a key may read the map again, with another key.

@@ -9,7 +9,8 @@ use crate::writer::Writer;
 pub(crate) fn script(seeds: Range<u64>) -> String {
     let call = |seed| line(&format!("try {{ program{seed}(); }} catch e {{ print(e); }}"));
     let (programs, calls): (String, String) = seeds.map(|seed| (program(seed), call(seed))).unzip();
-    let preamble = include_str!("preamble.kl").split_once('\n').unwrap().1;
+    let preambles = [include_str!("preamble.kl"), include_str!("cancelling.kl")];
+    let preamble = preambles.map(|text| text.split_once('\n').unwrap().1).concat();
     format!("{preamble}{programs}{PAUSABLE}fn main() {{\n{calls}}}\n")
 }
 
@@ -24,15 +25,30 @@ fn program(seed: u64) -> String {
     // The first variables are made of literals alone, so that a program seldom fails before it has any.
     let budget = std::mem::take(&mut writer.budget);
     let mut body: String = (0..writer.rng.usize(2..5)).map(|_| line(&writer.binding())).collect();
+    // Cancels and retries are rare among statements, so some programs start with one, on a budget of its own.
+    writer.budget = budget / 2;
+    let opening = match writer.rng.u32(..10) {
+        0..3 => writer.scoped(Writer::cancellation),
+        3 => writer.scoped(Writer::retry_loop),
+        _ => None,
+    };
+    if let Some(opening) = opening {
+        body += &guarded(&opening);
+    }
     writer.budget = budget;
     let (before, after) = writer.crowd();
     while writer.budget > 0 {
         body += &match writer.chance(60) {
-            true => format!("⟨│try {{\n{}}} catch e {{ print(e); }}\n⟩", writer.scoped(Writer::statement)),
+            true => guarded(&writer.scoped(Writer::statement)),
             false => writer.statement(),
         };
     }
     let prints = writer.print_variables(0);
     let entry = line(&format!("{PAUSABLE}fn program{seed}() {{\n{before}{body}{prints}{after}}}"));
     writer.items + &entry
+}
+
+/// A line that runs these statements, and goes on if they fail.
+fn guarded(statements: &str) -> String {
+    line(&format!("try {{\n{statements}}} catch e {{ print(e); }}"))
 }

@@ -65,6 +65,8 @@ impl Writer {
             (3 * nested, &|this| this.watched_copy()),
             (3 * nested, &|this| Some(this.driven_generator())),
             (5 * nested, &|this| this.task_statement()),
+            (4 * nested, &|this| this.cancellation()),
+            (nested, &|this| this.retry_loop()),
         ]))
     }
 
@@ -101,14 +103,18 @@ impl Writer {
         Some(format!("try {{ let right = {right}; assert_eq({}, right); }} catch e {{ print(e); }}", left.name))
     }
 
-    fn defer(&mut self) -> String {
+    pub(crate) fn defer(&mut self) -> String {
         // No `yield` may come while it is pending.
         self.scope.yields = None;
         self.scoped(|this| {
             (this.scope.exit, this.scope.can_break) = (Exit::Forbidden, false);
             let from = this.scope.variables.len().saturating_sub(this.rng.usize(..3));
             let prints = this.print_variables(from);
-            format!("defer {{\n{prints}{} }}", this.block(&UNIT, usize::from(prints.is_empty())..3))
+            let body = this.block(&UNIT, usize::from(prints.is_empty())..3);
+            match this.scope.is_cancelled {
+                true => format!("defer {{\n{prints}try {body} catch e {{ print(e); }} }}"),
+                false => format!("defer {{\n{prints}{body} }}"),
+            }
         })
     }
 

@@ -51,6 +51,8 @@ pub(crate) struct Scope {
     /// Whether there is a type `T`, and with it a variable `seed` of that type.
     pub(crate) is_generic: bool,
     pub(crate) exit: Exit,
+    /// Whether a cancel unwinds this function. An error that left one of its `defer`s would then only be reported.
+    pub(crate) is_cancelled: bool,
     pub(crate) yields: Option<Yields>,
     pub(crate) repeats: u32,
 }
@@ -61,7 +63,7 @@ pub(crate) enum Exit {
     #[default]
     Forbidden,
     Value(Type),
-    Fixed(&'static str),
+    Fixed(String),
 }
 
 #[derive(Clone)]
@@ -188,7 +190,7 @@ impl Writer {
         let kept = self.scope.variables.iter().filter(|variable| variable.ty.is_sendable());
         let variables = kept.map(|variable| Variable { can_change: false, ..variable.clone() }).collect();
         let exit = Exit::Value(result.clone());
-        Scope { variables, can_pause, can_break: false, exit, yields: None, ..self.scope }
+        Scope { variables, can_pause, can_break: false, exit, is_cancelled: false, yields: None, ..self.scope }
     }
 
     /// The fields of each variant of a struct or an enum, with its type argument filled in.
