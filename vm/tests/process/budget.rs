@@ -7,6 +7,8 @@ use super::setting;
 
 /// One step may take the time divided by this. More lets slow scripts finish, and less leaves more time for the others.
 const STEP_DIVISOR: u32 = 8;
+/// A short test lets a step take this long, or half of its time, since hardly any would finish otherwise.
+const SHORT_STEP: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Budget {
@@ -53,7 +55,9 @@ impl Budget {
 
     /// The deadline of a step that starts now.
     pub(crate) fn step_deadline(self) -> Deadline {
-        Deadline(self.time.map(|time| (self.start + time).min(Instant::now() + time / STEP_DIVISOR)))
+        let Some(time) = self.time else { return Deadline::NONE };
+        let step = (time / STEP_DIVISOR).max(SHORT_STEP.min(time / 2));
+        Deadline(Some((Instant::now() + step).min(self.start + time)))
     }
 
     /// How many cases to try at most. A timed test has no default for that.
