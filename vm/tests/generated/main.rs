@@ -112,7 +112,7 @@ fn only_the_woven_form_pauses() {
 }
 
 #[test]
-fn the_first_hundred_programs_cancel_in_every_way_and_retry() {
+fn the_first_hundred_programs_cancel_race_and_retry() {
     let marked = script(0..100);
     let woven = render(&marked, Form::Woven);
     let endings = cancelling::ENDINGS.map(|(function, _)| function);
