@@ -2,6 +2,7 @@
 //!
 //! Its aligned entry points take a slow path, and the next size up, for any size that is not a power of two. That
 //! would cost a task 16 of its bytes and a third of its instructions.
+#![cfg_attr(feature = "system-allocator", expect(dead_code, reason = "the system's allocator takes its place"))]
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::ffi::{c_int, c_long, c_void};
@@ -21,8 +22,12 @@ const WORD: usize = size_of::<usize>();
 const ARENA_RESERVE: mi_option_t = 23;
 const ARENA_MAX_OBJECT_SIZE: mi_option_t = 45;
 
-/// Under a limit on mappings, the heap grows by arenas of about this size, in place of 1 GiB.
-const SMALL_ARENA_KIB: c_long = 32 << 10;
+/// Under a limit on mappings, the heap grows by the smallest arenas that mimalloc makes, which are 64 MiB, not 1 GiB.
+const SMALL_ARENA_KIB: c_long = 64 << 10;
+
+/// Under a lower limit the heap has no arena, since one would leave too little for stacks and code. Each of its pages
+/// is then mapped by itself, which is slower.
+const LEAST_LIMIT_FOR_ARENAS: usize = 192 << 20;
 
 /// Under such a limit a larger block is mapped by itself, since an arena's room never serves a block larger than it.
 const LARGE_BLOCK_KIB: c_long = 4 << 10;
@@ -33,28 +38,39 @@ const BALLAST_BYTES: usize = 2 << 20;
 static BALLAST: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 
 #[cfg_attr(not(feature = "system-allocator"), global_allocator)]
-#[cfg_attr(feature = "system-allocator", expect(dead_code, reason = "the system's allocator takes its place"))]
 static ALLOCATOR: Mimalloc = Mimalloc;
 
 struct Mimalloc;
+
+/// The standard library allocates before `main`, and the first allocation makes an arena. So the loader calls this.
+#[cfg(not(feature = "system-allocator"))]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+#[used]
+static CONFIGURE: unsafe extern "C" fn() = configure;
 
 /// Fits the heap to the process's limits, and has a failed allocation end the process in good order.
 ///
 /// # Safety
 /// The process has one thread.
-pub(crate) unsafe fn configure() {
+unsafe extern "C" fn configure() {
     // SAFETY: no other thread can be reading the options or the handler, and the block is asked for by size alone.
     unsafe {
-        if memory::mapping_limit().is_some() {
-            mi_option_set(ARENA_RESERVE, SMALL_ARENA_KIB);
+        if let Some(limit) = memory::mapping_limit() {
+            mi_option_set(ARENA_RESERVE, if limit < LEAST_LIMIT_FOR_ARENAS { 0 } else { SMALL_ARENA_KIB });
             mi_option_set(ARENA_MAX_OBJECT_SIZE, LARGE_BLOCK_KIB);
             // The C library would map 64 MiB for each thread that calls its own `malloc`, as every thread does once.
             #[cfg(target_env = "gnu")]
             libc::mallopt(libc::M_ARENA_MAX, 1);
         }
         mi_register_error(Some(on_error), null_mut());
-        BALLAST.store(mi_malloc(BALLAST_BYTES), Relaxed);
     }
+}
+
+/// Sets aside the memory for reporting that there is no more.
+pub(crate) fn keep_ballast() {
+    // SAFETY: the block is asked for by size alone.
+    BALLAST.store(unsafe { mi_malloc(BALLAST_BYTES) }, Relaxed);
 }
 
 /// Mimalloc calls this where it would otherwise give null, so an allocation that succeeds pays nothing for it.

@@ -25,8 +25,7 @@ use std::path::Path;
 use cli::{Cli, Command};
 
 fn main() {
-    // SAFETY: no thread has been started yet.
-    unsafe { allocator::configure() };
+    allocator::keep_ballast();
     survive_file_size_limit();
     let cli = Cli::read();
     let status = match (&cli.command, cli.dump) {

@@ -1,5 +1,6 @@
 //! Little memory, running out of it, and giving it back.
 
+use crate::process::{Folder, finish};
 use crate::setup::{ENGINES, MIB, Setup, eventually};
 
 const TIGHT: [Setup; 2] = [Setup::AddressSpace(192 * MIB), Setup::Data(128 * MIB)];
@@ -15,6 +16,18 @@ fn a_script_runs_in_little_memory() {
             assert_eq!((run.status, &*run.stdout, &*run.stderr), (0, "hi\n", ""), "{setup:?} {options:?}");
         }
         assert_eq!(setup.run(&["test", "--explore", "2"], source).status, 0);
+    }
+}
+
+/// Nothing may take a large reservation just because it happens to fit.
+#[test]
+fn most_of_any_limit_is_left_for_the_script() {
+    let source = r#"import os; fn main() { print("x".repeat(os.env("BYTES").unwrap().parse_int().unwrap()).len()); }"#;
+    let folder = Folder::with("a.kl", source);
+    for limit in (48..=320).step_by(16).chain([1100]).map(|mib| mib * MIB) {
+        let bytes = (limit / 3).to_string();
+        let run = finish(Setup::Data(limit).command(&folder, &[]).env("BYTES", &bytes));
+        assert_eq!(run.stdout.trim(), bytes, "{run:?}");
     }
 }
 

@@ -16,6 +16,7 @@ use super::emitter::{
     is_wide, passed_types, signature, word_type,
 };
 use super::facts::Facts;
+use super::ticks::has_quick_laps;
 use crate::context::{Context, Fault, Outcome};
 use crate::image::{Image, Link};
 
@@ -54,6 +55,7 @@ pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Tar
         is_wide,
         unrolled: None,
         levels: if entry == Entry::Fresh && !is_wide { levels_to_unroll(id, function) } else { 0 },
+        has_quick_laps: has_quick_laps(id, function),
         over_flag: None,
         registers: vec![Default::default(); function.registers.len()],
         inflows: Vec::new(),
@@ -332,15 +334,7 @@ impl Emitter<'_> {
             Exit::Jump(target) => self.jump(*target),
             Exit::Branch { condition, then, otherwise } => self.fork(self.word(*condition), *then, *otherwise),
             Exit::Tick { next, spent } => {
-                let pinned = self.builder.ins().get_pinned_reg(I64);
-                let counted = self.builder.ins().iadd_imm_s(pinned, 1);
-                self.builder.ins().set_pinned_reg(counted);
-                // The address comes from the pinned register each time, so Cranelift cannot reuse an earlier load.
-                let context = self.builder.ins().band_imm_s(counted, -2 * SPENT);
-                let interrupt = self.load(Memory::Context, context, field!(interrupt));
-                let interrupt = self.load(Memory::Context, interrupt, 0);
-                let either = self.builder.ins().bor(counted, interrupt);
-                let is_spent = self.builder.ins().band_imm_s(either, SPENT);
+                let is_spent = self.tick();
                 self.fork(is_spent, *spent, *next);
             }
             // The call has dealt with it.

@@ -161,6 +161,8 @@ pub(super) struct Emitter<'a> {
     pub(super) unrolled: Option<Unrolled>,
     /// How many more levels of calls of the function itself to replace with copies.
     pub(super) levels: u32,
+    /// Whether its ticks need not test the worker's interrupt.
+    pub(super) has_quick_laps: bool,
     /// The address of the flag that `check_stop` tests, if the function has one. It is loaded once, at the entry.
     pub(super) over_flag: Option<Value>,
     pub(super) registers: Vec<Words>,

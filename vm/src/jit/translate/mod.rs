@@ -9,6 +9,7 @@ mod keeper;
 mod operators;
 mod places;
 mod symbol;
+mod ticks;
 mod values;
 
 pub(super) use control::{STACK_PER_HEAP_WORD, translate};
