@@ -11,11 +11,11 @@ use process::{Folder, finish};
 fn installed() -> Folder {
     let main = r#"import "./lib.kl" as lib; fn main() { print(lib.name()); } test "runs" { lib.name(); }"#;
     let folder = Folder::with("tool/main.kl", main);
-    folder.write("shared/lib.kl", r#"import "./inner.kl" as inner; pub fn name() -> string { inner.NAME }"#);
-    folder.write("shared/inner.kl", r#"pub const NAME = "real";"#);
+    folder.write("common/lib.kl", r#"import "./inner.kl" as inner; pub fn name() -> string { inner.NAME }"#);
+    folder.write("common/inner.kl", r#"pub const NAME = "real";"#);
     fs::create_dir(folder.path().join("bin")).unwrap();
     symlink("../tool/main.kl", folder.path().join("bin/tool.kl")).unwrap();
-    symlink("../shared/lib.kl", folder.path().join("tool/lib.kl")).unwrap();
+    symlink("../common/lib.kl", folder.path().join("tool/lib.kl")).unwrap();
     folder
 }
 

@@ -134,9 +134,9 @@ impl Output {
         self.health()
     }
 
-    /// Writes one piece, however long its reader takes. Tells whether there was one.
-    pub(crate) fn write_next(&self) -> Result<bool, Broken> {
-        let was_any = self.write_piece(&mut self.streams.lock(), u64::MAX, true);
+    /// Writes one piece that starts before a position, however long its reader takes. Tells whether there was one.
+    pub(crate) fn write_next(&self, end: u64) -> Result<bool, Broken> {
+        let was_any = self.write_piece(&mut self.streams.lock(), end, true);
         self.health().map(|()| was_any)
     }
 

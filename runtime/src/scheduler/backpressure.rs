@@ -43,8 +43,8 @@ struct Debt {
     bytes: u64,
 }
 
-#[derive(PartialEq, Eq)]
-pub(super) enum Verdict {
+/// What becomes of a task that has printed too far ahead.
+pub(super) enum Penalty {
     EndTurn,
     Block,
 }
@@ -55,7 +55,7 @@ impl Debtors {
     }
 
     /// Notes that a task has printed `bytes`, which is not zero, while the reader was far behind.
-    pub(super) fn charge(&self, id: i64, bytes: u64, queued: Queued) -> Verdict {
+    pub(super) fn charge(&self, id: i64, bytes: u64, queued: Queued) -> Penalty {
         let mut ledger = self.ledger.lock();
         let earlier = ledger.remove(id).map_or(0, |debt| debt.bytes);
         let orphaned = queued.backlog.saturating_sub(ledger.owed + earlier + bytes);
@@ -66,7 +66,7 @@ impl Debtors {
             ledger.owed += earlier + bytes;
         }
         self.any.store(!ledger.debts.is_empty(), Relaxed);
-        if must_block { Verdict::Block } else { Verdict::EndTurn }
+        if must_block { Penalty::Block } else { Penalty::EndTurn }
     }
 
     /// Keeps a debtor, and gives any other task back.

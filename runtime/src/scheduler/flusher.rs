@@ -25,9 +25,11 @@ fn start(run: Weak<Shared>) -> Option<mpsc::SyncSender<()>> {
     start_helper_thread(c"flusher", serve).ok().map(|()| sender)
 }
 
+/// It leaves what is added meanwhile for the next request, or it would chase a busy printer line by line.
 fn flush(shared: &Shared) {
+    let end = shared.reporter.output.queued();
     loop {
-        let written = shared.reporter.output.write_next();
+        let written = shared.reporter.output.write_next(end);
         if shared.debtors.is_any() {
             shared.post(Notice::OutputMoved);
         }

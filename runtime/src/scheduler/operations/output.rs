@@ -1,7 +1,7 @@
 //! Writing to standard output and standard error.
 
 use crate::io::{Destination, Queued};
-use crate::scheduler::backpressure::{LEAD_BYTES, Verdict};
+use crate::scheduler::backpressure::{LEAD_BYTES, Penalty};
 use crate::scheduler::flusher::flush_soon;
 use crate::scheduler::worker::Worker;
 
@@ -60,8 +60,8 @@ impl Worker {
             return;
         }
         match shared.debtors.charge(self.task_id(), bytes, queued) {
-            Verdict::Block => shared.check_output(output.write_up_to(caught_up)),
-            Verdict::EndTurn => self.seat.interrupt.raise(),
+            Penalty::Block => shared.check_output(output.write_up_to(caught_up)),
+            Penalty::EndTurn => self.seat.interrupt.raise(),
         }
         // Whichever worker gets the task next must first look at the debts.
         shared.alert();
