@@ -45,6 +45,7 @@ fn state(at: At) -> State {
             site: Site(0),
             capacity: 0,
             variables: [].into(),
+            function_offset: None,
         })
     });
     // SAFETY: the layouts have no variables.

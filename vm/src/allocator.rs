@@ -15,6 +15,11 @@ use libmimalloc_sys::{
     mi_register_error, mi_zalloc, mi_zalloc_aligned,
 };
 
+unsafe extern "C" {
+    /// The crate builds this function of `mimalloc.h`, but does not declare it.
+    fn mi_reserve_os_memory(bytes: usize, commit: bool, allow_large: bool) -> c_int;
+}
+
 /// Every block has at least this alignment.
 const WORD: usize = size_of::<usize>();
 
@@ -22,14 +27,16 @@ const WORD: usize = size_of::<usize>();
 const ARENA_RESERVE: mi_option_t = 23;
 const ARENA_MAX_OBJECT_SIZE: mi_option_t = 45;
 
-/// Under a limit on mappings, the heap grows by the smallest arenas that mimalloc makes, which are 64 MiB, not 1 GiB.
+// An arena is never unmapped, and its room serves nothing larger than itself. So under a limit on mappings the heap
+// has one arena, of a quarter of the limit, and maps each further page or block by itself.
+
+/// An arena's size is a multiple of this.
+const ARENA_UNIT: usize = 32 << 20;
+
+/// Under a higher limit, pages that are mapped one by one could pass the system's limit of some 65,000 mappings. There
+/// the heap grows by small arenas instead, and only large blocks are mapped by themselves.
+const MANY_PAGES_LIMIT: usize = 4 << 30;
 const SMALL_ARENA_KIB: c_long = 64 << 10;
-
-/// Under a lower limit the heap has no arena, since one would leave too little for stacks and code. Each of its pages
-/// is then mapped by itself, which is slower.
-const LEAST_LIMIT_FOR_ARENAS: usize = 192 << 20;
-
-/// Under such a limit a larger block is mapped by itself, since an arena's room never serves a block larger than it.
 const LARGE_BLOCK_KIB: c_long = 4 << 10;
 
 /// This much is kept, untouched, for reporting that memory has run out.
@@ -57,8 +64,12 @@ unsafe extern "C" fn configure() {
     // SAFETY: no other thread can be reading the options or the handler, and the block is asked for by size alone.
     unsafe {
         if let Some(limit) = memory::mapping_limit() {
-            mi_option_set(ARENA_RESERVE, if limit < LEAST_LIMIT_FOR_ARENAS { 0 } else { SMALL_ARENA_KIB });
-            mi_option_set(ARENA_MAX_OBJECT_SIZE, LARGE_BLOCK_KIB);
+            if limit > MANY_PAGES_LIMIT {
+                mi_option_set(ARENA_RESERVE, SMALL_ARENA_KIB);
+                mi_option_set(ARENA_MAX_OBJECT_SIZE, LARGE_BLOCK_KIB);
+            } else {
+                mi_option_set(ARENA_RESERVE, 0);
+            }
             // The C library would map 64 MiB for each thread that calls its own `malloc`, as every thread does once.
             #[cfg(target_env = "gnu")]
             libc::mallopt(libc::M_ARENA_MAX, 1);
@@ -67,10 +78,16 @@ unsafe extern "C" fn configure() {
     }
 }
 
-/// Sets aside the memory for reporting that there is no more.
-pub(crate) fn keep_ballast() {
-    // SAFETY: the block is asked for by size alone.
-    BALLAST.store(unsafe { mi_malloc(BALLAST_BYTES) }, Relaxed);
+/// Makes the one arena of a limited heap, and sets aside the memory for reporting that there is no more.
+pub(crate) fn reserve() {
+    let limit = memory::mapping_limit().filter(|&limit| limit <= MANY_PAGES_LIMIT).unwrap_or(0);
+    // SAFETY: the arena and the block are asked for by size alone. If there is no room for the arena, there is none.
+    unsafe {
+        if let units @ 1.. = limit / 4 / ARENA_UNIT {
+            mi_reserve_os_memory(units * ARENA_UNIT, true, false);
+        }
+        BALLAST.store(mi_malloc(BALLAST_BYTES), Relaxed);
+    }
 }
 
 /// Mimalloc calls this where it would otherwise give null, so an allocation that succeeds pays nothing for it.

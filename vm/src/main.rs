@@ -25,7 +25,7 @@ use std::path::Path;
 use cli::{Cli, Command};
 
 fn main() {
-    allocator::keep_ballast();
+    allocator::reserve();
     survive_file_size_limit();
     let cli = Cli::read();
     let status = match (&cli.command, cli.dump) {

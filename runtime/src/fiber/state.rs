@@ -8,7 +8,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 use crate::failure::Site;
-use crate::value::{Shape, ValueRef, Word};
+use crate::value::{Shape, ValueRef, Word, record};
 
 /// What the states of one call site hold. Freeing, traces and reports all read it.
 #[repr(C)]
@@ -23,7 +23,13 @@ pub struct Layout {
     /// The most words that any state of the function holds, so that a frame that pauses again can reuse its state.
     pub capacity: usize,
     pub variables: Box<[Variable]>,
+    /// The offset of the first variable that is a function, if one is.
+    pub function_offset: Option<usize>,
 }
+
+/// A digest of where a task goes on from. Tasks with the same one are likely to run the same code next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Place(pub(crate) u64);
 
 pub struct Variable {
     /// Its name in the source. A half-evaluated expression has none.
@@ -91,6 +97,16 @@ impl State {
     pub fn caller_mut(&mut self) -> &mut Option<State> {
         // SAFETY: we own the record.
         unsafe { &mut self.0.as_mut().caller }
+    }
+
+    /// The library waits and spawns on behalf of all its callers, so the caller and the function to be called count too.
+    #[inline]
+    pub(crate) fn place(&self) -> Place {
+        let Record { caller, layout } = self.record();
+        let caller = caller.as_ref().map_or(0, |caller| u64::from(caller.layout().number));
+        // SAFETY: the word at that offset is a function value, which is a record or a bare tag, or a placeholder.
+        let function = layout.function_offset.map_or(0, |offset| unsafe { record::tag(*self.words().add(offset)) });
+        Place(u64::from(layout.number) ^ (caller << 22) ^ (function << 44))
     }
 
     /// This state and those of its callers, innermost first.

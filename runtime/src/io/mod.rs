@@ -21,8 +21,9 @@ mod turns;
 
 pub(crate) use clock::Clock;
 pub use input::Input;
-pub(crate) use output::{Broken, Destination, Output, Queued};
+pub(crate) use output::{Broken, Output, Queued};
 pub use outside::Outside;
 pub(crate) use poller::Poller;
 pub use poller::{Direction, Polled, Sources};
+pub(crate) use streams::Destination;
 pub use streams::{Stream, Streams};

@@ -11,23 +11,20 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::streams::{Streams, write_fully};
+use super::streams::{Destination, Streams, write_fully};
 
 /// Larger pieces save system calls; this size fills a pipe in one.
 const PIECE_BYTES: usize = 64 << 10;
 
-/// A reader that takes longer over one piece has stalled. Longer keeps a slow reader's lines in order with those of
-/// a child, and delays the child's start.
+/// A write to a reader that has no room is split into parts of this size, so that its progress shows.
+const PART_BYTES: usize = 16 << 10;
+
+/// A reader that takes longer over one part has stalled. Longer gives a slow one more of the last output at a signal,
+/// and makes Ctrl-C seem to hang.
 const STALL: Duration = Duration::from_millis(250);
 
 /// With more than this unwritten, even a report waits for the reader, so that reports cannot fill the memory.
 const MAX_REPORT_BACKLOG: u64 = 64 << 20;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Destination {
-    Out,
-    Error,
-}
 
 /// Why standard output takes no more.
 #[derive(Clone, Copy)]
@@ -64,6 +61,7 @@ struct Queue {
     spare: Vec<u8>,
     queued: u64,
     written: u64,
+    /// When the part that is being written was begun.
     writing_since: Option<Instant>,
     broken: Option<Broken>,
     /// The run is over, though a thread that it left behind may still print.
@@ -157,11 +155,13 @@ impl Output {
         self.write_up_to(self.queued())
     }
 
-    /// As [`Output::seal`], for a thread that may hold one of the locks already. Tells whether it got them.
-    pub(crate) fn try_seal(&self, patience: Duration) -> bool {
-        let Some(mut queue) = self.queue.try_lock_for(patience) else { return false };
-        queue.sealed = true;
-        drop(queue);
+    /// The first half of [`Output::seal`], for a thread that may hold the queue's lock. Tells whether it got that.
+    pub(crate) fn try_refuse_more(&self, patience: Duration) -> bool {
+        self.queue.try_lock_for(patience).map(|mut queue| queue.sealed = true).is_some()
+    }
+
+    /// The second half, for a thread that may hold the streams' lock. Tells whether it got that.
+    pub(crate) fn try_write_all(&self, patience: Duration) -> bool {
         let Some(mut streams) = self.streams.try_lock_for(patience) else { return false };
         while self.write_piece(&mut streams, u64::MAX, true) {}
         true
@@ -176,25 +176,28 @@ impl Output {
         let mut queue = self.queue.lock();
         let is_wanted = queue.written < end;
         let is_ready = |(destination, bytes): &mut (Destination, Vec<u8>)| {
-            let stream = if *destination == Destination::Out { &streams.out } else { &streams.error };
-            is_wanted && (may_wait || stream.has_room_for(bytes.len()))
+            is_wanted && (may_wait || streams.of(*destination).has_room_for(bytes.len()))
         };
         let Some((destination, mut bytes)) = queue.pieces.pop_front_if(is_ready) else { return false };
         self.unflushed.store(!queue.pieces.is_empty(), Relaxed);
         queue.writing_since = Some(Instant::now());
-        let (broken, length) = (queue.broken, bytes.len());
+        let mut broken = queue.broken;
         drop(queue);
 
-        let broken = send(streams, destination, &bytes, broken);
+        let is_quick = !may_wait || bytes.len() <= PART_BYTES || streams.of(destination).has_room_for(bytes.len());
+        for part in bytes.chunks(if is_quick { bytes.len() } else { PART_BYTES }) {
+            broken = send(streams, destination, part, broken);
+            let mut queue = self.queue.lock();
+            queue.broken = broken;
+            queue.written += part.len() as u64;
+            queue.writing_since = Some(Instant::now());
+            self.progress.notify_all();
+        }
         bytes.clear();
         bytes.shrink_to(PIECE_BYTES);
-
         let mut queue = self.queue.lock();
-        queue.broken = broken;
-        queue.written += length as u64;
         queue.writing_since = None;
         queue.spare = bytes;
-        self.progress.notify_all();
         true
     }
 }

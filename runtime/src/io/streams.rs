@@ -18,6 +18,18 @@ pub struct Streams {
     pub error: Box<dyn Stream>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Destination {
+    Out,
+    Error,
+}
+
+impl Streams {
+    pub(super) fn of(&self, destination: Destination) -> &dyn Stream {
+        if destination == Destination::Out { &*self.out } else { &*self.error }
+    }
+}
+
 impl Default for Streams {
     fn default() -> Streams {
         Streams { out: Box::new(io::stdout()), error: Box::new(io::stderr()) }

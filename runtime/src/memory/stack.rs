@@ -42,9 +42,9 @@ impl StackSize {
         self.0
     }
 
-    /// How many such stacks leave half of what may be mapped to the heap.
+    /// How many such stacks leave two thirds of what may be mapped to the heap.
     pub(crate) fn most_threads(self) -> usize {
-        room::mapping_limit().map_or(usize::MAX, |limit| (limit / 2 / self.0).max(1))
+        room::mapping_limit().map_or(usize::MAX, |limit| (limit / 3 / self.0).max(1))
     }
 
     /// Fails if there is no room for one more worker.

@@ -4,17 +4,23 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::deferral::Lane;
+use super::seat::Seat;
 use super::worker::Worker;
 use crate::sync::Access;
 use crate::task::Task;
+use crate::task::record::Record;
 use crate::value::Handle;
+
+/// Such a task is never set aside, so that whoever cancelled it need not wait.
+fn is_about_to_unwind(record: &Record) -> bool {
+    record.claim.is_cancelled() && record.depths.shields == 0
+}
 
 impl Worker {
     /// Whether each task that leaves the queue must go through [`Worker::screen`].
     pub(super) fn must_screen(&self) -> bool {
         let deferred = &self.shared.deferred;
-        let is_crowded = !deferred.has_room(Lane::Unstarted, self.stuck_at.len());
-        is_crowded || deferred.is_any_waiting() || self.shared.debtors.is_any()
+        deferred.may_defer(Lane::Urgent, self.stuck_at.len()) || deferred.is_any() || self.shared.debtors.is_any()
     }
 
     /// Looks at where the other workers are stuck, and queues the tasks that need not be kept aside any longer.
@@ -22,43 +28,57 @@ impl Worker {
         let shared = &*self.shared;
         self.stuck_at.clear();
         self.stuck_at.extend(shared.seats().filter_map(|seat| seat.stuck_at()));
-
-        let mut returning = Vec::new();
         if shared.debtors.is_any() {
-            returning = shared.debtors.release(shared.reporter.output.written());
+            self.seat.extend(shared.debtors.release(shared.reporter.output.written()));
         }
-        if shared.deferred.is_any_waiting() && shared.has_cancelled_queued_task.swap(false, Relaxed) {
-            returning.extend(shared.deferred.take_all());
-        }
-        for task in returning {
-            self.seat.push(task, Access::Shared);
+        if shared.deferred.is_any() && shared.has_cancelled_queued_task.swap(false, Relaxed) {
+            self.seat.extend(shared.deferred.take_if(|task| is_about_to_unwind(&task.lock())));
+            // Other workers have seen no deferred task meanwhile.
+            shared.alert();
         }
     }
 
     /// Queues one deferred task, if there is room for it.
     pub(super) fn admit_deferred(&self) {
-        if let Some(task) = self.shared.deferred.admit(self.stuck_at.len()) {
+        if self.shared.deferred.is_any()
+            && let Some(task) = self.shared.deferred.admit(&self.stuck_at, self.shared.clock.now())
+        {
             self.seat.push(task, Access::Shared);
         }
     }
 
+    /// Moves the older half of another worker's queue to this one's, or aside. Tells whether that was anything.
+    pub(super) fn steal_from(&self, victim: &Seat) -> bool {
+        let mut stolen = victim.take_older_half();
+        if stolen.is_empty() {
+            return false;
+        }
+        self.seat.steals.increment();
+        if victim.stuck_at().is_some() && self.shared.deferred.may_defer(Lane::Batch, self.stuck_at.len()) {
+            stolen = stolen.into_iter().filter_map(|task| self.defer_if_crowded(task, Lane::Batch)).collect();
+        }
+        self.seat.extend(stolen);
+        true
+    }
+
     /// Gives the task back if it may run now, and otherwise sets it aside.
     pub(super) fn screen(&self, mut task: Handle<Task>) -> Option<Handle<Task>> {
-        let record = task.lock();
-        let is_about_to_unwind = record.claim.is_cancelled() && record.depths.shields == 0;
-        let layout = record.state.as_ref().expect("a queued task has a state").layout();
-        drop(record);
-        if is_about_to_unwind {
-            return Some(task);
-        }
-        if self.shared.debtors.is_any() {
+        if self.shared.debtors.is_any() && !is_about_to_unwind(&task.lock()) {
             task = self.shared.debtors.hold(task)?;
         }
-        let lane = if layout.pc == 0 { Lane::Unstarted } else { Lane::Resuming };
-        if self.shared.deferred.has_room(lane, self.stuck_at.len()) || !self.stuck_at.contains(&layout.number) {
+        self.defer_if_crowded(task, Lane::Urgent)
+    }
+
+    fn defer_if_crowded(&self, task: Handle<Task>, lane_if_new: Lane) -> Option<Handle<Task>> {
+        let (deferred, record) = (&self.shared.deferred, task.lock());
+        let state = record.state.as_ref().expect("a queued task has a state");
+        let (place, lane) = (state.place(), if state.layout().pc == 0 { lane_if_new } else { Lane::Urgent });
+        let may_run = is_about_to_unwind(&record) || deferred.has_room(place, lane, &self.stuck_at, 0);
+        drop(record);
+        if may_run {
             return Some(task);
         }
-        self.shared.deferred.push(lane, task);
+        deferred.push(place, lane, task, self.shared.clock.now());
         None
     }
 
@@ -70,7 +90,7 @@ impl Worker {
         {
             self.seat.push(held, Access::Shared);
         }
-        if shared.deferred.is_any_waiting() && !shared.has_cancelled_queued_task.swap(true, Relaxed) {
+        if shared.deferred.is_any() && !shared.has_cancelled_queued_task.swap(true, Relaxed) {
             shared.alert();
         }
     }

@@ -1,97 +1,128 @@
 //! Tasks that wait for room, because they look like long computations.
 //!
 //! A worker that stays in plain code is *stuck*, and another thread takes its place. If that one took the next of a
-//! crowd of long computations, there would soon be a thread for each. So once enough workers are stuck, a task is
-//! *deferred* if it would go on from the same place in the program as a stuck one did. All other tasks still run.
+//! crowd of long computations, there would soon be a thread for each. So a task is *deferred* while enough workers are
+//! stuck in turns that went on from the same [`Place`] as it would. All other tasks still run.
 //!
-//! The *allowance* is how many stuck workers are enough. The monitor raises it, ever more slowly, while no deferred
-//! task gets its turn, so tasks that spin for ever cannot hold the deferred ones up for good.
+//! The *allowance* is how many are enough. The monitor raises it, ever more slowly, while some deferred tasks get no
+//! turn, so tasks that spin for ever cannot hold their like up for good.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+use crate::fiber::Place;
 use crate::sync::Lock;
 use crate::task::Task;
 use crate::value::Handle;
 
-/// So many more workers may be stuck before a task that has started is deferred. More keeps a server responsive
-/// beside more slow requests, and costs a thread for each.
-const EXTRA_FOR_RESUMING: usize = 8;
+/// What is added to the allowance for [`Lane::Urgent`]. More keeps a server responsive beside more slow requests, and
+/// costs a thread for each.
+const EXTRA_FOR_URGENT: usize = 8;
 
-#[derive(Clone, Copy)]
+/// One in so many urgent tasks is the oldest and not the newest, so that none starves under a steady overload.
+const OLDEST_EVERY: u64 = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Lane {
-    Resuming,
-    Unstarted,
+    /// New tasks that were queued behind a stuck one, as a crowd that is spawned together is. The oldest goes first.
+    Batch,
+    /// Any other, such as one that a request has woken. The newest goes first, since those before it are likely to be
+    /// the slow ones.
+    Urgent,
 }
 
-impl Lane {
-    /// In order of priority.
-    pub(super) const ALL: [Lane; 2] = [Lane::Resuming, Lane::Unstarted];
-}
-
+/// Nothing is deferred before a run has two workers, so any thread may take the lock once `is_any` is set.
 #[derive(Default)]
 pub(super) struct Deferred {
-    lanes: [Waiting; 2],
+    allowance: AtomicUsize,
+    /// With this many workers stuck anywhere, no like task runs, so that threads are left for the others.
+    ceiling: AtomicUsize,
+    /// None is empty, and the one that was served last is at the back.
+    queues: Lock<VecDeque<Queue>>,
+    is_any: AtomicBool,
 }
 
-/// The two counts change only under the lock, and the monitor reads them without it.
-#[derive(Default)]
-struct Waiting {
-    tasks: Lock<VecDeque<Handle<Task>>>,
-    len: AtomicUsize,
-    admitted: AtomicU64,
-    allowance: AtomicUsize,
+struct Queue {
+    place: Place,
+    lane: Lane,
+    tasks: VecDeque<Handle<Task>>,
+    admitted: u64,
+    /// When a task last left it, or else when it was made.
+    moved_at: u64,
 }
 
 impl Deferred {
-    pub(super) fn set_allowance(&self, allowance: usize, ceiling: usize) {
-        self.lanes[Lane::Unstarted as usize].allowance.store(allowance, Relaxed);
-        self.lanes[Lane::Resuming as usize].allowance.store(ceiling.min(allowance + EXTRA_FOR_RESUMING), Relaxed);
+    pub(super) fn set_limits(&self, allowance: usize, ceiling: usize) {
+        self.allowance.store(allowance, Relaxed);
+        self.ceiling.store(ceiling, Relaxed);
     }
 
-    /// Whether a task of this lane may run while so many workers are stuck.
-    pub(super) fn has_room(&self, lane: Lane, stuck: usize) -> bool {
-        stuck == 0 || stuck < self.lanes[lane as usize].allowance.load(Relaxed)
+    pub(super) fn is_any(&self) -> bool {
+        self.is_any.load(Relaxed)
     }
 
-    pub(super) fn is_waiting(&self, lane: Lane) -> bool {
-        self.lanes[lane as usize].len.load(Relaxed) > 0
+    fn allowance(&self, lane: Lane) -> usize {
+        self.allowance.load(Relaxed) + if lane == Lane::Urgent { EXTRA_FOR_URGENT } else { 0 }
     }
 
-    pub(super) fn is_any_waiting(&self) -> bool {
-        Lane::ALL.into_iter().any(|lane| self.is_waiting(lane))
+    /// Whether some task of this lane would be deferred while so many workers are stuck.
+    pub(super) fn may_defer(&self, lane: Lane, stuck: usize) -> bool {
+        stuck > 0 && stuck >= self.allowance(lane).min(self.ceiling.load(Relaxed))
     }
 
-    /// How many tasks have left this lane to run.
-    pub(super) fn admitted(&self, lane: Lane) -> u64 {
-        self.lanes[lane as usize].admitted.load(Relaxed)
+    /// Whether a task may go on from a place, if besides the stuck workers `others` may be about to get stuck there.
+    pub(super) fn has_room(&self, place: Place, lane: Lane, stuck_at: &[Place], others: usize) -> bool {
+        let alike = stuck_at.iter().filter(|&&other| other == place).count();
+        alike == 0 || (alike + others < self.allowance(lane) && stuck_at.len() < self.ceiling.load(Relaxed))
     }
 
-    pub(super) fn push(&self, lane: Lane, task: Handle<Task>) {
-        let waiting = &self.lanes[lane as usize];
-        let mut tasks = waiting.tasks.lock();
-        tasks.push_back(task);
-        waiting.len.store(tasks.len(), Relaxed);
+    pub(super) fn has_room_for_any(&self, stuck_at: &[Place], others: usize) -> bool {
+        self.is_any() && self.queues.lock().iter().any(|queue| self.has_room(queue.place, queue.lane, stuck_at, others))
     }
 
-    /// The first task for which there is room while so many workers are stuck.
-    pub(super) fn admit(&self, stuck: usize) -> Option<Handle<Task>> {
-        let lane = Lane::ALL.into_iter().find(|&lane| self.is_waiting(lane) && self.has_room(lane, stuck))?;
-        let waiting = &self.lanes[lane as usize];
-        let mut tasks = waiting.tasks.lock();
-        let task = tasks.pop_front()?;
-        waiting.len.store(tasks.len(), Relaxed);
-        waiting.admitted.fetch_add(1, Relaxed);
-        Some(task)
+    /// Since when the queue that has stood still for longest has done so.
+    pub(super) fn still_since(&self) -> Option<u64> {
+        if self.is_any() { self.queues.lock().iter().map(|queue| queue.moved_at).min() } else { None }
     }
 
-    pub(super) fn take_all(&self) -> Vec<Handle<Task>> {
-        let mut all = Vec::new();
-        for waiting in &self.lanes {
-            let mut tasks = waiting.tasks.lock();
-            waiting.len.store(0, Relaxed);
-            all.extend(std::mem::take(&mut *tasks));
+    pub(super) fn push(&self, place: Place, lane: Lane, task: Handle<Task>, now: u64) {
+        let mut queues = self.queues.lock();
+        match queues.iter_mut().find(|queue| queue.place == place && queue.lane == lane) {
+            Some(queue) => queue.tasks.push_back(task),
+            None => queues.push_back(Queue { place, lane, tasks: [task].into(), admitted: 0, moved_at: now }),
         }
-        all
+        self.is_any.store(true, Relaxed);
+    }
+
+    /// Takes one task for which there is room.
+    pub(super) fn admit(&self, stuck_at: &[Place], now: u64) -> Option<Handle<Task>> {
+        let mut queues = self.queues.lock();
+        let position = queues.iter().position(|queue| self.has_room(queue.place, queue.lane, stuck_at, 0))?;
+        let mut queue = queues.remove(position)?;
+        queue.admitted += 1;
+        queue.moved_at = now;
+        let takes_oldest = queue.lane == Lane::Batch || queue.admitted.is_multiple_of(OLDEST_EVERY);
+        let task = if takes_oldest { queue.tasks.pop_front() } else { queue.tasks.pop_back() };
+        if !queue.tasks.is_empty() {
+            queues.push_back(queue);
+        }
+        self.is_any.store(!queues.is_empty(), Relaxed);
+        task
+    }
+
+    /// Takes the tasks that are wanted, wherever they wait. They are looked at outside the lock.
+    pub(super) fn take_if(&self, is_wanted: impl Fn(&Task) -> bool) -> Vec<Handle<Task>> {
+        let (sifted, mut taken) = (std::mem::take(&mut *self.queues.lock()), Vec::new());
+        for mut queue in sifted {
+            let (wanted, kept): (Vec<_>, Vec<_>) = queue.tasks.into_iter().partition(|task| is_wanted(task));
+            taken.extend(wanted);
+            queue.tasks = kept.into();
+            if !queue.tasks.is_empty() {
+                self.queues.lock().push_back(queue);
+            }
+        }
+        let queues = self.queues.lock();
+        self.is_any.store(!queues.is_empty(), Relaxed);
+        taken
     }
 }

@@ -11,7 +11,7 @@ use crate::memory::{self, Blame};
 use crate::report::Origin;
 use crate::task::Task;
 
-/// How long the report of a lack of memory waits for the output's locks, which its own thread may hold.
+/// How long a dying process waits for a lock that a thread which is out of memory may hold for good.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Shows the output of a run whose streams keep it back. It is called after the answer to a signal has been written.
@@ -32,8 +32,9 @@ pub(super) fn run() -> (Option<Arc<Shared>>, Option<Reveal>) {
     (run.upgrade(), reveal.clone())
 }
 
-pub(super) fn begin_dying() -> MutexGuard<'static, ()> {
-    DYING.lock()
+/// It gives `None` if the process is dying of a lack of memory already, and has not got its last output out.
+pub(super) fn begin_dying() -> Option<MutexGuard<'static, ()>> {
+    DYING.try_lock_for(PATIENCE)
 }
 
 /// A dying process kills its children. A script that ends because of that must not get its own status in first.
@@ -46,12 +47,17 @@ fn report_exhaustion(blame: Option<Blame>) -> bool {
     let (Some(shared), reveal) = run() else { return false };
     std::mem::forget(DYING.try_lock());
     let message = blame.map(|blame| format!("error: out of memory in {}\n", describe(&shared, blame)));
-    if shared.reporter.output.try_seal(PATIENCE)
+    let output = &shared.reporter.output;
+    let is_sealed = output.try_refuse_more(PATIENCE);
+    shared.outside.children.kill_all();
+    // Only streams that keep the output back allocate. The process's own wait for their reader, as at any other end.
+    let patience = if reveal.is_some() { PATIENCE } else { Duration::MAX };
+    if is_sealed
+        && output.try_write_all(patience)
         && let Some(reveal) = reveal
     {
         reveal();
     }
-    shared.outside.children.kill_all();
     if let Some(timeline) = &shared.timeline {
         timeline.try_close(shared.clock.now(), PATIENCE);
     }

@@ -7,10 +7,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::deferral::{Deferred, Lane};
+use super::deferral::Deferred;
 use super::ending;
 use super::seat::Seat;
 use super::shared::Shared;
+use crate::fiber::Place;
 use crate::task::claim::Phase;
 
 /// Also how late a busy worker may serve timers and I/O, and how long output may wait. Shorter costs more wake-ups.
@@ -68,7 +69,7 @@ struct Sample {
 /// What one look at all the workers has shown.
 #[derive(Default)]
 struct Survey {
-    stuck: usize,
+    stuck_at: Vec<Place>,
     /// The workers that are neither stuck nor resting.
     moving: usize,
     /// A stuck worker has tasks in its queue.
@@ -108,7 +109,7 @@ impl Monitor {
     pub(super) fn new(limit: usize, most_threads: usize) -> Monitor {
         // Each worker that is moving may yet get stuck, and one more is needed then.
         let ceiling = most_threads.saturating_sub(limit + 1).max(limit);
-        let allowance = Allowance { stuck_workers: limit, ceiling, lanes: Default::default() };
+        let allowance = Allowance { stuck_workers: limit, ceiling, raised_at: 0 };
         Monitor { limit, samples: Vec::new(), allowance, periods_since_start: 0 }
     }
 
@@ -119,7 +120,7 @@ impl Monitor {
             return false;
         }
         let survey = self.survey(shared);
-        self.allowance.adjust(&shared.deferred, survey.stuck, self.limit, shared.clock.now());
+        self.allowance.adjust(&shared.deferred, survey.stuck_at.len(), self.limit, shared.clock.now());
         shared.crowded.store(survey.moving > self.limit, Relaxed);
         shared.alert();
         if survey.longest_turn > 0 && survey.longest_turn.is_multiple_of(GRACE_PERIODS) && shared.sweeping.load(Relaxed)
@@ -130,7 +131,7 @@ impl Monitor {
 
         self.periods_since_start += 1;
         let wants_thread = survey.moving < self.limit && call_for_help(shared, &survey);
-        let spares = (survey.stuck + survey.moving).saturating_sub(self.limit);
+        let spares = (survey.stuck_at.len() + survey.moving).saturating_sub(self.limit);
         if !wants_thread || self.periods_since_start <= spares * PERIODS_PER_SPARE {
             return false;
         }
@@ -152,7 +153,7 @@ impl Monitor {
             }
             let is_stuck = sample.periods_in_task >= STUCK_PERIODS;
             seat.set_stuck(is_stuck);
-            survey.stuck += usize::from(is_stuck);
+            survey.stuck_at.extend(seat.stuck_at());
             survey.moving += usize::from(!is_stuck && !seat.resting.load(Relaxed));
             survey.is_any_stranded |= is_stuck && sample.waiting > 0;
             survey.longest_backlog = survey.longest_backlog.max(sample.periods_of_backlog);
@@ -164,14 +165,12 @@ impl Monitor {
 
 /// Calls a resting worker if there is work for one. Tells whether there is none, and the work is worth a new thread.
 fn call_for_help(shared: &Shared, survey: &Survey) -> bool {
-    let could_run =
-        |lane| shared.deferred.is_waiting(lane) && shared.deferred.has_room(lane, survey.stuck + survey.moving);
-    let has_ready_tasks = survey.is_any_stranded || Lane::ALL.into_iter().any(could_run);
+    let has_ready_tasks = survey.is_any_stranded || shared.deferred.has_room_for_any(&survey.stuck_at, survey.moving);
     let is_unattended = survey.longest_turn > 0 && needs_attending(shared);
     if !(has_ready_tasks || is_unattended || survey.longest_backlog >= PERIODS_TO_CALL) || shared.idle.call() {
         return false;
     }
-    let all_stuck = survey.moving == 0 && survey.stuck > 0;
+    let all_stuck = survey.moving == 0 && !survey.stuck_at.is_empty();
     has_ready_tasks || (is_unattended && all_stuck) || survey.longest_backlog >= PERIODS_TO_START
 }
 
@@ -185,28 +184,21 @@ fn needs_attending(shared: &Shared) -> bool {
 /// How many workers may be stuck before tasks like theirs are deferred.
 struct Allowance {
     stuck_workers: usize,
-    /// No lane's allowance is higher, so that threads are left for the tasks that are not deferred.
     ceiling: usize,
-    /// For each lane that has tasks: its count of admitted ones, and since when that has stood.
-    lanes: [Option<(u64, u64)>; 2],
+    raised_at: u64,
 }
 
 impl Allowance {
     fn adjust(&mut self, deferred: &Deferred, stuck: usize, limit: usize, now: u64) {
-        for (lane, progress) in Lane::ALL.into_iter().zip(&mut self.lanes) {
-            let admitted = deferred.admitted(lane);
-            let unchanged = progress.filter(|&(before, _)| before == admitted);
-            *progress = deferred.is_waiting(lane).then(|| unchanged.unwrap_or((admitted, now)));
-        }
         let patience = RAISE_AFTER.0 + RAISE_AFTER.1 * (self.stuck_workers - limit) as u32;
-        match self.lanes.iter().flatten().map(|&(_, since)| now - since).max() {
+        match deferred.still_since().map(|since| Duration::from_nanos(now.saturating_sub(since.max(self.raised_at)))) {
             None => self.stuck_workers = self.stuck_workers.min(stuck + limit),
-            Some(waited) if Duration::from_nanos(waited) >= patience && self.stuck_workers < self.ceiling => {
+            Some(waited) if waited >= patience && self.stuck_workers < self.ceiling => {
                 self.stuck_workers += 1;
-                self.lanes = Default::default();
+                self.raised_at = now;
             }
             Some(_) => {}
         }
-        deferred.set_allowance(self.stuck_workers, self.ceiling);
+        deferred.set_limits(self.stuck_workers, self.ceiling);
     }
 }

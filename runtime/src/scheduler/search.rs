@@ -93,7 +93,7 @@ impl Worker {
             self.act_on(notice);
         }
         for victim in self.others().filter(|seat| seat.stuck_at().is_some()) {
-            self.seat.steal_from(victim);
+            self.steal_from(victim);
         }
         ending::sweep(shared, |task| self.request_cancel(task));
     }
@@ -116,7 +116,7 @@ impl Worker {
 
     /// Tells whether it has taken any task from another worker.
     pub(super) fn steal(&self) -> bool {
-        !self.shared.crowded.load(Relaxed) && self.others().any(|victim| self.seat.steal_from(victim))
+        !self.shared.crowded.load(Relaxed) && self.others().any(|victim| self.steal_from(victim))
     }
 
     /// The other seats that have tasks waiting, from the next one round.

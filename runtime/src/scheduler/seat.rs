@@ -1,10 +1,11 @@
 //! What other threads can see of one worker: its queue, the roll of the tasks that it spawned, and its counters.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::interrupt::Interrupt;
 use super::paged::Paged;
+use crate::fiber::Place;
 use crate::sync::{Access, Lock};
 use crate::task::Task;
 use crate::value::Handle;
@@ -29,8 +30,8 @@ pub(super) struct Seat {
     /// The delays that were not the running task's doing.
     pub(super) excuses: Counter,
     pub(super) interrupt: Interrupt,
-    /// The number of the layout that the latest turn went on from.
-    pub(super) resumed_at: AtomicU32,
+    /// The [`Place`] that the latest turn went on from. A worker that is alone does not keep it up to date.
+    resumed_at: AtomicU64,
     pub(super) resting: AtomicBool,
     /// The monitor's finding that the worker has been in one task for too long.
     stuck: AtomicBool,
@@ -80,9 +81,14 @@ impl Seat {
         self.waiting.load(Relaxed)
     }
 
-    /// If the worker is stuck, the number of the layout that its turn went on from.
-    pub(super) fn stuck_at(&self) -> Option<u32> {
-        self.stuck.load(Relaxed).then(|| self.resumed_at.load(Relaxed))
+    #[inline(always)]
+    pub(super) fn note_resumption(&self, place: Place) {
+        self.resumed_at.store(place.0, Relaxed);
+    }
+
+    /// If the worker is stuck, where its turn went on from.
+    pub(super) fn stuck_at(&self) -> Option<Place> {
+        self.stuck.load(Relaxed).then(|| Place(self.resumed_at.load(Relaxed)))
     }
 
     pub(super) fn set_stuck(&self, is_stuck: bool) {
@@ -127,20 +133,19 @@ impl Seat {
         first
     }
 
-    /// Moves the older half of the victim's queue to the back of ours. Tells whether that was anything.
-    pub(super) fn steal_from(&self, victim: &Seat) -> bool {
-        let mut queue = victim.queue.lock();
-        let count = victim.waiting().div_ceil(2).min(MAX_STOLEN);
-        let stolen: Vec<_> = (0..count).map_while(|_| queue.pop()).collect();
-        victim.waiting.store(victim.waiting() - count, Relaxed);
-        drop(queue);
-        if count > 0 {
-            self.steals.increment();
-            let mut queue = self.queue.lock();
-            queue.rest.extend(stolen);
-            self.waiting.store(self.waiting() + count, Relaxed);
-        }
-        count > 0
+    /// For a thief.
+    pub(super) fn take_older_half(&self) -> Vec<Handle<Task>> {
+        let mut queue = self.queue.lock();
+        let count = self.waiting().div_ceil(2).min(MAX_STOLEN);
+        self.waiting.store(self.waiting() - count, Relaxed);
+        (0..count).map_while(|_| queue.pop()).collect()
+    }
+
+    /// As [`Seat::push`], for many tasks.
+    pub(super) fn extend(&self, tasks: Vec<Handle<Task>>) {
+        let mut queue = self.queue.lock();
+        self.waiting.store(self.waiting() + tasks.len() as u64, Relaxed);
+        queue.rest.extend(tasks);
     }
 }
 

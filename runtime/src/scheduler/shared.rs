@@ -74,6 +74,8 @@ pub(super) struct Shared {
     seats: Box<[OnceLock<Arc<Seat>>]>,
     pub(super) deferred: Deferred,
     pub(super) debtors: Debtors,
+    /// The id of the task that printed last.
+    pub(super) last_printer: Apart<AtomicI64>,
     /// Asks the thread that writes the output to do so, once there has been an attempt to start it.
     pub(super) flusher: OnceLock<Option<mpsc::SyncSender<()>>>,
     pub(super) idle: Idle<Poller>,
@@ -120,6 +122,7 @@ impl Shared {
             seats: (0..MAX_THREADS).map(|_| OnceLock::new()).collect(),
             deferred: Deferred::default(),
             debtors: Debtors::default(),
+            last_printer: Apart::default(),
             flusher: OnceLock::new(),
             idle: Idle::new(poller, Box::new(move || bell.ring())),
             outside: Outside::new(&sources, input),
@@ -174,7 +177,7 @@ impl Shared {
     }
 
     pub(super) fn outlook(&self) -> Outlook {
-        let expects_news = self.has_futures() || self.debtors.is_any() || self.deferred.is_any_waiting();
+        let expects_news = self.has_futures() || self.debtors.is_any() || self.deferred.is_any();
         Outlook { deadline: self.timers.0.earliest(), expects_news }
     }
 

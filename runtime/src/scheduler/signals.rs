@@ -1,6 +1,7 @@
 //! Answering signals. They belong to the process, so one thread takes them for good, on behalf of the latest run.
 
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -8,11 +9,14 @@ use signal_hook::iterator::{Handle, Signals};
 
 use super::census;
 use super::latest::{self, Reveal};
-use super::shared::Shared;
+use super::shared::{Finale, Shared};
 use crate::memory::start_helper_thread;
 
-/// How long an interrupt waits for a reader to take the last output: losing it against seeming to hang.
+/// How long an interrupt waits for a reader that has stalled: losing the last output against seeming to hang.
 const LAST_FLUSH: Duration = Duration::from_millis(250);
+
+/// It waits this many times as long at the most for one that is slow.
+const MOST_WAITS: usize = 40;
 
 struct Listener {
     handle: Handle,
@@ -69,9 +73,9 @@ fn answer(signal: i32) {
         (SIGINT | SIGTERM, Some(shared)) if reveal.is_none() && shared.outside.deliver_interrupt() => {}
         _ if was_ignored(signal) => {}
         (_, run) => {
-            let _dying = latest::begin_dying();
-            if let Some(shared) = run {
-                cut_short(shared, reveal);
+            let dying = latest::begin_dying();
+            if let (Some(shared), Some(_)) = (run, &dying) {
+                cut_short(&shared, reveal);
             }
             die_of(signal);
         }
@@ -97,18 +101,28 @@ fn list_tasks(shared: &Shared) {
     shared.check_output(output.write_up_to(output.queued()));
 }
 
-fn cut_short(shared: Arc<Shared>, reveal: Option<Reveal>) {
-    let (children, traced) = (shared.outside.children.clone(), shared.clone());
+fn cut_short(shared: &Arc<Shared>, reveal: Option<Reveal>) {
+    let (traced, reporter) = (shared.clone(), shared.reporter.clone());
     let closing = shared.timeline.is_some().then(|| write_aside(move || _ = traced.close_timeline(), None));
     let last_words = move || {
-        shared.reporter.settle();
-        _ = shared.reporter.output.seal();
+        reporter.settle();
+        _ = reporter.output.seal();
     };
-    for done in closing.into_iter().chain([write_aside(last_words, reveal)]) {
-        _ = done.recv_timeout(LAST_FLUSH);
+    let writing = write_aside(last_words, reveal);
+    if let Some(closing) = closing {
+        _ = closing.recv_timeout(LAST_FLUSH);
     }
-    // Last, or the script would see them end and go on.
-    children.kill_all();
+    // The tasks stop, so that they do nothing more while a slow reader is waited for. The signal decides the status.
+    shared.end(Finale::Abandoned { status: 1 }, || {});
+    for _ in 0..MOST_WAITS {
+        let before = shared.reporter.output.written();
+        if writing.recv_timeout(LAST_FLUSH) != Err(RecvTimeoutError::Timeout)
+            || shared.reporter.output.written() == before
+        {
+            break;
+        }
+    }
+    shared.outside.children.kill_all();
 }
 
 /// A full pipe must not keep the next signal from its answer. The channel closes when all has been written.

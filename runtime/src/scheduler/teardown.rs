@@ -18,6 +18,6 @@ pub(super) fn tear_down(shared: &Shared) {
         seat.clear();
     }
     shared.timers.0.clear();
-    shared.deferred.take_all();
+    shared.deferred.take_if(|_| true);
     shared.debtors.release(u64::MAX);
 }

@@ -13,7 +13,7 @@ use super::simulation::{Fault, Simulation};
 use super::timers::NEVER;
 use crate::chance::Chance;
 use crate::failure::{Failure, Fallible, Site};
-use crate::fiber::State;
+use crate::fiber::{Place, State};
 use crate::memory::Blame;
 use crate::report::Stop;
 use crate::sync::{Access, Guard, Section, solo};
@@ -53,8 +53,8 @@ pub struct Worker {
     pub(super) attended_alerts: u64,
     /// When to give unused memory back to the system.
     pub(super) trim_at: u64,
-    /// For each stuck worker, the number of the layout that its turn went on from.
-    pub(super) stuck_at: Vec<u32>,
+    /// For each stuck worker, where its turn went on from.
+    pub(super) stuck_at: Vec<Place>,
     pub(super) chance: Chance,
     pub(super) futures_since_pause: u32,
     pub(super) running: Running,
@@ -255,8 +255,10 @@ impl Worker {
         }
         let state = record.state.take();
         drop(record);
-        if let Some(state) = &state {
-            self.seat.resumed_at.store(state.layout().number, Relaxed);
+        if !access.is_alone()
+            && let Some(state) = &state
+        {
+            self.seat.note_resumption(state.place());
         }
         fill(&mut running.task, Some(task));
         state

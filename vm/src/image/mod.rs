@@ -118,7 +118,9 @@ impl Linker<'_> {
         let capacity = states.iter().map(|(.., saved)| self.words(function, saved.iter().copied())).max().unwrap_or(0);
         let layout = |(&(site, saved), pc): (&(SiteId, &[Reg]), u32)| {
             let (number, variables) = (first_number + pc, self.variables(function, saved));
-            &*Box::leak(Box::new(Layout { pc, function: id, number, site: Site(site.0), capacity, variables }))
+            let function_offset = variables.iter().find(|each| is_function(each.shape)).map(|each| each.offset);
+            let site = Site(site.0);
+            &*Box::leak(Box::new(Layout { pc, function: id, number, site, capacity, variables, function_offset }))
         };
         let frame = function.registers.iter().find_map(|register| match &self.types[register.ty.index()].kind {
             TypeKind::Aggregate(Aggregate { form: Form::Frame, variants, .. }) => Some(&variants[0].fields),
@@ -168,6 +170,11 @@ impl Linker<'_> {
             _ => Link::None,
         }
     }
+}
+
+/// Lowering has a handle of its own for a function whose type does not matter.
+fn is_function(shape: &Shape) -> bool {
+    matches!(shape.kind(), ShapeKind::Function) || shape.name == "fn"
 }
 
 fn record(shape: &Shape, variant: u32) -> Link {

@@ -10,6 +10,7 @@
 //! | `&mut Context`, `&mut Worker` (one of the two), `&NativeCall` | none |
 //!
 //! It gives anything that is [`Output`]: plainly, as a `Fallible`, or as a `Fallible<Step<_>>` if it is pausable.
+//! A `Text` that is given or changed is `bytes`, and a `string` is given as a [`Utf8`](super::utf8::Utf8).
 //! These must agree with the function's declaration in the library, which [`signature`](super::signature) checks.
 
 use kl_compiler::bytecode::Intrinsic;
@@ -168,7 +169,7 @@ one_word_parameters! {
     Lent Text: &'a Text => |word| &*word.cast();
     Lent List: &'a List => |word| &*word.cast();
     Lent Map: &'a Map => |word| &*word.cast();
-    InOut Text: &'a mut Text => |word| &mut *word.cast();
+    InOut Bytes: &'a mut Text => |word| &mut *word.cast();
     InOut List: &'a mut List => |word| &mut *word.cast();
     InOut Map: &'a mut Map => |word| &mut *word.cast();
 }
@@ -308,7 +309,7 @@ one_word_outputs! {
     |count: usize| count as Word => Expected::Int;
     |float: f64| float.to_bits() => Expected::Float;
     |truth: bool| truth.into() => Expected::Bool;
-    |text: Text| text.into_word() => Expected::Text;
+    |text: Text| text.into_word() => Expected::Bytes;
     |list: List| list.into_word() => Expected::List;
     |map: Map| map.into_word() => Expected::Map;
     <T> |handle: Handle<T>| handle.into_word() => Expected::Handle(T::NAME);

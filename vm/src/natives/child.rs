@@ -7,6 +7,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, List, Map, Text};
 
 use super::binding::{Object, natives};
+use super::utf8::Utf8;
 use super::waiting::{Waited, byte_count, read, wait};
 use crate::context::NativeCall;
 
@@ -21,10 +22,13 @@ impl Object for Child {
 
 natives!(
     #[native("os.run", finish = Worker::finish_future)]
-    fn run(worker: &mut Worker, call: &NativeCall, program: &str, args: &List) -> Waited<(i64, Text, Text)> {
+    fn run(worker: &mut Worker, call: &NativeCall, program: &str, args: &List) -> Waited<(i64, Utf8, Utf8)> {
         worker.check_cancel()?;
         let running = worker.outside().children.clone().run(command(program, args));
-        wait(worker, call, running)
+        wait(worker, call, async {
+            let (status, output, errors) = running.await?;
+            Ok((status, Utf8::checked(output)?, Utf8::checked(errors)?))
+        })
     }
 
     #[native("os.start", step = false)]
@@ -46,7 +50,7 @@ natives!(
     }
 
     #[native("os.Child.read_line", finish = Worker::finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited<Option<Text>> {
+    fn read_line(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited<Option<Utf8>> {
         read(worker, call, child, |child| child.reader(), Portion::Line)
     }
 
@@ -61,7 +65,7 @@ natives!(
     }
 
     #[native("os.Child.read_all", finish = Worker::finish_future)]
-    fn read_all(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited<Text> {
+    fn read_all(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited<Utf8> {
         read(worker, call, child, |child| child.reader(), Portion::Rest)
     }
 

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 
 use kl_runtime::failure::{Error, Failure, Fallible};
 use kl_runtime::scheduler::Worker;
-use kl_runtime::value::{Handle, Text, ValueRef, View};
+use kl_runtime::value::{Handle, ValueRef, View};
 
 use super::binding::{Arguments, Expected, Object, Parameter, natives};
+use super::utf8::Utf8;
 use crate::context::Context;
 
 /// A failure that is not in flight, because a `catch` looks at it or a `defer` runs first.
@@ -59,10 +60,10 @@ natives!(
     }
 
     #[native("failure.error")]
-    fn error(caught: &Caught) -> Fallible<(Text, Text, Text)> {
+    fn error(caught: &Caught) -> Fallible<(Utf8, Utf8, Utf8)> {
         let failure = caught.take().expect("a failure is caught once");
         let Error { kind, message, code } = failure.error();
-        Ok((Text::new(&**kind)?, Text::new(message)?, Text::new(&**code)?))
+        Ok((Utf8::new(&**kind)?, Utf8::new(message)?, Utf8::new(&**code)?))
     }
 
     /// Puts it in flight again. The jump to a handler follows.

@@ -6,6 +6,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, List, Text};
 
 use super::binding::{Object, natives};
+use super::utf8::Utf8;
 use super::waiting::{Waited, byte_count, read, wait};
 use crate::context::NativeCall;
 
@@ -15,8 +16,9 @@ impl Object for Reader<File> {
 
 natives!(
     #[native("fs.read", finish = Worker::finish_future)]
-    fn read_text(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<Text> {
-        wait(worker, call, files::read_text(path.into()))
+    fn read_text(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<Utf8> {
+        let reading = files::read_text(path.into());
+        wait(worker, call, async { Utf8::checked(reading.await?) })
     }
 
     #[native("fs.read_bytes", finish = Worker::finish_future)]
@@ -63,8 +65,8 @@ natives!(
     }
 
     #[native("fs.make_temp_dir", finish = Worker::finish_future)]
-    fn make_temp_dir(worker: &mut Worker, call: &NativeCall) -> Waited<Text> {
-        wait(worker, call, files::make_temp_dir())
+    fn make_temp_dir(worker: &mut Worker, call: &NativeCall) -> Waited<Utf8> {
+        wait(worker, call, async { Utf8::checked(files::make_temp_dir().await?) })
     }
 
     #[native("fs.remove", finish = Worker::finish_future)]
@@ -99,7 +101,7 @@ natives!(
     }
 
     #[native("fs.File.read_line", finish = Worker::finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>) -> Waited<Option<Text>> {
+    fn read_line(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>) -> Waited<Option<Utf8>> {
         read(worker, call, file, |file| file, Portion::Line)
     }
 

@@ -10,6 +10,7 @@ use kl_runtime::value::{Handle, Map, Shape, ShapeKind, Text, Value};
 
 use super::binding::{Object, natives};
 use super::text::check_expansion;
+use super::utf8::Utf8;
 use super::waiting::{Waited, wait};
 use crate::context::NativeCall;
 
@@ -28,21 +29,21 @@ fn string_map(shape: &Shape, entries: impl Iterator<Item = (impl AsRef<str>, imp
 }
 
 /// The fields of `http.Request`.
-type RequestFields = (Text, Text, Map, Map, Text);
+type RequestFields = (Utf8, Utf8, Map, Map, Text);
 
 /// The fields of `http.Response`.
-type ResponseFields = (i64, Map, Text, Text);
+type ResponseFields = (i64, Map, Text, Utf8);
 
 fn request_fields(shape: &Shape, request: &Received) -> Fallible<RequestFields> {
     let query = string_map(shape.field(2), http::query_pairs(request.uri().query().unwrap_or_default()))?;
     let headers = string_map(shape.field(3), http::header_texts(request.headers()))?;
-    let (method, path) = (Text::new(request.method().as_str())?, Text::new(request.uri().path())?);
+    let (method, path) = (Utf8::new(request.method().as_str())?, Utf8::new(request.uri().path())?);
     Ok((method, path, query, headers, Text::new(request.body())?))
 }
 
 fn response_fields(shape: &Shape, reply: &Reply) -> Fallible<ResponseFields> {
     let headers = string_map(shape.field(1), http::header_texts(&reply.headers))?;
-    Ok((reply.status.as_u16().into(), headers, Text::new(&reply.body)?, Text::new(&reply.url)?))
+    Ok((reply.status.as_u16().into(), headers, Text::new(&reply.body)?, Utf8::new(&reply.url)?))
 }
 
 impl Object for Session {
@@ -65,19 +66,19 @@ natives!(
     }
 
     #[native("http.resolve")]
-    fn resolve(base: &str, link: &str) -> Fallible<Text> {
-        Text::new(http::resolve(base, link)?)
+    fn resolve(base: &str, link: &str) -> Fallible<Utf8> {
+        Utf8::new(http::resolve(base, link)?)
     }
 
     #[native("http.encode")]
-    fn encode(text: &str) -> Fallible<Text> {
+    fn encode(text: &str) -> Fallible<Utf8> {
         check_expansion(text.len(), || http::encoded_len(text))?;
-        Text::new(&*http::encode(text))
+        Utf8::new(&*http::encode(text))
     }
 
     #[native("http.decode")]
-    fn decode(text: &str) -> Fallible<Text> {
-        Text::new(&*http::decode(text))
+    fn decode(text: &str) -> Fallible<Utf8> {
+        Utf8::new(&*http::decode(text))
     }
 
     #[native("http.Session._new", step = false)]

@@ -5,6 +5,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::Text;
 
 use super::binding::natives;
+use super::utf8::Utf8;
 use super::waiting::{Reading, Waited, byte_count, read};
 use crate::context::NativeCall;
 
@@ -20,7 +21,7 @@ natives!(
     }
 
     #[native("io.read_line", finish = Worker::finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall) -> Waited<Option<Text>> {
+    fn read_line(worker: &mut Worker, call: &NativeCall) -> Waited<Option<Utf8>> {
         read_input(worker, call, Portion::Line)
     }
 
@@ -30,7 +31,7 @@ natives!(
     }
 
     #[native("io.read_all", finish = Worker::finish_future)]
-    fn read_all(worker: &mut Worker, call: &NativeCall) -> Waited<Text> {
+    fn read_all(worker: &mut Worker, call: &NativeCall) -> Waited<Utf8> {
         read_input(worker, call, Portion::Rest)
     }
 );

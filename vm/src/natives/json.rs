@@ -2,15 +2,16 @@
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::json::{self, Layout};
-use kl_runtime::value::{Text, Value, ValueRef};
+use kl_runtime::value::{Value, ValueRef};
 
 use super::binding::natives;
+use super::utf8::Utf8;
 use crate::context::NativeCall;
 
 natives!(
     #[native("json.write")]
-    fn write(value: ValueRef<'_>, indented: bool, sample: ValueRef<'_>) -> Fallible<Text> {
-        json::encode(value, sample.shape(), if indented { Layout::Indented } else { Layout::Compact })
+    fn write(value: ValueRef<'_>, indented: bool, sample: ValueRef<'_>) -> Fallible<Utf8> {
+        Utf8::checked(json::encode(value, sample.shape(), if indented { Layout::Indented } else { Layout::Compact })?)
     }
 
     #[native("json.read")]

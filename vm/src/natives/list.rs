@@ -2,11 +2,12 @@
 
 use kl_compiler::bytecode::{Inline, Unary};
 use kl_runtime::failure::Fallible;
-use kl_runtime::value::{List, Text, Value, ValueRef, check_size};
+use kl_runtime::value::{List, Value, ValueRef, check_size};
 
 use super::binding::{Taken, natives};
 use super::text::{clamp, count, index};
-use super::value::with_text;
+use super::utf8::Utf8;
+use super::value::joined;
 use crate::context::{Context, NativeCall, out_of_range};
 
 pub(super) const INSTRUCTIONS: &[(&str, Inline)] =
@@ -70,10 +71,10 @@ natives!(
     }
 
     #[native("List.join", step = false)]
-    fn join(context: &mut Context<'_>, list: &List, separator: ValueRef<'_>) -> Fallible<Text> {
+    fn join(context: &mut Context<'_>, list: &List, separator: ValueRef<'_>) -> Fallible<Utf8> {
         let length = |value: ValueRef<'_>| value.as_string().map_or(0, str::len);
         let separators = list.len().saturating_sub(1) * length(separator);
         check_size("string", separators + list.iter().map(length).sum::<usize>(), 1)?;
-        with_text(context, list.iter().flat_map(|item| [separator, item]).skip(1), |_, text| Text::new(text))?
+        joined(context, list.iter().flat_map(|item| [separator, item]).skip(1))
     }
 );

@@ -23,6 +23,7 @@ mod switch;
 mod task;
 mod text;
 mod time;
+mod utf8;
 mod value;
 mod waiting;
 

@@ -7,6 +7,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, Text};
 
 use super::binding::{Object, natives};
+use super::utf8::Utf8;
 use super::waiting::{Waited, byte_count, read, wait};
 use crate::context::NativeCall;
 
@@ -36,8 +37,8 @@ natives!(
     }
 
     #[native("net.Listener.address", step = false)]
-    fn address(listener: &Handle<Listener>) -> Fallible<Text> {
-        Text::new(listener.address().to_string())
+    fn address(listener: &Handle<Listener>) -> Fallible<Utf8> {
+        Utf8::new(listener.address().to_string())
     }
 
     #[native("net.Listener.accept", finish = Worker::finish_future)]
@@ -62,7 +63,7 @@ natives!(
     }
 
     #[native("net.Conn.read_line", finish = Worker::finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>) -> Waited<Option<Text>> {
+    fn read_line(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>) -> Waited<Option<Utf8>> {
         read(worker, call, conn, |conn| conn.reader(), Portion::Line)
     }
 
@@ -93,7 +94,7 @@ natives!(
     }
 
     #[native("net.Conn.peer", step = false)]
-    fn peer(conn: &Handle<Connection>) -> Fallible<Text> {
-        Text::new(conn.peer().to_string())
+    fn peer(conn: &Handle<Connection>) -> Fallible<Utf8> {
+        Utf8::new(conn.peer().to_string())
     }
 );

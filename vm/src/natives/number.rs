@@ -3,9 +3,9 @@
 use kl_compiler::bytecode::{Binary, Inline, Unary};
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::scheduler::Worker;
-use kl_runtime::value::Text;
 
 use super::binding::natives;
+use super::utf8::Utf8;
 use crate::context::overflow;
 
 const MAX_DIGITS: i64 = 1000;
@@ -37,11 +37,11 @@ natives!(
     }
 
     #[native("float.to_fixed")]
-    fn to_fixed(x: f64, digits: i64) -> Fallible<Text> {
+    fn to_fixed(x: f64, digits: i64) -> Fallible<Utf8> {
         if !(0..=MAX_DIGITS).contains(&digits) {
             return Err(Failure::new("value", format!("`to_fixed` takes from 0 to {MAX_DIGITS} digits, not {digits}")));
         }
-        Text::new(format!("{x:.*}", digits as usize))
+        Utf8::new(format!("{x:.*}", digits as usize))
     }
 
     #[native("float.remainder")]

@@ -2,9 +2,10 @@
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::scheduler::Worker;
-use kl_runtime::value::{List, Text};
+use kl_runtime::value::List;
 
 use super::binding::natives;
+use super::utf8::Utf8;
 use super::waiting::{Waited, wait};
 use crate::context::{Context, NativeCall};
 
@@ -15,8 +16,8 @@ natives!(
     }
 
     #[native("os.env")]
-    fn env(name: &str) -> Fallible<Option<Text>> {
-        std::env::var_os(name).map(|value| Text::new(&*value.to_string_lossy())).transpose()
+    fn env(name: &str) -> Fallible<Option<Utf8>> {
+        std::env::var_os(name).map(|value| Utf8::new(&*value.to_string_lossy())).transpose()
     }
 
     #[native("os.cores")]

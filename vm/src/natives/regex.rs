@@ -1,10 +1,11 @@
 //! The natives of the module `regex`.
 
 use kl_runtime::failure::{Failure, Fallible};
-use kl_runtime::value::{Handle, List, Text, check_size};
+use kl_runtime::value::{Handle, List, check_size};
 use regex::{Captures, Regex, RegexBuilder};
 
 use super::binding::{Object, natives};
+use super::utf8::Utf8;
 use crate::context::NativeCall;
 
 /// Enough of a pattern to know it by.
@@ -39,8 +40,8 @@ natives!(
     }
 
     #[native("regex.escape")]
-    fn escape(text: &str) -> Fallible<Text> {
-        Text::new(regex::escape(text))
+    fn escape(text: &str) -> Fallible<Utf8> {
+        Utf8::new(regex::escape(text))
     }
 
     #[native("regex.Regex.is_match")]
@@ -49,8 +50,8 @@ natives!(
     }
 
     #[native("regex.Regex.find")]
-    fn find(regex: &Handle<Regex>, text: &str) -> Fallible<Option<Text>> {
-        regex.find(text).map(|found| Text::new(found.as_str())).transpose()
+    fn find(regex: &Handle<Regex>, text: &str) -> Fallible<Option<Utf8>> {
+        regex.find(text).map(|found| Utf8::new(found.as_str())).transpose()
     }
 
     #[native("regex.Regex.find_all")]
@@ -79,7 +80,7 @@ natives!(
     }
 
     #[native("regex.Regex.replace_all")]
-    fn replace_all(regex: &Handle<Regex>, text: &str, with: &str) -> Fallible<Text> {
+    fn replace_all(regex: &Handle<Regex>, text: &str, with: &str) -> Fallible<Utf8> {
         let (references, mut length, mut fits) = (with.matches('$').count(), text.len(), Ok(()));
         let replaced = regex.replace_all(text, |captures: &Captures<'_>| {
             // No group is longer than the match, so this bounds the replacement before it is made.
@@ -92,6 +93,6 @@ natives!(
             length += replacement.len();
             replacement
         });
-        fits.and_then(|()| Text::new(&*replaced))
+        fits.and_then(|()| Utf8::new(&*replaced))
     }
 );

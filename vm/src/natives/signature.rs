@@ -12,6 +12,7 @@ pub(crate) enum Expected {
     Float,
     Bool,
     String,
+    Bytes,
     /// A string or bytes.
     Text,
     List,
@@ -49,6 +50,7 @@ impl Expected {
             | (Expected::Float, TypeKind::Float)
             | (Expected::Bool, TypeKind::Bool)
             | (Expected::String, TypeKind::String)
+            | (Expected::Bytes, TypeKind::Bytes)
             | (Expected::Text, TypeKind::String | TypeKind::Bytes)
             | (Expected::List, TypeKind::List(_))
             | (Expected::Map, TypeKind::Map(..)) => true,
@@ -184,6 +186,7 @@ mod tests {
         let differences = [
             ("string.len", "int.pow", "argument 1 is `string`"),
             ("string.len", "string.trim", "the result is `int`"),
+            ("string.trim", "string.to_bytes", "the result is `string`"),
             ("bytes.to_hex", "string.trim", "argument 1 is `bytes`"),
             ("string.parse_int", "string.parse_float", "the result is `Option<int>`"),
             ("Mailbox.is_closed", "Task.is_done", "argument 1 is `Mailbox<"),

@@ -5,7 +5,8 @@ use std::ops::Range;
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::value::{List, Text, check_size};
 
-use super::binding::natives;
+use super::binding::{Arguments, Expected, Parameter, Passing, natives};
+use super::utf8::Utf8;
 use crate::context::{NativeCall, out_of_range};
 
 /// What a `slice` covers of something of this length.
@@ -51,10 +52,24 @@ pub(super) fn check_expansion(input: usize, exact: impl FnOnce() -> usize) -> Fa
     check_size("string", input, 3).or_else(|_| check_size("string", exact(), 1))
 }
 
+/// The left side of `+`, a string or bytes. The checker gives the right side the same type.
+struct Growing<'a>(&'a mut Text);
+
+impl<'a> Parameter<'a> for Growing<'a> {
+    const PASSING: Passing = Passing::InOut;
+    const EXPECTED: Expected = Expected::Text;
+
+    #[inline(always)]
+    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
+        // SAFETY: a string is stored as bytes are.
+        Growing(unsafe { Parameter::read(arguments) })
+    }
+}
+
 natives!(
     #[native("text.append")]
-    fn append(text: &mut Text, more: &[u8]) -> Fallible<()> {
-        text.append(more)
+    fn append(text: Growing<'_>, more: &[u8]) -> Fallible<()> {
+        text.0.append(more)
     }
 
     #[native("string.len")]
@@ -87,18 +102,18 @@ natives!(
     }
 
     #[native("string.trim")]
-    fn trim(text: &str) -> Fallible<Text> {
-        Text::new(text.trim())
+    fn trim(text: &str) -> Fallible<Utf8> {
+        Utf8::new(text.trim())
     }
 
     #[native("string.trim_start")]
-    fn trim_start(text: &str) -> Fallible<Text> {
-        Text::new(text.trim_start())
+    fn trim_start(text: &str) -> Fallible<Utf8> {
+        Utf8::new(text.trim_start())
     }
 
     #[native("string.trim_end")]
-    fn trim_end(text: &str) -> Fallible<Text> {
-        Text::new(text.trim_end())
+    fn trim_end(text: &str) -> Fallible<Utf8> {
+        Utf8::new(text.trim_end())
     }
 
     #[native("string.contains")]
@@ -122,41 +137,41 @@ natives!(
     }
 
     #[native("string.replace")]
-    fn replace(text: &str, from: &str, to: &str) -> Fallible<Text> {
+    fn replace(text: &str, from: &str, to: &str) -> Fallible<Utf8> {
         if to.len() > from.len() {
             let growth = text.matches(from).count().saturating_mul(to.len() - from.len());
             check_size("string", growth.saturating_add(text.len()), 1)?;
         }
-        Text::new(text.replace(from, to))
+        Utf8::new(text.replace(from, to))
     }
 
     #[native("string.to_upper")]
-    fn to_upper(text: &str) -> Fallible<Text> {
+    fn to_upper(text: &str) -> Fallible<Utf8> {
         check_expansion(text.len(), || text.chars().flat_map(char::to_uppercase).map(char::len_utf8).sum())?;
-        Text::new(text.to_uppercase())
+        Utf8::new(text.to_uppercase())
     }
 
     #[native("string.to_lower")]
-    fn to_lower(text: &str) -> Fallible<Text> {
+    fn to_lower(text: &str) -> Fallible<Utf8> {
         check_expansion(text.len(), || text.chars().flat_map(char::to_lowercase).map(char::len_utf8).sum())?;
-        Text::new(text.to_lowercase())
+        Utf8::new(text.to_lowercase())
     }
 
     #[native("string.repeat")]
-    fn repeat(text: &str, times: i64) -> Fallible<Text> {
-        Text::repeat(text.as_bytes(), count(times)?)
+    fn repeat(text: &str, times: i64) -> Fallible<Utf8> {
+        Utf8::repeat(text, count(times)?)
     }
 
     #[native("string._padding")]
-    fn padding(text: &str, width: i64) -> Fallible<Text> {
-        Text::repeat(b" ", (width.max(0) as usize).saturating_sub(text.chars().count()))
+    fn padding(text: &str, width: i64) -> Fallible<Utf8> {
+        Utf8::repeat(" ", (width.max(0) as usize).saturating_sub(text.chars().count()))
     }
 
     #[native("string.slice")]
-    fn slice(text: &str, from: i64, to: i64) -> Fallible<Text> {
+    fn slice(text: &str, from: i64, to: i64) -> Fallible<Utf8> {
         let inside =
             || Failure::new("index", format!("the slice from {from} to {to} starts or ends inside a character"));
-        Text::new(text.get(clamp(from, to, text.len())).ok_or_else(inside)?)
+        Utf8::new(text.get(clamp(from, to, text.len())).ok_or_else(inside)?)
     }
 
     #[native("string.parse_int")]
@@ -214,27 +229,22 @@ natives!(
     }
 
     #[native("bytes.to_hex")]
-    fn to_hex(bytes: &[u8]) -> Fallible<Text> {
+    fn to_hex(bytes: &[u8]) -> Fallible<Utf8> {
         check_size("string", bytes.len(), 2)?;
         let digits = |byte: &u8| [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
-        Text::new(bytes.iter().flat_map(digits).collect::<Vec<u8>>())
+        Utf8::new(bytes.iter().flat_map(digits).map(char::from).collect::<String>())
     }
 
     #[native("bytes.to_string")]
-    fn to_string(bytes: &Text) -> Fallible<Text> {
-        match std::str::from_utf8(bytes.as_bytes()) {
-            Ok(_) => Ok(bytes.clone()),
-            Err(error) => {
-                Err(Failure::new("value", format!("the bytes are not UTF-8, from offset {}", error.valid_up_to())))
-            }
-        }
+    fn to_string(bytes: &Text) -> Fallible<Utf8> {
+        Utf8::checked(bytes.clone())
     }
 
     #[native("bytes.to_string_lossy")]
-    fn to_string_lossy(bytes: &[u8]) -> Fallible<Text> {
+    fn to_string_lossy(bytes: &[u8]) -> Fallible<Utf8> {
         let replaced = |invalid: &[u8]| if invalid.is_empty() { 0 } else { char::REPLACEMENT_CHARACTER.len_utf8() };
         let exact = || bytes.utf8_chunks().map(|chunk| chunk.valid().len() + replaced(chunk.invalid())).sum();
         check_expansion(bytes.len(), exact)?;
-        Text::new(&*String::from_utf8_lossy(bytes))
+        Utf8::new(&*String::from_utf8_lossy(bytes))
     }
 );

@@ -7,6 +7,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Text, ValueRef, compare, format};
 
 use super::binding::{Lent, natives};
+use super::utf8::Utf8;
 use crate::context::Context;
 
 /// Enough to see what a value is in a message.
@@ -16,7 +17,7 @@ const SCRATCH_BYTES: usize = 1 << 16;
 
 /// Shows the parts one after another, and hands the text on.
 #[inline(always)]
-pub(super) fn with_text<'a, R>(
+fn with_text<'a, R>(
     context: &mut Context<'_>,
     parts: impl IntoIterator<Item = ValueRef<'a>>,
     then: impl FnOnce(&mut Worker, &mut Vec<u8>) -> R,
@@ -29,6 +30,14 @@ pub(super) fn with_text<'a, R>(
         *text = Vec::new();
     }
     result
+}
+
+/// The parts as `print` shows them, one after another.
+#[inline(always)]
+pub(super) fn joined<'a>(context: &mut Context<'_>, parts: impl IntoIterator<Item = ValueRef<'a>>) -> Fallible<Utf8> {
+    let text = with_text(context, parts, |_, text| Text::new(text))??;
+    // SAFETY: the buffer was empty, and `format::append` adds whole characters unless it fails.
+    Ok(unsafe { Utf8::unchecked(text) })
 }
 
 natives!(
@@ -68,18 +77,18 @@ natives!(
     }
 
     #[native("str", step = false)]
-    fn str(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<Text> {
-        with_text(context, [value], |_, text| Text::new(text))?
+    fn str(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<Utf8> {
+        joined(context, [value])
     }
 
     /// An interpolation.
     #[native("text.join", step = false)]
-    fn join(context: &mut Context<'_>, parts: Lent<'_>) -> Fallible<Text> {
-        with_text(context, parts, |_, text| Text::new(text))?
+    fn join(context: &mut Context<'_>, parts: Lent<'_>) -> Fallible<Utf8> {
+        joined(context, parts)
     }
 
     #[native("quote")]
-    fn quote(value: ValueRef<'_>) -> Fallible<Text> {
-        Text::new(format::abridged(value, QUOTED_CHARS))
+    fn quote(value: ValueRef<'_>) -> Fallible<Utf8> {
+        Utf8::new(format::abridged(value, QUOTED_CHARS))
     }
 );

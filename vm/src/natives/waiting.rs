@@ -10,6 +10,7 @@ use kl_runtime::value::{Shape, Text, Value, Word};
 use smallvec::{SmallVec, smallvec};
 
 use super::binding::{Expected, Output};
+use super::utf8::Utf8;
 use crate::context::NativeCall;
 
 /// What a native gives whose `finish` is [`Worker::finish_future`].
@@ -51,22 +52,34 @@ fn value(shape: &'static Shape, result: impl Output) -> Value {
     }
 }
 
-/// A line is `None` at the end of the input, and any other portion is empty there.
+/// What a read gives. A line is `None` at the end of the input, and any other portion is empty there.
 pub(super) trait Reading: Output + 'static {
-    fn of(text: Option<Text>) -> Self;
+    /// # Safety
+    /// A reader has given the text for this portion.
+    unsafe fn of(portion: Portion, text: Option<Text>) -> Self;
 }
 
 impl Reading for Text {
     #[inline]
-    fn of(text: Option<Text>) -> Text {
+    unsafe fn of(_: Portion, text: Option<Text>) -> Text {
         text.unwrap_or(Text::EMPTY)
     }
 }
 
-impl Reading for Option<Text> {
+impl Reading for Utf8 {
     #[inline]
-    fn of(line: Option<Text>) -> Option<Text> {
-        line
+    unsafe fn of(portion: Portion, text: Option<Text>) -> Utf8 {
+        assert!(matches!(portion, Portion::Line | Portion::Rest));
+        // SAFETY: a reader checks those two portions.
+        unsafe { Utf8::unchecked(text.unwrap_or(Text::EMPTY)) }
+    }
+}
+
+impl<R: Reading> Reading for Option<R> {
+    #[inline]
+    unsafe fn of(portion: Portion, line: Option<Text>) -> Option<R> {
+        // SAFETY: it is the same text and the same portion.
+        line.map(|line| unsafe { R::of(portion, Some(line)) })
     }
 }
 
@@ -79,11 +92,13 @@ pub(super) fn read<T: Clone + 'static, S: Supply, R: Reading>(
     reader: fn(&T) -> &Reader<S>,
     portion: Portion,
 ) -> Waited<R> {
+    // SAFETY: each text comes from the reader, for this portion.
+    let result = move |text| unsafe { R::of(portion, text) };
     if let Poll::Ready(text) = reader(owner).try_read(portion)? {
-        return Ok(Step::Ready(Awaited(value(call.result, R::of(text)), PhantomData)));
+        return Ok(Step::Ready(Awaited(value(call.result, result(text)), PhantomData)));
     }
     let owner = owner.clone();
-    wait(worker, call, async move { reader(&owner).read(portion).await.map(R::of) })
+    wait(worker, call, async move { reader(&owner).read(portion).await.map(result) })
 }
 
 pub(super) fn byte_count(count: i64) -> Fallible<usize> {

@@ -74,10 +74,10 @@ fn a_crowd_of_long_computations_waits_its_turn() {
 fn more_spinning_tasks_than_there_can_be_threads_do_not_stop_the_rest() {
     let source = script(
         r#"pausable fn main() {
-            for _ in 0..1000 { spawn forever(); }
+            let spinners = List.filled(1000, 0).map(fn(_) { spawn forever() });
             for i in 0..10 { sleep(5); (spawn { i + 1 }).join(); }
-            let late = spawn forever();
-            sleep(30);
+            // It has yet to start, so a cancel ends it.
+            let late = spinners[900];
             late.cancel();
             print(try { late.join(); "returned" } catch error { error.kind });
             os.exit(0);
@@ -98,6 +98,31 @@ fn a_task_that_looks_like_the_spinning_ones_gets_its_turn_in_the_end() {
         }",
     );
     assert_eq!(Setup::OneCpu.run(&[], &source).stdout, "7\n");
+}
+
+/// A deferred task would wait behind the 1,000 that spin, which is for longer than the test does.
+#[test]
+fn spinning_tasks_delay_no_task_that_runs_other_code_or_comes_later() {
+    let cases = [
+        // Both kinds of task start in the library.
+        ("spawn timeout(3_600_000, pausable fn() { forever(); })", "timeout(3_600_000, pausable fn() { 7 })"),
+        // These get stuck too, for a while.
+        ("spawn forever()", "join_all(List.filled(5, 0).map(fn(_) { spawn spin(40) })).len() + 2"),
+        // It is the same function, as for two requests to one server.
+        ("work(true)", "work(false).join()"),
+    ];
+    for (spinner, other) in cases {
+        let source = script(&format!(
+            "fn work(spins: bool) -> Task<int> {{ spawn {{ if spins {{ forever(); }} 7 }} }}
+            pausable fn main() {{
+                for _ in 0..1000 {{ {spinner}; }}
+                sleep(200);
+                print({other});
+                os.exit(0);
+            }}"
+        ));
+        assert_eq!(Setup::Usual.run(&["--workers", "2"], &source).stdout, "7\n", "{other}");
+    }
 }
 
 #[test]

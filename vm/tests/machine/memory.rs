@@ -32,6 +32,17 @@ fn most_of_any_limit_is_left_for_the_script() {
 }
 
 #[test]
+fn room_that_small_values_have_left_serves_a_large_one() {
+    let source = r#"fn main() {
+        var all = [];
+        for _ in 0..1500 { all.push("x".repeat(100_000)); }
+        all.clear();
+        print("x".repeat(100_000_000).len() + all.len());
+    }"#;
+    assert_eq!(Setup::Data(256 * MIB).run(&[], source).stdout, "100000000\n");
+}
+
+#[test]
 fn where_there_is_less_room_recursion_overflows_sooner_on_every_worker() {
     let source = r#"
         fn runaway(n: int) -> int { runaway(n + 1) + 1 }

@@ -1,8 +1,10 @@
 //! A reader that takes no output holds up only the tasks that print. Each script reports through files.
 
-use std::io::BufRead;
+use std::io::{BufRead, Read};
+use std::os::unix::process::ExitStatusExt;
+use std::time::Duration;
 
-use crate::setup::{ENGINES, Setup};
+use crate::setup::{ENGINES, MIB, Script, Setup};
 
 #[test]
 fn other_tasks_go_on_and_no_line_is_lost() {
@@ -66,4 +68,45 @@ fn a_task_that_is_held_up_can_be_cancelled() {
     for engine in ENGINES {
         assert_eq!(Setup::Usual.start(&["--engine", engine], source).file("ending"), "timeout");
     }
+}
+
+/// It prints 250,000 bytes, which is more than a pipe holds, and then says so in a file.
+fn with_backlog(setup: Setup, then: &str) -> Script {
+    let source = format!(
+        r#"import fs; import os;
+        pausable fn main() {{ for _ in 0..2500 {{ print("x".repeat(99)); }} fs.write("printed", "all"); {then} }}"#
+    );
+    let script = setup.start(&[], &source);
+    script.file("printed");
+    script
+}
+
+#[test]
+fn a_signal_leaves_time_for_a_slow_reader() {
+    let mut script = with_backlog(Setup::Usual, "sleep(3_600_000);");
+    script.signal(libc::SIGTERM);
+    let mut total = 0;
+    while let count @ 1.. = script.output.read(&mut [0; 8192]).unwrap() {
+        total += count;
+        std::thread::sleep(Duration::from_millis(15));
+    }
+    assert_eq!((total, script.child.wait().unwrap().signal()), (250_000, Some(libc::SIGTERM)));
+}
+
+#[test]
+fn a_lack_of_memory_waits_for_the_reader_and_a_signal_still_ends_that() {
+    let hoard = r#"var all = []; loop { all.push("x".repeat(1_000_000)); }"#;
+    let [mut patient, mut ended] = [(); 2].map(|()| with_backlog(Setup::Data(96 * MIB), hoard));
+    std::thread::sleep(Duration::from_secs(3));
+    assert_eq!(((&mut patient.output).lines().count(), patient.child.wait().unwrap().code()), (2500, Some(1)));
+    ended.signal(libc::SIGTERM);
+    assert_eq!(ended.child.wait().unwrap().signal(), Some(libc::SIGTERM));
+}
+
+#[test]
+fn a_child_does_not_overtake_the_output_of_the_task_that_starts_it() {
+    let mut script =
+        with_backlog(Setup::Usual, r#"os.start("sh", ["-c", "echo child > /proc/$PPID/fd/1"], [:], "").wait();"#);
+    std::thread::sleep(Duration::from_millis(600));
+    assert_eq!((&mut script.output).lines().position(|line| line.unwrap().contains("child")), Some(2500));
 }

@@ -147,16 +147,19 @@ impl Client {
         for _ in 0..=MAX_REDIRECTS {
             let (mut link, response) = self.send(request).await?;
             let (mut head, body) = response.into_parts();
-            let body = link.receive(body).await?;
-            if let Some(stream) = link.into_idle_stream() {
+            let body = link.receive(body).await;
+            if body.is_ok()
+                && let Some(stream) = link.into_idle_stream()
+            {
                 self.idle.keep(request.url.origin(), stream);
             }
             match (head.status.as_u16(), head.headers.get(header::LOCATION)) {
+                // The body of a redirect is not used, so a fault in it does not matter.
                 (301..=303 | 307 | 308, Some(location)) if !location.is_empty() => {
                     request.redirect(head.status, location)?;
                 }
                 _ => {
-                    let body = codings::unpack(&mut head.headers, body).await?;
+                    let body = codings::unpack(head.status, &mut head.headers, body?).await?;
                     return Ok(Reply {
                         status: head.status,
                         headers: head.headers,

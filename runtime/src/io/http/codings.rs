@@ -3,7 +3,8 @@
 use std::io::{self, Read};
 
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
-use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderName, TRANSFER_ENCODING};
+use http::StatusCode;
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, HeaderMap, HeaderName, TRANSFER_ENCODING};
 
 use super::message::{MAX_BODY_BYTES, body_too_large, list_items};
 use crate::io::fault;
@@ -19,11 +20,12 @@ enum Coding {
 }
 
 /// Gives the plain body, and removes the headers that described the packed one. A header that names an unknown coding
-/// stays, and the body stays as that header describes it.
-pub(super) async fn unpack(headers: &mut HeaderMap, mut body: Vec<u8>) -> io::Result<Vec<u8>> {
+/// stays, and the body stays as that header describes it. So does a part of a packed whole.
+pub(super) async fn unpack(status: StatusCode, headers: &mut HeaderMap, mut body: Vec<u8>) -> io::Result<Vec<u8>> {
     for name in [TRANSFER_ENCODING, CONTENT_ENCODING] {
         let Some(codings) = known_codings(headers, &name) else { break };
-        if codings.is_empty() || body.is_empty() {
+        let is_part = name == CONTENT_ENCODING && status == StatusCode::PARTIAL_CONTENT && !covers_all(headers, &body);
+        if codings.is_empty() || body.is_empty() || is_part {
             continue;
         }
         if codings.len() > MAX_CODINGS {
@@ -34,6 +36,11 @@ pub(super) async fn unpack(headers: &mut HeaderMap, mut body: Vec<u8>) -> io::Re
         headers.remove(CONTENT_LENGTH);
     }
     Ok(body)
+}
+
+fn covers_all(headers: &HeaderMap, body: &[u8]) -> bool {
+    let whole = format!("/{}", body.len());
+    headers.get(CONTENT_RANGE).is_some_and(|range| range.as_bytes().ends_with(whole.as_bytes()))
 }
 
 /// The codings in the order in which they were applied, unless one is unknown.

@@ -10,8 +10,9 @@ use std::io::{self, ErrorKind, IoSlice};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
-use http::header::CONNECTION;
+use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::{Request, Response, Version};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{Builder, Connection, SendRequest};
@@ -24,6 +25,11 @@ use super::message::{
 use super::stream::Stream;
 use super::wire::{Transport, Wire};
 use crate::io::fault;
+
+/// How long a server that has answered in full may take nothing of the rest of the request, if it has said that it will
+/// close and if it has not. Longer spares a slow one a cut upload, and holds the caller up for one that never reads.
+const PATIENCE_IF_CLOSING: Duration = Duration::from_secs(3);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) struct Link {
     shared: ToServer,
@@ -41,6 +47,9 @@ struct Exchange {
     upload: Upload,
     /// The response's status is 300 or more, and it came before the request had all been sent.
     is_refused: bool,
+    is_closing: bool,
+    /// A server that closes with part of the request unread cannot end its refusal other than by a reset.
+    may_end_by_reset: bool,
     /// The system reports a reset only once. If a write got it, the end of the input must repeat it.
     reset: Option<io::Error>,
 }
@@ -56,7 +65,14 @@ enum Upload {
 
 impl Link {
     pub(super) async fn new(stream: Stream) -> io::Result<Link> {
-        let exchange = Exchange { stream, upload: Upload::NotBegun, is_refused: false, reset: None };
+        let exchange = Exchange {
+            stream,
+            upload: Upload::NotBegun,
+            is_refused: false,
+            is_closing: false,
+            may_end_by_reset: false,
+            reset: None,
+        };
         let shared = ToServer(Arc::new(Mutex::new(exchange)));
         let mut builder = Builder::new();
         builder.max_header_size(MAX_HEAD_BYTES).max_headers(MAX_HEADERS);
@@ -67,13 +83,20 @@ impl Link {
 
     /// Begins to send the request, and gives the head of the response.
     pub(super) async fn send(&mut self, request: Request<Whole>) -> io::Result<Response<Incoming>> {
+        let has_body = !request.body().0.is_empty();
         let mut response = pin!(self.sender.send_request(request));
         // This poll only begins the request. Reading starts with the next.
         self.poll_connection(&mut Context::from_waker(Waker::noop()));
         let response = self.drive(|context| response.as_mut().poll(context)).await.map_err(explain)?;
         let mut exchange = self.shared.0.lock();
         exchange.is_refused = exchange.upload != Upload::Sent && response.status().as_u16() >= 300;
-        if exchange.is_refused && announces_close(&response) {
+        exchange.is_closing = announces_close(&response);
+        // A small body is all sent whether or not it is read. Over TLS, only `close_notify` shows a true end.
+        let may_be_unread = exchange.is_refused || (has_body && response.status().is_client_error());
+        exchange.may_end_by_reset = may_be_unread && !exchange.stream.is_secure();
+        // A response with no stated end may last until the client has closed. Any other just ends the sending when it ends.
+        let is_framed = [CONTENT_LENGTH, TRANSFER_ENCODING].iter().any(|name| response.headers().contains_key(name));
+        if exchange.is_refused && exchange.is_closing && !is_framed {
             exchange.close_write();
         }
         Ok(response)
@@ -86,6 +109,10 @@ impl Link {
             Ok(()) => {}
             Err(BodyFault::TooLarge) => return Err(body_too_large()),
             Err(BodyFault::Broken(error)) => return Err(explain(error)),
+        }
+        if self.has_more_to_send() {
+            let exchange = self.shared.0.lock();
+            exchange.stream.limit_stall(if exchange.is_closing { PATIENCE_IF_CLOSING } else { PATIENCE });
         }
         poll_fn(|context| {
             if self.has_more_to_send() {
@@ -172,8 +199,7 @@ impl Transport for ToServer {
             read => read,
         };
         Poll::Ready(match read {
-            // A server that closes with part of the request unread cannot end its refusal other than by a reset.
-            Err(error) if exchange.is_refused && error.kind() == ErrorKind::ConnectionReset => Ok(0),
+            Err(error) if exchange.may_end_by_reset && error.kind() == ErrorKind::ConnectionReset => Ok(0),
             read => read,
         })
     }

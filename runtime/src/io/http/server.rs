@@ -74,6 +74,8 @@ struct Driver {
     reading: Option<(Request<Incoming>, Vec<u8>)>,
     max_body: usize,
     is_head: bool,
+    /// The protocol has been replaced, and has given no request since. hyper would wait for one before it stopped.
+    is_restarted: bool,
 }
 
 struct ToClient {
@@ -88,7 +90,13 @@ impl Session {
         wire::show_slow_progress(connection.socket());
         let exchange = SharedExchange::default();
         let client = ToClient { connection: connection.clone(), exchange: exchange.clone(), unread: Bytes::new() };
-        let driver = Driver { protocol: Some(client.start_protocol()), reading: None, max_body, is_head: false };
+        let driver = Driver {
+            protocol: Some(client.start_protocol()),
+            reading: None,
+            max_body,
+            is_head: false,
+            is_restarted: false,
+        };
         Session { connection, exchange, driver: Mutex::new(Box::new(driver)) }
     }
 
@@ -106,20 +114,17 @@ impl Session {
                 Pin::new(&mut *protocol).graceful_shutdown();
             }
             if let Poll::Ready(ending) = Pin::new(protocol).poll(context) {
-                if let Err(error) = ending {
-                    if error.is_parse_version_h2() {
-                        _ = wire::poll_send(self.connection.socket(), context, &[IoSlice::new(NOT_HTTP_1)]);
-                    }
-                    self.connection.close_write();
+                if ending.is_err_and(|error| error.is_parse_version_h2()) {
+                    _ = wire::poll_send(self.connection.socket(), context, &[IoSlice::new(NOT_HTTP_1)]);
                 }
-                driver.protocol = None;
-                driver.reading = None;
+                self.end_protocol(driver);
                 continue;
             }
             match driver.poll_received(&self.exchange, context) {
                 Poll::Ready(Ok(request)) => return Poll::Ready(Some(request)),
                 Poll::Ready(Err(status)) => self.refuse(status),
                 Poll::Pending if !winding_down && driver.shrink_if_idle(&self.exchange) => {}
+                Poll::Pending if winding_down && driver.is_restarted => self.end_protocol(driver),
                 Poll::Pending => return Poll::Pending,
             }
         }
@@ -127,6 +132,12 @@ impl Session {
             ready!(self.poll_drain(context));
         }
         Poll::Ready(None)
+    }
+
+    fn end_protocol(&self, driver: &mut Driver) {
+        self.connection.close_write();
+        driver.protocol = None;
+        driver.reading = None;
     }
 
     /// Drops input until the client ends it, or the connection is closed for a stall.
@@ -202,6 +213,7 @@ impl Driver {
         };
         drop(exchange);
         if is_new {
+            self.is_restarted = false;
             admit(&mut request)?;
         }
         let before = body.len();
@@ -236,6 +248,7 @@ impl Driver {
         let http1::Parts { io: Wire(mut client), read_buf, .. } = protocol.into_parts();
         client.unread = [read_buf, client.unread].concat().into();
         self.protocol = Some(client.start_protocol());
+        self.is_restarted = true;
         true
     }
 }

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, IoSlice};
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use hyper::rt::ReadBufCursor;
 use url::Url;
@@ -26,6 +27,14 @@ impl Stream {
             tls.handshake(&stream.socket).await?;
         }
         Ok(stream)
+    }
+
+    pub(super) fn is_secure(&self) -> bool {
+        self.tls.is_some()
+    }
+
+    pub(super) fn limit_stall(&self, patience: Duration) {
+        wire::limit_stall(&self.socket, patience);
     }
 
     /// Whether the server has neither closed it nor sent anything since the last exchange.

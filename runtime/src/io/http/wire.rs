@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, IoSlice, Read};
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use hyper::rt::ReadBufCursor;
 use socket2::SockRef;
@@ -39,6 +40,13 @@ pub(super) fn show_slow_progress(socket: &Socket) {
     // It fails only on a dead socket, which a read then reports.
     #[cfg(target_os = "linux")]
     let _ = socket.endpoint.with(|stream| SockRef::from(stream).set_tcp_notsent_lowat(MOST_UNSENT_BYTES));
+}
+
+/// Has a write fail once the peer has taken nothing for this long.
+pub(super) fn limit_stall(socket: &Socket, patience: Duration) {
+    // It fails only on a dead socket, which a write then reports.
+    #[cfg(target_os = "linux")]
+    let _ = socket.endpoint.with(|stream| SockRef::from(stream).set_tcp_user_timeout(Some(patience)));
 }
 
 /// Drops the input that has come, without waiting. Tells whether the peer may send more.

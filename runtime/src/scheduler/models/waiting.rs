@@ -17,8 +17,15 @@ use crate::value::{Handle, Value};
 
 /// The state of a frame that has paused.
 fn state() -> State {
-    static LAYOUT: LazyLock<Layout> =
-        LazyLock::new(|| Layout { pc: 1, function: 0, number: 0, site: Site(0), capacity: 0, variables: [].into() });
+    static LAYOUT: LazyLock<Layout> = LazyLock::new(|| Layout {
+        pc: 1,
+        function: 0,
+        number: 0,
+        site: Site(0),
+        capacity: 0,
+        variables: [].into(),
+        function_offset: None,
+    });
     // SAFETY: the layout has no variables.
     unsafe { State::allocate(&LAYOUT) }
 }

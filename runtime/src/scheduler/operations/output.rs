@@ -1,5 +1,7 @@
 //! Writing to standard output and standard error.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::io::{Destination, Queued};
 use crate::scheduler::backpressure::{LEAD_BYTES, Penalty};
 use crate::scheduler::flusher::flush_soon;
@@ -21,16 +23,21 @@ impl Worker {
         self.output(Destination::Error, text, b"\n");
     }
 
-    /// Waits until the output so far has been written, but not for a reader that has stalled.
+    /// Waits until the output so far has been written. Only the task that printed last waits for a stalled reader.
     pub fn flush_output(&mut self) {
-        let position = self.shared.reporter.output.queued();
+        let (shared, output) = (&self.shared, &self.shared.reporter.output);
+        let position = output.queued();
+        if shared.last_printer.0.load(Relaxed) == self.task_id() {
+            return shared.check_output(output.write_up_to(position));
+        }
         self.start_writing(position);
-        self.shared.reporter.output.wait_unless_stalled(position);
+        output.wait_unless_stalled(position);
     }
 
     #[inline]
     fn output(&mut self, destination: Destination, text: &mut Vec<u8>, ending: &[u8]) {
         let bytes = (text.len() + ending.len()) as u64;
+        self.shared.last_printer.0.store(self.task_id(), Relaxed);
         let queued = self.shared.reporter.output.add(destination, text, ending);
         if queued.has_full_piece || destination == Destination::Error {
             self.start_writing(queued.position);
