@@ -4,5 +4,5 @@ mod protocol;
 mod state;
 
 pub use protocol::{Fiber, Status};
-pub(crate) use state::Place;
+pub(crate) use state::ResumePoint;
 pub use state::{Layout, State, Variable, offset};

@@ -29,7 +29,7 @@ pub struct Layout {
 
 /// A digest of where a task goes on from. Tasks with the same one are likely to run the same code next.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Place(pub(crate) u64);
+pub(crate) struct ResumePoint(pub(crate) u64);
 
 pub struct Variable {
     /// Its name in the source. A half-evaluated expression has none.
@@ -101,12 +101,12 @@ impl State {
 
     /// The library waits and spawns on behalf of all its callers, so the caller and the function to be called count too.
     #[inline]
-    pub(crate) fn place(&self) -> Place {
+    pub(crate) fn resume_point(&self) -> ResumePoint {
         let Record { caller, layout } = self.record();
         let caller = caller.as_ref().map_or(0, |caller| u64::from(caller.layout().number));
         // SAFETY: the word at that offset is a function value, which is a record or a bare tag, or a placeholder.
         let function = layout.function_offset.map_or(0, |offset| unsafe { record::tag(*self.words().add(offset)) });
-        Place(u64::from(layout.number) ^ (caller << 22) ^ (function << 44))
+        ResumePoint(u64::from(layout.number) ^ (caller << 22) ^ (function << 44))
     }
 
     /// This state and those of its callers, innermost first.

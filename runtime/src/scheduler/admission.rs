@@ -72,13 +72,13 @@ impl Worker {
     fn defer_if_crowded(&self, task: Handle<Task>, lane_if_new: Lane) -> Option<Handle<Task>> {
         let (deferred, record) = (&self.shared.deferred, task.lock());
         let state = record.state.as_ref().expect("a queued task has a state");
-        let (place, lane) = (state.place(), if state.layout().pc == 0 { lane_if_new } else { Lane::Urgent });
-        let may_run = is_about_to_unwind(&record) || deferred.has_room(place, lane, &self.stuck_at, 0);
+        let (point, lane) = (state.resume_point(), if state.layout().pc == 0 { lane_if_new } else { Lane::Urgent });
+        let may_run = is_about_to_unwind(&record) || deferred.has_room(point, lane, &self.stuck_at, 0);
         drop(record);
         if may_run {
             return Some(task);
         }
-        deferred.push(place, lane, task, self.shared.clock.now());
+        deferred.push(point, lane, task, self.shared.clock.now());
         None
     }
 

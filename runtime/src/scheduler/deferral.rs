@@ -2,7 +2,7 @@
 //!
 //! A worker that stays in plain code is *stuck*, and another thread takes its place. If that one took the next of a
 //! crowd of long computations, there would soon be a thread for each. So a task is *deferred* while enough workers are
-//! stuck in turns that went on from the same [`Place`] as it would. All other tasks still run.
+//! stuck in turns that went on from the same [`ResumePoint`] as it would. All other tasks still run.
 //!
 //! The *allowance* is how many are enough. The monitor raises it, ever more slowly, while some deferred tasks get no
 //! turn, so tasks that spin for ever cannot hold their like up for good.
@@ -10,7 +10,7 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use crate::fiber::Place;
+use crate::fiber::ResumePoint;
 use crate::sync::Lock;
 use crate::task::Task;
 use crate::value::Handle;
@@ -43,7 +43,7 @@ pub(super) struct Deferred {
 }
 
 struct Queue {
-    place: Place,
+    point: ResumePoint,
     lane: Lane,
     tasks: VecDeque<Handle<Task>>,
     admitted: u64,
@@ -70,14 +70,14 @@ impl Deferred {
         stuck > 0 && stuck >= self.allowance(lane).min(self.ceiling.load(Relaxed))
     }
 
-    /// Whether a task may go on from a place, if besides the stuck workers `others` may be about to get stuck there.
-    pub(super) fn has_room(&self, place: Place, lane: Lane, stuck_at: &[Place], others: usize) -> bool {
-        let alike = stuck_at.iter().filter(|&&other| other == place).count();
+    /// Whether a task may go on from a point, if besides the stuck workers `others` may be about to get stuck there.
+    pub(super) fn has_room(&self, point: ResumePoint, lane: Lane, stuck_at: &[ResumePoint], others: usize) -> bool {
+        let alike = stuck_at.iter().filter(|&&other| other == point).count();
         alike == 0 || (alike + others < self.allowance(lane) && stuck_at.len() < self.ceiling.load(Relaxed))
     }
 
-    pub(super) fn has_room_for_any(&self, stuck_at: &[Place], others: usize) -> bool {
-        self.is_any() && self.queues.lock().iter().any(|queue| self.has_room(queue.place, queue.lane, stuck_at, others))
+    pub(super) fn has_room_for_any(&self, stuck_at: &[ResumePoint], others: usize) -> bool {
+        self.is_any() && self.queues.lock().iter().any(|queue| self.has_room(queue.point, queue.lane, stuck_at, others))
     }
 
     /// Since when the queue that has stood still for longest has done so.
@@ -85,19 +85,19 @@ impl Deferred {
         if self.is_any() { self.queues.lock().iter().map(|queue| queue.moved_at).min() } else { None }
     }
 
-    pub(super) fn push(&self, place: Place, lane: Lane, task: Handle<Task>, now: u64) {
+    pub(super) fn push(&self, point: ResumePoint, lane: Lane, task: Handle<Task>, now: u64) {
         let mut queues = self.queues.lock();
-        match queues.iter_mut().find(|queue| queue.place == place && queue.lane == lane) {
+        match queues.iter_mut().find(|queue| queue.point == point && queue.lane == lane) {
             Some(queue) => queue.tasks.push_back(task),
-            None => queues.push_back(Queue { place, lane, tasks: [task].into(), admitted: 0, moved_at: now }),
+            None => queues.push_back(Queue { point, lane, tasks: [task].into(), admitted: 0, moved_at: now }),
         }
         self.is_any.store(true, Relaxed);
     }
 
     /// Takes one task for which there is room.
-    pub(super) fn admit(&self, stuck_at: &[Place], now: u64) -> Option<Handle<Task>> {
+    pub(super) fn admit(&self, stuck_at: &[ResumePoint], now: u64) -> Option<Handle<Task>> {
         let mut queues = self.queues.lock();
-        let position = queues.iter().position(|queue| self.has_room(queue.place, queue.lane, stuck_at, 0))?;
+        let position = queues.iter().position(|queue| self.has_room(queue.point, queue.lane, stuck_at, 0))?;
         let mut queue = queues.remove(position)?;
         queue.admitted += 1;
         queue.moved_at = now;

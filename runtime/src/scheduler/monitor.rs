@@ -11,7 +11,7 @@ use super::deferral::Deferred;
 use super::ending;
 use super::seat::Seat;
 use super::shared::Shared;
-use crate::fiber::Place;
+use crate::fiber::ResumePoint;
 use crate::task::claim::Phase;
 
 /// Also how late a busy worker may serve timers and I/O, and how long output may wait. Shorter costs more wake-ups.
@@ -69,7 +69,7 @@ struct Sample {
 /// What one look at all the workers has shown.
 #[derive(Default)]
 struct Survey {
-    stuck_at: Vec<Place>,
+    stuck_at: Vec<ResumePoint>,
     /// The workers that are neither stuck nor resting.
     moving: usize,
     /// A stuck worker has tasks in its queue.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::interrupt::Interrupt;
 use super::paged::Paged;
-use crate::fiber::Place;
+use crate::fiber::ResumePoint;
 use crate::sync::{Access, Lock};
 use crate::task::Task;
 use crate::value::Handle;
@@ -30,7 +30,7 @@ pub(super) struct Seat {
     /// The delays that were not the running task's doing.
     pub(super) excuses: Counter,
     pub(super) interrupt: Interrupt,
-    /// The [`Place`] that the latest turn went on from. A worker that is alone does not keep it up to date.
+    /// The [`ResumePoint`] that the latest turn went on from. A worker that is alone does not keep it up to date.
     resumed_at: AtomicU64,
     pub(super) resting: AtomicBool,
     /// The monitor's finding that the worker has been in one task for too long.
@@ -82,13 +82,13 @@ impl Seat {
     }
 
     #[inline(always)]
-    pub(super) fn note_resumption(&self, place: Place) {
-        self.resumed_at.store(place.0, Relaxed);
+    pub(super) fn note_resumption(&self, point: ResumePoint) {
+        self.resumed_at.store(point.0, Relaxed);
     }
 
     /// If the worker is stuck, where its turn went on from.
-    pub(super) fn stuck_at(&self) -> Option<Place> {
-        self.stuck.load(Relaxed).then(|| Place(self.resumed_at.load(Relaxed)))
+    pub(super) fn stuck_at(&self) -> Option<ResumePoint> {
+        self.stuck.load(Relaxed).then(|| ResumePoint(self.resumed_at.load(Relaxed)))
     }
 
     pub(super) fn set_stuck(&self, is_stuck: bool) {

@@ -13,7 +13,7 @@ use super::simulation::{Fault, Simulation};
 use super::timers::NEVER;
 use crate::chance::Chance;
 use crate::failure::{Failure, Fallible, Site};
-use crate::fiber::{Place, State};
+use crate::fiber::{ResumePoint, State};
 use crate::memory::Blame;
 use crate::report::Stop;
 use crate::sync::{Access, Guard, Section, solo};
@@ -54,7 +54,7 @@ pub struct Worker {
     /// When to give unused memory back to the system.
     pub(super) trim_at: u64,
     /// For each stuck worker, where its turn went on from.
-    pub(super) stuck_at: Vec<Place>,
+    pub(super) stuck_at: Vec<ResumePoint>,
     pub(super) chance: Chance,
     pub(super) futures_since_pause: u32,
     pub(super) running: Running,
@@ -258,7 +258,7 @@ impl Worker {
         if !access.is_alone()
             && let Some(state) = &state
         {
-            self.seat.note_resumption(state.place());
+            self.seat.note_resumption(state.resume_point());
         }
         fill(&mut running.task, Some(task));
         state
