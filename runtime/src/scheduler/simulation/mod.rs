@@ -27,6 +27,9 @@ pub enum FaultKind {
 /// A fault may leave a task busy for ever, so every task but `main` is cancelled after this many further pauses.
 const PAUSES_AFTER_FAULT: u64 = 5000;
 
+/// A preemption counts as this many of those, since a whole budget of ticks comes before it.
+const PAUSES_PER_PREEMPTION: u64 = 25;
+
 pub(super) struct Simulation {
     strategy: Strategy<Handle<Task>>,
     pub(super) switches: Switches,
@@ -43,6 +46,8 @@ pub(super) struct Simulation {
     pub(super) paused: HashMap<i64, Pause>,
     fault: Option<Fault>,
     pauses: u64,
+    /// How many of [`PAUSES_AFTER_FAULT`] are left, from the fault until they have run out.
+    grace: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +81,7 @@ impl Simulation {
             paused: HashMap::default(),
             fault,
             pauses: 0,
+            grace: None,
         }
     }
 
@@ -91,6 +97,14 @@ impl Simulation {
         Some(task)
     }
 
+    /// Tells whether this pause has used up the time after the fault.
+    fn spend_grace(&mut self, stop: Stop) -> bool {
+        let Some(left) = self.grace else { return false };
+        let cost = if stop == Stop::Preempted { PAUSES_PER_PREEMPTION } else { 1 };
+        self.grace = (left > cost).then(|| left - cost);
+        self.grace.is_none()
+    }
+
     pub(super) fn note(&mut self, turn: Turn) -> Victims {
         let (id, stop) = (turn.task, turn.stop);
         self.switches.note(turn);
@@ -102,8 +116,11 @@ impl Simulation {
         }
         let is_counted = id != Task::MAIN;
         self.pauses += u64::from(is_counted);
-        let due = |delay| self.fault.filter(|fault| is_counted && fault.pause.saturating_add(delay) == self.pauses);
-        let (kind, is_overdue) = (due(0).map(|fault| fault.kind), due(PAUSES_AFTER_FAULT).is_some());
+        let kind = self.fault.filter(|fault| is_counted && fault.pause == self.pauses).map(|fault| fault.kind);
+        let is_overdue = is_counted && self.spend_grace(stop);
+        if kind.is_some() {
+            self.grace = Some(PAUSES_AFTER_FAULT);
+        }
         if stop != Stop::Preempted {
             self.paused.insert(id, Pause::Waited { throws: kind == Some(FaultKind::Throw) });
         }
