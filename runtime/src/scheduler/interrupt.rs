@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// A word that is zero, or all ones while it is raised, so that compiled code can merge it with its count of ticks.
+/// A word that is zero until it is raised. Its low 32 bits are then all ones, so that compiled code can merge it with
+/// its count of ticks.
 ///
 /// Any thread may raise it, and each turn begins by clearing it. One that is raised for a turn that has just ended
 /// only preempts the next task early.
@@ -10,18 +11,57 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 #[repr(transparent)]
 pub struct Interrupt(AtomicU64);
 
+/// The turn has had its time, and there is no other reason to end it.
+const OVERDUE: u64 = u32::MAX as u64;
+
+/// The turn must end however short it has been. This has all the bits of [`OVERDUE`], and so takes precedence.
+const REQUIRED: u64 = u64::MAX;
+
 impl Interrupt {
     #[inline(always)]
     pub fn is_raised(&self) -> bool {
         self.0.load(Relaxed) != 0
     }
 
+    /// Ends the turn for a reason other than time, such as a cancel. Nothing but the next turn clears this.
     pub(super) fn raise(&self) {
-        self.0.store(u64::MAX, Relaxed);
+        self.0.store(REQUIRED, Relaxed);
+    }
+
+    pub(super) fn raise_overdue(&self) {
+        self.0.fetch_or(OVERDUE, Relaxed);
+    }
+
+    /// Clears the interrupt if only [`Interrupt::raise_overdue`] has raised it.
+    pub(super) fn clear_overdue(&self) {
+        _ = self.0.compare_exchange(OVERDUE, 0, Relaxed, Relaxed);
     }
 
     #[inline(always)]
     pub(super) fn clear(&self) {
         self.0.store(0, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Interrupt;
+
+    fn survives_an_excuse(raises: &[fn(&Interrupt)]) -> bool {
+        let interrupt = Interrupt::default();
+        for raise in raises {
+            raise(&interrupt);
+            assert!(interrupt.is_raised());
+        }
+        interrupt.clear_overdue();
+        interrupt.is_raised()
+    }
+
+    #[test]
+    fn an_excuse_clears_only_what_the_clock_has_raised() {
+        assert!(!survives_an_excuse(&[Interrupt::raise_overdue]));
+        assert!(survives_an_excuse(&[Interrupt::raise]));
+        assert!(survives_an_excuse(&[Interrupt::raise, Interrupt::raise_overdue]));
+        assert!(survives_an_excuse(&[Interrupt::raise_overdue, Interrupt::raise]));
     }
 }

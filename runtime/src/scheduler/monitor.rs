@@ -149,7 +149,7 @@ impl Monitor {
         let mut survey = Survey::default();
         for (sample, seat) in self.samples.iter_mut().zip(shared.seats()) {
             if sample.update(seat) {
-                seat.interrupt.raise();
+                seat.interrupt.raise_overdue();
             }
             let is_stuck = sample.periods_in_task >= STUCK_PERIODS;
             seat.set_stuck(is_stuck);

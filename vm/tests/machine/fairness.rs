@@ -56,6 +56,27 @@ fn a_cancel_reaches_a_task_in_the_middle_of_a_slow_turn() {
     }
 }
 
+/// The function is long, so the JIT is still compiling it when the cancel comes.
+#[test]
+fn a_cancel_reaches_a_task_that_waits_for_the_jit() {
+    let steps: String = (0..500).map(|step| format!("if n % 7 == {} {{ sum += n * {step}; }}\n", step % 7)).collect();
+    let source = format!(
+        "fn long(n: int) -> int {{ var sum = 0; {steps} sum }}
+        pausable fn main() {{
+            let laps = Mailbox.new();
+            let task = spawn {{ loop {{ laps.put(()); long(laps.len()); }} }};
+            laps.get();
+            task.cancel();
+            let before = laps.len();
+            try {{ task.join(); }} catch _ {{ }}
+            print(laps.len() - before <= 1);
+        }}"
+    );
+    for _ in 0..5 {
+        assert_eq!(Setup::Usual.run(&["--engine", "jit", "--stress", "--workers", "2"], &source).stdout, "true\n");
+    }
+}
+
 #[test]
 fn a_crowd_of_long_computations_waits_its_turn() {
     for first in ["", "sleep(1);"] {

@@ -18,9 +18,10 @@ impl Worker {
     }
 
     /// Leaves the time that the engine has just spent on its own work, such as compiling, out of the task's turn.
+    /// A cancel that came in that time still ends the turn.
     pub fn excuse_delay(&self) {
         self.seat.excuses.increment();
-        self.seat.interrupt.clear();
+        self.seat.interrupt.clear_overdue();
     }
 
     /// A yield or a preemption has no start: the task just pauses.
