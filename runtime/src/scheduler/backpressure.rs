@@ -57,7 +57,7 @@ impl Debtors {
     /// Notes that a task has printed `bytes`, which is not zero, while the reader was far behind.
     pub(super) fn charge(&self, id: i64, bytes: u64, queued: Queued) -> Penalty {
         let mut ledger = self.ledger.lock();
-        let earlier = ledger.remove(id).map_or(0, |debt| debt.bytes);
+        let earlier = ledger.remove(id).map_or(0, |(debt, _)| debt.bytes);
         let orphaned = queued.backlog.saturating_sub(ledger.owed + earlier + bytes);
         let must_block = earlier > MAX_DEBT_BYTES || orphaned > MAX_ORPHANED_BYTES;
         if !must_block {
@@ -80,9 +80,7 @@ impl Debtors {
     /// Forgets the debt of a task that has ended or been cancelled, and gives the task if it was held.
     pub(super) fn forgive(&self, id: i64) -> Option<Handle<Task>> {
         let mut ledger = self.ledger.lock();
-        let position = ledger.debts.get(&id)?.position;
-        let held = ledger.by_position.get_mut(&position).and_then(|(_, task)| task.take());
-        ledger.remove(id);
+        let (_, held) = ledger.remove(id)?;
         self.any.store(!ledger.debts.is_empty(), Relaxed);
         held
     }
@@ -104,10 +102,11 @@ impl Debtors {
 }
 
 impl Ledger {
-    fn remove(&mut self, id: i64) -> Option<Debt> {
+    /// Gives the debt, and the task if it was held.
+    fn remove(&mut self, id: i64) -> Option<(Debt, Option<Handle<Task>>)> {
         let debt = self.debts.remove(&id)?;
-        self.by_position.remove(&debt.position);
+        let held = self.by_position.remove(&debt.position).and_then(|(_, task)| task);
         self.owed -= debt.bytes;
-        Some(debt)
+        Some((debt, held))
     }
 }

@@ -1,7 +1,8 @@
 //! How workers and the monitor go to sleep, and how they are woken.
 //!
 //! One resting worker keeps watch: it waits in the poller `P` until the first deadline, and a bell wakes it. The others
-//! sleep until they are called, or retire if nobody calls. Whenever no worker is awake, one is on watch, with a deadline no later than any timer.
+//! sleep until they are called, or retire if nobody calls. Whenever no worker is awake, one is on watch, with a
+//! deadline no later than any timer.
 //!
 //! Queueing a task wakes nobody, since its own worker is awake. Only the monitor calls for help.
 
