@@ -1,4 +1,4 @@
-//! `vm` in a process that has little room, or may make no executable memory.
+//! `vm` in a process that has little room, or may make no thread or no executable memory.
 
 mod process;
 
@@ -41,30 +41,27 @@ fn a_compiler_that_can_have_no_more_stack_says_so() {
     assert!(run.status == 2 && run.stderr.starts_with("error: there is no memory for the stack"), "{run:?}");
 }
 
-/// Has `mprotect` and `mmap` refuse any protection with all of these bits, with a filter such as systemd's.
-/// The loader maps its libraries executable, so `mmap` refuses only what is also writable.
-fn refusing(folder: &Folder, arguments: &[&str], protection: i32) -> Run {
+fn step(code: u32, k: u32, skip_unless_equal: u8) -> libc::sock_filter {
+    libc::sock_filter { code: code as u16, jt: 0, jf: skip_unless_equal, k }
+}
+
+/// The steps of a filter that fail a system call whose argument at this index has all of these bits.
+fn refuse(call: libc::c_long, argument: u32, bits: i32, error: i32) -> [libc::sock_filter; 6] {
     use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
-    let step = |code: u32, k: u32, skip_unless_equal: u8| libc::sock_filter {
-        code: code as u16,
-        jt: 0,
-        jf: skip_unless_equal,
-        k,
-    };
-    let refuse = |call: libc::c_long, bits: i32| {
-        let third_argument = std::mem::offset_of!(libc::seccomp_data, args) as u32 + 16;
-        [
-            step(BPF_LD | BPF_W | BPF_ABS, std::mem::offset_of!(libc::seccomp_data, nr) as u32, 0),
-            step(BPF_JMP | BPF_JEQ, call as u32, 4),
-            step(BPF_LD | BPF_W | BPF_ABS, third_argument, 0),
-            step(BPF_ALU | BPF_AND, bits as u32, 0),
-            step(BPF_JMP | BPF_JEQ, bits as u32, 1),
-            step(BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32, 0),
-        ]
-    };
-    let mut filter =
-        [refuse(libc::SYS_mprotect, protection), refuse(libc::SYS_mmap, protection | libc::PROT_WRITE)].concat();
-    filter.push(step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0));
+    [
+        step(BPF_LD | BPF_W | BPF_ABS, std::mem::offset_of!(libc::seccomp_data, nr) as u32, 0),
+        step(BPF_JMP | BPF_JEQ, call as u32, 4),
+        step(BPF_LD | BPF_W | BPF_ABS, std::mem::offset_of!(libc::seccomp_data, args) as u32 + 8 * argument, 0),
+        step(BPF_ALU | BPF_AND, bits as u32, 0),
+        step(BPF_JMP | BPF_JEQ, bits as u32, 1),
+        step(BPF_RET, libc::SECCOMP_RET_ERRNO | error as u32, 0),
+    ]
+}
+
+/// Runs `vm` under a filter of system calls such as systemd's.
+fn filtered(folder: &Folder, arguments: &[&str], refusals: &[[libc::sock_filter; 6]]) -> Run {
+    let mut filter = refusals.concat();
+    filter.push(step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0));
     confined(folder, arguments, move || {
         let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
         // SAFETY: the program points to as many steps as it says, and the system only reads them.
@@ -73,6 +70,24 @@ fn refusing(folder: &Folder, arguments: &[&str], protection: i32) -> Run {
                 | libc::prctl(libc::PR_SET_SECCOMP, u64::from(libc::SECCOMP_MODE_FILTER), &raw const program)
         }
     })
+}
+
+#[test]
+fn a_run_that_can_have_no_thread_says_so() {
+    let folder = Folder::with("a.kl", HELLO);
+    let refusals = [libc::SYS_clone, libc::SYS_clone3].map(|call| refuse(call, 0, 0, libc::EAGAIN));
+    for arguments in [&["a.kl"][..], &["--seed", "1", "a.kl"], &["--explore", "2", "a.kl"], &["test", "a.kl"]] {
+        let run = filtered(&folder, arguments, &refusals);
+        assert!(run.status == 1 && run.stderr.starts_with("error: cannot start the scheduler"), "{run:?}");
+    }
+}
+
+/// Has `mprotect` and `mmap` refuse any protection with all of these bits.
+/// The loader maps its libraries executable, so `mmap` refuses only what is also writable.
+fn refusing(folder: &Folder, arguments: &[&str], protection: i32) -> Run {
+    let mprotect = refuse(libc::SYS_mprotect, 2, protection, libc::EPERM);
+    let mmap = refuse(libc::SYS_mmap, 2, protection | libc::PROT_WRITE, libc::EPERM);
+    filtered(folder, arguments, &[mprotect, mmap])
 }
 
 #[test]

@@ -1,9 +1,14 @@
 //! Little memory, running out of it, and giving it back.
 
+use std::io::Write;
+
 use crate::process::{Folder, finish};
 use crate::setup::{ENGINES, MIB, Setup, eventually};
 
 const TIGHT: [Setup; 2] = [Setup::AddressSpace(192 * MIB), Setup::Data(128 * MIB)];
+
+/// The smallest stack of any thread is twice this.
+const LESS_THAN_A_STACK: u64 = MIB / 4;
 
 #[test]
 fn a_script_runs_in_little_memory() {
@@ -53,6 +58,49 @@ fn where_there_is_less_room_recursion_overflows_sooner_on_every_worker() {
             let run = setup.run(&["--engine", engine, "--stress", "--workers", "40"], source);
             assert_eq!((run.status, &*run.stdout), (0, "Set.of([\"stack_overflow\"])\n"), "{setup:?} {run:?}");
         }
+    }
+}
+
+#[test]
+fn a_call_that_is_refused_its_thread_throws() {
+    let source = r#"import fs; import os;
+        pausable fn main() {
+            let interrupt = spawn os.wait_for_interrupt();
+            yield_now();
+            print("ready");
+            interrupt.join();
+            print(try { fs.read("a.kl") } catch error { error.kind });
+            print(try { os.run("true", []).stdout } catch error { error.kind });
+        }"#;
+    for engine in ENGINES {
+        let mut script = Setup::Usual.start(&["--engine", engine, "--workers", "1"], source);
+        assert_eq!(script.line(), "ready");
+        script.leave_room_for(LESS_THAN_A_STACK);
+        script.signal(libc::SIGINT);
+        assert_eq!([script.line(), script.line()], ["io", "io"], "{engine}");
+        assert!(script.child.wait().unwrap().success());
+    }
+}
+
+#[test]
+fn a_run_that_is_refused_workers_goes_on_with_those_that_it_has() {
+    let source = r#"import io; import time;
+        fn spin(ms: int) -> int { let end = time.now_ms() + ms; while time.now_ms() < end {} 1 }
+        pausable fn main() {
+            for _ in 0..2 { print(io.read_line().is_some()); }
+            print(join_all(List.filled(4, 0).map(fn(_) { spawn spin(50) })).sum());
+            sleep(3_600_000);
+        }"#;
+    for engine in ENGINES {
+        let mut script = Setup::Usual.start(&["--engine", engine, "--workers", "4"], source);
+        // The first line has the script start the threads that read and write.
+        writeln!(script.child.stdin.as_ref().unwrap()).unwrap();
+        assert_eq!(script.line(), "true");
+        eventually("spare workers to retire", || script.workers() == 1);
+        script.leave_room_for(LESS_THAN_A_STACK);
+        script.child.stdin = None;
+        assert_eq!([script.line(), script.line()], ["false", "4"], "{engine}");
+        assert_eq!(script.workers(), 1);
     }
 }
 

@@ -80,6 +80,16 @@ impl Script {
         assert_eq!(unsafe { libc::kill(self.child.id() as i32, signal) }, 0);
     }
 
+    /// Lets the process map only this much more from now on.
+    pub(crate) fn leave_room_for(&self, bytes: u64) {
+        // For a moment, a thread that is starting has more mapped than it keeps.
+        eventually("all threads to sleep", || self.of_threads("status").all(|status| status.contains("State:\tS")));
+        let bytes = (self.status("VmSize") << 10) + bytes;
+        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+        // SAFETY: one pointer is to a whole `rlimit`, and the other may be null. The child has not been reaped.
+        assert_eq!(unsafe { libc::prlimit(self.child.id() as i32, libc::RLIMIT_AS, &limit, std::ptr::null_mut()) }, 0);
+    }
+
     /// A number from the process's status, such as `VmRSS` in KiB.
     pub(crate) fn status(&self, name: &str) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
@@ -88,10 +98,13 @@ impl Script {
     }
 
     pub(crate) fn workers(&self) -> usize {
+        self.of_threads("comm").filter(|name| name == "worker\n").count()
+    }
+
+    /// The text of this file of `/proc` for each thread.
+    fn of_threads(&self, file: &str) -> impl Iterator<Item = String> {
         let threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap();
-        let name =
-            |thread: io::Result<std::fs::DirEntry>| std::fs::read_to_string(thread.ok()?.path().join("comm")).ok();
-        threads.filter_map(name).filter(|name| name == "worker\n").count()
+        threads.filter_map(move |thread| std::fs::read_to_string(thread.ok()?.path().join(file)).ok())
     }
 
     /// Waits until the script has written a file, and gives its text.
