@@ -10,35 +10,21 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use crate::failure::Site;
-
-/// The task that a thread is working for.
-#[derive(Clone, Copy)]
-pub(crate) struct Blame {
-    pub(crate) task: i64,
-    pub(crate) spawned_at: Site,
-}
-
 thread_local! {
-    static BLAME: Cell<Option<Blame>> = const { Cell::new(None) };
     static ATTEMPTS: Cell<u32> = const { Cell::new(0) };
 }
 
+/// How much the report of a lack of memory says.
+#[derive(Clone, Copy)]
+pub(crate) enum Detail {
+    WithTask,
+    Bare,
+}
+
 /// Ends the latest run and tells the user. It gives `false` if there is no run.
-type Report = fn(Option<Blame>) -> bool;
+type Report = fn(Detail) -> bool;
 
 static REPORT: OnceLock<Report> = OnceLock::new();
-
-impl Blame {
-    pub(crate) fn current() -> Option<Blame> {
-        BLAME.get()
-    }
-
-    #[inline(always)]
-    pub(crate) fn set(blame: Option<Blame>) {
-        BLAME.set(blame);
-    }
-}
 
 pub(crate) fn on_exhaustion(report: Report) {
     REPORT.get_or_init(|| report);
@@ -54,9 +40,9 @@ pub fn exhausted() -> ! {
         thread::sleep(Duration::from_secs(1));
     }
     let is_reported = match (attempt, REPORT.get()) {
-        (0, Some(report)) => report(Blame::current()),
+        (0, Some(report)) => report(Detail::WithTask),
         // Naming the task allocates, so the second attempt does without.
-        (1, Some(report)) => report(None),
+        (1, Some(report)) => report(Detail::Bare),
         _ => false,
     };
     if !is_reported {

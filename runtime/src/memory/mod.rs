@@ -1,12 +1,14 @@
 //! The process's memory: how much there is, the stacks of its threads, and what happens when it runs out.
 
+mod blame;
 mod exhaustion;
 mod helper_thread;
 mod room;
 mod stack;
 
+pub(crate) use blame::{Blame, BlameSlot};
 pub use exhaustion::exhausted;
-pub(crate) use exhaustion::{Blame, on_exhaustion};
+pub(crate) use exhaustion::{Detail, on_exhaustion};
 pub(crate) use helper_thread::{HELPER_STACK_BYTES, start_helper_thread};
 pub use room::mapping_limit;
 pub use stack::on_extra_stack;

@@ -1,13 +1,15 @@
 //! The latest run of the process, which answers for what happens to the process: a signal, or a lack of memory.
 
 use std::io::{self, Write};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use super::seat::Seat;
 use super::shared::Shared;
-use crate::memory::{self, Blame};
+use crate::memory::{self, Blame, Detail};
 use crate::report::Origin;
 use crate::task::Task;
 
@@ -43,9 +45,13 @@ pub(super) fn stay_if_dying() {
 }
 
 /// Only naming the task and closing the timeline allocate.
-fn report_exhaustion(blame: Option<Blame>) -> bool {
+fn report_exhaustion(detail: Detail) -> bool {
     let (Some(shared), reveal) = run() else { return false };
     std::mem::forget(DYING.try_lock());
+    let blame = match detail {
+        Detail::WithTask => culprit(shared.seats()),
+        Detail::Bare => None,
+    };
     let message = blame.map(|blame| format!("error: out of memory in {}\n", describe(&shared, blame)));
     let output = &shared.reporter.output;
     let is_sealed = output.try_refuse_more(PATIENCE);
@@ -65,10 +71,40 @@ fn report_exhaustion(blame: Option<Blame>) -> bool {
     true
 }
 
+/// The calling thread's task. The monitor and a new worker have none, and name one that another worker runs or ran last.
+fn culprit<'a>(seats: impl Iterator<Item = &'a Arc<Seat>>) -> Option<Blame> {
+    Blame::current().or_else(|| {
+        let candidates = seats.filter_map(|seat| Some((seat.resting.load(Relaxed), seat.blame.get()?)));
+        candidates.min_by_key(|&(is_resting, _)| is_resting).map(|(_, blame)| blame)
+    })
+}
+
 fn describe(shared: &Shared, Blame { task: id, spawned_at }: Blame) -> String {
     let name = shared.reporter.name(Origin { id, spawned_at });
     match shared.program.spawned_function(spawned_at) {
         Some(function) if id != Task::MAIN => format!("{name}, which runs `{function}`"),
         _ => name,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::failure::Site;
+
+    #[test]
+    fn a_thread_with_no_task_blames_that_of_a_worker_which_is_awake() {
+        let [new, resting, awake] = [(); 3].map(|()| Arc::new(Seat::default()));
+        let blame = |task| Blame { task, spawned_at: Site(task as u32 * 10) };
+        resting.blame.set(blame(2));
+        resting.resting.store(true, Relaxed);
+        awake.blame.set(blame(3));
+        let seats = [new.clone(), resting.clone(), awake];
+
+        assert_eq!(resting.blame.while_own(|| culprit(seats.iter())), Some(blame(2)));
+        assert_eq!(new.blame.while_own(|| culprit(seats.iter())), Some(blame(3)));
+        assert_eq!(culprit(seats.iter()), Some(blame(3)));
+        assert_eq!(culprit(seats[..2].iter()), Some(blame(2)));
+        assert_eq!(culprit(seats[..1].iter()), None);
     }
 }

@@ -15,7 +15,7 @@ use super::shared::{Finale, Setup, Shared};
 use super::signals;
 use super::simulation::{Fault, Simulation};
 use super::teardown::tear_down;
-use super::threads::{Engine, Threads};
+use super::threads::{Engine, Threads, run_engine};
 use super::worker::Worker;
 use crate::fiber::State;
 use crate::io::{Broken, Input, Streams};
@@ -74,7 +74,7 @@ impl Simulator {
         first_worker(engine, main, options).map_or_else(not_started, |mut worker| {
             let shared = worker.shared.clone();
             worker.stack_bytes = self.0.bytes();
-            shared.solo.0.perform(|| engine.work(&mut worker));
+            run_engine(engine, &mut worker);
             conclude(&shared, worker.simulation.take(), None)
         })
     }

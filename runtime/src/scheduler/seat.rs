@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use super::interrupt::Interrupt;
 use super::paged::Paged;
 use crate::fiber::ResumePoint;
+use crate::memory::BlameSlot;
 use crate::sync::{Access, Lock};
 use crate::task::Task;
 use crate::value::Handle;
@@ -30,6 +31,8 @@ pub(super) struct Seat {
     /// The delays that were not the running task's doing.
     pub(super) excuses: Counter,
     pub(super) interrupt: Interrupt,
+    /// The task of the latest turn.
+    pub(super) blame: BlameSlot,
     /// The [`ResumePoint`] that the latest turn went on from. A worker that is alone does not keep it up to date.
     resumed_at: AtomicU64,
     pub(super) resting: AtomicBool,

@@ -84,6 +84,12 @@ impl Threads {
     }
 }
 
+/// Has the calling thread be this worker until it is done.
+pub(super) fn run_engine(engine: &dyn Engine, worker: &mut Worker) {
+    let (shared, seat) = (worker.shared.clone(), worker.seat.clone());
+    seat.blame.while_own(|| shared.solo.0.perform(|| engine.work(worker)));
+}
+
 fn work(engine: &dyn Engine, mut worker: Worker) {
     /// Without it, a bug in a worker would leave the run waiting for ever.
     struct EndOnPanic(Arc<Shared>);
@@ -94,7 +100,7 @@ fn work(engine: &dyn Engine, mut worker: Worker) {
             }
         }
     }
-    let guard = EndOnPanic(worker.shared.clone());
-    guard.0.solo.0.perform(|| engine.work(&mut worker));
+    let _guard = EndOnPanic(worker.shared.clone());
+    run_engine(engine, &mut worker);
     worker.seat.is_vacant.store(true, Release);
 }

@@ -240,7 +240,7 @@ impl Worker {
         self.seat.interrupt.clear();
         let running = &mut self.running;
         let mut record = task.lock_as(access);
-        Blame::set(Some(Blame { task: task.id(), spawned_at: record.spawned_at }));
+        self.seat.blame.set(Blame { task: task.id(), spawned_at: record.spawned_at });
         (running.depths, running.cancelled) = (record.depths, record.claim.is_cancelled());
         running.has_news = running.cancelled;
         // A task that is new, or has only yielded, has no wait to finish.
