@@ -94,17 +94,20 @@ mod tests {
 
     #[test]
     fn a_thread_with_no_task_blames_that_of_a_worker_which_is_awake() {
-        let [new, resting, awake] = [(); 3].map(|()| Arc::new(Seat::default()));
-        let blame = |task| Blame { task, spawned_at: Site(task as u32 * 10) };
-        resting.blame.set(blame(2));
-        resting.resting.store(true, Relaxed);
-        awake.blame.set(blame(3));
-        let seats = [new.clone(), resting.clone(), awake];
+        // A seat's locks are loom's here, and those exist only within a model.
+        loom::model(|| {
+            let [new, resting, awake] = [(); 3].map(|()| Arc::new(Seat::default()));
+            let blame = |task| Blame { task, spawned_at: Site(task as u32 * 10) };
+            resting.blame.set(blame(2));
+            resting.resting.store(true, Relaxed);
+            awake.blame.set(blame(3));
+            let seats = [new.clone(), resting.clone(), awake];
 
-        assert_eq!(resting.blame.while_own(|| culprit(seats.iter())), Some(blame(2)));
-        assert_eq!(new.blame.while_own(|| culprit(seats.iter())), Some(blame(3)));
-        assert_eq!(culprit(seats.iter()), Some(blame(3)));
-        assert_eq!(culprit(seats[..2].iter()), Some(blame(2)));
-        assert_eq!(culprit(seats[..1].iter()), None);
+            assert_eq!(resting.blame.while_own(|| culprit(seats.iter())), Some(blame(2)));
+            assert_eq!(new.blame.while_own(|| culprit(seats.iter())), Some(blame(3)));
+            assert_eq!(culprit(seats.iter()), Some(blame(3)));
+            assert_eq!(culprit(seats[..2].iter()), Some(blame(2)));
+            assert_eq!(culprit(seats[..1].iter()), None);
+        });
     }
 }
