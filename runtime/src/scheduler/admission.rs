@@ -72,13 +72,14 @@ impl Worker {
     fn defer_if_crowded(&self, task: Handle<Task>, lane_if_new: Lane) -> Option<Handle<Task>> {
         let (deferred, record) = (&self.shared.deferred, task.lock());
         let state = record.state.as_ref().expect("a queued task has a state");
-        let (point, lane) = (state.resume_point(), if state.layout().pc == 0 { lane_if_new } else { Lane::Urgent });
-        let may_run = is_about_to_unwind(&record) || deferred.has_room(point, lane, &self.stuck_at, 0);
+        let (point, is_new, is_exempt) = (state.resume_point(), state.layout().pc == 0, is_about_to_unwind(&record));
         drop(record);
-        if may_run {
+        let is_of_batch = lane_if_new == Lane::Batch && is_new && !deferred.is_latecomer(point, task.id());
+        let lane = if is_of_batch { Lane::Batch } else { Lane::Urgent };
+        if is_exempt || deferred.has_room(point, lane, &self.stuck_at, 0) {
             return Some(task);
         }
-        deferred.push(point, lane, task, self.shared.clock.now());
+        deferred.push(point, lane, task, self.shared.clock.now(), self.shared.spawned.0.load(Relaxed));
         None
     }
 

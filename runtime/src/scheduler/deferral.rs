@@ -25,6 +25,7 @@ const OLDEST_EVERY: u64 = 4;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Lane {
     /// New tasks that were queued behind a stuck one, as a crowd that is spawned together is. The oldest goes first.
+    /// A [latecomer](Deferred::is_latecomer) is not of that crowd.
     Batch,
     /// Any other, such as one that a request has woken. The newest goes first, since those before it are likely to be
     /// the slow ones.
@@ -49,6 +50,8 @@ struct Queue {
     admitted: u64,
     /// When a task last left it, or else when it was made.
     moved_at: u64,
+    /// The id of the newest task of the run when the queue was made.
+    newest_id: i64,
 }
 
 impl Deferred {
@@ -85,11 +88,18 @@ impl Deferred {
         if self.is_any() { self.queues.lock().iter().map(|queue| queue.moved_at).min() } else { None }
     }
 
-    pub(super) fn push(&self, point: ResumePoint, lane: Lane, task: Handle<Task>, now: u64) {
+    /// Whether tasks like this one were deferred already when it was spawned. In their batch it would wait for them all.
+    pub(super) fn is_latecomer(&self, point: ResumePoint, id: i64) -> bool {
+        self.is_any() && self.queues.lock().iter().any(|queue| queue.point == point && queue.newest_id < id)
+    }
+
+    pub(super) fn push(&self, point: ResumePoint, lane: Lane, task: Handle<Task>, now: u64, newest_id: i64) {
         let mut queues = self.queues.lock();
         match queues.iter_mut().find(|queue| queue.point == point && queue.lane == lane) {
             Some(queue) => queue.tasks.push_back(task),
-            None => queues.push_back(Queue { point, lane, tasks: [task].into(), admitted: 0, moved_at: now }),
+            None => {
+                queues.push_back(Queue { point, lane, tasks: [task].into(), admitted: 0, moved_at: now, newest_id })
+            }
         }
         self.is_any.store(true, Relaxed);
     }

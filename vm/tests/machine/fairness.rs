@@ -131,13 +131,17 @@ fn spinning_tasks_delay_no_task_that_runs_other_code_or_comes_later() {
         ("spawn forever()", "join_all(List.filled(5, 0).map(fn(_) { spawn spin(40) })).len() + 2"),
         // It is the same function, as for two requests to one server.
         ("work(true)", "work(false).join()"),
+        // It too is queued behind a stuck task, as the crowd was.
+        ("work(true)", "late()"),
     ];
     for (spinner, other) in cases {
         let source = script(&format!(
             "fn work(spins: bool) -> Task<int> {{ spawn {{ if spins {{ forever(); }} 7 }} }}
+            pausable fn late() -> int {{ let task = work(false); spin(100); task.join() }}
             pausable fn main() {{
                 for _ in 0..1000 {{ {spinner}; }}
-                sleep(200);
+                // On a busy machine, one long sleep can end before any of them is deferred.
+                for _ in 0..20 {{ sleep(10); }}
                 print({other});
                 os.exit(0);
             }}"
