@@ -3,13 +3,13 @@
 //! This crate serves `kl-vm` alone. Its interface is not stable.
 #![doc(hidden)]
 
-mod chance;
 pub mod failure;
 pub mod fiber;
 pub mod io;
 pub mod json;
 pub mod memory;
 mod report;
+mod rng;
 pub mod scheduler;
 mod sync;
 pub mod task;

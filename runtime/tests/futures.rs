@@ -11,7 +11,7 @@ use std::thread;
 use kl_runtime::failure::{Fallible, Site};
 use kl_runtime::fiber::{Layout, State};
 use kl_runtime::io::Direction;
-use kl_runtime::scheduler::{self, Engine, Frame, Options, Step, Worker, run};
+use kl_runtime::scheduler::{self, Engine, Options, Progress, TraceFrame, Worker, run};
 use kl_runtime::value::Value;
 use mio::Interest;
 use mio::net::UnixStream;
@@ -80,11 +80,11 @@ impl Engine for Program {
                 At::Awaiting => worker.finish_future(),
             };
             let outcome = match step {
-                Ok(Step::Paused) => {
+                Ok(Progress::Paused) => {
                     worker.pause(state(At::Awaiting));
                     continue;
                 }
-                Ok(Step::Ready(value)) => Ok(value.borrow().words()[0]),
+                Ok(Progress::Ready(value)) => Ok(value.borrow().words()[0]),
                 Err(failure) => Err(failure),
             };
             *self.outcome.lock().unwrap() = Some(outcome);
@@ -94,7 +94,7 @@ impl Engine for Program {
 }
 
 impl scheduler::Program for Program {
-    fn frames(&self, _: Site) -> Vec<Frame> {
+    fn frames(&self, _: Site) -> Vec<TraceFrame> {
         Vec::new()
     }
 

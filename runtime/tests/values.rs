@@ -2,9 +2,10 @@
 
 use kl_runtime::fiber::State;
 use kl_runtime::scheduler::Worker;
-use kl_runtime::task::{Mailbox, Parcel};
+use kl_runtime::task::Mailbox;
 use kl_runtime::value::{
-    Body, Class, Handle, List, MAX_BYTES, Map, Shape, ShapeKind, Text, Value, ValueRef, reserve_within_limit,
+    Body, Class, Handle, List, MAX_BYTES, Map, Shape, ShapeKind, SharedValue, Text, Value, ValueRef,
+    reserve_within_limit,
 };
 
 /// Tells whether a type has a trait. The inherent constant exists only if it has, and then hides the trait's.
@@ -31,8 +32,19 @@ fn values_whose_counts_may_not_be_atomic_stay_on_their_thread() {
             [$((implements!($type: Send) || implements!($type: Sync)).then_some(stringify!($type))),*]
         };
     }
-    let types =
-        crossing!(Text, List, Map, Value, ValueRef<'static>, Parcel, State, Handle<Mailbox>, Handle<u8>, Worker, u8);
+    let types = crossing!(
+        Text,
+        List,
+        Map,
+        Value,
+        ValueRef<'static>,
+        SharedValue,
+        State,
+        Handle<Mailbox>,
+        Handle<u8>,
+        Worker,
+        u8
+    );
     assert_eq!(Vec::from_iter(types.into_iter().flatten()), ["u8"]);
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use kl_runtime::scheduler::{Fault, FaultKind};
+use kl_runtime::scheduler::{Injection, InjectionKind};
 
 const STATUSES: &str = "Exit status: 0 for success, 1 for an uncaught error or a failed test, 2 for a usage or compile error, 3 for a deadlock.";
 
@@ -36,7 +36,7 @@ pub(crate) struct Cli {
 
     /// Have the Nth pause cancel its task or throw: `cancel:N` or `throw:N`
     #[arg(long, hide = true, requires = "seed", value_parser = fault)]
-    pub(crate) fault: Option<Fault>,
+    pub(crate) fault: Option<Injection>,
 
     /// The script, and then its own arguments
     #[arg(value_name = "FILE", required = true, trailing_var_arg = true)]
@@ -118,13 +118,13 @@ pub(crate) enum Stage {
     Asm,
 }
 
-fn fault(text: &str) -> Result<Fault, &'static str> {
+fn fault(text: &str) -> Result<Injection, &'static str> {
     let (kind, pause) = match text.split_once(':') {
-        Some(("cancel", pause)) => (FaultKind::Cancel, pause),
-        Some(("throw", pause)) => (FaultKind::Throw, pause),
+        Some(("cancel", pause)) => (InjectionKind::Cancel, pause),
+        Some(("throw", pause)) => (InjectionKind::Throw, pause),
         _ => return Err("write `cancel:N` or `throw:N`"),
     };
-    Ok(Fault { kind, pause: pause.parse().map_err(|_| "N is the number of a pause")? })
+    Ok(Injection { kind, pause: pause.parse().map_err(|_| "N is the number of a pause")? })
 }
 
 impl Cli {

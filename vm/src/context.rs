@@ -28,7 +28,7 @@ pub(crate) enum Outcome {
 /// which keeps calls out of compiled arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
-pub(crate) enum Fault {
+pub(crate) enum Trap {
     /// The failure in flight came from a callee.
     InFlight,
     Overflow,
@@ -87,8 +87,8 @@ pub(crate) struct Context<'w> {
     pub(crate) interrupt: *const Interrupt,
     /// One more than the site that has just failed, or zero once it is in the trace.
     pub(crate) failed_site: u32,
-    pub(crate) fault: Fault,
-    pub(crate) fault_operands: [i64; 2],
+    pub(crate) trap: Trap,
+    pub(crate) trap_operands: [i64; 2],
     /// What the runtime gave to a slow path of compiled code.
     pub(crate) answer: Word,
     /// Where values pass between frames that are not on the native stack together. It holds any result, with its
@@ -126,8 +126,8 @@ impl<'w> Context<'w> {
             ticks: 0,
             interrupt: worker.interrupt(),
             failed_site: 0,
-            fault: Fault::InFlight,
-            fault_operands: [0; 2],
+            trap: Trap::InFlight,
+            trap_operands: [0; 2],
             answer: 0,
             transfer: transfer.as_mut_ptr(),
             captured: Vec::new(),
@@ -160,15 +160,15 @@ impl<'w> Context<'w> {
     /// Completes the failure in flight with what the instruction that failed last has left here.
     pub(crate) extern "C" fn note_failed_site(&mut self) {
         let Some(site) = std::mem::take(&mut self.failed_site).checked_sub(1) else { return };
-        let [index, length] = self.fault_operands;
-        let raised = match self.fault {
-            Fault::InFlight => self.failure.take().expect("a failed call leaves a failure"),
-            Fault::Overflow => overflow(),
-            Fault::Shift => Failure::new("overflow", "a shift count must be from 0 to 63"),
-            Fault::DivideByZero => Failure::new("divide_by_zero", "division by zero"),
-            Fault::Index => out_of_range(index, length as usize),
-            Fault::StackOverflow => stack_overflow(),
-            Fault::Stop => Failure::cancel(),
+        let [index, length] = self.trap_operands;
+        let raised = match self.trap {
+            Trap::InFlight => self.failure.take().expect("a failed call leaves a failure"),
+            Trap::Overflow => overflow(),
+            Trap::Shift => Failure::new("overflow", "a shift count must be from 0 to 63"),
+            Trap::DivideByZero => Failure::new("divide_by_zero", "division by zero"),
+            Trap::Index => out_of_range(index, length as usize),
+            Trap::StackOverflow => stack_overflow(),
+            Trap::Stop => Failure::cancel(),
         };
         self.failure.insert(raised).pass_through(Site(site));
     }

@@ -3,7 +3,7 @@
 use kl_compiler::bytecode::{Block, Constant, FunctionId, Instruction, Op, SiteId};
 use kl_runtime::failure::Site;
 use kl_runtime::fiber::State;
-use kl_runtime::scheduler::{self, Frame, Worker};
+use kl_runtime::scheduler::{self, TraceFrame, Worker};
 use kl_runtime::value::Value;
 
 use crate::allocator;
@@ -57,7 +57,7 @@ impl<R: Runner> scheduler::Engine for Engine<R> {
 }
 
 impl<R: Runner> scheduler::Program for Engine<R> {
-    fn frames(&self, site: Site) -> Vec<Frame> {
+    fn frames(&self, site: Site) -> Vec<TraceFrame> {
         self.image.frames(site)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use kl_compiler::bytecode::FunctionId;
-use kl_runtime::scheduler::{self, Options, Outcome};
+use kl_runtime::scheduler::{self, Options, RunResult};
 
 use crate::cli::{EngineKind, Running};
 use crate::compile::say;
@@ -19,7 +19,7 @@ const PROGRESS_PERIOD: Duration = Duration::from_millis(200);
 
 pub(crate) struct Simulated {
     pub(crate) seed: u64,
-    pub(crate) outcome: Outcome,
+    pub(crate) outcome: RunResult,
     pub(crate) output: Recording,
 }
 

@@ -6,7 +6,7 @@ use std::sync::Once;
 use kl_compiler::bytecode::FunctionId;
 use kl_compiler::{Request, Roots};
 use kl_runtime::fiber::State;
-use kl_runtime::scheduler::{self, Outcome};
+use kl_runtime::scheduler::{self, RunResult};
 
 use crate::cli::{EngineKind, Running};
 use crate::compile::{REJECTED, compile, request, say};
@@ -67,7 +67,7 @@ impl Loaded {
         unsafe { State::allocate(layout) }
     }
 
-    pub(crate) fn show_stats(&self, outcome: &Outcome) {
+    pub(crate) fn show_stats(&self, outcome: &RunResult) {
         let compiled = ("functions compiled", self.jit.map_or(0, Jit::compiled));
         outcome.stats.iter().chain([&compiled]).for_each(|(name, number)| say(format_args!("{name}: {number}")));
     }

@@ -22,7 +22,7 @@ pub(crate) fn run(cli: &Cli) -> Result<u8, u8> {
     let loaded = Loaded::new(script, Roots::Main, words[1..].to_vec(), running)?;
     let main = loaded.image.program.roots[0];
     if running.check_leaks {
-        object::start_census();
+        object::start_counting();
     }
 
     let outcome = if let Some(count) = running.explore {

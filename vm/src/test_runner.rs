@@ -28,7 +28,7 @@ struct Tally {
 pub(crate) fn test(paths: &[PathBuf], filter: &str, running: &Running) -> u8 {
     let mut tally = Tally::default();
     if running.check_leaks {
-        object::start_census();
+        object::start_counting();
     }
     for file in paths.iter().flat_map(|path| scripts(path)) {
         let tested = file.and_then(|file| test_file(&file, filter, running, &mut tally));

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::fault;
-use crate::memory::{Blame, BlameSlot, HELPER_STACK_BYTES, mapping_limit, start_helper_thread};
+use crate::memory::{HELPER_STACK_BYTES, LabelSlot, TaskLabel, mapping_limit, start_helper_thread};
 
 /// More let more slow calls overlap, such as look-ups of names, and cost a stack each.
 const MAX_THREADS: usize = 128;
@@ -58,10 +58,10 @@ struct Slot<T> {
 
 pub(super) fn blocking<T: Send + 'static>(call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Job<T> {
     let job = Job(Arc::new(Mutex::new(Slot { result: None, waker: None })));
-    let (slot, blame) = (Arc::downgrade(&job.0), Blame::current());
+    let (slot, blame) = (Arc::downgrade(&job.0), TaskLabel::current());
     let work = move |thread: io::Result<()>| {
         let slot = slot.upgrade()?;
-        let result = thread.and_then(|()| BlameSlot::new(blame).while_own(call));
+        let result = thread.and_then(|()| LabelSlot::new(blame).while_own(call));
         let mut slot = slot.lock();
         slot.result = Some(result);
         slot.waker.take()

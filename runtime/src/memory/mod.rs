@@ -6,7 +6,7 @@ mod helper_thread;
 mod room;
 mod stack;
 
-pub(crate) use blame::{Blame, BlameSlot};
+pub(crate) use blame::{LabelSlot, TaskLabel};
 pub use exhaustion::exhausted;
 pub(crate) use exhaustion::{Detail, on_exhaustion};
 pub(crate) use helper_thread::{HELPER_STACK_BYTES, start_helper_thread};

@@ -1,14 +1,14 @@
 //! What the runtime says about a run: its failures with their traces, its last switches, and its timeline.
 
-mod switches;
+mod failures;
+mod history;
 mod timeline;
 mod trace;
 mod turn;
-mod unseen;
 
-pub(crate) use switches::Switches;
+pub(crate) use failures::{Reporter, TaskOrigin, Unhandled};
+pub(crate) use history::History;
 pub(crate) use timeline::{Cause, Timeline};
-pub use trace::Frame;
+pub use trace::TraceFrame;
 pub(crate) use trace::{Trace, grouped};
 pub(crate) use turn::{Stop, Turn};
-pub(crate) use unseen::{Origin, Reporter, Unseen};

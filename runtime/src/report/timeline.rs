@@ -9,8 +9,8 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::failures::{Reporter, TaskOrigin};
 use super::turn::{Stop, Turn};
-use super::unseen::{Origin, Reporter};
 use crate::failure::Site;
 
 /// Why a task became ready.
@@ -57,7 +57,7 @@ impl Timeline {
     }
 
     /// `start` is the site of the function that it runs.
-    pub(crate) fn spawn(&self, origin: Origin, start: Site) {
+    pub(crate) fn spawn(&self, origin: TaskOrigin, start: Site) {
         let function = (self.reporter.locate)(start).pop().map_or("spawn".into(), |frame| frame.function);
         let args = json!({ "name": format!("task {} {function}", origin.id), "from": self.reporter.birth(origin) });
         let mut inner = self.inner.lock();

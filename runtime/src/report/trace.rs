@@ -16,7 +16,7 @@ const KEPT_AT_EACH_END: usize = 15;
 /// A longer source line is cut.
 const MAX_LINE_CHARS: usize = 160;
 
-pub struct Frame {
+pub struct TraceFrame {
     pub function: String,
     /// As `file:line:column`.
     pub place: String,
@@ -24,7 +24,7 @@ pub struct Frame {
     pub in_library: bool,
 }
 
-impl Frame {
+impl TraceFrame {
     pub(super) fn short_line(&self) -> String {
         let line = self.source_line.trim();
         line.char_indices().nth(MAX_LINE_CHARS).map_or(line.to_owned(), |(end, _)| format!("{}...", &line[..end]))
@@ -32,7 +32,7 @@ impl Frame {
 }
 
 /// Gives the frames at a site, innermost first.
-pub(crate) type Locate = dyn Fn(Site) -> Vec<Frame> + Send + Sync;
+pub(crate) type Locate = dyn Fn(Site) -> Vec<TraceFrame> + Send + Sync;
 
 pub(crate) struct Trace<'a> {
     pub(crate) sites: &'a [Site],

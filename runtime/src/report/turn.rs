@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::trace::{Frame, Locate};
+use super::trace::{Locate, TraceFrame};
 use crate::failure::Site;
 
 pub(crate) struct Turn {
@@ -40,7 +40,7 @@ impl Stop {
 
 impl Turn {
     /// How it ended, in words that follow "task 2"; and the script's own frame that it paused in.
-    pub(crate) fn describe(&self, locate: &Locate) -> (String, Option<Frame>) {
+    pub(crate) fn describe(&self, locate: &Locate) -> (String, Option<TraceFrame>) {
         let mut frames = self.sites.iter().flat_map(|&site| locate(site)).peekable();
         let called = std::iter::from_fn(|| frames.next_if(|frame| frame.in_library)).last();
         let words = match (self.stop, called) {

@@ -4,7 +4,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::deferral::Lane;
-use super::seat::Seat;
+use super::slot::WorkerSlot;
 use super::worker::Worker;
 use crate::sync::Access;
 use crate::task::Task;
@@ -13,26 +13,26 @@ use crate::value::Handle;
 
 /// Such a task is never set aside, so that whoever cancelled it need not wait.
 fn is_about_to_unwind(record: &Record) -> bool {
-    record.claim.is_cancelled() && record.depths.shields == 0
+    record.lifecycle.is_cancelled() && record.depths.shields == 0
 }
 
 impl Worker {
     /// Whether each task that leaves the queue must go through [`Worker::screen`].
     pub(super) fn must_screen(&self) -> bool {
         let deferred = &self.shared.deferred;
-        deferred.may_defer(Lane::Urgent, self.stuck_at.len()) || deferred.is_any() || self.shared.debtors.is_any()
+        deferred.may_defer(Lane::Urgent, self.stuck_at.len()) || deferred.is_any() || self.shared.throttle.is_any()
     }
 
     /// Looks at where the other workers are stuck, and queues the tasks that need not be kept aside any longer.
     pub(super) fn review_admission(&mut self) {
         let shared = &*self.shared;
         self.stuck_at.clear();
-        self.stuck_at.extend(shared.seats().filter_map(|seat| seat.stuck_at()));
-        if shared.debtors.is_any() {
-            self.seat.extend(shared.debtors.release(shared.reporter.output.written()));
+        self.stuck_at.extend(shared.slots().filter_map(|slot| slot.stuck_at()));
+        if shared.throttle.is_any() {
+            self.slot.extend(shared.throttle.release(shared.reporter.output.written()));
         }
         if shared.deferred.is_any() && shared.has_cancelled_queued_task.swap(false, Relaxed) {
-            self.seat.extend(shared.deferred.take_if(|task| is_about_to_unwind(&task.lock())));
+            self.slot.extend(shared.deferred.take_if(|task| is_about_to_unwind(&task.lock())));
             // Other workers have seen no deferred task meanwhile.
             shared.alert();
         }
@@ -43,28 +43,28 @@ impl Worker {
         if self.shared.deferred.is_any()
             && let Some(task) = self.shared.deferred.admit(&self.stuck_at, self.shared.clock.now())
         {
-            self.seat.push(task, Access::Shared);
+            self.slot.push(task, Access::Shared);
         }
     }
 
     /// Moves the older half of another worker's queue to this one's, or aside. Tells whether that was anything.
-    pub(super) fn steal_from(&self, victim: &Seat) -> bool {
+    pub(super) fn steal_from(&self, victim: &WorkerSlot) -> bool {
         let mut stolen = victim.take_older_half();
         if stolen.is_empty() {
             return false;
         }
-        self.seat.steals.increment();
+        self.slot.steals.increment();
         if victim.stuck_at().is_some() && self.shared.deferred.may_defer(Lane::Batch, self.stuck_at.len()) {
             stolen = stolen.into_iter().filter_map(|task| self.defer_if_crowded(task, Lane::Batch)).collect();
         }
-        self.seat.extend(stolen);
+        self.slot.extend(stolen);
         true
     }
 
     /// Gives the task back if it may run now, and otherwise sets it aside.
     pub(super) fn screen(&self, mut task: Handle<Task>) -> Option<Handle<Task>> {
-        if self.shared.debtors.is_any() && !is_about_to_unwind(&task.lock()) {
-            task = self.shared.debtors.hold(task)?;
+        if self.shared.throttle.is_any() && !is_about_to_unwind(&task.lock()) {
+            task = self.shared.throttle.hold(task)?;
         }
         self.defer_if_crowded(task, Lane::Urgent)
     }
@@ -86,10 +86,10 @@ impl Worker {
     /// Sees to it that a task which has just been cancelled while it was queued is not left aside.
     pub(super) fn recall_cancelled(&self, task: &Task) {
         let shared = &*self.shared;
-        if shared.debtors.is_any()
-            && let Some(held) = shared.debtors.forgive(task.id())
+        if shared.throttle.is_any()
+            && let Some(held) = shared.throttle.mark_handled(task.id())
         {
-            self.seat.push(held, Access::Shared);
+            self.slot.push(held, Access::Shared);
         }
         if shared.deferred.is_any() && !shared.has_cancelled_queued_task.swap(true, Relaxed) {
             shared.alert();

@@ -24,7 +24,7 @@ const MAX_DEBT_BYTES: u64 = 1 << 20;
 const MAX_ORPHANED_BYTES: u64 = 32 << 20;
 
 #[derive(Default)]
-pub(super) struct Debtors {
+pub(super) struct Throttle {
     ledger: Lock<Ledger>,
     /// Whether there is any. It changes only under the lock.
     any: AtomicBool,
@@ -49,7 +49,7 @@ pub(super) enum Penalty {
     Block,
 }
 
-impl Debtors {
+impl Throttle {
     pub(super) fn is_any(&self) -> bool {
         self.any.load(Relaxed)
     }
@@ -78,7 +78,7 @@ impl Debtors {
     }
 
     /// Forgets the debt of a task that has ended or been cancelled, and gives the task if it was held.
-    pub(super) fn forgive(&self, id: i64) -> Option<Handle<Task>> {
+    pub(super) fn mark_handled(&self, id: i64) -> Option<Handle<Task>> {
         let mut ledger = self.ledger.lock();
         let (_, held) = ledger.remove(id)?;
         self.any.store(!ledger.debts.is_empty(), Relaxed);

@@ -4,10 +4,10 @@
 
 use std::sync::atomic::Ordering::*;
 
-use super::census;
-use super::shared::{Finale, Shared};
+use super::shared::{ExitState, Shared};
+use super::task_dump;
 use crate::task::Task;
-use crate::task::claim::Phase;
+use crate::task::lifecycle::Phase;
 use crate::value::Handle;
 
 /// How long the end waits for a background task to leave plain code and run its `defer`s.
@@ -39,16 +39,16 @@ pub(super) fn sweep(shared: &Shared, cancel: impl Fn(&Handle<Task>)) {
     if active.load(Acquire) != 1 || shared.spawned.0.load(Acquire) != spawned {
         shared.add_active(-1);
     } else if shared.unfinished_tasks().iter().all(|task| task.is_done()) {
-        shared.end(Finale::Complete, || {});
+        shared.end(ExitState::Complete, || {});
     } else {
         deadlock(shared, "`main` has returned, but a `defer` can never finish");
     }
 }
 
 pub(super) fn deadlock(shared: &Shared, reason: &str) {
-    shared.end(Finale::Abandoned { status: 3 }, || {
+    shared.end(ExitState::Abandoned { status: 3 }, || {
         shared.reporter.settle();
-        census::report(shared, |tasks| format!("error: deadlock: {reason} ({tasks} stuck)"));
+        task_dump::report(shared, |tasks| format!("error: deadlock: {reason} ({tasks} stuck)"));
     });
 }
 
@@ -57,10 +57,10 @@ pub(super) fn deadlock(shared: &Shared, reason: &str) {
 pub(super) fn abandon_background(shared: &Shared, phase: Phase) {
     let is_lost = |task: &Handle<Task>| {
         let record = task.lock();
-        record.background && record.claim.phase() == phase && record.depths.shields == 0
+        record.background && record.lifecycle.phase() == phase && record.depths.shields == 0
     };
     if shared.unfinished_tasks().iter().all(is_lost) {
         shared.reporter.settle();
-        shared.end(Finale::Abandoned { status: shared.reporter.any_reported().into() }, || {});
+        shared.end(ExitState::Abandoned { status: shared.reporter.any_reported().into() }, || {});
     }
 }

@@ -30,7 +30,7 @@ fn flush(shared: &Shared) {
     let end = shared.reporter.output.queued();
     loop {
         let written = shared.reporter.output.write_next(end);
-        if shared.debtors.is_any() {
+        if shared.throttle.is_any() {
             shared.post(Notice::OutputMoved);
         }
         if !matches!(written, Ok(true)) {

@@ -16,14 +16,14 @@ use crate::task::Task;
 /// A task's place on a roll. A `Waker` holds this instead of the task, so any thread may have one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Address {
-    pub(super) seat: u8,
-    pub(super) slot: u32,
+    pub(super) slot: u8,
+    pub(super) entry: u32,
 }
 
 impl Address {
     pub(super) fn of(task: &Task) -> Address {
         let record = task.lock();
-        Address { seat: record.seat, slot: record.slot }
+        Address { slot: record.slot, entry: record.entry }
     }
 }
 

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::seat::Seat;
 use super::shared::Shared;
-use crate::memory::{self, Blame, Detail};
-use crate::report::Origin;
+use super::slot::WorkerSlot;
+use crate::memory::{self, Detail, TaskLabel};
+use crate::report::TaskOrigin;
 use crate::task::Task;
 
 /// How long a dying process waits for a lock that a thread which is out of memory may hold for good.
@@ -48,11 +48,11 @@ pub(super) fn stay_if_dying() {
 fn report_exhaustion(detail: Detail) -> bool {
     let (Some(shared), reveal) = run() else { return false };
     std::mem::forget(DYING.try_lock());
-    let blame = match detail {
-        Detail::WithTask => culprit(shared.seats()),
+    let label = match detail {
+        Detail::WithTask => culprit(shared.slots()),
         Detail::Bare => None,
     };
-    let message = blame.map(|blame| format!("error: out of memory in {}\n", describe(&shared, blame)));
+    let message = label.map(|label| format!("error: out of memory in {}\n", describe(&shared, label)));
     let output = &shared.reporter.output;
     let is_sealed = output.try_refuse_more(PATIENCE);
     shared.outside.children.kill_all();
@@ -72,15 +72,15 @@ fn report_exhaustion(detail: Detail) -> bool {
 }
 
 /// The calling thread's task. The monitor and a new worker have none, and name one that another worker runs or ran last.
-fn culprit<'a>(seats: impl Iterator<Item = &'a Arc<Seat>>) -> Option<Blame> {
-    Blame::current().or_else(|| {
-        let candidates = seats.filter_map(|seat| Some((seat.resting.load(Relaxed), seat.blame.get()?)));
-        candidates.min_by_key(|&(is_resting, _)| is_resting).map(|(_, blame)| blame)
+fn culprit<'a>(slots: impl Iterator<Item = &'a Arc<WorkerSlot>>) -> Option<TaskLabel> {
+    TaskLabel::current().or_else(|| {
+        let candidates = slots.filter_map(|slot| Some((slot.resting.load(Relaxed), slot.label.get()?)));
+        candidates.min_by_key(|&(is_resting, _)| is_resting).map(|(_, label)| label)
     })
 }
 
-fn describe(shared: &Shared, Blame { task: id, spawned_at }: Blame) -> String {
-    let name = shared.reporter.name(Origin { id, spawned_at });
+fn describe(shared: &Shared, TaskLabel { task: id, spawned_at }: TaskLabel) -> String {
+    let name = shared.reporter.name(TaskOrigin { id, spawned_at });
     match shared.program.spawned_function(spawned_at) {
         Some(function) if id != Task::MAIN => format!("{name}, which runs `{function}`"),
         _ => name,
@@ -96,18 +96,18 @@ mod tests {
     fn a_thread_with_no_task_blames_that_of_a_worker_which_is_awake() {
         // A seat's locks are loom's here, and those exist only within a model.
         loom::model(|| {
-            let [new, resting, awake] = [(); 3].map(|()| Arc::new(Seat::default()));
-            let blame = |task| Blame { task, spawned_at: Site(task as u32 * 10) };
-            resting.blame.set(blame(2));
+            let [new, resting, awake] = [(); 3].map(|()| Arc::new(WorkerSlot::default()));
+            let label = |task| TaskLabel { task, spawned_at: Site(task as u32 * 10) };
+            resting.label.set(label(2));
             resting.resting.store(true, Relaxed);
-            awake.blame.set(blame(3));
-            let seats = [new.clone(), resting.clone(), awake];
+            awake.label.set(label(3));
+            let slots = [new.clone(), resting.clone(), awake];
 
-            assert_eq!(resting.blame.while_own(|| culprit(seats.iter())), Some(blame(2)));
-            assert_eq!(new.blame.while_own(|| culprit(seats.iter())), Some(blame(3)));
-            assert_eq!(culprit(seats.iter()), Some(blame(3)));
-            assert_eq!(culprit(seats[..2].iter()), Some(blame(2)));
-            assert_eq!(culprit(seats[..1].iter()), None);
+            assert_eq!(resting.label.while_own(|| culprit(slots.iter())), Some(label(2)));
+            assert_eq!(new.label.while_own(|| culprit(slots.iter())), Some(label(3)));
+            assert_eq!(culprit(slots.iter()), Some(label(3)));
+            assert_eq!(culprit(slots[..2].iter()), Some(label(2)));
+            assert_eq!(culprit(slots[..1].iter()), None);
         });
     }
 }

@@ -1,12 +1,11 @@
 //! The scheduler: workers with FIFO queues, added on demand by a monitor. `docs/tasks.md` gives the reasons.
 //!
 //! An [`Engine`] drives each [`Worker`]. What a task can ask of its worker is in `operations/`: an operation `x` that
-//! may wait gives a [`Step`], and after a pause it is completed by `finish_x`. Messages and results travel as a
-//! [`Parcel`](crate::task::Parcel), which marks its value as shared.
+//! may wait gives a [`Progress`], and after a pause it is completed by `finish_x`. Messages and results travel as a
+//! [`SharedValue`](crate::value::SharedValue), which marks its value as shared.
 
 mod admission;
 mod backpressure;
-mod census;
 mod deferral;
 mod ending;
 mod flusher;
@@ -22,11 +21,12 @@ mod paged;
 mod program;
 mod run;
 mod search;
-mod seat;
 mod shared;
 mod signals;
 mod simulation;
+mod slot;
 mod stress;
+mod task_dump;
 mod teardown;
 mod threads;
 mod timers;
@@ -35,11 +35,11 @@ mod worker;
 pub use interrupt::Interrupt;
 pub use latest::Reveal;
 pub use program::Program;
-pub use run::{Options, Outcome, Simulator, run, with_simulator};
-pub use simulation::{Fault, FaultKind};
+pub use run::{Options, RunResult, Simulator, run, with_simulator};
+pub use simulation::{Injection, InjectionKind};
 pub use threads::Engine;
-pub use worker::{Step, Worker};
+pub use worker::{Progress, Worker};
 
 pub use crate::io::{Input, Stream, Streams};
-pub use crate::report::Frame;
+pub use crate::report::TraceFrame;
 pub use crate::task::Task;

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use super::deferral::Deferred;
 use super::ending;
-use super::seat::Seat;
 use super::shared::Shared;
+use super::slot::WorkerSlot;
 use crate::fiber::ResumePoint;
-use crate::task::claim::Phase;
+use crate::task::lifecycle::Phase;
 
 /// Also how late a busy worker may serve timers and I/O, and how long output may wait. Shorter costs more wake-ups.
 pub(super) const PERIOD: Duration = Duration::from_millis(1);
@@ -60,7 +60,7 @@ struct Sample {
     switches: u64,
     preemptions: u64,
     messages: u64,
-    excuses: u64,
+    discounted_delays: u64,
     waiting: u64,
     periods_in_task: u32,
     periods_of_backlog: u32,
@@ -80,24 +80,25 @@ struct Survey {
 
 impl Sample {
     /// Tells whether the running task has had its share of time.
-    fn update(&mut self, seat: &Seat) -> bool {
-        let switches = seat.switches.get() - self.switches;
-        let preemptions = seat.preemptions.get() - self.preemptions;
-        let messages = seat.messages.get() - self.messages;
-        let excuses = seat.excuses.get();
+    fn update(&mut self, slot: &WorkerSlot) -> bool {
+        let switches = slot.switches.get() - self.switches;
+        let preemptions = slot.preemptions.get() - self.preemptions;
+        let messages = slot.messages.get() - self.messages;
+        let discounted_delays = slot.discounted_delays.get();
         let long_turns = messages < MANY_MESSAGES && (switches < FEW_SWITCHES || 2 * preemptions > switches);
-        let backlog = seat.waiting() > 0 && (long_turns || (switches < self.waiting && self.waiting > FEW_SWITCHES));
-        let is_awake = !seat.resting.load(Relaxed);
+        let backlog = slot.waiting() > 0 && (long_turns || (switches < self.waiting && self.waiting > FEW_SWITCHES));
+        let is_awake = !slot.resting.load(Relaxed);
         let in_task = switches == 0 && is_awake;
         // The last look ended a turn, so the next has run for nearly a period.
         let follows_long_turn = switches == 1 && preemptions == 1 && is_awake;
-        let is_overdue = excuses == self.excuses && (in_task || (follows_long_turn && seat.waiting() > LONG_QUEUE));
+        let is_overdue = discounted_delays == self.discounted_delays
+            && (in_task || (follows_long_turn && slot.waiting() > LONG_QUEUE));
         *self = Sample {
             switches: self.switches + switches,
             preemptions: self.preemptions + preemptions,
             messages: self.messages + messages,
-            excuses,
-            waiting: seat.waiting(),
+            discounted_delays,
+            waiting: slot.waiting(),
             periods_in_task: if in_task { self.periods_in_task.saturating_add(1) } else { 0 },
             periods_of_backlog: if backlog { self.periods_of_backlog.saturating_add(1) } else { 0 },
         };
@@ -125,7 +126,7 @@ impl Monitor {
         shared.alert();
         if survey.longest_turn > 0 && survey.longest_turn.is_multiple_of(GRACE_PERIODS) && shared.sweeping.load(Relaxed)
         {
-            shared.solo.0.end();
+            shared.bias.0.end();
             ending::abandon_background(shared, Phase::Running);
         }
 
@@ -145,16 +146,16 @@ impl Monitor {
 
     /// Samples each worker, interrupts those whose turn is over, and marks those that are stuck.
     fn survey(&mut self, shared: &Shared) -> Survey {
-        self.samples.resize_with(shared.seats().count(), Sample::default);
+        self.samples.resize_with(shared.slots().count(), Sample::default);
         let mut survey = Survey::default();
-        for (sample, seat) in self.samples.iter_mut().zip(shared.seats()) {
-            if sample.update(seat) {
-                seat.interrupt.raise_overdue();
+        for (sample, slot) in self.samples.iter_mut().zip(shared.slots()) {
+            if sample.update(slot) {
+                slot.interrupt.raise_overdue();
             }
             let is_stuck = sample.periods_in_task >= STUCK_PERIODS;
-            seat.set_stuck(is_stuck);
-            survey.stuck_at.extend(seat.stuck_at());
-            survey.moving += usize::from(!is_stuck && !seat.resting.load(Relaxed));
+            slot.set_stuck(is_stuck);
+            survey.stuck_at.extend(slot.stuck_at());
+            survey.moving += usize::from(!is_stuck && !slot.resting.load(Relaxed));
             survey.is_any_stranded |= is_stuck && sample.waiting > 0;
             survey.longest_backlog = survey.longest_backlog.max(sample.periods_of_backlog);
             survey.longest_turn = survey.longest_turn.max(sample.periods_in_task);

@@ -3,9 +3,9 @@
 use super::simulation::Victims;
 use super::worker::Worker;
 use crate::fiber::State;
-use crate::report::{Cause, Origin, Stop, Turn};
+use crate::report::{Cause, Stop, TaskOrigin, Turn};
 use crate::task::Task;
-use crate::task::claim::Verdict;
+use crate::task::lifecycle::WakeReason;
 use crate::value::Handle;
 
 /// A turn keeps this many of its innermost frames, which is enough to get out of the library.
@@ -24,18 +24,18 @@ impl Worker {
     pub(super) fn observe_spawn(&self, task: &Task) {
         let (Some(timeline), record) = (&self.shared.timeline, task.lock()) else { return };
         let function = record.state.as_ref().expect("a new task has a state").layout().site;
-        timeline.spawn(Origin { id: task.id(), spawned_at: record.spawned_at }, function);
+        timeline.spawn(TaskOrigin { id: task.id(), spawned_at: record.spawned_at }, function);
         self.turn.inspect(|&(id, _)| timeline.wake(task.id(), Cause::SpawnedBy(id), self.shared.clock.now()));
     }
 
     /// The caller holds the task's lock, so it cannot have run yet.
     #[cold]
-    pub(super) fn observe_wake(&self, task: &Task, verdict: Verdict) {
-        let cause = match (self.turn, verdict) {
-            (Some((id, _)), Verdict::Cancelled) => Cause::CancelledBy(id),
+    pub(super) fn observe_wake(&self, task: &Task, reason: WakeReason) {
+        let cause = match (self.turn, reason) {
+            (Some((id, _)), WakeReason::Cancelled) => Cause::CancelledBy(id),
             (Some((id, _)), _) => Cause::WokenBy(id),
-            (None, Verdict::TimedOut) => Cause::Timer,
-            (None, Verdict::Cancelled) => Cause::End,
+            (None, WakeReason::TimedOut) => Cause::Timer,
+            (None, WakeReason::Cancelled) => Cause::End,
             (None, _) => Cause::Outside,
         };
         self.shared.timeline.iter().for_each(|timeline| timeline.wake(task.id(), cause, self.shared.clock.now()));
@@ -47,7 +47,7 @@ impl Worker {
         let waits = self.running.awaits.map(|_| Stop::Waited(task.lock().wait.describe()));
         let stop = self.running.stop.take().or(waits).unwrap_or(Stop::Yielded);
         if stop == Stop::SwitchedOut {
-            self.seat.other_stops.increment();
+            self.slot.other_stops.increment();
         }
         match self.observe_stop(stop, Some(innermost)) {
             Victims::None => {}

@@ -1,12 +1,12 @@
 //! What the runtime needs of the program that it runs.
 
 use crate::failure::Site;
-use crate::report::Frame;
+use crate::report::TraceFrame;
 
 /// Any thread may ask, at any time.
 pub trait Program: Sync {
     /// The frames at a site, innermost first: several if calls were inlined.
-    fn frames(&self, site: Site) -> Vec<Frame>;
+    fn frames(&self, site: Site) -> Vec<TraceFrame>;
 
     /// The name of the function that the `spawn` at a site starts.
     fn spawned_function(&self, site: Site) -> Option<&str>;

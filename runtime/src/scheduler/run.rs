@@ -10,10 +10,10 @@ use super::flusher::flush_soon;
 use super::latest::{self, Reveal};
 use super::monitor::{Monitor, PERIOD};
 use super::program::Program;
-use super::seat::Seat;
-use super::shared::{Finale, Setup, Shared};
+use super::shared::{ExitState, Setup, Shared};
 use super::signals;
-use super::simulation::{Fault, Simulation};
+use super::simulation::{Injection, Simulation};
+use super::slot::WorkerSlot;
 use super::teardown::tear_down;
 use super::threads::{Engine, Threads, run_engine};
 use super::worker::Worker;
@@ -28,7 +28,7 @@ pub struct Options {
     pub workers: Option<NonZeroUsize>,
     /// Makes it a simulated run, on one worker.
     pub seed: Option<u64>,
-    pub fault: Option<Fault>,
+    pub fault: Option<Injection>,
     /// Starts all workers at once, and moves tasks between them often.
     pub stress: bool,
     pub streams: Streams,
@@ -41,7 +41,7 @@ pub struct Options {
     pub tear_down: bool,
 }
 
-pub struct Outcome {
+pub struct RunResult {
     pub status: u8,
     pub stats: Vec<(&'static str, u64)>,
     /// Whether every task has been freed. If not, threads may have been left behind in plain code.
@@ -51,7 +51,7 @@ pub struct Outcome {
 }
 
 /// Runs `main` as task 1, and returns when the program has ended and its output is flushed.
-pub fn run(engine: &'static dyn Engine, main: State, options: Options) -> Outcome {
+pub fn run(engine: &'static dyn Engine, main: State, options: Options) -> RunResult {
     try_run(engine, main, options).unwrap_or_else(not_started)
 }
 
@@ -69,7 +69,7 @@ pub fn with_simulator<T: Send>(body: impl FnOnce(&Simulator) -> T + Send) -> T {
 
 impl Simulator {
     /// As [`run`], for options with a seed. It must be called near the top of the body of [`with_simulator`].
-    pub fn run(&self, engine: &'static dyn Engine, main: State, options: Options) -> Outcome {
+    pub fn run(&self, engine: &'static dyn Engine, main: State, options: Options) -> RunResult {
         signals::listen();
         first_worker(engine, main, options).map_or_else(not_started, |mut worker| {
             let shared = worker.shared.clone();
@@ -80,9 +80,9 @@ impl Simulator {
     }
 }
 
-fn not_started(error: io::Error) -> Outcome {
+fn not_started(error: io::Error) -> RunResult {
     _ = writeln!(io::stderr(), "error: cannot start the scheduler: {error}");
-    Outcome { status: 1, stats: Vec::new(), complete: false, switches: String::new() }
+    RunResult { status: 1, stats: Vec::new(), complete: false, switches: String::new() }
 }
 
 fn first_worker(program: &'static dyn Program, main: State, options: Options) -> io::Result<Worker> {
@@ -108,7 +108,7 @@ fn first_worker(program: &'static dyn Program, main: State, options: Options) ->
     Ok(worker)
 }
 
-fn try_run(engine: &'static dyn Engine, main: State, options: Options) -> io::Result<Outcome> {
+fn try_run(engine: &'static dyn Engine, main: State, options: Options) -> io::Result<RunResult> {
     let workers = options.seed.map(|_| NonZeroUsize::MIN).or(options.workers);
     let first = first_worker(engine, main, options)?;
     let shared = first.shared.clone();
@@ -136,17 +136,17 @@ fn monitor(shared: &Arc<Shared>, threads: &Threads, limit: usize) {
     }
 }
 
-fn conclude(shared: &Shared, simulation: Option<Box<Simulation>>, mut threads: Option<Threads>) -> Outcome {
+fn conclude(shared: &Shared, simulation: Option<Box<Simulation>>, mut threads: Option<Threads>) -> RunResult {
     let mut wait_for_workers = || threads.take().is_none_or(Threads::wait);
-    let have_all_ended = shared.finale() == Some(Finale::Complete);
+    let have_all_ended = shared.exit_state() == Some(ExitState::Complete);
     // A worker may still be freeing the last task, and so reporting its failure.
     let mut complete = have_all_ended && wait_for_workers();
 
     shared.outside.children.kill_all();
     shared.reporter.settle();
-    let status = match (shared.reporter.output.seal(), shared.finale()) {
+    let status = match (shared.reporter.output.seal(), shared.exit_state()) {
         (Err(Broken::Fault), _) => 1,
-        (_, Some(Finale::Abandoned { status })) => status,
+        (_, Some(ExitState::Abandoned { status })) => status,
         _ => shared.reporter.any_reported().into(),
     };
     let status = status.max((!shared.close_timeline()).into());
@@ -157,16 +157,16 @@ fn conclude(shared: &Shared, simulation: Option<Box<Simulation>>, mut threads: O
         complete = true;
     }
     latest::stay_if_dying();
-    Outcome { status, stats, complete, switches: switches.unwrap_or_default() }
+    RunResult { status, stats, complete, switches: switches.unwrap_or_default() }
 }
 
 fn stats(shared: &Shared) -> Vec<(&'static str, u64)> {
-    let total = |count: fn(&Seat) -> u64| shared.seats().map(|seat| count(seat)).sum();
+    let total = |count: fn(&WorkerSlot) -> u64| shared.slots().map(|slot| count(slot)).sum();
     vec![
         ("tasks", shared.spawned.0.load(Relaxed) as u64),
-        ("pauses", total(|seat| seat.switches.get().saturating_sub(seat.other_stops.get()))),
-        ("preemptions", total(|seat| seat.preemptions.get())),
-        ("steals", total(|seat| seat.steals.get())),
+        ("pauses", total(|slot| slot.switches.get().saturating_sub(slot.other_stops.get()))),
+        ("preemptions", total(|slot| slot.preemptions.get())),
+        ("steals", total(|slot| slot.steals.get())),
         ("threads", total(|_| 1)),
     ]
 }

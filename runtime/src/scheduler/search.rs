@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use super::ending;
 use super::idle::{Notice, Rest};
-use super::seat::Seat;
+use super::slot::WorkerSlot;
 use super::timers::NEVER;
 use super::worker::Worker;
 use crate::memory;
 use crate::sync::Access;
 use crate::task::Task;
-use crate::task::claim::Signal;
+use crate::task::lifecycle::Notification;
 use crate::value::Handle;
 
 /// How fast a worker that has other work wakes sleepers. More would outrun their turns, and only make the queue
@@ -42,10 +42,10 @@ impl Worker {
         let is_stressed = self.shared.is_stressed && self.invite_thieves();
         let mut polled = false;
         loop {
-            if self.shared.alerts() != self.attended_alerts || self.seat.waiting() == 0 {
+            if self.shared.alerts() != self.attended_alerts || self.slot.waiting() == 0 {
                 self.catch_up(polled);
             }
-            if self.shared.finale().is_some() {
+            if self.shared.exit_state().is_some() {
                 return None;
             }
             let must_screen = self.must_screen();
@@ -53,7 +53,7 @@ impl Worker {
             if must_screen {
                 self.admit_deferred();
             }
-            while let Some(task) = self.seat.pop(Access::Shared) {
+            while let Some(task) = self.slot.pop(Access::Shared) {
                 if let Some(task) = if must_screen { self.screen(task) } else { Some(task) } {
                     self.plan_trim();
                     return Some(task);
@@ -69,7 +69,7 @@ impl Worker {
         let before = std::mem::replace(&mut self.attended_alerts, self.shared.alerts());
         let periods = self.attended_alerts.wrapping_sub(before).max(1) as usize;
         // A spare thread may not be needed again, and many of them could each keep a deep recursion's pages.
-        if self.seat.clear_stuck() && self.is_spare {
+        if self.slot.clear_stuck() && self.is_spare {
             memory::release_unused_stack();
         }
         if self.trim_at != NEVER && self.trim_at <= self.shared.clock.now() {
@@ -92,7 +92,7 @@ impl Worker {
         for notice in shared.idle.take_notices() {
             self.act_on(notice);
         }
-        for victim in self.others().filter(|seat| seat.stuck_at().is_some()) {
+        for victim in self.others().filter(|slot| slot.stuck_at().is_some()) {
             self.steal_from(victim);
         }
         ending::sweep(shared, |task| self.request_cancel(task));
@@ -102,7 +102,7 @@ impl Worker {
         match notice {
             Notice::Wake(address) => {
                 if let Some(task) = self.shared.task_at(address) {
-                    self.signal(&task, Signal::Waker);
+                    self.signal(&task, Notification::Waker);
                 }
             }
             Notice::Cancel(address, id) => {
@@ -120,15 +120,15 @@ impl Worker {
     }
 
     /// The other seats that have tasks waiting, from the next one round.
-    fn others(&self) -> impl Iterator<Item = &Arc<Seat>> {
+    fn others(&self) -> impl Iterator<Item = &Arc<WorkerSlot>> {
         let own = usize::from(self.index);
-        self.shared.seats().skip(own + 1).chain(self.shared.seats().take(own)).filter(|seat| seat.waiting() > 0)
+        self.shared.slots().skip(own + 1).chain(self.shared.slots().take(own)).filter(|slot| slot.waiting() > 0)
     }
 
     /// Tells whether it was in the poller, or gives `None` if the run is over or the worker retires.
     pub(super) fn rest(&mut self) -> Option<bool> {
         let shared = &*self.shared;
-        self.seat.resting.store(true, Relaxed);
+        self.slot.resting.store(true, Relaxed);
         let polled = match shared.idle.rest(|| shared.outlook(), Some(LINGER)) {
             Rest::Over => return None,
             Rest::Retire => {
@@ -152,7 +152,7 @@ impl Worker {
                 true
             }
         };
-        self.seat.resting.store(false, Relaxed);
+        self.slot.resting.store(false, Relaxed);
         Some(polled)
     }
 

@@ -4,16 +4,16 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::*};
 use std::sync::{Arc, OnceLock, mpsc};
 
-use super::backpressure::Debtors;
+use super::backpressure::Throttle;
 use super::deferral::Deferred;
 use super::idle::{Address, Idle, Notice, Outlook};
 use super::program::Program;
-use super::seat::Seat;
+use super::slot::WorkerSlot;
 use super::timers::Timers;
 use crate::io::{Broken, Clock, Input, Output, Outside, Poller, Sources, Streams};
 use crate::report::{Reporter, Timeline};
 use crate::sync::atomic;
-use crate::sync::solo::{self, Solo};
+use crate::sync::bias::{self, Bias};
 use crate::task::Task;
 use crate::task::record::Record;
 use crate::value::Handle;
@@ -23,7 +23,7 @@ use crate::value::Handle;
 pub(super) const MAX_THREADS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Finale {
+pub(super) enum ExitState {
     /// Every task has ended.
     Complete,
     /// Tasks are left, and some may still be running.
@@ -33,7 +33,7 @@ pub(super) enum Finale {
 /// Keeps what workers often write away from what they often read.
 #[derive(Default)]
 #[repr(align(128))]
-pub(super) struct Apart<T>(pub(super) T);
+pub(super) struct CachePadded<T>(pub(super) T);
 
 /// What a run is given.
 pub(super) struct Setup {
@@ -65,17 +65,17 @@ pub(super) struct Shared {
     /// A task that may be among the deferred ones has been cancelled.
     pub(super) has_cancelled_queued_task: AtomicBool,
     /// How many tasks keep the program alive, plus one for whoever is counting or sweeping them.
-    pub(super) active: Apart<AtomicI64>,
-    pub(super) spawned: Apart<AtomicI64>,
-    pub(super) ended: Apart<AtomicI64>,
-    pub(super) futures: Apart<AtomicI64>,
-    pub(super) timers: Apart<Timers>,
-    pub(super) solo: Apart<Solo>,
-    seats: Box<[OnceLock<Arc<Seat>>]>,
+    pub(super) active: CachePadded<AtomicI64>,
+    pub(super) spawned: CachePadded<AtomicI64>,
+    pub(super) ended: CachePadded<AtomicI64>,
+    pub(super) futures: CachePadded<AtomicI64>,
+    pub(super) timers: CachePadded<Timers>,
+    pub(super) bias: CachePadded<Bias>,
+    slots: Box<[OnceLock<Arc<WorkerSlot>>]>,
     pub(super) deferred: Deferred,
-    pub(super) debtors: Debtors,
+    pub(super) throttle: Throttle,
     /// The id of the task that printed last.
-    pub(super) last_printer: Apart<AtomicI64>,
+    pub(super) last_printer: CachePadded<AtomicI64>,
     /// Asks the thread that writes the output to do so, once there has been an attempt to start it.
     pub(super) flusher: OnceLock<Option<mpsc::SyncSender<()>>>,
     pub(super) idle: Idle<Poller>,
@@ -84,13 +84,13 @@ pub(super) struct Shared {
     pub(super) clock: Clock,
     pub(super) reporter: Arc<Reporter>,
     pub(super) timeline: Option<Timeline>,
-    finale: OnceLock<Finale>,
+    exit_state: OnceLock<ExitState>,
     /// True once there is a finale. Compiled code can test this with one load.
     pub(super) over: AtomicBool,
 }
 
 // SAFETY: the tasks in it are reached only through locks. A thread other than the first worker takes those, or counts
-// a holder, only after `Solo::end` has made both atomic, or once every worker has ended. A task's values are either
+// a holder, only after `Bias::end` has made both atomic, or once every worker has ended. A task's values are either
 // marked as shared or held by it alone, and it runs on one thread at a time.
 unsafe impl Send for Shared {}
 // SAFETY: the same facts hold for a thread that only borrows it.
@@ -113,16 +113,16 @@ impl Shared {
             crowded: AtomicBool::new(false),
             sweeping: AtomicBool::new(false),
             has_cancelled_queued_task: AtomicBool::new(false),
-            active: Apart(AtomicI64::new(1)),
-            spawned: Apart::default(),
-            ended: Apart::default(),
-            futures: Apart::default(),
-            timers: Apart(Timers::new()),
-            solo: Apart(Solo::new()),
-            seats: (0..MAX_THREADS).map(|_| OnceLock::new()).collect(),
+            active: CachePadded(AtomicI64::new(1)),
+            spawned: CachePadded::default(),
+            ended: CachePadded::default(),
+            futures: CachePadded::default(),
+            timers: CachePadded(Timers::new()),
+            bias: CachePadded(Bias::new()),
+            slots: (0..MAX_THREADS).map(|_| OnceLock::new()).collect(),
             deferred: Deferred::default(),
-            debtors: Debtors::default(),
-            last_printer: Apart::default(),
+            throttle: Throttle::default(),
+            last_printer: CachePadded::default(),
             flusher: OnceLock::new(),
             idle: Idle::new(poller, Box::new(move || bell.ring())),
             outside: Outside::new(&sources, input),
@@ -130,29 +130,29 @@ impl Shared {
             clock: Clock::start(is_simulated),
             timeline: timeline.map(|file| Timeline::new(file, reporter.clone())),
             reporter,
-            finale: OnceLock::new(),
+            exit_state: OnceLock::new(),
             over: AtomicBool::new(false),
         }))
     }
 
     /// Seats are taken in order.
     #[inline]
-    pub(super) fn seat(&self, index: u8) -> &Arc<Seat> {
-        self.seats[usize::from(index)].get_or_init(Arc::default)
+    pub(super) fn slot(&self, index: u8) -> &Arc<WorkerSlot> {
+        self.slots[usize::from(index)].get_or_init(Arc::default)
     }
 
-    pub(super) fn seats(&self) -> impl Iterator<Item = &Arc<Seat>> {
-        self.seats.iter().map_while(OnceLock::get)
+    pub(super) fn slots(&self) -> impl Iterator<Item = &Arc<WorkerSlot>> {
+        self.slots.iter().map_while(OnceLock::get)
     }
 
     pub(super) fn task_at(&self, address: Address) -> Option<Handle<Task>> {
-        self.seat(address.seat).roll.lock().get(address.slot)
+        self.slot(address.slot).registry.lock().get(address.entry)
     }
 
     /// In order of id.
     pub(super) fn unfinished_tasks(&self) -> Vec<Handle<Task>> {
         let mut tasks = Vec::new();
-        self.seats().for_each(|seat| tasks.extend(seat.roll.lock().tasks().cloned()));
+        self.slots().for_each(|slot| tasks.extend(slot.registry.lock().tasks().cloned()));
         tasks.sort_unstable_by_key(|task| task.id());
         tasks
     }
@@ -177,7 +177,7 @@ impl Shared {
     }
 
     pub(super) fn outlook(&self) -> Outlook {
-        let expects_news = self.has_futures() || self.debtors.is_any() || self.deferred.is_any();
+        let expects_news = self.has_futures() || self.throttle.is_any() || self.deferred.is_any();
         Outlook { deadline: self.timers.0.earliest(), expects_news }
     }
 
@@ -191,7 +191,7 @@ impl Shared {
 
     #[inline(never)]
     fn recount_after_main(&self, record: &mut Record) {
-        let counts = record.claim.is_active() && (!record.background || record.claim.is_cancelled());
+        let counts = record.lifecycle.is_active() && (!record.background || record.lifecycle.is_cancelled());
         // An ending task leaves the count by itself, once it has woken those who wait for it.
         if record.end().is_none() && counts != std::mem::replace(&mut record.counted, counts) {
             self.add_active(if counts { 1 } else { -1 });
@@ -199,18 +199,18 @@ impl Shared {
     }
 
     pub(super) fn add_active(&self, change: i64) {
-        if solo::fetch_add(&self.active.0, change, AcqRel) + change == 0 {
+        if bias::fetch_add(&self.active.0, change, AcqRel) + change == 0 {
             self.alert();
         }
     }
 
-    pub(super) fn finale(&self) -> Option<Finale> {
-        self.finale.get().copied()
+    pub(super) fn exit_state(&self) -> Option<ExitState> {
+        self.exit_state.get().copied()
     }
 
     /// Ends the run, unless it has ended. Only the first caller's `last_words` are run.
-    pub(super) fn end(&self, finale: Finale, last_words: impl FnOnce()) {
-        if self.finale.set(finale).is_ok() {
+    pub(super) fn end(&self, exit_state: ExitState, last_words: impl FnOnce()) {
+        if self.exit_state.set(exit_state).is_ok() {
             self.over.store(true, Release);
             self.alert();
             last_words();
@@ -231,8 +231,8 @@ impl Shared {
     pub(super) fn check_output(&self, written: Result<(), Broken>) {
         match written {
             Ok(()) => {}
-            Err(Broken::ReaderLeft) => self.end(Finale::Abandoned { status: 0 }, || _ = self.reporter.output.seal()),
-            Err(Broken::Fault) => self.end(Finale::Abandoned { status: 1 }, || {}),
+            Err(Broken::ReaderLeft) => self.end(ExitState::Abandoned { status: 0 }, || _ = self.reporter.output.seal()),
+            Err(Broken::Fault) => self.end(ExitState::Abandoned { status: 1 }, || {}),
         }
     }
 }

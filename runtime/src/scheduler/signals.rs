@@ -7,9 +7,9 @@ use std::time::Duration;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::{Handle, Signals};
 
-use super::census;
 use super::latest::{self, Reveal};
-use super::shared::{Finale, Shared};
+use super::shared::{ExitState, Shared};
+use super::task_dump;
 use crate::memory::start_helper_thread;
 
 /// How long an interrupt waits for a reader that has stalled: losing the last output against seeming to hang.
@@ -94,9 +94,9 @@ fn die_of(signal: i32) -> ! {
 }
 
 fn list_tasks(shared: &Shared) {
-    shared.solo.0.end();
+    shared.bias.0.end();
     shared.reporter.preview();
-    census::report(shared, |tasks| format!("SIGQUIT: {tasks} unfinished"));
+    task_dump::report(shared, |tasks| format!("SIGQUIT: {tasks} unfinished"));
     let output = &shared.reporter.output;
     shared.check_output(output.write_up_to(output.queued()));
 }
@@ -113,7 +113,7 @@ fn cut_short(shared: &Arc<Shared>, reveal: Option<Reveal>) {
         _ = closing.recv_timeout(LAST_FLUSH);
     }
     // The tasks stop, so that they do nothing more while a slow reader is waited for. The signal decides the status.
-    shared.end(Finale::Abandoned { status: 1 }, || {});
+    shared.end(ExitState::Abandoned { status: 1 }, || {});
     for _ in 0..MOST_WAITS {
         let before = shared.reporter.output.written();
         if writing.recv_timeout(LAST_FLUSH) != Err(RecvTimeoutError::Timeout)

@@ -18,13 +18,13 @@ impl Worker {
     /// Wakes another worker, and half of the time lets it take this one's tasks. Tells whether to do so again at the
     /// very next switch.
     pub(super) fn invite_thieves(&mut self) -> bool {
-        if self.seat.waiting() > 0 {
+        if self.slot.waiting() > 0 {
             self.shared.idle.call();
-            if self.chance.below(2) == 0 {
+            if self.rng.below(2) == 0 {
                 thread::sleep(PAUSE);
             }
         }
-        self.seat.switches.get() < DISTURBED_TURNS
+        self.slot.switches.get() < DISTURBED_TURNS
     }
 
     /// Watches the other queues for a moment before resting, so that a task can start while the one that has woken

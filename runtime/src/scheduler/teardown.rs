@@ -10,14 +10,14 @@ pub(super) fn tear_down(shared: &Shared) {
     // A waiting task and its mailbox hold each other, so each task is emptied before anything lets go of it.
     for task in shared.unfinished_tasks() {
         let mut record = task.lock();
-        let contents = (record.state.take(), take(&mut record.wait), record.parcel.take(), record.audience.take());
+        let contents = (record.state.take(), take(&mut record.wait), record.message.take(), record.watchers.take());
         drop(record);
         drop(contents);
     }
-    for seat in shared.seats() {
-        seat.clear();
+    for slot in shared.slots() {
+        slot.clear();
     }
     shared.timers.0.clear();
     shared.deferred.take_if(|_| true);
-    shared.debtors.release(u64::MAX);
+    shared.throttle.release(u64::MAX);
 }

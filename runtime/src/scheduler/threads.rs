@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::program::Program;
-use super::shared::{Finale, MAX_THREADS, Shared};
+use super::shared::{ExitState, MAX_THREADS, Shared};
 use super::worker::Worker;
 use crate::memory::StackSize;
 
@@ -53,11 +53,11 @@ impl Threads {
 
     /// If there is no seat left or the system refuses, the run goes on with the threads that it has.
     pub(super) fn add(&self, shared: &Arc<Shared>, limit: usize) {
-        let index = shared.seats().take_while(|seat| !seat.is_vacant.load(Acquire)).count();
+        let index = shared.slots().take_while(|slot| !slot.is_vacant.load(Acquire)).count();
         let (sender, seated) = mpsc::channel();
         // The seat is taken only once the thread exists, and before the monitor looks again.
         if index < self.most() && self.start_thread(move || seated.recv().ok()).is_ok() {
-            shared.solo.0.end();
+            shared.bias.0.end();
             let mut worker = Worker::new(shared.clone(), index as u8);
             worker.is_spare = index >= limit;
             _ = sender.send(Newcomer(worker));
@@ -86,8 +86,8 @@ impl Threads {
 
 /// Has the calling thread be this worker until it is done.
 pub(super) fn run_engine(engine: &dyn Engine, worker: &mut Worker) {
-    let (shared, seat) = (worker.shared.clone(), worker.seat.clone());
-    seat.blame.while_own(|| shared.solo.0.perform(|| engine.work(worker)));
+    let (shared, slot) = (worker.shared.clone(), worker.slot.clone());
+    slot.label.while_own(|| shared.bias.0.perform(|| engine.work(worker)));
 }
 
 fn work(engine: &dyn Engine, mut worker: Worker) {
@@ -96,11 +96,11 @@ fn work(engine: &dyn Engine, mut worker: Worker) {
     impl Drop for EndOnPanic {
         fn drop(&mut self) {
             if thread::panicking() {
-                self.0.end(Finale::Abandoned { status: PANICKED }, || {});
+                self.0.end(ExitState::Abandoned { status: PANICKED }, || {});
             }
         }
     }
     let _guard = EndOnPanic(worker.shared.clone());
     run_engine(engine, &mut worker);
-    worker.seat.is_vacant.store(true, Release);
+    worker.slot.is_vacant.store(true, Release);
 }

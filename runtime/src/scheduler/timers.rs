@@ -7,7 +7,7 @@ use super::paged::Paged;
 use crate::sync::Lock;
 use crate::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::task::Task;
-use crate::task::claim::Verdict;
+use crate::task::lifecycle::WakeReason;
 use crate::task::mailbox::Wake;
 use crate::value::Handle;
 
@@ -82,7 +82,7 @@ impl Timers {
         for _ in (0..most).step_by(BATCH).take_while(|_| self.earliest() <= now) {
             let mut queue = self.queue.lock();
             for task in std::iter::from_fn(|| queue.pop_due(now)).take(BATCH) {
-                _ = waker.wake(task, Verdict::TimedOut, None);
+                _ = waker.wake(task, WakeReason::TimedOut, None);
             }
             self.earliest.store(queue.earliest(), Relaxed);
         }

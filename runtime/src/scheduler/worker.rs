@@ -7,42 +7,42 @@ use std::sync::atomic::Ordering::*;
 
 use super::interrupt::Interrupt;
 use super::search::ALWAYS_SEARCH;
-use super::seat::Seat;
 use super::shared::Shared;
-use super::simulation::{Fault, Simulation};
+use super::simulation::{Injection, Simulation};
+use super::slot::WorkerSlot;
 use super::timers::NEVER;
-use crate::chance::Chance;
 use crate::failure::{Failure, Fallible, Site};
 use crate::fiber::{ResumePoint, State};
-use crate::memory::Blame;
+use crate::memory::TaskLabel;
 use crate::report::Stop;
-use crate::sync::{Access, Guard, Section, solo};
-use crate::task::claim::{Awaits, Enqueue, Phase, Signal, Verdict};
+use crate::rng::Rng;
+use crate::sync::{Access, Guard, Section, bias};
+use crate::task::Task;
+use crate::task::lifecycle::{Awaits, Enqueue, Notification, Phase, WakeReason};
 use crate::task::mailbox::Wake;
 use crate::task::record::{Depths, Record, Wait};
-use crate::task::{Parcel, Task};
-use crate::value::Handle;
+use crate::value::{Handle, SharedValue};
 
 /// What a waiting operation gives. After `Paused` the engine captures the task's frames and calls [`Worker::pause`];
 /// when the task is next handed out, it calls the operation's `finish_` twin.
-pub enum Step<T> {
+pub enum Progress<T> {
     Ready(T),
     Paused,
 }
 
-impl<T> Step<T> {
+impl<T> Progress<T> {
     #[inline(always)]
-    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Step<U> {
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Progress<U> {
         match self {
-            Step::Ready(value) => Step::Ready(convert(value)),
-            Step::Paused => Step::Paused,
+            Progress::Ready(value) => Progress::Ready(convert(value)),
+            Progress::Paused => Progress::Paused,
         }
     }
 }
 
 pub struct Worker {
     pub(super) shared: Arc<Shared>,
-    pub(super) seat: Arc<Seat>,
+    pub(super) slot: Arc<WorkerSlot>,
     pub(super) index: u8,
     /// The worker is beyond the number that was asked for, and stands in for a stuck one.
     pub(super) is_spare: bool,
@@ -55,7 +55,7 @@ pub struct Worker {
     pub(super) trim_at: u64,
     /// For each stuck worker, where its turn went on from.
     pub(super) stuck_at: Vec<ResumePoint>,
-    pub(super) chance: Chance,
+    pub(super) rng: Rng,
     pub(super) futures_since_pause: u32,
     pub(super) running: Running,
     /// It is not observed, and has not seen `main` return. So if it is alone too, it has nobody to tell of anything.
@@ -76,8 +76,8 @@ pub(super) struct Running {
     /// Set from the start of a wait to its pause. A yield has none.
     pub(super) awaits: Option<Awaits>,
     /// On the last wait.
-    pub(super) verdict: Option<Verdict>,
-    pub(super) parcel: Option<Parcel>,
+    pub(super) reason: Option<WakeReason>,
+    pub(super) message: Option<SharedValue>,
     /// As of the start of this turn. A later cancel is found at the pause.
     pub(super) cancelled: bool,
     /// The turn began with a verdict or a cancel.
@@ -90,11 +90,11 @@ pub(super) struct Running {
 impl Worker {
     pub(super) fn new(shared: Arc<Shared>, index: u8) -> Worker {
         shared.idle.arrive();
-        let seat = shared.seat(index).clone();
-        seat.is_vacant.store(false, Relaxed);
-        seat.resting.store(false, Relaxed);
+        let slot = shared.slot(index).clone();
+        slot.is_vacant.store(false, Relaxed);
+        slot.resting.store(false, Relaxed);
         Worker {
-            seat,
+            slot,
             index,
             is_spare: false,
             stack_bytes: 0,
@@ -102,7 +102,7 @@ impl Worker {
             attended_alerts: ALWAYS_SEARCH,
             trim_at: NEVER,
             stuck_at: Vec::new(),
-            chance: Chance::seeded(std::hash::RandomState::new().hash_one(index)),
+            rng: Rng::seeded(std::hash::RandomState::new().hash_one(index)),
             futures_since_pause: 0,
             running: Running::default(),
             is_plain: shared.timeline.is_none(),
@@ -114,9 +114,9 @@ impl Worker {
     }
 
     /// The order of tasks and the script's random numbers come apart, so that drawing one does not change the other.
-    pub(super) fn simulate(&mut self, seed: u64, fault: Option<Fault>) {
-        self.chance = Chance::seeded(seed);
-        let simulation = Simulation::new(Chance::seeded(self.chance.bits()), fault);
+    pub(super) fn simulate(&mut self, seed: u64, fault: Option<Injection>) {
+        self.rng = Rng::seeded(seed);
+        let simulation = Simulation::new(Rng::seeded(self.rng.bits()), fault);
         (self.simulation, self.is_plain, self.is_observed) = (Some(Box::new(simulation)), false, true);
     }
 
@@ -135,13 +135,13 @@ impl Worker {
         if self.is_plain
             && let Some(section) = Section::enter()
         {
-            return operation(self, Access::Alone(&section));
+            return operation(self, Access::Exclusive(&section));
         }
         std::hint::cold_path();
         // With places of their own here, the arguments and the result stay in registers on the other path.
         let mut result = None;
-        let slot = &mut result;
-        apart(move || fill(slot, Some(operation(self, Access::Shared))));
+        let entry = &mut result;
+        apart(move || fill(entry, Some(operation(self, Access::Shared))));
         result.expect("the operation has run")
     }
 
@@ -158,7 +158,7 @@ impl Worker {
 
     /// It stays at one address for as long as the worker lives.
     pub fn interrupt(&self) -> &Interrupt {
-        &self.seat.interrupt
+        &self.slot.interrupt
     }
 
     /// The engine's own word in the running task. It is 1 at the spawn.
@@ -170,15 +170,15 @@ impl Worker {
     /// Puts a new task at the back of the queue.
     pub fn spawn(&mut self, start: State, site: Site) -> Handle<Task> {
         start.variables().for_each(|(_, value)| value.share());
-        let id = solo::fetch_add(&self.shared.spawned.0, 1, AcqRel) + 1;
-        let task = self.seat.roll.lock().enrol(|slot| Task::new(id, start, site, self.index, slot));
+        let id = bias::fetch_add(&self.shared.spawned.0, 1, AcqRel) + 1;
+        let task = self.slot.registry.lock().insert(|entry| Task::new(id, start, site, self.index, entry));
         if self.shared.main_returned.load(Relaxed) {
             self.shared.recount(&mut task.lock());
         }
         if self.is_observed {
             self.observe_spawn(&task);
         }
-        self.seat.push(task.clone(), Access::Shared);
+        self.slot.push(task.clone(), Access::Shared);
         task
     }
 
@@ -188,7 +188,7 @@ impl Worker {
         loop {
             let task = self.choose(Access::Shared).or_else(|| self.search())?;
             let state = self.begin_turn(task, Access::Shared);
-            if !self.is_stillborn(&state) {
+            if !self.is_cancelled_before_start(&state) {
                 return state;
             }
             drop(state);
@@ -196,10 +196,10 @@ impl Worker {
         }
     }
 
-    /// Takes back the running task, whose operation gave [`Step::Paused`].
+    /// Takes back the running task, whose operation gave [`Progress::Paused`].
     pub fn pause(&mut self, innermost: State) {
         if let Some(task) = self.end_turn(innermost, Access::Shared) {
-            self.seat.push(task, Access::Shared);
+            self.slot.push(task, Access::Shared);
         }
     }
 
@@ -210,9 +210,9 @@ impl Worker {
             #[inline(always)]
             move |worker, access| {
                 let next = match worker.end_turn(innermost, access) {
-                    Some(task) if worker.is_undisturbed() => worker.seat.rotate(task, access),
+                    Some(task) if worker.is_undisturbed() => worker.slot.rotate(task, access),
                     Some(task) => {
-                        worker.seat.push(task, access);
+                        worker.slot.push(task, access);
                         return None;
                     }
                     None => worker.choose(access)?,
@@ -220,7 +220,7 @@ impl Worker {
                 worker.begin_turn(next, access)
             },
         );
-        if self.is_stillborn(&state) {
+        if self.is_cancelled_before_start(&state) {
             drop(state);
             self.finish(Err(Failure::cancel()));
             return self.next_task();
@@ -230,35 +230,35 @@ impl Worker {
 
     /// A task that is cancelled before it starts never runs.
     #[inline(always)]
-    fn is_stillborn(&self, state: &Option<State>) -> bool {
+    fn is_cancelled_before_start(&self, state: &Option<State>) -> bool {
         state.as_ref().is_some_and(|state| self.running.cancelled && state.layout().pc == 0)
     }
 
     #[inline(always)]
     fn begin_turn(&mut self, task: Handle<Task>, access: Access<'_>) -> Option<State> {
-        self.seat.switches.increment();
-        self.seat.interrupt.clear();
+        self.slot.switches.increment();
+        self.slot.interrupt.clear();
         let running = &mut self.running;
         let mut record = task.lock_as(access);
-        self.seat.blame.set(Blame { task: task.id(), spawned_at: record.spawned_at });
-        (running.depths, running.cancelled) = (record.depths, record.claim.is_cancelled());
+        self.slot.label.set(TaskLabel { task: task.id(), spawned_at: record.spawned_at });
+        (running.depths, running.cancelled) = (record.depths, record.lifecycle.is_cancelled());
         running.has_news = running.cancelled;
         // A task that is new, or has only yielded, has no wait to finish.
-        if let Some(verdict) = record.claim.start() {
+        if let Some(reason) = record.lifecycle.start() {
             // Only these two leave entries behind, for the operation's finish to withdraw.
-            if verdict != Verdict::Cancelled && !matches!(record.wait, Wait::Select(_)) {
-                record.claim.reopen();
+            if reason != WakeReason::Cancelled && !matches!(record.wait, Wait::Select(_)) {
+                record.lifecycle.reopen();
             }
-            (running.verdict, running.has_news) = (Some(verdict), true);
+            (running.reason, running.has_news) = (Some(reason), true);
             fill(&mut running.wait, take(&mut record.wait));
-            fill(&mut running.parcel, record.parcel.take());
+            fill(&mut running.message, record.message.take());
         }
         let state = record.state.take();
         drop(record);
-        if !access.is_alone()
+        if !access.is_exclusive()
             && let Some(state) = &state
         {
-            self.seat.note_resumption(state.resume_point());
+            self.slot.note_resumption(state.resume_point());
         }
         fill(&mut running.task, Some(task));
         state
@@ -268,7 +268,7 @@ impl Worker {
     #[inline(always)]
     fn end_turn(&mut self, innermost: State, access: Access<'_>) -> Option<Handle<Task>> {
         let task = self.running.task.take().expect("the engine is running a task");
-        if !access.is_alone() && self.is_observed {
+        if !access.is_exclusive() && self.is_observed {
             self.observe_pause(&task, &innermost);
         }
         let running = &mut self.running;
@@ -276,13 +276,13 @@ impl Worker {
         fill(&mut record.state, Some(innermost));
         record.depths = running.depths;
         let Some(awaits) = running.awaits else {
-            record.claim.give_way();
+            record.lifecycle.give_way();
             drop(record);
             return Some(task);
         };
         running.awaits = None;
-        let enqueue = record.claim.pause(awaits, running.depths.shields > 0);
-        if !access.is_alone() {
+        let enqueue = record.lifecycle.pause(awaits, running.depths.shields > 0);
+        if !access.is_exclusive() {
             self.shared.recount(&mut record);
         }
         drop(record);
@@ -301,20 +301,20 @@ impl Worker {
     /// The head of the queue, unless [`Worker::search`] has to decide.
     #[inline(always)]
     fn choose(&mut self, access: Access<'_>) -> Option<Handle<Task>> {
-        if self.is_undisturbed() { self.seat.pop(access) } else { None }
+        if self.is_undisturbed() { self.slot.pop(access) } else { None }
     }
 
-    pub(super) fn signal(&self, task: &Handle<Task>, signal: Signal) {
+    pub(super) fn signal(&self, task: &Handle<Task>, signal: Notification) {
         let mut record = task.lock();
-        let enqueue = record.claim.signal(signal);
-        self.follow_up(task, record, enqueue, Verdict::Signalled);
+        let enqueue = record.lifecycle.signal(signal);
+        self.follow_up(task, record, enqueue, WakeReason::Signalled);
     }
 
     pub(super) fn request_cancel(&self, task: &Handle<Task>) {
         let mut record = task.lock();
-        let (phase, is_news) = (record.claim.phase(), !record.claim.is_cancelled());
-        let enqueue = record.claim.cancel();
-        self.follow_up(task, record, enqueue, Verdict::Cancelled);
+        let (phase, is_news) = (record.lifecycle.phase(), !record.lifecycle.is_cancelled());
+        let enqueue = record.lifecycle.cancel();
+        self.follow_up(task, record, enqueue, WakeReason::Cancelled);
         match phase {
             Phase::Running if is_news => self.interrupt_others(),
             Phase::Queued if is_news => self.recall_cancelled(task),
@@ -324,19 +324,19 @@ impl Worker {
 
     /// A task's record does not say which worker runs it. It is seldom cancelled while it runs, so all are interrupted.
     fn interrupt_others(&self) {
-        for seat in self.shared.seats().filter(|seat| !Arc::ptr_eq(seat, &self.seat)) {
-            seat.interrupt.raise();
+        for slot in self.shared.slots().filter(|slot| !Arc::ptr_eq(slot, &self.slot)) {
+            slot.interrupt.raise();
         }
     }
 
-    fn follow_up(&self, task: &Handle<Task>, mut record: Guard<Record>, enqueue: Enqueue, verdict: Verdict) {
+    fn follow_up(&self, task: &Handle<Task>, mut record: Guard<Record>, enqueue: Enqueue, reason: WakeReason) {
         if self.is_observed && enqueue == Enqueue::Caller {
-            self.observe_wake(task, verdict);
+            self.observe_wake(task, reason);
         }
         self.shared.recount(&mut record);
         drop(record);
         if enqueue == Enqueue::Caller {
-            self.seat.push(task.clone(), Access::Shared);
+            self.slot.push(task.clone(), Access::Shared);
         }
     }
 
@@ -355,27 +355,37 @@ impl Worker {
 }
 
 impl Wake<Task> for Worker {
-    fn wake(&self, task: Handle<Task>, verdict: Verdict, message: Option<Parcel>) -> Result<(), Option<Parcel>> {
-        (self, Access::Shared).wake(task, verdict, message)
+    fn wake(
+        &self,
+        task: Handle<Task>,
+        reason: WakeReason,
+        message: Option<SharedValue>,
+    ) -> Result<(), Option<SharedValue>> {
+        (self, Access::Shared).wake(task, reason, message)
     }
 }
 
 impl Wake<Task> for (&Worker, Access<'_>) {
     #[inline(always)]
-    fn wake(&self, task: Handle<Task>, verdict: Verdict, message: Option<Parcel>) -> Result<(), Option<Parcel>> {
+    fn wake(
+        &self,
+        task: Handle<Task>,
+        reason: WakeReason,
+        message: Option<SharedValue>,
+    ) -> Result<(), Option<SharedValue>> {
         let &(worker, access) = self;
         let mut record = task.lock_as(access);
-        let Some(enqueue) = record.claim.decide(verdict) else { return Err(message) };
-        fill(&mut record.parcel, message);
-        if !access.is_alone() {
+        let Some(enqueue) = record.lifecycle.decide(reason) else { return Err(message) };
+        fill(&mut record.message, message);
+        if !access.is_exclusive() {
             if worker.is_observed {
-                worker.observe_wake(&task, verdict);
+                worker.observe_wake(&task, reason);
             }
             worker.shared.recount(&mut record);
         }
         drop(record);
         if enqueue == Enqueue::Caller {
-            worker.seat.push(task, access);
+            worker.slot.push(task, access);
         }
         Ok(())
     }

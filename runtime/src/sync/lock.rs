@@ -5,12 +5,12 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering::*};
 
-use super::solo::{self, Access};
+use super::bias::{self, Access};
 
 /// Longer spins ride out a holder on another core; shorter ones give way sooner to one that has lost its core.
 const SPINS: u32 = 100;
 
-/// Only workers may take it, until [`solo::Solo::end`].
+/// Only workers may take it, until [`bias::Bias::end`].
 #[derive(Default)]
 pub(crate) struct Lock<T> {
     held: AtomicBool,
@@ -30,7 +30,7 @@ impl<T> Lock<T> {
 
     #[inline(always)]
     pub(crate) fn lock_as<'a>(&'a self, access: Access<'a>) -> Guard<'a, T> {
-        if access.is_alone() && !cfg!(debug_assertions) { Guard(self, PhantomData) } else { self.lock() }
+        if access.is_exclusive() && !cfg!(debug_assertions) { Guard(self, PhantomData) } else { self.lock() }
     }
 
     #[inline(always)]
@@ -39,7 +39,7 @@ impl<T> Lock<T> {
             debug_assert!(!self.held.load(Relaxed), "a thread takes no lock twice");
             self.held.store(true, Relaxed);
         };
-        solo::either(alone, || {
+        bias::either(alone, || {
             if self.held.swap(true, Acquire) {
                 contend(&self.held);
             }

@@ -1,13 +1,13 @@
 //! What threads share memory through. This crate's unit tests put loom's models in its place.
 
-mod handover;
+pub(crate) mod bias;
 #[cfg(not(test))]
 mod lock;
 #[cfg(test)]
 mod modelled;
-pub(crate) mod solo;
+mod revocation;
 
-pub(crate) use solo::{Access, Section};
+pub(crate) use bias::{Access, Section};
 #[cfg(not(test))]
 pub(crate) use {
     lock::{Guard, Lock},

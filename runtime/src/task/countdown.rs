@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicI64, Ordering::*};
 
-use crate::sync::solo;
+use crate::sync::bias;
 
 /// It goes on below zero, where no run lasts long enough to make it wrap.
 pub struct Countdown(AtomicI64);
@@ -15,6 +15,6 @@ impl Countdown {
     /// Takes one, and gives how many there were.
     #[inline]
     pub fn take(&self) -> i64 {
-        solo::fetch_add(&self.0, -1, AcqRel).max(0)
+        bias::fetch_add(&self.0, -1, AcqRel).max(0)
     }
 }

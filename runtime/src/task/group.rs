@@ -1,7 +1,7 @@
 //! A set of tasks `T` that are waited for together. `Group`, `join_all` and `race` are all built on it.
 
-use super::line::{Key, Line};
 use super::mailbox::{Mailbox, Wake};
+use super::wait_list::{Key, WaitList};
 use crate::sync::Lock;
 use crate::value::Handle;
 
@@ -38,7 +38,7 @@ pub(crate) enum EndKind {
 
 struct Members<T> {
     decided_by: DecidedBy,
-    unfinished: Line<Handle<T>>,
+    unfinished: WaitList<Handle<T>>,
     /// The earliest deciding end.
     decider: Option<(i64, Handle<T>)>,
     /// They are kept because a wait may yet count as joining them.

@@ -9,11 +9,10 @@
 use std::any::Any;
 use std::collections::VecDeque;
 
-use super::claim::{ArmIndex, Verdict};
-use super::line::{Key, Line};
-use super::parcel::Parcel;
+use super::lifecycle::{ArmIndex, WakeReason};
+use super::wait_list::{Key, WaitList};
 use crate::sync::{Access, Guard, Lock};
-use crate::value::Handle;
+use crate::value::{Handle, SharedValue};
 
 /// An emptied mailbox keeps room for this many: more saves allocations, and fewer gives back memory after a burst.
 const KEPT_ROOM: usize = 1 << 16;
@@ -23,17 +22,22 @@ const WAKE_BATCH: usize = 256;
 
 pub(crate) trait Wake<T> {
     /// Claims the task's wait and hands it the message. Gives the message back if another has won.
-    fn wake(&self, task: Handle<T>, verdict: Verdict, message: Option<Parcel>) -> Result<(), Option<Parcel>>;
+    fn wake(
+        &self,
+        task: Handle<T>,
+        reason: WakeReason,
+        message: Option<SharedValue>,
+    ) -> Result<(), Option<SharedValue>>;
 }
 
 pub struct Mailbox<T>(Lock<Contents<T>>);
 
 pub(crate) struct Contents<T> {
-    messages: VecDeque<Parcel>,
+    messages: VecDeque<SharedValue>,
     capacity: usize,
     closed: bool,
-    receivers: Line<Waiter<T>>,
-    senders: Line<(Waiter<T>, Parcel)>,
+    receivers: WaitList<Waiter<T>>,
+    senders: WaitList<(Waiter<T>, SharedValue)>,
     extras: Option<Box<Extras>>,
 }
 
@@ -42,7 +46,7 @@ pub(crate) struct Contents<T> {
 struct Extras {
     /// The messages of senders that were passed over or woken by a close. Each such sender withdraws, and the first
     /// to do so takes them all.
-    refused: Vec<Parcel>,
+    refused: Vec<SharedValue>,
     /// It is dropped when the mailbox is closed or freed.
     producer: Option<Box<dyn Any + Send>>,
 }
@@ -123,22 +127,27 @@ impl<T> Contents<T> {
 
     /// Gives the message back if the mailbox is closed or full.
     #[inline(always)]
-    pub(crate) fn put(&mut self, message: Parcel, waker: &impl Wake<T>) -> Result<(), Parcel> {
+    pub(crate) fn put(&mut self, message: SharedValue, waker: &impl Wake<T>) -> Result<(), SharedValue> {
         self.put_within(self.capacity, message, waker)
     }
 
     /// Gives the message back only if the mailbox is closed.
-    pub(crate) fn force(&mut self, message: Parcel, waker: &impl Wake<T>) -> Result<(), Parcel> {
+    pub(crate) fn force(&mut self, message: SharedValue, waker: &impl Wake<T>) -> Result<(), SharedValue> {
         self.put_within(usize::MAX, message, waker)
     }
 
     #[inline(always)]
-    fn put_within(&mut self, capacity: usize, mut message: Parcel, waker: &impl Wake<T>) -> Result<(), Parcel> {
+    fn put_within(
+        &mut self,
+        capacity: usize,
+        mut message: SharedValue,
+        waker: &impl Wake<T>,
+    ) -> Result<(), SharedValue> {
         if self.closed {
             return Err(message);
         }
         while let Some(Waiter { task, arm }) = self.receivers.pop() {
-            match waker.wake(task, Verdict::Served(arm), Some(message)) {
+            match waker.wake(task, WakeReason::Served(arm), Some(message)) {
                 Err(Some(refused)) => message = refused,
                 _ => return Ok(()),
             }
@@ -151,7 +160,7 @@ impl<T> Contents<T> {
     }
 
     #[inline(always)]
-    pub(crate) fn get(&mut self, waker: &impl Wake<T>) -> Option<Parcel> {
+    pub(crate) fn get(&mut self, waker: &impl Wake<T>) -> Option<SharedValue> {
         if !self.senders.is_empty() && self.messages.len() <= self.capacity {
             self.admit_sender(waker);
         }
@@ -167,7 +176,7 @@ impl<T> Contents<T> {
         while !self.closed
             && let Some((Waiter { task, arm }, message)) = self.senders.pop()
         {
-            if waker.wake(task, Verdict::Served(arm), None).is_ok() {
+            if waker.wake(task, WakeReason::Served(arm), None).is_ok() {
                 return self.messages.push_back(message);
             }
             self.extras().refused.push(message);
@@ -194,7 +203,7 @@ impl<T> Contents<T> {
             } else {
                 return false;
             };
-            _ = waker.wake(task, Verdict::Closed(arm), None);
+            _ = waker.wake(task, WakeReason::Closed(arm), None);
         }
         true
     }
@@ -205,7 +214,7 @@ impl<T> Contents<T> {
     }
 
     #[inline(always)]
-    pub(crate) fn enlist_sender(&mut self, waiter: Waiter<T>, message: Parcel) -> Key {
+    pub(crate) fn enlist_sender(&mut self, waiter: Waiter<T>, message: SharedValue) -> Key {
         self.senders.push((waiter, message))
     }
 

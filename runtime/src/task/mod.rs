@@ -2,17 +2,15 @@
 //!
 //! Locks are taken in this order: a weak handle, a select or a group; mailboxes, by address, or the timers; one task or one queue.
 
-pub(crate) mod claim;
 mod countdown;
 pub(crate) mod group;
-pub(crate) mod line;
+pub(crate) mod lifecycle;
 pub(crate) mod mailbox;
-mod parcel;
 pub(crate) mod record;
 pub(crate) mod select;
+pub(crate) mod wait_list;
 
 pub use countdown::Countdown;
 pub use group::{DecidedBy, Milestone};
-pub use parcel::Parcel;
 pub use record::{Group, Mailbox, Select, Task};
 pub use select::Operation;

@@ -5,15 +5,14 @@ use std::task::Waker;
 
 use smallvec::SmallVec;
 
-use super::claim::{Claim, Phase};
 use super::group::{End, EndKind};
-use super::line::Key;
-use super::parcel::Parcel;
+use super::lifecycle::{Lifecycle, Phase};
+use super::wait_list::Key;
 use crate::failure::{Failure, Fallible, Site};
 use crate::fiber::State;
-use crate::report::Unseen;
+use crate::report::Unhandled;
 use crate::sync::{self, Access, Guard, Lock};
-use crate::value::{Handle, Shape, Value};
+use crate::value::{Handle, Shape, SharedValue, Value};
 
 pub type Mailbox = super::mailbox::Mailbox<Task>;
 pub type Select = super::select::Select<Task>;
@@ -25,18 +24,18 @@ pub struct Task {
 }
 
 pub(crate) struct Record {
-    pub(crate) claim: Claim,
+    pub(crate) lifecycle: Lifecycle,
     /// Its innermost frame, unless it is running or has ended.
     pub(crate) state: Option<State>,
     pub(crate) wait: Wait,
     /// The message that ended its wait; and in the end, its result.
-    pub(crate) parcel: Option<Parcel>,
-    pub(crate) audience: Option<Box<Audience>>,
+    pub(crate) message: Option<SharedValue>,
+    pub(crate) watchers: Option<Box<Watchers>>,
     pub(crate) depths: Depths,
     pub(crate) spawned_at: Site,
     /// The seat whose roll lists it, and where.
-    pub(crate) seat: u8,
-    pub(crate) slot: u32,
+    pub(crate) slot: u8,
+    pub(crate) entry: u32,
     pub(crate) background: bool,
     /// Whether it is counted among the tasks that keep the program alive.
     pub(crate) counted: bool,
@@ -95,12 +94,12 @@ pub(crate) struct PendingFuture {
 
 /// Those who want to know how a task ends, and its error if it has one.
 #[derive(Default)]
-pub(crate) struct Audience {
+pub(crate) struct Watchers {
     /// A mailbox that closes when the task ends, so that a `join` waits as any receiver does.
     pub(crate) gate: Option<Handle<Mailbox>>,
     pub(crate) watchers: SmallVec<[Watcher; 1]>,
     pub(crate) failure: Option<Failure>,
-    pub(crate) unseen: Option<Unseen>,
+    pub(crate) unhandled: Option<Unhandled>,
 }
 
 pub(crate) enum Watcher {
@@ -119,13 +118,13 @@ impl Record {
 
     /// The error of a task that has ended without a result.
     pub(crate) fn failure(&self, id: i64) -> Failure {
-        let failure = self.audience.as_ref().and_then(|audience| audience.failure.clone());
+        let failure = self.watchers.as_ref().and_then(|watchers| watchers.failure.clone());
         failure.unwrap_or_else(|| Failure::new("cancelled", format!("task {id} was cancelled")))
     }
 
-    pub(crate) fn forgive(&mut self) {
-        if let Some(unseen) = self.audience.as_mut().and_then(|audience| audience.unseen.take()) {
-            unseen.dismiss();
+    pub(crate) fn mark_handled(&mut self) {
+        if let Some(unhandled) = self.watchers.as_mut().and_then(|watchers| watchers.unhandled.take()) {
+            unhandled.dismiss();
         }
     }
 }
@@ -135,17 +134,17 @@ impl Task {
     pub(crate) const MAIN: i64 = 1;
 
     #[inline]
-    pub(crate) fn new(id: i64, start: State, spawned_at: Site, seat: u8, slot: u32) -> Handle<Task> {
+    pub(crate) fn new(id: i64, start: State, spawned_at: Site, slot: u8, entry: u32) -> Handle<Task> {
         let record = Record {
-            claim: Claim::NEW,
+            lifecycle: Lifecycle::NEW,
             state: Some(start),
             wait: Wait::Turn,
-            parcel: None,
-            audience: None,
+            message: None,
+            watchers: None,
             depths: Depths { saved_frames: 1, shields: 0 },
             spawned_at,
-            seat,
             slot,
+            entry,
             background: false,
             counted: false,
         };
@@ -173,7 +172,7 @@ impl Task {
     pub(crate) fn lock_settled(&self) -> Guard<'_, Record> {
         loop {
             let record = self.lock();
-            if record.claim.phase() != Phase::Ending {
+            if record.lifecycle.phase() != Phase::Ending {
                 return record;
             }
             drop(record);
@@ -189,18 +188,18 @@ impl Task {
     pub fn gate(&self) -> Option<Handle<Mailbox>> {
         let mut record = self.lock_settled();
         let unfinished = record.end().is_none();
-        unfinished.then(|| record.audience.get_or_insert_default().gate.get_or_insert_with(Mailbox::unbounded).clone())
+        unfinished.then(|| record.watchers.get_or_insert_default().gate.get_or_insert_with(Mailbox::unbounded).clone())
     }
 
     /// What a `join` gives, once the task has ended. Its failure has been seen from then on.
-    pub fn outcome(&self) -> Fallible<Parcel> {
+    pub fn outcome(&self) -> Fallible<SharedValue> {
         let mut record = self.lock_settled();
-        record.forgive();
-        record.parcel.clone().ok_or_else(|| record.failure(self.id))
+        record.mark_handled();
+        record.message.clone().ok_or_else(|| record.failure(self.id))
     }
 
     /// Counts its failure, if it has one, as seen.
-    pub fn forgive(&self) {
-        self.lock_settled().forgive();
+    pub fn mark_handled(&self) {
+        self.lock_settled().mark_handled();
     }
 }

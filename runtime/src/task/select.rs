@@ -5,13 +5,12 @@
 
 use smallvec::SmallVec;
 
-use super::claim::{ArmIndex, Verdict};
-use super::line::Key;
+use super::lifecycle::{ArmIndex, WakeReason};
 use super::mailbox::{Contents, Mailbox, Waiter, Wake};
-use super::parcel::Parcel;
+use super::wait_list::Key;
 use crate::failure::{Failure, Fallible};
 use crate::sync::{Guard, Lock};
-use crate::value::Handle;
+use crate::value::{Handle, SharedValue};
 
 /// Room for more arms saves an allocation in a wide `select`, and costs memory in every waiting one.
 const INLINE_ARMS: usize = 2;
@@ -22,7 +21,7 @@ pub enum Operation<T> {
     Get,
     Next,
     /// The message, until it is sent or enlisted.
-    Put(Option<Parcel>),
+    Put(Option<SharedValue>),
     /// The arm's mailbox is the task's gate.
     Join(Handle<T>),
     Sleep,
@@ -44,7 +43,7 @@ pub(crate) struct Arms<T> {
     /// The key of its timer.
     pub(crate) deadline: Option<u64>,
     /// What the chosen arm received.
-    pub(crate) received: Option<Parcel>,
+    pub(crate) received: Option<SharedValue>,
 }
 
 impl<T> Select<T> {
@@ -73,14 +72,14 @@ impl<T> Select<T> {
     }
 
     /// What the chosen arm received: nothing, if it was a `next` on a closed mailbox.
-    pub fn take(&self) -> Option<Parcel> {
+    pub fn take(&self) -> Option<SharedValue> {
         self.0.lock().received.take()
     }
 }
 
 impl<T> Arms<T> {
     /// Carries out the first arm that is ready. If there is none, it enlists `waiter` with them all.
-    pub(crate) fn choose(&mut self, waiter: Option<&Handle<T>>, waker: &impl Wake<T>) -> Option<Verdict> {
+    pub(crate) fn choose(&mut self, waiter: Option<&Handle<T>>, waker: &impl Wake<T>) -> Option<WakeReason> {
         let mut mailboxes = SmallVec::<[&Handle<Mailbox<T>>; 4]>::new();
         let mut arms = SmallVec::<[_; 4]>::new();
         for Arm { operation, mailbox, key, .. } in &mut self.arms {
@@ -94,7 +93,7 @@ impl<T> Arms<T> {
         let position = |mailbox: &Handle<Mailbox<T>>| mailboxes.partition_point(|other| other.word() < mailbox.word());
 
         for (arm, (operation, mailbox, _)) in (0..=ArmIndex::MAX).zip(&mut arms) {
-            let Some(mailbox) = mailbox else { return Some(Verdict::Closed(arm)) };
+            let Some(mailbox) = mailbox else { return Some(WakeReason::Closed(arm)) };
             let contents = &mut locked[position(mailbox)];
             let served = if let Operation::Put(message) = operation {
                 *message = message.take().and_then(|message| contents.put(message, waker).err());
@@ -104,9 +103,9 @@ impl<T> Arms<T> {
                 self.received.is_some()
             };
             if served {
-                return Some(Verdict::Served(arm));
+                return Some(WakeReason::Served(arm));
             } else if contents.is_closed() {
-                return Some(Verdict::Closed(arm));
+                return Some(WakeReason::Closed(arm));
             }
         }
 
@@ -122,10 +121,10 @@ impl<T> Arms<T> {
     }
 
     /// Removes the entries of the arms that lost.
-    pub(crate) fn withdraw(&self, task: &Handle<T>, verdict: Option<Verdict>) {
+    pub(crate) fn withdraw(&self, task: &Handle<T>, reason: Option<WakeReason>) {
         for (position, arm) in (0..=ArmIndex::MAX).zip(&self.arms) {
             match (&arm.mailbox, &arm.operation) {
-                _ if verdict == Some(Verdict::Served(position)) => {}
+                _ if reason == Some(WakeReason::Served(position)) => {}
                 (Some(mailbox), Operation::Put(_)) => mailbox.withdraw_sender(arm.key, task),
                 (Some(mailbox), _) => mailbox.lock().withdraw_receiver(arm.key, task),
                 (None, _) => {}

@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::*, fence};
 use smallvec::SmallVec;
 
 use super::{Body, Class, Shape, Word};
-use crate::sync::{Access, solo};
+use crate::sync::{Access, bias};
 
 #[repr(C)]
 pub(super) struct Header {
@@ -68,22 +68,22 @@ pub mod offset {
     pub const LIST_ROOM: i32 = offset_of!(super::ListObject, room) as i32;
 }
 
-static CENSUS: AtomicBool = AtomicBool::new(false);
+static IS_COUNTING: AtomicBool = AtomicBool::new(false);
 static LIVE: AtomicI64 = AtomicI64::new(0);
 
 /// Counts objects from now on, for [`live_objects`].
-pub fn start_census() {
-    CENSUS.store(true, Relaxed);
+pub fn start_counting() {
+    IS_COUNTING.store(true, Relaxed);
 }
 
-/// How many objects, constants aside, have been made and not freed since [`start_census`].
+/// How many objects, constants aside, have been made and not freed since [`start_counting`].
 pub fn live_objects() -> i64 {
     LIVE.load(Relaxed)
 }
 
 #[inline]
 fn note_births(change: i64) {
-    if CENSUS.load(Relaxed) {
+    if IS_COUNTING.load(Relaxed) {
         LIVE.fetch_add(change, Relaxed);
     }
 }
@@ -161,7 +161,7 @@ pub unsafe fn retain(word: Word) {
         match count.load(Relaxed) {
             0 => {}
             holders @ 1.. => count.store(holders + 1, Relaxed),
-            _ => _ = solo::fetch_add(count, -1, Relaxed),
+            _ => _ = bias::fetch_add(count, -1, Relaxed),
         }
     }
 }
@@ -197,7 +197,7 @@ unsafe fn let_go(word: Word) -> bool {
             false
         }
         _ => {
-            let last = solo::fetch_add(count, 1, Release) == -1;
+            let last = bias::fetch_add(count, 1, Release) == -1;
             if last {
                 fence(Acquire);
             }
@@ -222,7 +222,7 @@ pub(super) unsafe fn retain_handle(word: Word, access: Access<'_>) {
 pub(super) unsafe fn release_handle(word: Word, access: Access<'_>) {
     // SAFETY: by the contract; with no holder left, the handle is ours to free.
     unsafe {
-        let is_plainly_last = !access.is_alone() && count(word).load(Relaxed) == -1;
+        let is_plainly_last = !access.is_exclusive() && count(word).load(Relaxed) == -1;
         if is_plainly_last || access.fetch_add(count(word), 1, Release) == -1 {
             fence(Acquire);
             free_handle(word as *mut Header);

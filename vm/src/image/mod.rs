@@ -6,7 +6,7 @@ mod shapes;
 use kl_compiler::bytecode::*;
 use kl_runtime::failure::Site;
 use kl_runtime::fiber::{Layout, Variable};
-use kl_runtime::scheduler::Frame;
+use kl_runtime::scheduler::TraceFrame;
 use kl_runtime::value::{Class, Shape, ShapeKind, Word};
 
 use crate::context::{Environment, NativeCall};
@@ -63,11 +63,11 @@ impl Image {
     }
 
     /// The frames at a site, innermost first.
-    pub(crate) fn frames(&self, site: Site) -> Vec<Frame> {
+    pub(crate) fn frames(&self, site: Site) -> Vec<TraceFrame> {
         let program = &self.program;
         let frame = |site: SiteId| {
             let (function, place) = (&program.functions[program.sites[site].function], program.locate(site));
-            (function.origin != Origin::Adapter).then(|| Frame {
+            (function.origin != Origin::Adapter).then(|| TraceFrame {
                 function: function.name.clone(),
                 place: format!("{}:{}:{}", place.path, place.line, place.column),
                 source_line: place.text.to_owned(),

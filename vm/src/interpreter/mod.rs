@@ -12,7 +12,7 @@ use kl_runtime::fiber::{Fiber, State, Status};
 use kl_runtime::value::{Word, record};
 
 use self::registers::{Offsets, Registers};
-use crate::context::{Context, Fault, NativeCall, Outcome, Runner};
+use crate::context::{Context, NativeCall, Outcome, Runner, Trap};
 use crate::image::{Image, Link};
 
 /// A frame's registers are on the heap. This share of their size counts as stack, so that recursion cannot fill it.
@@ -100,8 +100,8 @@ impl<'a> Machine<'a, '_> {
                     Op::Call(call) => self.call(frame, call, link),
                     op => self.instruction(frame, op, link),
                 };
-                if let Err(fault) = done {
-                    next = self.fail(fault, instruction.site, instruction.handler);
+                if let Err(trap) = done {
+                    next = self.fail(trap, instruction.site, instruction.handler);
                     continue 'blocks;
                 }
             }
@@ -112,18 +112,18 @@ impl<'a> Machine<'a, '_> {
         }
     }
 
-    fn fail(&mut self, fault: Fault, site: SiteId, handler: Option<BlockId>) -> BlockId {
-        (self.context.failed_site, self.context.fault) = (site.0 + 1, fault);
+    fn fail(&mut self, trap: Trap, site: SiteId, handler: Option<BlockId>) -> BlockId {
+        (self.context.failed_site, self.context.trap) = (site.0 + 1, trap);
         handler.expect("an instruction without a handler does not fail")
     }
 
     #[inline(never)]
-    fn instruction(&mut self, frame: &mut Frame<'a>, op: &Op, link: Link) -> Result<(), Fault> {
+    fn instruction(&mut self, frame: &mut Frame<'a>, op: &Op, link: Link) -> Result<(), Trap> {
         let image = self.interpreter.image;
         match op {
-            Op::CheckStack => return self.context.check_stack().map_err(|_| Fault::StackOverflow),
-            Op::CheckStop if self.context.worker.over_flag().load(Relaxed) => return Err(Fault::Stop),
-            Op::CheckCall if frame.call == Outcome::Failed => return Err(Fault::InFlight),
+            Op::CheckStack => return self.context.check_stack().map_err(|_| Trap::StackOverflow),
+            Op::CheckStop if self.context.worker.over_flag().load(Relaxed) => return Err(Trap::Stop),
+            Op::CheckCall if frame.call == Outcome::Failed => return Err(Trap::InFlight),
             Op::CheckStop | Op::CheckCall => {}
             Op::Down => {
                 self.trace(frame, format_args!("down"));
@@ -196,12 +196,12 @@ impl<'a> Machine<'a, '_> {
         };
         self.trace(frame, format_args!("up at pc {} -> {name}", up.pc));
         match (status, frame.call) {
-            (Status::NotPausingNoState, Outcome::Failed) => self.fail(Fault::InFlight, up.site, up.handler),
+            (Status::NotPausingNoState, Outcome::Failed) => self.fail(Trap::InFlight, up.site, up.handler),
             _ => target,
         }
     }
 
-    fn call(&mut self, frame: &mut Frame<'a>, call: &Call, link: Link) -> Result<(), Fault> {
+    fn call(&mut self, frame: &mut Frame<'a>, call: &Call, link: Link) -> Result<(), Trap> {
         let transfer = self.context.transfer;
         if !frame.rewinding {
             // SAFETY: the buffer has room for the arguments of any call.
@@ -227,7 +227,7 @@ impl<'a> Machine<'a, '_> {
     }
 
     #[inline(never)]
-    fn after_call(&mut self, frame: &mut Frame<'a>, call: &Call, outcome: Outcome) -> Result<(), Fault> {
+    fn after_call(&mut self, frame: &mut Frame<'a>, call: &Call, outcome: Outcome) -> Result<(), Trap> {
         if outcome != Outcome::Paused {
             let transfer = self.context.transfer;
             // SAFETY: the callee has left its result there, unless it failed, and then its `inout` parameters.
@@ -240,7 +240,7 @@ impl<'a> Machine<'a, '_> {
             values::release(self.interpreter.image, frame.function, &frame.registers, reg);
         }
         frame.call = outcome;
-        if outcome == Outcome::Failed && !call.pausable { Err(Fault::InFlight) } else { Ok(()) }
+        if outcome == Outcome::Failed && !call.pausable { Err(Trap::InFlight) } else { Ok(()) }
     }
 
     /// Leaves the transfer buffer as a function would. A native works on a copy, since it may run a generator.

@@ -3,14 +3,14 @@
 use kl_compiler::bytecode::{Binary, Type, Unary};
 use kl_runtime::value::{List, Word, record};
 
-use crate::context::Fault;
+use crate::context::Trap;
 
 /// # Safety
 /// `word` is the first word of a value of type `ty`, which the operator is for.
-pub(super) unsafe fn unary(operator: Unary, word: Word, ty: &Type) -> Result<Word, Fault> {
+pub(super) unsafe fn unary(operator: Unary, word: Word, ty: &Type) -> Result<Word, Trap> {
     let (int, float) = (word as i64, f64::from_bits(word));
     Ok(match operator {
-        Unary::Negate => int.checked_neg().ok_or(Fault::Overflow)? as Word,
+        Unary::Negate => int.checked_neg().ok_or(Trap::Overflow)? as Word,
         Unary::Not => word ^ 1,
         Unary::ToFloat => (int as f64).to_bits(),
         Unary::FloatNegate => (-float).to_bits(),
@@ -25,13 +25,13 @@ pub(super) unsafe fn unary(operator: Unary, word: Word, ty: &Type) -> Result<Wor
 }
 
 #[inline]
-pub(super) fn binary(operator: Binary, left: Word, right: Word) -> Result<Word, Fault> {
+pub(super) fn binary(operator: Binary, left: Word, right: Word) -> Result<Word, Trap> {
     let (a, b) = (left as i64, right as i64);
     let (x, y) = (f64::from_bits(left), f64::from_bits(right));
-    let fitting = |result: Option<i64>| result.map(|int| int as Word).ok_or(Fault::Overflow);
+    let fitting = |result: Option<i64>| result.map(|int| int as Word).ok_or(Trap::Overflow);
     Ok(match operator {
-        Binary::Divide | Binary::Remainder if b == 0 => return Err(Fault::DivideByZero),
-        Binary::ShiftLeft | Binary::ShiftRight if right >= 64 => return Err(Fault::Shift),
+        Binary::Divide | Binary::Remainder if b == 0 => return Err(Trap::DivideByZero),
+        Binary::ShiftLeft | Binary::ShiftRight if right >= 64 => return Err(Trap::Shift),
         Binary::Add => fitting(a.checked_add(b))?,
         Binary::Subtract => fitting(a.checked_sub(b))?,
         Binary::Multiply => fitting(a.checked_mul(b))?,

@@ -9,7 +9,7 @@ use kl_runtime::value::{List, ValueRef, Word, record};
 use super::operators;
 use super::registers::Registers;
 use crate::access;
-use crate::context::{Context, Fault};
+use crate::context::{Context, Trap};
 use crate::image::{Image, Link};
 
 #[inline(always)]
@@ -20,7 +20,7 @@ pub(super) fn execute(
     registers: &mut Registers<'_>,
     op: &Op,
     link: Link,
-) -> Result<(), Fault> {
+) -> Result<(), Trap> {
     let type_of = |reg: Reg| &image.program.types[function.registers[reg].ty];
     let mut walker = Walker { context, image, function, registers };
     let registers = &mut *walker.registers;
@@ -60,7 +60,7 @@ pub(super) fn execute(
             let shape = image.shape(function.registers[item].ty);
             // SAFETY: see above.
             match unsafe { access::push(walker.context, registers[list][0], shape, registers[item].as_ptr()) } {
-                0 => return Err(Fault::InFlight),
+                0 => return Err(Trap::InFlight),
                 longer => registers[list][0] = longer,
             }
         }
@@ -117,7 +117,7 @@ struct Walker<'a, 'w, 'r> {
 }
 
 impl Walker<'_, '_, '_> {
-    fn find(&mut self, place: &Place, purpose: Purpose) -> Result<Found, Fault> {
+    fn find(&mut self, place: &Place, purpose: Purpose) -> Result<Found, Trap> {
         let types = &self.image.program.types;
         let mut ty = &types[self.function.registers[place.root].ty];
         let mut found = Found { address: self.registers[place.root].as_mut_ptr(), container: 0 };
@@ -142,7 +142,7 @@ impl Walker<'_, '_, '_> {
                         let find = if adds { access::add_key } else { access::find_key };
                         let shape = self.image.shape(self.function.registers[key].ty);
                         let address = find(self.context, found.container, shape, self.registers[key].as_ptr());
-                        Some(address).filter(|address| !address.is_null()).ok_or(Fault::InFlight)?
+                        Some(address).filter(|address| !address.is_null()).ok_or(Trap::InFlight)?
                     }
                 };
             }
@@ -151,15 +151,15 @@ impl Walker<'_, '_, '_> {
         Ok(found)
     }
 
-    fn item(&mut self, list: &List, index: Word) -> Result<*mut Word, Fault> {
+    fn item(&mut self, list: &List, index: Word) -> Result<*mut Word, Trap> {
         if index >= list.len() as Word {
-            self.context.fault_operands = [index as i64, list.len() as i64];
-            return Err(Fault::Index);
+            self.context.trap_operands = [index as i64, list.len() as i64];
+            return Err(Trap::Index);
         }
         Ok(list.address(index as usize))
     }
 
-    fn store(&mut self, place: &Place, from: Reg) -> Result<(), Fault> {
+    fn store(&mut self, place: &Place, from: Reg) -> Result<(), Trap> {
         let found = self.find(place, Purpose::Store);
         let Found { address, container } =
             found.inspect_err(|_| release(self.image, self.function, self.registers, from))?;

@@ -10,7 +10,7 @@ use kl_compiler::bytecode::{FunctionId, Passing};
 use kl_runtime::memory::{exhausted, on_extra_stack};
 use kl_runtime::value::{ValueRef, Word};
 
-use crate::context::{Context, Fault, Outcome, stack_address};
+use crate::context::{Context, Outcome, Trap, stack_address};
 use crate::image::Image;
 
 /// A frame up to this size is made in the reserve below the stack's limit. Two can stand there, since a generator is
@@ -66,7 +66,7 @@ impl LargeFrame {
         // SAFETY: the buffer has room for any function's result and parameters.
         unsafe { context.transfer.add(result).copy_from_nonoverlapping(inouts.as_ptr(), inouts.len()) };
         context.failed_site = function.site.0 + 1;
-        context.fault = Fault::StackOverflow;
+        context.trap = Trap::StackOverflow;
         context.note_failed_site();
         Outcome::Failed
     }

@@ -110,7 +110,7 @@ impl Jit {
         self.compilations[entry as usize][function.index()].call_once(|| {
             published.store(self.backend.compile(self.image, self.linkage(), function, entry), Ordering::Release);
             self.compiled.fetch_add(1, Ordering::Relaxed);
-            context.worker.excuse_delay();
+            context.worker.discount_delay();
         });
         published.load(Ordering::Acquire)
     }

@@ -9,13 +9,13 @@
 //! | `Lent`, `Taken` | all the rest, lent or taken over |
 //! | `&mut Context`, `&mut Worker` (one of the two), `&NativeCall` | none |
 //!
-//! It gives anything that is [`Output`]: plainly, as a `Fallible`, or as a `Fallible<Step<_>>` if it is pausable.
+//! It gives anything that is [`Output`]: plainly, as a `Fallible`, or as a `Fallible<Progress<_>>` if it is pausable.
 //! A `Text` that is given or changed is `bytes`, and a `string` is given as a [`Utf8`](super::utf8::Utf8).
 //! These must agree with the function's declaration in the library, which [`signature`](super::signature) checks.
 
 use kl_compiler::bytecode::Intrinsic;
 use kl_runtime::failure::Fallible;
-use kl_runtime::scheduler::{Step, Worker};
+use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::value::{Handle, List, Map, Shape, Text, Value, ValueRef, Word};
 
 pub(crate) use super::signature::{Expected, Passing, Signature};
@@ -33,7 +33,7 @@ pub(crate) struct Binding {
 
 /// Defines functions, and a table `NATIVES` that binds each to its name in the library. After the name come:
 ///
-/// - `finish =`, for a pausable one: a `fn(&mut Worker) -> Fallible<Step<_>>` that ends it when its task is resumed.
+/// - `finish =`, for a pausable one: a `fn(&mut Worker) -> Fallible<Progress<_>>` that ends it when its task is resumed.
 /// - `step =`: whether other tasks can notice it, or it them, so that a simulated run may switch tasks after it. A
 ///   pausable one is a step unless it says otherwise. Any other that is given a way to other tasks must say.
 /// - `intrinsic =`: the variant of [`Intrinsic`] that it is.
@@ -403,7 +403,7 @@ impl<T: Ending> Ending for Fallible<T> {
     }
 }
 
-impl<T: Output> Ending for Step<T> {
+impl<T: Output> Ending for Progress<T> {
     const EXPECTED: Expected = <T as Output>::EXPECTED;
     const CAN_PAUSE: bool = true;
 
@@ -411,8 +411,8 @@ impl<T: Output> Ending for Step<T> {
     unsafe fn end(self, context: &mut Context<'_>, call: &NativeCall, result: *mut Word) -> Outcome {
         match self {
             // SAFETY: by the contract.
-            Step::Ready(value) => unsafe { value.end(context, call, result) },
-            Step::Paused => Outcome::Paused,
+            Progress::Ready(value) => unsafe { value.end(context, call, result) },
+            Progress::Paused => Outcome::Paused,
         }
     }
 }

@@ -77,7 +77,7 @@ natives!(
     fn replace(context: &mut Context<'_>, pending: Option<&Caught>) {
         if let Some(cancel) = pending.filter(|pending| is_cancel(pending)) {
             let error = context.catch();
-            context.worker.report_unseen(error);
+            context.worker.report_during_cancel(error);
             rethrow(context, cancel);
         }
     }

@@ -1,9 +1,9 @@
 //! Mailboxes, and the parcels that messages travel in.
 
 use kl_runtime::failure::{Failure, Fallible};
-use kl_runtime::scheduler::{Step, Worker};
-use kl_runtime::task::{Mailbox, Parcel};
-use kl_runtime::value::{Handle, Word};
+use kl_runtime::scheduler::{Progress, Worker};
+use kl_runtime::task::Mailbox;
+use kl_runtime::value::{Handle, SharedValue, Word};
 
 use super::binding::{Arguments, Expected, Object, Output, Parameter, Passing, natives};
 
@@ -11,25 +11,25 @@ impl Object for Mailbox {
     const NAME: &str = "Mailbox";
 }
 
-impl<'a> Parameter<'a> for Parcel {
+impl<'a> Parameter<'a> for SharedValue {
     const PASSING: Passing = Passing::Taken;
 
     #[inline(always)]
     unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
         let (shape, words) = arguments.any();
         // SAFETY: `PASSING` makes the caller give the argument up.
-        unsafe { Parcel::take(shape, words) }
+        unsafe { SharedValue::take(shape, words) }
     }
 }
 
-impl Output for Parcel {
+impl Output for SharedValue {
     const EXPECTED: Expected = Expected::Any;
 
     #[inline(always)]
     unsafe fn put(self, to: *mut Word, _: usize) -> usize {
         let words = self.borrow().shape().words;
         // SAFETY: by the contract.
-        unsafe { Parcel::put(self, to) };
+        unsafe { SharedValue::put(self, to) };
         words
     }
 }
@@ -47,27 +47,27 @@ natives!(
     }
 
     #[native("Mailbox.put", finish = Worker::finish_put)]
-    fn put(worker: &mut Worker, mailbox: &Handle<Mailbox>, message: Parcel) -> Fallible<Step<()>> {
+    fn put(worker: &mut Worker, mailbox: &Handle<Mailbox>, message: SharedValue) -> Fallible<Progress<()>> {
         worker.put(mailbox, message)
     }
 
     #[native("Mailbox.get", finish = Worker::finish_get)]
-    fn get(worker: &mut Worker, mailbox: &Handle<Mailbox>) -> Fallible<Step<Parcel>> {
+    fn get(worker: &mut Worker, mailbox: &Handle<Mailbox>) -> Fallible<Progress<SharedValue>> {
         worker.get(mailbox)
     }
 
     #[native("Mailbox.next", finish = Worker::finish_next)]
-    fn next(worker: &mut Worker, mailbox: &Handle<Mailbox>) -> Fallible<Step<Option<Parcel>>> {
+    fn next(worker: &mut Worker, mailbox: &Handle<Mailbox>) -> Fallible<Progress<Option<SharedValue>>> {
         worker.next(mailbox)
     }
 
     #[native("Mailbox.try_put", step = true)]
-    fn try_put(worker: &mut Worker, mailbox: &Handle<Mailbox>, message: Parcel) -> bool {
+    fn try_put(worker: &mut Worker, mailbox: &Handle<Mailbox>, message: SharedValue) -> bool {
         worker.try_put(mailbox, message)
     }
 
     #[native("Mailbox.try_get", step = true)]
-    fn try_get(worker: &mut Worker, mailbox: &Handle<Mailbox>) -> Option<Parcel> {
+    fn try_get(worker: &mut Worker, mailbox: &Handle<Mailbox>) -> Option<SharedValue> {
         worker.try_get(mailbox)
     }
 

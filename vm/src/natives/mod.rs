@@ -18,8 +18,8 @@ mod os;
 mod regex;
 mod select;
 mod signature;
+mod simulation;
 mod start;
-mod switch;
 mod task;
 mod text;
 mod time;
@@ -51,7 +51,7 @@ const TABLES: &[&[Binding]] = &[
     regex::NATIVES,
     select::NATIVES,
     start::NATIVES,
-    switch::NATIVES,
+    simulation::NATIVES,
     task::NATIVES,
     text::NATIVES,
     time::NATIVES,

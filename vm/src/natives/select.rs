@@ -1,9 +1,9 @@
 //! The steps that a `select` is lowered to: a new one, its arms, the wait, and what the chosen arm received.
 
 use kl_runtime::failure::Fallible;
-use kl_runtime::scheduler::{Step, Worker};
-use kl_runtime::task::{Mailbox, Operation, Parcel, Select, Task};
-use kl_runtime::value::{Handle, Word};
+use kl_runtime::scheduler::{Progress, Worker};
+use kl_runtime::task::{Mailbox, Operation, Select, Task};
+use kl_runtime::value::{Handle, SharedValue, Word};
 
 use super::binding::{Expected, Object, Output, natives};
 
@@ -16,7 +16,7 @@ impl Object for Select {
 }
 
 /// An option for a `next` arm, and the value itself for a `get` or a `join`.
-struct Received(Option<Parcel>);
+struct Received(Option<SharedValue>);
 
 impl Output for Received {
     const EXPECTED: Expected = Expected::Any;
@@ -50,7 +50,7 @@ natives!(
     }
 
     #[native("select.put", step = false)]
-    fn put(select: &Handle<Select>, index: i64, mailbox: &Handle<Mailbox>, message: Parcel) -> Fallible<()> {
+    fn put(select: &Handle<Select>, index: i64, mailbox: &Handle<Mailbox>, message: SharedValue) -> Fallible<()> {
         select.add(index, Operation::Put(Some(message)), Some(mailbox.clone()))
     }
 
@@ -65,7 +65,7 @@ natives!(
     }
 
     #[native("select.wait", finish = Worker::finish_select)]
-    fn wait(worker: &mut Worker, select: &Handle<Select>) -> Fallible<Step<i64>> {
+    fn wait(worker: &mut Worker, select: &Handle<Select>) -> Fallible<Progress<i64>> {
         worker.select(select)
     }
 

@@ -88,7 +88,7 @@ impl Signature {
             if expected.admits(ty, types) { Ok(()) } else { Err(mismatch()) }
         };
         if call.pausable != self.can_pause || self.can_pause != (self.results.len() == 2) {
-            return Err("it must be pausable, give a `Step` and have a finish, or do none of the three".into());
+            return Err("it must be pausable, give a `Progress` and have a finish, or do none of the three".into());
         }
         for &result in self.results {
             check_type(result, call.to, "the result")?;

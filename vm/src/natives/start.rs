@@ -1,7 +1,7 @@
 //! Natives that give a function its first state, or a task its next turn.
 
 use kl_runtime::fiber::State;
-use kl_runtime::scheduler::{Step, Task, Worker};
+use kl_runtime::scheduler::{Progress, Task, Worker};
 use kl_runtime::value::{Handle, Word, record};
 
 use super::binding::{Arguments, Expected, Parameter, Taken, natives};
@@ -41,8 +41,8 @@ natives!(
 
     /// Compiled code does this itself.
     #[native("preempt", finish = Worker::finish_yield)]
-    fn preempt(context: &mut Context<'_>) -> Step<()> {
+    fn preempt(context: &mut Context<'_>) -> Progress<()> {
         context.is_preempted = 1;
-        Step::Paused
+        Progress::Paused
     }
 );

@@ -1,9 +1,9 @@
 //! Tasks and groups of them.
 
 use kl_runtime::failure::Fallible;
-use kl_runtime::scheduler::{Step, Worker};
-use kl_runtime::task::{DecidedBy, Group, Mailbox, Milestone, Operation, Parcel, Select, Task};
-use kl_runtime::value::Handle;
+use kl_runtime::scheduler::{Progress, Worker};
+use kl_runtime::task::{DecidedBy, Group, Mailbox, Milestone, Operation, Select, Task};
+use kl_runtime::value::{Handle, SharedValue};
 
 use super::binding::{Object, natives};
 use crate::context::NativeCall;
@@ -13,17 +13,17 @@ const ENDED: i64 = 0;
 const LATE: i64 = 1;
 
 /// Ends that wait, leaving a cancel pending.
-fn has_ended(arm: Fallible<Step<i64>>, worker: &mut Worker) -> Fallible<Step<bool>> {
+fn has_ended(arm: Fallible<Progress<i64>>, worker: &mut Worker) -> Fallible<Progress<bool>> {
     match arm {
         Err(failure) if failure.is_cancel() => {
             worker.postpone_cancel();
-            Ok(Step::Ready(false))
+            Ok(Progress::Ready(false))
         }
         arm => Ok(arm?.map(|arm| arm == ENDED)),
     }
 }
 
-fn finish_ends_within(worker: &mut Worker) -> Fallible<Step<bool>> {
+fn finish_ends_within(worker: &mut Worker) -> Fallible<Progress<bool>> {
     has_ended(worker.finish_select(), worker)
 }
 
@@ -46,23 +46,23 @@ impl Object for Group {
 natives!(
     /// Compiled code does this itself.
     #[native("yield_now", finish = Worker::finish_yield, intrinsic = Yield)]
-    fn yield_now() -> Step<()> {
-        Step::Paused
+    fn yield_now() -> Progress<()> {
+        Progress::Paused
     }
 
     #[native("sleep", finish = Worker::finish_sleep)]
-    fn sleep(worker: &mut Worker, ms: i64) -> Fallible<Step<()>> {
+    fn sleep(worker: &mut Worker, ms: i64) -> Fallible<Progress<()>> {
         worker.sleep(ms)
     }
 
     #[native("park", finish = Worker::finish_park)]
-    fn park(worker: &mut Worker) -> Fallible<Step<()>> {
+    fn park(worker: &mut Worker) -> Fallible<Progress<()>> {
         worker.park()
     }
 
     #[native("unwind_if_cancelled", finish = Worker::finish_yield)]
-    fn unwind_if_cancelled(worker: &mut Worker) -> Fallible<Step<()>> {
-        worker.check_cancel().map(Step::Ready)
+    fn unwind_if_cancelled(worker: &mut Worker) -> Fallible<Progress<()>> {
+        worker.check_cancel().map(Progress::Ready)
     }
 
     #[native("task_id", step = false)]
@@ -71,7 +71,7 @@ natives!(
     }
 
     #[native("Task.join", finish = Worker::finish_join)]
-    fn join(worker: &mut Worker, task: &Handle<Task>) -> Fallible<Step<Parcel>> {
+    fn join(worker: &mut Worker, task: &Handle<Task>) -> Fallible<Progress<SharedValue>> {
         worker.join(task)
     }
 
@@ -107,7 +107,7 @@ natives!(
     }
 
     #[native("Task._ends_within", finish = finish_ends_within)]
-    fn ends_within(worker: &mut Worker, task: &Handle<Task>, ms: i64) -> Fallible<Step<bool>> {
+    fn ends_within(worker: &mut Worker, task: &Handle<Task>, ms: i64) -> Fallible<Progress<bool>> {
         let select = Select::empty();
         select.add(ENDED, Operation::Next, task.gate())?;
         select.add_sleep(LATE, ms)?;
@@ -151,6 +151,6 @@ natives!(
 
     #[native("Group._forgive", step = false)]
     fn forgive(group: &Handle<Group>) {
-        group.take_failed().iter().for_each(|task| task.forgive());
+        group.take_failed().iter().for_each(|task| task.mark_handled());
     }
 );

@@ -1,8 +1,8 @@
 //! The clocks and tickers of the module `time`.
 
 use kl_runtime::scheduler::Worker;
-use kl_runtime::task::{Mailbox, Parcel, Task};
-use kl_runtime::value::{Handle, Value, WeakRef};
+use kl_runtime::task::{Mailbox, Task};
+use kl_runtime::value::{Handle, SharedValue, Value, WeakRef};
 
 use super::binding::{Object, natives};
 
@@ -28,7 +28,7 @@ natives!(
 
     #[native("time.Feed._put", step = true)]
     fn put_tick(worker: &mut Worker, feed: &Handle<WeakRef<Mailbox>>) -> bool {
-        feed.with(|ticks| worker.try_put(ticks, Parcel::new(Value::unit())) || !ticks.is_closed()).unwrap_or(false)
+        feed.with(|ticks| worker.try_put(ticks, SharedValue::new(Value::unit())) || !ticks.is_closed()).unwrap_or(false)
     }
 
     #[native("time.cancel_with", step = false)]

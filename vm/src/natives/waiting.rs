@@ -5,7 +5,7 @@ use std::task::Poll;
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::io::reader::{Portion, Reader, Supply};
-use kl_runtime::scheduler::{Step, Worker};
+use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::value::{Shape, Text, Value, Word};
 use smallvec::{SmallVec, smallvec};
 
@@ -14,7 +14,7 @@ use super::utf8::Utf8;
 use crate::context::NativeCall;
 
 /// What a native gives whose `finish` is [`Worker::finish_future`].
-pub(super) type Waited<T> = Fallible<Step<Awaited<T>>>;
+pub(super) type Waited<T> = Fallible<Progress<Awaited<T>>>;
 
 /// A value that was made from a `T`. The native's signature thus says what its finish will give, too.
 pub(super) struct Awaited<T>(Value, PhantomData<T>);
@@ -95,7 +95,7 @@ pub(super) fn read<T: Clone + 'static, S: Supply, R: Reading>(
     // SAFETY: each text comes from the reader, for this portion.
     let result = move |text| unsafe { R::of(portion, text) };
     if let Poll::Ready(text) = reader(owner).try_read(portion)? {
-        return Ok(Step::Ready(Awaited(value(call.result, result(text)), PhantomData)));
+        return Ok(Progress::Ready(Awaited(value(call.result, result(text)), PhantomData)));
     }
     let owner = owner.clone();
     wait(worker, call, async move { reader(&owner).read(portion).await.map(result) })

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::model;
 use super::waiting::{resume, running, select, settle};
 use crate::scheduler::worker::Worker;
-use crate::task::{Mailbox, Operation, Parcel};
-use crate::value::{Handle, Shape, ShapeKind};
+use crate::task::{Mailbox, Operation};
+use crate::value::{Handle, Shape, ShapeKind, SharedValue};
 
 /// It looks into the mailbox when it is freed.
 struct Probe(Handle<Mailbox>, Handle<AtomicBool>);
@@ -19,7 +19,7 @@ impl Drop for Probe {
 }
 
 /// Gives `refuse` a rendezvous and a message, which it must not deliver.
-fn check(refuse: fn([&mut Worker; 2], &Handle<Mailbox>, Parcel)) {
+fn check(refuse: fn([&mut Worker; 2], &Handle<Mailbox>, SharedValue)) {
     static SHAPE: LazyLock<&Shape> = LazyLock::new(|| {
         let shape = Shape::declare("Probe".into(), 1, [0].into());
         // SAFETY: a handle is one counted word.
@@ -30,13 +30,13 @@ fn check(refuse: fn([&mut Worker; 2], &Handle<Mailbox>, Parcel)) {
         let (mailbox, is_freed) = (Mailbox::bounded(0), Handle::new(AtomicBool::new(false)));
         let probe = Handle::new(Probe(mailbox.clone(), is_freed.clone())).into_word();
         // SAFETY: the word is a handle, which is given up.
-        let message = unsafe { Parcel::take(&SHAPE, &probe) };
+        let message = unsafe { SharedValue::take(&SHAPE, &probe) };
         refuse(running().each_mut(), &mailbox, message);
         assert!(is_freed.load(Relaxed));
     });
 }
 
-fn wait_to_put(sender: &mut Worker, mailbox: &Handle<Mailbox>, message: Parcel) {
+fn wait_to_put(sender: &mut Worker, mailbox: &Handle<Mailbox>, message: SharedValue) {
     let step = sender.put(mailbox, message);
     assert!(settle(sender, step).is_none());
 }

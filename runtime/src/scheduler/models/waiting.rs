@@ -10,10 +10,10 @@ use crate::fiber::{Layout, State};
 use crate::io::{Input, Streams};
 use crate::scheduler::shared::{Setup, Shared};
 use crate::scheduler::timers::NEVER;
-use crate::scheduler::worker::{Step, Worker};
-use crate::scheduler::{Frame, Program, ending};
-use crate::task::{Mailbox, Operation, Parcel, Select, Task};
-use crate::value::{Handle, Value};
+use crate::scheduler::worker::{Progress, Worker};
+use crate::scheduler::{Program, TraceFrame, ending};
+use crate::task::{Mailbox, Operation, Select, Task};
+use crate::value::{Handle, SharedValue, Value};
 
 /// The state of a frame that has paused.
 fn state() -> State {
@@ -30,14 +30,14 @@ fn state() -> State {
     unsafe { State::allocate(&LAYOUT) }
 }
 
-fn message() -> Parcel {
-    Parcel::new(Value::int(7))
+fn message() -> SharedValue {
+    SharedValue::new(Value::int(7))
 }
 
 struct NoProgram;
 
 impl Program for NoProgram {
-    fn frames(&self, _: Site) -> Vec<Frame> {
+    fn frames(&self, _: Site) -> Vec<TraceFrame> {
         Vec::new()
     }
 
@@ -77,20 +77,20 @@ fn on<T: 'static>(mut worker: Worker, act: impl FnOnce(&mut Worker) -> T + 'stat
 }
 
 /// Pauses if the operation said so, as an engine does.
-pub(super) fn settle<T>(worker: &mut Worker, step: Fallible<Step<T>>) -> Option<Fallible<T>> {
+pub(super) fn settle<T>(worker: &mut Worker, step: Fallible<Progress<T>>) -> Option<Fallible<T>> {
     match step {
-        Ok(Step::Paused) => {
+        Ok(Progress::Paused) => {
             worker.pause(state());
             None
         }
-        Ok(Step::Ready(value)) => Some(Ok(value)),
+        Ok(Progress::Ready(value)) => Some(Ok(value)),
         Err(failure) => Some(Err(failure)),
     }
 }
 
 /// Finishes the one task that must be queued, wherever that is.
-pub(super) fn resume<T>(worker: &mut Worker, finish: fn(&mut Worker) -> Fallible<Step<T>>) -> Fallible<T> {
-    assert_eq!(worker.shared.seats().map(|seat| seat.waiting()).sum::<u64>(), 1);
+pub(super) fn resume<T>(worker: &mut Worker, finish: fn(&mut Worker) -> Fallible<Progress<T>>) -> Fallible<T> {
+    assert_eq!(worker.shared.slots().map(|slot| slot.waiting()).sum::<u64>(), 1);
     worker.next_task();
     let step = finish(worker);
     settle(worker, step).expect("a claimed wait does not pause again")
@@ -157,7 +157,7 @@ fn a_select_takes_one_of_a_message_a_timer_and_a_cancel() {
         let ((_sender, sent), _others) =
             (sender.join().unwrap(), [clock, canceller].map(|other| other.join().unwrap()));
         assert_eq!(matches!(resume(&mut chooser, Worker::finish_select), Ok(0)), sent);
-        assert!(chooser.running.parcel.is_none() && mailbox.is_unique());
+        assert!(chooser.running.message.is_none() && mailbox.is_unique());
         assert_eq!(chooser.shared.timers.0.earliest(), NEVER);
     });
 }
@@ -177,7 +177,7 @@ fn a_losing_arm_cannot_claim_the_next_wait() {
         let step = chooser.park();
         assert!(settle(&mut chooser, step).is_none());
         let (sender, ()) = sender.join().unwrap();
-        assert_eq!((lost.message_count(), sender.seat.waiting(), chooser.seat.waiting()), (1, 0, 0));
+        assert_eq!((lost.message_count(), sender.slot.waiting(), chooser.slot.waiting()), (1, 0, 0));
     });
 }
 
@@ -233,6 +233,6 @@ fn the_end_of_main_cancels_no_task_that_is_being_woken() {
         main.finish(Ok(Value::unit()));
         ending::sweep(&main.shared, |_| panic!("a task that can run keeps the program alive"));
         let _other = other.join().unwrap();
-        assert!(main.shared.finale().is_none());
+        assert!(main.shared.exit_state().is_none());
     });
 }

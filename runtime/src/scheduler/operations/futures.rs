@@ -9,9 +9,9 @@ use crate::io::{Outside, Sources};
 use crate::scheduler::idle::{Address, Notice};
 use crate::scheduler::shared::Shared;
 use crate::scheduler::signals;
-use crate::scheduler::worker::{Step, Worker};
-use crate::sync::solo;
-use crate::task::claim::{Awaits, Signal};
+use crate::scheduler::worker::{Progress, Worker};
+use crate::sync::bias;
+use crate::task::lifecycle::{Awaits, Notification};
 use crate::task::record::{PendingFuture, Wait};
 use crate::value::Value;
 
@@ -60,7 +60,7 @@ impl Worker {
     pub unsafe fn await_future(
         &mut self,
         future: impl Future<Output = Fallible<Value>> + 'static,
-    ) -> Fallible<Step<Value>> {
+    ) -> Fallible<Progress<Value>> {
         let address = Address::of(self.task());
         let waker = Arc::new(TaskWaker { address, shared: Arc::downgrade(&self.shared) }).into();
         let pending = Box::new(PendingFuture { future: Box::pin(future), waker });
@@ -72,23 +72,23 @@ impl Worker {
         self.poll_future(pending)
     }
 
-    pub fn finish_future(&mut self) -> Fallible<Step<Value>> {
+    pub fn finish_future(&mut self) -> Fallible<Progress<Value>> {
         let Wait::Future(pending) = self.take_wait() else { unreachable!("a finish follows its own start") };
-        solo::fetch_add(&self.shared.futures.0, -1, Relaxed);
+        bias::fetch_add(&self.shared.futures.0, -1, Relaxed);
         if self.wait_was_cancelled() { Err(self.unwind_wait()) } else { self.poll_future(pending) }
     }
 
-    fn poll_future(&mut self, mut pending: Box<PendingFuture>) -> Fallible<Step<Value>> {
+    fn poll_future(&mut self, mut pending: Box<PendingFuture>) -> Fallible<Progress<Value>> {
         if let Poll::Ready(result) = pending.future.as_mut().poll(&mut Context::from_waker(&pending.waker)) {
-            return result.map(Step::Ready);
+            return result.map(Progress::Ready);
         }
         self.pause_for(pending)
     }
 
-    fn pause_for(&mut self, pending: Box<PendingFuture>) -> Fallible<Step<Value>> {
+    fn pause_for(&mut self, pending: Box<PendingFuture>) -> Fallible<Progress<Value>> {
         self.futures_since_pause = 0;
         self.check_cancel()?;
-        solo::fetch_add(&self.shared.futures.0, 1, Relaxed);
-        Ok(self.wait_for(Awaits::Signal(Signal::Waker), Wait::Future(pending)))
+        bias::fetch_add(&self.shared.futures.0, 1, Relaxed);
+        Ok(self.wait_for(Awaits::Notification(Notification::Waker), Wait::Future(pending)))
     }
 }

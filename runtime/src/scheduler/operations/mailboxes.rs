@@ -5,13 +5,13 @@ use std::sync::{Arc, Weak};
 use crate::failure::{Failure, Fallible};
 use crate::scheduler::idle::{Address, Notice};
 use crate::scheduler::shared::Shared;
-use crate::scheduler::worker::{Step, Worker};
-use crate::task::claim::{Awaits, Verdict};
-use crate::task::line::Key;
+use crate::scheduler::worker::{Progress, Worker};
+use crate::task::lifecycle::{Awaits, WakeReason};
 use crate::task::mailbox::Waiter;
 use crate::task::record::Wait;
-use crate::task::{Mailbox, Parcel, Task};
-use crate::value::Handle;
+use crate::task::wait_list::Key;
+use crate::task::{Mailbox, Task};
+use crate::value::{Handle, SharedValue};
 
 #[cold]
 pub(super) fn closed_to_senders() -> Failure {
@@ -25,21 +25,21 @@ pub(super) fn closed_to_receivers() -> Failure {
 
 /// Carries a message that was not sent out of the operation, to be freed where no other thread waits for that.
 #[cold]
-fn refusal(failure: Failure, message: Parcel) -> Box<(Failure, Parcel)> {
+fn refusal(failure: Failure, message: SharedValue) -> Box<(Failure, SharedValue)> {
     Box::new((failure, message))
 }
 
 #[cold]
 #[expect(clippy::boxed_local, reason = "the box keeps the result of a send in registers")]
-fn free_refused(refusal: Box<(Failure, Parcel)>) -> Failure {
+fn free_refused(refusal: Box<(Failure, SharedValue)>) -> Failure {
     refusal.0
 }
 
 #[inline(always)]
-fn require_message(step: Step<Option<Parcel>>) -> Fallible<Step<Parcel>> {
+fn require_message(step: Progress<Option<SharedValue>>) -> Fallible<Progress<SharedValue>> {
     match step {
-        Step::Ready(message) => message.map(Step::Ready).ok_or_else(closed_to_receivers),
-        Step::Paused => Ok(Step::Paused),
+        Progress::Ready(message) => message.map(Progress::Ready).ok_or_else(closed_to_receivers),
+        Progress::Paused => Ok(Progress::Paused),
     }
 }
 
@@ -60,13 +60,13 @@ impl Drop for CancelOnDrop {
 
 impl Worker {
     #[inline(always)]
-    pub fn put(&mut self, mailbox: &Handle<Mailbox>, message: Parcel) -> Fallible<Step<()>> {
-        self.seat.messages.increment();
+    pub fn put(&mut self, mailbox: &Handle<Mailbox>, message: SharedValue) -> Fallible<Progress<()>> {
+        self.slot.messages.increment();
         let sent = self.operate(
             #[inline(always)]
             move |worker, access| {
                 let mut contents = mailbox.lock_as(access);
-                let Err(message) = contents.put(message, &(&*worker, access)) else { return Ok(Step::Ready(())) };
+                let Err(message) = contents.put(message, &(&*worker, access)) else { return Ok(Progress::Ready(())) };
                 if contents.is_closed() {
                     return Err(refusal(closed_to_senders(), message));
                 } else if let Err(cancel) = worker.check_cancel() {
@@ -81,10 +81,10 @@ impl Worker {
     }
 
     #[inline]
-    pub fn finish_put(&mut self) -> Fallible<Step<()>> {
+    pub fn finish_put(&mut self) -> Fallible<Progress<()>> {
         let Wait::Put(key, mailbox) = self.take_wait() else { unreachable!("a finish follows its own start") };
-        if let Some(Verdict::Served(_)) = self.running.verdict {
-            return Ok(Step::Ready(()));
+        if let Some(WakeReason::Served(_)) = self.running.reason {
+            return Ok(Progress::Ready(()));
         }
         mailbox.withdraw_sender(key, self.task());
         Err(if self.wait_was_cancelled() { self.unwind_wait() } else { closed_to_senders() })
@@ -92,14 +92,14 @@ impl Worker {
 
     /// Gives `None` once the mailbox is closed and empty.
     #[inline(always)]
-    pub fn next(&mut self, mailbox: &Handle<Mailbox>) -> Fallible<Step<Option<Parcel>>> {
+    pub fn next(&mut self, mailbox: &Handle<Mailbox>) -> Fallible<Progress<Option<SharedValue>>> {
         self.operate(
             #[inline(always)]
             move |worker, access| {
                 let mut contents = mailbox.lock_as(access);
                 let message = contents.get(&(&*worker, access));
                 if message.is_some() || contents.is_closed() {
-                    return Ok(Step::Ready(message));
+                    return Ok(Progress::Ready(message));
                 }
                 worker.check_cancel()?;
                 let key = contents.enlist_receiver(Waiter { task: worker.task().clone_as(access), arm: 0 });
@@ -110,13 +110,13 @@ impl Worker {
     }
 
     #[inline(always)]
-    pub fn finish_next(&mut self) -> Fallible<Step<Option<Parcel>>> {
+    pub fn finish_next(&mut self) -> Fallible<Progress<Option<SharedValue>>> {
         let Wait::Get(key, mailbox) = self.take_wait() else { unreachable!("a finish follows its own start") };
         if self.wait_was_cancelled() {
             return Err(self.unwind_get(key, mailbox));
         }
         drop(mailbox);
-        Ok(Step::Ready(self.running.parcel.take()))
+        Ok(Progress::Ready(self.running.message.take()))
     }
 
     #[cold]
@@ -126,22 +126,22 @@ impl Worker {
     }
 
     #[inline(always)]
-    pub fn get(&mut self, mailbox: &Handle<Mailbox>) -> Fallible<Step<Parcel>> {
+    pub fn get(&mut self, mailbox: &Handle<Mailbox>) -> Fallible<Progress<SharedValue>> {
         require_message(self.next(mailbox)?)
     }
 
     #[inline(always)]
-    pub fn finish_get(&mut self) -> Fallible<Step<Parcel>> {
+    pub fn finish_get(&mut self) -> Fallible<Progress<SharedValue>> {
         require_message(self.finish_next()?)
     }
 
-    pub fn try_put(&mut self, mailbox: &Mailbox, message: Parcel) -> bool {
-        self.seat.messages.increment();
+    pub fn try_put(&mut self, mailbox: &Mailbox, message: SharedValue) -> bool {
+        self.slot.messages.increment();
         let sent = self.operate(move |worker, access| mailbox.lock_as(access).put(message, &(&*worker, access)));
         sent.is_ok()
     }
 
-    pub fn try_get(&mut self, mailbox: &Mailbox) -> Option<Parcel> {
+    pub fn try_get(&mut self, mailbox: &Mailbox) -> Option<SharedValue> {
         self.operate(move |worker, access| mailbox.lock_as(access).get(&(&*worker, access)))
     }
 

@@ -3,17 +3,17 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::failure::{Failure, Fallible};
-use crate::report::{Origin, Stop};
+use crate::report::{Stop, TaskOrigin};
 use crate::scheduler::ending;
-use crate::scheduler::shared::Finale;
-use crate::scheduler::worker::{Step, Worker};
-use crate::sync::solo;
-use crate::task::claim::Awaits;
+use crate::scheduler::shared::ExitState;
+use crate::scheduler::worker::{Progress, Worker};
+use crate::sync::bias;
 use crate::task::group::{End, EndKind};
+use crate::task::lifecycle::Awaits;
 use crate::task::mailbox::Waiter;
 use crate::task::record::{Wait, Watcher};
-use crate::task::{Group, Mailbox, Parcel, Task};
-use crate::value::{Handle, Shape, Text, Value, Word};
+use crate::task::{Group, Mailbox, Task};
+use crate::value::{Handle, Shape, SharedValue, Text, Value, Word};
 
 /// An `Exit` is the id, the tag of an option, and the three texts of an `Error`.
 const EXIT_WORDS: usize = 5;
@@ -22,44 +22,44 @@ impl Worker {
     /// Ends the running task.
     pub fn finish(&mut self, outcome: Fallible<Value>) {
         let task = self.running.task.take().expect("the engine is running a task");
-        self.seat.other_stops.increment();
+        self.slot.other_stops.increment();
         if let (Task::MAIN, Err(failure)) = (task.id(), &outcome) {
             self.observe_stop(Stop::Failed, None);
             let shared = &*self.shared;
-            return shared.end(Finale::Abandoned { status: 1 }, || shared.reporter.report(failure, ""));
+            return shared.end(ExitState::Abandoned { status: 1 }, || shared.reporter.report(failure, ""));
         }
         let shared = &*self.shared;
         let (kind, result, failure) = match outcome {
-            Ok(value) => (EndKind::Returned, Some(Parcel::new(value)), None),
+            Ok(value) => (EndKind::Returned, Some(SharedValue::new(value)), None),
             Err(failure) if failure.is_cancel() => (EndKind::Cancelled, None, None),
             Err(failure) => (EndKind::Failed, None, Some(failure.into_shared())),
         };
-        if shared.debtors.is_any() {
-            shared.debtors.forgive(task.id());
+        if shared.throttle.is_any() {
+            shared.throttle.mark_handled(task.id());
         }
 
         let mut record = task.lock();
-        let end = End { kind, order: solo::fetch_add(&shared.ended.0, 1, Relaxed) };
-        (record.wait, record.parcel) = (Wait::Ended { kind, order: end.order }, result);
+        let end = End { kind, order: bias::fetch_add(&shared.ended.0, 1, Relaxed) };
+        (record.wait, record.message) = (Wait::Ended { kind, order: end.order }, result);
         if let Some(failure) = failure {
-            let origin = Origin { id: task.id(), spawned_at: record.spawned_at };
-            let audience = record.audience.get_or_insert_default();
-            audience.unseen = Some(shared.reporter.enter(origin, failure.clone()));
-            audience.failure = Some(failure);
+            let origin = TaskOrigin { id: task.id(), spawned_at: record.spawned_at };
+            let watchers = record.watchers.get_or_insert_default();
+            watchers.unhandled = Some(shared.reporter.enter(origin, failure.clone()));
+            watchers.failure = Some(failure);
         }
-        if let Some(audience) = &mut record.audience {
-            let (watchers, gate) = (std::mem::take(&mut audience.watchers), audience.gate.clone());
-            record.claim.begin_ending();
+        if let Some(watchers) = &mut record.watchers {
+            let (watchers, gate) = (std::mem::take(&mut watchers.watchers), watchers.gate.clone());
+            record.lifecycle.begin_ending();
             drop(record);
             watchers.into_iter().for_each(|watcher| self.tell(watcher, &task, end));
             gate.inspect(|gate| gate.close(self));
             record = task.lock();
         }
-        record.claim.end();
-        let (seat, slot, counted) = (record.seat, record.slot, record.counted);
+        record.lifecycle.end();
+        let (slot, entry, counted) = (record.slot, record.entry, record.counted);
         drop(record);
 
-        let listed = shared.seat(seat).roll.lock().strike(slot);
+        let listed = shared.slot(slot).registry.lock().remove(entry);
         let is_main = task.id() == Task::MAIN;
         drop((listed, task));
         if self.is_observed {
@@ -87,7 +87,7 @@ impl Worker {
                 // A closed mailbox has told nobody.
                 let sent = exits.lock().force(exit, self);
                 if sent.is_ok() {
-                    task.lock().forgive();
+                    task.lock().mark_handled();
                 }
             }
         }
@@ -95,7 +95,7 @@ impl Worker {
 
     fn add_watcher(&self, task: &Task, watcher: Watcher) {
         let mut record = task.lock_settled();
-        let Some(end) = record.end() else { return record.audience.get_or_insert_default().watchers.push(watcher) };
+        let Some(end) = record.end() else { return record.watchers.get_or_insert_default().watchers.push(watcher) };
         drop(record);
         self.tell(watcher, task, end);
     }
@@ -109,7 +109,7 @@ impl Worker {
         self.add_watcher(task, Watcher::Exits(exits, exit));
     }
 
-    pub fn join(&mut self, task: &Handle<Task>) -> Fallible<Step<Parcel>> {
+    pub fn join(&mut self, task: &Handle<Task>) -> Fallible<Progress<SharedValue>> {
         if let Some(gate) = task.gate() {
             let mut contents = gate.lock();
             if !contents.is_closed() {
@@ -118,17 +118,17 @@ impl Worker {
                 return Ok(self.wait_for(Awaits::Task, Wait::Join(key, task.clone())));
             }
         }
-        task.outcome().map(Step::Ready)
+        task.outcome().map(Progress::Ready)
     }
 
-    pub fn finish_join(&mut self) -> Fallible<Step<Parcel>> {
+    pub fn finish_join(&mut self) -> Fallible<Progress<SharedValue>> {
         let Wait::Join(key, task) = self.take_wait() else { unreachable!("a finish follows its own start") };
         if self.wait_was_cancelled() {
             // The gate of a task that has ended has no entries.
             task.gate().inspect(|gate| gate.lock().withdraw_receiver(key, self.task()));
             return Err(self.unwind_wait());
         }
-        task.outcome().map(Step::Ready)
+        task.outcome().map(Progress::Ready)
     }
 
     pub fn add_to_group(&mut self, group: &Handle<Group>, task: &Handle<Task>) {
@@ -144,22 +144,22 @@ impl Worker {
     }
 
     /// Reports an error that left a `defer` while the running task was being cancelled.
-    pub fn report_unseen(&mut self, failure: Failure) {
+    pub fn report_during_cancel(&mut self, failure: Failure) {
         // Once the run is over, a cancel also leaves a `defer` that is under way.
-        if self.shared.finale().is_some() && failure.is_cancel() {
+        if self.shared.exit_state().is_some() && failure.is_cancel() {
             return;
         }
-        let origin = Origin { id: self.task_id(), spawned_at: self.task().lock().spawned_at };
+        let origin = TaskOrigin { id: self.task_id(), spawned_at: self.task().lock().spawned_at };
         self.shared.reporter.report_during_cancel(origin, &failure);
     }
 }
 
-fn exit_message(shape: &'static Shape, id: i64, failure: Option<Failure>) -> Parcel {
+fn exit_message(shape: &'static Shape, id: i64, failure: Option<Failure>) -> SharedValue {
     let text = |text: &str| Text::new(text).unwrap_or(Text::EMPTY).into_word();
     let words: [Word; EXIT_WORDS] = match failure.as_ref().map(Failure::error) {
         Some(error) => [id as Word, 1, text(&error.kind), text(&error.message), text(&error.code)],
         None => [id as Word, 0, 0, 0, 0],
     };
     // SAFETY: `watch` was given the shape of `Exit`, and these words are one.
-    unsafe { Parcel::take(shape, words.as_ptr()) }
+    unsafe { SharedValue::take(shape, words.as_ptr()) }
 }

@@ -66,9 +66,9 @@ impl Worker {
         if output.written() >= caught_up {
             return;
         }
-        match shared.debtors.charge(self.task_id(), bytes, queued) {
+        match shared.throttle.charge(self.task_id(), bytes, queued) {
             Penalty::Block => shared.check_output(output.write_up_to(caught_up)),
-            Penalty::EndTurn => self.seat.interrupt.raise(),
+            Penalty::EndTurn => self.slot.interrupt.raise(),
         }
         // Whichever worker gets the task next must first look at the debts.
         shared.alert();

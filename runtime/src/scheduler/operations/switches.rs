@@ -11,10 +11,10 @@ use crate::report::Stop;
 use crate::scheduler::ending::{self, GRACE_NS};
 use crate::scheduler::simulation::{Pause, Simulation};
 use crate::scheduler::timers::NEVER;
-use crate::scheduler::worker::{Step, Worker};
+use crate::scheduler::worker::{Progress, Worker};
 use crate::sync::Access;
 use crate::task::Task;
-use crate::task::claim::Phase;
+use crate::task::lifecycle::Phase;
 use crate::value::Handle;
 
 // What things cost on the virtual clock. Dearer, a loop that waits for a timer by spinning ends sooner; cheaper, busy
@@ -45,17 +45,17 @@ impl Worker {
     }
 
     /// Follows a step. It pauses unless no other task could run, and never gives a cancel.
-    pub fn switch(&mut self) -> Step<()> {
+    pub fn switch(&mut self) -> Progress<()> {
         self.shared.clock.spend(STEP_NS);
-        let is_due = self.shared.timers.0.earliest() <= self.shared.clock.now() || self.shared.finale().is_some();
-        let is_queued = self.seat.waiting() > 0;
+        let is_due = self.shared.timers.0.earliest() <= self.shared.clock.now() || self.shared.exit_state().is_some();
+        let is_queued = self.slot.waiting() > 0;
         let simulation = self.simulation();
         simulation.unattended_steps += 1;
         if is_due || is_queued || simulation.has_ready_task() || simulation.unattended_steps >= STEPS_PER_LOOK {
             self.running.stop = Some(Stop::SwitchedOut);
-            return Step::Paused;
+            return Progress::Paused;
         }
-        Step::Ready(())
+        Progress::Ready(())
     }
 
     /// Tells whether plain code has run for long enough to be switched out.
@@ -112,10 +112,10 @@ impl Worker {
             if self.shared.sweeping.load(Relaxed) && now - *self.simulation().swept_at.get_or_insert(now) > GRACE_NS {
                 ending::abandon_background(&self.shared, Phase::Queued);
             }
-            if self.shared.finale().is_some() {
+            if self.shared.exit_state().is_some() {
                 return None;
             }
-            let queued = std::iter::from_fn(|| self.seat.pop(Access::Shared));
+            let queued = std::iter::from_fn(|| self.slot.pop(Access::Shared));
             if let Some(task) = self.simulation.as_mut()?.pick(queued, now) {
                 return Some(task);
             }

@@ -3,7 +3,7 @@
 use super::switches::STEP_NS;
 use crate::failure::Failure;
 use crate::report::Stop;
-use crate::scheduler::shared::Finale;
+use crate::scheduler::shared::ExitState;
 use crate::scheduler::worker::Worker;
 
 impl Worker {
@@ -19,7 +19,7 @@ impl Worker {
     }
 
     pub fn random(&mut self) -> u64 {
-        self.chance.bits()
+        self.rng.bits()
     }
 
     /// Ends the run at once. No `defer` may run, so this thread is left behind with the task's frames on its stack.
@@ -28,9 +28,9 @@ impl Worker {
     /// the task is given a cancel to unwind with, which nobody sees: its output is dropped, and it never comes back
     /// from its next switch.
     pub fn exit(&mut self, status: u8) -> Failure {
-        self.seat.other_stops.increment();
+        self.slot.other_stops.increment();
         self.observe_stop(Stop::Exited, None);
-        self.shared.end(Finale::Abandoned { status }, || {});
+        self.shared.end(ExitState::Abandoned { status }, || {});
         while !self.is_simulated() && !self.shared.is_torn_down {
             std::thread::park();
         }

@@ -5,20 +5,20 @@ mod strategy;
 use foldhash::HashMap;
 
 use self::strategy::Strategy;
-use crate::chance::Chance;
-use crate::report::{Stop, Switches, Turn};
+use crate::report::{History, Stop, Turn};
+use crate::rng::Rng;
 use crate::task::Task;
 use crate::value::Handle;
 
 /// Trouble that a test of the VM has a simulated run make at one pause, counted from 1 over all tasks but `main`.
 #[derive(Clone, Copy)]
-pub struct Fault {
-    pub kind: FaultKind,
+pub struct Injection {
+    pub kind: InjectionKind,
     pub pause: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum FaultKind {
+pub enum InjectionKind {
     Cancel,
     /// The wait throws as soon as it is over.
     Throw,
@@ -32,7 +32,7 @@ const PAUSES_PER_PREEMPTION: u64 = 25;
 
 pub(super) struct Simulation {
     strategy: Strategy<Handle<Task>>,
-    pub(super) switches: Switches,
+    pub(super) switches: History,
     /// Steps since the last look at the outside world.
     pub(super) unattended_steps: u32,
     /// Turns of plain loops and recursions.
@@ -44,7 +44,7 @@ pub(super) struct Simulation {
     /// How the running task's last turn ended, until its next step.
     pub(super) resumed: Option<Pause>,
     pub(super) paused: HashMap<i64, Pause>,
-    fault: Option<Fault>,
+    fault: Option<Injection>,
     pauses: u64,
     /// How many of [`PAUSES_AFTER_FAULT`] are left, from the fault until they have run out.
     grace: Option<u64>,
@@ -69,10 +69,10 @@ pub(super) enum Victims {
 }
 
 impl Simulation {
-    pub(super) fn new(chance: Chance, fault: Option<Fault>) -> Simulation {
+    pub(super) fn new(rng: Rng, fault: Option<Injection>) -> Simulation {
         Simulation {
-            strategy: Strategy::new(chance),
-            switches: Switches::default(),
+            strategy: Strategy::new(rng),
+            switches: History::default(),
             unattended_steps: 0,
             laps: 0,
             swept_at: None,
@@ -122,10 +122,10 @@ impl Simulation {
             self.grace = Some(PAUSES_AFTER_FAULT);
         }
         if stop != Stop::Preempted {
-            self.paused.insert(id, Pause::Waited { throws: kind == Some(FaultKind::Throw) });
+            self.paused.insert(id, Pause::Waited { throws: kind == Some(InjectionKind::Throw) });
         }
         match kind {
-            Some(FaultKind::Cancel) => Victims::ThisTask,
+            Some(InjectionKind::Cancel) => Victims::ThisTask,
             _ if is_overdue => Victims::AllButMain,
             _ => Victims::None,
         }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use crate::chance::Chance;
+use crate::rng::Rng;
 
 /// The most steps at which a run drops a priority. A bug that needs `d` events in one order needs `d - 1` of them.
 const MAX_DROPS: u64 = 3;
@@ -21,7 +21,7 @@ const MAX_HORIZON_BITS: u64 = 11;
 const PATIENCE_NS: u64 = 500_000;
 
 pub(super) struct Strategy<T> {
-    chance: Chance,
+    rng: Rng,
     ready: Ready<T>,
 }
 
@@ -46,15 +46,15 @@ struct Ranking<T> {
 }
 
 impl<T> Strategy<T> {
-    pub(super) fn new(mut chance: Chance) -> Strategy<T> {
-        if chance.below(2) == 0 {
-            return Strategy { chance, ready: Ready::Uniform(Vec::new()) };
+    pub(super) fn new(mut rng: Rng) -> Strategy<T> {
+        if rng.below(2) == 0 {
+            return Strategy { rng, ready: Ready::Uniform(Vec::new()) };
         }
-        let horizon = 2 << chance.below(MAX_HORIZON_BITS);
-        let drops = (0..chance.below(MAX_DROPS + 1)).map(|_| 1 + chance.below(horizon) as i64).collect();
+        let horizon = 2 << rng.below(MAX_HORIZON_BITS);
+        let drops = (0..rng.below(MAX_DROPS + 1)).map(|_| 1 + rng.below(horizon) as i64).collect();
         let (by_rank, by_age, priorities) = Default::default();
         let ranking = Ranking { by_rank, by_age, priorities, steps: 0, drops, last: 0 };
-        Strategy { chance, ready: Ready::Ranked(Box::new(ranking)) }
+        Strategy { rng, ready: Ready::Ranked(Box::new(ranking)) }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -67,14 +67,14 @@ impl<T> Strategy<T> {
     pub(super) fn admit(&mut self, id: i64, task: T, now: u64) {
         match &mut self.ready {
             Ready::Uniform(tasks) => tasks.push(task),
-            Ready::Ranked(ranking) => ranking.admit(id, task, now, &mut self.chance),
+            Ready::Ranked(ranking) => ranking.admit(id, task, now, &mut self.rng),
         }
     }
 
     pub(super) fn pick(&mut self, now: u64) -> Option<T> {
         match &mut self.ready {
             Ready::Uniform(tasks) if tasks.is_empty() => None,
-            Ready::Uniform(tasks) => Some(tasks.swap_remove(self.chance.below(tasks.len() as u64) as usize)),
+            Ready::Uniform(tasks) => Some(tasks.swap_remove(self.rng.below(tasks.len() as u64) as usize)),
             Ready::Ranked(ranking) => ranking.pick(now),
         }
     }
@@ -92,11 +92,11 @@ impl<T> Ranking<T> {
         i64::from(u32::MAX) + self.steps
     }
 
-    fn admit(&mut self, id: i64, task: T, now: u64, chance: &mut Chance) {
+    fn admit(&mut self, id: i64, task: T, now: u64, rng: &mut Rng) {
         if id == self.last && self.drops.contains(&self.steps) {
             self.priorities.insert(id, -self.above_all());
         }
-        let priority = *self.priorities.entry(id).or_insert_with(|| i64::from(chance.bits() as i32));
+        let priority = *self.priorities.entry(id).or_insert_with(|| i64::from(rng.bits() as i32));
         self.by_rank.insert((priority, id), (now, task));
         self.by_age.insert((now, id), priority);
     }

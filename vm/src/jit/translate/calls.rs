@@ -8,7 +8,7 @@ use kl_runtime::value::object::offset;
 
 use super::emitter::{Emitter, Entry, Memory, Unrolled, WORD, field, fresh_signature, is_wide, word_type};
 use super::symbol::Symbol;
-use crate::context::{Fault, NativeCall, Outcome};
+use crate::context::{NativeCall, Outcome, Trap};
 use crate::generator::Generator;
 use crate::image::Link;
 
@@ -56,9 +56,9 @@ impl Emitter<'_> {
     /// The call has failed or paused. The slot at this depth is empty, or holds the state that this frame has been
     /// restored from, so `up` cannot give a status that has a state.
     fn interrupted(&mut self, outcome: Value, up: Option<&Up>) {
-        let Some(up) = up else { return self.fail(Fault::InFlight) };
+        let Some(up) = up else { return self.fail(Trap::InFlight) };
         let failed = self.builder.ins().icmp_imm_s(IntCC::Equal, outcome, Outcome::Failed as i64);
-        self.fail_if(failed, Fault::InFlight);
+        self.fail_if(failed, Trap::InFlight);
         self.jump(up.pausing_no_state);
     }
 

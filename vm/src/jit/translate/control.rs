@@ -17,7 +17,7 @@ use super::emitter::{
 };
 use super::facts::Facts;
 use super::ticks::has_quick_laps;
-use crate::context::{Context, Fault, Outcome};
+use crate::context::{Context, Outcome, Trap};
 use crate::image::{Image, Link};
 
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);
@@ -294,17 +294,17 @@ impl Emitter<'_> {
             Op::CheckStack if self.unrolled.is_some() => {}
             Op::CheckStack => {
                 let is_too_deep = self.is_too_deep();
-                self.fail_if(is_too_deep, Fault::StackOverflow);
+                self.fail_if(is_too_deep, Trap::StackOverflow);
             }
             Op::CheckStop => {
                 let flag = self.over_flag.expect("the entry has loaded it");
                 let is_over = self.builder.ins().atomic_load(I8, MemFlagsData::trusted(), flag);
-                self.fail_if(is_over, Fault::Stop);
+                self.fail_if(is_over, Trap::Stop);
             }
             Op::Down => {}
             Op::Capture { pc, saved } => self.capture(*pc, saved),
             Op::Restore { saved, .. } => self.load_registers(saved.iter().copied(), self.state().words, 0),
-            Op::CheckCall => self.fail_if(self.state().call_outcome, Fault::InFlight),
+            Op::CheckCall => self.fail_if(self.state().call_outcome, Trap::InFlight),
             Op::Keep(_) | Op::Tick => unreachable!("{op:?} does not last until the code is woven"),
         }
     }

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::facts::Facts;
 use super::keeper::{self, signature_of_words};
 use super::symbol::Symbol;
-use crate::context::{Context, Fault, TICKS_PER_TURN};
+use crate::context::{Context, TICKS_PER_TURN, Trap};
 use crate::image::Image;
 
 pub(super) const WORD: i32 = 8;
@@ -399,17 +399,17 @@ impl<'a> Emitter<'a> {
     }
 
     /// Goes to the current handler. The site and the fault are neighbours in the context, so one store sets both.
-    pub(super) fn fail(&mut self, fault: Fault) {
-        const { assert!(std::mem::offset_of!(Context<'_>, fault) == std::mem::offset_of!(Context<'_>, failed_site) + 4) };
-        let both = self.int((fault as i64) << 32 | i64::from(self.site.0 + 1));
+    pub(super) fn fail(&mut self, trap: Trap) {
+        const { assert!(std::mem::offset_of!(Context<'_>, trap) == std::mem::offset_of!(Context<'_>, failed_site) + 4) };
+        let both = self.int((trap as i64) << 32 | i64::from(self.site.0 + 1));
         self.store_context(both, field!(failed_site));
         self.jump(self.handler.expect("only an instruction with a handler fails"));
     }
 
     /// An instruction without a handler is known not to fail, and gets no test.
-    pub(super) fn fail_if(&mut self, condition: Value, fault: Fault) {
+    pub(super) fn fail_if(&mut self, condition: Value, trap: Trap) {
         if self.handler.is_some() {
-            self.leave_if(condition, |this| this.fail(fault));
+            self.leave_if(condition, |this| this.fail(trap));
         }
     }
 }

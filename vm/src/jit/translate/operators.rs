@@ -11,7 +11,7 @@ use kl_runtime::value::object::offset;
 
 use super::emitter::{Emitter, Memory};
 use super::facts::Range;
-use crate::context::Fault;
+use crate::context::Trap;
 
 fn flagged((result, overflowed): (Value, Value)) -> (Value, Option<Value>) {
     (result, Some(overflowed))
@@ -114,7 +114,7 @@ impl Emitter<'_> {
         };
         let compared =
             wrong_way.filter(|_| !range.fits()).map(|condition| self.builder.ins().icmp(condition, result, a));
-        overflowed.or(compared).into_iter().for_each(|overflowed| self.fail_if(overflowed, Fault::Overflow));
+        overflowed.or(compared).into_iter().for_each(|overflowed| self.fail_if(overflowed, Trap::Overflow));
         self.within(result, range)
     }
 
@@ -122,7 +122,7 @@ impl Emitter<'_> {
         let (left, right) = (self.range(a), self.range(b));
         if right.contains(0) {
             let is_zero = self.builder.ins().icmp_imm_s(IntCC::Equal, b, 0);
-            self.fail_if(is_zero, Fault::DivideByZero);
+            self.fail_if(is_zero, Trap::DivideByZero);
         }
         if operator == Binary::Remainder {
             let (remainder, greatest) = (self.builder.ins().srem(a, b), right.0.abs().max(right.1.abs()) - 1);
@@ -132,7 +132,7 @@ impl Emitter<'_> {
             let (least, minus_one) = (self.builder.ins().bxor_imm_s(a, i64::MIN), self.builder.ins().bnot(b));
             let differences = self.builder.ins().bor(least, minus_one);
             let overflows = self.builder.ins().icmp_imm_s(IntCC::Equal, differences, 0);
-            self.fail_if(overflows, Fault::Overflow);
+            self.fail_if(overflows, Trap::Overflow);
         }
         self.builder.ins().sdiv(a, b)
     }
@@ -140,7 +140,7 @@ impl Emitter<'_> {
     fn shift(&mut self, operator: Binary, a: Value, count: Value) -> Value {
         if !matches!(self.range(count), Range(0.., ..64)) {
             let is_outside = self.builder.ins().icmp_imm_s(IntCC::UnsignedGreaterThan, count, 63);
-            self.fail_if(is_outside, Fault::Shift);
+            self.fail_if(is_outside, Trap::Shift);
         }
         if operator == Binary::ShiftLeft {
             self.builder.ins().ishl(a, count)

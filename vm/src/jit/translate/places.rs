@@ -10,7 +10,7 @@ use super::emitter::{Emitter, Memory, WORD, Words, field};
 use super::facts::remember;
 use super::values::counted;
 use crate::access;
-use crate::context::Fault;
+use crate::context::Trap;
 
 #[derive(Clone, Copy)]
 enum Location {
@@ -70,7 +70,7 @@ impl Emitter<'_> {
             let shape = this.address(this.image.shape(this.function.registers[item].ty));
             let longer = this.ask_aside(access::push as *const (), &[context, object, shape, address]);
             let failed = this.builder.ins().icmp_imm_s(IntCC::Equal, longer, 0);
-            this.fail_if(failed, Fault::InFlight);
+            this.fail_if(failed, Trap::InFlight);
             Some(longer)
         };
         let longer = if self.is_frugal {
@@ -190,9 +190,9 @@ impl Emitter<'_> {
             let len = self.load(Memory::List, list, offset::LIST_LEN);
             let is_outside = self.builder.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, index, len);
             self.leave_if(is_outside, |this| {
-                this.store_context(index, field!(fault_operands));
-                this.store_context(len, field!(fault_operands) + WORD);
-                this.give_up(purpose, Fault::Index);
+                this.store_context(index, field!(trap_operands));
+                this.store_context(len, field!(trap_operands) + WORD);
+                this.give_up(purpose, Trap::Index);
             });
         }
         self.item_address(list, index, item.words.len())
@@ -213,17 +213,17 @@ impl Emitter<'_> {
         let address = self.ask(find as *const (), &[context, map, shape, words]);
         if self.handler.is_some() {
             let failed = self.builder.ins().icmp_imm_s(IntCC::Equal, address, 0);
-            self.leave_if(failed, |this| this.give_up(purpose, Fault::InFlight));
+            self.leave_if(failed, |this| this.give_up(purpose, Trap::InFlight));
         }
         address
     }
 
-    fn give_up(&mut self, purpose: Purpose, fault: Fault) {
+    fn give_up(&mut self, purpose: Purpose, trap: Trap) {
         if let Purpose::Store(from) = purpose {
             let was_frugal = std::mem::replace(&mut self.is_frugal, true);
             self.release(from);
             self.is_frugal = was_frugal;
         }
-        self.fail(fault);
+        self.fail(trap);
     }
 }

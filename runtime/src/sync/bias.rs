@@ -2,7 +2,7 @@
 //!
 //! A locked instruction costs as much as a whole task switch, and a message needs about ten. So the first worker of
 //! a run does each as a plain load and store. Before any other thread may touch a task, a mailbox or a script's value,
-//! it calls [`Solo::end`], which withdraws that permission as [`handover`](super::handover) describes. The worker pays
+//! it calls [`Bias::end`], which withdraws that permission as [`revocation`](super::handover) describes. The worker pays
 //! for no fence, and need not cooperate, so it may be stuck in plain code.
 //!
 //! The commonest operations ask only once: within a [`Section`], taking a lock is no instruction at all.
@@ -15,9 +15,9 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering, Ordering::*, compiler_f
 
 use parking_lot::Mutex;
 
-use super::handover::{self, Activity, Machine};
+use super::revocation::{self, Activity, Machine};
 
-pub(crate) struct Solo(Mutex<Permission>);
+pub(crate) struct Bias(Mutex<Permission>);
 
 enum Permission {
     Unclaimed,
@@ -29,7 +29,7 @@ enum Permission {
 // SAFETY: the flags are atomic, and their thread takes the pointer back before it ends.
 unsafe impl Send for Permission {}
 
-type Flags = handover::Flags<Hardware>;
+type Flags = revocation::Flags<Hardware>;
 
 struct Hardware;
 
@@ -64,14 +64,14 @@ thread_local! {
     static FLAGS: Flags = const { Flags::new(AtomicBool::new(false), [const { AtomicBool::new(false) }; 2]) };
 }
 
-impl Solo {
-    pub(crate) fn new() -> Solo {
-        Solo(Mutex::new(if barrier::register() { Permission::Unclaimed } else { Permission::Ended }))
+impl Bias {
+    pub(crate) fn new() -> Bias {
+        Bias(Mutex::new(if barrier::register() { Permission::Unclaimed } else { Permission::Ended }))
     }
 
     /// Runs `body` with the permission, unless that has been claimed or ended.
     pub(crate) fn perform(&self, body: impl FnOnce()) {
-        struct Leave<'a>(&'a Solo);
+        struct Leave<'a>(&'a Bias);
         impl Drop for Leave<'_> {
             fn drop(&mut self) {
                 FLAGS.with(|flags| flags.set_allowed(false));
@@ -112,17 +112,17 @@ pub(crate) struct Section(PhantomData<*mut ()>);
 /// How an operation takes locks and counts holders. The operation is written once, and compiled for each kind.
 #[derive(Clone, Copy)]
 pub(crate) enum Access<'a> {
-    Alone(#[expect(dead_code, reason = "it is the proof")] &'a Section),
+    Exclusive(#[expect(dead_code, reason = "it is the proof")] &'a Section),
     Shared,
 }
 
 impl Section {
     #[inline(always)]
     pub(crate) fn enter() -> Option<Section> {
-        let is_alone = flags().enter(Activity::Section);
+        let is_exclusive = flags().enter(Activity::Section);
         // If it is not given out, it is dropped here and so lowers the flag.
         let section = Section(PhantomData);
-        is_alone.then_some(section)
+        is_exclusive.then_some(section)
     }
 }
 
@@ -135,8 +135,8 @@ impl Drop for Section {
 
 impl Access<'_> {
     #[inline(always)]
-    pub(crate) fn is_alone(self) -> bool {
-        matches!(self, Access::Alone(_))
+    pub(crate) fn is_exclusive(self) -> bool {
+        matches!(self, Access::Exclusive(_))
     }
 
     /// [`AtomicI64::fetch_add`], for a number that only workers change.
@@ -147,7 +147,7 @@ impl Access<'_> {
             number.store(before.wrapping_add(change), Relaxed);
             before
         };
-        if self.is_alone() { plain() } else { either(plain, || number.fetch_add(change, order)) }
+        if self.is_exclusive() { plain() } else { either(plain, || number.fetch_add(change, order)) }
     }
 }
 
@@ -155,14 +155,14 @@ impl Access<'_> {
 #[inline(always)]
 pub(super) fn either<T>(plain: impl FnOnce() -> T, atomic: impl FnOnce() -> T) -> T {
     let flags = flags();
-    if flags.enter(Activity::Step) {
+    if flags.enter(Activity::Update) {
         let result = plain();
-        flags.leave(Activity::Step);
+        flags.leave(Activity::Update);
         return result;
     }
     // A jump is nothing beside a locked instruction.
     std::hint::cold_path();
-    flags.leave(Activity::Step);
+    flags.leave(Activity::Update);
     atomic()
 }
 

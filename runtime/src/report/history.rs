@@ -10,12 +10,12 @@ use super::turn::{Stop, Turn};
 const KEPT: usize = 16;
 
 #[derive(Default)]
-pub(crate) struct Switches {
+pub(crate) struct History {
     last: VecDeque<Turn>,
     earlier: usize,
 }
 
-impl Switches {
+impl History {
     pub(crate) fn note(&mut self, turn: Turn) {
         // A task that goes straight on was not switched out after all.
         let goes_on = |last: &Turn| last.task == turn.task && !matches!(last.stop, Stop::Waited(_));

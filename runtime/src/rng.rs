@@ -1,10 +1,10 @@
 //! The one source of chance. It is SplitMix64, which is not fit for secrets.
 
-pub(crate) struct Chance(u64);
+pub(crate) struct Rng(u64);
 
-impl Chance {
-    pub(crate) fn seeded(seed: u64) -> Chance {
-        Chance(seed)
+impl Rng {
+    pub(crate) fn seeded(seed: u64) -> Rng {
+        Rng(seed)
     }
 
     pub(crate) fn bits(&mut self) -> u64 {

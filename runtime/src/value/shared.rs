@@ -4,21 +4,21 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr;
 
-use crate::value::{NotAtomic, Shape, Value, ValueRef, Word, copy_words};
+use super::{NotAtomic, Shape, Value, ValueRef, Word, copy_words};
 
-pub struct Parcel {
+pub struct SharedValue {
     shape: &'static Shape,
     /// The value itself if it fits, or else the address of a boxed slice of its words.
     word: Word,
     counts: NotAtomic,
 }
 
-impl Parcel {
+impl SharedValue {
     #[inline(always)]
-    pub fn new(value: Value) -> Parcel {
+    pub fn new(value: Value) -> SharedValue {
         let shape = value.borrow().shape();
         // SAFETY: `put` moves a value of this shape into room for it.
-        unsafe { Parcel::fill(shape, |words| value.put(words)) }
+        unsafe { SharedValue::fill(shape, |words| value.put(words)) }
     }
 
     /// Moves a value out of raw words.
@@ -26,23 +26,27 @@ impl Parcel {
     /// # Safety
     /// `words` points to a value of this shape, which the caller holds and gives up.
     #[inline(always)]
-    pub unsafe fn take(shape: &'static Shape, words: *const Word) -> Parcel {
+    pub unsafe fn take(shape: &'static Shape, words: *const Word) -> SharedValue {
         /// # Safety
         /// As above.
         #[inline(never)]
         unsafe fn take_any(shape: &'static Shape, words: *const Word) -> Word {
             // SAFETY: by the contract.
-            ManuallyDrop::new(unsafe { Parcel::fill(shape, |to| copy_words(words, to, shape.words)) }).word
+            ManuallyDrop::new(unsafe { SharedValue::fill(shape, |to| copy_words(words, to, shape.words)) }).word
         }
         let is_number = shape.words == 1 && shape.counted.is_empty();
         // SAFETY: by the contract.
-        Parcel { shape, word: unsafe { if is_number { *words } else { take_any(shape, words) } }, counts: PhantomData }
+        SharedValue {
+            shape,
+            word: unsafe { if is_number { *words } else { take_any(shape, words) } },
+            counts: PhantomData,
+        }
     }
 
     /// # Safety
     /// `write` moves a value of this shape to the address that it is given.
     #[inline(always)]
-    unsafe fn fill(shape: &'static Shape, write: impl FnOnce(*mut Word)) -> Parcel {
+    unsafe fn fill(shape: &'static Shape, write: impl FnOnce(*mut Word)) -> SharedValue {
         let mut word = 0;
         if shape.words <= 1 {
             write(&raw mut word);
@@ -51,11 +55,11 @@ impl Parcel {
             write(words);
             word = words as Word;
         }
-        let parcel = Parcel { shape, word, counts: PhantomData };
+        let shared = SharedValue { shape, word, counts: PhantomData };
         if !shape.counted.is_empty() {
-            parcel.borrow().share();
+            shared.borrow().share();
         }
-        parcel
+        shared
     }
 
     #[inline(always)]
@@ -74,25 +78,25 @@ impl Parcel {
         /// # Safety
         /// As above.
         #[inline(never)]
-        unsafe fn put_any(parcel: ManuallyDrop<Parcel>, to: *mut Word) {
+        unsafe fn put_any(shared: ManuallyDrop<SharedValue>, to: *mut Word) {
             // SAFETY: by the contract; and the parcel is not used again.
             unsafe {
-                copy_words(parcel.borrow().words().as_ptr(), to, parcel.shape.words);
-                parcel.free_box();
+                copy_words(shared.borrow().words().as_ptr(), to, shared.shape.words);
+                shared.free_box();
             }
         }
-        let parcel = ManuallyDrop::new(self);
+        let shared = ManuallyDrop::new(self);
         // SAFETY: by the contract.
-        unsafe { if parcel.shape.words == 1 { to.write(parcel.word) } else { put_any(parcel, to) } }
+        unsafe { if shared.shape.words == 1 { to.write(shared.word) } else { put_any(shared, to) } }
     }
 
     #[inline(always)]
     pub fn open(self) -> Value {
-        let parcel = ManuallyDrop::new(self);
+        let shared = ManuallyDrop::new(self);
         // SAFETY: the value moves out, and the parcel is not used again.
         unsafe {
-            let value = Value::take(parcel.shape, parcel.borrow().words().as_ptr());
-            parcel.free_box();
+            let value = Value::take(shared.shape, shared.borrow().words().as_ptr());
+            shared.free_box();
             value
         }
     }
@@ -108,16 +112,16 @@ impl Parcel {
     }
 }
 
-impl Clone for Parcel {
+impl Clone for SharedValue {
     #[inline]
-    fn clone(&self) -> Parcel {
+    fn clone(&self) -> SharedValue {
         self.borrow().retain();
         // SAFETY: the new holder was just counted.
-        unsafe { Parcel::take(self.shape, self.borrow().words().as_ptr()) }
+        unsafe { SharedValue::take(self.shape, self.borrow().words().as_ptr()) }
     }
 }
 
-impl Drop for Parcel {
+impl Drop for SharedValue {
     fn drop(&mut self) {
         // SAFETY: a parcel is one holder, and this is its end.
         unsafe {

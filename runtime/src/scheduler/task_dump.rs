@@ -8,9 +8,9 @@ use foldhash::{HashMap, quality::FixedState};
 use super::shared::Shared;
 use crate::failure::Site;
 use crate::fiber::State;
-use crate::report::{Origin, Reporter, Trace, grouped};
+use crate::report::{Reporter, TaskOrigin, Trace, grouped};
 use crate::task::Task;
-use crate::task::claim::Phase;
+use crate::task::lifecycle::Phase;
 use crate::task::record::{Record, Wait};
 use crate::value::{Handle, format};
 
@@ -92,7 +92,7 @@ fn frames(record: &Record) -> impl Iterator<Item = &State> {
 }
 
 fn activity(record: &Record) -> &'static str {
-    match (record.claim.phase(), &record.wait) {
+    match (record.lifecycle.phase(), &record.wait) {
         (Phase::Running, _) => "is running",
         (Phase::Ending | Phase::Ended, _) | (_, Wait::Ended { .. }) => "has just ended",
         (Phase::Queued, _) if frames(record).any(|state| state.layout().pc == 0) => "has yet to start",
@@ -111,15 +111,15 @@ fn describe(text: &mut String, reporter: &Reporter, task: &Task) {
     let in_library = |site: &&Site| (reporter.locate)(**site).iter().all(|frame| frame.in_library);
     let hidden = sites.iter().take_while(in_library).count();
     let called = sites.iter().flat_map(|&site| (reporter.locate)(site)).take_while(|frame| frame.in_library).last();
-    let activity = match (record.claim.phase(), called, &record.wait) {
+    let activity = match (record.lifecycle.phase(), called, &record.wait) {
         (Phase::Blocked { .. }, Some(frame), _) => format!("waits in `{}`", frame.function),
         (Phase::Blocked { .. }, None, Wait::Join(_, other)) => format!("{} task {}", activity(&record), other.id()),
         _ => activity(&record).into(),
     };
 
-    let birth = reporter.birth(Origin { id: task.id(), spawned_at: record.spawned_at });
+    let birth = reporter.birth(TaskOrigin { id: task.id(), spawned_at: record.spawned_at });
     let background = if record.background { ", in the background" } else { "" };
-    let cancelled = if record.claim.is_cancelled() { ", cancelled" } else { "" };
+    let cancelled = if record.lifecycle.is_cancelled() { ", cancelled" } else { "" };
     _ = writeln!(text, "\ntask {} ({birth}{background}{cancelled}) {activity}", task.id());
     let trace = Trace { sites: &sites[hidden..], locate: &reporter.locate, source_lines: SOURCE_LINES };
     trace.write(text, |position| variables(states[hidden + position]));

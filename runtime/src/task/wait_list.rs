@@ -10,7 +10,7 @@ const HEAD: Key = Key(NONE);
 /// An emptied line keeps room for this many: more saves allocations, and fewer gives back memory after a crowd.
 const KEPT_ROOM: usize = 1024;
 
-pub(crate) struct Line<T> {
+pub(crate) struct WaitList<T> {
     /// An entry that found the line empty. Most lines never have another, and so need no allocation and no links.
     head: Option<T>,
     rest: Option<Box<Links<T>>>,
@@ -30,14 +30,14 @@ struct Node<T> {
     next: u32,
 }
 
-impl<T> Default for Line<T> {
+impl<T> Default for WaitList<T> {
     #[inline]
-    fn default() -> Line<T> {
-        Line { head: None, rest: None }
+    fn default() -> WaitList<T> {
+        WaitList { head: None, rest: None }
     }
 }
 
-impl<T> Line<T> {
+impl<T> WaitList<T> {
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
         self.head.is_none() && self.rest.as_ref().is_none_or(|rest| rest.first == NONE)

@@ -25,7 +25,7 @@ pub(super) trait Machine {
 /// What the owner is doing. It may begin a step within a section.
 #[derive(Clone, Copy)]
 pub(super) enum Activity {
-    Step,
+    Update,
     Section,
 }
 
@@ -116,20 +116,20 @@ mod models {
     }
 
     impl<M: Machine> Counter<M> {
-        fn add(&self, is_alone: bool) {
-            let _guard = (!is_alone).then(|| self.lock.lock());
+        fn add(&self, is_exclusive: bool) {
+            let _guard = (!is_exclusive).then(|| self.lock.lock());
             // SAFETY: the model runs one thread at a time, and nothing else has a reference to the number.
             self.number.with_mut(|number| unsafe { *number += 1 });
         }
 
         fn add_as_owner(&self, activity: Activity, within: impl FnOnce()) {
-            let is_alone = self.flags.enter(activity);
-            if is_alone {
+            let is_exclusive = self.flags.enter(activity);
+            if is_exclusive {
                 within();
                 self.add(true);
             }
             self.flags.leave(activity);
-            if !is_alone {
+            if !is_exclusive {
                 self.add(false);
             }
         }
@@ -157,8 +157,8 @@ mod models {
     }
 
     fn two_steps<M: Machine>(counter: &Counter<M>) -> u32 {
-        counter.add_as_owner(Activity::Step, || {});
-        counter.add_as_owner(Activity::Step, || {});
+        counter.add_as_owner(Activity::Update, || {});
+        counter.add_as_owner(Activity::Update, || {});
         2
     }
 
@@ -172,7 +172,7 @@ mod models {
         hand_over::<true>(|counter| {
             let mut added = 1;
             counter.add_as_owner(Activity::Section, || {
-                counter.add_as_owner(Activity::Step, || {});
+                counter.add_as_owner(Activity::Update, || {});
                 added += 1;
             });
             added

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use super::interrupt::Interrupt;
 use super::paged::Paged;
 use crate::fiber::ResumePoint;
-use crate::memory::BlameSlot;
+use crate::memory::LabelSlot;
 use crate::sync::{Access, Lock};
 use crate::task::Task;
 use crate::value::Handle;
@@ -17,7 +17,7 @@ const MAX_STOLEN: u64 = 4096;
 /// Aligned so that no two workers write to one pair of cache lines.
 #[derive(Default)]
 #[repr(align(128))]
-pub(super) struct Seat {
+pub(super) struct WorkerSlot {
     queue: Lock<Queue>,
     /// The length of the queue. It changes only under the queue's lock, and anyone may read it.
     waiting: AtomicU64,
@@ -29,10 +29,10 @@ pub(super) struct Seat {
     pub(super) preemptions: Counter,
     pub(super) steals: Counter,
     /// The delays that were not the running task's doing.
-    pub(super) excuses: Counter,
+    pub(super) discounted_delays: Counter,
     pub(super) interrupt: Interrupt,
     /// The task of the latest turn.
-    pub(super) blame: BlameSlot,
+    pub(super) label: LabelSlot,
     /// The [`ResumePoint`] that the latest turn went on from. A worker that is alone does not keep it up to date.
     resumed_at: AtomicU64,
     pub(super) resting: AtomicBool,
@@ -40,13 +40,13 @@ pub(super) struct Seat {
     stuck: AtomicBool,
     /// The worker has retired. The seat stays, with its roll, for the next one that starts.
     pub(super) is_vacant: AtomicBool,
-    pub(super) roll: Lock<Roll>,
+    pub(super) registry: Lock<TaskRegistry>,
 }
 
 // SAFETY: its tasks are reached only through its locks, under the same rules as those of the `Shared` that it is in.
-unsafe impl Send for Seat {}
+unsafe impl Send for WorkerSlot {}
 // SAFETY: all else in it is atomic.
-unsafe impl Sync for Seat {}
+unsafe impl Sync for WorkerSlot {}
 
 #[derive(Default)]
 struct Queue {
@@ -78,7 +78,7 @@ impl Counter {
     }
 }
 
-impl Seat {
+impl WorkerSlot {
     #[inline]
     pub(super) fn waiting(&self) -> u64 {
         self.waiting.load(Relaxed)
@@ -105,7 +105,7 @@ impl Seat {
 
     /// Lets go of all the tasks in the queue and on the roll.
     pub(super) fn clear(&self) {
-        let tasks = (std::mem::take(&mut *self.queue.lock()), std::mem::take(&mut *self.roll.lock()));
+        let tasks = (std::mem::take(&mut *self.queue.lock()), std::mem::take(&mut *self.registry.lock()));
         self.waiting.store(0, Relaxed);
         drop(tasks);
     }
@@ -144,7 +144,7 @@ impl Seat {
         (0..count).map_while(|_| queue.pop()).collect()
     }
 
-    /// As [`Seat::push`], for many tasks.
+    /// As [`WorkerSlot::push`], for many tasks.
     pub(super) fn extend(&self, tasks: Vec<Handle<Task>>) {
         let mut queue = self.queue.lock();
         self.waiting.store(self.waiting() + tasks.len() as u64, Relaxed);
@@ -154,33 +154,33 @@ impl Seat {
 
 /// Unfinished tasks, each in a slot that it remembers.
 #[derive(Default)]
-pub(super) struct Roll {
+pub(super) struct TaskRegistry {
     slots: Paged<Option<Handle<Task>>>,
     vacant: Paged<u32>,
 }
 
-impl Roll {
+impl TaskRegistry {
     /// Lists the task that `create` makes for a slot.
     #[inline]
-    pub(super) fn enrol(&mut self, create: impl FnOnce(u32) -> Handle<Task>) -> Handle<Task> {
-        let slot = self.vacant.pop_back().unwrap_or_else(|| {
+    pub(super) fn insert(&mut self, create: impl FnOnce(u32) -> Handle<Task>) -> Handle<Task> {
+        let entry = self.vacant.pop_back().unwrap_or_else(|| {
             self.slots.push_back(None);
             self.slots.len() as u32 - 1
         });
-        self.slots[slot as usize].insert(create(slot)).clone()
+        self.slots[entry as usize].insert(create(entry)).clone()
     }
 
     #[inline]
-    pub(super) fn strike(&mut self, slot: u32) -> Option<Handle<Task>> {
-        self.vacant.push_back(slot);
-        self.slots[slot as usize].take()
+    pub(super) fn remove(&mut self, entry: u32) -> Option<Handle<Task>> {
+        self.vacant.push_back(entry);
+        self.slots[entry as usize].take()
     }
 
-    pub(super) fn get(&self, slot: u32) -> Option<Handle<Task>> {
-        if slot as usize >= self.slots.len() { None } else { self.slots[slot as usize].clone() }
+    pub(super) fn get(&self, entry: u32) -> Option<Handle<Task>> {
+        if entry as usize >= self.slots.len() { None } else { self.slots[entry as usize].clone() }
     }
 
     pub(super) fn tasks(&self) -> impl Iterator<Item = &Handle<Task>> {
-        (0..self.slots.len()).filter_map(|slot| self.slots[slot].as_ref())
+        (0..self.slots.len()).filter_map(|entry| self.slots[entry].as_ref())
     }
 }

@@ -17,7 +17,7 @@ pub(crate) type ArmIndex = u16;
 
 /// What ended a wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum WakeReason {
     /// The message was given or taken.
     Served(ArmIndex),
     Closed(ArmIndex),
@@ -28,7 +28,7 @@ pub(crate) enum Verdict {
 
 /// A wake-up that needs no entry, and is remembered if it comes early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Signal {
+pub(crate) enum Notification {
     /// `resume`, for `park`.
     Resume,
     /// A `Waker`, for a future.
@@ -40,7 +40,7 @@ pub(crate) enum Signal {
 pub(crate) enum Awaits {
     Task,
     TaskOrTimer,
-    Signal(Signal),
+    Notification(Notification),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,15 +64,16 @@ pub(crate) enum Enqueue {
     Nobody,
 }
 
-pub(crate) struct Claim {
+pub(crate) struct Lifecycle {
     phase: Phase,
-    verdict: Option<Verdict>,
+    reason: Option<WakeReason>,
     cancelled: bool,
     early: [bool; 2],
 }
 
-impl Claim {
-    pub(crate) const NEW: Claim = Claim { phase: Phase::Queued, verdict: None, cancelled: false, early: [false; 2] };
+impl Lifecycle {
+    pub(crate) const NEW: Lifecycle =
+        Lifecycle { phase: Phase::Queued, reason: None, cancelled: false, early: [false; 2] };
 
     #[inline]
     pub(crate) fn phase(&self) -> Phase {
@@ -86,40 +87,40 @@ impl Claim {
 
     /// Whether it will run again without the help of another task.
     pub(crate) fn is_active(&self) -> bool {
-        !matches!(self.phase, Phase::Blocked { awaits: Awaits::Task | Awaits::Signal(Signal::Resume), .. })
+        !matches!(self.phase, Phase::Blocked { awaits: Awaits::Task | Awaits::Notification(Notification::Resume), .. })
     }
 
-    /// Gives the verdict on the last wait, which stands until [`Claim::reopen`].
+    /// Gives the verdict on the last wait, which stands until [`Lifecycle::reopen`].
     #[inline]
-    pub(crate) fn start(&mut self) -> Option<Verdict> {
+    pub(crate) fn start(&mut self) -> Option<WakeReason> {
         debug_assert_eq!(self.phase, Phase::Queued);
         // In the other order the load, which is widened to take in the phase, stalls until the store is committed.
-        let verdict = self.verdict;
+        let reason = self.reason;
         self.phase = Phase::Running;
-        verdict
+        reason
     }
 
     /// The task has no entry left anywhere.
     #[inline]
     pub(crate) fn reopen(&mut self) {
-        self.verdict = None;
+        self.reason = None;
     }
 
     /// A yield. The caller queues the task.
     #[inline]
     pub(crate) fn give_way(&mut self) {
-        debug_assert_eq!((self.phase, self.verdict), (Phase::Running, None));
+        debug_assert_eq!((self.phase, self.reason), (Phase::Running, None));
         self.phase = Phase::Queued;
     }
 
     #[inline]
     pub(crate) fn pause(&mut self, awaits: Awaits, shielded: bool) -> Enqueue {
         debug_assert_eq!(self.phase, Phase::Running);
-        if self.verdict.is_none() {
+        if self.reason.is_none() {
             if self.cancelled && !shielded {
-                self.verdict = Some(Verdict::Cancelled);
-            } else if matches!(awaits, Awaits::Signal(signal) if self.take_early(signal)) {
-                self.verdict = Some(Verdict::Signalled);
+                self.reason = Some(WakeReason::Cancelled);
+            } else if matches!(awaits, Awaits::Notification(signal) if self.take_early(signal)) {
+                self.reason = Some(WakeReason::Signalled);
             } else {
                 self.phase = Phase::Blocked { awaits, shielded };
                 return Enqueue::Nobody;
@@ -131,13 +132,13 @@ impl Claim {
 
     /// For the holder of one of the task's entries. Gives `None` if another has won.
     #[inline]
-    pub(crate) fn decide(&mut self, verdict: Verdict) -> Option<Enqueue> {
-        self.verdict.is_none().then(|| self.win(verdict))
+    pub(crate) fn decide(&mut self, reason: WakeReason) -> Option<Enqueue> {
+        self.reason.is_none().then(|| self.win(reason))
     }
 
     #[inline]
-    fn win(&mut self, verdict: Verdict) -> Enqueue {
-        self.verdict = Some(verdict);
+    fn win(&mut self, reason: WakeReason) -> Enqueue {
+        self.reason = Some(reason);
         if self.phase == Phase::Running {
             return Enqueue::Nobody;
         }
@@ -149,21 +150,21 @@ impl Claim {
     pub(crate) fn cancel(&mut self) -> Enqueue {
         self.cancelled = true;
         match self.phase {
-            Phase::Blocked { shielded: false, .. } => self.win(Verdict::Cancelled),
+            Phase::Blocked { shielded: false, .. } => self.win(WakeReason::Cancelled),
             _ => Enqueue::Nobody,
         }
     }
 
-    pub(crate) fn signal(&mut self, signal: Signal) -> Enqueue {
-        if matches!(self.phase, Phase::Blocked { awaits, .. } if awaits == Awaits::Signal(signal)) {
-            return self.win(Verdict::Signalled);
+    pub(crate) fn signal(&mut self, signal: Notification) -> Enqueue {
+        if matches!(self.phase, Phase::Blocked { awaits, .. } if awaits == Awaits::Notification(signal)) {
+            return self.win(WakeReason::Signalled);
         }
         self.early[signal as usize] = true;
         Enqueue::Nobody
     }
 
     #[inline]
-    pub(crate) fn take_early(&mut self, signal: Signal) -> bool {
+    pub(crate) fn take_early(&mut self, signal: Notification) -> bool {
         std::mem::take(&mut self.early[signal as usize])
     }
 

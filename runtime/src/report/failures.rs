@@ -14,19 +14,19 @@ pub(crate) struct Reporter {
     pub(crate) output: Output,
     pub(crate) locate: Box<Locate>,
     /// By the id of the task. It is held during a report, so that the run cannot end in the middle of one.
-    ledger: Mutex<BTreeMap<i64, (Origin, Failure)>>,
+    ledger: Mutex<BTreeMap<i64, (TaskOrigin, Failure)>>,
     any_reported: AtomicBool,
 }
 
 /// The task that a failure came from.
 #[derive(Clone, Copy)]
-pub(crate) struct Origin {
+pub(crate) struct TaskOrigin {
     pub(crate) id: i64,
     pub(crate) spawned_at: Site,
 }
 
 /// A failure in the ledger. Its task holds this, so it is dropped, and reported, once nobody can join the task.
-pub(crate) struct Unseen {
+pub(crate) struct Unhandled {
     id: i64,
     reporter: Arc<Reporter>,
 }
@@ -40,9 +40,9 @@ impl Reporter {
         self.any_reported.load(Relaxed)
     }
 
-    pub(crate) fn enter(self: &Arc<Self>, origin: Origin, failure: Failure) -> Unseen {
+    pub(crate) fn enter(self: &Arc<Self>, origin: TaskOrigin, failure: Failure) -> Unhandled {
         self.ledger.lock().insert(origin.id, (origin, failure));
-        Unseen { id: origin.id, reporter: self.clone() }
+        Unhandled { id: origin.id, reporter: self.clone() }
     }
 
     /// Reports all that is left in the ledger.
@@ -60,11 +60,11 @@ impl Reporter {
         }
     }
 
-    fn report_unjoined(&self, origin: Origin, failure: &Failure) {
+    fn report_unjoined(&self, origin: TaskOrigin, failure: &Failure) {
         self.report(failure, &format!("{} failed, and nothing joined or watched it", self.name(origin)));
     }
 
-    pub(crate) fn report_during_cancel(&self, origin: Origin, failure: &Failure) {
+    pub(crate) fn report_during_cancel(&self, origin: TaskOrigin, failure: &Failure) {
         self.report(failure, &format!("a `defer` failed while {} was being cancelled", self.name(origin)));
     }
 
@@ -85,12 +85,12 @@ impl Reporter {
         self.output.report(text);
     }
 
-    pub(crate) fn name(&self, origin: Origin) -> String {
+    pub(crate) fn name(&self, origin: TaskOrigin) -> String {
         format!("task {} ({})", origin.id, self.birth(origin))
     }
 
     /// Where a task came from, such as "spawned at shop.kl:8:5".
-    pub(crate) fn birth(&self, origin: Origin) -> String {
+    pub(crate) fn birth(&self, origin: TaskOrigin) -> String {
         if origin.id == 1 {
             return "main".into();
         }
@@ -103,14 +103,14 @@ impl Reporter {
     }
 }
 
-impl Unseen {
+impl Unhandled {
     /// The failure has been seen after all.
     pub(crate) fn dismiss(self) {
         self.reporter.ledger.lock().remove(&self.id);
     }
 }
 
-impl Drop for Unseen {
+impl Drop for Unhandled {
     fn drop(&mut self) {
         let mut ledger = self.reporter.ledger.lock();
         if let Some((origin, failure)) = ledger.remove(&self.id) {

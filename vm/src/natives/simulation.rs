@@ -1,0 +1,32 @@
+//! The pause sites that a simulated run has after each step and each lap.
+
+use kl_runtime::failure::Fallible;
+use kl_runtime::scheduler::{Progress, Worker};
+
+use super::binding::natives;
+use crate::context::Context;
+
+fn go_on(_: &mut Worker) -> Progress<()> {
+    Progress::Ready(())
+}
+
+natives!(
+    #[native("switch.after_step", finish = go_on, step = false)]
+    fn after_step(context: &mut Context<'_>) -> Progress<()> {
+        if context.generators_running > 0 { Progress::Ready(()) } else { context.worker.switch() }
+    }
+
+    #[native("switch.after_lap", finish = go_on, step = false)]
+    fn after_lap(context: &mut Context<'_>) -> Progress<()> {
+        if context.worker.count_lap() && context.generators_running == 0 {
+            context.worker.switch()
+        } else {
+            Progress::Ready(())
+        }
+    }
+
+    #[native("switch.after_wait", finish = go_on, step = false)]
+    fn after_wait(worker: &mut Worker) -> Fallible<Progress<()>> {
+        worker.after_wait().map_or_else(|| Ok(worker.switch()), |outcome| outcome.map(Progress::Ready))
+    }
+);
