@@ -1,28 +1,17 @@
 //! `vm`: compiles a kl script, and runs it on one of two engines.
 
-mod access;
-mod allocator;
+mod abi;
 mod cli;
-mod compile;
-mod context;
-mod dump;
-mod engine;
-mod explore;
-mod files;
-mod generator;
+mod engines;
 mod image;
-mod interpreter;
-mod jit;
-mod load;
+mod library;
 mod natives;
-mod recording;
-mod run;
-mod test_runner;
 
 use std::io::Write;
 use std::path::Path;
 
-use cli::{Cli, Command};
+use cli::arguments::{Cli, Command};
+use cli::{allocator, compile, dump, run, test_runner};
 
 fn main() {
     allocator::reserve();

@@ -9,7 +9,7 @@ use kl_runtime::fiber::{Layout, Variable};
 use kl_runtime::scheduler::TraceFrame;
 use kl_runtime::value::{Class, Shape, ShapeKind, Word};
 
-use crate::context::{Environment, NativeCall};
+use crate::abi::context::{Environment, NativeCall};
 use crate::natives;
 
 pub(crate) struct Image {

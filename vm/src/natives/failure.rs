@@ -6,9 +6,9 @@ use kl_runtime::failure::{Error, Failure, Fallible};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, ValueRef, View};
 
-use super::binding::{Arguments, Expected, Object, Parameter, natives};
 use super::utf8::Utf8;
-use crate::context::Context;
+use crate::abi::binding::{Arguments, Expected, Object, Parameter, natives};
+use crate::abi::context::Context;
 
 /// A failure that is not in flight, because a `catch` looks at it or a `defer` runs first.
 type Caught = Handle<RefCell<Option<Failure>>>;

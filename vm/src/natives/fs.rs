@@ -5,10 +5,10 @@ use kl_runtime::io::reader::{Portion, Reader};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, List, Text};
 
-use super::binding::{Object, natives};
 use super::utf8::Utf8;
 use super::waiting::{Waited, byte_count, read, wait};
-use crate::context::NativeCall;
+use crate::abi::binding::{Object, natives};
+use crate::abi::context::NativeCall;
 
 impl Object for Reader<File> {
     const NAME: &str = "File";

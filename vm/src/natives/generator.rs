@@ -3,10 +3,10 @@
 use kl_runtime::failure::Fallible;
 use kl_runtime::value::{Handle, Value, Word, copy_words};
 
-use super::binding::{Expected, Object, Output, Taken, natives};
 use super::start::{Started, first_state};
-use crate::context::{Context, NativeCall};
-use crate::generator::Generator;
+use crate::abi::binding::{Expected, Object, Output, Taken, natives};
+use crate::abi::context::{Context, NativeCall};
+use crate::abi::generator::Generator;
 
 impl Object for Generator {
     const NAME: &str = "Generator";

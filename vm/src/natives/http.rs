@@ -8,11 +8,11 @@ use kl_runtime::io::net::Connection;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, Map, Shape, ShapeKind, Text, Value};
 
-use super::binding::{Object, natives};
 use super::text::check_expansion;
 use super::utf8::Utf8;
 use super::waiting::{Waited, wait};
-use crate::context::NativeCall;
+use crate::abi::binding::{Object, natives};
+use crate::abi::context::NativeCall;
 
 /// Of two entries with one key, the later stands.
 fn string_map(shape: &Shape, entries: impl Iterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Fallible<Map> {

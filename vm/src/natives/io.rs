@@ -4,10 +4,10 @@ use kl_runtime::io::reader::Portion;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::Text;
 
-use super::binding::natives;
 use super::utf8::Utf8;
 use super::waiting::{Reading, Waited, byte_count, read};
-use crate::context::NativeCall;
+use crate::abi::binding::natives;
+use crate::abi::context::NativeCall;
 
 fn read_input<R: Reading>(worker: &mut Worker, call: &NativeCall, portion: Portion) -> Waited<R> {
     let input = worker.outside().input.clone();

@@ -4,9 +4,9 @@ use kl_runtime::failure::Fallible;
 use kl_runtime::json::{self, Layout};
 use kl_runtime::value::{Value, ValueRef};
 
-use super::binding::natives;
 use super::utf8::Utf8;
-use crate::context::NativeCall;
+use crate::abi::binding::natives;
+use crate::abi::context::NativeCall;
 
 natives!(
     #[native("json.write")]

@@ -4,11 +4,11 @@ use kl_compiler::bytecode::{Inline, Unary};
 use kl_runtime::failure::Fallible;
 use kl_runtime::value::{List, Value, ValueRef, check_size};
 
-use super::binding::{Taken, natives};
 use super::text::{clamp, count, index};
 use super::utf8::Utf8;
 use super::value::joined;
-use crate::context::{Context, NativeCall, out_of_range};
+use crate::abi::binding::{Taken, natives};
+use crate::abi::context::{Context, NativeCall, out_of_range};
 
 pub(super) const INSTRUCTIONS: &[(&str, Inline)] =
     &[("List.len", Inline::Unary(Unary::Length)), ("List.push", Inline::Push)];

@@ -4,7 +4,7 @@ use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::task::Countdown;
 use kl_runtime::value::Handle;
 
-use super::binding::{Object, natives};
+use crate::abi::binding::{Object, natives};
 
 impl Object for Countdown {
     const NAME: &str = "Countdown";

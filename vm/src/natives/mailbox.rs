@@ -5,7 +5,7 @@ use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::task::Mailbox;
 use kl_runtime::value::{Handle, SharedValue, Word};
 
-use super::binding::{Arguments, Expected, Object, Output, Parameter, Passing, natives};
+use crate::abi::binding::{Arguments, Expected, Object, Output, Parameter, Passing, natives};
 
 impl Object for Mailbox {
     const NAME: &str = "Mailbox";

@@ -2,7 +2,7 @@
 
 use kl_runtime::value::{Map, Value, ValueRef};
 
-use super::binding::natives;
+use crate::abi::binding::natives;
 
 natives!(
     #[native("Map.len")]

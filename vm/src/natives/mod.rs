@@ -1,6 +1,5 @@
 //! The table of natives: the functions that the library declares without a body, and those that lowering calls.
 
-mod binding;
 mod child;
 mod failure;
 mod fs;
@@ -17,7 +16,6 @@ mod number;
 mod os;
 mod regex;
 mod select;
-mod signature;
 mod simulation;
 mod start;
 mod task;
@@ -29,9 +27,10 @@ mod waiting;
 
 use std::sync::LazyLock;
 
-pub(crate) use binding::Binding;
 use foldhash::HashMap;
 use kl_compiler::bytecode::{Inline, Intrinsic, Native};
+
+use crate::abi::binding::Binding;
 
 const TABLES: &[&[Binding]] = &[
     child::NATIVES,
@@ -61,7 +60,7 @@ const TABLES: &[&[Binding]] = &[
 /// The natives that are one instruction, and so have no Rust function.
 const INSTRUCTIONS: &[&[(&str, Inline)]] = &[list::INSTRUCTIONS, number::INSTRUCTIONS];
 
-static BINDINGS: LazyLock<HashMap<&str, &Binding>> =
+pub(crate) static BINDINGS: LazyLock<HashMap<&str, &Binding>> =
     LazyLock::new(|| TABLES.iter().copied().flatten().map(|binding| (binding.name, binding)).collect());
 
 pub(crate) fn binding(name: &str) -> Option<&'static Binding> {

@@ -6,10 +6,10 @@ use kl_runtime::io::reader::Portion;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, Text};
 
-use super::binding::{Object, natives};
 use super::utf8::Utf8;
 use super::waiting::{Waited, byte_count, read, wait};
-use crate::context::NativeCall;
+use crate::abi::binding::{Object, natives};
+use crate::abi::context::NativeCall;
 
 impl Object for Listener {
     const NAME: &str = "Listener";

@@ -4,9 +4,9 @@ use kl_compiler::bytecode::{Binary, Inline, Unary};
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::scheduler::Worker;
 
-use super::binding::natives;
 use super::utf8::Utf8;
-use crate::context::overflow;
+use crate::abi::binding::natives;
+use crate::abi::context::overflow;
 
 const MAX_DIGITS: i64 = 1000;
 

@@ -4,10 +4,10 @@ use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::List;
 
-use super::binding::natives;
 use super::utf8::Utf8;
 use super::waiting::{Waited, wait};
-use crate::context::{Context, NativeCall};
+use crate::abi::binding::natives;
+use crate::abi::context::{Context, NativeCall};
 
 natives!(
     #[native("os.args", step = false)]

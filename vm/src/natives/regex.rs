@@ -4,9 +4,9 @@ use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::value::{Handle, List, check_size};
 use regex::{Captures, Regex, RegexBuilder};
 
-use super::binding::{Object, natives};
 use super::utf8::Utf8;
-use crate::context::NativeCall;
+use crate::abi::binding::{Object, natives};
+use crate::abi::context::NativeCall;
 
 /// Enough of a pattern to know it by.
 const QUOTED_CHARS: usize = 200;

@@ -5,7 +5,7 @@ use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::task::{Mailbox, Operation, Select, Task};
 use kl_runtime::value::{Handle, SharedValue, Word};
 
-use super::binding::{Expected, Object, Output, natives};
+use crate::abi::binding::{Expected, Object, Output, natives};
 
 /// The number that stands for the `else` arm.
 const ELSE: i64 = -1;

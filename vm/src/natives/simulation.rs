@@ -3,8 +3,8 @@
 use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::{Progress, Worker};
 
-use super::binding::natives;
-use crate::context::Context;
+use crate::abi::binding::natives;
+use crate::abi::context::Context;
 
 fn go_on(_: &mut Worker) -> Progress<()> {
     Progress::Ready(())

@@ -4,8 +4,8 @@ use kl_runtime::fiber::State;
 use kl_runtime::scheduler::{Progress, Task, Worker};
 use kl_runtime::value::{Handle, Word, record};
 
-use super::binding::{Arguments, Expected, Parameter, Taken, natives};
-use crate::context::{Context, NativeCall};
+use crate::abi::binding::{Arguments, Expected, Parameter, Taken, natives};
+use crate::abi::context::{Context, NativeCall};
 
 /// The function that lowering names for a task or a generator. The arguments that follow it are its own.
 pub(super) struct Started(Word);

@@ -5,8 +5,8 @@ use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::task::{DecidedBy, Group, Mailbox, Milestone, Operation, Select, Task};
 use kl_runtime::value::{Handle, SharedValue};
 
-use super::binding::{Object, natives};
-use crate::context::NativeCall;
+use crate::abi::binding::{Object, natives};
+use crate::abi::context::NativeCall;
 
 /// The arms of the wait in `Task._ends_within`.
 const ENDED: i64 = 0;

@@ -5,9 +5,9 @@ use std::ops::Range;
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::value::{List, Text, check_size};
 
-use super::binding::{Arguments, Expected, Parameter, Passing, natives};
 use super::utf8::Utf8;
-use crate::context::{NativeCall, out_of_range};
+use crate::abi::binding::{Arguments, Expected, Parameter, Passing, natives};
+use crate::abi::context::{NativeCall, out_of_range};
 
 /// What a `slice` covers of something of this length.
 pub(super) fn clamp(from: i64, to: i64, length: usize) -> Range<usize> {

@@ -4,7 +4,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::task::{Mailbox, Task};
 use kl_runtime::value::{Handle, SharedValue, Value, WeakRef};
 
-use super::binding::{Object, natives};
+use crate::abi::binding::{Object, natives};
 
 impl Object for WeakRef<Mailbox> {
     const NAME: &str = "Feed";

@@ -3,7 +3,7 @@
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::value::{Text, Word};
 
-use super::binding::{Expected, Output};
+use crate::abi::binding::{Expected, Output};
 
 pub(super) struct Utf8(Text);
 

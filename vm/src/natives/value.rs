@@ -6,9 +6,9 @@ use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Text, ValueRef, compare, format};
 
-use super::binding::{Lent, natives};
 use super::utf8::Utf8;
-use crate::context::Context;
+use crate::abi::binding::{Lent, natives};
+use crate::abi::context::Context;
 
 /// Enough to see what a value is in a message.
 const QUOTED_CHARS: usize = 1000;

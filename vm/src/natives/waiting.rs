@@ -9,9 +9,9 @@ use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::value::{Shape, Text, Value, Word};
 use smallvec::{SmallVec, smallvec};
 
-use super::binding::{Expected, Output};
 use super::utf8::Utf8;
-use crate::context::NativeCall;
+use crate::abi::binding::{Expected, Output};
+use crate::abi::context::NativeCall;
 
 /// What a native gives whose `finish` is [`Worker::finish_future`].
 pub(super) type Waited<T> = Fallible<Progress<Awaited<T>>>;

@@ -9,11 +9,11 @@ use kl_runtime::scheduler::{self, Options};
 use kl_runtime::value::object;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::cli::Running;
-use crate::compile::{REJECTED, say};
-use crate::explore::{Replay, explore};
-use crate::load::Loaded;
-use crate::recording::Recording;
+use crate::cli::arguments::Running;
+use crate::cli::compile::{REJECTED, say};
+use crate::cli::explore::{Replay, explore};
+use crate::cli::load::Loaded;
+use crate::cli::recording::Recording;
 
 const FAILED: u8 = 1;
 

@@ -12,7 +12,7 @@ use kl_runtime::fiber::{Fiber, State, Status};
 use kl_runtime::value::{Word, record};
 
 use self::registers::{Offsets, Registers};
-use crate::context::{Context, NativeCall, Outcome, Runner, Trap};
+use crate::abi::context::{Context, NativeCall, Outcome, Runner, Trap};
 use crate::image::{Image, Link};
 
 /// A frame's registers are on the heap. This share of their size counts as stack, so that recursion cannot fill it.

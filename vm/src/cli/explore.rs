@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use kl_compiler::bytecode::FunctionId;
 use kl_runtime::scheduler::{self, Options, RunResult};
 
-use crate::cli::{EngineKind, Running};
-use crate::compile::say;
-use crate::load::Loaded;
-use crate::recording::Recording;
+use crate::cli::arguments::{EngineKind, Running};
+use crate::cli::compile::say;
+use crate::cli::load::Loaded;
+use crate::cli::recording::Recording;
 
 const FIRST_SEED: u64 = 1;
 

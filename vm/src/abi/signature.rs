@@ -120,8 +120,8 @@ mod tests {
     use kl_compiler::{Loader, Request, Roots};
 
     use super::*;
-    use crate::compile::{compile, request};
-    use crate::files::Files;
+    use crate::cli::compile::{compile, request};
+    use crate::library::Files;
     use crate::natives::{BINDINGS, binding};
 
     /// Each form of the language that is lowered to a native with no declaration.

@@ -10,7 +10,7 @@ use kl_compiler::bytecode::{FunctionId, Passing};
 use kl_runtime::memory::{exhausted, on_extra_stack};
 use kl_runtime::value::{ValueRef, Word};
 
-use crate::context::{Context, Outcome, Trap, stack_address};
+use crate::abi::context::{Context, Outcome, Trap, stack_address};
 use crate::image::Image;
 
 /// A frame up to this size is made in the reserve below the stack's limit. Two can stand there, since a generator is

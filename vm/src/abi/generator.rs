@@ -9,7 +9,7 @@ use kl_runtime::fiber::State;
 use kl_runtime::value::object::offset::RECORD_FIELDS;
 use kl_runtime::value::{Value, Word};
 
-use crate::context::{Context, Outcome};
+use crate::abi::context::{Context, Outcome};
 
 /// The checker keeps it within one task.
 #[repr(C)]

@@ -8,12 +8,12 @@ use kl_compiler::{Request, Roots};
 use kl_runtime::fiber::State;
 use kl_runtime::scheduler::{self, RunResult};
 
-use crate::cli::{EngineKind, Running};
-use crate::compile::{REJECTED, compile, request, say};
-use crate::engine::Engine;
+use crate::cli::arguments::{EngineKind, Running};
+use crate::cli::compile::{REJECTED, compile, request, say};
+use crate::engines::Engine;
+use crate::engines::interpreter::Interpreter;
+use crate::engines::jit::Jit;
 use crate::image::Image;
-use crate::interpreter::Interpreter;
-use crate::jit::Jit;
 
 pub(crate) struct Loaded {
     pub(crate) image: &'static Image,

@@ -11,7 +11,7 @@ use kl_runtime::value::object::offset;
 
 use super::emitter::{Emitter, Memory};
 use super::facts::Range;
-use crate::context::Trap;
+use crate::abi::context::Trap;
 
 fn flagged((result, overflowed): (Value, Value)) -> (Value, Option<Value>) {
     (result, Some(overflowed))

@@ -3,7 +3,7 @@
 use kl_compiler::bytecode::{Binary, Type, Unary};
 use kl_runtime::value::{List, Word, record};
 
-use crate::context::Trap;
+use crate::abi::context::Trap;
 
 /// # Safety
 /// `word` is the first word of a value of type `ty`, which the operator is for.

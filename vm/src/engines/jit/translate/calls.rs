@@ -8,8 +8,8 @@ use kl_runtime::value::object::offset;
 
 use super::emitter::{Emitter, Entry, Memory, Unrolled, WORD, field, fresh_signature, is_wide, word_type};
 use super::symbol::Symbol;
-use crate::context::{NativeCall, Outcome, Trap};
-use crate::generator::Generator;
+use crate::abi::context::{NativeCall, Outcome, Trap};
+use crate::abi::generator::Generator;
 use crate::image::Link;
 
 /// Such a call needs no code but its capture, and what follows it is reached only from a resume entry.

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::facts::Facts;
 use super::keeper::{self, signature_of_words};
 use super::symbol::Symbol;
-use crate::context::{Context, TICKS_PER_TURN, Trap};
+use crate::abi::context::{Context, TICKS_PER_TURN, Trap};
 use crate::image::Image;
 
 pub(super) const WORD: i32 = 8;
@@ -184,7 +184,7 @@ pub(super) struct Emitter<'a> {
 /// The offset of a field of the context.
 macro_rules! field {
     ($field:ident) => {
-        std::mem::offset_of!($crate::context::Context<'_>, $field) as i32
+        std::mem::offset_of!($crate::abi::context::Context<'_>, $field) as i32
     };
 }
 pub(super) use field;

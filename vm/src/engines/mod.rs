@@ -1,13 +1,17 @@
 //! Gives the scheduler an engine: the loop that runs each task for one turn, with either runner.
 
+mod access;
+pub(crate) mod interpreter;
+pub(crate) mod jit;
+
 use kl_compiler::bytecode::{Block, Constant, FunctionId, Instruction, Op, SiteId};
 use kl_runtime::failure::Site;
 use kl_runtime::fiber::State;
 use kl_runtime::scheduler::{self, TraceFrame, Worker};
 use kl_runtime::value::Value;
 
-use crate::allocator;
-use crate::context::{Context, Outcome, Runner, TICKS_PER_TURN};
+use crate::abi::context::{Context, Outcome, Runner, TICKS_PER_TURN};
+use crate::cli::allocator;
 use crate::image::Image;
 
 pub(crate) struct Engine<R: 'static> {

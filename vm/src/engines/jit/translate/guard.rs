@@ -8,9 +8,9 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
 use super::emitter::{Entry, SPENT, WORD, field, signature};
 use super::keeper::signature_of_words;
-use crate::jit::large_frame::LargeFrame;
+use crate::engines::jit::large_frame::LargeFrame;
 
-pub(in crate::jit) fn guard(isa: &dyn TargetIsa, frame: &'static LargeFrame, entry: Entry) -> ir::Function {
+pub(in crate::engines::jit) fn guard(isa: &dyn TargetIsa, frame: &'static LargeFrame, entry: Entry) -> ir::Function {
     let native = isa.default_call_conv();
     let signature = signature(frame.image, frame.function, entry, native);
     let mut function = ir::Function::with_name_signature(UserFuncName::default(), signature);

@@ -8,10 +8,10 @@ use kl_compiler::Roots;
 use kl_runtime::scheduler::{self, Options};
 use kl_runtime::value::object;
 
-use crate::cli::{Cli, Running};
-use crate::compile::{REJECTED, say};
-use crate::explore::{Replay, explore};
-use crate::load::Loaded;
+use crate::cli::arguments::{Cli, Running};
+use crate::cli::compile::{REJECTED, say};
+use crate::cli::explore::{Replay, explore};
+use crate::cli::load::Loaded;
 
 /// `EX_SOFTWARE`, for a fault of the VM itself.
 const LEAKED: u8 = 70;

@@ -6,12 +6,12 @@ use std::path::Path;
 use kl_compiler::bytecode::{Function, FunctionId, Origin, Program};
 use kl_compiler::{Request, Roots};
 
-use crate::cli::Stage;
-use crate::compile::{REJECTED, compile, new_stack, reject, request, say};
-use crate::files::Files;
+use crate::cli::arguments::Stage;
+use crate::cli::compile::{REJECTED, compile, new_stack, reject, request, say};
+use crate::cli::load::refuse_jit;
+use crate::engines::jit::Jit;
 use crate::image::Image;
-use crate::jit::Jit;
-use crate::load::refuse_jit;
+use crate::library::Files;
 
 pub(crate) fn dump(script: &Path, stage: Stage, only: Option<&str>) -> Result<(), u8> {
     let text = match stage {

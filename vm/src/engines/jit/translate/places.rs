@@ -9,8 +9,8 @@ use kl_runtime::value::object::offset;
 use super::emitter::{Emitter, Memory, WORD, Words, field};
 use super::facts::remember;
 use super::values::counted;
-use crate::access;
-use crate::context::Trap;
+use crate::abi::context::Trap;
+use crate::engines::access;
 
 #[derive(Clone, Copy)]
 enum Location {

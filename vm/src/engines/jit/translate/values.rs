@@ -7,7 +7,7 @@ use kl_runtime::value::object::{self, offset};
 use kl_runtime::value::{Word, record};
 
 use super::emitter::{Emitter, Memory, Words};
-use crate::access;
+use crate::engines::access;
 use crate::image::Link;
 
 /// # Safety

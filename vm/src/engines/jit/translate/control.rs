@@ -17,7 +17,7 @@ use super::emitter::{
 };
 use super::facts::Facts;
 use super::ticks::has_quick_laps;
-use crate::context::{Context, Outcome, Trap};
+use crate::abi::context::{Context, Outcome, Trap};
 use crate::image::{Image, Link};
 
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);

@@ -7,7 +7,7 @@ use kl_compiler::bytecode::Program;
 use kl_compiler::{Compiled, Diagnostic, Rejected, Request, Roots, Sources};
 use kl_runtime::memory::on_extra_stack;
 
-use crate::files::Files;
+use crate::library::Files;
 use crate::natives;
 
 /// The exit status for a usage error or a compile error.

@@ -19,7 +19,7 @@ use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::value::{Handle, List, Map, Shape, Text, Value, ValueRef, Word};
 
 pub(crate) use super::signature::{Expected, Passing, Signature};
-use crate::context::{Context, NativeCall, NativeFn, Outcome};
+use crate::abi::context::{Context, NativeCall, NativeFn, Outcome};
 
 pub(crate) struct Binding {
     pub(crate) name: &'static str,
@@ -45,9 +45,9 @@ macro_rules! natives {
     )*) => {
         $($(#[doc = $doc])* #[inline(always)] fn $function($($parameter: $type),*) $(-> $result)? $body)*
 
-        pub(super) const NATIVES: &[$crate::natives::binding::Binding] = &[$({
-            use $crate::context::{Context, NativeCall, Outcome};
-            use $crate::natives::binding::*;
+        pub(super) const NATIVES: &[$crate::abi::binding::Binding] = &[$({
+            use $crate::abi::context::{Context, NativeCall, Outcome};
+            use $crate::abi::binding::*;
 
             unsafe extern "C" fn start(context: &mut Context<'_>, call: &NativeCall, words: *mut u64, result: *mut u64) -> Outcome {
                 // SAFETY: an engine passes the arguments that the declaration has, and room for its result.
@@ -92,7 +92,7 @@ macro_rules! natives {
         Some(ending)
     }};
 }
-pub(super) use natives;
+pub(crate) use natives;
 
 pub(crate) const fn result_of<E: Ending>(_: &impl Fn(&mut Worker) -> E) -> Expected {
     E::EXPECTED

@@ -8,8 +8,8 @@ use kl_runtime::value::{List, ValueRef, Word, record};
 
 use super::operators;
 use super::registers::Registers;
-use crate::access;
-use crate::context::{Context, Trap};
+use crate::abi::context::{Context, Trap};
+use crate::engines::access;
 use crate::image::{Image, Link};
 
 #[inline(always)]

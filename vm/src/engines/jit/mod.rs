@@ -22,7 +22,7 @@ use kl_runtime::fiber::{Layout, State};
 use self::backend::Backend;
 use self::large_frame::StateEntry;
 use self::translate::{Entry, Linkage, STACK_PER_HEAP_WORD};
-use crate::context::{Context, NativeCall, NativeFn, Outcome, Runner};
+use crate::abi::context::{Context, NativeCall, NativeFn, Outcome, Runner};
 use crate::image::Image;
 
 /// How much stack a small saved frame counts as. Without this, runaway recursion that gets preempted would fill the heap.

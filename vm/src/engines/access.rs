@@ -7,7 +7,7 @@
 use kl_runtime::failure::Failure;
 use kl_runtime::value::{Class, List, Map, Shape, Value, ValueRef, Word, format, object, record};
 
-use crate::context::Context;
+use crate::abi::context::Context;
 
 const KEY_CHARS: usize = 80;
 
