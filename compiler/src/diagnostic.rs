@@ -43,7 +43,7 @@ impl Diagnostic {
     }
 
     /// An error that is about no place in a file.
-    pub(crate) fn unplaced(message: impl Into<String>) -> Self {
+    pub fn unplaced(message: impl Into<String>) -> Self {
         Diagnostic { is_error: true, message: shorten(&message.into()), marks: Vec::new(), help: Vec::new() }
     }
 
@@ -61,12 +61,13 @@ impl Diagnostic {
         self
     }
 
-    pub(crate) fn help(mut self, text: impl Into<String>) -> Self {
+    /// Adds a line of advice.
+    pub fn help(mut self, text: impl Into<String>) -> Self {
         self.help.push(shorten(&text.into()));
         self
     }
 
-    pub(crate) fn maybe_help(self, text: Option<impl Into<String>>) -> Self {
+    pub fn maybe_help(self, text: Option<impl Into<String>>) -> Self {
         match text {
             Some(text) => self.help(text),
             None => self,
@@ -75,6 +76,19 @@ impl Diagnostic {
 
     pub fn is_error(&self) -> bool {
         self.is_error
+    }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub fn help_lines(&self) -> &[String] {
+        &self.help
+    }
+
+    /// Returns where the primary span starts, if the diagnostic is about a place in a file.
+    pub fn location<'s>(&self, sources: &'s Sources) -> Option<Location<'s>> {
+        self.marks.first().map(|primary| sources.locate(primary.span))
     }
 
     /// Puts diagnostics in source order, and keeps one for each place and no more than a reader can use.
@@ -113,8 +127,8 @@ impl Diagnostic {
         group = group.elements(self.help.iter().map(|help| Level::HELP.message(help)));
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         let mut text = renderer.term_width(8 * LINE_BYTES).render(&[group]);
-        if let Some(primary) = self.marks.first() {
-            correct_column(&mut text, sources.locate(primary.span));
+        if let Some(location) = self.location(sources) {
+            correct_column(&mut text, location);
         }
         text
     }

@@ -18,6 +18,8 @@ mod spelling;
 mod stack;
 mod switches;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod weave;
 
@@ -27,4 +29,4 @@ pub use limits::MAX_SOURCE_BYTES;
 pub use pipeline::{Compiled, Rejected, Request, Roots, compile, dump_syntax};
 pub use source::{Location, Sources};
 pub use stack::NewStack;
-pub use syntax::{LibraryFile, Loader};
+pub use syntax::{HostModule, LibraryFile, Loader};

@@ -32,6 +32,9 @@ pub struct Request<'a> {
 pub enum Roots<'a> {
     Main,
     Tests,
+    /// The functions that a host can call: the root file's `main`, and its top-level `pub` functions that are not generic,
+    /// are not generators, and have no `inout` parameter. There may be none.
+    Exports,
     /// All of the script's functions that are not generic, and this one of the library.
     All {
         also: Option<&'a str>,
@@ -121,6 +124,7 @@ fn roots(tree: &tree::Program, request: &Request<'_>) -> Result<Vec<tree::Functi
             Diagnostic::unplaced(format!("{} has no `main` function", request.root.display())).help(help)
         }),
         Roots::Tests => Ok(tree.tests.clone()),
+        Roots::Exports => Ok(tree.exports.callable.clone()),
         Roots::Natives => {
             let all = tree.functions.iter().zip((0..).map(tree::FunctionId));
             Ok(all.filter(|(function, _)| matches!(function.body, tree::Body::Native)).map(|(_, id)| id).collect())
@@ -128,7 +132,7 @@ fn roots(tree: &tree::Program, request: &Request<'_>) -> Result<Vec<tree::Functi
         Roots::All { also } => {
             let is_wanted = |function: &tree::Function| {
                 let is_concrete = function.type_parameters == 0 && matches!(function.body, tree::Body::Code(_));
-                is_concrete && (!function.in_library || Some(function.name.as_str()) == also)
+                is_concrete && (!function.in_library() || Some(function.name.as_str()) == also)
             };
             let all = tree.functions.iter().zip((0..).map(tree::FunctionId));
             Ok(all.filter(|(function, _)| is_wanted(function)).map(|(_, id)| id).collect())

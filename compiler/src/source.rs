@@ -21,6 +21,15 @@ impl Span {
     }
 }
 
+/// Who wrote a module, which decides the forms that it may use and what it may import.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Library,
+    /// A Rust program that embeds kl offers the module.
+    Host,
+    Script,
+}
+
 /// The text of every file in a program. The root file is the first.
 #[derive(Default)]
 pub struct Sources {

@@ -13,6 +13,7 @@ pub use types::*;
 
 use std::ops::{Index, IndexMut};
 
+use crate::diagnostic::Diagnostic;
 use crate::source::{Location, Sources, Span};
 
 macro_rules! index_by {
@@ -39,8 +40,12 @@ pub struct Program {
     pub functions: Vec<Function>,
     pub types: Vec<Type>,
     pub sites: Vec<Site>,
-    /// The functions that were asked for: `main`, the tests, or those to dump.
+    /// The functions that were asked for: `main`, the tests, the exports, or those to dump. Each owns its arguments.
     pub roots: Vec<FunctionId>,
+    /// The root file's `pub` functions that a host cannot call, each with a reason such as "it is generic".
+    pub unexported: Vec<(String, &'static str)>,
+    /// Every function without a body in the imported host modules, called or not.
+    pub host_functions: Vec<HostFunction>,
     /// It has a pause site after every step; see `switches.rs`.
     pub is_simulated: bool,
     /// A cancel can unwind any of its functions, plain ones too, so a task can be stopped when the run is over.
@@ -51,6 +56,28 @@ pub struct Program {
 impl Program {
     pub fn locate(&self, site: SiteId) -> Location<'_> {
         self.sources.locate(self.sites[site].span)
+    }
+}
+
+/// A function that a host writes in Rust.
+///
+/// A call of one is a call of the native `host.call`, or of `host.wait` if it is pausable. The first argument is its index
+/// in [`Program::host_functions`], and its own arguments follow, all lent.
+pub struct HostFunction {
+    pub module: String,
+    /// The name without the module: `find`, `Item.total`.
+    pub name: String,
+    pub pausable: bool,
+    /// The name and the type of each parameter. A method's first is `self`.
+    pub parameters: Vec<(String, TypeId)>,
+    pub result: TypeId,
+    pub(crate) span: Span,
+}
+
+impl HostFunction {
+    /// Returns an error at the name in the function's declaration.
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(message, self.span)
     }
 }
 
@@ -94,6 +121,7 @@ pub enum FunctionKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
+    /// The function has its body in a script's file or in a host module.
     Script,
     Library,
     /// Made by the compiler to call a function in another way. Traces leave it out.

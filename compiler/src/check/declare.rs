@@ -2,12 +2,14 @@
 
 use foldhash::HashMap;
 
+use super::host;
 use super::items::{Declared, Entry, Header, Item, Items, Known, Namespace, Site};
 use super::terms::{ERROR, Head, Terms};
 use super::wording::{count, declared_twice, too_many_parameters};
 use super::written::TypeReader;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_TYPE_PARAMETERS;
+use crate::source::Origin;
 use crate::syntax::ast::{self, Name, Shape};
 use crate::syntax::{Module, ModuleId};
 use crate::tree::{DeclarationId, DeclarationKind, Field, FunctionId, FunctionKind, ParameterType, Type, Variant};
@@ -202,9 +204,15 @@ impl<'a> Collector<'_, 'a> {
     fn check_form(&mut self, id: FunctionId) {
         let Header { syntax, module, result, .. } = *self.items.function(id);
         let Name { text, span } = syntax.name;
-        if syntax.body.is_none() && !self.items.is_library(module) {
-            let error = Diagnostic::error(format!("the function `{text}` has no body"), span);
-            self.errors.push(error.help("write one in braces; only the standard library declares native functions"));
+        if syntax.body.is_none() {
+            match self.items.origin(module) {
+                Origin::Library => {}
+                Origin::Host => self.errors.extend(host::check_form(self.items.function(id)).err()),
+                Origin::Script => self.errors.push(
+                    Diagnostic::error(format!("the function `{text}` has no body"), span)
+                        .help("write one in braces; only the standard library declares native functions"),
+                ),
+            }
         }
         if syntax.kind == FunctionKind::Generator {
             if !matches!(self.terms.head(result), Head::Generator | Head::Error) {

@@ -7,10 +7,10 @@ use foldhash::HashMap;
 use super::terms::Head;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_DIAGNOSTICS;
-use crate::source::Span;
+use crate::source::{Origin, Span};
 use crate::spelling::nearest;
 use crate::syntax::ast::{self, Name};
-use crate::syntax::{ModuleId, Origin};
+use crate::syntax::{Importable, ModuleId};
 use crate::tree::{DeclarationId, DeclarationKind, FunctionId, ParameterType, Type, Variant};
 
 const BUILT_IN_TYPES: [(&str, Head); 8] = [
@@ -95,8 +95,8 @@ pub(super) struct Items<'a> {
     pub(super) methods: HashMap<(Head, &'a str), FunctionId>,
     /// Those of the root file.
     pub(super) tests: Vec<FunctionId>,
-    /// The names of all standard modules, imported or not.
-    pub(super) standard_modules: Vec<&'a str>,
+    /// The standard modules and the host's, imported or not.
+    pub(super) importable: Importable<'a>,
     searches: Cell<usize>,
 }
 
@@ -129,8 +129,22 @@ impl<'a> Items<'a> {
         &self.functions[id.0 as usize]
     }
 
+    pub(super) fn origin(&self, module: ModuleId) -> Origin {
+        self.modules[module.0].origin
+    }
+
     pub(super) fn is_library(&self, module: ModuleId) -> bool {
-        self.modules[module.0].origin == Origin::Library
+        self.origin(module) == Origin::Library
+    }
+
+    /// Whether `import name;` in `from` would import the standard module of that name.
+    pub(super) fn can_import_standard(&self, from: ModuleId, name: &str) -> bool {
+        self.importable.offers_standard(self.origin(from), name)
+    }
+
+    /// Whether `module` is a standard module that `from` cannot import, which advice must therefore not name.
+    fn is_out_of_reach(&self, module: ModuleId, from: ModuleId) -> bool {
+        self.is_library(module) && self.modules[module.0].name.is_some_and(|name| !self.can_import_standard(from, name))
     }
 
     /// Whether the checker fills in the last parameter with the text of the call.
@@ -210,7 +224,7 @@ impl<'a> Items<'a> {
         let (module_name, text) = (module_name.unwrap_or_default(), name.text);
         match entries.get(text) {
             Some(entry) if entry.public => Ok(entry.item),
-            Some(entry) if *origin == Origin::Script && !matches!(entry.item, Item::Module(_)) => {
+            Some(entry) if *origin != Origin::Library && !matches!(entry.item, Item::Module(_)) => {
                 Err(Diagnostic::error(format!("`{text}` is private to the module `{module_name}`"), name.span)
                     .also(entry.span, "declared here")
                     .help("write `pub` before its declaration"))
@@ -255,10 +269,10 @@ impl<'a> Items<'a> {
 
     /// Advice for an unknown name that is a module not imported, or a variant without its enum.
     pub(super) fn advice(&self, from: ModuleId, name: &str) -> Option<String> {
-        if self.standard_modules.contains(&name) {
+        if self.importable.offers(self.origin(from), name) {
             return Some(format!("add `import {name};` at the top of the file"));
         }
-        let has_variant = |it: &Declared<'_>| it.has_variant(name);
+        let has_variant = |it: &Declared<'_>| it.has_variant(name) && !self.is_out_of_reach(it.module, from);
         let id = self.may_search().then(|| self.declarations.iter().position(has_variant))??;
         let owner = self.type_name(Head::Declared(DeclarationId(id as u32)), from);
         Some(format!("a variant is named through its enum: `{owner}.{name}`"))

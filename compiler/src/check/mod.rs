@@ -8,6 +8,7 @@ mod constants;
 mod coverage;
 mod declare;
 mod fold;
+mod host;
 mod items;
 mod needs;
 mod terms;
@@ -25,9 +26,9 @@ use bumpalo::Bump;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_DIAGNOSTICS;
 use crate::source::Sources;
-use crate::syntax::{self, Loader, ModuleId};
+use crate::syntax::{self, Importable, Loader, ModuleId};
 use crate::tree::{
-    Body, Declaration, DeclarationId, Function, FunctionId, FunctionKind, ParameterType, Program, Types,
+    Body, Declaration, DeclarationId, Function, FunctionId, FunctionKind, HostFunction, ParameterType, Program, Types,
 };
 use body::{Context, Findings};
 use constants::Constants;
@@ -59,17 +60,19 @@ fn check_modules(
     errors: &mut Vec<Diagnostic>,
 ) -> Option<Program> {
     let (mut items, mut terms, mut types) = (Items::default(), Terms::new(), Types::new());
-    items.standard_modules = loader.modules().iter().map(|file| file.name).collect();
+    items.importable = Importable::new(loader);
     let known = declare::declare(modules, &mut items, &mut terms, errors)?;
     let main = find_main(&items, errors);
     let constants = constants::evaluate(&items, known, &mut terms, errors);
     let context =
         Context { items: &items, known, constants: &constants, sources, items_have_errors: !errors.is_empty() };
-    let bodies = check_bodies(context, &mut terms, &mut types, errors);
+    let host_functions = host::functions(&items);
+    let exports = host::exports(&items, main);
+    let bodies = check_bodies(context, &host_functions, &mut terms, &mut types, errors);
     let functions = functions(&items, bodies, &mut terms, &mut types);
     let tests = std::mem::take(&mut items.tests);
     let declarations = declarations(items, &constants, &mut terms, &mut types);
-    Some(Program { types, declarations, functions, main, tests, option: known.option })
+    Some(Program { types, declarations, functions, main, tests, exports, host_functions, option: known.option })
 }
 
 fn find_main(items: &Items<'_>, errors: &mut Vec<Diagnostic>) -> Option<FunctionId> {
@@ -77,17 +80,27 @@ fn find_main(items: &Items<'_>, errors: &mut Vec<Diagnostic>) -> Option<Function
     let main = items.function(id).syntax;
     if !main.parameters.is_empty() || !main.generics.is_empty() || main.kind == FunctionKind::Generator {
         let error = Diagnostic::error("`main` must be `fn main()` or `pausable fn main()`", main.name.span);
-        errors.push(error.maybe_help(main.parameters.first().map(|_| "the script's arguments come from `os.args()`")));
+        let wants_arguments = !main.parameters.is_empty() && items.can_import_standard(ModuleId::ROOT, "os");
+        errors.push(error.maybe_help(wants_arguments.then_some("the script's arguments come from `os.args()`")));
     }
     Some(id)
 }
 
-/// Checks all of the user's functions, and those of the library that they reach.
-fn check_bodies(context: Context<'_>, terms: &mut Terms, types: &mut Types, errors: &mut Vec<Diagnostic>) -> Vec<Body> {
+/// Checks all of the script's and the host's functions, and those of the library that they reach.
+fn check_bodies(
+    context: Context<'_>,
+    host_functions: &[HostFunction],
+    terms: &mut Terms,
+    types: &mut Types,
+    errors: &mut Vec<Diagnostic>,
+) -> Vec<Body> {
     let items = context.items;
     let unchecked =
         |header: &items::Header<'_>| if header.syntax.body.is_some() { Body::Unchecked } else { Body::Native };
     let mut bodies: Vec<Body> = items.functions.iter().map(unchecked).collect();
+    for (index, function) in (0..).zip(host_functions) {
+        bodies[function.id.0 as usize] = Body::Host(index);
+    }
     let mut pending: Vec<FunctionId> = (0..bodies.len() as u32).map(FunctionId).collect();
     pending.retain(|&id| !items.is_library(items.function(id).module));
     pending.sort_by_key(|&id| std::cmp::Reverse(items.function(id).syntax.name.span.start));
@@ -112,7 +125,7 @@ fn functions(items: &Items<'_>, bodies: Vec<Body>, terms: &mut Terms, types: &mu
     let function = |(header, body): (&items::Header<'_>, Body)| Function {
         name: header.name.clone(),
         span: header.syntax.name.span,
-        in_library: items.is_library(header.module),
+        origin: items.origin(header.module),
         kind: header.syntax.kind,
         type_parameters: header.generics.len() as u32,
         parameters: header

@@ -7,14 +7,14 @@
 use std::ops::Range;
 
 use crate::diagnostic::Diagnostic;
-use crate::source::Span;
+use crate::source::{Origin, Span};
 use crate::stack::deeper;
 use crate::tree::*;
 
 pub(crate) fn warnings(program: &Program) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     let is_quiet: Vec<bool> = program.functions.iter().map(|function| is_quiet(program, function)).collect();
-    for function in program.functions.iter().filter(|function| !function.in_library) {
+    for function in program.functions.iter().filter(|function| function.origin == Origin::Script) {
         let Body::Code(code) = &function.body else { continue };
         let mut walk = Walk::new(program, code, &is_quiet);
         for (variable, parameter) in walk.variables.iter_mut().zip(&function.parameters) {
@@ -35,7 +35,7 @@ fn is_quiet(program: &Program, function: &Function) -> bool {
                 Callee::Function(id, _) => {
                     let callee = &program.functions[id.0 as usize];
                     let computes = expr.ty != Type::UNIT || callee.parameters.iter().any(|parameter| parameter.inout);
-                    !(callee.in_library && computes)
+                    !(callee.in_library() && computes)
                 }
                 Callee::Value(_) => true,
             },
@@ -46,7 +46,7 @@ fn is_quiet(program: &Program, function: &Function) -> bool {
         found
     }
     let has_other_effects = || matches!(&function.body, Body::Code(code) if acts(program, &code.value));
-    function.kind == FunctionKind::Plain && (function.in_library || !has_other_effects())
+    function.kind == FunctionKind::Plain && (function.in_library() || !has_other_effects())
 }
 
 /// Calls `visit` with each closure that is the value, or stands directly in it.

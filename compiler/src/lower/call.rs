@@ -88,6 +88,9 @@ impl<'t> Builder<'_, 't> {
         let declared = self.instances.declared(function);
         let pausable = declared.kind == tree::FunctionKind::Pausable;
         let arguments = moved(arguments, declared.parameters.iter().map(|each| each.inout));
+        if let Body::Host(index) = declared.body {
+            return self.call_host(to, index, &arguments, pausable);
+        }
         if let Body::Native = declared.body {
             return match self.instances.native(&declared.name).intrinsic {
                 Some(Intrinsic::Instruction(inline)) => {
@@ -103,6 +106,14 @@ impl<'t> Builder<'_, 't> {
             }
             _ => self.emit_call(to, Callee::Function(function), arguments, pausable),
         }
+    }
+
+    /// Every host function goes through one of two natives, so its name can never be taken for that of a native.
+    fn call_host(&mut self, to: Reg, index: u32, arguments: &[Argument], pausable: bool) {
+        let native = self.instances.native(if pausable { "host.wait" } else { "host.call" });
+        let registers = [self.int(index.into())].into_iter().chain(arguments.iter().map(|argument| argument.reg));
+        let lent = registers.map(|reg| Argument { reg, passing: Passing::Lend }).collect();
+        self.emit_call(to, Callee::Native(native), lent, pausable);
     }
 
     pub(super) fn emit_call(&mut self, to: Reg, callee: Callee, arguments: Vec<Argument>, pausable: bool) {

@@ -55,7 +55,7 @@ fn describe(
     substitution: &mut Substitution,
 ) -> (String, FunctionKind, Origin, TypeId) {
     let kind = |pausable| if pausable { FunctionKind::Pausable } else { FunctionKind::Plain };
-    let origin = |declared: &tree::Function| if declared.in_library { Origin::Library } else { Origin::Script };
+    let origin = |declared: &tree::Function| if declared.in_library() { Origin::Library } else { Origin::Script };
     let pausable = |declared: &tree::Function| declared.kind == tree::FunctionKind::Pausable;
     let (name, kind, origin, result) = match source {
         Source::Function(declared, _) => {

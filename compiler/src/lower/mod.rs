@@ -16,10 +16,11 @@ mod select;
 mod types;
 
 use instances::{Instances, Use};
+use types::Substitution;
 
-use crate::bytecode::{Function, FunctionId, Native, Program, TypeId};
+use crate::bytecode::{Function, FunctionId, HostFunction, Native, Program, TypeId};
 use crate::diagnostic::Diagnostic;
-use crate::source::Sources;
+use crate::source::{Sources, Span};
 use crate::tree;
 
 /// The most instructions that the instances of generic functions may have between them.
@@ -45,6 +46,8 @@ pub(crate) fn lower(
     stopping: Stopping,
 ) -> Result<Program, Diagnostic> {
     let mut instances = Instances::new(tree, natives, stopping);
+    let host_functions =
+        tree.host_functions.iter().map(|function| host_function(&mut instances, function)).collect::<Result<_, _>>()?;
     let roots: Vec<FunctionId> = roots.iter().map(|&id| root(&mut instances, id)).collect();
 
     let mut functions: Vec<(FunctionId, Function)> = Vec::new();
@@ -55,21 +58,51 @@ pub(crate) fn lower(
         expansion += if is_generic { function.as_ref().map_or(0, |each| each.instructions().count()) } else { 0 };
         match function {
             Some(function) if expansion <= MAX_EXPANSION => functions.push((id, function)),
-            _ => {
-                return Err(Diagnostic::error("generic code here expands without end, or past the limit", span)
-                    .label("each use of this needs another one, with larger types")
-                    .help(
-                        "generics are compiled for each set of type arguments, up to a type depth of 1,024 and \
-                         2,000,000 instructions; pass a type parameter on as it is, not inside another type",
-                    ));
-            }
+            _ => return Err(expands_too_far(span)),
         }
     }
     functions.sort_by_key(|&(id, _)| id);
     let functions = functions.into_iter().map(|(_, function)| function).collect();
-    let (types, sites) = (instances.types.types, instances.sites);
-    let is_stoppable = stopping != Stopping::Never;
-    Ok(Program { functions, types, sites, roots, is_simulated: false, is_stoppable, sources: Sources::default() })
+    let unexported = tree.exports.others.iter().map(|&(id, reason)| (instances.declared(id).name.clone(), reason));
+    Ok(Program {
+        functions,
+        roots,
+        unexported: unexported.collect(),
+        host_functions,
+        types: instances.types.types,
+        sites: instances.sites,
+        is_simulated: false,
+        is_stoppable: stopping != Stopping::Never,
+        sources: Sources::default(),
+    })
+}
+
+fn host_function(instances: &mut Instances<'_>, function: &tree::HostFunction) -> Result<HostFunction, Diagnostic> {
+    let declared = instances.declared(function.id);
+    let mut substitution = Substitution::new(Vec::new());
+    let types = declared.parameters.iter().map(|parameter| instances.types.resolve(parameter.ty, &mut substitution));
+    let parameters = function.parameter_names.iter().cloned().zip(types).collect();
+    let result = instances.types.resolve(declared.result, &mut substitution);
+    if instances.types.overgrown {
+        return Err(expands_too_far(declared.span));
+    }
+    Ok(HostFunction {
+        module: function.module.clone(),
+        name: function.name.clone(),
+        pausable: declared.kind == tree::FunctionKind::Pausable,
+        parameters,
+        result,
+        span: declared.span,
+    })
+}
+
+fn expands_too_far(span: Span) -> Diagnostic {
+    Diagnostic::error("generic code here expands without end, or past the limit", span)
+        .label("each use of this needs another one, with larger types")
+        .help(
+            "generics are compiled for each set of type arguments, up to a type depth of 1,024 and \
+             2,000,000 instructions; pass a type parameter on as it is, not inside another type",
+        )
 }
 
 /// A generic root gets a pair for each type parameter, which nothing can mistake for a type of one word.

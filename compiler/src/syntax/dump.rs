@@ -5,10 +5,10 @@ use std::path::Path;
 use bumpalo::Bump;
 
 use super::ast::*;
-use super::imports::{Origin, load};
+use super::imports::load;
 use super::loader::Loader;
 use crate::diagnostic::Diagnostic;
-use crate::source::Sources;
+use crate::source::{Origin, Sources};
 use crate::stack::deeper;
 
 /// Deeper nodes are indented no further, or the text of a long chain would grow with its square.

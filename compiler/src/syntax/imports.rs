@@ -7,12 +7,13 @@ use std::path::{Component, Path, PathBuf};
 use bumpalo::Bump;
 use foldhash::HashMap;
 
-use super::ast::{Import, Item};
-use super::loader::{LibraryFile, Loader};
+use super::ast::{Import, Item, Name};
+use super::importable::{Importable, Lookup};
+use super::loader::{HostModule, LibraryFile, Loader};
 use super::parser::parse;
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_PROGRAM_BYTES, MAX_SOURCE_BYTES};
-use crate::source::{Sources, Span};
+use crate::source::{Origin, Sources, Span};
 use crate::spelling::nearest;
 use crate::stack::deeper;
 
@@ -23,12 +24,6 @@ pub(crate) struct ModuleId(pub(crate) usize);
 impl ModuleId {
     pub(crate) const PRELUDE: ModuleId = ModuleId(0);
     pub(crate) const ROOT: ModuleId = ModuleId(1);
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Origin {
-    Library,
-    Script,
 }
 
 pub(crate) struct Module<'a> {
@@ -47,8 +42,17 @@ pub(crate) fn load<'a>(
     loader: &dyn Loader,
     sources: &mut Sources,
 ) -> Result<Vec<Module<'a>>, Vec<Diagnostic>> {
-    let (modules, files, standard, errors) = Default::default();
-    let mut search = Search { arena, loader, sources, modules, files, standard, errors };
+    let mut search = Search {
+        arena,
+        loader,
+        importable: Importable::new(loader),
+        sources,
+        modules: Vec::new(),
+        files: HashMap::default(),
+        host: HashMap::default(),
+        standard: HashMap::default(),
+        errors: Vec::new(),
+    };
     search.add_module(None, Origin::Library);
     search.script(root, None);
     for file in loader.prelude() {
@@ -61,10 +65,12 @@ pub(crate) fn load<'a>(
 struct Search<'a, 'b> {
     arena: &'a Bump,
     loader: &'b dyn Loader,
+    importable: Importable<'b>,
     sources: &'b mut Sources,
     modules: Vec<Module<'a>>,
-    /// By identity.
+    /// The script's files, by identity.
     files: HashMap<PathBuf, Progress>,
+    host: HashMap<&'b str, Progress>,
     standard: HashMap<&'static str, ModuleId>,
     errors: Vec<Diagnostic>,
 }
@@ -76,7 +82,7 @@ enum Progress {
     Loaded(ModuleId),
 }
 
-impl<'a> Search<'a, '_> {
+impl<'a, 'b> Search<'a, 'b> {
     fn add_module(&mut self, name: Option<&'a str>, origin: Origin) -> ModuleId {
         self.modules.push(Module { name, origin, items: Vec::new(), imports: Vec::new() });
         ModuleId(self.modules.len() - 1)
@@ -99,9 +105,7 @@ impl<'a> Search<'a, '_> {
         let stem = import.and(path.file_stem()).map(|stem| &*self.arena.alloc_str(&stem.to_string_lossy()));
         let id = self.add_module(stem, Origin::Script);
         self.files.insert(identity.clone(), Progress::Loading);
-        let in_arena = self.arena.alloc_str(&text);
-        let base = self.sources.add(path.display().to_string(), text.into(), false);
-        self.add_items(id, in_arena, base, path);
+        self.add_text(id, text, path);
         self.files.insert(identity, Progress::Loaded(id));
         Some(id)
     }
@@ -125,42 +129,109 @@ impl<'a> Search<'a, '_> {
         let shown = path.display();
         let bytes = self.loader.read(path);
         let bytes = bytes.map_err(|error| error_at(place, format!("cannot read {shown}: {}", cause(&error))))?;
-        if bytes.len() > MAX_SOURCE_BYTES {
-            let limit = MAX_SOURCE_BYTES >> 20;
-            return Err(error_at(place, format!("{shown} is larger than the limit of {limit} MiB for a source file")));
-        }
-        if self.sources.size() as usize + bytes.len() > MAX_PROGRAM_BYTES {
-            let limit = MAX_PROGRAM_BYTES >> 20;
-            return Err(error_at(place, format!("{shown} takes the program past the limit of {limit} MiB of source")));
-        }
+        self.check_size(path, bytes.len(), place)?;
         let text = String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
             error_at(place, format!("{shown}:{line}: the file is not valid UTF-8")).help("save it as UTF-8")
         })?;
-        Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\r\n", "\n").replace('\r', "\n"))
+        Ok(normalise(&text))
     }
 
-    fn standard_module(&mut self, import: &Import<'a>) -> Option<ModuleId> {
-        let name = import.target.text;
-        if let Some(&id) = self.standard.get(name) {
-            return Some(id);
+    fn check_size(&self, path: &Path, bytes: usize, place: Option<Span>) -> Result<(), Diagnostic> {
+        let shown = path.display();
+        if bytes > MAX_SOURCE_BYTES {
+            let limit = MAX_SOURCE_BYTES >> 20;
+            return Err(error_at(place, format!("{shown} is larger than the limit of {limit} MiB for a source file")));
         }
-        let modules = self.loader.modules();
-        let Some(file) = modules.iter().find(|file| file.name == name) else {
-            let names = Vec::from_iter(modules.iter().map(|file| file.name));
-            let help = match nearest(name, names.iter().copied()) {
-                Some(near) => format!("did you mean `{near}`?"),
-                None => format!("the standard modules are {}", names.join(", ")),
-            };
-            let error = Diagnostic::error(format!("there is no standard module `{name}`"), import.target.span);
-            self.errors.push(error.help(help).help(format!("for a file, write `import \"./{name}.kl\" as {name};`")));
-            return None;
+        if self.sources.size() as usize + bytes > MAX_PROGRAM_BYTES {
+            let limit = MAX_PROGRAM_BYTES >> 20;
+            return Err(error_at(place, format!("{shown} takes the program past the limit of {limit} MiB of source")));
+        }
+        Ok(())
+    }
+
+    fn import(&mut self, importer: Origin, file: &Path, import: &Import<'a>) -> Option<ModuleId> {
+        let Name { text: target, span } = import.target;
+        let error = if !import.is_path {
+            match self.importable.look_up(importer, target) {
+                Lookup::Host(module) => return self.host_module(module, span),
+                Lookup::Standard(file) => return Some(self.standard_module(file)),
+                Lookup::Refused => Diagnostic::error(format!("the host does not allow the module `{target}`"), span)
+                    .help(self.list_modules(importer)),
+                Lookup::Missing => self.missing_module(importer, import.target),
+            }
+        } else if importer == Origin::Host {
+            Diagnostic::error("a host module cannot import a file", span)
+                .help("it can import standard modules and other host modules, by name")
+        } else {
+            return self.script(&self.resolve(file, target), Some(import));
         };
+        self.errors.push(error);
+        None
+    }
+
+    fn missing_module(&self, importer: Origin, Name { text: name, span }: Name<'_>) -> Diagnostic {
+        let help = match nearest(name, self.importable.names(importer)) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => self.list_modules(importer),
+        };
+        let sought = if self.importable.is_standard() { "standard module" } else { "module" };
+        let as_file = format!("for a file, write `import \"./{name}.kl\" as {name};`");
+        Diagnostic::error(format!("there is no {sought} `{name}`"), span)
+            .help(help)
+            .maybe_help((importer == Origin::Script).then_some(as_file))
+    }
+
+    fn list_modules(&self, importer: Origin) -> String {
+        let names = self.importable.names(importer).join(", ");
+        if self.importable.is_standard() {
+            format!("the standard modules are {names}")
+        } else if names.is_empty() {
+            "no modules are available".into()
+        } else {
+            format!("the available modules are {names}")
+        }
+    }
+
+    fn host_module(&mut self, module: &'b HostModule, place: Span) -> Option<ModuleId> {
+        let name = module.name.as_str();
+        match self.host.get(name) {
+            Some(Progress::Loaded(id)) => return Some(*id),
+            Some(Progress::Loading) => {
+                let error = Diagnostic::error(format!("importing the host module `{name}` makes a cycle"), place);
+                self.errors.push(error.help("move what the modules share to one that imports neither"));
+                return None;
+            }
+            None => {}
+        }
+        let path = PathBuf::from(format!("<host>/{name}.kl"));
+        if let Err(error) = self.check_size(&path, module.text.len(), Some(place)) {
+            self.errors.push(error);
+            return None;
+        }
+        let id = self.add_module(Some(self.arena.alloc_str(name)), Origin::Host);
+        self.host.insert(name, Progress::Loading);
+        self.add_text(id, normalise(&module.text), &path);
+        self.host.insert(name, Progress::Loaded(id));
+        Some(id)
+    }
+
+    fn standard_module(&mut self, file: &LibraryFile) -> ModuleId {
+        if let Some(&id) = self.standard.get(file.name) {
+            return id;
+        }
         let id = self.add_module(Some(file.name), Origin::Library);
         self.standard.insert(file.name, id);
         self.library_file(id, file);
-        Some(id)
+        id
+    }
+
+    /// Adds the text of a script's file or of a host module.
+    fn add_text(&mut self, id: ModuleId, text: String, path: &Path) {
+        let in_arena = self.arena.alloc_str(&text);
+        let base = self.sources.add(path.display().to_string(), text.into(), false);
+        self.add_items(id, in_arena, base, path);
     }
 
     fn library_file(&mut self, id: ModuleId, file: &LibraryFile) {
@@ -172,16 +243,16 @@ impl<'a> Search<'a, '_> {
         let items = parse(self.arena, text, base).map_err(|errors| self.errors.extend(errors)).unwrap_or_default();
         for item in &items {
             let Item::Import(import) = item else { continue };
-            let target = if import.is_path {
-                let path = self.resolve(file, import.target.text);
-                deeper(|| self.script(&path, Some(import)))
-            } else {
-                self.standard_module(import)
-            };
+            let target = deeper(|| self.import(self.modules[id.0].origin, file, import));
             self.modules[id.0].imports.extend(target);
         }
         self.modules[id.0].items.extend(items);
     }
+}
+
+/// Returns the text without a byte order mark, and with a line feed for each line end.
+fn normalise(text: &str) -> String {
+    text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n")
 }
 
 fn error_at(place: Option<Span>, message: String) -> Diagnostic {

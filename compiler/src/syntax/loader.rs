@@ -11,8 +11,16 @@ pub trait Loader {
     fn identify(&self, path: &Path) -> io::Result<PathBuf>;
     /// The files whose items, as one scope, every file sees.
     fn prelude(&self) -> &[LibraryFile];
-    /// What `import name;` can name.
+    /// The standard modules, which `import name;` can name.
     fn modules(&self) -> &[LibraryFile];
+    /// The modules that a host offers. Outside the library, each one shadows a standard module of the same name.
+    fn host_modules(&self) -> &[HostModule] {
+        &[]
+    }
+    /// Whether a script's files may import this standard module. The library and host modules may import any.
+    fn is_allowed(&self, _module: &str) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -20,4 +28,12 @@ pub struct LibraryFile {
     /// Without a folder or an extension: `time`, `list`.
     pub name: &'static str,
     pub text: &'static str,
+}
+
+/// A module in kl source text, whose functions without a body are written in Rust by the host.
+#[derive(Clone, Debug)]
+pub struct HostModule {
+    /// The name by which a script imports the module.
+    pub name: String,
+    pub text: String,
 }

@@ -4,6 +4,7 @@ pub(crate) mod ast;
 mod builder;
 mod dump;
 mod explain;
+mod importable;
 mod imports;
 mod lexer;
 mod literals;
@@ -18,5 +19,6 @@ lalrpop_util::lalrpop_mod!(
 );
 
 pub(crate) use dump::dump;
-pub(crate) use imports::{Module, ModuleId, Origin, load};
-pub use loader::{LibraryFile, Loader};
+pub(crate) use importable::Importable;
+pub(crate) use imports::{Module, ModuleId, load};
+pub use loader::{HostModule, LibraryFile, Loader};

@@ -9,7 +9,7 @@ mod types;
 pub(crate) use body::*;
 pub(crate) use types::*;
 
-use crate::source::Span;
+use crate::source::{Origin, Span};
 
 pub(crate) struct Program {
     pub(crate) types: Types,
@@ -18,8 +18,27 @@ pub(crate) struct Program {
     pub(crate) main: Option<FunctionId>,
     /// The `test` items of the root file: pausable functions without parameters, named by their titles.
     pub(crate) tests: Vec<FunctionId>,
+    pub(crate) exports: Exports,
+    pub(crate) host_functions: Vec<HostFunction>,
     /// `enum Option<T> { None, Some(T) }`.
     pub(crate) option: DeclarationId,
+}
+
+/// The root file's `pub` functions, and its `main`.
+#[derive(Default)]
+pub(crate) struct Exports {
+    pub(crate) callable: Vec<FunctionId>,
+    /// The functions that a host cannot call, each with the reason.
+    pub(crate) others: Vec<(FunctionId, &'static str)>,
+}
+
+/// A function that a host module declares without a body, with the names by which the host knows it.
+pub(crate) struct HostFunction {
+    pub(crate) id: FunctionId,
+    pub(crate) module: String,
+    /// The name without the module: `find`, `Item.total`.
+    pub(crate) name: String,
+    pub(crate) parameter_names: Vec<String>,
 }
 
 /// A struct, an enum or a handle.
@@ -71,7 +90,7 @@ pub(crate) struct Function {
     pub(crate) name: String,
     /// The span of its name.
     pub(crate) span: Span,
-    pub(crate) in_library: bool,
+    pub(crate) origin: Origin,
     pub(crate) kind: FunctionKind,
     /// Those of its `impl`, and then its own.
     pub(crate) type_parameters: u32,
@@ -80,6 +99,12 @@ pub(crate) struct Function {
     /// For a `gen fn`, the `Generator` type.
     pub(crate) result: Type,
     pub(crate) body: Body,
+}
+
+impl Function {
+    pub(crate) fn in_library(&self) -> bool {
+        self.origin == Origin::Library
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +117,8 @@ pub(crate) enum FunctionKind {
 pub(crate) enum Body {
     /// Declared without a body in the library: an instruction, or a function of the VM, found by its name.
     Native,
+    /// The host writes the function in Rust. The number is an index into [`Program::host_functions`].
+    Host(u32),
     /// Library code that the script cannot reach, which is not worth the time to check.
     Unchecked,
     Code(Code),

@@ -113,8 +113,12 @@ impl<'c> Checker<'c, '_> {
             "len" | "abs" | "sqrt" | "round" | "floor" | "ceil" | "sum" | "enumerate" => {
                 Some(format!("it is a method: `value.{name}()`"))
             }
-            "args" | "exit" | "env" => Some(format!("add `import os;`, and write `os.{name}`")),
-            "input" | "read_line" => Some("add `import io;`, and write `io.read_line()`".into()),
+            "args" | "exit" | "env" if self.items.can_import_standard(module, "os") => {
+                Some(format!("add `import os;`, and write `os.{name}`"))
+            }
+            "input" | "read_line" if self.items.can_import_standard(module, "io") => {
+                Some("add `import io;`, and write `io.read_line()`".into())
+            }
             "Ok" | "Err" => Some("return the value itself, and `throw` an error".into()),
             "range" => Some("write `for i in 0..n`".into()),
             "panic" => Some("write `throw \"message\"`".into()),
