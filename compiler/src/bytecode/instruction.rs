@@ -91,11 +91,11 @@ pub enum Op {
 #[derive(Clone, Debug)]
 pub struct Place {
     pub root: Reg,
-    pub steps: Vec<Step>,
+    pub projections: Vec<Projection>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum Projection {
     /// The value is known to be this variant.
     Field {
         variant: u32,
@@ -252,8 +252,8 @@ macro_rules! walks {
         impl Place {
             fn $registers(&$($mut)? self, root: Role, visit: &mut impl FnMut(&$($mut)? Reg, Role)) {
                 visit(&$($mut)? self.root, root);
-                for step in &$($mut)? self.steps {
-                    if let Step::Item(reg) | Step::Key(reg) = step {
+                for projection in &$($mut)? self.projections {
+                    if let Projection::Item(reg) | Projection::Key(reg) = projection {
                         visit(reg, Role::Read);
                     }
                 }
@@ -348,28 +348,28 @@ impl Op {
 
 impl Place {
     pub(crate) fn whole(root: Reg) -> Place {
-        Place { root, steps: Vec::new() }
+        Place { root, projections: Vec::new() }
     }
 
-    pub(crate) fn then(mut self, step: Step) -> Place {
-        self.steps.push(step);
+    pub(crate) fn then(mut self, projection: Projection) -> Place {
+        self.projections.push(projection);
         self
     }
 
     pub(crate) fn field(self, variant: u32, index: u32) -> Place {
-        self.then(Step::Field { variant, index })
+        self.then(Projection::Field { variant, index })
     }
 
     pub(crate) fn can_fail(&self) -> bool {
-        self.steps.iter().any(|step| !matches!(step, Step::Field { .. }))
+        self.projections.iter().any(|projection| !matches!(projection, Projection::Field { .. }))
     }
 }
 
-impl Step {
-    /// The type that the step reaches from a value of type `whole`.
+impl Projection {
+    /// The type that the projection reaches from a value of type `whole`.
     pub fn part_of(self, whole: &Type) -> TypeId {
         match (self, &whole.kind) {
-            (Step::Field { variant, index }, _) => whole.field(variant, index).ty,
+            (Projection::Field { variant, index }, _) => whole.field(variant, index).ty,
             (_, TypeKind::List(part) | TypeKind::Map(_, part)) => *part,
             _ => unreachable!("{} has no indexes", whole.name),
         }

@@ -181,10 +181,10 @@ impl Printer<'_> {
 
     fn place(&self, place: &Place) -> String {
         let (mut text, mut ty) = (self.name(&place.root), self.type_of(place.root));
-        for step in &place.steps {
-            match *step {
-                Step::Item(index) | Step::Key(index) => _ = write!(text, "[{}]", self.name(&index)),
-                Step::Field { variant, index } => {
+        for projection in &place.projections {
+            match *projection {
+                Projection::Item(index) | Projection::Key(index) => _ = write!(text, "[{}]", self.name(&index)),
+                Projection::Field { variant, index } => {
                     let variant = &ty.aggregate().variants[variant as usize];
                     _ = match &variant.fields[index as usize].name[..] {
                         "" if ty.aggregate().is_enum() => write!(text, ".{}.{index}", variant.name),
@@ -193,7 +193,7 @@ impl Printer<'_> {
                     };
                 }
             }
-            ty = &self.program.types[step.part_of(ty)];
+            ty = &self.program.types[projection.part_of(ty)];
         }
         text
     }

@@ -167,7 +167,7 @@ impl<'t> Builder<'_, 't> {
             _ => {
                 let length = self.unary(TypeId::INT, Unary::Length, collection);
                 require_below(self, length);
-                self.emit(Op::Load { to: item, place: Place::whole(collection).then(Step::Item(cursor)) });
+                self.emit(Op::Load { to: item, place: Place::whole(collection).then(Projection::Item(cursor)) });
             }
         }
     }

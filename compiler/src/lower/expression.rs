@@ -122,7 +122,10 @@ impl<'t> Builder<'_, 't> {
         self.emit(Op::Const { to, value: Constant::Empty });
         for (key, value) in entries {
             let entry = self.operands([key, value]);
-            self.emit_fallible(Op::Store { place: Place::whole(to).then(Step::Key(entry[0])), from: entry[1] }, true);
+            self.emit_fallible(
+                Op::Store { place: Place::whole(to).then(Projection::Key(entry[0])), from: entry[1] },
+                true,
+            );
         }
     }
 

@@ -96,7 +96,7 @@ impl<'t> Builder<'_, 't> {
     }
 
     fn value_at(&mut self, place: Place, ty: TypeId) -> Reg {
-        if place.steps.is_empty() {
+        if place.projections.is_empty() {
             return place.root;
         }
         let to = self.temporary(ty);

@@ -18,15 +18,15 @@ impl Slot {
 
     /// Puts in the indexes as [`Builder::settle`] gave them.
     pub(super) fn settle(&mut self, indexes: &mut impl Iterator<Item = Reg>) {
-        let steps = self.place.steps.iter_mut().filter_map(|step| match step {
-            Step::Item(index) | Step::Key(index) => Some(index),
-            Step::Field { .. } => None,
+        let projections = self.place.projections.iter_mut().filter_map(|projection| match projection {
+            Projection::Item(index) | Projection::Key(index) => Some(index),
+            Projection::Field { .. } => None,
         });
-        steps.chain(&mut self.byte).zip(indexes).for_each(|(index, settled)| *index = settled);
+        projections.chain(&mut self.byte).zip(indexes).for_each(|(index, settled)| *index = settled);
     }
 
     fn is_variable(&self) -> bool {
-        self.place.steps.is_empty() && self.byte.is_none()
+        self.place.projections.is_empty() && self.byte.is_none()
     }
 }
 
@@ -64,7 +64,7 @@ fn addends<'t>(place: &Expr, mut value: &'t Expr) -> Vec<&'t Expr> {
 
 impl<'t> Builder<'_, 't> {
     pub(super) fn load(&mut self, to: Reg, place: Place) {
-        if place.steps.is_empty() {
+        if place.projections.is_empty() {
             return self.copy(to, place.root);
         }
         let can_fail = place.can_fail();
@@ -96,14 +96,18 @@ impl<'t> Builder<'_, 't> {
                     let operands = self.operands([&**whole, index]);
                     (Place::whole(operands[0]), operands[1])
                 };
-                place.then(self.step_into(ty, index))
+                place.then(self.projection_into(ty, index))
             }
             _ => Place::whole(self.expression(expr)),
         })
     }
 
-    fn step_into(&self, collection: TypeId, index: Reg) -> Step {
-        if let TypeKind::Map(..) = self.layout(collection).kind { Step::Key(index) } else { Step::Item(index) }
+    fn projection_into(&self, collection: TypeId, index: Reg) -> Projection {
+        if let TypeKind::Map(..) = self.layout(collection).kind {
+            Projection::Key(index)
+        } else {
+            Projection::Item(index)
+        }
     }
 
     /// Evaluates the indexes of a place, and adds them to `held`.
@@ -116,7 +120,7 @@ impl<'t> Builder<'_, 't> {
                 held.push(self.hold(index));
                 match ty {
                     TypeId::BYTES => Slot { place, byte: Some(index) },
-                    _ => Slot { place: place.then(self.step_into(ty, index)), byte: None },
+                    _ => Slot { place: place.then(self.projection_into(ty, index)), byte: None },
                 }
             }
             _ => Slot { place: Place::whole(self.expression(expr)), byte: None },
@@ -180,7 +184,7 @@ impl<'t> Builder<'_, 't> {
                 let set = |this: &mut Self, bytes| this.native_on(bytes, "bytes.set", &[index, from]);
                 self.lend(&Slot { place, byte: None }, TypeId::BYTES, set);
             }
-            None if place.steps.is_empty() => self.copy(place.root, from),
+            None if place.projections.is_empty() => self.copy(place.root, from),
             None => {
                 let can_fail = may_be_missing && place.can_fail();
                 self.emit_fallible(Op::Store { place, from }, can_fail);

@@ -11,10 +11,10 @@ use crate::bytecode::*;
 /// Only the latest few loads are followed, so that a long block takes linear time.
 const MOST_PENDING: usize = 8;
 
-/// A step, with an index told by its value where that is a constant.
+/// A projection, with an index told by its value where that is a constant.
 #[derive(PartialEq)]
 enum Part {
-    Step(Step),
+    Projection(Projection),
     Constant(Constant),
 }
 
@@ -74,28 +74,30 @@ fn place_of(op: &Op) -> Option<&Place> {
     let (Op::Load { place, .. } | Op::Take { place, .. } | Op::Store { place, .. }) = op else { return None };
     let mut uses = 0;
     op.registers(|&reg, _| uses += usize::from(reg == place.root));
-    (uses == 1 && !place.steps.is_empty()).then_some(place)
+    (uses == 1 && !place.projections.is_empty()).then_some(place)
 }
 
 fn parts(place: &Place, constants: &HashMap<Reg, &Constant>) -> Vec<Part> {
-    let part = |&step: &Step| match step {
-        Step::Item(index) | Step::Key(index) if constants.contains_key(&index) => {
+    let part = |&projection: &Projection| match projection {
+        Projection::Item(index) | Projection::Key(index) if constants.contains_key(&index) => {
             Part::Constant(constants[&index].clone())
         }
-        _ => Part::Step(step),
+        _ => Part::Projection(projection),
     };
-    place.steps.iter().map(part).collect()
+    place.projections.iter().map(part).collect()
 }
 
 fn is_index(reg: Reg, parts: &[Part]) -> bool {
-    parts.iter().any(|part| matches!(*part, Part::Step(Step::Item(index) | Step::Key(index)) if index == reg))
+    parts
+        .iter()
+        .any(|part| matches!(*part, Part::Projection(Projection::Item(index) | Projection::Key(index)) if index == reg))
 }
 
 /// Whether an instruction, which has this place if any, may touch what was loaded, or change where that is.
 fn disturbs(op: &Op, place: Option<&Place>, parts: &[Part], load: &Pending) -> bool {
     let parting = parts.iter().zip(&load.parts).find(|(a, b)| a != b);
     let is_elsewhere = place.is_some_and(|place| place.root == load.root)
-        && matches!(parting, Some((Part::Step(Step::Field { .. }), _)));
+        && matches!(parting, Some((Part::Projection(Projection::Field { .. }), _)));
     let mut found = false;
     op.registers(|&reg, role| {
         let changes_index = matches!(role, Role::Write | Role::Update) && is_index(reg, &load.parts);

@@ -121,7 +121,7 @@ impl Walker<'_, '_, '_> {
         let types = &self.image.program.types;
         let mut ty = &types[self.function.registers[place.root].ty];
         let mut found = Found { address: self.registers[place.root].as_mut_ptr(), container: 0 };
-        for (number, &step) in (1..).zip(&place.steps) {
+        for (number, &projection) in (1..).zip(&place.projections) {
             let is_object = !matches!(&ty.kind, TypeKind::Aggregate(aggregate) if !aggregate.boxed);
             // SAFETY: see above.
             unsafe {
@@ -131,14 +131,14 @@ impl Walker<'_, '_, '_> {
                     }
                     found.container = *found.address;
                 }
-                found.address = match step {
-                    Step::Field { variant, index } => {
+                found.address = match projection {
+                    Projection::Field { variant, index } => {
                         let fields = if is_object { record::fields(found.container) } else { found.address };
                         fields.add(ty.field(variant, index).offset)
                     }
-                    Step::Item(index) => self.item(List::borrow(&found.container), self.registers[index][0])?,
-                    Step::Key(key) => {
-                        let adds = purpose == Purpose::Store && number == place.steps.len();
+                    Projection::Item(index) => self.item(List::borrow(&found.container), self.registers[index][0])?,
+                    Projection::Key(key) => {
+                        let adds = purpose == Purpose::Store && number == place.projections.len();
                         let find = if adds { access::add_key } else { access::find_key };
                         let shape = self.image.shape(self.function.registers[key].ty);
                         let address = find(self.context, found.container, shape, self.registers[key].as_ptr());
@@ -146,7 +146,7 @@ impl Walker<'_, '_, '_> {
                     }
                 };
             }
-            ty = &types[step.part_of(ty)];
+            ty = &types[projection.part_of(ty)];
         }
         Ok(found)
     }

@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Value};
-use kl_compiler::bytecode::{Form, Place, Reg, Step, Type, TypeKind, WordKind};
+use kl_compiler::bytecode::{Form, Place, Projection, Reg, Type, TypeKind, WordKind};
 use kl_runtime::value::object::offset;
 
 use super::emitter::{Emitter, Memory, WORD, Words, field};
@@ -110,10 +110,10 @@ impl Emitter<'_> {
 
     fn find(&mut self, place: &Place, purpose: Purpose) -> Location {
         let (mut ty, mut location) = (self.type_of(place.root), Location::Register(place.root, 0));
-        for (number, &step) in (1..).zip(&place.steps) {
-            let part = &self.image.program.types[step.part_of(ty)];
-            location = match (step, location) {
-                (Step::Field { variant, index }, _) if ty.aggregate().boxed => {
+        for (number, &projection) in (1..).zip(&place.projections) {
+            let part = &self.image.program.types[projection.part_of(ty)];
+            location = match (projection, location) {
+                (Projection::Field { variant, index }, _) if ty.aggregate().boxed => {
                     // A record without words is a bare tag, and its fields take no room anywhere.
                     if ty.aggregate().variants[variant as usize].record.is_empty() {
                         return Location::Register(place.root, 0);
@@ -122,13 +122,13 @@ impl Emitter<'_> {
                     let offset = offset::RECORD_FIELDS + ty.field(variant, index).offset as i32 * WORD;
                     Location::Memory { base: record, offset, container: record }
                 }
-                (Step::Field { variant, index }, Location::Register(reg, first)) => {
+                (Projection::Field { variant, index }, Location::Register(reg, first)) => {
                     Location::Register(reg, first + ty.field(variant, index).offset)
                 }
-                (Step::Field { variant, index }, Location::Memory { base, offset, container }) => {
+                (Projection::Field { variant, index }, Location::Memory { base, offset, container }) => {
                     Location::Memory { base, offset: offset + ty.field(variant, index).offset as i32 * WORD, container }
                 }
-                (Step::Item(index), _) => {
+                (Projection::Item(index), _) => {
                     let list = self.object(location, ty, purpose);
                     Location::Memory {
                         base: self.item(list, self.word(index), part, purpose),
@@ -136,8 +136,8 @@ impl Emitter<'_> {
                         container: list,
                     }
                 }
-                (Step::Key(key), _) => {
-                    let (map, is_last) = (self.object(location, ty, purpose), number == place.steps.len());
+                (Projection::Key(key), _) => {
+                    let (map, is_last) = (self.object(location, ty, purpose), number == place.projections.len());
                     Location::Memory { base: self.entry(map, key, is_last, purpose), offset: 0, container: map }
                 }
             };
