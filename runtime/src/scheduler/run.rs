@@ -142,7 +142,7 @@ fn conclude(shared: &Shared, simulation: Option<Box<Simulation>>, mut threads: O
     // A worker may still be freeing the last task, and so reporting its failure.
     let mut complete = have_all_ended && wait_for_workers();
 
-    shared.outside.children.kill_all();
+    shared.io.children.kill_all();
     shared.reporter.settle();
     let status = match (shared.reporter.output.seal(), shared.exit_state()) {
         (Err(Broken::Fault), _) => 1,

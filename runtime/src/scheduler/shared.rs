@@ -10,7 +10,7 @@ use super::idle::{Address, Idle, Notice, Outlook};
 use super::program::Program;
 use super::slot::WorkerSlot;
 use super::timers::Timers;
-use crate::io::{Broken, Clock, Input, Output, Outside, Poller, Sources, Streams};
+use crate::io::{Broken, Clock, Input, Io, Output, Poller, Sources, Streams};
 use crate::report::{Reporter, Timeline};
 use crate::sync::atomic;
 use crate::sync::bias::{self, Bias};
@@ -80,7 +80,7 @@ pub(super) struct Shared {
     pub(super) flusher: OnceLock<Option<mpsc::SyncSender<()>>>,
     pub(super) idle: Idle<Poller>,
     pub(super) sources: Arc<Sources>,
-    pub(super) outside: Outside,
+    pub(super) io: Io,
     pub(super) clock: Clock,
     pub(super) reporter: Arc<Reporter>,
     pub(super) timeline: Option<Timeline>,
@@ -125,7 +125,7 @@ impl Shared {
             last_printer: CachePadded::default(),
             flusher: OnceLock::new(),
             idle: Idle::new(poller, Box::new(move || bell.ring())),
-            outside: Outside::new(&sources, input),
+            io: Io::new(&sources, input),
             sources,
             clock: Clock::start(is_simulated),
             timeline: timeline.map(|file| Timeline::new(file, reporter.clone())),

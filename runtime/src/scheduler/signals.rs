@@ -70,7 +70,7 @@ fn answer(signal: i32) {
         (SIGQUIT, None) => {}
         (SIGQUIT, Some(shared)) => _ = write_aside(move || list_tasks(&shared), reveal),
         // A test or a search is one of many, and it is the whole that the user wants to stop.
-        (SIGINT | SIGTERM, Some(shared)) if reveal.is_none() && shared.outside.deliver_interrupt() => {}
+        (SIGINT | SIGTERM, Some(shared)) if reveal.is_none() && shared.io.deliver_interrupt() => {}
         _ if was_ignored(signal) => {}
         (_, run) => {
             let dying = latest::begin_dying();
@@ -122,7 +122,7 @@ fn cut_short(shared: &Arc<Shared>, reveal: Option<Reveal>) {
             break;
         }
     }
-    shared.outside.children.kill_all();
+    shared.io.children.kill_all();
 }
 
 /// A full pipe must not keep the next signal from its answer. The channel closes when all has been written.

@@ -24,7 +24,7 @@ natives!(
     #[native("os.run", finish = Worker::finish_future)]
     fn run(worker: &mut Worker, call: &NativeCall, program: &str, args: &List) -> Waited<(i64, Utf8, Utf8)> {
         worker.check_cancel()?;
-        let running = worker.outside().children.clone().run(command(program, args));
+        let running = worker.io().children.clone().run(command(program, args));
         wait(worker, call, async {
             let (status, output, errors) = running.await?;
             Ok((status, Utf8::checked(output)?, Utf8::checked(errors)?))
@@ -41,7 +41,7 @@ natives!(
         command.folder = (!dir.is_empty()).then(|| dir.into());
         // The child writes to our standard error.
         worker.flush_output();
-        worker.outside().children.start(&command).map(Handle::new)
+        worker.io().children.start(&command).map(Handle::new)
     }
 
     #[native("os.Child.read", finish = Worker::finish_future)]

@@ -61,7 +61,7 @@ natives!(
         body: &Text,
     ) -> Waited<ResponseFields> {
         let request = Request::new(method, url, http::header_map(headers.strings())?, body)?;
-        let (reply, shape) = (worker.outside().client.clone().fetch(request), call.result);
+        let (reply, shape) = (worker.io().client.clone().fetch(request), call.result);
         wait(worker, call, async { response_fields(shape, &reply.await?) })
     }
 

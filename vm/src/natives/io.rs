@@ -10,7 +10,7 @@ use crate::abi::binding::natives;
 use crate::abi::context::NativeCall;
 
 fn read_input<R: Reading>(worker: &mut Worker, call: &NativeCall, portion: Portion) -> Waited<R> {
-    let input = worker.outside().input.clone();
+    let input = worker.io().input.clone();
     read(worker, call, &input, |input| input, portion)
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake};
 
 use crate::failure::Fallible;
-use crate::io::{Outside, Sources};
+use crate::io::{Io, Sources};
 use crate::scheduler::idle::{Address, Notice};
 use crate::scheduler::shared::Shared;
 use crate::scheduler::signals;
@@ -40,14 +40,14 @@ impl Worker {
     }
 
     /// From here on, a signal may have children to end or a task to wake.
-    pub fn outside(&self) -> &Outside {
+    pub fn io(&self) -> &Io {
         signals::listen();
-        &self.shared.outside
+        &self.shared.io
     }
 
     /// Ends at the next SIGINT or SIGTERM, which then does not end the program.
     pub fn next_interrupt(&self) -> impl Future<Output = ()> + use<> {
-        let interrupt = self.shared.outside.next_interrupt();
+        let interrupt = self.shared.io.next_interrupt();
         signals::listen_for_interrupts();
         interrupt
     }

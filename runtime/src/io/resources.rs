@@ -14,7 +14,7 @@ use super::poller::Sources;
 use super::reader::Reader;
 use super::turns::Event;
 
-pub struct Outside {
+pub struct Io {
     pub input: Arc<Reader<File>>,
     pub children: Arc<Children>,
     pub client: Arc<Client>,
@@ -22,12 +22,12 @@ pub struct Outside {
     interrupt: Mutex<Weak<Event>>,
 }
 
-impl Outside {
-    pub(crate) fn new(sources: &Arc<Sources>, input: Input) -> Outside {
+impl Io {
+    pub(crate) fn new(sources: &Arc<Sources>, input: Input) -> Io {
         descriptor_limit::raise();
         let (children, client) = (Children::new(sources.clone()), Client::new(sources.clone()));
         let input = File::reader("standard input".into(), input.source()).into();
-        Outside { input, children: children.into(), client: client.into(), interrupt: Mutex::default() }
+        Io { input, children: children.into(), client: client.into(), interrupt: Mutex::default() }
     }
 
     pub fn next_interrupt(&self) -> impl Future<Output = ()> + use<> {
