@@ -12,5 +12,6 @@ mod report;
 mod rng;
 pub mod scheduler;
 mod sync;
+pub mod sys;
 pub mod task;
 pub mod value;

@@ -135,7 +135,7 @@ fn a_socket_wakes_a_task_whether_or_not_the_worker_is_busy() {
     for busy in [false, true] {
         let read = outcome(false, busy, |worker| {
             let (near, mut far) = UnixStream::pair().unwrap();
-            let near = worker.sources().register(near, Interest::READABLE).unwrap();
+            let near = worker.io().sources().register(near, Interest::READABLE).unwrap();
             Box::pin(poll_fn(move |context| {
                 let mut byte = [0];
                 let read = near.poll(Direction::Read, context, |mut near| near.read(&mut byte));

@@ -12,10 +12,12 @@ use std::path::Path;
 
 use cli::arguments::{Cli, Command};
 use cli::{allocator, compile, dump, run, test_runner};
+use kl_runtime::sys;
 
 fn main() {
     allocator::reserve();
-    survive_file_size_limit();
+    sys::survive_file_size_limit();
+    sys::keep_child_statuses();
     let cli = Cli::read();
     let status = match (&cli.command, cli.dump) {
         (Some(Command::Check { files }), _) => Ok(compile::check(files)),
@@ -25,18 +27,6 @@ fn main() {
     };
     let (Ok(status) | Err(status)) = status;
     _ = std::io::stdout().flush();
-    // SAFETY: it takes no pointer. The exit handlers that it skips only give memory back, page by page.
-    unsafe { libc::_exit(status.into()) }
-}
-
-/// Has a write past `ulimit -f` fail, instead of ending the process. A handler, unlike ignoring the signal, is not
-/// passed on to children.
-fn survive_file_size_limit() {
-    extern "C" fn do_nothing(_: libc::c_int) {}
-    // SAFETY: a handler that does nothing is safe at any point of any thread.
-    unsafe {
-        if libc::signal(libc::SIGXFSZ, do_nothing as *const () as libc::sighandler_t) == libc::SIG_IGN {
-            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-        }
-    }
+    // The exit handlers that this skips only give memory back, page by page.
+    sys::exit_immediately(status)
 }

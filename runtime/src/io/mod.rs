@@ -4,12 +4,10 @@
 
 pub mod child;
 mod clock;
-mod descriptor_limit;
 mod endpoint;
 mod fault;
 pub mod files;
 pub mod http;
-mod input;
 pub mod net;
 mod output;
 mod poller;
@@ -20,10 +18,9 @@ mod streams;
 mod turns;
 
 pub(crate) use clock::Clock;
-pub use input::Input;
 pub(crate) use output::{Broken, Output, Queued};
 pub(crate) use poller::Poller;
 pub use poller::{Direction, Polled, Sources};
-pub use resources::Io;
+pub use resources::{Io, IoOptions};
 pub(crate) use streams::Destination;
 pub use streams::{Stream, Streams};

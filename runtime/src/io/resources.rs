@@ -1,35 +1,72 @@
-//! What one run keeps of the outside between calls: its standard input, its children, its idle HTTP connections, and
-//! the wait for Ctrl-C.
+//! The I/O resources that one run owns: its poller, standard input, children and idle HTTP connections.
 
+use std::io::{self, Read};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
 use super::child::Children;
-use super::descriptor_limit;
 use super::files::File;
 use super::http::Client;
-use super::input::Input;
-use super::poller::Sources;
+use super::poller::{Poller, Sources};
 use super::reader::Reader;
 use super::turns::Event;
+use crate::sys::DescriptorLimit;
+
+/// What the owner of a run decides about its I/O.
+pub struct IoOptions {
+    /// The script's standard input, which is empty by default.
+    pub input: Box<dyn Read + Send>,
+    /// The limit on descriptors that children get. With `None`, they inherit the process's own.
+    pub child_descriptor_limit: Option<DescriptorLimit>,
+}
+
+impl Default for IoOptions {
+    fn default() -> IoOptions {
+        IoOptions { input: Box::new(io::empty()), child_descriptor_limit: None }
+    }
+}
 
 pub struct Io {
     pub input: Arc<Reader<File>>,
     pub children: Arc<Children>,
     pub client: Arc<Client>,
-    /// Only those who wait hold it.
+    sources: Arc<Sources>,
+    /// The next interrupt. Only the futures that wait for it keep it alive.
     interrupt: Mutex<Weak<Event>>,
 }
 
 impl Io {
-    pub(crate) fn new(sources: &Arc<Sources>, input: Input) -> Io {
-        descriptor_limit::raise();
-        let (children, client) = (Children::new(sources.clone()), Client::new(sources.clone()));
-        let input = File::reader("standard input".into(), input.source()).into();
-        Io { input, children: children.into(), client: client.into(), interrupt: Mutex::default() }
+    /// Starts no thread. Futures that wait on sockets and pipes make progress only while the poller is driven.
+    pub(crate) fn new(options: IoOptions) -> io::Result<(Io, Poller)> {
+        let (poller, sources) = Poller::new()?;
+        let io = Io {
+            input: Arc::new(File::reader("standard input".into(), options.input)),
+            children: Arc::new(Children::new(sources.clone(), options.child_descriptor_limit)),
+            client: Arc::new(Client::new(sources.clone())),
+            sources,
+            interrupt: Mutex::default(),
+        };
+        Ok((io, poller))
     }
 
+    /// Returns the table in which sockets and pipes are registered.
+    pub fn sources(&self) -> &Arc<Sources> {
+        &self.sources
+    }
+
+    /// Kills the children, and lets no more start. Any thread may call this, even one whose allocation has just failed:
+    /// it does not allocate, and it waits for a lock no longer than a second.
+    pub(crate) fn kill_children(&self) {
+        self.children.kill_all();
+    }
+
+    /// Releases what the run has left behind. The scheduler calls this once, after it has freed the run's tasks.
+    pub(crate) fn close(&self) {
+        self.kill_children();
+    }
+
+    /// Returns a future that ends at the next [`Io::deliver_interrupt`].
     pub fn next_interrupt(&self) -> impl Future<Output = ()> + use<> {
         let mut awaited = self.interrupt.lock();
         let event = awaited.upgrade().unwrap_or_default();
@@ -37,9 +74,10 @@ impl Io {
         async move { event.wait().await }
     }
 
-    /// Tells whether any task was waiting for it.
+    /// Wakes the tasks that wait for an interrupt, and returns whether there were any.
     pub(crate) fn deliver_interrupt(&self) -> bool {
-        let awaited = std::mem::take(&mut *self.interrupt.lock());
-        awaited.upgrade().inspect(|event| event.set()).is_some()
+        let Some(event) = std::mem::take(&mut *self.interrupt.lock()).upgrade() else { return false };
+        event.set();
+        true
     }
 }

@@ -55,7 +55,7 @@ fn report_exhaustion(detail: Detail) -> bool {
     let message = label.map(|label| format!("error: out of memory in {}\n", describe(&shared, label)));
     let output = &shared.reporter.output;
     let is_sealed = output.try_refuse_more(PATIENCE);
-    shared.io.children.kill_all();
+    shared.io.kill_children();
     // Only streams that keep the output back allocate. The process's own wait for their reader, as at any other end.
     let patience = if reveal.is_some() { PATIENCE } else { Duration::MAX };
     if is_sealed

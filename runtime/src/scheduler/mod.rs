@@ -40,6 +40,6 @@ pub use simulation::{Injection, InjectionKind};
 pub use threads::Engine;
 pub use worker::{Progress, Worker};
 
-pub use crate::io::{Input, Stream, Streams};
+pub use crate::io::{IoOptions, Stream, Streams};
 pub use crate::report::TraceFrame;
 pub use crate::task::Task;

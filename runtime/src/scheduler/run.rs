@@ -18,7 +18,7 @@ use super::teardown::tear_down;
 use super::threads::{Engine, Threads, run_engine};
 use super::worker::Worker;
 use crate::fiber::State;
-use crate::io::{Broken, Input, Streams};
+use crate::io::{Broken, IoOptions, Streams};
 use crate::memory::StackSize;
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ pub struct Options {
     /// Starts all workers at once, and moves tasks between them often.
     pub stress: bool,
     pub streams: Streams,
-    pub input: Input,
+    pub io: IoOptions,
     pub timeline: Option<Box<dyn Write + Send>>,
     /// For streams that keep the output back, as those of a test or a search do.
     pub reveal: Option<Reveal>,
@@ -91,7 +91,7 @@ fn first_worker(program: &'static dyn Program, main: State, options: Options) ->
     let shared = Shared::new(Setup {
         program,
         streams: options.streams,
-        input: options.input,
+        io: options.io,
         timeline: options.timeline,
         is_simulated,
         is_ordered,
@@ -142,7 +142,7 @@ fn conclude(shared: &Shared, simulation: Option<Box<Simulation>>, mut threads: O
     // A worker may still be freeing the last task, and so reporting its failure.
     let mut complete = have_all_ended && wait_for_workers();
 
-    shared.io.children.kill_all();
+    shared.io.kill_children();
     shared.reporter.settle();
     let status = match (shared.reporter.output.seal(), shared.exit_state()) {
         (Err(Broken::Fault), _) => 1,
@@ -155,6 +155,9 @@ fn conclude(shared: &Shared, simulation: Option<Box<Simulation>>, mut threads: O
     if !have_all_ended && shared.is_torn_down && wait_for_workers() {
         tear_down(shared);
         complete = true;
+    }
+    if complete && shared.is_torn_down {
+        shared.io.close();
     }
     latest::stay_if_dying();
     RunResult { status, stats, complete, switches: switches.unwrap_or_default() }

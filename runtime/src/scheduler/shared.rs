@@ -10,7 +10,7 @@ use super::idle::{Address, Idle, Notice, Outlook};
 use super::program::Program;
 use super::slot::WorkerSlot;
 use super::timers::Timers;
-use crate::io::{Broken, Clock, Input, Io, Output, Poller, Sources, Streams};
+use crate::io::{Broken, Clock, Io, IoOptions, Output, Poller, Streams};
 use crate::report::{Reporter, Timeline};
 use crate::sync::atomic;
 use crate::sync::bias::{self, Bias};
@@ -39,7 +39,7 @@ pub(super) struct CachePadded<T>(pub(super) T);
 pub(super) struct Setup {
     pub(super) program: &'static dyn Program,
     pub(super) streams: Streams,
-    pub(super) input: Input,
+    pub(super) io: IoOptions,
     pub(super) timeline: Option<Box<dyn Write + Send>>,
     pub(super) is_simulated: bool,
     pub(super) is_ordered: bool,
@@ -79,7 +79,6 @@ pub(super) struct Shared {
     /// Asks the thread that writes the output to do so, once there has been an attempt to start it.
     pub(super) flusher: OnceLock<Option<mpsc::SyncSender<()>>>,
     pub(super) idle: Idle<Poller>,
-    pub(super) sources: Arc<Sources>,
     pub(super) io: Io,
     pub(super) clock: Clock,
     pub(super) reporter: Arc<Reporter>,
@@ -98,11 +97,11 @@ unsafe impl Sync for Shared {}
 
 impl Shared {
     pub(super) fn new(setup: Setup) -> io::Result<Arc<Shared>> {
-        let Setup { program, streams, input, timeline, is_simulated, is_ordered, is_stressed, is_torn_down } = setup;
+        let Setup { program, streams, io, timeline, is_simulated, is_ordered, is_stressed, is_torn_down } = setup;
         let locate = Box::new(|site| program.frames(site));
         let reporter = Arc::new(Reporter::new(Output::new(streams, is_ordered), locate));
-        let (poller, sources) = Poller::new()?;
-        let bell = sources.clone();
+        let (io, poller) = Io::new(io)?;
+        let bell = io.sources().clone();
         Ok(Arc::new(Shared {
             program,
             is_ordered,
@@ -125,8 +124,7 @@ impl Shared {
             last_printer: CachePadded::default(),
             flusher: OnceLock::new(),
             idle: Idle::new(poller, Box::new(move || bell.ring())),
-            io: Io::new(&sources, input),
-            sources,
+            io,
             clock: Clock::start(is_simulated),
             timeline: timeline.map(|file| Timeline::new(file, reporter.clone())),
             reporter,

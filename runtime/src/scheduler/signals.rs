@@ -11,6 +11,7 @@ use super::latest::{self, Reveal};
 use super::shared::{ExitState, Shared};
 use super::task_dump;
 use crate::memory::start_helper_thread;
+use crate::sys::{die_of, is_ignored};
 
 /// How long an interrupt waits for a reader that has stalled: losing the last output against seeming to hang.
 const LAST_FLUSH: Duration = Duration::from_millis(250);
@@ -52,14 +53,6 @@ fn start_listener() -> std::io::Result<Listener> {
     Ok(Listener { handle, ignored })
 }
 
-fn is_ignored(signal: i32) -> bool {
-    // SAFETY: an action is plain data, for which zeros are valid; and with no new one, the call only fills it in.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
-    }
-}
-
 fn was_ignored(signal: i32) -> bool {
     LISTENER.wait().as_ref().is_some_and(|listener| listener.ignored.contains(&signal))
 }
@@ -79,17 +72,6 @@ fn answer(signal: i32) {
             }
             die_of(signal);
         }
-    }
-}
-
-/// Dying of the signal itself tells a calling shell to stop too. The first process of a container cannot, so it exits
-/// with the status that a shell would report.
-fn die_of(signal: i32) -> ! {
-    // SAFETY: none of the three takes a pointer, and the default action runs none of the process's code.
-    unsafe {
-        libc::signal(signal, libc::SIG_DFL);
-        libc::raise(signal);
-        libc::_exit(128 + signal)
     }
 }
 
@@ -122,7 +104,7 @@ fn cut_short(shared: &Arc<Shared>, reveal: Option<Reveal>) {
             break;
         }
     }
-    shared.io.children.kill_all();
+    shared.io.kill_children();
 }
 
 /// A full pipe must not keep the next signal from its answer. The channel closes when all has been written.

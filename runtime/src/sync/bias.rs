@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering, Ordering::*, compiler_f
 use parking_lot::Mutex;
 
 use super::revocation::{self, Activity, Machine};
+use crate::sys::barrier;
 
 pub(crate) struct Bias(Mutex<Permission>);
 
@@ -169,37 +170,4 @@ pub(super) fn either<T>(plain: impl FnOnce() -> T, atomic: impl FnOnce() -> T) -
 #[inline(always)]
 pub(crate) fn fetch_add(number: &AtomicI64, change: i64, order: Ordering) -> i64 {
     Access::Shared.fetch_add(number, change, order)
-}
-
-#[cfg(target_os = "linux")]
-mod barrier {
-    const PRIVATE_EXPEDITED: libc::c_int = 1 << 3;
-    const REGISTER_PRIVATE_EXPEDITED: libc::c_int = 1 << 4;
-
-    fn membarrier(command: libc::c_int) -> bool {
-        // SAFETY: the call takes no pointer, and changes no memory.
-        unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
-    }
-
-    /// It is instant while the process has one thread, and takes milliseconds later.
-    pub(super) fn register() -> bool {
-        membarrier(REGISTER_PRIVATE_EXPEDITED)
-    }
-
-    /// Once registered, it fails only while the kernel is short of memory.
-    pub(super) fn on_every_thread() {
-        while !membarrier(PRIVATE_EXPEDITED) {
-            std::thread::yield_now();
-        }
-    }
-}
-
-/// Without such a barrier the permission is never given.
-#[cfg(not(target_os = "linux"))]
-mod barrier {
-    pub(super) fn register() -> bool {
-        false
-    }
-
-    pub(super) fn on_every_thread() {}
 }

@@ -11,6 +11,7 @@ use crate::cli::arguments::{EngineKind, Running};
 use crate::cli::compile::say;
 use crate::cli::load::Loaded;
 use crate::cli::recording::Recording;
+use crate::cli::repeated_input::RepeatedIo;
 
 const FIRST_SEED: u64 = 1;
 
@@ -32,7 +33,13 @@ impl Simulated {
 }
 
 /// Gives the run that failed, or else the last. With `--seed` alone there is only one.
-pub(crate) fn explore(loaded: &Loaded, root: FunctionId, running: &Running, replay: &Arc<Replay>) -> Simulated {
+pub(crate) fn explore(
+    loaded: &Loaded,
+    root: FunctionId,
+    running: &Running,
+    io: &RepeatedIo,
+    replay: &Arc<Replay>,
+) -> Simulated {
     let (first, count) = (running.seed.unwrap_or(FIRST_SEED), running.explore.map_or(1, u64::from));
     let mut progress = Progress::start(count);
     scheduler::with_simulator(|simulator| {
@@ -41,7 +48,7 @@ pub(crate) fn explore(loaded: &Loaded, root: FunctionId, running: &Running, repl
             let (seed, output) = (first.wrapping_add(tried), Recording::default());
             let replay = replay.clone();
             let note = move || say(format_args!("\nthat was seed {seed}; replay it with: {}", replay.command(seed)));
-            let options = Options { seed: Some(seed), ..output.options(note) };
+            let options = Options { seed: Some(seed), ..output.options(io.options(), note) };
             (tried, Simulated { seed, outcome: simulator.run(loaded.engine, loaded.start(root), options), output })
         };
         let last = (0..count).map(simulate).find(|(tried, run)| run.outcome.status != 0 || tried + 1 == count);

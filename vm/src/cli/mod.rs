@@ -7,5 +7,6 @@ pub(crate) mod dump;
 pub(crate) mod explore;
 pub(crate) mod load;
 pub(crate) mod recording;
+pub(crate) mod repeated_input;
 pub(crate) mod run;
 pub(crate) mod test_runner;

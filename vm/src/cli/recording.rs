@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use kl_runtime::scheduler::{self, Input, Options, Streams};
+use kl_runtime::scheduler::{self, IoOptions, Options, Streams};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stream {
@@ -21,7 +21,7 @@ struct Recorder(Recording, Stream);
 
 impl Recording {
     /// The options of a run that writes here. If a signal comes, what it has written is shown, and then `note`.
-    pub(crate) fn options(&self, note: impl Fn() + Send + Sync + 'static) -> Options {
+    pub(crate) fn options(&self, io: IoOptions, note: impl Fn() + Send + Sync + 'static) -> Options {
         let recorder = |stream| Box::new(Recorder(self.clone(), stream));
         let streams = Streams { out: recorder(Stream::Out), error: recorder(Stream::Error) };
         let recording = self.clone();
@@ -29,13 +29,7 @@ impl Recording {
             recording.show();
             note();
         };
-        Options {
-            streams,
-            input: Input::Repeated,
-            reveal: Some(Arc::new(reveal)),
-            tear_down: true,
-            ..Options::default()
-        }
+        Options { streams, io, reveal: Some(Arc::new(reveal)), tear_down: true, ..Options::default() }
     }
 
     fn take(&self) -> Pieces {

@@ -5,13 +5,15 @@ use std::io::Write;
 use std::path::Path;
 
 use kl_compiler::Roots;
-use kl_runtime::scheduler::{self, Options};
+use kl_runtime::scheduler::{self, IoOptions, Options};
+use kl_runtime::sys;
 use kl_runtime::value::object;
 
 use crate::cli::arguments::{Cli, Running};
 use crate::cli::compile::{REJECTED, say};
 use crate::cli::explore::{Replay, explore};
 use crate::cli::load::Loaded;
+use crate::cli::repeated_input::RepeatedIo;
 
 /// `EX_SOFTWARE`, for a fault of the VM itself.
 const LEAKED: u8 = 70;
@@ -25,9 +27,10 @@ pub(crate) fn run(cli: &Cli) -> Result<u8, u8> {
         object::start_counting();
     }
 
+    let child_descriptor_limit = sys::raise_descriptor_limit();
     let outcome = if let Some(count) = running.explore {
         let replay = Replay::new(&["vm"], running, words);
-        let last = explore(&loaded, main, running, &replay);
+        let last = explore(&loaded, main, running, &RepeatedIo::new(child_descriptor_limit), &replay);
         if last.outcome.status == 0 {
             say(format_args!("no failure in {count} seeds"));
         } else {
@@ -38,7 +41,8 @@ pub(crate) fn run(cli: &Cli) -> Result<u8, u8> {
     } else {
         let timeline = cli.timeline.as_deref().map(create_timeline).transpose()?;
         let Running { workers, seed, stress, .. } = *running;
-        let options = Options { timeline, fault: cli.fault, workers, seed, stress, ..Options::default() };
+        let io = IoOptions { input: Box::new(std::io::stdin()), child_descriptor_limit };
+        let options = Options { io, timeline, fault: cli.fault, workers, seed, stress, ..Options::default() };
         scheduler::run(loaded.engine, loaded.start(main), options)
     };
 

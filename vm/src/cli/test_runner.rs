@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use kl_compiler::Roots;
 use kl_compiler::bytecode::FunctionId;
 use kl_runtime::scheduler::{self, Options};
+use kl_runtime::sys;
 use kl_runtime::value::object;
 use walkdir::{DirEntry, WalkDir};
 
@@ -14,6 +15,7 @@ use crate::cli::compile::{REJECTED, say};
 use crate::cli::explore::{Replay, explore};
 use crate::cli::load::Loaded;
 use crate::cli::recording::Recording;
+use crate::cli::repeated_input::RepeatedIo;
 
 const FAILED: u8 = 1;
 
@@ -30,8 +32,9 @@ pub(crate) fn test(paths: &[PathBuf], filter: &str, running: &Running) -> u8 {
     if running.check_leaks {
         object::start_counting();
     }
+    let io = RepeatedIo::new(sys::raise_descriptor_limit());
     for file in paths.iter().flat_map(|path| scripts(path)) {
-        let tested = file.and_then(|file| test_file(&file, filter, running, &mut tally));
+        let tested = file.and_then(|file| test_file(&file, filter, running, &io, &mut tally));
         tally.is_incomplete |= tested.is_err();
     }
     show(&format!("{} passed, {} failed\n", tally.passed, tally.failed));
@@ -60,13 +63,13 @@ fn scripts(path: &Path) -> impl Iterator<Item = Result<PathBuf, u8>> {
     })
 }
 
-fn test_file(file: &Path, filter: &str, running: &Running, tally: &mut Tally) -> Result<(), u8> {
+fn test_file(file: &Path, filter: &str, running: &Running, io: &RepeatedIo, tally: &mut Tally) -> Result<(), u8> {
     let loaded = Loaded::new(file, Roots::Tests, Vec::new(), running)?;
     let program = &loaded.image.program;
     for &test in program.roots.iter().filter(|&&test| program.functions[test].name.contains(filter)) {
         // The name comes first, so that a test that hangs can be told.
         show(&format!("{}: {:?} ... ", file.display(), program.functions[test].name));
-        match failure(&loaded, test, file, running) {
+        match failure(&loaded, test, file, running, io) {
             None => {
                 tally.passed += 1;
                 show("ok\n");
@@ -81,17 +84,18 @@ fn test_file(file: &Path, filter: &str, running: &Running, tally: &mut Tally) ->
 }
 
 /// Runs a test, and gives all that there is to say if it fails.
-fn failure(loaded: &Loaded, test: FunctionId, file: &Path, running: &Running) -> Option<String> {
+fn failure(loaded: &Loaded, test: FunctionId, file: &Path, running: &Running, io: &RepeatedIo) -> Option<String> {
     let objects_before = object::live_objects();
     let (outcome, output, advice) = if loaded.image.program.is_simulated {
         let rest = vec![format!("--filter={}", loaded.image.program.functions[test].name), file.display().to_string()];
         let replay = Replay::new(&["vm", "test"], running, rest);
-        let last = explore(loaded, test, running, &replay);
+        let last = explore(loaded, test, running, io, &replay);
         let advice = last.explain(&replay);
         (last.outcome, last.output, advice)
     } else {
         let output = Recording::default();
-        let options = Options { workers: running.workers, stress: running.stress, ..output.options(|| {}) };
+        let options =
+            Options { workers: running.workers, stress: running.stress, ..output.options(io.options(), || {}) };
         (scheduler::run(loaded.engine, loaded.start(test), options), output, String::new())
     };
     if running.stats {

@@ -22,12 +22,12 @@ impl Object for Connection {
 natives!(
     #[native("net.listen", step = false)]
     fn listen(worker: &mut Worker, address: &str) -> Fallible<Handle<Listener>> {
-        Listener::bind(worker.sources(), address).map(Handle::new)
+        Listener::bind(worker.io().sources(), address).map(Handle::new)
     }
 
     #[native("net.connect", finish = Worker::finish_future)]
     fn connect(worker: &mut Worker, call: &NativeCall, address: &str) -> Waited<Handle<Connection>> {
-        let opening = Connection::open(worker.sources().clone(), address.into());
+        let opening = Connection::open(worker.io().sources().clone(), address.into());
         wait(worker, call, async { opening.await.map(Handle::new) })
     }
 
@@ -43,7 +43,7 @@ natives!(
 
     #[native("net.Listener.accept", finish = Worker::finish_future)]
     fn accept(worker: &mut Worker, call: &NativeCall, listener: &Handle<Listener>) -> Waited<Handle<Connection>> {
-        let (listener, sources) = (listener.clone(), worker.sources().clone());
+        let (listener, sources) = (listener.clone(), worker.io().sources().clone());
         wait(worker, call, async move { listener.accept(&sources).await.map(Handle::new) })
     }
 

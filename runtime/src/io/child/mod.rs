@@ -30,12 +30,14 @@ use super::poller::Sources;
 use super::reader::{Portion, Reader, Supply, append};
 use super::turns::Turns;
 use crate::failure::Fallible;
+use crate::sys::DescriptorLimit;
 use crate::value::Text;
 
 /// Starts the children of one run, and knows those that have not been reaped.
 pub struct Children {
     sources: Arc<Sources>,
     registry: Arc<Registry>,
+    descriptor_limit: Option<DescriptorLimit>,
 }
 
 /// It kills the process when it is dropped.
@@ -52,8 +54,8 @@ pub struct Pipe {
 }
 
 impl Children {
-    pub(super) fn new(sources: Arc<Sources>) -> Children {
-        Children { sources, registry: Arc::default() }
+    pub(super) fn new(sources: Arc<Sources>, descriptor_limit: Option<DescriptorLimit>) -> Children {
+        Children { sources, registry: Arc::default(), descriptor_limit }
     }
 
     /// The child's standard error is ours.
@@ -91,7 +93,12 @@ impl Children {
     fn start_with_input(&self, command: &Command) -> io::Result<Child> {
         let (input, their_input) = self.pipe_to_child()?;
         let (output, their_output) = self.pipe_from_child(command)?;
-        let process = Process::start(&self.registry, command, [Some(their_input), Some(their_output), None])?;
+        let process = Process::start(
+            &self.registry,
+            command,
+            self.descriptor_limit,
+            [Some(their_input), Some(their_output), None],
+        )?;
         Ok(Child { process, input: Some(input), writing: Turns::default(), output })
     }
 
@@ -99,7 +106,7 @@ impl Children {
         let (output, their_output) = self.pipe_from_child(command)?;
         let (errors, their_errors) = self.pipe_from_child(command)?;
         let streams = [File::open("/dev/null")?.into(), their_output, their_errors];
-        let process = Process::start(&self.registry, command, streams.map(Some))?;
+        let process = Process::start(&self.registry, command, self.descriptor_limit, streams.map(Some))?;
         Ok((Child { process, input: None, writing: Turns::default(), output }, errors))
     }
 

@@ -18,6 +18,7 @@ use super::registry::{Registry, kill_group};
 use super::spawn::{self, Streams};
 use crate::io::turns::Event;
 use crate::memory::start_helper_thread;
+use crate::sys::DescriptorLimit;
 
 /// The processes that have not been seen to end.
 static RUNNING: Mutex<Vec<Arc<Process>>> = Mutex::new(Vec::new());
@@ -32,10 +33,15 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub(super) fn start(registry: &Arc<Registry>, command: &Command, streams: Streams) -> io::Result<Arc<Process>> {
+    pub(super) fn start(
+        registry: &Arc<Registry>,
+        command: &Command,
+        limit: Option<DescriptorLimit>,
+        streams: Streams,
+    ) -> io::Result<Arc<Process>> {
         ensure_watcher()?;
         let invocation = command.invocation()?;
-        let id = registry.add(|| spawn::spawn(&invocation, &streams))?;
+        let id = registry.add(|| spawn::spawn(&invocation, &streams, limit))?;
         let process = Arc::new(Process {
             registry: registry.clone(),
             id,

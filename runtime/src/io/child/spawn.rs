@@ -15,7 +15,7 @@ use std::ptr::{null, null_mut};
 use libc::pid_t;
 
 use super::command::Invocation;
-use crate::io::descriptor_limit;
+use crate::sys::DescriptorLimit;
 
 /// No system numbers a signal higher than this, and `sigaction` refuses the numbers that are not in use.
 const LAST_SIGNAL: c_int = 128;
@@ -34,9 +34,9 @@ struct Setup<'a> {
 }
 
 /// Returns once the program runs, or is known not to.
-pub(super) fn spawn(invocation: &Invocation, streams: &Streams) -> io::Result<pid_t> {
+pub(super) fn spawn(invocation: &Invocation, streams: &Streams, limit: Option<DescriptorLimit>) -> io::Result<pid_t> {
     let (mut outcome, report) = io::pipe()?;
-    let descriptor_limit = descriptor_limit::inherited();
+    let descriptor_limit = limit.map(|limit| limit.0);
     let id = with_signals_blocked(|signal_mask| {
         new_process(&Setup { invocation, streams, descriptor_limit, signal_mask, report: report.as_raw_fd() })
     })?;

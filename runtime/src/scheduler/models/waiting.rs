@@ -7,7 +7,7 @@ use loom::thread::{self, JoinHandle};
 use super::model;
 use crate::failure::{Fallible, Site};
 use crate::fiber::{Layout, State};
-use crate::io::{Input, Streams};
+use crate::io::{IoOptions, Streams};
 use crate::scheduler::shared::{Setup, Shared};
 use crate::scheduler::timers::NEVER;
 use crate::scheduler::worker::{Progress, Worker};
@@ -53,7 +53,7 @@ pub(super) fn running<const N: usize>() -> [Worker; N] {
     let setup = Setup {
         program: &NoProgram,
         streams: Streams::default(),
-        input: Input::default(),
+        io: IoOptions::default(),
         timeline: None,
         is_simulated: false,
         is_ordered: false,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake};
 
 use crate::failure::Fallible;
-use crate::io::{Io, Sources};
+use crate::io::Io;
 use crate::scheduler::idle::{Address, Notice};
 use crate::scheduler::shared::Shared;
 use crate::scheduler::signals;
@@ -34,11 +34,6 @@ impl Wake for TaskWaker {
 }
 
 impl Worker {
-    /// Where sockets and pipes are registered.
-    pub fn sources(&self) -> &Arc<Sources> {
-        &self.shared.sources
-    }
-
     /// From here on, a signal may have children to end or a task to wake.
     pub fn io(&self) -> &Io {
         signals::listen();
