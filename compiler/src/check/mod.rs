@@ -1,23 +1,16 @@
 //! From source text to the typed tree.
 //!
-//! [`declare`] collects items and signatures, [`constants`] evaluates constants, [`body`] checks each function on its
-//! own, and [`needs`] then checks what generic code asks of its type arguments.
+//! [`declarations`] collects items and signatures into the [`environment`], [`constants`] evaluates constants, and
+//! [`inference`] checks function bodies. [`warnings`](mod@warnings) reads the finished tree. Each folder's first comment
+//! says which others it may use.
 
-mod body;
 mod constants;
-mod coverage;
-mod declare;
-mod fold;
-mod host;
-mod items;
-mod needs;
-mod terms;
+mod declarations;
+mod environment;
+mod inference;
 #[cfg(test)]
 mod tests;
-mod value;
 mod warnings;
-mod wording;
-mod written;
 
 use std::path::Path;
 
@@ -30,11 +23,13 @@ use crate::syntax::{self, Importable, Loader, ModuleId};
 use crate::tree::{
     Body, Declaration, DeclarationId, Function, FunctionId, FunctionKind, HostFunction, ParameterType, Program, Types,
 };
-use body::{Context, Findings};
 use constants::Constants;
-use items::{Item, Items};
-use terms::Terms;
-use value::Value;
+use constants::value::Value;
+use declarations::host;
+use environment::items::{self, Item, Items};
+use environment::terms::Terms;
+use inference::body::{self, Context, Findings};
+use inference::needs;
 pub(crate) use warnings::warnings;
 
 /// Gives nothing if there is any error.
@@ -61,7 +56,7 @@ fn check_modules(
 ) -> Option<Program> {
     let (mut items, mut terms, mut types) = (Items::default(), Terms::new(), Types::new());
     items.importable = Importable::new(loader);
-    let known = declare::declare(modules, &mut items, &mut terms, errors)?;
+    let known = declarations::declare(modules, &mut items, &mut terms, errors)?;
     let main = find_main(&items, errors);
     let constants = constants::evaluate(&items, known, &mut terms, errors);
     let context =

@@ -7,14 +7,14 @@ use crate::source::Span;
 use crate::syntax::ast;
 use crate::tree::{BinaryOperator, Literal, Type, UnaryOperator};
 
-pub(super) enum Fault {
+pub(crate) enum Fault {
     /// The operator does not take values of these types.
     Operands,
     Overflow,
     DivideByZero,
 }
 
-pub(super) fn literal(written: ast::Literal<'_>, span: Span) -> Result<Literal, Diagnostic> {
+pub(crate) fn literal(written: ast::Literal<'_>, span: Span) -> Result<Literal, Diagnostic> {
     Ok(match written {
         ast::Literal::Float(value) => Literal::Float(value),
         ast::Literal::Bool(value) => Literal::Bool(value),
@@ -32,7 +32,7 @@ pub(super) fn literal(written: ast::Literal<'_>, span: Span) -> Result<Literal, 
     })
 }
 
-pub(super) fn type_of(value: &Literal) -> Type {
+pub(crate) fn type_of(value: &Literal) -> Type {
     match value {
         Literal::Int(_) => Type::INT,
         Literal::Float(_) => Type::FLOAT,
@@ -41,7 +41,7 @@ pub(super) fn type_of(value: &Literal) -> Type {
     }
 }
 
-pub(super) fn unary(operator: UnaryOperator, operand: &Literal) -> Result<Literal, Fault> {
+pub(crate) fn unary(operator: UnaryOperator, operand: &Literal) -> Result<Literal, Fault> {
     match (operator, operand) {
         (UnaryOperator::Negate, Literal::Int(value)) => value.checked_neg().map(Literal::Int).ok_or(Fault::Overflow),
         (UnaryOperator::Negate, Literal::Float(value)) => Ok(Literal::Float(-value)),
@@ -50,7 +50,7 @@ pub(super) fn unary(operator: UnaryOperator, operand: &Literal) -> Result<Litera
     }
 }
 
-pub(super) fn binary(operator: BinaryOperator, left: &Literal, right: &Literal) -> Result<Literal, Fault> {
+pub(crate) fn binary(operator: BinaryOperator, left: &Literal, right: &Literal) -> Result<Literal, Fault> {
     use BinaryOperator::*;
     let order = match (left, right) {
         (Literal::Int(a), Literal::Int(b)) => a.partial_cmp(b),

@@ -1,8 +1,8 @@
 //! Fields and indexes.
 
 use super::Checker;
-use crate::check::terms::Head;
-use crate::check::wording::enumerate;
+use crate::check::environment::terms::Head;
+use crate::check::environment::wording::enumerate;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::ast::{self, Name};

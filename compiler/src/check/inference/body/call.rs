@@ -3,10 +3,10 @@
 use foldhash::HashMap;
 
 use super::Checker;
-use crate::check::items::Item;
-use crate::check::needs::Use;
-use crate::check::terms::{ERROR, Head};
-use crate::check::wording::count;
+use crate::check::environment::items::Item;
+use crate::check::environment::terms::{ERROR, Head};
+use crate::check::environment::wording::count;
+use crate::check::inference::needs::Use;
 use crate::diagnostic::{Diagnostic, cut};
 use crate::source::Span;
 use crate::syntax::ast::{self, Argument, Name};

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use super::Checker;
 use super::scope::{Binding, Frame, FrameKind};
-use crate::check::terms::{ERROR, Head};
-use crate::check::wording::{count, declared_twice, too_many_parameters};
+use crate::check::environment::terms::{ERROR, Head};
+use crate::check::environment::wording::{count, declared_twice, too_many_parameters};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::ast;

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use super::scope::{Binding, Enclosure, FrameKind};
-use crate::check::terms::{ERROR, Head};
+use crate::check::environment::terms::{ERROR, Head};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::ast::{self, Condition, Name};

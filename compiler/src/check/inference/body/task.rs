@@ -3,9 +3,9 @@
 use super::Checker;
 use super::call::{Invocation, Undecided};
 use super::scope::{Binding, Frame, FrameKind};
-use crate::check::items::Item;
-use crate::check::needs::{Need, Reason};
-use crate::check::terms::{ERROR, Head};
+use crate::check::environment::items::Item;
+use crate::check::environment::terms::{ERROR, Head};
+use crate::check::inference::needs::{Need, Reason};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::{ModuleId, ast};

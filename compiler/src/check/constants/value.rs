@@ -3,17 +3,17 @@
 use std::rc::Rc;
 
 use super::fold;
-use super::terms::{Head, Terms};
+use crate::check::environment::terms::{Head, Terms};
 use crate::source::Span;
 use crate::tree::{DeclarationId, Expr, ExprKind, Literal, Pattern, Preset, Type};
 
 #[derive(Clone)]
-pub(super) enum Value {
+pub(crate) enum Value {
     Scalar(Literal),
     Compound(Rc<Compound>),
 }
 
-pub(super) struct Compound {
+pub(crate) struct Compound {
     form: Form,
     parts: Vec<Value>,
     size: usize,
@@ -21,7 +21,7 @@ pub(super) struct Compound {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Form {
+pub(crate) enum Form {
     Tuple,
     List,
     /// Keys and values take turns in its parts.
@@ -33,13 +33,13 @@ pub(super) enum Form {
 }
 
 impl Value {
-    pub(super) fn compound(form: Form, parts: Vec<Value>) -> Value {
+    pub(crate) fn compound(form: Form, parts: Vec<Value>) -> Value {
         let size = parts.iter().map(Value::size).fold(1, usize::saturating_add);
         let depth = parts.iter().map(Value::depth).max().unwrap_or(0) + 1;
         Value::Compound(Rc::new(Compound { form, parts, size, depth }))
     }
 
-    pub(super) fn items(&self) -> Option<&[Value]> {
+    pub(crate) fn items(&self) -> Option<&[Value]> {
         match self {
             Value::Compound(compound) if matches!(compound.form, Form::List) => Some(&compound.parts),
             _ => None,
@@ -47,16 +47,16 @@ impl Value {
     }
 
     /// How many expressions it becomes.
-    pub(super) fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         if let Value::Compound(compound) = self { compound.size } else { 1 }
     }
 
-    pub(super) fn depth(&self) -> usize {
+    pub(crate) fn depth(&self) -> usize {
         if let Value::Compound(compound) = self { compound.depth } else { 0 }
     }
 
     /// The pattern that takes only this value. Lists and maps have none.
-    pub(super) fn pattern(&self) -> Option<Pattern> {
+    pub(crate) fn pattern(&self) -> Option<Pattern> {
         let Compound { form, parts, .. } = match self {
             Value::Scalar(value) => return Some(Pattern::Literal(value.clone())),
             Value::Compound(compound) => &**compound,
@@ -70,7 +70,7 @@ impl Value {
         }
     }
 
-    pub(super) fn preset(&self) -> Preset {
+    pub(crate) fn preset(&self) -> Preset {
         let Compound { form, parts, .. } = match self {
             Value::Scalar(value) => return Preset::Scalar(value.clone()),
             Value::Compound(compound) => &**compound,
@@ -84,7 +84,7 @@ impl Value {
     }
 
     /// Gives nothing if the value cannot have the type.
-    pub(super) fn expression(&self, terms: &mut Terms, ty: Type, span: Span) -> Option<Expr> {
+    pub(crate) fn expression(&self, terms: &mut Terms, ty: Type, span: Span) -> Option<Expr> {
         let Compound { form, parts, .. } = match self {
             Value::Scalar(value) => {
                 let kind = ExprKind::Literal(value.clone());

@@ -2,8 +2,8 @@
 
 use super::Checker;
 use super::scope::Binding;
-use crate::check::terms::{ERROR, Head};
-use crate::check::wording::{count, enumerate};
+use crate::check::environment::terms::{ERROR, Head};
+use crate::check::environment::wording::{count, enumerate};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::ast::{Argument, Name};

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use super::scope::{Binding, FrameKind, Variable};
-use crate::check::terms::Head;
+use crate::check::environment::terms::Head;
 use crate::diagnostic::Diagnostic;
 use crate::tree::{Expr, ExprKind, LocalId};
 

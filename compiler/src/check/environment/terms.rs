@@ -13,13 +13,13 @@ use crate::limits::{MAX_NESTING, MAX_TYPE_PARTS, NESTING_ALLOWANCE};
 use crate::tree::{DeclarationId, ParameterType, Signature, Type, TypeKind, Types};
 
 /// Fits every type, so that one mistake gives one message.
-pub(super) const ERROR: Type = Type(6);
+pub(crate) const ERROR: Type = Type(6);
 
 const MAX_DEPTH: u32 = (MAX_NESTING + NESTING_ALLOWANCE) as u32;
 
 /// A type without its parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Head {
+pub(crate) enum Head {
     Int,
     Float,
     Bool,
@@ -63,7 +63,7 @@ struct Term {
 }
 
 #[derive(Default)]
-pub(super) struct Terms {
+pub(crate) struct Terms {
     terms: Vec<Term>,
     handles: HashMap<(Head, Rc<[Type]>), Type>,
     exported: HashMap<Type, Type>,
@@ -74,7 +74,7 @@ pub(super) struct Terms {
 }
 
 impl Terms {
-    pub(super) fn new() -> Terms {
+    pub(crate) fn new() -> Terms {
         let mut terms = Terms::default();
         for head in [Head::Tuple, Head::Int, Head::Float, Head::Bool, Head::String, Head::Bytes, Head::Error] {
             terms.make(head, &[]);
@@ -91,15 +91,15 @@ impl Terms {
         Type(self.terms.len() as u32 - 1)
     }
 
-    pub(super) fn fresh(&mut self) -> Type {
+    pub(crate) fn fresh(&mut self) -> Type {
         self.push(Head::Variable, self.no_parts.clone(), Facts { size: 1, has_variables: true, ..Facts::default() })
     }
 
-    pub(super) fn fresh_list(&mut self, count: usize) -> Vec<Type> {
+    pub(crate) fn fresh_list(&mut self, count: usize) -> Vec<Type> {
         (0..count).map(|_| self.fresh()).collect()
     }
 
-    pub(super) fn make(&mut self, head: Head, parts: &[Type]) -> Type {
+    pub(crate) fn make(&mut self, head: Head, parts: &[Type]) -> Type {
         let parts: Rc<[Type]> = parts.iter().map(|&part| self.follow(part)).collect();
         if let Some(&known) = self.handles.get(&(head, parts.clone())) {
             return known;
@@ -129,17 +129,17 @@ impl Terms {
     }
 
     /// Whether a type has been too large since this was last asked. Such a type became [`ERROR`].
-    pub(super) fn take_passed_limit(&mut self) -> bool {
+    pub(crate) fn take_passed_limit(&mut self) -> bool {
         std::mem::take(&mut self.passed_limit)
     }
 
-    pub(super) fn function(&mut self, pausable: bool, parameters: &[ParameterType], result: Type) -> Type {
+    pub(crate) fn function(&mut self, pausable: bool, parameters: &[ParameterType], result: Type) -> Type {
         let wrap = |it: &ParameterType| if it.inout { self.make(Head::Inout, &[it.ty]) } else { it.ty };
         let parts: Vec<Type> = parameters.iter().map(wrap).chain([result]).collect();
         self.make(Head::Function { pausable }, &parts)
     }
 
-    pub(super) fn signature(&self, ty: Type) -> Option<Signature> {
+    pub(crate) fn signature(&self, ty: Type) -> Option<Signature> {
         let Head::Function { pausable } = self.head(ty) else { return None };
         let parts = self.parts(ty);
         let (&result, parameters) = parts.split_last()?;
@@ -151,37 +151,37 @@ impl Terms {
     }
 
     /// What a variable stands for, as far as that is known.
-    pub(super) fn follow(&self, mut ty: Type) -> Type {
+    pub(crate) fn follow(&self, mut ty: Type) -> Type {
         while let Term { head: Head::Variable, value: Some(value), .. } = self.term(ty) {
             ty = *value;
         }
         ty
     }
 
-    pub(super) fn head(&self, ty: Type) -> Head {
+    pub(crate) fn head(&self, ty: Type) -> Head {
         self.term(self.follow(ty)).head
     }
 
-    pub(super) fn parts(&self, ty: Type) -> Rc<[Type]> {
+    pub(crate) fn parts(&self, ty: Type) -> Rc<[Type]> {
         self.term(self.follow(ty)).parts.clone()
     }
 
-    pub(super) fn has_parameters(&self, ty: Type) -> bool {
+    pub(crate) fn has_parameters(&self, ty: Type) -> bool {
         self.term(ty).facts.has_parameters
     }
 
-    pub(super) fn has_errors(&mut self, ty: Type) -> bool {
+    pub(crate) fn has_errors(&mut self, ty: Type) -> bool {
         let ty = self.resolve(ty, None).unwrap_or(ERROR);
         self.term(ty).facts.has_errors
     }
 
-    pub(super) fn has_unknowns(&mut self, ty: Type) -> bool {
+    pub(crate) fn has_unknowns(&mut self, ty: Type) -> bool {
         let ty = self.resolve(ty, None).unwrap_or(ERROR);
         self.term(ty).facts.has_variables
     }
 
     /// Puts arguments in place of the parameters of a type that was written in a signature or a declaration.
-    pub(super) fn substitute(&mut self, ty: Type, arguments: &[Type]) -> Type {
+    pub(crate) fn substitute(&mut self, ty: Type, arguments: &[Type]) -> Type {
         match self.term(ty).head {
             _ if !self.has_parameters(ty) => ty,
             Head::Parameter(index) => arguments[index as usize],
@@ -193,7 +193,7 @@ impl Terms {
     }
 
     /// Makes two types equal. If they cannot be, it changes nothing.
-    pub(super) fn unify(&mut self, a: Type, b: Type) -> bool {
+    pub(crate) fn unify(&mut self, a: Type, b: Type) -> bool {
         self.trail.clear();
         let equal = self.unify_parts(a, b, 0, &mut HashSet::default());
         if !equal {
@@ -205,7 +205,7 @@ impl Terms {
     }
 
     /// Like [`Terms::unify`], but a plain function also fits where a pausable one is expected.
-    pub(super) fn fit(&mut self, found: Type, expected: Type) -> bool {
+    pub(crate) fn fit(&mut self, found: Type, expected: Type) -> bool {
         let pausable = Head::Function { pausable: true };
         let widens = self.head(found) == Head::Function { pausable: false } && self.head(expected) == pausable;
         let found = if widens { self.make(pausable, &self.parts(found)) } else { found };
@@ -279,7 +279,7 @@ impl Terms {
     }
 
     /// Ends inference for a type: each variable that nothing has fixed becomes `default`.
-    pub(super) fn settle(&mut self, ty: Type, default: Type) -> Type {
+    pub(crate) fn settle(&mut self, ty: Type, default: Type) -> Type {
         self.settle_part(ty, default, 0)
     }
 
@@ -301,7 +301,7 @@ impl Terms {
     }
 
     /// The program's handle for a settled type. A program with an error is never handed on, so [`ERROR`] is `()`.
-    pub(super) fn export(&mut self, ty: Type, types: &mut Types) -> Type {
+    pub(crate) fn export(&mut self, ty: Type, types: &mut Types) -> Type {
         if ty.0 < ERROR.0 {
             return ty;
         }

@@ -1,15 +1,15 @@
-//! Evaluates constants and the defaults of fields.
+//! Evaluates the expression of each constant and default, and the constants that it names.
 
 use std::cell::Cell;
 
 use foldhash::HashMap;
 
 use super::fold::{self, Fault};
-use super::items::{Item, Items, Known, Site};
-use super::terms::Terms;
 use super::value::{Form, Value};
-use super::wording::{show, type_too_large};
-use super::written::TypeReader;
+use crate::check::environment::items::{Item, Items, Known, Site};
+use crate::check::environment::terms::Terms;
+use crate::check::environment::wording::{show, type_too_large};
+use crate::check::environment::written::TypeReader;
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_CONSTANT_BYTES, MAX_CONSTANT_DEPTH, MAX_CONSTANT_PARTS, MAX_NESTING, NESTING_ALLOWANCE};
 use crate::source::Span;
@@ -20,17 +20,17 @@ use crate::tree::{BinaryOperator, DeclarationId, Literal, Type};
 
 /// A constant or a default with an error in it has no value here.
 #[derive(Default)]
-pub(super) struct Constants {
+pub(crate) struct Constants {
     /// By index in [`Items::constants`], each with its written type.
-    pub(super) values: HashMap<usize, (Value, Option<Type>)>,
+    pub(crate) values: HashMap<usize, (Value, Option<Type>)>,
     /// By struct and field.
-    pub(super) defaults: HashMap<(DeclarationId, u32), Value>,
+    pub(crate) defaults: HashMap<(DeclarationId, u32), Value>,
     parts_used: Cell<usize>,
 }
 
 impl Constants {
     /// Counts one use of a value against the limit.
-    pub(super) fn spend(&self, value: &Value, span: Span) -> Result<(), Diagnostic> {
+    pub(crate) fn spend(&self, value: &Value, span: Span) -> Result<(), Diagnostic> {
         self.parts_used.set(self.parts_used.get().saturating_add(value.size() - 1));
         if self.parts_used.get() <= MAX_CONSTANT_PARTS || value.size() == 1 {
             return Ok(());
@@ -41,7 +41,7 @@ impl Constants {
     }
 }
 
-pub(super) fn evaluate(items: &Items<'_>, known: Known, terms: &mut Terms, errors: &mut Vec<Diagnostic>) -> Constants {
+pub(crate) fn evaluate(items: &Items<'_>, known: Known, terms: &mut Terms, errors: &mut Vec<Diagnostic>) -> Constants {
     let progress = vec![Progress::Waiting; items.constants.len()];
     let mut evaluator = Evaluator {
         items,

@@ -12,10 +12,10 @@ use crate::tree::Type;
 const TYPE_BYTES: usize = 200;
 
 /// A list in a message names at most this many things.
-pub(super) const LISTED: usize = 6;
+pub(crate) const LISTED: usize = 6;
 
 /// The type as it would be written at the site, with `_` for what is not known.
-pub(super) fn show(items: &Items<'_>, terms: &Terms, site: Site<'_>, ty: Type) -> String {
+pub(crate) fn show(items: &Items<'_>, terms: &Terms, site: Site<'_>, ty: Type) -> String {
     let mut printer = Printer { items, terms, site, text: String::new() };
     printer.ty(ty);
     printer.text
@@ -66,12 +66,12 @@ impl Printer<'_> {
 }
 
 /// `1 argument`, `2 arguments`.
-pub(super) fn count(number: usize, noun: &str) -> String {
+pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// `` `a`, `b` and `c` ``, cut short if there are many.
-pub(super) fn enumerate(things: impl Iterator<Item = impl AsRef<str>>) -> String {
+pub(crate) fn enumerate(things: impl Iterator<Item = impl AsRef<str>>) -> String {
     let mut words: Vec<String> = things.take(LISTED + 1).map(|thing| format!("`{}`", thing.as_ref())).collect();
     if let Some(extra) = words.get_mut(LISTED) {
         *extra = "more".into();
@@ -82,16 +82,16 @@ pub(super) fn enumerate(things: impl Iterator<Item = impl AsRef<str>>) -> String
     }
 }
 
-pub(super) fn type_too_large(span: Span) -> Diagnostic {
+pub(crate) fn type_too_large(span: Span) -> Diagnostic {
     let message = format!("this type passes the limit of {MAX_NESTING} levels of nesting or {MAX_TYPE_PARTS} parts");
     Diagnostic::error(message, span).help("give an inner part a name, with a struct")
 }
 
-pub(super) fn too_many_parameters(parameters: &[ast::Parameter<'_>]) -> Option<Diagnostic> {
+pub(crate) fn too_many_parameters(parameters: &[ast::Parameter<'_>]) -> Option<Diagnostic> {
     let message = || format!("there are more parameters than the limit of {MAX_PARAMETERS}");
     parameters.get(MAX_PARAMETERS).map(|extra| Diagnostic::error(message(), extra.name.span))
 }
 
-pub(super) fn declared_twice(name: &str, span: Span, first: Span) -> Diagnostic {
+pub(crate) fn declared_twice(name: &str, span: Span, first: Span) -> Diagnostic {
     Diagnostic::error(format!("`{name}` is declared twice"), span).also(first, "the first is here").help("rename one")
 }

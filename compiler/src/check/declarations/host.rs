@@ -1,6 +1,6 @@
 //! The functions that cross between a script and its host: those that the host writes in Rust, and those that it calls.
 
-use super::items::{Header, Item, Items};
+use crate::check::environment::items::{Header, Item, Items};
 use crate::diagnostic::Diagnostic;
 use crate::source::Origin;
 use crate::syntax::ModuleId;
@@ -29,7 +29,7 @@ pub(super) fn check_form(header: &Header<'_>) -> Result<(), Diagnostic> {
 }
 
 /// Returns every function without a body in the host modules that the program imports.
-pub(super) fn functions(items: &Items<'_>) -> Vec<HostFunction> {
+pub(crate) fn functions(items: &Items<'_>) -> Vec<HostFunction> {
     let mut functions = Vec::new();
     for (id, header) in (0..).map(FunctionId).zip(&items.functions) {
         if items.origin(header.module) == Origin::Host && header.syntax.body.is_none() {
@@ -46,7 +46,7 @@ pub(super) fn functions(items: &Items<'_>) -> Vec<HostFunction> {
 }
 
 /// Sorts the root file's `pub` functions, and its `main`, by whether a host can call them.
-pub(super) fn exports(items: &Items<'_>, main: Option<FunctionId>) -> Exports {
+pub(crate) fn exports(items: &Items<'_>, main: Option<FunctionId>) -> Exports {
     let mut exports = Exports::default();
     for (id, header) in (0..).map(FunctionId).zip(&items.functions) {
         if header.module == ModuleId::ROOT && (header.syntax.public || Some(id) == main) {

@@ -3,10 +3,10 @@
 use foldhash::HashMap;
 
 use super::host;
-use super::items::{Declared, Entry, Header, Item, Items, Known, Namespace, Site};
-use super::terms::{ERROR, Head, Terms};
-use super::wording::{count, declared_twice, too_many_parameters};
-use super::written::TypeReader;
+use crate::check::environment::items::{Declared, Entry, Header, Item, Items, Known, Namespace, Site};
+use crate::check::environment::terms::{ERROR, Head, Terms};
+use crate::check::environment::wording::{count, declared_twice, too_many_parameters};
+use crate::check::environment::written::TypeReader;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_TYPE_PARAMETERS;
 use crate::source::Origin;
@@ -15,7 +15,7 @@ use crate::syntax::{Module, ModuleId};
 use crate::tree::{DeclarationId, DeclarationKind, Field, FunctionId, FunctionKind, ParameterType, Type, Variant};
 
 /// Fills in `items`. It gives nothing if the prelude lacks a type that the language relies on.
-pub(super) fn declare<'a>(
+pub(crate) fn declare<'a>(
     modules: &[Module<'a>],
     items: &mut Items<'a>,
     terms: &mut Terms,

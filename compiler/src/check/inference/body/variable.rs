@@ -2,7 +2,7 @@
 
 use super::Checker;
 use super::scope::{Binding, Frame, Variable};
-use crate::check::needs::{Need, Reason};
+use crate::check::inference::needs::{Need, Reason};
 use crate::source::Span;
 use crate::syntax::ast::Name;
 use crate::tree::{LocalId, Type};

@@ -8,9 +8,9 @@
 
 use foldhash::HashMap;
 
-use super::items::Items;
-use super::terms::{Head, Terms};
-use super::wording::LISTED;
+use crate::check::environment::items::Items;
+use crate::check::environment::terms::{Head, Terms};
+use crate::check::environment::wording::LISTED;
 use crate::limits::{MATCH_STEPS_PER_PATTERN, MAX_MATCH_STEPS, MAX_TYPE_PARTS};
 use crate::stack::deeper;
 use crate::syntax::ModuleId;

@@ -4,12 +4,12 @@ use foldhash::HashMap;
 
 use super::Checker;
 use super::scope::Binding;
-use crate::check::coverage::{Coverage, TooComplex, cover};
-use crate::check::fold;
-use crate::check::items::Item;
-use crate::check::terms::{ERROR, Head};
-use crate::check::value::Value;
-use crate::check::wording::enumerate;
+use crate::check::constants::fold;
+use crate::check::constants::value::Value;
+use crate::check::environment::items::Item;
+use crate::check::environment::terms::{ERROR, Head};
+use crate::check::environment::wording::enumerate;
+use crate::check::inference::coverage::{Coverage, TooComplex, cover};
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MATCH_STEPS_PER_PATTERN, MAX_MATCH_STEPS};
 use crate::source::Span;

@@ -1,7 +1,7 @@
 //! Ends inference for a body, and puts the program's types in place of the checker's.
 
 use super::{Checker, Findings};
-use crate::check::terms::{ERROR, Head};
+use crate::check::environment::terms::{ERROR, Head};
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_INFERENCE_ROUNDS;
 use crate::source::Span;

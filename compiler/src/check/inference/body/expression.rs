@@ -2,10 +2,10 @@
 
 use super::Checker;
 use super::scope::{Binding, Enclosure};
-use crate::check::fold;
-use crate::check::items::Item;
-use crate::check::terms::Head;
-use crate::check::value::Value;
+use crate::check::constants::fold;
+use crate::check::constants::value::Value;
+use crate::check::environment::items::Item;
+use crate::check::environment::terms::Head;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::stack::deeper;

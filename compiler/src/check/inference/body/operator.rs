@@ -1,8 +1,8 @@
 //! Unary and binary operators, and assignment.
 
 use super::Checker;
-use crate::check::needs::{Need, Reason};
-use crate::check::terms::{ERROR, Head};
+use crate::check::environment::terms::{ERROR, Head};
+use crate::check::inference::needs::{Need, Reason};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::ast;

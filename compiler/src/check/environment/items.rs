@@ -28,7 +28,7 @@ const BUILT_IN_TYPES: [(&str, Head); 8] = [
 const NAME_SEARCHES: usize = 4 * MAX_DIAGNOSTICS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Item {
+pub(crate) enum Item {
     Function(FunctionId),
     /// An index into [`Items::constants`].
     Constant(usize),
@@ -37,108 +37,108 @@ pub(super) enum Item {
     Module(ModuleId),
 }
 
-pub(super) struct Entry {
-    pub(super) item: Item,
-    pub(super) public: bool,
-    pub(super) span: Span,
+pub(crate) struct Entry {
+    pub(crate) item: Item,
+    pub(crate) public: bool,
+    pub(crate) span: Span,
 }
 
-pub(super) struct Namespace<'a> {
-    pub(super) name: Option<&'a str>,
-    pub(super) origin: Origin,
-    pub(super) entries: HashMap<&'a str, Entry>,
+pub(crate) struct Namespace<'a> {
+    pub(crate) name: Option<&'a str>,
+    pub(crate) origin: Origin,
+    pub(crate) entries: HashMap<&'a str, Entry>,
 }
 
 /// Where a piece of code stands, which decides what its names mean.
 #[derive(Clone, Copy)]
-pub(super) struct Site<'s> {
-    pub(super) module: ModuleId,
-    pub(super) generics: &'s [&'s str],
+pub(crate) struct Site<'s> {
+    pub(crate) module: ModuleId,
+    pub(crate) generics: &'s [&'s str],
 }
 
-pub(super) struct Declared<'a> {
-    pub(super) syntax: &'a ast::Declaration<'a>,
-    pub(super) module: ModuleId,
-    pub(super) kind: DeclarationKind,
-    pub(super) generics: Vec<&'a str>,
-    pub(super) variants: Vec<Variant>,
+pub(crate) struct Declared<'a> {
+    pub(crate) syntax: &'a ast::Declaration<'a>,
+    pub(crate) module: ModuleId,
+    pub(crate) kind: DeclarationKind,
+    pub(crate) generics: Vec<&'a str>,
+    pub(crate) variants: Vec<Variant>,
     /// The index of each field of a struct, or of each variant of an enum.
-    pub(super) members: HashMap<&'a str, u32>,
+    pub(crate) members: HashMap<&'a str, u32>,
 }
 
-pub(super) struct Header<'a> {
-    pub(super) syntax: &'a ast::Function<'a>,
-    pub(super) module: ModuleId,
+pub(crate) struct Header<'a> {
+    pub(crate) syntax: &'a ast::Function<'a>,
+    pub(crate) module: ModuleId,
     /// As traces show it.
-    pub(super) name: String,
+    pub(crate) name: String,
     /// Those of its `impl`, and then its own.
-    pub(super) generics: Vec<&'a str>,
-    pub(super) parameters: Vec<ParameterType>,
-    pub(super) result: Type,
+    pub(crate) generics: Vec<&'a str>,
+    pub(crate) parameters: Vec<ParameterType>,
+    pub(crate) result: Type,
 }
 
 /// The types of the prelude that the language itself relies on.
 #[derive(Clone, Copy)]
-pub(super) struct Known {
-    pub(super) option: DeclarationId,
-    pub(super) error: DeclarationId,
-    pub(super) task: DeclarationId,
-    pub(super) mailbox: DeclarationId,
+pub(crate) struct Known {
+    pub(crate) option: DeclarationId,
+    pub(crate) error: DeclarationId,
+    pub(crate) task: DeclarationId,
+    pub(crate) mailbox: DeclarationId,
 }
 
 #[derive(Default)]
-pub(super) struct Items<'a> {
-    pub(super) modules: Vec<Namespace<'a>>,
-    pub(super) declarations: Vec<Declared<'a>>,
-    pub(super) functions: Vec<Header<'a>>,
-    pub(super) constants: Vec<(ModuleId, &'a ast::Constant<'a>)>,
-    pub(super) methods: HashMap<(Head, &'a str), FunctionId>,
+pub(crate) struct Items<'a> {
+    pub(crate) modules: Vec<Namespace<'a>>,
+    pub(crate) declarations: Vec<Declared<'a>>,
+    pub(crate) functions: Vec<Header<'a>>,
+    pub(crate) constants: Vec<(ModuleId, &'a ast::Constant<'a>)>,
+    pub(crate) methods: HashMap<(Head, &'a str), FunctionId>,
     /// Those of the root file.
-    pub(super) tests: Vec<FunctionId>,
+    pub(crate) tests: Vec<FunctionId>,
     /// The standard modules and the host's, imported or not.
-    pub(super) importable: Importable<'a>,
+    pub(crate) importable: Importable<'a>,
     searches: Cell<usize>,
 }
 
 impl Declared<'_> {
-    pub(super) fn has_variant(&self, name: &str) -> bool {
+    pub(crate) fn has_variant(&self, name: &str) -> bool {
         self.kind == DeclarationKind::Enum && self.members.contains_key(name)
     }
 
-    pub(super) fn has_default(&self, field: u32) -> bool {
+    pub(crate) fn has_default(&self, field: u32) -> bool {
         matches!(self.syntax.shape, ast::Shape::Struct(fields) if fields[field as usize].default.is_some())
     }
 }
 
 impl Header<'_> {
-    pub(super) fn site(&self) -> Site<'_> {
+    pub(crate) fn site(&self) -> Site<'_> {
         Site { module: self.module, generics: &self.generics }
     }
 
-    pub(super) fn has_receiver(&self) -> bool {
+    pub(crate) fn has_receiver(&self) -> bool {
         self.syntax.parameters.first().is_some_and(|first| first.name.text == "self")
     }
 }
 
 impl<'a> Items<'a> {
-    pub(super) fn declaration(&self, id: DeclarationId) -> &Declared<'a> {
+    pub(crate) fn declaration(&self, id: DeclarationId) -> &Declared<'a> {
         &self.declarations[id.0 as usize]
     }
 
-    pub(super) fn function(&self, id: FunctionId) -> &Header<'a> {
+    pub(crate) fn function(&self, id: FunctionId) -> &Header<'a> {
         &self.functions[id.0 as usize]
     }
 
-    pub(super) fn origin(&self, module: ModuleId) -> Origin {
+    pub(crate) fn origin(&self, module: ModuleId) -> Origin {
         self.modules[module.0].origin
     }
 
-    pub(super) fn is_library(&self, module: ModuleId) -> bool {
+    pub(crate) fn is_library(&self, module: ModuleId) -> bool {
         self.origin(module) == Origin::Library
     }
 
     /// Whether `import name;` in `from` would import the standard module of that name.
-    pub(super) fn can_import_standard(&self, from: ModuleId, name: &str) -> bool {
+    pub(crate) fn can_import_standard(&self, from: ModuleId, name: &str) -> bool {
         self.importable.offers_standard(self.origin(from), name)
     }
 
@@ -148,16 +148,16 @@ impl<'a> Items<'a> {
     }
 
     /// Whether the checker fills in the last parameter with the text of the call.
-    pub(super) fn takes_source(&self, header: &Header<'_>) -> bool {
+    pub(crate) fn takes_source(&self, header: &Header<'_>) -> bool {
         self.is_library(header.module) && header.syntax.parameters.last().is_some_and(|it| it.name.text == "_source")
     }
 
     /// Whether code in `from` may not see a field or a method that `owner` declares.
-    pub(super) fn hides(&self, owner: ModuleId, name: &str, from: ModuleId) -> bool {
+    pub(crate) fn hides(&self, owner: ModuleId, name: &str, from: ModuleId) -> bool {
         name.starts_with('_') && self.is_library(owner) && !self.is_library(from)
     }
 
-    pub(super) fn arity(&self, head: Head) -> usize {
+    pub(crate) fn arity(&self, head: Head) -> usize {
         match head {
             Head::List => 1,
             Head::Map | Head::Generator => 2,
@@ -167,7 +167,7 @@ impl<'a> Items<'a> {
     }
 
     /// The name of a type without its arguments, with its module unless `from` is that module.
-    pub(super) fn type_name(&self, head: Head, from: ModuleId) -> String {
+    pub(crate) fn type_name(&self, head: Head, from: ModuleId) -> String {
         let Head::Declared(id) = head else {
             return BUILT_IN_TYPES.iter().find(|entry| entry.1 == head).map_or("_", |entry| entry.0).into();
         };
@@ -179,7 +179,7 @@ impl<'a> Items<'a> {
     }
 
     /// What a name can mean in a module, the innermost meaning first.
-    pub(super) fn meanings(&self, from: ModuleId, name: &str) -> impl Iterator<Item = Item> {
+    pub(crate) fn meanings(&self, from: ModuleId, name: &str) -> impl Iterator<Item = Item> {
         let own = self.modules[from.0].entries.get(name);
         let prelude = self.modules[ModuleId::PRELUDE.0].entries.get(name);
         let prelude = prelude.filter(|entry| entry.public || self.is_library(from));
@@ -188,22 +188,22 @@ impl<'a> Items<'a> {
     }
 
     /// What a name means before a `.`, where a function cannot stand and so hides no type.
-    pub(super) fn qualifier(&self, from: ModuleId, name: &str) -> Option<Item> {
+    pub(crate) fn qualifier(&self, from: ModuleId, name: &str) -> Option<Item> {
         self.meanings(from, name).find(|item| !matches!(item, Item::Function(_)))
     }
 
-    pub(super) fn visible(&self, from: ModuleId) -> impl Iterator<Item = (&'a str, Item)> {
+    pub(crate) fn visible(&self, from: ModuleId) -> impl Iterator<Item = (&'a str, Item)> {
         let prelude = self.modules[ModuleId::PRELUDE.0].entries.iter().filter(|(_, entry)| entry.public);
         let declared = self.modules[from.0].entries.iter().chain(prelude).map(|(&name, entry)| (name, entry.item));
         declared.chain(BUILT_IN_TYPES.map(|(name, head)| (name, Item::Type(head))))
     }
 
-    pub(super) fn method(&self, from: ModuleId, head: Head, name: &'a str) -> Option<FunctionId> {
+    pub(crate) fn method(&self, from: ModuleId, head: Head, name: &'a str) -> Option<FunctionId> {
         self.methods.get(&(head, name)).copied().filter(|&id| !self.hides(self.function(id).module, name, from))
     }
 
     /// The names of a type's fields or variants, and of its methods.
-    pub(super) fn member_names(&self, head: Head) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn member_names(&self, head: Head) -> impl Iterator<Item = &'a str> {
         let declared = if let Head::Declared(id) = head { Some(self.declaration(id)) } else { None };
         let methods = self.methods.keys().filter(move |key| key.0 == head).map(|key| key.1);
         let members = declared.into_iter().flat_map(|declared| declared.members.keys().copied());
@@ -211,7 +211,7 @@ impl<'a> Items<'a> {
     }
 
     /// An item of a module, or a variant or a function of a type. Other items have no members of this kind.
-    pub(super) fn member(&self, from: ModuleId, owner: Item, name: Name<'a>) -> Option<Result<Item, Diagnostic>> {
+    pub(crate) fn member(&self, from: ModuleId, owner: Item, name: Name<'a>) -> Option<Result<Item, Diagnostic>> {
         match owner {
             Item::Module(module) => Some(self.module_member(module, name)),
             Item::Type(head) => Some(self.type_member(from, head, name)),
@@ -259,7 +259,7 @@ impl<'a> Items<'a> {
         })
     }
 
-    pub(super) fn suggest<'n>(&self, name: &str, candidates: impl Iterator<Item = &'n str>) -> Option<String> {
+    pub(crate) fn suggest<'n>(&self, name: &str, candidates: impl Iterator<Item = &'n str>) -> Option<String> {
         self.may_search().then(|| nearest(name, candidates))?.map(|near| format!("did you mean `{near}`?"))
     }
 
@@ -268,7 +268,7 @@ impl<'a> Items<'a> {
     }
 
     /// Advice for an unknown name that is a module not imported, or a variant without its enum.
-    pub(super) fn advice(&self, from: ModuleId, name: &str) -> Option<String> {
+    pub(crate) fn advice(&self, from: ModuleId, name: &str) -> Option<String> {
         if self.importable.offers(self.origin(from), name) {
             return Some(format!("add `import {name};` at the top of the file"));
         }

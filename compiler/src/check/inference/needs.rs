@@ -5,9 +5,9 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::items::Items;
-use super::terms::{Head, Terms};
-use super::wording::show;
+use crate::check::environment::items::Items;
+use crate::check::environment::terms::{Head, Terms};
+use crate::check::environment::wording::show;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_DIAGNOSTICS;
 use crate::source::Span;
@@ -35,7 +35,7 @@ pub(super) enum Reason {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Demand {
+pub(crate) struct Demand {
     /// The function in whose body it stands.
     pub(super) within: FunctionId,
     pub(super) ty: Type,
@@ -45,7 +45,7 @@ pub(super) struct Demand {
 }
 
 /// A call of a generic function, or its name as a value.
-pub(super) struct Use {
+pub(crate) struct Use {
     pub(super) within: FunctionId,
     pub(super) callee: FunctionId,
     /// Each with whether inference left some of it open.
@@ -63,7 +63,7 @@ struct Verdict {
     parameters: Vec<(u32, Need)>,
 }
 
-pub(super) fn solve(items: &Items<'_>, terms: &Terms, demands: &[Demand], uses: &[Use], errors: &mut Vec<Diagnostic>) {
+pub(crate) fn solve(items: &Items<'_>, terms: &Terms, demands: &[Demand], uses: &[Use], errors: &mut Vec<Diagnostic>) {
     let (summaries, verdicts, origins, fresh) = Default::default();
     let mut solver = Solver { items, terms, errors, summaries, verdicts, origins, fresh };
     solver.add_stated_needs();

@@ -21,12 +21,12 @@ mod variable;
 
 use foldhash::{HashMap, HashSet};
 
-use super::constants::Constants;
-use super::items::{Header, Items, Known};
 use super::needs::{Demand, Need, Reason, Use};
-use super::terms::{ERROR, Head, Terms};
-use super::wording::{show, type_too_large};
-use super::written::TypeReader;
+use crate::check::constants::Constants;
+use crate::check::environment::items::{Header, Items, Known};
+use crate::check::environment::terms::{ERROR, Head, Terms};
+use crate::check::environment::wording::{show, type_too_large};
+use crate::check::environment::written::TypeReader;
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_DIAGNOSTICS, MAX_INFERENCE_ROUNDS};
 use crate::source::{Sources, Span};
@@ -35,25 +35,25 @@ use crate::tree::{Code, Expr, ExprKind, FunctionId, FunctionKind, Type, Types};
 use scope::{Binding, Frame, FrameKind, Scope};
 
 #[derive(Clone, Copy)]
-pub(super) struct Context<'c> {
-    pub(super) items: &'c Items<'c>,
-    pub(super) known: Known,
-    pub(super) constants: &'c Constants,
-    pub(super) sources: &'c Sources,
+pub(crate) struct Context<'c> {
+    pub(crate) items: &'c Items<'c>,
+    pub(crate) known: Known,
+    pub(crate) constants: &'c Constants,
+    pub(crate) sources: &'c Sources,
     /// A type that cannot be inferred may then be the fault of such an error.
-    pub(super) items_have_errors: bool,
+    pub(crate) items_have_errors: bool,
 }
 
 /// What checking a body gives, besides its tree.
 #[derive(Default)]
-pub(super) struct Findings {
-    pub(super) errors: Vec<Diagnostic>,
-    pub(super) demands: Vec<Demand>,
-    pub(super) uses: Vec<Use>,
-    pub(super) callees: Vec<FunctionId>,
+pub(crate) struct Findings {
+    pub(crate) errors: Vec<Diagnostic>,
+    pub(crate) demands: Vec<Demand>,
+    pub(crate) uses: Vec<Use>,
+    pub(crate) callees: Vec<FunctionId>,
 }
 
-pub(super) fn check<'c>(
+pub(crate) fn check<'c>(
     context: Context<'c>,
     terms: &mut Terms,
     types: &mut Types,

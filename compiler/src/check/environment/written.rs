@@ -7,15 +7,15 @@ use crate::diagnostic::Diagnostic;
 use crate::syntax::ast::{self, Name, TypeKind};
 use crate::tree::{ParameterType, Type};
 
-pub(super) struct TypeReader<'r, 'a> {
-    pub(super) items: &'r Items<'a>,
-    pub(super) terms: &'r mut Terms,
-    pub(super) errors: &'r mut Vec<Diagnostic>,
-    pub(super) site: Site<'r>,
+pub(crate) struct TypeReader<'r, 'a> {
+    pub(crate) items: &'r Items<'a>,
+    pub(crate) terms: &'r mut Terms,
+    pub(crate) errors: &'r mut Vec<Diagnostic>,
+    pub(crate) site: Site<'r>,
 }
 
 impl<'a> TypeReader<'_, 'a> {
-    pub(super) fn read(&mut self, written: &ast::Type<'a>) -> Type {
+    pub(crate) fn read(&mut self, written: &ast::Type<'a>) -> Type {
         let ty = match written.kind {
             TypeKind::Tuple(parts) => {
                 let parts = self.read_all(parts);
@@ -72,7 +72,7 @@ impl<'a> TypeReader<'_, 'a> {
         }
     }
 
-    pub(super) fn head(&self, name: Name<'a>) -> Result<Head, Diagnostic> {
+    pub(crate) fn head(&self, name: Name<'a>) -> Result<Head, Diagnostic> {
         let Site { module, generics } = self.site;
         if let Some(index) = generics.iter().position(|&generic| generic == name.text) {
             return Ok(Head::Parameter(index as u32));

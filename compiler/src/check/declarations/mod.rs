@@ -1,0 +1,8 @@
+//! Fills the environment with every module's items and signatures, and finds the functions that cross to a host.
+//!
+//! This layer looks into no function's body. It may use `environment/`.
+
+mod collect;
+pub(super) mod host;
+
+pub(super) use collect::declare;
