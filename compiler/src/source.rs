@@ -23,7 +23,7 @@ impl Span {
 
 /// Who wrote a module, which decides the forms that it may use and what it may import.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Origin {
+pub(crate) enum ModuleKind {
     Library,
     /// A Rust program that embeds kl offers the module.
     Host,

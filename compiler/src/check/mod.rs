@@ -120,7 +120,7 @@ fn functions(items: &Items<'_>, bodies: Vec<Body>, terms: &mut Terms, types: &mu
     let function = |(header, body): (&items::Header<'_>, Body)| Function {
         name: header.name.clone(),
         span: header.syntax.name.span,
-        origin: items.origin(header.module),
+        module_kind: items.module_kind(header.module),
         kind: header.syntax.kind,
         type_parameters: header.generics.len() as u32,
         parameters: header

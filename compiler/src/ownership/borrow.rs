@@ -104,21 +104,21 @@ fn escapes(program: &Program) -> Vec<Vec<bool>> {
 fn borrow_copies(function: &mut Function, escapes: &[bool], types: &[Type]) {
     // For each register that may yet be borrowed, the one that it depends on.
     let mut lenders: Vec<Option<Reg>> = vec![None; function.registers.len()];
-    let mut origins = Vec::new();
+    let mut copies = Vec::new();
     for (to, from) in function.instructions().filter_map(|instruction| copy_in(&instruction.op)) {
         if !escapes[to.index()] && types[function.registers[to].ty.index()].is_counted() {
             lenders[to.index()] = Some(from);
-            origins.push((to, from));
+            copies.push((to, from));
         }
     }
-    if origins.is_empty() {
+    if copies.is_empty() {
         return;
     }
 
     // What comes from a lent parameter lasts as long as the call does, though not through a pause.
     let mut lasts: Vec<bool> = function.registers.iter().map(|register| register.borrowed).collect();
     if function.kind == FunctionKind::Plain {
-        origins.iter().for_each(|&(to, from)| lasts[to.index()] = lasts[from.index()]);
+        copies.iter().for_each(|&(to, from)| lasts[to.index()] = lasts[from.index()]);
     }
     let liveness = Liveness::of(function, types);
     let mut refuse = |live: &RegisterSet, is_unsafe: &dyn Fn(Reg) -> bool| {

@@ -8,7 +8,7 @@ use super::ast::*;
 use super::imports::load;
 use super::loader::Loader;
 use crate::diagnostic::Diagnostic;
-use crate::source::{Origin, Sources};
+use crate::source::{ModuleKind, Sources};
 use crate::stack::deeper;
 
 /// Deeper nodes are indented no further, or the text of a long chain would grow with its square.
@@ -25,7 +25,7 @@ pub(crate) fn dump(
     let mut printer = Printer { text: String::new() };
     for module in load(&arena, root, loader, sources)? {
         let prefix = module.name.map(|name| format!("{name}.")).unwrap_or_default();
-        let is_shown = |name: &str| only.map_or(module.origin == Origin::Script, |only| only == name);
+        let is_shown = |name: &str| only.map_or(module.kind == ModuleKind::Script, |only| only == name);
         for item in module.items {
             let owner = if let Item::Impl(block) = item { format!("{}.", block.name.text) } else { String::new() };
             let parts = match item {

@@ -1,7 +1,7 @@
 //! Decides what `import name;` means, which depends on whose file the import stands in.
 
 use super::loader::{HostModule, LibraryFile, Loader};
-use crate::source::Origin;
+use crate::source::ModuleKind;
 
 /// The modules that have a name and no path.
 #[derive(Default)]
@@ -28,30 +28,30 @@ impl<'l> Importable<'l> {
     }
 
     /// A host module comes first, so that a new standard module breaks no host. The library never sees one.
-    pub(crate) fn look_up(&self, importer: Origin, name: &str) -> Lookup<'l> {
-        if importer != Origin::Library
+    pub(crate) fn look_up(&self, importer: ModuleKind, name: &str) -> Lookup<'l> {
+        if importer != ModuleKind::Library
             && let Some(module) = self.host.iter().find(|module| module.name == name)
         {
             return Lookup::Host(module);
         }
         match self.standard.iter().find(|file| file.name == name) {
             None => Lookup::Missing,
-            Some(_) if importer == Origin::Script && self.refused.contains(&name) => Lookup::Refused,
+            Some(_) if importer == ModuleKind::Script && self.refused.contains(&name) => Lookup::Refused,
             Some(file) => Lookup::Standard(file),
         }
     }
 
-    pub(crate) fn offers(&self, importer: Origin, name: &str) -> bool {
+    pub(crate) fn offers(&self, importer: ModuleKind, name: &str) -> bool {
         matches!(self.look_up(importer, name), Lookup::Host(_) | Lookup::Standard(_))
     }
 
-    pub(crate) fn offers_standard(&self, importer: Origin, name: &str) -> bool {
+    pub(crate) fn offers_standard(&self, importer: ModuleKind, name: &str) -> bool {
         matches!(self.look_up(importer, name), Lookup::Standard(_))
     }
 
     /// Returns each name that the importer may import, with the host's modules first.
-    pub(super) fn names(&self, importer: Origin) -> Vec<&'l str> {
-        let host = self.host.iter().map(|module| module.name.as_str()).filter(|_| importer != Origin::Library);
+    pub(super) fn names(&self, importer: ModuleKind) -> Vec<&'l str> {
+        let host = self.host.iter().map(|module| module.name.as_str()).filter(|_| importer != ModuleKind::Library);
         let standard = self.standard.iter().map(|file| file.name).filter(|name| self.offers_standard(importer, name));
         host.chain(standard).collect()
     }

@@ -13,7 +13,7 @@ use super::loader::{HostModule, LibraryFile, Loader};
 use super::parser::parse;
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_PROGRAM_BYTES, MAX_SOURCE_BYTES};
-use crate::source::{Origin, Sources, Span};
+use crate::source::{ModuleKind, Sources, Span};
 use crate::spelling::nearest;
 use crate::stack::deeper;
 
@@ -29,7 +29,7 @@ impl ModuleId {
 pub(crate) struct Module<'a> {
     /// What stands before the names of its functions in a trace. The root and the prelude have none.
     pub(crate) name: Option<&'a str>,
-    pub(crate) origin: Origin,
+    pub(crate) kind: ModuleKind,
     pub(crate) items: Vec<Item<'a>>,
     /// What each of its `import` items names, in order.
     pub(crate) imports: Vec<ModuleId>,
@@ -53,7 +53,7 @@ pub(crate) fn load<'a>(
         standard: HashMap::default(),
         errors: Vec::new(),
     };
-    search.add_module(None, Origin::Library);
+    search.add_module(None, ModuleKind::Library);
     search.script(root, None);
     for file in loader.prelude() {
         search.library_file(ModuleId::PRELUDE, file);
@@ -83,8 +83,8 @@ enum Progress {
 }
 
 impl<'a, 'b> Search<'a, 'b> {
-    fn add_module(&mut self, name: Option<&'a str>, origin: Origin) -> ModuleId {
-        self.modules.push(Module { name, origin, items: Vec::new(), imports: Vec::new() });
+    fn add_module(&mut self, name: Option<&'a str>, kind: ModuleKind) -> ModuleId {
+        self.modules.push(Module { name, kind, items: Vec::new(), imports: Vec::new() });
         ModuleId(self.modules.len() - 1)
     }
 
@@ -103,7 +103,7 @@ impl<'a, 'b> Search<'a, 'b> {
         }
         let text = self.read(path, place).map_err(|error| self.errors.push(error)).ok()?;
         let stem = import.and(path.file_stem()).map(|stem| &*self.arena.alloc_str(&stem.to_string_lossy()));
-        let id = self.add_module(stem, Origin::Script);
+        let id = self.add_module(stem, ModuleKind::Script);
         self.files.insert(identity.clone(), Progress::Loading);
         self.add_text(id, text, path);
         self.files.insert(identity, Progress::Loaded(id));
@@ -151,7 +151,7 @@ impl<'a, 'b> Search<'a, 'b> {
         Ok(())
     }
 
-    fn import(&mut self, importer: Origin, file: &Path, import: &Import<'a>) -> Option<ModuleId> {
+    fn import(&mut self, importer: ModuleKind, file: &Path, import: &Import<'a>) -> Option<ModuleId> {
         let Name { text: target, span } = import.target;
         let error = if !import.is_path {
             match self.importable.look_up(importer, target) {
@@ -161,7 +161,7 @@ impl<'a, 'b> Search<'a, 'b> {
                     .help(self.list_modules(importer)),
                 Lookup::Missing => self.missing_module(importer, import.target),
             }
-        } else if importer == Origin::Host {
+        } else if importer == ModuleKind::Host {
             Diagnostic::error("a host module cannot import a file", span)
                 .help("it can import standard modules and other host modules, by name")
         } else {
@@ -171,7 +171,7 @@ impl<'a, 'b> Search<'a, 'b> {
         None
     }
 
-    fn missing_module(&self, importer: Origin, Name { text: name, span }: Name<'_>) -> Diagnostic {
+    fn missing_module(&self, importer: ModuleKind, Name { text: name, span }: Name<'_>) -> Diagnostic {
         let help = match nearest(name, self.importable.names(importer)) {
             Some(near) => format!("did you mean `{near}`?"),
             None => self.list_modules(importer),
@@ -180,10 +180,10 @@ impl<'a, 'b> Search<'a, 'b> {
         let as_file = format!("for a file, write `import \"./{name}.kl\" as {name};`");
         Diagnostic::error(format!("there is no {sought} `{name}`"), span)
             .help(help)
-            .maybe_help((importer == Origin::Script).then_some(as_file))
+            .maybe_help((importer == ModuleKind::Script).then_some(as_file))
     }
 
-    fn list_modules(&self, importer: Origin) -> String {
+    fn list_modules(&self, importer: ModuleKind) -> String {
         let names = self.importable.names(importer).join(", ");
         if self.importable.is_standard() {
             format!("the standard modules are {names}")
@@ -210,7 +210,7 @@ impl<'a, 'b> Search<'a, 'b> {
             self.errors.push(error);
             return None;
         }
-        let id = self.add_module(Some(self.arena.alloc_str(name)), Origin::Host);
+        let id = self.add_module(Some(self.arena.alloc_str(name)), ModuleKind::Host);
         self.host.insert(name, Progress::Loading);
         self.add_text(id, normalise(&module.text), &path);
         self.host.insert(name, Progress::Loaded(id));
@@ -221,7 +221,7 @@ impl<'a, 'b> Search<'a, 'b> {
         if let Some(&id) = self.standard.get(file.name) {
             return id;
         }
-        let id = self.add_module(Some(file.name), Origin::Library);
+        let id = self.add_module(Some(file.name), ModuleKind::Library);
         self.standard.insert(file.name, id);
         self.library_file(id, file);
         id
@@ -243,7 +243,7 @@ impl<'a, 'b> Search<'a, 'b> {
         let items = parse(self.arena, text, base).map_err(|errors| self.errors.extend(errors)).unwrap_or_default();
         for item in &items {
             let Item::Import(import) = item else { continue };
-            let target = deeper(|| self.import(self.modules[id.0].origin, file, import));
+            let target = deeper(|| self.import(self.modules[id.0].kind, file, import));
             self.modules[id.0].imports.extend(target);
         }
         self.modules[id.0].items.extend(items);

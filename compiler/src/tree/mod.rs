@@ -9,7 +9,7 @@ mod types;
 pub(crate) use body::*;
 pub(crate) use types::*;
 
-use crate::source::{Origin, Span};
+use crate::source::{ModuleKind, Span};
 
 pub(crate) struct Program {
     pub(crate) types: Types,
@@ -90,7 +90,7 @@ pub(crate) struct Function {
     pub(crate) name: String,
     /// The span of its name.
     pub(crate) span: Span,
-    pub(crate) origin: Origin,
+    pub(crate) module_kind: ModuleKind,
     pub(crate) kind: FunctionKind,
     /// Those of its `impl`, and then its own.
     pub(crate) type_parameters: u32,
@@ -103,7 +103,7 @@ pub(crate) struct Function {
 
 impl Function {
     pub(crate) fn in_library(&self) -> bool {
-        self.origin == Origin::Library
+        self.module_kind == ModuleKind::Library
     }
 }
 

@@ -9,7 +9,7 @@ use crate::check::environment::wording::{count, declared_twice, too_many_paramet
 use crate::check::environment::written::TypeReader;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_TYPE_PARAMETERS;
-use crate::source::Origin;
+use crate::source::ModuleKind;
 use crate::syntax::ast::{self, Name, Shape};
 use crate::syntax::{Module, ModuleId};
 use crate::tree::{DeclarationId, DeclarationKind, Field, FunctionId, FunctionKind, ParameterType, Type, Variant};
@@ -45,7 +45,7 @@ struct Collector<'c, 'a> {
 
 impl<'a> Collector<'_, 'a> {
     fn names(&mut self, id: ModuleId, module: &Module<'a>) {
-        self.items.modules.push(Namespace { name: module.name, origin: module.origin, entries: HashMap::default() });
+        self.items.modules.push(Namespace { name: module.name, kind: module.kind, entries: HashMap::default() });
         let mut imports = module.imports.iter();
         for item in &module.items {
             let (name, public, item) = match *item {
@@ -205,10 +205,10 @@ impl<'a> Collector<'_, 'a> {
         let Header { syntax, module, result, .. } = *self.items.function(id);
         let Name { text, span } = syntax.name;
         if syntax.body.is_none() {
-            match self.items.origin(module) {
-                Origin::Library => {}
-                Origin::Host => self.errors.extend(host::check_form(self.items.function(id)).err()),
-                Origin::Script => self.errors.push(
+            match self.items.module_kind(module) {
+                ModuleKind::Library => {}
+                ModuleKind::Host => self.errors.extend(host::check_form(self.items.function(id)).err()),
+                ModuleKind::Script => self.errors.push(
                     Diagnostic::error(format!("the function `{text}` has no body"), span)
                         .help("write one in braces; only the standard library declares native functions"),
                 ),

@@ -2,7 +2,7 @@
 
 use crate::check::environment::items::{Header, Item, Items};
 use crate::diagnostic::Diagnostic;
-use crate::source::Origin;
+use crate::source::ModuleKind;
 use crate::syntax::ModuleId;
 use crate::syntax::ast::Name;
 use crate::tree::{Exports, FunctionId, FunctionKind, HostFunction};
@@ -32,7 +32,7 @@ pub(super) fn check_form(header: &Header<'_>) -> Result<(), Diagnostic> {
 pub(crate) fn functions(items: &Items<'_>) -> Vec<HostFunction> {
     let mut functions = Vec::new();
     for (id, header) in (0..).map(FunctionId).zip(&items.functions) {
-        if items.origin(header.module) == Origin::Host && header.syntax.body.is_none() {
+        if items.module_kind(header.module) == ModuleKind::Host && header.syntax.body.is_none() {
             let module = items.modules[header.module.0].name.expect("a host module has a name");
             functions.push(HostFunction {
                 id,

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::terms::Head;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_DIAGNOSTICS;
-use crate::source::{Origin, Span};
+use crate::source::{ModuleKind, Span};
 use crate::spelling::nearest;
 use crate::syntax::ast::{self, Name};
 use crate::syntax::{Importable, ModuleId};
@@ -45,7 +45,7 @@ pub(crate) struct Entry {
 
 pub(crate) struct Namespace<'a> {
     pub(crate) name: Option<&'a str>,
-    pub(crate) origin: Origin,
+    pub(crate) kind: ModuleKind,
     pub(crate) entries: HashMap<&'a str, Entry>,
 }
 
@@ -129,17 +129,17 @@ impl<'a> Items<'a> {
         &self.functions[id.0 as usize]
     }
 
-    pub(crate) fn origin(&self, module: ModuleId) -> Origin {
-        self.modules[module.0].origin
+    pub(crate) fn module_kind(&self, module: ModuleId) -> ModuleKind {
+        self.modules[module.0].kind
     }
 
     pub(crate) fn is_library(&self, module: ModuleId) -> bool {
-        self.origin(module) == Origin::Library
+        self.module_kind(module) == ModuleKind::Library
     }
 
     /// Whether `import name;` in `from` would import the standard module of that name.
     pub(crate) fn can_import_standard(&self, from: ModuleId, name: &str) -> bool {
-        self.importable.offers_standard(self.origin(from), name)
+        self.importable.offers_standard(self.module_kind(from), name)
     }
 
     /// Whether `module` is a standard module that `from` cannot import, which advice must therefore not name.
@@ -220,11 +220,11 @@ impl<'a> Items<'a> {
     }
 
     fn module_member(&self, module: ModuleId, name: Name<'_>) -> Result<Item, Diagnostic> {
-        let Namespace { name: module_name, origin, entries } = &self.modules[module.0];
+        let Namespace { name: module_name, kind, entries } = &self.modules[module.0];
         let (module_name, text) = (module_name.unwrap_or_default(), name.text);
         match entries.get(text) {
             Some(entry) if entry.public => Ok(entry.item),
-            Some(entry) if *origin != Origin::Library && !matches!(entry.item, Item::Module(_)) => {
+            Some(entry) if *kind != ModuleKind::Library && !matches!(entry.item, Item::Module(_)) => {
                 Err(Diagnostic::error(format!("`{text}` is private to the module `{module_name}`"), name.span)
                     .also(entry.span, "declared here")
                     .help("write `pub` before its declaration"))
@@ -269,7 +269,7 @@ impl<'a> Items<'a> {
 
     /// Advice for an unknown name that is a module not imported, or a variant without its enum.
     pub(crate) fn advice(&self, from: ModuleId, name: &str) -> Option<String> {
-        if self.importable.offers(self.origin(from), name) {
+        if self.importable.offers(self.module_kind(from), name) {
             return Some(format!("add `import {name};` at the top of the file"));
         }
         let has_variant = |it: &Declared<'_>| it.has_variant(name) && !self.is_out_of_reach(it.module, from);

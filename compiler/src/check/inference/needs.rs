@@ -64,8 +64,8 @@ struct Verdict {
 }
 
 pub(crate) fn solve(items: &Items<'_>, terms: &Terms, demands: &[Demand], uses: &[Use], errors: &mut Vec<Diagnostic>) {
-    let (summaries, verdicts, origins, fresh) = Default::default();
-    let mut solver = Solver { items, terms, errors, summaries, verdicts, origins, fresh };
+    let (summaries, verdicts, causes, fresh) = Default::default();
+    let mut solver = Solver { items, terms, errors, summaries, verdicts, causes, fresh };
     solver.add_stated_needs();
     demands.iter().for_each(|&demand| solver.demand(demand, None));
     let mut by_callee: HashMap<FunctionId, Vec<&Use>> = HashMap::default();
@@ -79,8 +79,8 @@ pub(crate) fn solve(items: &Items<'_>, terms: &Terms, demands: &[Demand], uses: 
                     Diagnostic::error(format!("cannot infer the type that `{}` should give", header.name), span);
                 solver.errors.push(error.help("write it out, as in `let order: Order = …`"));
             }
-            let origin = solver.origins[&bound].filter(|_| !items.is_library(header.module));
-            solver.demand(Demand { within, ty, need, reason: Reason::Use(callee), span }, origin);
+            let caused_at = solver.causes[&bound].filter(|_| !items.is_library(header.module));
+            solver.demand(Demand { within, ty, need, reason: Reason::Use(callee), span }, caused_at);
         }
     }
 }
@@ -93,7 +93,7 @@ struct Solver<'s> {
     summaries: HashMap<Need, Vec<Verdict>>,
     verdicts: HashMap<(Type, Need), Verdict>,
     /// Every bound found, with the place in the function's body that it comes from.
-    origins: HashMap<Bound, Option<Span>>,
+    causes: HashMap<Bound, Option<Span>>,
     /// Bounds that are not yet checked at the uses of their functions.
     fresh: Vec<Bound>,
 }
@@ -120,14 +120,14 @@ impl Solver<'_> {
         }
     }
 
-    fn add(&mut self, bound: Bound, origin: Option<Span>) {
-        self.origins.entry(bound).or_insert_with(|| {
+    fn add(&mut self, bound: Bound, caused_at: Option<Span>) {
+        self.causes.entry(bound).or_insert_with(|| {
             self.fresh.push(bound);
-            origin
+            caused_at
         });
     }
 
-    fn demand(&mut self, demand: Demand, origin: Option<Span>) {
+    fn demand(&mut self, demand: Demand, caused_at: Option<Span>) {
         let Demand { within, ty, need, span, .. } = demand;
         if !self.verdicts.contains_key(&(ty, need)) {
             self.summarise(need);
@@ -140,8 +140,8 @@ impl Solver<'_> {
         parameters.into_iter().for_each(|(index, need)| self.add((within, index, need), Some(span)));
         if let Some(culprit) = culprit.filter(|_| self.errors.len() <= MAX_DIAGNOSTICS) {
             let error = self.explain(demand, culprit);
-            self.errors.push(match origin {
-                Some(origin) => error.also(origin, "the need comes from here"),
+            self.errors.push(match caused_at {
+                Some(caused_at) => error.also(caused_at, "the need comes from here"),
                 None => error,
             });
         }

@@ -7,14 +7,14 @@
 use std::ops::Range;
 
 use crate::diagnostic::Diagnostic;
-use crate::source::{Origin, Span};
+use crate::source::{ModuleKind, Span};
 use crate::stack::deeper;
 use crate::tree::*;
 
 pub(crate) fn warnings(program: &Program) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     let is_quiet: Vec<bool> = program.functions.iter().map(|function| is_quiet(program, function)).collect();
-    for function in program.functions.iter().filter(|function| function.origin == Origin::Script) {
+    for function in program.functions.iter().filter(|function| function.module_kind == ModuleKind::Script) {
         let Body::Code(code) = &function.body else { continue };
         let mut walk = Walk::new(program, code, &is_quiet);
         for (variable, parameter) in walk.variables.iter_mut().zip(&function.parameters) {
