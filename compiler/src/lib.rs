@@ -13,10 +13,10 @@ mod lower;
 mod optimise;
 mod ownership;
 mod pipeline;
+mod simulation_pauses;
 mod source;
 mod spelling;
 mod stack;
-mod switches;
 mod syntax;
 #[cfg(test)]
 mod tests;

@@ -5,9 +5,9 @@ use std::path::Path;
 use crate::bytecode::{Native, Program};
 use crate::diagnostic::Diagnostic;
 use crate::lower::Stopping;
+use crate::simulation_pauses::{self, PauseNatives};
 use crate::source::Sources;
 use crate::stack::{self, NewStack};
-use crate::switches::{self, Switches};
 use crate::syntax::Loader;
 use crate::{check, lower, optimise, ownership, syntax, tree, weave};
 
@@ -84,12 +84,12 @@ fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Di
     optimise::optimise(&mut program);
     if request.simulate {
         let native = |name| (request.natives)(name).expect("the VM has the natives for switching");
-        let switches = Switches {
+        let natives = PauseNatives {
             after_step: native("switch.after_step"),
             after_wait: native("switch.after_wait"),
             after_lap: native("switch.after_lap"),
         };
-        switches::insert(&mut program, &switches);
+        simulation_pauses::insert(&mut program, &natives);
     }
     ownership::settle(&mut program);
     if request.weave {

@@ -46,7 +46,7 @@ pub struct Program {
     pub unexported: Vec<(String, &'static str)>,
     /// Every function without a body in the imported host modules, called or not.
     pub host_functions: Vec<HostFunction>,
-    /// It has a pause site after every step; see `switches.rs`.
+    /// It has a pause site after every step; see `simulation_pauses.rs`.
     pub is_simulated: bool,
     /// A cancel can unwind any of its functions, plain ones too, so a task can be stopped when the run is over.
     pub is_stoppable: bool,

@@ -10,17 +10,17 @@ use crate::analysis::{cycles, reverse_postorder};
 use crate::bytecode::*;
 
 /// The natives that pause if the simulation wants another task to run.
-pub(crate) struct Switches {
+pub(crate) struct PauseNatives {
     pub(crate) after_step: Native,
     /// It can fail as the wait before it can.
     pub(crate) after_wait: Native,
     pub(crate) after_lap: Native,
 }
 
-pub(crate) fn insert(program: &mut Program, switches: &Switches) {
+pub(crate) fn insert(program: &mut Program, natives: &PauseNatives) {
     let recursive = cycles::of_calls(&program.functions).on_cycle;
     for (function, is_recursive) in program.functions.iter_mut().zip(recursive) {
-        count_laps(function, is_recursive, switches.after_lap);
+        count_laps(function, is_recursive, natives.after_lap);
     }
     let switching = switching_functions(&program.functions);
     for (function, _) in program.functions.iter_mut().zip(&switching).filter(|(_, switches)| **switches) {
@@ -28,7 +28,7 @@ pub(crate) fn insert(program: &mut Program, switches: &Switches) {
         let nothing = function.add_register(TypeId::UNIT, None);
         for block in &mut function.blocks {
             for mut instruction in std::mem::take(&mut block.instructions) {
-                let switch = switch_after(&instruction, nothing, switches);
+                let switch = switch_after(&instruction, nothing, natives);
                 if let Op::Call(call) = &mut instruction.op {
                     call.pausable |= match call.callee {
                         Callee::Function(callee) => switching[callee.index()],
@@ -79,11 +79,11 @@ fn pause_site(native: Native, to: Reg) -> Op {
     Op::Call(Box::new(call))
 }
 
-fn switch_after(instruction: &Instruction, to: Reg, switches: &Switches) -> Option<Instruction> {
+fn switch_after(instruction: &Instruction, to: Reg, natives: &PauseNatives) -> Option<Instruction> {
     let Op::Call(step) = &instruction.op else { return None };
     let (native, handler) = match step.callee {
-        Callee::Native(Native { is_step: true, .. }) if step.pausable => (switches.after_wait, instruction.handler),
-        Callee::Native(Native { is_step: true, .. }) => (switches.after_step, None),
+        Callee::Native(Native { is_step: true, .. }) if step.pausable => (natives.after_wait, instruction.handler),
+        Callee::Native(Native { is_step: true, .. }) => (natives.after_step, None),
         _ => return None,
     };
     Some(Instruction { op: pause_site(native, to), site: instruction.site, handler })
