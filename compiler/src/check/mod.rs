@@ -99,20 +99,21 @@ fn check_bodies(
     let mut pending: Vec<FunctionId> = (0..bodies.len() as u32).map(FunctionId).collect();
     pending.retain(|&id| !items.is_library(items.function(id).module));
     pending.sort_by_key(|&id| std::cmp::Reverse(items.function(id).syntax.name.span.start));
-    let (mut demands, mut uses) = (Vec::new(), Vec::new());
+    let (mut demands, mut instantiations) = (Vec::new(), Vec::new());
     while let Some(id) = pending.pop().filter(|_| errors.len() <= MAX_DIAGNOSTICS) {
         let (Body::Unchecked, Some(syntax)) = (&bodies[id.0 as usize], items.function(id).syntax.body) else {
             continue;
         };
         let (code, findings) = body::check(context, terms, types, id, syntax);
-        let Findings { errors: own_errors, demands: own_demands, uses: own_uses, callees } = findings;
+        let Findings { errors: own_errors, demands: own_demands, instantiations: own_instantiations, callees } =
+            findings;
         bodies[id.0 as usize] = Body::Code(code);
         errors.extend(own_errors);
         demands.extend(own_demands);
-        uses.extend(own_uses);
+        instantiations.extend(own_instantiations);
         pending.extend(callees.into_iter().filter(|&callee| items.is_library(items.function(callee).module)));
     }
-    needs::solve(items, terms, &demands, &uses, errors);
+    needs::solve(items, terms, &demands, &instantiations, errors);
     bodies
 }
 

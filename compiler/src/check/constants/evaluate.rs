@@ -4,9 +4,9 @@ use std::cell::Cell;
 
 use foldhash::HashMap;
 
-use super::fold::{self, Fault};
-use super::value::{Form, Value};
-use crate::check::environment::items::{Item, Items, Known, Site};
+use super::fold::{self, FoldError};
+use super::value::{CompoundKind, Value};
+use crate::check::environment::items::{Item, Items, Known, TypeScope};
 use crate::check::environment::terms::Terms;
 use crate::check::environment::wording::{show, type_too_large};
 use crate::check::environment::written::TypeReader;
@@ -59,9 +59,9 @@ pub(crate) fn evaluate(items: &Items<'_>, known: Known, terms: &mut Terms, error
     }
     for (id, declared) in (0..).map(DeclarationId).zip(&items.declarations) {
         let Shape::Struct(fields) = declared.syntax.shape else { continue };
-        let site = Site { module: declared.module, generics: &declared.generics };
+        let type_scope = TypeScope { module: declared.module, generics: &declared.generics };
         for (index, (field, typed)) in (0..).zip(fields.iter().zip(&declared.variants[0].fields)) {
-            if let Some(value) = field.default.and_then(|default| evaluator.typed(site, default, typed.ty)) {
+            if let Some(value) = field.default.and_then(|default| evaluator.typed(type_scope, default, typed.ty)) {
                 evaluator.done.defaults.insert((id, index), value);
             }
         }
@@ -112,12 +112,12 @@ impl<'a> Evaluator<'_, 'a> {
             }
             Progress::Waiting => {
                 self.progress[index] = Progress::Running;
-                let site = Site { module, generics: &[] };
-                let mut reader = TypeReader { items: self.items, terms: self.terms, errors: self.errors, site };
+                let type_scope = TypeScope { module, generics: &[] };
+                let mut reader = TypeReader { items: self.items, terms: self.terms, errors: self.errors, type_scope };
                 let written = constant.ty.map(|ty| reader.read(ty));
                 let ty = written.unwrap_or_else(|| self.terms.fresh());
                 let was_skipped = std::mem::take(&mut self.is_skipped);
-                let value = self.typed(site, constant.value, ty);
+                let value = self.typed(type_scope, constant.value, ty);
                 self.is_skipped = was_skipped;
                 self.done.values.extend(value.map(|value| (index, (value, written))));
                 self.progress[index] = Progress::Done;
@@ -126,8 +126,8 @@ impl<'a> Evaluator<'_, 'a> {
         self.done.values.get(&index).map(|(value, _)| value.clone())
     }
 
-    fn typed(&mut self, site: Site<'_>, written: &ast::Expr<'a>, ty: Type) -> Option<Value> {
-        let (value, span) = (self.value(site.module, written)?, written.span);
+    fn typed(&mut self, type_scope: TypeScope<'_>, written: &ast::Expr<'a>, ty: Type) -> Option<Value> {
+        let (value, span) = (self.value(type_scope.module, written)?, written.span);
         self.or_fail(self.done.spend(&value, span))?;
         if value.depth() > MAX_NESTING + NESTING_ALLOWANCE {
             return self.fail(type_too_large(span));
@@ -140,7 +140,7 @@ impl<'a> Evaluator<'_, 'a> {
             return self.fail(type_too_large(span));
         }
         if !self.terms.unify(found, ty) {
-            let [expected, found] = [ty, found].map(|ty| show(self.items, self.terms, site, ty));
+            let [expected, found] = [ty, found].map(|ty| show(self.items, self.terms, type_scope, ty));
             return self.fail(Diagnostic::error(format!("expected `{expected}`, found `{found}`"), span));
         }
         Some(value)
@@ -159,7 +159,7 @@ impl<'a> Evaluator<'_, 'a> {
 
     fn compute(&mut self, module: ModuleId, written: &ast::Expr<'a>) -> Option<Value> {
         let span = written.span;
-        let (form, parts): (Form, Vec<&ast::Expr<'a>>) = match written.kind {
+        let (compound_kind, parts): (CompoundKind, Vec<&ast::Expr<'a>>) = match written.kind {
             ExprKind::Literal(literal) => return self.or_fail(fold::literal(literal, span)).map(Value::Scalar),
             ExprKind::Unary(operator, operand) => {
                 let operand = self.scalar(module, operand)?;
@@ -170,22 +170,24 @@ impl<'a> Evaluator<'_, 'a> {
             ExprKind::Name(_) | ExprKind::Member(..) => match self.item(module, written)? {
                 Item::Constant(index) => return self.constant(index, span),
                 Item::Variant(id, index) if self.items.declaration(id).variants[index as usize].fields.is_empty() => {
-                    (Form::Variant(id, index, self.items.declaration(id).generics.len()), Vec::new())
+                    (CompoundKind::Variant(id, index, self.items.declaration(id).generics.len()), Vec::new())
                 }
                 _ => return self.fail(not_constant(span)),
             },
-            ExprKind::Tuple(parts) => (Form::Tuple, parts.into()),
-            ExprKind::List(parts) => (Form::List, parts.into()),
-            ExprKind::Map(entries) => (Form::Map, entries.iter().flat_map(|&(key, value)| [key, value]).collect()),
+            ExprKind::Tuple(parts) => (CompoundKind::Tuple, parts.into()),
+            ExprKind::List(parts) => (CompoundKind::List, parts.into()),
+            ExprKind::Map(entries) => {
+                (CompoundKind::Map, entries.iter().flat_map(|&(key, value)| [key, value]).collect())
+            }
             ExprKind::Call(callee, &[ast::Argument { label: None, inout: false, value }])
                 if self.item(module, callee)? == Item::Variant(self.known.option, 1) =>
             {
-                (Form::Option(self.known.option), vec![value])
+                (CompoundKind::Option(self.known.option), vec![value])
             }
             _ => return self.fail(not_constant(span)),
         };
         let parts = parts.into_iter().map(|part| self.value(module, part)).collect::<Option<_>>()?;
-        Some(Value::compound(form, parts))
+        Some(Value::compound(compound_kind, parts))
     }
 
     fn binary(
@@ -206,7 +208,7 @@ impl<'a> Evaluator<'_, 'a> {
         self.is_skipped = was_skipped;
         let second = second?;
         if let (BinaryOperator::Add, Some(items), Some(more)) = (operator, first.items(), second.items()) {
-            let joined = Value::compound(Form::List, [items, more].concat());
+            let joined = Value::compound(CompoundKind::List, [items, more].concat());
             return self.or_fail(self.done.spend(&joined, span)).map(|()| joined);
         }
         let (left, right) = (self.operand(first, left.span)?, self.operand(second, right.span)?);
@@ -247,15 +249,15 @@ impl<'a> Evaluator<'_, 'a> {
         Some(Literal::String(text.into()))
     }
 
-    fn folded(&mut self, result: Result<Literal, Fault>, span: Span) -> Option<Literal> {
-        if self.is_skipped && matches!(result, Err(Fault::Overflow | Fault::DivideByZero)) {
+    fn folded(&mut self, result: Result<Literal, FoldError>, span: Span) -> Option<Literal> {
+        if self.is_skipped && matches!(result, Err(FoldError::Overflow | FoldError::DivideByZero)) {
             return Some(Literal::Int(0));
         }
-        self.or_fail(result.map_err(|fault| {
-            match fault {
-                Fault::Overflow => Diagnostic::error("this constant overflows an `int`", span),
-                Fault::DivideByZero => Diagnostic::error("this constant divides by zero", span),
-                Fault::Operands => Diagnostic::error("the operator does not take operands of these types", span)
+        self.or_fail(result.map_err(|error| {
+            match error {
+                FoldError::Overflow => Diagnostic::error("this constant overflows an `int`", span),
+                FoldError::DivideByZero => Diagnostic::error("this constant divides by zero", span),
+                FoldError::Operands => Diagnostic::error("the operator does not take operands of these types", span)
                     .help("there is no implicit conversion: write `1.0 + 2.5`, not `1 + 2.5`"),
             }
         }))

@@ -7,7 +7,7 @@ use crate::source::Span;
 use crate::syntax::ast;
 use crate::tree::{BinaryOperator, Literal, Type, UnaryOperator};
 
-pub(crate) enum Fault {
+pub(crate) enum FoldError {
     /// The operator does not take values of these types.
     Operands,
     Overflow,
@@ -41,23 +41,25 @@ pub(crate) fn type_of(value: &Literal) -> Type {
     }
 }
 
-pub(crate) fn unary(operator: UnaryOperator, operand: &Literal) -> Result<Literal, Fault> {
+pub(crate) fn unary(operator: UnaryOperator, operand: &Literal) -> Result<Literal, FoldError> {
     match (operator, operand) {
-        (UnaryOperator::Negate, Literal::Int(value)) => value.checked_neg().map(Literal::Int).ok_or(Fault::Overflow),
+        (UnaryOperator::Negate, Literal::Int(value)) => {
+            value.checked_neg().map(Literal::Int).ok_or(FoldError::Overflow)
+        }
         (UnaryOperator::Negate, Literal::Float(value)) => Ok(Literal::Float(-value)),
         (UnaryOperator::Not, Literal::Bool(value)) => Ok(Literal::Bool(!value)),
-        _ => Err(Fault::Operands),
+        _ => Err(FoldError::Operands),
     }
 }
 
-pub(crate) fn binary(operator: BinaryOperator, left: &Literal, right: &Literal) -> Result<Literal, Fault> {
+pub(crate) fn binary(operator: BinaryOperator, left: &Literal, right: &Literal) -> Result<Literal, FoldError> {
     use BinaryOperator::*;
     let order = match (left, right) {
         (Literal::Int(a), Literal::Int(b)) => a.partial_cmp(b),
         (Literal::Float(a), Literal::Float(b)) => a.partial_cmp(b),
         (Literal::Bool(a), Literal::Bool(b)) => a.partial_cmp(b),
         (Literal::String(a), Literal::String(b)) => a.partial_cmp(b),
-        _ => return Err(Fault::Operands),
+        _ => return Err(FoldError::Operands),
     };
     Ok(match (operator, left, right) {
         (Equal, ..) => Literal::Bool(order.is_some_and(Ordering::is_eq)),
@@ -71,15 +73,15 @@ pub(crate) fn binary(operator: BinaryOperator, left: &Literal, right: &Literal) 
         (Add, Literal::String(a), Literal::String(b)) => Literal::String([&**a, &**b].concat().into()),
         (_, &Literal::Int(a), &Literal::Int(b)) => Literal::Int(int(operator, a, b)?),
         (_, &Literal::Float(a), &Literal::Float(b)) => Literal::Float(float(operator, a, b)?),
-        _ => return Err(Fault::Operands),
+        _ => return Err(FoldError::Operands),
     })
 }
 
-fn int(operator: BinaryOperator, a: i64, b: i64) -> Result<i64, Fault> {
+fn int(operator: BinaryOperator, a: i64, b: i64) -> Result<i64, FoldError> {
     use BinaryOperator::*;
     let count = u32::try_from(b).ok();
     match operator {
-        Divide | Remainder if b == 0 => return Err(Fault::DivideByZero),
+        Divide | Remainder if b == 0 => return Err(FoldError::DivideByZero),
         Add => a.checked_add(b),
         Subtract => a.checked_sub(b),
         Multiply => a.checked_mul(b),
@@ -90,18 +92,18 @@ fn int(operator: BinaryOperator, a: i64, b: i64) -> Result<i64, Fault> {
         BitAnd => Some(a & b),
         BitXor => Some(a ^ b),
         BitOr => Some(a | b),
-        _ => return Err(Fault::Operands),
+        _ => return Err(FoldError::Operands),
     }
-    .ok_or(Fault::Overflow)
+    .ok_or(FoldError::Overflow)
 }
 
-fn float(operator: BinaryOperator, a: f64, b: f64) -> Result<f64, Fault> {
+fn float(operator: BinaryOperator, a: f64, b: f64) -> Result<f64, FoldError> {
     match operator {
         BinaryOperator::Add => Ok(a + b),
         BinaryOperator::Subtract => Ok(a - b),
         BinaryOperator::Multiply => Ok(a * b),
         BinaryOperator::Divide => Ok(a / b),
         BinaryOperator::Remainder => Ok(a % b),
-        _ => Err(Fault::Operands),
+        _ => Err(FoldError::Operands),
     }
 }

@@ -14,14 +14,14 @@ pub(crate) enum Value {
 }
 
 pub(crate) struct Compound {
-    form: Form,
+    compound_kind: CompoundKind,
     parts: Vec<Value>,
     size: usize,
     depth: usize,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Form {
+pub(crate) enum CompoundKind {
     Tuple,
     List,
     /// Keys and values take turns in its parts.
@@ -33,15 +33,15 @@ pub(crate) enum Form {
 }
 
 impl Value {
-    pub(crate) fn compound(form: Form, parts: Vec<Value>) -> Value {
+    pub(crate) fn compound(compound_kind: CompoundKind, parts: Vec<Value>) -> Value {
         let size = parts.iter().map(Value::size).fold(1, usize::saturating_add);
         let depth = parts.iter().map(Value::depth).max().unwrap_or(0) + 1;
-        Value::Compound(Rc::new(Compound { form, parts, size, depth }))
+        Value::Compound(Rc::new(Compound { compound_kind, parts, size, depth }))
     }
 
     pub(crate) fn items(&self) -> Option<&[Value]> {
         match self {
-            Value::Compound(compound) if matches!(compound.form, Form::List) => Some(&compound.parts),
+            Value::Compound(compound) if matches!(compound.compound_kind, CompoundKind::List) => Some(&compound.parts),
             _ => None,
         }
     }
@@ -57,47 +57,47 @@ impl Value {
 
     /// The pattern that takes only this value. Lists and maps have none.
     pub(crate) fn pattern(&self) -> Option<Pattern> {
-        let Compound { form, parts, .. } = match self {
+        let Compound { compound_kind, parts, .. } = match self {
             Value::Scalar(value) => return Some(Pattern::Literal(value.clone())),
             Value::Compound(compound) => &**compound,
         };
         let parts: Vec<Pattern> = parts.iter().map(Value::pattern).collect::<Option<_>>()?;
-        match *form {
-            Form::Tuple => Some(Pattern::Tuple(parts)),
-            Form::Option(_) => Some(Pattern::Variant(parts.len() as u32, parts)),
-            Form::Variant(_, variant, _) => Some(Pattern::Variant(variant, parts)),
-            Form::List | Form::Map => None,
+        match *compound_kind {
+            CompoundKind::Tuple => Some(Pattern::Tuple(parts)),
+            CompoundKind::Option(_) => Some(Pattern::Variant(parts.len() as u32, parts)),
+            CompoundKind::Variant(_, variant, _) => Some(Pattern::Variant(variant, parts)),
+            CompoundKind::List | CompoundKind::Map => None,
         }
     }
 
     pub(crate) fn preset(&self) -> Preset {
-        let Compound { form, parts, .. } = match self {
+        let Compound { compound_kind, parts, .. } = match self {
             Value::Scalar(value) => return Preset::Scalar(value.clone()),
             Value::Compound(compound) => &**compound,
         };
-        let variant = match *form {
-            Form::Tuple | Form::List | Form::Map => 0,
-            Form::Option(_) => parts.len() as u32,
-            Form::Variant(_, variant, _) => variant,
+        let variant = match *compound_kind {
+            CompoundKind::Tuple | CompoundKind::List | CompoundKind::Map => 0,
+            CompoundKind::Option(_) => parts.len() as u32,
+            CompoundKind::Variant(_, variant, _) => variant,
         };
         Preset::Compound(variant, parts.iter().map(Value::preset).collect())
     }
 
     /// Gives nothing if the value cannot have the type.
     pub(crate) fn expression(&self, terms: &mut Terms, ty: Type, span: Span) -> Option<Expr> {
-        let Compound { form, parts, .. } = match self {
+        let Compound { compound_kind, parts, .. } = match self {
             Value::Scalar(value) => {
                 let kind = ExprKind::Literal(value.clone());
                 return terms.unify(fold::type_of(value), ty).then_some(Expr { kind, ty, span });
             }
             Value::Compound(compound) => &**compound,
         };
-        let (head, arity) = match *form {
-            Form::Tuple => (Head::Tuple, parts.len()),
-            Form::List => (Head::List, 1),
-            Form::Map => (Head::Map, 2),
-            Form::Option(id) => (Head::Declared(id), 1),
-            Form::Variant(id, _, arity) => (Head::Declared(id), arity),
+        let (head, arity) = match *compound_kind {
+            CompoundKind::Tuple => (Head::Tuple, parts.len()),
+            CompoundKind::List => (Head::List, 1),
+            CompoundKind::Map => (Head::Map, 2),
+            CompoundKind::Option(id) => (Head::Declared(id), 1),
+            CompoundKind::Variant(id, _, arity) => (Head::Declared(id), arity),
         };
         let arguments = terms.fresh_list(arity);
         let shape = terms.make(head, &arguments);
@@ -105,12 +105,12 @@ impl Value {
         let typed = parts.iter().zip(arguments.iter().cycle());
         let parts: Vec<Expr> = typed.map(|(part, &ty)| part.expression(terms, ty, span)).collect::<Option<_>>()?;
         let construct = |variant, parts: Vec<Expr>| ExprKind::Construct { variant, fields: (0..).zip(parts).collect() };
-        let kind = match *form {
-            Form::Tuple => construct(0, parts),
-            Form::Option(_) => construct(parts.len() as u32, parts),
-            Form::Variant(_, variant, _) => construct(variant, parts),
-            Form::List => ExprKind::List(parts),
-            Form::Map => {
+        let kind = match *compound_kind {
+            CompoundKind::Tuple => construct(0, parts),
+            CompoundKind::Option(_) => construct(parts.len() as u32, parts),
+            CompoundKind::Variant(_, variant, _) => construct(variant, parts),
+            CompoundKind::List => ExprKind::List(parts),
+            CompoundKind::Map => {
                 let mut parts = parts.into_iter();
                 ExprKind::Map(std::iter::from_fn(|| parts.next().zip(parts.next())).collect())
             }

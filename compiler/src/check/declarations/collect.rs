@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::host;
-use crate::check::environment::items::{Declared, Entry, Header, Item, Items, Known, Namespace, Site};
+use crate::check::environment::items::{Declared, Entry, Header, Item, Items, Known, Namespace, TypeScope};
 use crate::check::environment::terms::{ERROR, Head, Terms};
 use crate::check::environment::wording::{count, declared_twice, too_many_parameters};
 use crate::check::environment::written::TypeReader;
@@ -143,8 +143,8 @@ impl<'a> Collector<'_, 'a> {
 
     fn variants(&mut self, index: usize) {
         let Declared { syntax, module, kind, generics, .. } = &self.items.declarations[index];
-        let site = Site { module: *module, generics };
-        let mut reader = TypeReader { items: self.items, terms: self.terms, errors: self.errors, site };
+        let type_scope = TypeScope { module: *module, generics };
+        let mut reader = TypeReader { items: self.items, terms: self.terms, errors: self.errors, type_scope };
         let mut field = |name: &str, ty| Field { name: name.into(), ty: reader.read(ty), default: None };
         let only = |fields| vec![Variant { name: syntax.name.text.into(), fields }];
         let variants = match syntax.shape {
@@ -179,8 +179,8 @@ impl<'a> Collector<'_, 'a> {
     fn signature(&mut self, id: FunctionId, receiver: Option<Type>) {
         let syntax = self.items.function(id).syntax;
         self.distinct(&Vec::from_iter(syntax.parameters.iter().map(|parameter| parameter.name)));
-        let site = self.items.function(id).site();
-        let mut reader = TypeReader { items: self.items, terms: self.terms, errors: self.errors, site };
+        let type_scope = self.items.function(id).type_scope();
+        let mut reader = TypeReader { items: self.items, terms: self.terms, errors: self.errors, type_scope };
         let mut parameters = Vec::new();
         reader.errors.extend(too_many_parameters(syntax.parameters));
         for (index, &ast::Parameter { inout, name, ty }) in syntax.parameters.iter().enumerate() {
@@ -252,8 +252,8 @@ impl<'a> Collector<'_, 'a> {
 
     fn impl_target(&mut self, module: ModuleId, block: &ast::Impl<'a>) -> Result<Head, Diagnostic> {
         let Name { text, span } = block.name;
-        let site = Site { module, generics: &[] };
-        let reader = TypeReader { items: self.items, terms: self.terms, errors: self.errors, site };
+        let type_scope = TypeScope { module, generics: &[] };
+        let reader = TypeReader { items: self.items, terms: self.terms, errors: self.errors, type_scope };
         let head = reader.head(block.name)?;
         let is_own = matches!(head, Head::Declared(id) if self.items.declaration(id).module == module);
         if !is_own && !self.items.is_library(module) {

@@ -51,7 +51,7 @@ pub(crate) struct Namespace<'a> {
 
 /// Where a piece of code stands, which decides what its names mean.
 #[derive(Clone, Copy)]
-pub(crate) struct Site<'s> {
+pub(crate) struct TypeScope<'s> {
     pub(crate) module: ModuleId,
     pub(crate) generics: &'s [&'s str],
 }
@@ -111,8 +111,8 @@ impl Declared<'_> {
 }
 
 impl Header<'_> {
-    pub(crate) fn site(&self) -> Site<'_> {
-        Site { module: self.module, generics: &self.generics }
+    pub(crate) fn type_scope(&self) -> TypeScope<'_> {
+        TypeScope { module: self.module, generics: &self.generics }
     }
 
     pub(crate) fn has_receiver(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Puts types and lists into the words of a message.
 
-use super::items::{Items, Site};
+use super::items::{Items, TypeScope};
 use super::terms::{Head, Terms};
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_NESTING, MAX_PARAMETERS, MAX_TYPE_PARTS};
@@ -14,9 +14,9 @@ const TYPE_BYTES: usize = 200;
 /// A list in a message names at most this many things.
 pub(crate) const LISTED: usize = 6;
 
-/// The type as it would be written at the site, with `_` for what is not known.
-pub(crate) fn show(items: &Items<'_>, terms: &Terms, site: Site<'_>, ty: Type) -> String {
-    let mut printer = Printer { items, terms, site, text: String::new() };
+/// The type as it would be written in the scope, with `_` for what is not known.
+pub(crate) fn show(items: &Items<'_>, terms: &Terms, type_scope: TypeScope<'_>, ty: Type) -> String {
+    let mut printer = Printer { items, terms, type_scope, text: String::new() };
     printer.ty(ty);
     printer.text
 }
@@ -24,7 +24,7 @@ pub(crate) fn show(items: &Items<'_>, terms: &Terms, site: Site<'_>, ty: Type) -
 struct Printer<'p> {
     items: &'p Items<'p>,
     terms: &'p Terms,
-    site: Site<'p>,
+    type_scope: TypeScope<'p>,
     text: String,
 }
 
@@ -32,7 +32,7 @@ impl Printer<'_> {
     fn ty(&mut self, ty: Type) {
         let parts = self.terms.parts(ty);
         match self.terms.head(ty) {
-            Head::Parameter(index) => self.text += self.site.generics.get(index as usize).unwrap_or(&"_"),
+            Head::Parameter(index) => self.text += self.type_scope.generics.get(index as usize).unwrap_or(&"_"),
             Head::Tuple => self.list("(", &parts, if parts.len() == 1 { ",)" } else { ")" }),
             Head::Inout => self.list("inout ", &parts, ""),
             Head::Generator if self.terms.follow(parts[1]) == Type::UNIT => self.list("Generator<", &parts[..1], ">"),
@@ -44,7 +44,7 @@ impl Printer<'_> {
                 }
             }
             head => {
-                self.text += &self.items.type_name(head, self.site.module);
+                self.text += &self.items.type_name(head, self.type_scope.module);
                 if !parts.is_empty() {
                     self.list("<", &parts, ">");
                 }

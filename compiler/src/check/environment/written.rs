@@ -1,6 +1,6 @@
 //! Gives the meaning of a type that is written in the source.
 
-use super::items::{Item, Items, Site};
+use super::items::{Item, Items, TypeScope};
 use super::terms::{ERROR, Head, Terms};
 use super::wording::{count, type_too_large};
 use crate::diagnostic::Diagnostic;
@@ -11,7 +11,7 @@ pub(crate) struct TypeReader<'r, 'a> {
     pub(crate) items: &'r Items<'a>,
     pub(crate) terms: &'r mut Terms,
     pub(crate) errors: &'r mut Vec<Diagnostic>,
-    pub(crate) site: Site<'r>,
+    pub(crate) type_scope: TypeScope<'r>,
 }
 
 impl<'a> TypeReader<'_, 'a> {
@@ -62,7 +62,7 @@ impl<'a> TypeReader<'_, 'a> {
     }
 
     fn in_module(&self, module: Name<'a>, name: Name<'a>) -> Result<Head, Diagnostic> {
-        let from = self.site.module;
+        let from = self.type_scope.module;
         let owner = self.items.qualifier(from, module.text).filter(|item| matches!(item, Item::Module(_)));
         match owner.and_then(|owner| self.items.member(from, owner, name)).transpose()? {
             Some(Item::Type(head)) => Ok(head),
@@ -73,7 +73,7 @@ impl<'a> TypeReader<'_, 'a> {
     }
 
     pub(crate) fn head(&self, name: Name<'a>) -> Result<Head, Diagnostic> {
-        let Site { module, generics } = self.site;
+        let TypeScope { module, generics } = self.type_scope;
         if let Some(index) = generics.iter().position(|&generic| generic == name.text) {
             return Ok(Head::Parameter(index as u32));
         }

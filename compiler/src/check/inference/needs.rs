@@ -31,7 +31,7 @@ pub(super) enum Reason {
     Capture,
     /// It goes to another task, or comes from one.
     Transfer,
-    Use(FunctionId),
+    Instantiation(FunctionId),
 }
 
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ pub(crate) struct Demand {
 }
 
 /// A call of a generic function, or its name as a value.
-pub(crate) struct Use {
+pub(crate) struct Instantiation {
     pub(super) within: FunctionId,
     pub(super) callee: FunctionId,
     /// Each with whether inference left some of it open.
@@ -63,15 +63,21 @@ struct Verdict {
     parameters: Vec<(u32, Need)>,
 }
 
-pub(crate) fn solve(items: &Items<'_>, terms: &Terms, demands: &[Demand], uses: &[Use], errors: &mut Vec<Diagnostic>) {
+pub(crate) fn solve(
+    items: &Items<'_>,
+    terms: &Terms,
+    demands: &[Demand],
+    instantiations: &[Instantiation],
+    errors: &mut Vec<Diagnostic>,
+) {
     let (summaries, verdicts, causes, fresh) = Default::default();
     let mut solver = Solver { items, terms, errors, summaries, verdicts, causes, fresh };
     solver.add_stated_needs();
     demands.iter().for_each(|&demand| solver.demand(demand, None));
-    let mut by_callee: HashMap<FunctionId, Vec<&Use>> = HashMap::default();
-    uses.iter().for_each(|it| by_callee.entry(it.callee).or_default().push(it));
+    let mut by_callee: HashMap<FunctionId, Vec<&Instantiation>> = HashMap::default();
+    instantiations.iter().for_each(|it| by_callee.entry(it.callee).or_default().push(it));
     while let Some(bound @ (callee, parameter, need)) = solver.fresh.pop() {
-        for &&Use { within, ref arguments, span, .. } in by_callee.get(&callee).into_iter().flatten() {
+        for &&Instantiation { within, ref arguments, span, .. } in by_callee.get(&callee).into_iter().flatten() {
             let (ty, is_open) = arguments[parameter as usize];
             let header = items.function(callee);
             if is_open && need == Need::Json && terms.has_parameters(header.result) {
@@ -80,7 +86,7 @@ pub(crate) fn solve(items: &Items<'_>, terms: &Terms, demands: &[Demand], uses: 
                 solver.errors.push(error.help("write it out, as in `let order: Order = …`"));
             }
             let caused_at = solver.causes[&bound].filter(|_| !items.is_library(header.module));
-            solver.demand(Demand { within, ty, need, reason: Reason::Use(callee), span }, caused_at);
+            solver.demand(Demand { within, ty, need, reason: Reason::Instantiation(callee), span }, caused_at);
         }
     }
 }
@@ -185,7 +191,7 @@ impl Solver<'_> {
 
     fn explain(&self, Demand { within, ty, need, reason, span }: Demand, culprit: Type) -> Diagnostic {
         let [whole, part] =
-            [ty, culprit].map(|ty| show(self.items, self.terms, self.items.function(within).site(), ty));
+            [ty, culprit].map(|ty| show(self.items, self.terms, self.items.function(within).type_scope(), ty));
         let (fault, rule) = match need {
             Need::Ordered => {
                 ("is not ordered", "numbers, strings, bytes, and lists, tuples, structs and enums of those are")
@@ -209,7 +215,7 @@ impl Solver<'_> {
             Reason::Operator(symbol) => format!("`{symbol}` cannot take it"),
             Reason::Capture => "captured here".into(),
             Reason::Transfer => "it would pass between tasks here".into(),
-            Reason::Use(callee) => format!("`{}` cannot take it", self.items.function(callee).name),
+            Reason::Instantiation(callee) => format!("`{}` cannot take it", self.items.function(callee).name),
         };
         let cause = (whole != part).then(|| format!("the cause is the `{part}` in it"));
         let rule = match need {

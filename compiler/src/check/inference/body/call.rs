@@ -6,7 +6,7 @@ use super::Checker;
 use crate::check::environment::items::Item;
 use crate::check::environment::terms::{ERROR, Head};
 use crate::check::environment::wording::count;
-use crate::check::inference::needs::Use;
+use crate::check::inference::needs::Instantiation;
 use crate::diagnostic::{Diagnostic, cut};
 use crate::source::Span;
 use crate::syntax::ast::{self, Argument, Name};
@@ -171,7 +171,7 @@ impl<'c> Checker<'c, '_> {
         self.found.callees.push(id);
         if !arguments.is_empty() {
             let arguments = arguments.iter().map(|&ty| (ty, false)).collect();
-            self.found.uses.push(Use { within: self.id, callee: id, arguments, span });
+            self.found.instantiations.push(Instantiation { within: self.id, callee: id, arguments, span });
         }
         (arguments, Signature { pausable: header.syntax.kind == FunctionKind::Pausable, parameters, result })
     }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::Checker;
-use super::scope::{Binding, Frame, FrameKind};
+use super::scope::{Binding, FunctionScope, FunctionScopeKind};
 use crate::check::environment::terms::{ERROR, Head};
 use crate::check::environment::wording::{count, declared_twice, too_many_parameters};
 use crate::diagnostic::Diagnostic;
@@ -35,8 +35,9 @@ impl<'c> Checker<'c, '_> {
             parameters.push(ParameterType { ty: part(parameter.ty, guide.map(|it| it.ty)), inout });
         }
         let result = part(written.result, guide.map(|guide| guide.result));
-        let frame = Frame::new(FrameKind::Closure { pausable: written.pausable }, result, written.keyword);
-        let closure = self.enclose(frame, written.parameters, &parameters, written.body);
+        let function_scope =
+            FunctionScope::new(FunctionScopeKind::Closure { pausable: written.pausable }, result, written.keyword);
+        let closure = self.enclose(function_scope, written.parameters, &parameters, written.body);
         let ty = self.terms.function(written.pausable, &parameters, result);
         self.typed(ExprKind::Closure(closure), ty, expected, span)
     }
@@ -57,16 +58,16 @@ impl<'c> Checker<'c, '_> {
         }
     }
 
-    /// Checks a body in a frame of its own.
+    /// Checks a body in a function scope of its own.
     pub(super) fn enclose(
         &mut self,
-        frame: Frame,
+        function_scope: FunctionScope,
         names: &[ast::Parameter<'c>],
         types: &[ParameterType],
         body: &'c ast::Expr<'c>,
     ) -> Box<Closure> {
-        let result = frame.result;
-        self.scope.frames.push(frame);
+        let result = function_scope.result;
+        self.scope.function_scopes.push(function_scope);
         let (parameters, body) = self.scoped(|this| {
             let mut seen = HashMap::default();
             let mut parameters = Vec::new();
@@ -82,8 +83,8 @@ impl<'c> Checker<'c, '_> {
             }
             (parameters, this.branch(|this| this.check(body, result)).0)
         });
-        let (pausable, captures) = (self.can_pause(), std::mem::take(&mut self.frame().captures));
-        self.scope.frames.pop();
+        let (pausable, captures) = (self.can_pause(), std::mem::take(&mut self.function_scope().captures));
+        self.scope.function_scopes.pop();
         Box::new(Closure { pausable, parameters, captures, result, body })
     }
 }

@@ -1,7 +1,7 @@
 //! Branches, loops and jumps.
 
 use super::Checker;
-use super::scope::{Binding, Enclosure, FrameKind};
+use super::scope::{Binding, Enclosure, FunctionScopeKind};
 use crate::check::environment::terms::{ERROR, Head};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
@@ -100,9 +100,9 @@ impl<'c> Checker<'c, '_> {
 
     /// Also tells whether a `break` leaves the loop.
     fn repeat<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> (T, bool) {
-        self.frame().enclosures.push(Enclosure::Loop { is_left: false });
+        self.function_scope().enclosures.push(Enclosure::Loop { is_left: false });
         let (checked, _) = self.branch(check);
-        (checked, self.frame().enclosures.pop() == Some(Enclosure::Loop { is_left: true }))
+        (checked, self.function_scope().enclosures.pop() == Some(Enclosure::Loop { is_left: true }))
     }
 
     /// A loop that can end is `()`.
@@ -196,11 +196,12 @@ impl<'c> Checker<'c, '_> {
     pub(super) fn jump(&mut self, kind: ExprKind, expected: Type, span: Span) -> Expr {
         let is_break = matches!(kind, ExprKind::Break);
         let word = if is_break { "break" } else { "continue" };
-        match self.frame().enclosures.last_mut() {
+        match self.function_scope().enclosures.last_mut() {
             Some(Enclosure::Loop { is_left }) => *is_left |= is_break,
             Some(Enclosure::Defer) => self.report(leaves_defer(word, span)),
             None => {
-                let is_enclosed = self.scope.frames.iter().any(|frame| !frame.enclosures.is_empty());
+                let is_enclosed =
+                    self.scope.function_scopes.iter().any(|function_scope| !function_scope.enclosures.is_empty());
                 let help = "a closure or a `spawn` block cannot leave a loop around it; `return` ends the closure";
                 let error = Diagnostic::error(format!("`{word}` is not inside a loop"), span);
                 self.report(error.maybe_help(is_enclosed.then_some(help)));
@@ -210,11 +211,12 @@ impl<'c> Checker<'c, '_> {
     }
 
     pub(super) fn return_value(&mut self, value: Option<&'c ast::Expr<'c>>, expected: Type, span: Span) -> Expr {
-        let mut result = self.frame().result;
-        if self.frame().enclosures.contains(&Enclosure::Defer) {
+        let mut result = self.function_scope().result;
+        if self.function_scope().enclosures.contains(&Enclosure::Defer) {
             self.report(leaves_defer("return", span));
             result = ERROR;
-        } else if value.is_some() && self.frame().kind == FrameKind::Function(FunctionKind::Generator) {
+        } else if value.is_some() && self.function_scope().kind == FunctionScopeKind::Function(FunctionKind::Generator)
+        {
             self.report(
                 Diagnostic::error("a generator returns no value", span).help("`yield` the value, and then `return;`"),
             );
@@ -264,15 +266,15 @@ impl<'c> Checker<'c, '_> {
     }
 
     pub(super) fn yield_value(&mut self, value: &'c ast::Expr<'c>, expected: Type, span: Span) -> Expr {
-        let frame = self.frame();
-        let error = match (frame.kind, frame.pending_defer) {
-            (FrameKind::Function(FunctionKind::Generator), None) => None,
-            (FrameKind::Function(FunctionKind::Generator), Some(defer)) => Some(
+        let function_scope = self.function_scope();
+        let error = match (function_scope.kind, function_scope.pending_defer) {
+            (FunctionScopeKind::Function(FunctionKind::Generator), None) => None,
+            (FunctionScopeKind::Function(FunctionKind::Generator), Some(defer)) => Some(
                 Diagnostic::error("cannot `yield` while a `defer` is pending", span)
                     .also(defer, "this would never run if the generator were dropped here")
                     .help("end the block of the `defer` before the `yield`"),
             ),
-            (FrameKind::Function(_), _) => Some(
+            (FunctionScopeKind::Function(_), _) => Some(
                 Diagnostic::error("`yield` is only for a `gen fn`", span)
                     .help("write `gen fn name() -> Generator<T>`; to let other tasks run, call `yield_now()`"),
             ),

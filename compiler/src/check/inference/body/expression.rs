@@ -230,10 +230,10 @@ impl<'c> Checker<'c, '_> {
                 Statement::Let(self.total_pattern(binding.pattern, ty, kind), value)
             }
             ast::Statement::Defer(keyword, body) => {
-                self.frame().pending_defer = Some(keyword);
-                self.frame().enclosures.push(Enclosure::Defer);
+                self.function_scope().pending_defer = Some(keyword);
+                self.function_scope().enclosures.push(Enclosure::Defer);
                 let (body, _) = self.branch(|this| this.check(body, Type::UNIT));
-                self.frame().enclosures.pop();
+                self.function_scope().enclosures.pop();
                 Statement::Defer(body)
             }
         }

@@ -17,13 +17,14 @@ impl Checker<'_, '_> {
         // After an error, a type may be open only because the code that would have fixed it was skipped.
         let is_sound = is_sound && self.stuck.is_empty();
         let default = if is_sound { Type::UNIT } else { ERROR };
-        let (mut uses, mut demands) = (std::mem::take(&mut self.found.uses), std::mem::take(&mut self.found.demands));
-        for (ty, is_open) in uses.iter_mut().flat_map(|it| &mut it.arguments) {
+        let (mut instantiations, mut demands) =
+            (std::mem::take(&mut self.found.instantiations), std::mem::take(&mut self.found.demands));
+        for (ty, is_open) in instantiations.iter_mut().flat_map(|it| &mut it.arguments) {
             *is_open = is_sound && self.terms.has_unknowns(*ty);
         }
         let mut finisher = Finisher { checker: &mut self, types, default };
         finisher.expr(&mut value);
-        for it in &mut uses {
+        for it in &mut instantiations {
             it.arguments.iter_mut().for_each(|(ty, _)| finisher.settle(ty, it.span));
         }
         demands.iter_mut().for_each(|demand| finisher.settle(&mut demand.ty, demand.span));
@@ -32,7 +33,7 @@ impl Checker<'_, '_> {
             finisher.export(&mut variable.ty, variable.name.span);
             Local { name: variable.name.text.into(), ty: variable.ty }
         });
-        (Code { locals: locals.collect(), value }, Findings { uses, demands, ..self.found })
+        (Code { locals: locals.collect(), value }, Findings { instantiations, demands, ..self.found })
     }
 
     /// Only the first, since the others may follow from it.

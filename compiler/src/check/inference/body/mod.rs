@@ -21,7 +21,7 @@ mod variable;
 
 use foldhash::{HashMap, HashSet};
 
-use super::needs::{Demand, Need, Reason, Use};
+use super::needs::{Demand, Instantiation, Need, Reason};
 use crate::check::constants::Constants;
 use crate::check::environment::items::{Header, Items, Known};
 use crate::check::environment::terms::{ERROR, Head, Terms};
@@ -32,7 +32,7 @@ use crate::limits::{MAX_DIAGNOSTICS, MAX_INFERENCE_ROUNDS};
 use crate::source::{Sources, Span};
 use crate::syntax::ast;
 use crate::tree::{Code, Expr, ExprKind, FunctionId, FunctionKind, Type, Types};
-use scope::{Binding, Frame, FrameKind, Scope};
+use scope::{Binding, FunctionScope, FunctionScopeKind, Scope};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'c> {
@@ -49,7 +49,7 @@ pub(crate) struct Context<'c> {
 pub(crate) struct Findings {
     pub(crate) errors: Vec<Diagnostic>,
     pub(crate) demands: Vec<Demand>,
-    pub(crate) uses: Vec<Use>,
+    pub(crate) instantiations: Vec<Instantiation>,
     pub(crate) callees: Vec<FunctionId>,
 }
 
@@ -116,7 +116,11 @@ impl<'c> Checker<'c, '_> {
     fn function(&mut self, body: &'c ast::Expr<'c>) -> Expr {
         let Header { syntax, parameters, result, .. } = self.header;
         let result = if syntax.kind == FunctionKind::Generator { Type::UNIT } else { *result };
-        self.scope.frames.push(Frame::new(FrameKind::Function(syntax.kind), result, syntax.name.span));
+        self.scope.function_scopes.push(FunctionScope::new(
+            FunctionScopeKind::Function(syntax.kind),
+            result,
+            syntax.name.span,
+        ));
         for (written, parameter) in syntax.parameters.iter().zip(parameters) {
             self.declare(written.name, parameter.ty, Binding::Parameter { inout: parameter.inout });
         }
@@ -225,12 +229,12 @@ impl<'c> Checker<'c, '_> {
     }
 
     fn show(&self, ty: Type) -> String {
-        show(self.items, self.terms, self.header.site(), ty)
+        show(self.items, self.terms, self.header.type_scope(), ty)
     }
 
     fn written(&mut self, ty: &ast::Type<'c>) -> Type {
-        let site = self.header.site();
-        TypeReader { items: self.items, terms: self.terms, errors: &mut self.found.errors, site }.read(ty)
+        let type_scope = self.header.type_scope();
+        TypeReader { items: self.items, terms: self.terms, errors: &mut self.found.errors, type_scope }.read(ty)
     }
 
     fn demand(&mut self, ty: Type, need: Need, reason: Reason, span: Span) {

@@ -1,34 +1,36 @@
 //! The pausable check: only pausable code may wait.
 
 use super::Checker;
-use super::scope::{Frame, FrameKind};
+use super::scope::{FunctionScope, FunctionScopeKind};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::tree::FunctionKind;
 
 impl Checker<'_, '_> {
     pub(super) fn can_pause(&mut self) -> bool {
-        use FrameKind::*;
-        matches!(self.frame().kind, Function(FunctionKind::Pausable) | Closure { pausable: true } | Spawn)
+        use FunctionScopeKind::*;
+        matches!(self.function_scope().kind, Function(FunctionKind::Pausable) | Closure { pausable: true } | Spawn)
     }
 
     /// `what` waits, as in "`load` waits". A call can also become a task.
     pub(super) fn require_pausable(&mut self, what: &str, is_call: bool, span: Span) {
-        let (name, Frame { kind, span: owner, .. }) = (self.header.syntax.name.text, self.frame());
+        let (name, FunctionScope { kind, span: owner, .. }) = (self.header.syntax.name.text, self.function_scope());
         let (kind, owner) = (*kind, *owner);
         let (culprit, label, mut help) = match kind {
-            FrameKind::Function(FunctionKind::Pausable) | FrameKind::Closure { pausable: true } | FrameKind::Spawn => {
+            FunctionScopeKind::Function(FunctionKind::Pausable)
+            | FunctionScopeKind::Closure { pausable: true }
+            | FunctionScopeKind::Spawn => {
                 return;
             }
-            FrameKind::Function(FunctionKind::Plain) => {
+            FunctionScopeKind::Function(FunctionKind::Plain) => {
                 (format!("`{name}`"), "this function cannot pause", format!("write `pausable fn {name}`"))
             }
-            FrameKind::Function(FunctionKind::Generator) => (
+            FunctionScopeKind::Function(FunctionKind::Generator) => (
                 format!("the generator `{name}`"),
                 "plain code can drive a generator, so it cannot pause",
                 "write a `pausable fn` that puts its values in a `Mailbox`".into(),
             ),
-            FrameKind::Closure { pausable: false } => {
+            FunctionScopeKind::Closure { pausable: false } => {
                 (format!("the closure in `{name}`"), "this closure cannot pause", "write `pausable fn(…)`".into())
             }
         };

@@ -1,7 +1,7 @@
 //! Decides whether an expression is a place that the code here may change.
 
 use super::Checker;
-use super::scope::{Binding, FrameKind, Variable};
+use super::scope::{Binding, FunctionScopeKind, Variable};
 use crate::check::environment::terms::Head;
 use crate::diagnostic::Diagnostic;
 use crate::tree::{Expr, ExprKind, LocalId};
@@ -39,15 +39,17 @@ impl Checker<'_, '_> {
     fn why_fixed(&self, variable: Variable<'_>, place: &Expr) -> Option<Diagnostic> {
         let name = variable.name.text;
         let error = |why: &str| Diagnostic::error(format!("cannot change `{name}`, {why}"), place.span);
-        if let Some(frame) = self.scope.frames.get(variable.frame + 1) {
-            let (holder, help) = match frame.kind {
-                FrameKind::Spawn => {
+        if let Some(function_scope) = self.scope.function_scopes.get(variable.function_scope + 1) {
+            let (holder, help) = match function_scope.kind {
+                FunctionScopeKind::Spawn => {
                     ("`spawn` block", "return a result and `join` the task, or share a `Mutex` or a `Mailbox`")
                 }
                 _ => ("closure", "return the new value, take an `inout` parameter, or use a `for` loop"),
             };
             return Some(
-                error("which is a captured copy").also(frame.span, format!("this {holder} captures it")).help(help),
+                error("which is a captured copy")
+                    .also(function_scope.span, format!("this {holder} captures it"))
+                    .help(help),
             );
         }
         let (why, help) = match variable.binding {

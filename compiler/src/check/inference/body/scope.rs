@@ -22,12 +22,12 @@ pub(super) struct Variable<'c> {
     pub(super) name: Name<'c>,
     pub(super) ty: Type,
     pub(super) binding: Binding,
-    /// An index into [`Scope::frames`].
-    pub(super) frame: usize,
+    /// An index into [`Scope::function_scopes`].
+    pub(super) function_scope: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum FrameKind {
+pub(super) enum FunctionScopeKind {
     Function(FunctionKind),
     Closure { pausable: bool },
     Spawn,
@@ -41,8 +41,8 @@ pub(super) enum Enclosure {
 }
 
 /// The function, or a closure or a `spawn` block in it.
-pub(super) struct Frame {
-    pub(super) kind: FrameKind,
+pub(super) struct FunctionScope {
+    pub(super) kind: FunctionScopeKind,
     pub(super) result: Type,
     /// Of its name or its keyword.
     pub(super) span: Span,
@@ -53,10 +53,10 @@ pub(super) struct Frame {
     pub(super) captured: HashSet<LocalId>,
 }
 
-impl Frame {
-    pub(super) fn new(kind: FrameKind, result: Type, span: Span) -> Frame {
+impl FunctionScope {
+    pub(super) fn new(kind: FunctionScopeKind, result: Type, span: Span) -> FunctionScope {
         let (enclosures, captures, captured) = Default::default();
-        Frame { kind, result, span, enclosures, pending_defer: None, captures, captured }
+        FunctionScope { kind, result, span, enclosures, pending_defer: None, captures, captured }
     }
 }
 
@@ -68,5 +68,5 @@ pub(super) struct Scope<'c> {
     /// What each name meant before it was bound, to put back at the end of its block.
     pub(super) shadowed: Vec<(&'c str, Option<LocalId>)>,
     /// Never empty: the function's own is the first.
-    pub(super) frames: Vec<Frame>,
+    pub(super) function_scopes: Vec<FunctionScope>,
 }

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use super::call::{Invocation, Undecided};
-use super::scope::{Binding, Frame, FrameKind};
+use super::scope::{Binding, FunctionScope, FunctionScopeKind};
 use crate::check::environment::items::Item;
 use crate::check::environment::terms::{ERROR, Head};
 use crate::check::inference::needs::{Need, Reason};
@@ -54,7 +54,7 @@ impl<'c> Checker<'c, '_> {
     pub(super) fn spawn_block(&mut self, body: &'c ast::Expr<'c>, expected: Type, span: Span) -> Expr {
         let result = self.expected_result(expected);
         let keyword = Span::new(span.start, body.span.start + 1);
-        let closure = self.enclose(Frame::new(FrameKind::Spawn, result, keyword), &[], &[], body);
+        let closure = self.enclose(FunctionScope::new(FunctionScopeKind::Spawn, result, keyword), &[], &[], body);
         self.task(ExprKind::SpawnBlock(closure), result, expected, span)
     }
 

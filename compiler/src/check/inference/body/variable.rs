@@ -1,16 +1,16 @@
 //! Declaring variables, ending their blocks, and capturing them in closures.
 
 use super::Checker;
-use super::scope::{Binding, Frame, Variable};
+use super::scope::{Binding, FunctionScope, Variable};
 use crate::check::inference::needs::{Need, Reason};
 use crate::source::Span;
 use crate::syntax::ast::Name;
 use crate::tree::{LocalId, Type};
 
 impl<'c> Checker<'c, '_> {
-    pub(super) fn frame(&mut self) -> &mut Frame {
-        let innermost = self.scope.frames.len() - 1;
-        &mut self.scope.frames[innermost]
+    pub(super) fn function_scope(&mut self) -> &mut FunctionScope {
+        let innermost = self.scope.function_scopes.len() - 1;
+        &mut self.scope.function_scopes[innermost]
     }
 
     pub(super) fn variable(&self, local: LocalId) -> Variable<'c> {
@@ -19,7 +19,7 @@ impl<'c> Checker<'c, '_> {
 
     /// A variable that is not yet in scope.
     pub(super) fn new_variable(&mut self, name: Name<'c>, ty: Type, binding: Binding) -> LocalId {
-        self.scope.variables.push(Variable { name, ty, binding, frame: self.scope.frames.len() - 1 });
+        self.scope.variables.push(Variable { name, ty, binding, function_scope: self.scope.function_scopes.len() - 1 });
         LocalId(self.scope.variables.len() as u32 - 1)
     }
 
@@ -36,9 +36,9 @@ impl<'c> Checker<'c, '_> {
 
     /// What `check` declares or defers ends with it.
     pub(super) fn scoped<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
-        let (mark, pending_defer) = (self.scope.shadowed.len(), self.frame().pending_defer);
+        let (mark, pending_defer) = (self.scope.shadowed.len(), self.function_scope().pending_defer);
         let checked = check(self);
-        self.frame().pending_defer = pending_defer;
+        self.function_scope().pending_defer = pending_defer;
         for (name, before) in self.scope.shadowed.drain(mark..).rev() {
             match before {
                 Some(local) => self.scope.visible.insert(name, local),
@@ -50,13 +50,13 @@ impl<'c> Checker<'c, '_> {
 
     /// Notes a use of a variable in each closure between its declaration and here.
     pub(super) fn capture(&mut self, local: LocalId, span: Span) {
-        let Variable { ty, frame, .. } = self.variable(local);
+        let Variable { ty, function_scope, .. } = self.variable(local);
         let mut is_new = false;
-        for frame in self.scope.frames[frame + 1..].iter_mut().rev() {
-            if !frame.captured.insert(local) {
+        for function_scope in self.scope.function_scopes[function_scope + 1..].iter_mut().rev() {
+            if !function_scope.captured.insert(local) {
                 break;
             }
-            frame.captures.push(local);
+            function_scope.captures.push(local);
             is_new = true;
         }
         if is_new {
