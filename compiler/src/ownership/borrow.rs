@@ -121,9 +121,9 @@ fn borrow_copies(function: &mut Function, escapes: &[bool], types: &[Type]) {
         copies.iter().for_each(|&(to, from)| lasts[to.index()] = lasts[from.index()]);
     }
     let liveness = Liveness::of(function, types);
-    let mut refuse = |live: &RegisterSet, is_unsafe: &dyn Fn(Reg) -> bool| {
+    let mut refuse = |live: &RegisterSet, cannot_lend: &dyn Fn(Reg) -> bool| {
         for reg in live.to_vec().into_iter().filter(|reg| !lasts[reg.index()]) {
-            lenders[reg.index()].take_if(|&mut lender| is_unsafe(lender));
+            lenders[reg.index()].take_if(|&mut lender| cannot_lend(lender));
         }
     };
     for block in &function.blocks {
