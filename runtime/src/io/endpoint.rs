@@ -10,7 +10,7 @@ use mio::Interest;
 use mio::event::Source;
 use parking_lot::RwLock;
 
-use super::fault;
+use super::errors;
 use super::poller::{Direction, Polled, Sources};
 
 /// The most that one system call reads. More would save calls on a fast stream, and fit the cache less well.
@@ -31,7 +31,7 @@ impl<S: Source> Endpoint<S> {
     /// Those who wait get an error.
     pub(super) fn close(&self) {
         let polled = self.0.write().take();
-        polled.inspect(Polled::stir);
+        polled.inspect(Polled::wake_all);
     }
 
     /// For a call that does not wait.
@@ -60,9 +60,9 @@ impl<S: Source> Endpoint<S> {
         for<'a> &'a S: Read,
     {
         SCRATCH.with_borrow_mut(|scratch| {
-            let room = max.min(SCRATCH_BYTES);
-            let read = |mut source: &S| source.read(&mut scratch[..room]);
-            let is_short = |count: &usize| (1..room).contains(count);
+            let capacity = max.min(SCRATCH_BYTES);
+            let read = |mut source: &S| source.read(&mut scratch[..capacity]);
+            let is_short = |count: &usize| (1..capacity).contains(count);
             let count =
                 self.0.read().as_ref().ok_or_else(closed)?.poll_draining(Direction::Read, context, read, is_short);
             count.map_ok(|count| {
@@ -87,5 +87,5 @@ impl<S: Source> Endpoint<S> {
 }
 
 pub(super) fn closed() -> io::Error {
-    fault::closed("it has been closed")
+    errors::closed("it has been closed")
 }

@@ -12,9 +12,9 @@ use std::task::{Context, Poll, Waker, ready};
 use parking_lot::Mutex;
 
 use super::pool::{Job, blocking};
-use super::reader::{self, Reader, Supply};
-use super::streams::patiently;
-use super::{endpoint, fault};
+use super::reader::{self, ByteSource, Reader};
+use super::streams::retry_until_ready;
+use super::{endpoint, errors};
 use crate::failure::Fallible;
 use crate::memory::{StackSize, on_extra_stack};
 use crate::value::{MAX_BYTES, Text, reserve_within_limit};
@@ -50,10 +50,10 @@ impl Display for File {
     }
 }
 
-impl Supply for File {
+impl ByteSource for File {
     const IS_FILE: bool = true;
 
-    fn poll_supply(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
+    fn poll_fill(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
         let mut state = self.state.lock();
         let open = state.as_mut().ok_or_else(endpoint::closed)?;
         open.waker = Some(context.waker().clone());
@@ -61,7 +61,7 @@ impl Supply for File {
             let (source, size) = (open.source.clone(), open.chunk_bytes);
             blocking(move || {
                 let mut chunk = vec![0; size];
-                let count = patiently(|| source.lock().read(&mut chunk))?;
+                let count = retry_until_ready(|| source.lock().read(&mut chunk))?;
                 chunk.truncate(count);
                 Ok(chunk)
             })
@@ -86,7 +86,7 @@ async fn on_path<T: Send + 'static>(
     call: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
 ) -> Fallible<T> {
     let owned = path.to_owned();
-    blocking(move || call(owned.as_ref())).await.map_err(|error| fault::cannot(operation, path, &error))
+    blocking(move || call(owned.as_ref())).await.map_err(|error| errors::cannot(operation, path, &error))
 }
 
 pub async fn open(path: String) -> Fallible<Reader<File>> {
@@ -104,7 +104,7 @@ pub async fn read_bytes(path: String) -> Fallible<Text> {
 
 pub async fn read_text(path: String) -> Fallible<Text> {
     let bytes = on_path("read", &path, read_whole).await?;
-    Text::new(reader::as_text(&bytes).map_err(|error| fault::cannot("read", &path, &error))?)
+    Text::new(reader::as_text(&bytes).map_err(|error| errors::cannot("read", &path, &error))?)
 }
 
 /// A device or a pipe has no size to go by, so the limit is also applied to what comes.
@@ -117,10 +117,10 @@ fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(size as usize);
     // Each round fills the buffer, and grows it only if there is a further byte.
     loop {
-        let room = bytes.capacity().min(MAX_BYTES) - bytes.len();
-        (&file).take(room as u64).read_to_end(&mut bytes)?;
+        let capacity = bytes.capacity().min(MAX_BYTES) - bytes.len();
+        (&file).take(capacity as u64).read_to_end(&mut bytes)?;
         let mut next = [0];
-        if bytes.len() < bytes.capacity().min(MAX_BYTES) || patiently(|| (&file).read(&mut next))? == 0 {
+        if bytes.len() < bytes.capacity().min(MAX_BYTES) || retry_until_ready(|| (&file).read(&mut next))? == 0 {
             return Ok(bytes);
         } else if bytes.len() == MAX_BYTES {
             return Err(reader::too_large());

@@ -5,7 +5,8 @@
 pub mod child;
 mod clock;
 mod endpoint;
-mod fault;
+mod errors;
+mod fair_lock;
 pub mod files;
 pub mod http;
 pub mod net;
@@ -15,10 +16,9 @@ mod pool;
 pub mod reader;
 mod resources;
 mod streams;
-mod turns;
 
 pub(crate) use clock::Clock;
-pub(crate) use output::{Broken, Output, Queued};
+pub(crate) use output::{Output, OutputError, Queued};
 pub(crate) use poller::Poller;
 pub use poller::{Direction, Polled, Sources};
 pub use resources::{Io, IoOptions};

@@ -12,17 +12,17 @@ use mio::net::{TcpListener, TcpStream};
 use socket2::SockRef;
 
 use super::endpoint::Endpoint;
-use super::fault;
+use super::errors;
+use super::fair_lock::FairLock;
 use super::poller::{Direction, Sources, TCP_EVENTS};
 use super::pool::blocking;
-use super::reader::{Reader, Supply, append};
-use super::turns::Turns;
+use super::reader::{ByteSource, Reader, append};
 use crate::failure::Fallible;
 
 pub struct Listener {
     endpoint: Endpoint<TcpListener>,
     address: SocketAddr,
-    accepting: Turns,
+    accepting: FairLock,
 }
 
 pub struct Socket {
@@ -32,7 +32,7 @@ pub struct Socket {
 
 pub struct Connection {
     reader: Reader<Socket>,
-    writing: Turns,
+    writing: FairLock,
 }
 
 impl Listener {
@@ -45,9 +45,9 @@ impl Listener {
             listener.set_nonblocking(true)?;
             let address = listener.local_addr()?;
             let endpoint = Endpoint::new(sources, TcpListener::from_std(listener), Interest::READABLE)?;
-            Ok(Listener { endpoint, address, accepting: Turns::default() })
+            Ok(Listener { endpoint, address, accepting: FairLock::default() })
         };
-        bind().map_err(|error| fault::cannot("listen on", address, &error))
+        bind().map_err(|error| errors::cannot("listen on", address, &error))
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -59,7 +59,7 @@ impl Listener {
     }
 
     pub async fn accept(&self, sources: &Arc<Sources>) -> Fallible<Connection> {
-        let _turn = self.accepting.take().await;
+        let _guard = self.accepting.lock().await;
         let accept = |listener: &TcpListener| loop {
             match listener.accept() {
                 // That client has given up, which is no fault of the listener.
@@ -69,7 +69,7 @@ impl Listener {
         };
         let accepted = poll_fn(|context| self.endpoint.poll(Direction::Read, context, accept)).await;
         let socket = accepted.and_then(|(stream, peer)| Socket::new(sources, stream, peer));
-        socket.map(Connection::new).map_err(|error| fault::cannot("accept on", self.address, &error))
+        socket.map(Connection::new).map_err(|error| errors::cannot("accept on", self.address, &error))
     }
 }
 
@@ -82,7 +82,7 @@ impl Socket {
 
     /// Tries each address of the host in turn.
     pub(super) async fn connect(sources: &Arc<Sources>, address: &str) -> io::Result<Socket> {
-        let (owned, mut outcome) = (address.to_owned(), Err(fault::coded("dns", "the name has no address")));
+        let (owned, mut outcome) = (address.to_owned(), Err(errors::with_code("dns", "the name has no address")));
         let peers = match address.parse() {
             Ok(peer) => vec![peer],
             Err(_) => blocking(move || look_up(&owned)).await?,
@@ -116,10 +116,10 @@ impl Socket {
 /// It blocks, unless the host is written as a number.
 fn look_up(address: &str) -> io::Result<Vec<SocketAddr>> {
     if !address.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok()) {
-        return Err(fault::unfit("an address is `host:port`, with a port from 0 to 65535"));
+        return Err(errors::invalid_value("an address is `host:port`, with a port from 0 to 65535"));
     }
     // With no descriptor to spare, the resolver says that the name is unknown.
-    let explain = |error| std::io::pipe().err().unwrap_or_else(|| fault::coded("dns", error));
+    let explain = |error| std::io::pipe().err().unwrap_or_else(|| errors::with_code("dns", error));
     Ok(address.to_socket_addrs().map_err(explain)?.collect())
 }
 
@@ -129,8 +129,8 @@ impl Display for Socket {
     }
 }
 
-impl Supply for Socket {
-    fn poll_supply(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
+impl ByteSource for Socket {
+    fn poll_fill(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
         self.endpoint.poll_read(context, usize::MAX, |read| append(bytes, read))
     }
 
@@ -141,16 +141,16 @@ impl Supply for Socket {
 
 impl Connection {
     fn new(socket: Socket) -> Connection {
-        Connection { reader: Reader::new(socket), writing: Turns::default() }
+        Connection { reader: Reader::new(socket), writing: FairLock::default() }
     }
 
     pub async fn open(sources: Arc<Sources>, address: String) -> Fallible<Connection> {
         let socket = Socket::connect(&sources, &address).await;
-        socket.map(Connection::new).map_err(|error| fault::cannot("connect to", address, &error))
+        socket.map(Connection::new).map_err(|error| errors::cannot("connect to", address, &error))
     }
 
     pub(super) fn socket(&self) -> &Socket {
-        self.reader.supply()
+        self.reader.source()
     }
 
     pub fn peer(&self) -> SocketAddr {
@@ -158,8 +158,8 @@ impl Connection {
     }
 
     pub async fn write(&self, bytes: &[u8]) -> Fallible<()> {
-        let _turn = self.writing.take().await;
-        self.socket().endpoint.write_all(bytes).await.map_err(|error| fault::cannot("write to", self.peer(), &error))
+        let _guard = self.writing.lock().await;
+        self.socket().endpoint.write_all(bytes).await.map_err(|error| errors::cannot("write to", self.peer(), &error))
     }
 
     pub fn close_write(&self) {

@@ -21,17 +21,17 @@ const PART_BYTES: usize = 16 << 10;
 
 /// A reader that takes longer over one part has stalled. Longer gives a slow one more of the last output at a signal,
 /// and makes Ctrl-C seem to hang.
-const STALL: Duration = Duration::from_millis(250);
+const STALL_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// With more than this unwritten, even a report waits for the reader, so that reports cannot fill the memory.
 const MAX_REPORT_BACKLOG: u64 = 64 << 20;
 
 /// Why standard output takes no more.
 #[derive(Clone, Copy)]
-pub(crate) enum Broken {
-    ReaderLeft,
+pub(crate) enum OutputError {
+    BrokenPipe,
     /// The cause has been reported on standard error.
-    Fault,
+    WriteFailed,
 }
 
 /// The state of the queue just after a text was added.
@@ -63,7 +63,7 @@ struct Queue {
     written: u64,
     /// When the part that is being written was begun.
     writing_since: Option<Instant>,
-    broken: Option<Broken>,
+    failure: Option<OutputError>,
     /// The run is over, though a thread that it left behind may still print.
     sealed: bool,
 }
@@ -118,31 +118,31 @@ impl Output {
     }
 
     /// Writes as much as the streams take without waiting for a reader.
-    pub(crate) fn write_what_fits(&self) -> Result<(), Broken> {
+    pub(crate) fn write_what_fits(&self) -> Result<(), OutputError> {
         if let Some(mut streams) = self.streams.try_lock() {
             let end = self.queued();
             while self.write_piece(&mut streams, end, false) {}
         }
-        self.health()
+        self.check()
     }
 
     /// Writes at least all that comes before a position, however long the readers take.
-    pub(crate) fn write_up_to(&self, position: u64) -> Result<(), Broken> {
+    pub(crate) fn write_up_to(&self, position: u64) -> Result<(), OutputError> {
         while self.written() < position && self.write_piece(&mut self.streams.lock(), position, true) {}
-        self.health()
+        self.check()
     }
 
     /// Writes one piece that starts before a position, however long its reader takes. Tells whether there was one.
-    pub(crate) fn write_next(&self, end: u64) -> Result<bool, Broken> {
+    pub(crate) fn write_next(&self, end: u64) -> Result<bool, OutputError> {
         let was_any = self.write_piece(&mut self.streams.lock(), end, true);
-        self.health().map(|()| was_any)
+        self.check().map(|()| was_any)
     }
 
     /// Waits for another thread to write up to a position, unless a reader has stalled.
     pub(crate) fn wait_unless_stalled(&self, position: u64) {
         let mut queue = self.queue.lock();
         while queue.written < position {
-            let deadline = queue.writing_since.unwrap_or_else(Instant::now) + STALL;
+            let deadline = queue.writing_since.unwrap_or_else(Instant::now) + STALL_TIMEOUT;
             if self.progress.wait_until(&mut queue, deadline).timed_out() {
                 return;
             }
@@ -150,25 +150,25 @@ impl Output {
     }
 
     /// Writes all that has been queued, and drops whatever is added later.
-    pub(crate) fn seal(&self) -> Result<(), Broken> {
+    pub(crate) fn seal(&self) -> Result<(), OutputError> {
         self.queue.lock().sealed = true;
         self.write_up_to(self.queued())
     }
 
     /// The first half of [`Output::seal`], for a thread that may hold the queue's lock. Tells whether it got that.
-    pub(crate) fn try_refuse_more(&self, patience: Duration) -> bool {
-        self.queue.try_lock_for(patience).map(|mut queue| queue.sealed = true).is_some()
+    pub(crate) fn try_refuse_more(&self, timeout: Duration) -> bool {
+        self.queue.try_lock_for(timeout).map(|mut queue| queue.sealed = true).is_some()
     }
 
     /// The second half, for a thread that may hold the streams' lock. Tells whether it got that.
-    pub(crate) fn try_write_all(&self, patience: Duration) -> bool {
-        let Some(mut streams) = self.streams.try_lock_for(patience) else { return false };
+    pub(crate) fn try_write_all(&self, timeout: Duration) -> bool {
+        let Some(mut streams) = self.streams.try_lock_for(timeout) else { return false };
         while self.write_piece(&mut streams, u64::MAX, true) {}
         true
     }
 
-    fn health(&self) -> Result<(), Broken> {
-        self.queue.lock().broken.map_or(Ok(()), Err)
+    fn check(&self) -> Result<(), OutputError> {
+        self.queue.lock().failure.map_or(Ok(()), Err)
     }
 
     /// Writes the first piece if it starts before `end`, and tells whether it did.
@@ -181,14 +181,14 @@ impl Output {
         let Some((destination, mut bytes)) = queue.pieces.pop_front_if(is_ready) else { return false };
         self.unflushed.store(!queue.pieces.is_empty(), Relaxed);
         queue.writing_since = Some(Instant::now());
-        let mut broken = queue.broken;
+        let mut failure = queue.failure;
         drop(queue);
 
         let is_quick = !may_wait || bytes.len() <= PART_BYTES || streams.of(destination).has_room_for(bytes.len());
         for part in bytes.chunks(if is_quick { bytes.len() } else { PART_BYTES }) {
-            broken = send(streams, destination, part, broken);
+            failure = send(streams, destination, part, failure);
             let mut queue = self.queue.lock();
-            queue.broken = broken;
+            queue.failure = failure;
             queue.written += part.len() as u64;
             queue.writing_since = Some(Instant::now());
             self.progress.notify_all();
@@ -213,16 +213,21 @@ impl Queue {
 }
 
 /// Gives the new state of standard output. A fault of standard error is ignored, since there is nowhere to report it.
-fn send(streams: &mut Streams, destination: Destination, bytes: &[u8], broken: Option<Broken>) -> Option<Broken> {
+fn send(
+    streams: &mut Streams,
+    destination: Destination,
+    bytes: &[u8],
+    failure: Option<OutputError>,
+) -> Option<OutputError> {
     if destination == Destination::Error {
         _ = write_fully(&mut streams.error, bytes);
-        return broken;
+        return failure;
     }
-    broken.or_else(|| match write_fully(&mut streams.out, bytes).err()? {
-        error if error.kind() == ErrorKind::BrokenPipe => Some(Broken::ReaderLeft),
+    failure.or_else(|| match write_fully(&mut streams.out, bytes).err()? {
+        error if error.kind() == ErrorKind::BrokenPipe => Some(OutputError::BrokenPipe),
         error => {
             _ = writeln!(streams.error, "error: cannot write to standard output: {error}");
-            Some(Broken::Fault)
+            Some(OutputError::WriteFailed)
         }
     })
 }

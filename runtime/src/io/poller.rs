@@ -11,9 +11,9 @@ use mio::{Events, Interest, Token};
 use parking_lot::Mutex;
 
 /// More events at a time save system calls, and delay the first of them.
-const EVENTS: usize = 256;
+const EVENT_CAPACITY: usize = 256;
 
-const BELL: Token = Token(0);
+const WAKER_TOKEN: Token = Token(0);
 
 /// What a TCP stream is registered for. A read stops short at an urgent byte, so the poller must hear of those.
 #[cfg(target_os = "linux")]
@@ -31,7 +31,7 @@ pub(crate) struct Poller {
 /// All that the poller listens to.
 pub struct Sources {
     registry: mio::Registry,
-    bell: mio::Waker,
+    waker: mio::Waker,
     table: Mutex<Table>,
 }
 
@@ -72,9 +72,9 @@ pub struct Polled<S: Source> {
 impl Poller {
     pub(crate) fn new() -> io::Result<(Poller, Arc<Sources>)> {
         let poll = mio::Poll::new()?;
-        let (registry, bell) = (poll.registry().try_clone()?, mio::Waker::new(poll.registry(), BELL)?);
-        let sources = Arc::new(Sources { registry, bell, table: Mutex::default() });
-        Ok((Poller { poll, events: Events::with_capacity(EVENTS), sources: sources.clone() }, sources))
+        let (registry, waker) = (poll.registry().try_clone()?, mio::Waker::new(poll.registry(), WAKER_TOKEN)?);
+        let sources = Arc::new(Sources { registry, waker, table: Mutex::default() });
+        Ok((Poller { poll, events: Events::with_capacity(EVENT_CAPACITY), sources: sources.clone() }, sources))
     }
 
     /// Waits for events, the bell or the time, and gives the wakers to call. It may return early.
@@ -86,8 +86,9 @@ impl Poller {
         let table = self.sources.table.lock();
         for event in &self.events {
             let Some(readiness) = table.sources.get(&event.token()) else { continue };
-            let news = [(event.is_readable(), event.is_read_closed()), (event.is_writable(), event.is_write_closed())];
-            for (readiness, (ready, closed)) in readiness.lock().iter_mut().zip(news) {
+            let changes =
+                [(event.is_readable(), event.is_read_closed()), (event.is_writable(), event.is_write_closed())];
+            for (readiness, (ready, closed)) in readiness.lock().iter_mut().zip(changes) {
                 readiness.ended |= closed || event.is_error();
                 readiness.short_read_drains &= !readiness.ended && !event.is_priority();
                 if ready || readiness.ended {
@@ -102,9 +103,9 @@ impl Poller {
 
 impl Sources {
     /// Ends the current [`Poller::wait`], or the next.
-    pub(crate) fn ring(&self) {
+    pub(crate) fn wake_poller(&self) {
         // It fails only if the poller is gone, and then nobody waits.
-        _ = self.bell.wake();
+        _ = self.waker.wake();
     }
 
     pub fn register<S: Source>(self: &Arc<Self>, source: S, interest: Interest) -> io::Result<Polled<S>> {
@@ -168,7 +169,7 @@ impl<S: Source> Polled<S> {
     }
 
     /// Has those who wait try again, as an event would.
-    pub(super) fn stir(&self) {
+    pub(super) fn wake_all(&self) {
         let wakers = self.readiness.lock().each_mut().map(|readiness| {
             readiness.events += 1;
             readiness.waker.take()

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::fault;
+use super::errors;
 use crate::memory::{HELPER_STACK_BYTES, LabelSlot, TaskLabel, mapping_limit, start_helper_thread};
 
 /// More let more slow calls overlap, such as look-ups of names, and cost a stack each.
@@ -23,9 +23,9 @@ static MOST_THREADS: LazyLock<usize> = LazyLock::new(|| {
 });
 
 /// How long a thread waits for more work: starting threads again against keeping their stacks.
-const LINGER: Duration = Duration::from_secs(10);
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { queue: VecDeque::new(), threads: 0, free: 0, all_needed_at: None });
+static POOL: Mutex<Pool> = Mutex::new(Pool { queue: VecDeque::new(), threads: 0, idle: 0, all_needed_at: None });
 static WORK_CAME: Condvar = Condvar::new();
 
 /// Work makes its call, unless it is given the reason why no thread can. It gives the waker of whoever waits for it.
@@ -36,7 +36,7 @@ struct Pool {
     /// This count and the next include the threads that are being started.
     threads: usize,
     /// Threads that are not in a call.
-    free: usize,
+    idle: usize,
     /// When a call last left no thread to spare.
     all_needed_at: Option<Instant>,
 }
@@ -44,27 +44,27 @@ struct Pool {
 impl Pool {
     /// A trickle of calls goes round all the threads, so none of them would ever wait for long enough to end.
     fn has_too_many_threads(&self) -> bool {
-        self.free > 1 && self.all_needed_at.is_some_and(|time| time.elapsed() > LINGER)
+        self.idle > 1 && self.all_needed_at.is_some_and(|time| time.elapsed() > KEEP_ALIVE)
     }
 }
 
 /// The result of a call. If this is dropped, a call that has begun goes on to its end, and any other is never made.
-pub(super) struct Job<T>(Arc<Mutex<Slot<T>>>);
+pub(super) struct Job<T>(Arc<Mutex<JobState<T>>>);
 
-struct Slot<T> {
+struct JobState<T> {
     result: Option<io::Result<T>>,
     waker: Option<Waker>,
 }
 
 pub(super) fn blocking<T: Send + 'static>(call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Job<T> {
-    let job = Job(Arc::new(Mutex::new(Slot { result: None, waker: None })));
-    let (slot, blame) = (Arc::downgrade(&job.0), TaskLabel::current());
+    let job = Job(Arc::new(Mutex::new(JobState { result: None, waker: None })));
+    let (state, label) = (Arc::downgrade(&job.0), TaskLabel::current());
     let work = move |thread: io::Result<()>| {
-        let slot = slot.upgrade()?;
-        let result = thread.and_then(|()| LabelSlot::new(blame).while_own(call));
-        let mut slot = slot.lock();
-        slot.result = Some(result);
-        slot.waker.take()
+        let state = state.upgrade()?;
+        let result = thread.and_then(|()| LabelSlot::new(label).while_own(call));
+        let mut state = state.lock();
+        state.result = Some(result);
+        state.waker.take()
     };
     submit(Box::new(work));
     job
@@ -72,14 +72,14 @@ pub(super) fn blocking<T: Send + 'static>(call: impl FnOnce() -> io::Result<T> +
 
 fn submit(work: Work) {
     let mut pool = POOL.lock();
-    let needs_thread = pool.queue.len() >= pool.free && pool.threads < *MOST_THREADS;
-    if pool.queue.len() + 1 >= pool.free {
+    let needs_thread = pool.queue.len() >= pool.idle && pool.threads < *MOST_THREADS;
+    if pool.queue.len() + 1 >= pool.idle {
         pool.all_needed_at = Some(Instant::now());
     }
     pool.queue.push_back(work);
     if needs_thread {
         pool.threads += 1;
-        pool.free += 1;
+        pool.idle += 1;
     }
     drop(pool);
     WORK_CAME.notify_one();
@@ -92,11 +92,11 @@ fn submit(work: Work) {
 fn do_without_thread(error: &io::Error) {
     let mut pool = POOL.lock();
     pool.threads -= 1;
-    pool.free -= 1;
+    pool.idle -= 1;
     let stranded = if pool.threads == 0 { std::mem::take(&mut pool.queue) } else { VecDeque::new() };
     drop(pool);
     for work in stranded {
-        if let Some(waker) = work(Err(fault::coded("other", error))) {
+        if let Some(waker) = work(Err(errors::with_code("other", error))) {
             waker.wake();
         }
     }
@@ -106,15 +106,15 @@ fn serve() {
     let mut pool = POOL.lock();
     loop {
         if let Some(work) = pool.queue.pop_front() {
-            pool.free -= 1;
+            pool.idle -= 1;
             let waker = MutexGuard::unlocked(&mut pool, || work(Ok(())));
             // The thread is free before the task goes on, so a series of calls needs only this one.
-            pool.free += 1;
+            pool.idle += 1;
             MutexGuard::unlocked(&mut pool, || waker.into_iter().for_each(Waker::wake));
         } else if pool.has_too_many_threads()
-            || (WORK_CAME.wait_for(&mut pool, LINGER).timed_out() && pool.queue.is_empty())
+            || (WORK_CAME.wait_for(&mut pool, KEEP_ALIVE).timed_out() && pool.queue.is_empty())
         {
-            (pool.threads, pool.free) = (pool.threads - 1, pool.free - 1);
+            (pool.threads, pool.idle) = (pool.threads - 1, pool.idle - 1);
             return;
         }
     }
@@ -124,8 +124,8 @@ impl<T> Future for Job<T> {
     type Output = io::Result<T>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<T>> {
-        let mut slot = self.0.lock();
-        slot.waker = Some(context.waker().clone());
-        slot.result.take().map_or(Poll::Pending, Poll::Ready)
+        let mut state = self.0.lock();
+        state.waker = Some(context.waker().clone());
+        state.result.take().map_or(Poll::Pending, Poll::Ready)
     }
 }

@@ -9,34 +9,34 @@ use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
 
-use super::turns::Turns;
-use super::{endpoint, fault};
+use super::fair_lock::FairLock;
+use super::{endpoint, errors};
 use crate::failure::{Failure, Fallible};
 use crate::value::{MAX_BYTES, Text, reserve_within_limit};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Reads in a row after which a task lets others run: their delay against the cost of a pause.
-const READS_IN_A_TURN: usize = 16;
+const READS_BEFORE_YIELD: usize = 16;
 
 /// A buffer up to this size is kept between reads. More saves allocations, and costs memory for each idle reader.
-const KEPT_BYTES: usize = 16 << 10;
+const RETAINED_BYTES: usize = 16 << 10;
 
 /// A larger buffer shrinks once its capacity is this many times its unread bytes. Less would copy more of a stream.
-const SLACK: usize = 16;
+const SHRINK_RATIO: usize = 16;
 
 /// Where a reader's bytes come from. It displays as the path or address that an error names.
-pub trait Supply: Display + Send + Sync + 'static {
+pub trait ByteSource: Display + Send + Sync + 'static {
     /// Whether it is a file, which may start with a byte order mark.
     const IS_FILE: bool = false;
 
     /// Appends some bytes and gives their number, which is zero at the end.
-    fn poll_supply(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>>;
+    fn poll_fill(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>>;
 
     fn close(&self);
 }
 
-/// How a [`Supply`] adds to a reader's buffer.
+/// How a [`ByteSource`] adds to a reader's buffer.
 pub(super) fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
     reserve_within_limit(buffer, bytes.len());
     buffer.extend_from_slice(bytes);
@@ -44,7 +44,7 @@ pub(super) fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
 
 /// What one read asks for.
 #[derive(Clone, Copy)]
-pub enum Portion {
+pub enum ReadMode {
     /// Whatever has come, which is nothing only at the end.
     UpTo(usize),
     Exactly(usize),
@@ -58,9 +58,9 @@ pub enum Portion {
 }
 
 pub struct Reader<S> {
-    supply: S,
+    source: S,
     buffer: Mutex<Buffer>,
-    turns: Turns,
+    reading: FairLock,
 }
 
 #[derive(Default)]
@@ -78,38 +78,38 @@ struct Buffer {
 }
 
 /// The result of a read, which is `None` if there are no more lines; or pending, if more bytes must come first.
-type Taken = Poll<io::Result<Option<Text>>>;
+type ReadOutcome = Poll<io::Result<Option<Text>>>;
 
-impl<S: Supply> Reader<S> {
-    pub(super) fn new(supply: S) -> Reader<S> {
+impl<S: ByteSource> Reader<S> {
+    pub(super) fn new(source: S) -> Reader<S> {
         let buffer = Mutex::new(Buffer { may_have_mark: S::IS_FILE, ..Buffer::default() });
-        Reader { supply, buffer, turns: Turns::default() }
+        Reader { source, buffer, reading: FairLock::default() }
     }
 
-    pub(super) fn supply(&self) -> &S {
-        &self.supply
+    pub(super) fn source(&self) -> &S {
+        &self.source
     }
 
     /// Reads from the buffer alone. If another task is using that, the caller waits for its turn and frees its worker.
     #[inline]
-    pub fn try_read(&self, portion: Portion) -> Poll<Fallible<Option<Text>>> {
+    pub fn try_read(&self, mode: ReadMode) -> Poll<Fallible<Option<Text>>> {
         let Some(mut buffer) = self.buffer.try_lock() else { return Poll::Pending };
-        buffer.take(portion).map_err(|error| self.failure(&error))
+        buffer.take(mode).map_err(|error| self.failure(&error))
     }
 
-    pub async fn read(&self, portion: Portion) -> Fallible<Option<Text>> {
-        let _turn = self.turns.take().await;
-        poll_fn(|context| self.poll_read(context, portion)).await.map_err(|error| self.failure(&error))
+    pub async fn read(&self, mode: ReadMode) -> Fallible<Option<Text>> {
+        let _guard = self.reading.lock().await;
+        poll_fn(|context| self.poll_read(context, mode)).await.map_err(|error| self.failure(&error))
     }
 
-    fn poll_read(&self, context: &mut Context, portion: Portion) -> Taken {
+    fn poll_read(&self, context: &mut Context, mode: ReadMode) -> ReadOutcome {
         let buffer = &mut *self.buffer.lock();
-        for _ in 0..READS_IN_A_TURN {
-            if let taken @ Poll::Ready(_) = buffer.take(portion) {
+        for _ in 0..READS_BEFORE_YIELD {
+            if let taken @ Poll::Ready(_) = buffer.take(mode) {
                 return taken;
             }
             buffer.bytes.drain(..std::mem::take(&mut buffer.start));
-            let Poll::Ready(count) = self.supply.poll_supply(context, &mut buffer.bytes)? else {
+            let Poll::Ready(count) = self.source.poll_fill(context, &mut buffer.bytes)? else {
                 if buffer.bytes.is_empty() {
                     buffer.bytes = Vec::new();
                 }
@@ -124,12 +124,12 @@ impl<S: Supply> Reader<S> {
     /// What has not been read is dropped.
     pub fn close(&self) {
         let unread = std::mem::replace(&mut *self.buffer.lock(), Buffer { closed: true, ..Buffer::default() });
-        self.supply.close();
+        self.source.close();
         drop(unread);
     }
 
     fn failure(&self, error: &io::Error) -> Failure {
-        fault::cannot("read from", &self.supply, error)
+        errors::cannot("read from", &self.source, error)
     }
 }
 
@@ -144,9 +144,9 @@ impl Buffer {
     }
 
     #[inline]
-    fn take(&mut self, portion: Portion) -> Taken {
-        let taken = self.copy_out(portion);
-        if self.bytes.capacity() > KEPT_BYTES.max(SLACK * (self.bytes.len() - self.start)) {
+    fn take(&mut self, mode: ReadMode) -> ReadOutcome {
+        let taken = self.copy_out(mode);
+        if self.bytes.capacity() > RETAINED_BYTES.max(SHRINK_RATIO * (self.bytes.len() - self.start)) {
             self.shrink();
         }
         taken
@@ -159,7 +159,7 @@ impl Buffer {
     }
 
     #[inline]
-    fn copy_out(&mut self, portion: Portion) -> Taken {
+    fn copy_out(&mut self, mode: ReadMode) -> ReadOutcome {
         if self.closed {
             return Poll::Ready(Err(endpoint::closed()));
         }
@@ -168,7 +168,7 @@ impl Buffer {
             self.consume(end.unwrap_or(self.unread().len()));
             self.skipping = end.is_none();
         }
-        if self.may_have_mark && matches!(portion, Portion::Line | Portion::LineBytes(_) | Portion::Rest) {
+        if self.may_have_mark && matches!(mode, ReadMode::Line | ReadMode::LineBytes(_) | ReadMode::Rest) {
             if self.unread().starts_with(BYTE_ORDER_MARK) {
                 self.consume(BYTE_ORDER_MARK.len());
             } else if BYTE_ORDER_MARK.starts_with(self.unread()) && !self.ended {
@@ -176,19 +176,19 @@ impl Buffer {
             }
         }
         let available = self.unread().len();
-        let bytes = match portion {
-            Portion::Line | Portion::LineBytes(_) if available == 0 && self.ended => return Poll::Ready(Ok(None)),
-            Portion::Line => utf8(std::task::ready!(self.line(MAX_BYTES))?)?,
-            Portion::LineBytes(max) => std::task::ready!(self.line(max.min(MAX_BYTES)))?,
-            Portion::UpTo(max) if available > 0 || max == 0 || self.ended => self.consume(max.min(available)),
-            Portion::Exactly(count) if count > MAX_BYTES => Err(too_large())?,
-            Portion::Exactly(count) if count <= available => self.consume(count),
-            Portion::Exactly(count) if self.ended => {
-                Err(fault::closed(format!("it ended after {available} of {count} bytes")))?
+        let bytes = match mode {
+            ReadMode::Line | ReadMode::LineBytes(_) if available == 0 && self.ended => return Poll::Ready(Ok(None)),
+            ReadMode::Line => utf8(std::task::ready!(self.line(MAX_BYTES))?)?,
+            ReadMode::LineBytes(max) => std::task::ready!(self.line(max.min(MAX_BYTES)))?,
+            ReadMode::UpTo(max) if available > 0 || max == 0 || self.ended => self.consume(max.min(available)),
+            ReadMode::Exactly(count) if count > MAX_BYTES => Err(too_large())?,
+            ReadMode::Exactly(count) if count <= available => self.consume(count),
+            ReadMode::Exactly(count) if self.ended => {
+                Err(errors::closed(format!("it ended after {available} of {count} bytes")))?
             }
-            Portion::Rest | Portion::RestBytes if available > MAX_BYTES => Err(too_large())?,
-            Portion::Rest if self.ended => utf8(self.consume(available))?,
-            Portion::RestBytes if self.ended => self.consume(available),
+            ReadMode::Rest | ReadMode::RestBytes if available > MAX_BYTES => Err(too_large())?,
+            ReadMode::Rest if self.ended => utf8(self.consume(available))?,
+            ReadMode::RestBytes if self.ended => self.consume(available),
             _ => return Poll::Pending,
         };
         Poll::Ready(Text::new(bytes).map(Some).map_err(|_| too_large()))
@@ -214,7 +214,7 @@ impl Buffer {
         let length = line.len();
         if length > max {
             self.skipping = true;
-            Poll::Ready(Err(fault::unfit(format!("a line is longer than the limit of {max} bytes"))))
+            Poll::Ready(Err(errors::invalid_value(format!("a line is longer than the limit of {max} bytes"))))
         } else if end.is_some() || self.ended {
             Poll::Ready(Ok(&self.consume(with_ending)[..length]))
         } else {
@@ -227,7 +227,7 @@ impl Buffer {
 fn utf8(bytes: &[u8]) -> io::Result<&[u8]> {
     // The test for ASCII is several times faster on a short line.
     if !bytes.is_ascii() {
-        let not_utf8 = |offset| fault::unfit(format!("the text is not UTF-8, from offset {offset}"));
+        let not_utf8 = |offset| errors::invalid_value(format!("the text is not UTF-8, from offset {offset}"));
         std::str::from_utf8(bytes).map_err(|error| not_utf8(error.valid_up_to()))?;
     }
     Ok(bytes)
@@ -239,5 +239,5 @@ pub(super) fn as_text(bytes: &[u8]) -> io::Result<&[u8]> {
 }
 
 pub(super) fn too_large() -> io::Error {
-    fault::unfit("the read would pass the limit of 1 GiB")
+    errors::invalid_value("the read would pass the limit of 1 GiB")
 }

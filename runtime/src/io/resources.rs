@@ -6,11 +6,11 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::child::Children;
+use super::fair_lock::Event;
 use super::files::File;
 use super::http::Client;
 use super::poller::{Poller, Sources};
 use super::reader::Reader;
-use super::turns::Event;
 use crate::sys::DescriptorLimit;
 
 /// What the owner of a run decides about its I/O.

@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::time::Duration;
 
 /// How soon a standard stream that was left in non-blocking mode is tried again: throughput against idle wake-ups.
-const RETRY: Duration = Duration::from_millis(1);
+const RETRY_INTERVAL: Duration = Duration::from_millis(1);
 
 pub trait Stream: Write + Send {
     /// Whether a write of this many bytes is sure not to wait for a reader.
@@ -74,19 +74,19 @@ fn has_reader(stream: BorrowedFd<'_>) -> bool {
 
 pub(super) fn write_fully(stream: &mut dyn Write, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
-        match patiently(|| stream.write(bytes))? {
+        match retry_until_ready(|| stream.write(bytes))? {
             0 => return Err(ErrorKind::WriteZero.into()),
             written => bytes = &bytes[written..],
         }
     }
-    patiently(|| stream.flush())
+    retry_until_ready(|| stream.flush())
 }
 
-pub(super) fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+pub(super) fn retry_until_ready<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     loop {
         match attempt() {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) if error.kind() == ErrorKind::WouldBlock => std::thread::sleep(RETRY),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => std::thread::sleep(RETRY_INTERVAL),
             result => return result,
         }
     }

@@ -3,13 +3,13 @@
 mod blame;
 mod exhaustion;
 mod helper_thread;
-mod room;
+mod limits;
 mod stack;
 
 pub(crate) use blame::{LabelSlot, TaskLabel};
 pub use exhaustion::exhausted;
 pub(crate) use exhaustion::{Detail, on_exhaustion};
 pub(crate) use helper_thread::{HELPER_STACK_BYTES, start_helper_thread};
-pub use room::mapping_limit;
+pub use limits::mapping_limit;
 pub use stack::on_extra_stack;
 pub(crate) use stack::{StackSize, release_unused_stack, with_spare_stack};

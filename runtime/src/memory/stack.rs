@@ -4,14 +4,14 @@ use std::io;
 use std::ptr::null_mut;
 use std::thread;
 
-use super::{exhausted, room};
+use super::{exhausted, limits};
 
 /// A worker's stack where there is room. Only the part in use takes memory, and it must hold the deepest recursion
 /// that scripts are promised.
-const FULL_BYTES: usize = 144 << 20;
+const MAX_BYTES: usize = 144 << 20;
 
 /// A worker does not start with less.
-const LEAST_BYTES: usize = 4 << 20;
+const MIN_BYTES: usize = 4 << 20;
 
 /// What a new thread maps besides its stack. The standard library aborts if it cannot have that.
 const THREAD_OVERHEAD_BYTES: usize = 256 << 10;
@@ -30,12 +30,12 @@ pub(crate) struct StackSize(usize);
 impl StackSize {
     /// The largest that fits the limits, and for which there is room now.
     pub(crate) fn choose() -> StackSize {
-        let mappable = room::mapping_limit().unwrap_or(usize::MAX);
-        let mut bytes = FULL_BYTES.min(room::resident_limit() / SHARE_OF_MEMORY).min(mappable / SHARE_OF_MAPPINGS);
-        while bytes > LEAST_BYTES && check_room(bytes + THREAD_OVERHEAD_BYTES).is_err() {
+        let mappable = limits::mapping_limit().unwrap_or(usize::MAX);
+        let mut bytes = MAX_BYTES.min(limits::resident_limit() / SHARE_OF_MEMORY).min(mappable / SHARE_OF_MAPPINGS);
+        while bytes > MIN_BYTES && check_mappable(bytes + THREAD_OVERHEAD_BYTES).is_err() {
             bytes /= 2;
         }
-        StackSize((bytes >> 20 << 20).max(LEAST_BYTES))
+        StackSize((bytes >> 20 << 20).max(MIN_BYTES))
     }
 
     pub(crate) fn bytes(self) -> usize {
@@ -44,12 +44,12 @@ impl StackSize {
 
     /// How many such stacks leave two thirds of what may be mapped to the heap.
     pub(crate) fn most_threads(self) -> usize {
-        room::mapping_limit().map_or(usize::MAX, |limit| (limit / 3 / self.0).max(1))
+        limits::mapping_limit().map_or(usize::MAX, |limit| (limit / 3 / self.0).max(1))
     }
 
     /// Fails if there is no room for one more worker.
     pub(crate) fn thread(self) -> io::Result<thread::Builder> {
-        check_room(self.0 + THREAD_OVERHEAD_BYTES)?;
+        check_mappable(self.0 + THREAD_OVERHEAD_BYTES)?;
         Ok(thread::Builder::new().name("worker".into()).stack_size(self.0))
     }
 }
@@ -67,12 +67,12 @@ pub(crate) fn with_spare_stack<R>(level: impl FnOnce() -> R) -> R {
 /// Runs code on a stack that is mapped for it, without leaving the thread. It fails, and does not call `run`, if the
 /// system has no room for that.
 pub fn on_extra_stack<R>(bytes: usize, run: impl FnOnce() -> R) -> io::Result<R> {
-    check_room(bytes + THREAD_OVERHEAD_BYTES)?;
+    check_mappable(bytes + THREAD_OVERHEAD_BYTES)?;
     Ok(stacker::grow(bytes, run))
 }
 
 /// Fails if the system would refuse to map this much more.
-fn check_room(bytes: usize) -> io::Result<()> {
+fn check_mappable(bytes: usize) -> io::Result<()> {
     let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
     // SAFETY: the system chooses an unused address for the mapping, and nothing else learns of it before it is removed.
     unsafe {

@@ -18,7 +18,7 @@ use super::teardown::tear_down;
 use super::threads::{Engine, Threads, run_engine};
 use super::worker::Worker;
 use crate::fiber::State;
-use crate::io::{Broken, IoOptions, Streams};
+use crate::io::{IoOptions, OutputError, Streams};
 use crate::memory::StackSize;
 
 #[derive(Default)]
@@ -145,7 +145,7 @@ fn conclude(shared: &Shared, simulation: Option<Box<Simulation>>, mut threads: O
     shared.io.kill_children();
     shared.reporter.settle();
     let status = match (shared.reporter.output.seal(), shared.exit_state()) {
-        (Err(Broken::Fault), _) => 1,
+        (Err(OutputError::WriteFailed), _) => 1,
         (_, Some(ExitState::Abandoned { status })) => status,
         _ => shared.reporter.any_reported().into(),
     };

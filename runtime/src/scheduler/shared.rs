@@ -10,7 +10,7 @@ use super::idle::{Address, Idle, Notice, Outlook};
 use super::program::Program;
 use super::slot::WorkerSlot;
 use super::timers::Timers;
-use crate::io::{Broken, Clock, Io, IoOptions, Output, Poller, Streams};
+use crate::io::{Clock, Io, IoOptions, Output, OutputError, Poller, Streams};
 use crate::report::{Reporter, Timeline};
 use crate::sync::atomic;
 use crate::sync::bias::{self, Bias};
@@ -123,7 +123,7 @@ impl Shared {
             throttle: Throttle::default(),
             last_printer: CachePadded::default(),
             flusher: OnceLock::new(),
-            idle: Idle::new(poller, Box::new(move || bell.ring())),
+            idle: Idle::new(poller, Box::new(move || bell.wake_poller())),
             io,
             clock: Clock::start(is_simulated),
             timeline: timeline.map(|file| Timeline::new(file, reporter.clone())),
@@ -226,11 +226,13 @@ impl Shared {
     }
 
     /// Ends the run if standard output takes no more.
-    pub(super) fn check_output(&self, written: Result<(), Broken>) {
+    pub(super) fn check_output(&self, written: Result<(), OutputError>) {
         match written {
             Ok(()) => {}
-            Err(Broken::ReaderLeft) => self.end(ExitState::Abandoned { status: 0 }, || _ = self.reporter.output.seal()),
-            Err(Broken::Fault) => self.end(ExitState::Abandoned { status: 1 }, || {}),
+            Err(OutputError::BrokenPipe) => {
+                self.end(ExitState::Abandoned { status: 0 }, || _ = self.reporter.output.seal())
+            }
+            Err(OutputError::WriteFailed) => self.end(ExitState::Abandoned { status: 1 }, || {}),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::io::child::{Child, Command};
-use kl_runtime::io::reader::Portion;
+use kl_runtime::io::reader::ReadMode;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, List, Map, Text};
 
@@ -46,12 +46,12 @@ natives!(
 
     #[native("os.Child.read", finish = Worker::finish_future)]
     fn read_some(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, max: i64) -> Waited<Text> {
-        read(worker, call, child, |child| child.reader(), Portion::UpTo(byte_count(max)?))
+        read(worker, call, child, |child| child.reader(), ReadMode::UpTo(byte_count(max)?))
     }
 
     #[native("os.Child.read_line", finish = Worker::finish_future)]
     fn read_line(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited<Option<Utf8>> {
-        read(worker, call, child, |child| child.reader(), Portion::Line)
+        read(worker, call, child, |child| child.reader(), ReadMode::Line)
     }
 
     #[native("os.Child.read_line_bytes", finish = Worker::finish_future)]
@@ -61,12 +61,12 @@ natives!(
         child: &Handle<Child>,
         max: i64,
     ) -> Waited<Option<Text>> {
-        read(worker, call, child, |child| child.reader(), Portion::LineBytes(byte_count(max)?))
+        read(worker, call, child, |child| child.reader(), ReadMode::LineBytes(byte_count(max)?))
     }
 
     #[native("os.Child.read_all", finish = Worker::finish_future)]
     fn read_all(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited<Utf8> {
-        read(worker, call, child, |child| child.reader(), Portion::Rest)
+        read(worker, call, child, |child| child.reader(), ReadMode::Rest)
     }
 
     #[native("os.Child.write_bytes", finish = Worker::finish_future)]

@@ -1,7 +1,7 @@
 //! The natives of the module `fs`.
 
 use kl_runtime::io::files::{self, File};
-use kl_runtime::io::reader::{Portion, Reader};
+use kl_runtime::io::reader::{ReadMode, Reader};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, List, Text};
 
@@ -92,17 +92,17 @@ natives!(
 
     #[native("fs.File.read", finish = Worker::finish_future)]
     fn read_some(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>, max: i64) -> Waited<Text> {
-        read(worker, call, file, |file| file, Portion::UpTo(byte_count(max)?))
+        read(worker, call, file, |file| file, ReadMode::UpTo(byte_count(max)?))
     }
 
     #[native("fs.File.read_exact", finish = Worker::finish_future)]
     fn read_exact(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>, count: i64) -> Waited<Text> {
-        read(worker, call, file, |file| file, Portion::Exactly(byte_count(count)?))
+        read(worker, call, file, |file| file, ReadMode::Exactly(byte_count(count)?))
     }
 
     #[native("fs.File.read_line", finish = Worker::finish_future)]
     fn read_line(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>) -> Waited<Option<Utf8>> {
-        read(worker, call, file, |file| file, Portion::Line)
+        read(worker, call, file, |file| file, ReadMode::Line)
     }
 
     #[native("fs.File.read_line_bytes", finish = Worker::finish_future)]
@@ -112,7 +112,7 @@ natives!(
         file: &Handle<Reader<File>>,
         max: i64,
     ) -> Waited<Option<Text>> {
-        read(worker, call, file, |file| file, Portion::LineBytes(byte_count(max)?))
+        read(worker, call, file, |file| file, ReadMode::LineBytes(byte_count(max)?))
     }
 
     #[native("fs.File.close", step = true)]

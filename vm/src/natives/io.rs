@@ -1,6 +1,6 @@
 //! The natives of the module `io`.
 
-use kl_runtime::io::reader::Portion;
+use kl_runtime::io::reader::ReadMode;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::Text;
 
@@ -9,29 +9,29 @@ use super::waiting::{Reading, Waited, byte_count, read};
 use crate::abi::binding::natives;
 use crate::abi::context::NativeCall;
 
-fn read_input<R: Reading>(worker: &mut Worker, call: &NativeCall, portion: Portion) -> Waited<R> {
+fn read_input<R: Reading>(worker: &mut Worker, call: &NativeCall, mode: ReadMode) -> Waited<R> {
     let input = worker.io().input.clone();
-    read(worker, call, &input, |input| input, portion)
+    read(worker, call, &input, |input| input, mode)
 }
 
 natives!(
     #[native("io.read", finish = Worker::finish_future)]
     fn read_some(worker: &mut Worker, call: &NativeCall, max: i64) -> Waited<Text> {
-        read_input(worker, call, Portion::UpTo(byte_count(max)?))
+        read_input(worker, call, ReadMode::UpTo(byte_count(max)?))
     }
 
     #[native("io.read_line", finish = Worker::finish_future)]
     fn read_line(worker: &mut Worker, call: &NativeCall) -> Waited<Option<Utf8>> {
-        read_input(worker, call, Portion::Line)
+        read_input(worker, call, ReadMode::Line)
     }
 
     #[native("io.read_line_bytes", finish = Worker::finish_future)]
     fn read_line_bytes(worker: &mut Worker, call: &NativeCall, max: i64) -> Waited<Option<Text>> {
-        read_input(worker, call, Portion::LineBytes(byte_count(max)?))
+        read_input(worker, call, ReadMode::LineBytes(byte_count(max)?))
     }
 
     #[native("io.read_all", finish = Worker::finish_future)]
     fn read_all(worker: &mut Worker, call: &NativeCall) -> Waited<Utf8> {
-        read_input(worker, call, Portion::Rest)
+        read_input(worker, call, ReadMode::Rest)
     }
 );

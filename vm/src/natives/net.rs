@@ -2,7 +2,7 @@
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::io::net::{Connection, Listener};
-use kl_runtime::io::reader::Portion;
+use kl_runtime::io::reader::ReadMode;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, Text};
 
@@ -54,17 +54,17 @@ natives!(
 
     #[native("net.Conn.read", finish = Worker::finish_future)]
     fn read_some(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, max: i64) -> Waited<Text> {
-        read(worker, call, conn, |conn| conn.reader(), Portion::UpTo(byte_count(max)?))
+        read(worker, call, conn, |conn| conn.reader(), ReadMode::UpTo(byte_count(max)?))
     }
 
     #[native("net.Conn.read_exact", finish = Worker::finish_future)]
     fn read_exact(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, count: i64) -> Waited<Text> {
-        read(worker, call, conn, |conn| conn.reader(), Portion::Exactly(byte_count(count)?))
+        read(worker, call, conn, |conn| conn.reader(), ReadMode::Exactly(byte_count(count)?))
     }
 
     #[native("net.Conn.read_line", finish = Worker::finish_future)]
     fn read_line(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>) -> Waited<Option<Utf8>> {
-        read(worker, call, conn, |conn| conn.reader(), Portion::Line)
+        read(worker, call, conn, |conn| conn.reader(), ReadMode::Line)
     }
 
     #[native("net.Conn.read_line_bytes", finish = Worker::finish_future)]
@@ -74,7 +74,7 @@ natives!(
         conn: &Handle<Connection>,
         max: i64,
     ) -> Waited<Option<Text>> {
-        read(worker, call, conn, |conn| conn.reader(), Portion::LineBytes(byte_count(max)?))
+        read(worker, call, conn, |conn| conn.reader(), ReadMode::LineBytes(byte_count(max)?))
     }
 
     #[native("net.Conn.write_bytes", finish = Worker::finish_future)]

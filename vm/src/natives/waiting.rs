@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::task::Poll;
 
 use kl_runtime::failure::{Failure, Fallible};
-use kl_runtime::io::reader::{Portion, Reader, Supply};
+use kl_runtime::io::reader::{ByteSource, ReadMode, Reader};
 use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::value::{Shape, Text, Value, Word};
 use smallvec::{SmallVec, smallvec};
@@ -56,20 +56,20 @@ fn value(shape: &'static Shape, result: impl Output) -> Value {
 pub(super) trait Reading: Output + 'static {
     /// # Safety
     /// A reader has given the text for this portion.
-    unsafe fn of(portion: Portion, text: Option<Text>) -> Self;
+    unsafe fn of(mode: ReadMode, text: Option<Text>) -> Self;
 }
 
 impl Reading for Text {
     #[inline]
-    unsafe fn of(_: Portion, text: Option<Text>) -> Text {
+    unsafe fn of(_: ReadMode, text: Option<Text>) -> Text {
         text.unwrap_or(Text::EMPTY)
     }
 }
 
 impl Reading for Utf8 {
     #[inline]
-    unsafe fn of(portion: Portion, text: Option<Text>) -> Utf8 {
-        assert!(matches!(portion, Portion::Line | Portion::Rest));
+    unsafe fn of(mode: ReadMode, text: Option<Text>) -> Utf8 {
+        assert!(matches!(mode, ReadMode::Line | ReadMode::Rest));
         // SAFETY: a reader checks those two portions.
         unsafe { Utf8::unchecked(text.unwrap_or(Text::EMPTY)) }
     }
@@ -77,28 +77,28 @@ impl Reading for Utf8 {
 
 impl<R: Reading> Reading for Option<R> {
     #[inline]
-    unsafe fn of(portion: Portion, line: Option<Text>) -> Option<R> {
+    unsafe fn of(mode: ReadMode, line: Option<Text>) -> Option<R> {
         // SAFETY: it is the same text and the same portion.
-        line.map(|line| unsafe { R::of(portion, Some(line)) })
+        line.map(|line| unsafe { R::of(mode, Some(line)) })
     }
 }
 
 /// Reads from what `owner` holds. Most lines are in the buffer already, and need no future.
 #[inline]
-pub(super) fn read<T: Clone + 'static, S: Supply, R: Reading>(
+pub(super) fn read<T: Clone + 'static, S: ByteSource, R: Reading>(
     worker: &mut Worker,
     call: &NativeCall,
     owner: &T,
     reader: fn(&T) -> &Reader<S>,
-    portion: Portion,
+    mode: ReadMode,
 ) -> Waited<R> {
     // SAFETY: each text comes from the reader, for this portion.
-    let result = move |text| unsafe { R::of(portion, text) };
-    if let Poll::Ready(text) = reader(owner).try_read(portion)? {
+    let result = move |text| unsafe { R::of(mode, text) };
+    if let Poll::Ready(text) = reader(owner).try_read(mode)? {
         return Ok(Progress::Ready(Awaited(value(call.result, result(text)), PhantomData)));
     }
     let owner = owner.clone();
-    wait(worker, call, async move { reader(&owner).read(portion).await.map(result) })
+    wait(worker, call, async move { reader(&owner).read(mode).await.map(result) })
 }
 
 pub(super) fn byte_count(count: i64) -> Fallible<usize> {

@@ -5,8 +5,8 @@
 
 mod command;
 mod process;
-mod registry;
 mod spawn;
+mod table;
 
 use std::fmt::{self, Display};
 use std::fs::File;
@@ -23,12 +23,12 @@ use mio::unix::pipe::{self, Receiver, Sender};
 
 pub use self::command::Command;
 use self::process::Process;
-use self::registry::Registry;
+use self::table::ChildTable;
 use super::endpoint::Endpoint;
-use super::fault;
+use super::errors;
+use super::fair_lock::FairLock;
 use super::poller::Sources;
-use super::reader::{Portion, Reader, Supply, append};
-use super::turns::Turns;
+use super::reader::{ByteSource, ReadMode, Reader, append};
 use crate::failure::Fallible;
 use crate::sys::DescriptorLimit;
 use crate::value::Text;
@@ -36,7 +36,7 @@ use crate::value::Text;
 /// Starts the children of one run, and knows those that have not been reaped.
 pub struct Children {
     sources: Arc<Sources>,
-    registry: Arc<Registry>,
+    table: Arc<ChildTable>,
     descriptor_limit: Option<DescriptorLimit>,
 }
 
@@ -44,7 +44,7 @@ pub struct Children {
 pub struct Child {
     process: Arc<Process>,
     input: Option<Endpoint<Sender>>,
-    writing: Turns,
+    writing: FairLock,
     output: Reader<Pipe>,
 }
 
@@ -55,20 +55,20 @@ pub struct Pipe {
 
 impl Children {
     pub(super) fn new(sources: Arc<Sources>, descriptor_limit: Option<DescriptorLimit>) -> Children {
-        Children { sources, registry: Arc::default(), descriptor_limit }
+        Children { sources, table: Arc::default(), descriptor_limit }
     }
 
     /// The child's standard error is ours.
     pub fn start(&self, command: &Command) -> Fallible<Child> {
-        self.start_with_input(command).map_err(|error| fault::cannot("run", command, &error))
+        self.start_with_input(command).map_err(|error| errors::cannot("run", command, &error))
     }
 
     /// The status, standard output and standard error of a child that gets no input.
     pub async fn run(self: Arc<Self>, command: Command) -> Fallible<(i64, Text, Text)> {
-        let (child, errors) =
-            self.start_with_errors(&command).map_err(|error| fault::cannot("run", &command, &error))?;
+        let (child, stderr) =
+            self.start_with_errors(&command).map_err(|error| errors::cannot("run", &command, &error))?;
         // Both are read at once, or the child could wait for room in one while we wait for the end of the other.
-        let mut reads = [pin!(child.output.read(Portion::RestBytes)), pin!(errors.read(Portion::RestBytes))];
+        let mut reads = [pin!(child.output.read(ReadMode::RestBytes)), pin!(stderr.read(ReadMode::RestBytes))];
         let mut texts = [None, None];
         poll_fn(|context| {
             for (read, text) in reads.iter_mut().zip(&mut texts).filter(|(_, text)| text.is_none()) {
@@ -79,35 +79,31 @@ impl Children {
             if texts.iter().all(Option::is_some) { Poll::Ready(Fallible::Ok(())) } else { Poll::Pending }
         })
         .await?;
-        let [output, errors] =
+        let [output, stderr] =
             texts.map(|text| Text::new(&*String::from_utf8_lossy(text.unwrap_or(Text::EMPTY).as_bytes())));
-        Ok((child.wait().await?, output?, errors?))
+        Ok((child.wait().await?, output?, stderr?))
     }
 
     /// No child starts after this. Any thread may call it, even one whose allocation has just failed: it does not
     /// allocate, and it waits for a lock no longer than a second.
     pub(crate) fn kill_all(&self) {
-        self.registry.kill_all();
+        self.table.kill_all();
     }
 
     fn start_with_input(&self, command: &Command) -> io::Result<Child> {
         let (input, their_input) = self.pipe_to_child()?;
         let (output, their_output) = self.pipe_from_child(command)?;
-        let process = Process::start(
-            &self.registry,
-            command,
-            self.descriptor_limit,
-            [Some(their_input), Some(their_output), None],
-        )?;
-        Ok(Child { process, input: Some(input), writing: Turns::default(), output })
+        let process =
+            Process::start(&self.table, command, self.descriptor_limit, [Some(their_input), Some(their_output), None])?;
+        Ok(Child { process, input: Some(input), writing: FairLock::default(), output })
     }
 
     fn start_with_errors(&self, command: &Command) -> io::Result<(Child, Reader<Pipe>)> {
         let (output, their_output) = self.pipe_from_child(command)?;
-        let (errors, their_errors) = self.pipe_from_child(command)?;
-        let streams = [File::open("/dev/null")?.into(), their_output, their_errors];
-        let process = Process::start(&self.registry, command, self.descriptor_limit, streams.map(Some))?;
-        Ok((Child { process, input: None, writing: Turns::default(), output }, errors))
+        let (stderr, their_errors) = self.pipe_from_child(command)?;
+        let descriptors = [File::open("/dev/null")?.into(), their_output, their_errors];
+        let process = Process::start(&self.table, command, self.descriptor_limit, descriptors.map(Some))?;
+        Ok((Child { process, input: None, writing: FairLock::default(), output }, stderr))
     }
 
     /// Gives our end and the child's.
@@ -136,9 +132,9 @@ impl Child {
     }
 
     pub async fn write(&self, bytes: &[u8]) -> Fallible<()> {
-        let _turn = self.writing.take().await;
+        let _guard = self.writing.lock().await;
         let input = self.input.as_ref().expect("a child that a script holds has an input");
-        input.write_all(bytes).await.map_err(|error| fault::cannot("write to", self.output.supply(), &error))
+        input.write_all(bytes).await.map_err(|error| errors::cannot("write to", self.output.source(), &error))
     }
 
     pub fn close_input(&self) {
@@ -152,7 +148,7 @@ impl Child {
     /// The status as a shell gives it: 128 and its number for a signal.
     pub async fn wait(&self) -> Fallible<i64> {
         let status =
-            self.process.wait().await.map_err(|error| fault::cannot("wait for", self.output.supply(), &error))?;
+            self.process.wait().await.map_err(|error| errors::cannot("wait for", self.output.source(), &error))?;
         Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()).into())
     }
 }
@@ -169,8 +165,8 @@ impl Display for Pipe {
     }
 }
 
-impl Supply for Pipe {
-    fn poll_supply(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
+impl ByteSource for Pipe {
+    fn poll_fill(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
         self.endpoint.poll_read(context, usize::MAX, |read| append(bytes, read))
     }
 

@@ -14,9 +14,9 @@ use signal_hook::consts::SIGCHLD;
 use signal_hook::iterator::Signals;
 
 use super::command::Command;
-use super::registry::{Registry, kill_group};
-use super::spawn::{self, Streams};
-use crate::io::turns::Event;
+use super::spawn::{self, StandardDescriptors};
+use super::table::{ChildTable, kill_group};
+use crate::io::fair_lock::Event;
 use crate::memory::start_helper_thread;
 use crate::sys::DescriptorLimit;
 
@@ -24,7 +24,7 @@ use crate::sys::DescriptorLimit;
 static RUNNING: Mutex<Vec<Arc<Process>>> = Mutex::new(Vec::new());
 
 pub(super) struct Process {
-    registry: Arc<Registry>,
+    table: Arc<ChildTable>,
     id: pid_t,
     /// The status is known once the process has been reaped.
     status: Mutex<Option<ExitStatus>>,
@@ -34,16 +34,16 @@ pub(super) struct Process {
 
 impl Process {
     pub(super) fn start(
-        registry: &Arc<Registry>,
+        table: &Arc<ChildTable>,
         command: &Command,
         limit: Option<DescriptorLimit>,
-        streams: Streams,
+        descriptors: StandardDescriptors,
     ) -> io::Result<Arc<Process>> {
         ensure_watcher()?;
         let invocation = command.invocation()?;
-        let id = registry.add(|| spawn::spawn(&invocation, &streams, limit))?;
+        let id = table.add(|| spawn::spawn(&invocation, &descriptors, limit))?;
         let process = Arc::new(Process {
-            registry: registry.clone(),
+            table: table.clone(),
             id,
             status: Mutex::new(None),
             was_seen_to_end: AtomicBool::new(false),
@@ -87,7 +87,7 @@ impl Process {
         if let Some(status) = *status {
             return Ok(status);
         }
-        self.registry.remove(self.id);
+        self.table.remove(self.id);
         Ok(*status.insert(spawn::reap(self.id)?))
     }
 }

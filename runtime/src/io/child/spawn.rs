@@ -21,12 +21,12 @@ use crate::sys::DescriptorLimit;
 const LAST_SIGNAL: c_int = 128;
 
 /// What becomes the child's standard input, output and error. Where there is `None`, it keeps ours.
-pub(super) type Streams = [Option<OwnedFd>; 3];
+pub(super) type StandardDescriptors = [Option<OwnedFd>; 3];
 
 /// All that the new process needs before its `execve`.
 struct Setup<'a> {
     invocation: &'a Invocation,
-    streams: &'a Streams,
+    descriptors: &'a StandardDescriptors,
     descriptor_limit: Option<libc::rlimit>,
     signal_mask: libc::sigset_t,
     /// A pipe that `execve` closes, or that is sent the number of the error.
@@ -34,11 +34,15 @@ struct Setup<'a> {
 }
 
 /// Returns once the program runs, or is known not to.
-pub(super) fn spawn(invocation: &Invocation, streams: &Streams, limit: Option<DescriptorLimit>) -> io::Result<pid_t> {
+pub(super) fn spawn(
+    invocation: &Invocation,
+    descriptors: &StandardDescriptors,
+    limit: Option<DescriptorLimit>,
+) -> io::Result<pid_t> {
     let (mut outcome, report) = io::pipe()?;
     let descriptor_limit = limit.map(|limit| limit.0);
     let id = with_signals_blocked(|signal_mask| {
-        new_process(&Setup { invocation, streams, descriptor_limit, signal_mask, report: report.as_raw_fd() })
+        new_process(&Setup { invocation, descriptors, descriptor_limit, signal_mask, report: report.as_raw_fd() })
     })?;
     drop(report);
     let mut error = [0; size_of::<c_int>()];
@@ -127,7 +131,7 @@ impl Setup<'_> {
         unsafe {
             check(libc::setsid())?;
             // Rust opens any standard stream that is closed at the start, so no source has the number of a target.
-            for (target, source) in (0..).zip(self.streams) {
+            for (target, source) in (0..).zip(self.descriptors) {
                 if let Some(source) = source {
                     check(libc::dup2(source.as_raw_fd(), target))?;
                 }

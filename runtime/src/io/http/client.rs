@@ -12,14 +12,14 @@ use hyper::body::Incoming;
 use percent_encoding::{CONTROLS, percent_decode_str, percent_encode};
 use url::{Position, Url};
 
-use super::idle::IdleStreams;
-use super::link::Link;
-use super::message::Whole;
+use super::exchange::Exchange;
+use super::idle::IdleConnections;
+use super::message::FullBody;
 use super::shared_text::body_bytes;
-use super::stream::Stream;
+use super::stream::ClientStream;
 use super::{codings, urls};
 use crate::failure::{Failure, Fallible};
-use crate::io::fault;
+use crate::io::errors;
 use crate::io::poller::Sources;
 use crate::value::Text;
 
@@ -29,7 +29,7 @@ const USER_AGENT: &str = concat!("kl/", env!("CARGO_PKG_VERSION"));
 
 pub struct Client {
     sources: Arc<Sources>,
-    idle: IdleStreams,
+    idle: IdleConnections,
 }
 
 pub struct Request {
@@ -78,11 +78,12 @@ impl Request {
         }
     }
 
-    fn message(&self) -> io::Result<http::Request<Whole>> {
-        let mut message = http::Request::new(Whole(self.body.clone()));
+    fn message(&self) -> io::Result<http::Request<FullBody>> {
+        let mut message = http::Request::new(FullBody(self.body.clone()));
         *message.method_mut() = self.method.clone();
-        *message.uri_mut() = self.url[Position::BeforePath..Position::AfterQuery].parse().map_err(fault::unfit)?;
-        let host = self.url[Position::BeforeHost..Position::AfterPort].parse().map_err(fault::unfit)?;
+        *message.uri_mut() =
+            self.url[Position::BeforePath..Position::AfterQuery].parse().map_err(errors::invalid_value)?;
+        let host = self.url[Position::BeforeHost..Position::AfterPort].parse().map_err(errors::invalid_value)?;
         let headers = message.headers_mut();
         headers.insert(header::HOST, host);
         headers.extend(self.headers.clone());
@@ -97,8 +98,9 @@ impl Request {
     fn redirect(&mut self, status: StatusCode, location: &HeaderValue) -> io::Result<()> {
         let location = location_text(location);
         let target = self.url.join(&location).ok().filter(is_http);
-        let mut target = target
-            .ok_or_else(|| fault::coded("redirect", format!("it redirects to {location:?}, which is no HTTP URL")))?;
+        let mut target = target.ok_or_else(|| {
+            errors::with_code("redirect", format!("it redirects to {location:?}, which is no HTTP URL"))
+        })?;
         if target.origin() != self.url.origin() {
             for name in [header::AUTHORIZATION, header::PROXY_AUTHORIZATION, header::COOKIE, header::HOST] {
                 self.headers.remove(name);
@@ -135,21 +137,21 @@ fn is_http(url: &Url) -> bool {
 
 impl Client {
     pub(in crate::io) fn new(sources: Arc<Sources>) -> Client {
-        Client { sources, idle: IdleStreams::default() }
+        Client { sources, idle: IdleConnections::default() }
     }
 
     pub async fn fetch(self: Arc<Self>, mut request: Request) -> Fallible<Reply> {
         let reply = self.follow(&mut request).await;
-        reply.map_err(|error| fault::cannot(request.method.as_str(), &request.url, &error))
+        reply.map_err(|error| errors::cannot(request.method.as_str(), &request.url, &error))
     }
 
     async fn follow(&self, request: &mut Request) -> io::Result<Reply> {
         for _ in 0..=MAX_REDIRECTS {
-            let (mut link, response) = self.send(request).await?;
+            let (mut exchange, response) = self.send(request).await?;
             let (mut head, body) = response.into_parts();
-            let body = link.receive(body).await;
+            let body = exchange.receive(body).await;
             if body.is_ok()
-                && let Some(stream) = link.into_idle_stream()
+                && let Some(stream) = exchange.into_idle_stream()
             {
                 self.idle.keep(request.url.origin(), stream);
             }
@@ -159,7 +161,7 @@ impl Client {
                     request.redirect(head.status, location)?;
                 }
                 _ => {
-                    let body = codings::unpack(head.status, &mut head.headers, body?).await?;
+                    let body = codings::decompress(head.status, &mut head.headers, body?).await?;
                     return Ok(Reply {
                         status: head.status,
                         headers: head.headers,
@@ -169,21 +171,21 @@ impl Client {
                 }
             }
         }
-        Err(fault::coded("redirect", format!("there were more than {MAX_REDIRECTS} redirects")))
+        Err(errors::with_code("redirect", format!("there were more than {MAX_REDIRECTS} redirects")))
     }
 
-    async fn send(&self, request: &Request) -> io::Result<(Link, Response<Incoming>)> {
+    async fn send(&self, request: &Request) -> io::Result<(Exchange, Response<Incoming>)> {
         if let Some(stream) = self.idle.take(&request.url.origin()) {
-            let mut link = Link::new(stream).await?;
+            let mut exchange = Exchange::new(stream).await?;
             // The server may have closed the connection just now. Only a request that does no harm twice is repeated.
-            let response = link.send(request.message()?).await;
+            let response = exchange.send(request.message()?).await;
             if response.is_ok() || !request.method.is_idempotent() {
-                return Ok((link, response?));
+                return Ok((exchange, response?));
             }
         }
         let message = request.message()?;
-        let mut link = Link::new(Stream::open(&self.sources, &request.url).await?).await?;
-        let response = link.send(message).await?;
-        Ok((link, response))
+        let mut exchange = Exchange::new(ClientStream::open(&self.sources, &request.url).await?).await?;
+        let response = exchange.send(message).await?;
+        Ok((exchange, response))
     }
 }

@@ -7,7 +7,7 @@ use http::StatusCode;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, HeaderMap, HeaderName, TRANSFER_ENCODING};
 
 use super::message::{MAX_BODY_BYTES, body_too_large, list_items};
-use crate::io::fault;
+use crate::io::errors;
 use crate::io::pool::blocking;
 
 /// Each coding may unpack to the largest body, so this bounds the work that one response can ask for.
@@ -21,7 +21,7 @@ enum Coding {
 
 /// Gives the plain body, and removes the headers that described the packed one. A header that names an unknown coding
 /// stays, and the body stays as that header describes it. So does a part of a packed whole.
-pub(super) async fn unpack(status: StatusCode, headers: &mut HeaderMap, mut body: Vec<u8>) -> io::Result<Vec<u8>> {
+pub(super) async fn decompress(status: StatusCode, headers: &mut HeaderMap, mut body: Vec<u8>) -> io::Result<Vec<u8>> {
     for name in [TRANSFER_ENCODING, CONTENT_ENCODING] {
         let Some(codings) = known_codings(headers, &name) else { break };
         let is_part = name == CONTENT_ENCODING && status == StatusCode::PARTIAL_CONTENT && !covers_all(headers, &body);
@@ -29,9 +29,9 @@ pub(super) async fn unpack(status: StatusCode, headers: &mut HeaderMap, mut body
             continue;
         }
         if codings.len() > MAX_CODINGS {
-            return Err(fault::coded("protocol", format!("the body is packed more than {MAX_CODINGS} times")));
+            return Err(errors::with_code("protocol", format!("the body is packed more than {MAX_CODINGS} times")));
         }
-        body = blocking(move || codings.iter().try_rfold(body, |body, coding| coding.undo(&body))).await?;
+        body = blocking(move || codings.iter().try_rfold(body, |body, coding| coding.decode(&body))).await?;
         headers.remove(name);
         headers.remove(CONTENT_LENGTH);
     }
@@ -59,24 +59,24 @@ fn known_codings(headers: &HeaderMap, name: &HeaderName) -> Option<Vec<Coding>> 
 }
 
 impl Coding {
-    fn undo(self, packed: &[u8]) -> io::Result<Vec<u8>> {
+    fn decode(self, encoded: &[u8]) -> io::Result<Vec<u8>> {
         match self {
-            Coding::Gzip => read_whole("gzip", MultiGzDecoder::new(packed)),
-            Coding::Deflate if has_zlib_header(packed) => read_whole("deflate", ZlibDecoder::new(packed)),
+            Coding::Gzip => read_whole("gzip", MultiGzDecoder::new(encoded)),
+            Coding::Deflate if has_zlib_header(encoded) => read_whole("deflate", ZlibDecoder::new(encoded)),
             // Some servers leave out the zlib wrapper that the name calls for.
-            Coding::Deflate => read_whole("deflate", DeflateDecoder::new(packed)),
+            Coding::Deflate => read_whole("deflate", DeflateDecoder::new(encoded)),
         }
     }
 }
 
 /// By RFC 1950, the first two bytes name the method 8, and are a multiple of 31.
-fn has_zlib_header(packed: &[u8]) -> bool {
-    packed.first_chunk().is_some_and(|&header: &[u8; 2]| header[0] & 0xf == 8 && u16::from_be_bytes(header) % 31 == 0)
+fn has_zlib_header(encoded: &[u8]) -> bool {
+    encoded.first_chunk().is_some_and(|&header: &[u8; 2]| header[0] & 0xf == 8 && u16::from_be_bytes(header) % 31 == 0)
 }
 
 fn read_whole(name: &str, decoder: impl Read) -> io::Result<Vec<u8>> {
     let mut body = Vec::new();
     let outcome = decoder.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut body);
-    outcome.map_err(|error| fault::coded("protocol", format!("the body is not {name}: {error}")))?;
+    outcome.map_err(|error| errors::with_code("protocol", format!("the body is not {name}: {error}")))?;
     if body.len() > MAX_BODY_BYTES { Err(body_too_large()) } else { Ok(body) }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use url::Origin;
 
-use super::stream::Stream;
+use super::stream::ClientStream;
 
 /// More idle connections save handshakes after a wide burst, and hold more descriptors.
 const MAX_IDLE: usize = 128;
@@ -16,28 +16,28 @@ const MAX_IDLE_TIME: Duration = Duration::from_secs(20);
 
 /// The oldest comes first.
 #[derive(Default)]
-pub(super) struct IdleStreams(Mutex<VecDeque<Idle>>);
+pub(super) struct IdleConnections(Mutex<VecDeque<Idle>>);
 
 struct Idle {
     origin: Origin,
     since: Instant,
-    stream: Stream,
+    stream: ClientStream,
 }
 
-impl IdleStreams {
-    pub(super) fn take(&self, origin: &Origin) -> Option<Stream> {
+impl IdleConnections {
+    pub(super) fn take(&self, origin: &Origin) -> Option<ClientStream> {
         self.close_expired();
-        std::iter::from_fn(|| self.take_newest(origin)).find(Stream::is_quiet)
+        std::iter::from_fn(|| self.take_newest(origin)).find(ClientStream::is_quiet)
     }
 
-    pub(super) fn keep(&self, origin: Origin, stream: Stream) {
+    pub(super) fn keep(&self, origin: Origin, stream: ClientStream) {
         let mut idle = self.0.lock();
         let _oldest = if idle.len() == MAX_IDLE { idle.pop_front() } else { None };
         idle.push_back(Idle { origin, since: Instant::now(), stream });
         drop(idle);
     }
 
-    fn take_newest(&self, origin: &Origin) -> Option<Stream> {
+    fn take_newest(&self, origin: &Origin) -> Option<ClientStream> {
         let mut idle = self.0.lock();
         let position = idle.iter().rposition(|each| each.origin == *origin)?;
         idle.remove(position).map(|each| each.stream)

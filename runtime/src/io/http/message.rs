@@ -11,7 +11,7 @@ use http::header::{COOKIE, HeaderMap, HeaderName, HeaderValue};
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 
 use crate::failure::{Failure, Fallible};
-use crate::io::fault;
+use crate::io::errors;
 
 pub(super) const MAX_HEAD_BYTES: usize = 64 << 10;
 
@@ -22,14 +22,15 @@ pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
 
 /// Checks a script's headers, so that none can be read as more than one.
 pub fn header_map<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Fallible<HeaderMap> {
-    let unfit = |message: String| Failure::new("value", message);
+    let invalid = |message: String| Failure::new("value", message);
     let mut headers = HeaderMap::new();
     for (name, value) in pairs {
-        let key = HeaderName::try_from(name).map_err(|_| unfit(format!("{name:?} cannot be the name of a header")))?;
+        let key =
+            HeaderName::try_from(name).map_err(|_| invalid(format!("{name:?} cannot be the name of a header")))?;
         let value = HeaderValue::from_bytes(value.as_bytes())
-            .map_err(|_| unfit(format!("the header `{name}` holds a line break or another control character")))?;
+            .map_err(|_| invalid(format!("the header `{name}` holds a line break or another control character")))?;
         if headers.len() == MAX_HEADERS {
-            return Err(unfit(format!("a message cannot have more than {MAX_HEADERS} headers")));
+            return Err(invalid(format!("a message cannot have more than {MAX_HEADERS} headers")));
         }
         headers.append(key, value);
     }
@@ -52,9 +53,9 @@ pub(super) fn list_items<'a>(headers: &'a HeaderMap, name: &HeaderName) -> impl 
 }
 
 /// A body that is all in memory.
-pub(super) struct Whole(pub(super) Bytes);
+pub(super) struct FullBody(pub(super) Bytes);
 
-impl Body for Whole {
+impl Body for FullBody {
     type Data = Bytes;
     type Error = Infallible;
 
@@ -71,13 +72,13 @@ impl Body for Whole {
     }
 }
 
-pub(super) enum BodyFault {
+pub(super) enum BodyError {
     TooLarge,
-    Broken(hyper::Error),
+    Transport(hyper::Error),
 }
 
 pub(super) fn body_too_large() -> io::Error {
-    fault::coded("too_large", "the body of the response passes the limit of 64 MiB")
+    errors::with_code("too_large", "the body of the response passes the limit of 64 MiB")
 }
 
 /// Adds a body to `bytes`. One that is declared too large is refused before any of it is asked for.
@@ -86,12 +87,12 @@ pub(super) fn poll_body(
     context: &mut Context,
     bytes: &mut Vec<u8>,
     max: usize,
-) -> Poll<Result<(), BodyFault>> {
+) -> Poll<Result<(), BodyError>> {
     loop {
         if body.size_hint().lower().saturating_add(bytes.len() as u64) > max as u64 {
-            return Poll::Ready(Err(BodyFault::TooLarge));
+            return Poll::Ready(Err(BodyError::TooLarge));
         }
         let Some(frame) = ready!(Pin::new(&mut *body).poll_frame(context)) else { return Poll::Ready(Ok(())) };
-        bytes.extend_from_slice(frame.map_err(BodyFault::Broken)?.data_ref().map_or(&[], |data| data));
+        bytes.extend_from_slice(frame.map_err(BodyError::Transport)?.data_ref().map_or(&[], |data| data));
     }
 }

@@ -1,17 +1,17 @@
 //! HTTP/1.1 on hyper's connection API. The task that wants a message polls the connection, so nothing else runs it.
 
-mod admission;
 mod client;
 mod codings;
+mod exchange;
 mod idle;
-mod link;
 mod message;
 mod server;
 mod shared_text;
 mod stream;
 mod tls;
+mod transport;
 mod urls;
-mod wire;
+mod validation;
 
 pub use client::{Client, Reply, Request};
 pub use message::{header_map, header_texts};

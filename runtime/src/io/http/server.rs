@@ -1,6 +1,6 @@
 //! The server's side of one connection. Its task asks for a request, stores the response, and asks again.
 //!
-//! hyper expects to call a service. Ours only leaves the request in an [`Exchange`] and waits for the response to
+//! hyper expects to call a service. Ours only leaves the request in an [`SessionState`] and waits for the response to
 //! appear there, so the handler runs as ordinary script code between two polls.
 //!
 //! Closing a socket with unread input resets it, which can destroy the end of the last response. So the server closes
@@ -22,10 +22,10 @@ use hyper::server::conn::http1;
 use hyper::service::Service;
 use parking_lot::Mutex;
 
-use super::admission::admit;
-use super::message::{BodyFault, MAX_HEAD_BYTES, MAX_HEADERS, Whole, poll_body};
+use super::message::{BodyError, FullBody, MAX_HEAD_BYTES, MAX_HEADERS, poll_body};
 use super::shared_text::body_bytes;
-use super::wire::{self, Transport, Wire};
+use super::transport::{self, HyperIo, Transport};
+use super::validation::validate;
 use crate::failure::{Failure, Fallible};
 use crate::io::net::Connection;
 use crate::value::{Handle, Text};
@@ -37,22 +37,22 @@ const NOT_HTTP_1: &[u8] = b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncon
 /// idle connection gets new ones.
 const INITIAL_BUFFER_BYTES: usize = 8 << 10;
 
-type Protocol = http1::Connection<Wire<ToClient>, SharedExchange>;
+type Protocol = http1::Connection<HyperIo<ServerTransport>, SharedState>;
 
 /// A request whose body has all come.
 pub type Received = Request<Vec<u8>>;
 
 pub struct Session {
     connection: Handle<Connection>,
-    exchange: SharedExchange,
+    state: SharedState,
     driver: Mutex<Box<Driver>>,
 }
 
 /// What passes between hyper, the connection's task, and the task that watches for a stall.
 #[derive(Default)]
-struct Exchange {
+struct SessionState {
     request: Option<Request<Incoming>>,
-    response: Option<Response<Whole>>,
+    response: Option<Response<FullBody>>,
     /// When the client last made progress. It is `None` while the handler runs, which may take as long as it likes.
     waiting_since: Option<Instant>,
     /// Part of a response is waiting for room in the socket.
@@ -65,7 +65,7 @@ struct Exchange {
 }
 
 #[derive(Clone, Default)]
-struct SharedExchange(Arc<Mutex<Exchange>>);
+struct SharedState(Arc<Mutex<SessionState>>);
 
 struct Driver {
     /// `None` once HTTP has ended on this connection.
@@ -78,36 +78,36 @@ struct Driver {
     is_restarted: bool,
 }
 
-struct ToClient {
+struct ServerTransport {
     connection: Handle<Connection>,
-    exchange: SharedExchange,
+    state: SharedState,
     /// The start of a request, which was in the buffer that has been replaced.
     unread: Bytes,
 }
 
 impl Session {
     pub fn new(connection: Handle<Connection>, max_body: usize) -> Session {
-        wire::show_slow_progress(connection.socket());
-        let exchange = SharedExchange::default();
-        let client = ToClient { connection: connection.clone(), exchange: exchange.clone(), unread: Bytes::new() };
+        transport::limit_unsent_bytes(connection.socket());
+        let state = SharedState::default();
+        let transport = ServerTransport { connection: connection.clone(), state: state.clone(), unread: Bytes::new() };
         let driver = Driver {
-            protocol: Some(client.start_protocol()),
+            protocol: Some(transport.start_protocol()),
             reading: None,
             max_body,
             is_head: false,
             is_restarted: false,
         };
-        Session { connection, exchange, driver: Mutex::new(Box::new(driver)) }
+        Session { connection, state, driver: Mutex::new(Box::new(driver)) }
     }
 
     /// Sends the last response and reads the next request. Whatever goes wrong is the client's affair, and gives `None`.
     pub fn poll_request(&self, context: &mut Context) -> Poll<Option<Received>> {
         let driver = &mut **self.driver.lock();
         let winding_down = {
-            let mut exchange = self.exchange.0.lock();
-            exchange.waiting_since.get_or_insert_with(Instant::now);
-            exchange.waker = Some(context.waker().clone());
-            exchange.winding_down
+            let mut state = self.state.0.lock();
+            state.waiting_since.get_or_insert_with(Instant::now);
+            state.waker = Some(context.waker().clone());
+            state.winding_down
         };
         while let Some(protocol) = &mut driver.protocol {
             if winding_down {
@@ -115,15 +115,15 @@ impl Session {
             }
             if let Poll::Ready(ending) = Pin::new(protocol).poll(context) {
                 if ending.is_err_and(|error| error.is_parse_version_h2()) {
-                    _ = wire::poll_send(self.connection.socket(), context, &[IoSlice::new(NOT_HTTP_1)]);
+                    _ = transport::poll_send(self.connection.socket(), context, &[IoSlice::new(NOT_HTTP_1)]);
                 }
                 self.end_protocol(driver);
                 continue;
             }
-            match driver.poll_received(&self.exchange, context) {
+            match driver.poll_received(&self.state, context) {
                 Poll::Ready(Ok(request)) => return Poll::Ready(Some(request)),
                 Poll::Ready(Err(status)) => self.refuse(status),
-                Poll::Pending if !winding_down && driver.shrink_if_idle(&self.exchange) => {}
+                Poll::Pending if !winding_down && driver.shrink_if_idle(&self.state) => {}
                 Poll::Pending if winding_down && driver.is_restarted => self.end_protocol(driver),
                 Poll::Pending => return Poll::Pending,
             }
@@ -154,20 +154,20 @@ impl Session {
     /// part of a response. A server that is winding down waits for this alone, since an idle client may never close.
     pub fn must_linger(&self) -> bool {
         let socket = self.connection.socket();
-        let winding_down = self.exchange.0.lock().winding_down;
-        winding_down && wire::discard_input(socket) && !wire::is_delivered(socket)
+        let winding_down = self.state.0.lock().winding_down;
+        winding_down && transport::discard_input(socket) && !transport::is_delivered(socket)
     }
 
     fn refuse(&self, status: StatusCode) {
         let headers = HeaderMap::from_iter([(CONNECTION, HeaderValue::from_static("close"))]);
-        self.exchange.0.lock().response = Some(response(status, headers, Bytes::new()));
+        self.state.0.lock().response = Some(response(status, headers, Bytes::new()));
     }
 
     pub fn respond(&self, status: i64, mut headers: HeaderMap, body: &Text) -> Fallible<()> {
         let code = u16::try_from(status).ok().filter(|code| (200..600).contains(code));
-        let unfit =
+        let invalid =
             || Failure::new("value", format!("the status of a response is from 200 to 599, and {status} is not"));
-        let status = code.and_then(|code| StatusCode::from_u16(code).ok()).ok_or_else(unfit)?;
+        let status = code.and_then(|code| StatusCode::from_u16(code).ok()).ok_or_else(invalid)?;
         // The body alone decides how it is framed, unless it is left out in answer to HEAD.
         headers.remove(TRANSFER_ENCODING);
         let declared = headers.remove(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
@@ -181,40 +181,40 @@ impl Session {
         {
             headers.insert(CONTENT_LENGTH, length.into());
         }
-        self.exchange.0.lock().response = Some(response(status, headers, body));
+        self.state.0.lock().response = Some(response(status, headers, body));
         Ok(())
     }
 
     /// For how long the client has kept the server waiting.
     pub fn stalled_for(&self) -> Duration {
-        self.exchange.0.lock().waiting_since.map(|since| since.elapsed()).unwrap_or_default()
+        self.state.0.lock().waiting_since.map(|since| since.elapsed()).unwrap_or_default()
     }
 
     /// Ends the connection after the request in progress, or now if there is none.
     pub fn wind_down(&self) {
-        let mut exchange = self.exchange.0.lock();
-        exchange.winding_down = true;
-        exchange.waker.take().into_iter().for_each(Waker::wake);
+        let mut state = self.state.0.lock();
+        state.winding_down = true;
+        state.waker.take().into_iter().for_each(Waker::wake);
     }
 }
 
 impl Driver {
     /// Gives the next request, or the status that refuses it.
-    fn poll_received(&mut self, shared: &SharedExchange, context: &mut Context) -> Poll<Result<Received, StatusCode>> {
-        let mut exchange = shared.0.lock();
+    fn poll_received(&mut self, shared: &SharedState, context: &mut Context) -> Poll<Result<Received, StatusCode>> {
+        let mut state = shared.0.lock();
         // A client that sends requests and reads no responses must not make them pile up.
-        if exchange.unsent {
+        if state.unsent {
             return Poll::Pending;
         }
-        let (mut request, mut body, is_new) = match (self.reading.take(), exchange.request.take()) {
+        let (mut request, mut body, is_new) = match (self.reading.take(), state.request.take()) {
             (Some((request, body)), _) => (request, body, false),
             (None, Some(request)) => (request, Vec::new(), true),
             (None, None) => return Poll::Pending,
         };
-        drop(exchange);
+        drop(state);
         if is_new {
             self.is_restarted = false;
-            admit(&mut request)?;
+            validate(&mut request)?;
         }
         let before = body.len();
         let Poll::Ready(outcome) = poll_body(request.body_mut(), context, &mut body, self.max_body) else {
@@ -231,83 +231,83 @@ impl Driver {
                 shared.0.lock().waiting_since = None;
                 Ok(request.map(|_| body))
             }
-            Err(BodyFault::TooLarge) => Err(StatusCode::PAYLOAD_TOO_LARGE),
-            Err(BodyFault::Broken(_)) => Err(StatusCode::BAD_REQUEST),
+            Err(BodyError::TooLarge) => Err(StatusCode::PAYLOAD_TOO_LARGE),
+            Err(BodyError::Transport(_)) => Err(StatusCode::BAD_REQUEST),
         })
     }
 
     /// Between requests, replaces hyper's side of the connection if its buffers may have grown. Tells whether it did.
-    fn shrink_if_idle(&mut self, shared: &SharedExchange) -> bool {
-        let mut exchange = shared.0.lock();
-        let is_busy = self.reading.is_some() || exchange.response.is_some() || exchange.unsent;
-        if is_busy || std::mem::take(&mut exchange.traffic) < INITIAL_BUFFER_BYTES {
+    fn shrink_if_idle(&mut self, shared: &SharedState) -> bool {
+        let mut state = shared.0.lock();
+        let is_busy = self.reading.is_some() || state.response.is_some() || state.unsent;
+        if is_busy || std::mem::take(&mut state.traffic) < INITIAL_BUFFER_BYTES {
             return false;
         }
-        drop(exchange);
+        drop(state);
         let Some(protocol) = self.protocol.take() else { return false };
-        let http1::Parts { io: Wire(mut client), read_buf, .. } = protocol.into_parts();
-        client.unread = [read_buf, client.unread].concat().into();
-        self.protocol = Some(client.start_protocol());
+        let http1::Parts { io: HyperIo(mut transport), read_buf, .. } = protocol.into_parts();
+        transport.unread = [read_buf, transport.unread].concat().into();
+        self.protocol = Some(transport.start_protocol());
         self.is_restarted = true;
         true
     }
 }
 
-fn response(status: StatusCode, headers: HeaderMap, body: Bytes) -> Response<Whole> {
-    let mut response = Response::new(Whole(body));
+fn response(status: StatusCode, headers: HeaderMap, body: Bytes) -> Response<FullBody> {
+    let mut response = Response::new(FullBody(body));
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
     response
 }
 
-impl Service<Request<Incoming>> for SharedExchange {
-    type Response = Response<Whole>;
+impl Service<Request<Incoming>> for SharedState {
+    type Response = Response<FullBody>;
     type Error = Infallible;
-    type Future = SharedExchange;
+    type Future = SharedState;
 
-    fn call(&self, request: Request<Incoming>) -> SharedExchange {
+    fn call(&self, request: Request<Incoming>) -> SharedState {
         self.0.lock().request = Some(request);
         self.clone()
     }
 }
 
 /// It needs no waker, since whoever stores a response polls the connection next.
-impl Future for SharedExchange {
-    type Output = Result<Response<Whole>, Infallible>;
+impl Future for SharedState {
+    type Output = Result<Response<FullBody>, Infallible>;
 
     fn poll(self: Pin<&mut Self>, _: &mut Context) -> Poll<Self::Output> {
         self.0.lock().response.take().map_or(Poll::Pending, |response| Poll::Ready(Ok(response)))
     }
 }
 
-impl ToClient {
+impl ServerTransport {
     fn start_protocol(self) -> Protocol {
-        let exchange = self.exchange.clone();
+        let state = self.state.clone();
         let mut builder = http1::Builder::new();
         builder.half_close(true).max_header_size(MAX_HEAD_BYTES).max_headers(MAX_HEADERS);
-        builder.serve_connection(Wire(self), exchange)
+        builder.serve_connection(HyperIo(self), state)
     }
 }
 
-impl Transport for ToClient {
-    fn poll_read(&mut self, context: &mut Context, mut room: ReadBufCursor) -> Poll<io::Result<usize>> {
+impl Transport for ServerTransport {
+    fn poll_read(&mut self, context: &mut Context, mut buffer: ReadBufCursor) -> Poll<io::Result<usize>> {
         if !self.unread.is_empty() {
-            let count = self.unread.len().min(room.remaining());
-            room.put_slice(&self.unread.split_to(count));
+            let count = self.unread.len().min(buffer.remaining());
+            buffer.put_slice(&self.unread.split_to(count));
             return Poll::Ready(Ok(count));
         }
-        let count = ready!(wire::poll_receive(self.connection.socket(), context, room))?;
-        self.exchange.0.lock().traffic += count;
+        let count = ready!(transport::poll_receive(self.connection.socket(), context, buffer))?;
+        self.state.0.lock().traffic += count;
         Poll::Ready(Ok(count))
     }
 
     fn poll_write(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
-        let sent = wire::poll_send(self.connection.socket(), context, parts);
-        let mut exchange = self.exchange.0.lock();
-        if std::mem::replace(&mut exchange.unsent, sent.is_pending()) && sent.is_ready() {
-            exchange.waiting_since = Some(Instant::now());
+        let sent = transport::poll_send(self.connection.socket(), context, parts);
+        let mut state = self.state.0.lock();
+        if std::mem::replace(&mut state.unsent, sent.is_pending()) && sent.is_ready() {
+            state.waiting_since = Some(Instant::now());
         }
         if let Poll::Ready(Ok(count)) = sent {
-            exchange.traffic += count;
+            state.traffic += count;
         }
         sent
     }

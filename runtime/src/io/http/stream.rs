@@ -9,19 +9,19 @@ use hyper::rt::ReadBufCursor;
 use url::Url;
 
 use super::tls::Tls;
-use super::wire::{self, Transport};
+use super::transport::{self, Transport};
 use crate::io::net::Socket;
 use crate::io::poller::Sources;
 
-pub(super) struct Stream {
+pub(super) struct ClientStream {
     socket: Socket,
     tls: Option<Box<Tls>>,
 }
 
-impl Stream {
-    pub(super) async fn open(sources: &Arc<Sources>, url: &Url) -> io::Result<Stream> {
+impl ClientStream {
+    pub(super) async fn open(sources: &Arc<Sources>, url: &Url) -> io::Result<ClientStream> {
         let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
-        let mut stream = Stream { socket: Socket::connect(sources, &format!("{host}:{port}")).await?, tls: None };
+        let mut stream = ClientStream { socket: Socket::connect(sources, &format!("{host}:{port}")).await?, tls: None };
         if url.scheme() == "https" {
             let tls = stream.tls.insert(Box::new(Tls::new(host).await?));
             tls.handshake(&stream.socket).await?;
@@ -33,8 +33,8 @@ impl Stream {
         self.tls.is_some()
     }
 
-    pub(super) fn limit_stall(&self, patience: Duration) {
-        wire::limit_stall(&self.socket, patience);
+    pub(super) fn set_stall_timeout(&self, timeout: Duration) {
+        transport::set_stall_timeout(&self.socket, timeout);
     }
 
     /// Whether the server has neither closed it nor sent anything since the last exchange.
@@ -44,18 +44,18 @@ impl Stream {
     }
 }
 
-impl Transport for Stream {
-    fn poll_read(&mut self, context: &mut Context, room: ReadBufCursor) -> Poll<io::Result<usize>> {
+impl Transport for ClientStream {
+    fn poll_read(&mut self, context: &mut Context, buffer: ReadBufCursor) -> Poll<io::Result<usize>> {
         match &mut self.tls {
-            Some(tls) => tls.poll_read(&self.socket, context, room),
-            None => wire::poll_receive(&self.socket, context, room),
+            Some(tls) => tls.poll_read(&self.socket, context, buffer),
+            None => transport::poll_receive(&self.socket, context, buffer),
         }
     }
 
     fn poll_write(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
         match &mut self.tls {
             Some(tls) => tls.poll_write(&self.socket, context, parts),
-            None => wire::poll_send(&self.socket, context, parts),
+            None => transport::poll_send(&self.socket, context, parts),
         }
     }
 
@@ -74,12 +74,12 @@ impl Transport for Stream {
     }
 }
 
-impl Drop for Stream {
+impl Drop for ClientStream {
     fn drop(&mut self) {
         if let Some(tls) = &mut self.tls {
             tls.send_close_notify(&self.socket);
             // The server's own `close_notify` may be unread, and a reset would destroy what we have yet to deliver.
-            wire::discard_input(&self.socket);
+            transport::discard_input(&self.socket);
         }
     }
 }

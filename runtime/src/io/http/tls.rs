@@ -9,7 +9,7 @@ use hyper::rt::ReadBufCursor;
 use rustls::pki_types::ServerName;
 use rustls::{AlertDescription, CertificateError, ClientConfig, ClientConnection, RootCertStore};
 
-use crate::io::fault;
+use crate::io::errors;
 use crate::io::net::Socket;
 use crate::io::poller::Direction;
 use crate::io::pool::blocking;
@@ -32,9 +32,9 @@ pub(super) struct Tls(ClientConnection);
 
 impl Tls {
     pub(super) async fn new(host: &str) -> io::Result<Tls> {
-        let config = blocking(|| CONFIG.clone().map_err(refusal)).await?;
-        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(refusal)?;
-        ClientConnection::new(config, name).map(Tls).map_err(explain)
+        let config = blocking(|| CONFIG.clone().map_err(tls_error)).await?;
+        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(tls_error)?;
+        ClientConnection::new(config, name).map(Tls).map_err(to_io_error)
     }
 
     pub(super) async fn handshake(&mut self, socket: &Socket) -> io::Result<()> {
@@ -44,9 +44,9 @@ impl Tls {
                 if !self.0.is_handshaking() {
                     return Poll::Ready(Ok(()));
                 } else if ready!(self.poll_records(socket, context))? == 0 {
-                    return Poll::Ready(Err(refusal("the server closed the connection during the TLS handshake")));
+                    return Poll::Ready(Err(tls_error("the server closed the connection during the TLS handshake")));
                 }
-                self.0.process_new_packets().map_err(explain)?;
+                self.0.process_new_packets().map_err(to_io_error)?;
             }
         })
         .await
@@ -62,20 +62,20 @@ impl Tls {
         &mut self,
         socket: &Socket,
         context: &mut Context,
-        mut room: ReadBufCursor,
+        mut buffer: ReadBufCursor,
     ) -> Poll<io::Result<usize>> {
         loop {
             let mut reader = self.0.reader();
             match reader.fill_buf() {
                 Ok(bytes) => {
-                    let count = bytes.len().min(room.remaining());
-                    room.put_slice(&bytes[..count]);
+                    let count = bytes.len().min(buffer.remaining());
+                    buffer.put_slice(&bytes[..count]);
                     reader.consume(count);
                     return Poll::Ready(Ok(count));
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     // rustls repeats an error on every later call, so the text that came before it is read first.
-                    self.0.process_new_packets().map_err(explain)?;
+                    self.0.process_new_packets().map_err(to_io_error)?;
                     ready!(self.poll_records(socket, context))?;
                     _ = self.0.process_new_packets();
                 }
@@ -113,26 +113,26 @@ impl Tls {
 }
 
 /// Adds what to do, for the faults that come of a common mistake.
-fn explain(error: rustls::Error) -> io::Error {
+fn to_io_error(error: rustls::Error) -> io::Error {
     match &error {
         rustls::Error::InvalidCertificate(CertificateError::Other(other))
             if matches!(other.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity)) =>
         {
-            refusal(
+            tls_error(
                 "the server's certificate is marked as a certificate authority, so it cannot identify a server; \
                  make a self-signed one with `-addext basicConstraints=CA:FALSE`, and name it in SSL_CERT_FILE",
             )
         }
         rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer) => {
-            refusal(format_args!("{error}; to trust the issuer, name its certificate in SSL_CERT_FILE"))
+            tls_error(format_args!("{error}; to trust the issuer, name its certificate in SSL_CERT_FILE"))
         }
         rustls::Error::AlertReceived(AlertDescription::CertificateRequired) => {
-            refusal(format_args!("{error}; the server asks for a client certificate, and this client sends none"))
+            tls_error(format_args!("{error}; the server asks for a client certificate, and this client sends none"))
         }
-        _ => refusal(error),
+        _ => tls_error(error),
     }
 }
 
-fn refusal(cause: impl std::fmt::Display) -> io::Error {
-    fault::coded("tls", cause)
+fn tls_error(cause: impl std::fmt::Display) -> io::Error {
+    errors::with_code("tls", cause)
 }

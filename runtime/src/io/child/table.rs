@@ -9,15 +9,15 @@ use std::time::{Duration, Instant};
 
 use libc::pid_t;
 
-use crate::io::fault;
+use crate::io::errors;
 
 /// How long the end of a run waits for children that are being started: leaving one alive against seeming to hang.
-const PATIENCE: Duration = Duration::from_secs(1);
+const KILL_TIMEOUT: Duration = Duration::from_secs(1);
 
-const RETRY: Duration = Duration::from_millis(1);
+const RETRY_INTERVAL: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
-pub(super) struct Registry(Mutex<Entries>);
+pub(super) struct ChildTable(Mutex<Entries>);
 
 #[derive(Default)]
 struct Entries {
@@ -27,7 +27,7 @@ struct Entries {
     has_ended: bool,
 }
 
-impl Registry {
+impl ChildTable {
     /// Calls `spawn` with no lock held, and enters the child that it starts.
     pub(super) fn add(&self, spawn: impl FnOnce() -> io::Result<pid_t>) -> io::Result<pid_t> {
         self.reserve()?;
@@ -61,17 +61,17 @@ impl Registry {
             drop(entries);
             larger = Vec::with_capacity(2 * needed);
         }
-        Err(fault::closed("the program is ending"))
+        Err(errors::closed("the program is ending"))
     }
 
     pub(super) fn remove(&self, id: pid_t) {
         self.lock().ids.retain(|&other| other != id);
     }
 
-    /// No child starts after this. It does not allocate, and it returns within [`PATIENCE`] whatever is locked.
+    /// No child starts after this. It does not allocate, and it returns within [`KILL_TIMEOUT`] whatever is locked.
     pub(super) fn kill_all(&self) {
         let start = Instant::now();
-        while start.elapsed() < PATIENCE {
+        while start.elapsed() < KILL_TIMEOUT {
             if let Ok(mut entries) = self.0.try_lock() {
                 entries.has_ended = true;
                 entries.ids.drain(..).for_each(kill_group);
@@ -79,7 +79,7 @@ impl Registry {
                     return;
                 }
             }
-            std::thread::sleep(RETRY);
+            std::thread::sleep(RETRY_INTERVAL);
         }
     }
 
@@ -100,19 +100,19 @@ mod tests {
 
     #[test]
     fn killing_all_returns_on_a_thread_that_holds_the_lock() {
-        let registry = Registry::default();
-        let _held = registry.lock();
-        registry.kill_all();
+        let table = ChildTable::default();
+        let _held = table.lock();
+        table.kill_all();
     }
 
     #[test]
     fn no_lock_is_held_while_a_child_starts_and_none_starts_after_the_end() {
-        let registry = Registry::default();
-        let failed = registry.add(|| {
-            registry.kill_all();
+        let table = ChildTable::default();
+        let failed = table.add(|| {
+            table.kill_all();
             Err(io::ErrorKind::NotFound.into())
         });
         assert!(failed.is_err());
-        assert!(registry.add(|| unreachable!("the run has ended")).is_err());
+        assert!(table.add(|| unreachable!("the run has ended")).is_err());
     }
 }

@@ -20,30 +20,30 @@ use hyper::rt::ReadBufCursor;
 use parking_lot::Mutex;
 
 use super::message::{
-    BodyFault, MAX_BODY_BYTES, MAX_HEAD_BYTES, MAX_HEADERS, Whole, body_too_large, list_items, poll_body,
+    BodyError, FullBody, MAX_BODY_BYTES, MAX_HEAD_BYTES, MAX_HEADERS, body_too_large, list_items, poll_body,
 };
-use super::stream::Stream;
-use super::wire::{Transport, Wire};
-use crate::io::fault;
+use super::stream::ClientStream;
+use super::transport::{HyperIo, Transport};
+use crate::io::errors;
 
 /// How long a server that has answered in full may take nothing of the rest of the request, if it has said that it will
 /// close and if it has not. Longer spares a slow one a cut upload, and holds the caller up for one that never reads.
-const PATIENCE_IF_CLOSING: Duration = Duration::from_secs(3);
-const PATIENCE: Duration = Duration::from_secs(30);
+const STALL_TIMEOUT_IF_CLOSING: Duration = Duration::from_secs(3);
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(super) struct Link {
-    shared: ToServer,
-    sender: SendRequest<Whole>,
+pub(super) struct Exchange {
+    transport: ClientTransport,
+    sender: SendRequest<FullBody>,
     /// `None` once it has ended.
-    connection: Option<Box<Connection<Wire<ToServer>, Whole>>>,
+    connection: Option<Box<Connection<HyperIo<ClientTransport>, FullBody>>>,
 }
 
 /// What hyper and the link both use. One task polls both, so the lock is never contended.
 #[derive(Clone)]
-struct ToServer(Arc<Mutex<Exchange>>);
+struct ClientTransport(Arc<Mutex<ExchangeState>>);
 
-struct Exchange {
-    stream: Stream,
+struct ExchangeState {
+    stream: ClientStream,
     upload: Upload,
     /// The response's status is 300 or more, and it came before the request had all been sent.
     is_refused: bool,
@@ -56,48 +56,48 @@ struct Exchange {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Upload {
-    NotBegun,
+    NotStarted,
     Sending,
     Sent,
     /// Whatever is left of the request is dropped.
     Stopped,
 }
 
-impl Link {
-    pub(super) async fn new(stream: Stream) -> io::Result<Link> {
-        let exchange = Exchange {
+impl Exchange {
+    pub(super) async fn new(stream: ClientStream) -> io::Result<Exchange> {
+        let state = ExchangeState {
             stream,
-            upload: Upload::NotBegun,
+            upload: Upload::NotStarted,
             is_refused: false,
             is_closing: false,
             may_end_by_reset: false,
             reset: None,
         };
-        let shared = ToServer(Arc::new(Mutex::new(exchange)));
+        let transport = ClientTransport(Arc::new(Mutex::new(state)));
         let mut builder = Builder::new();
         builder.max_header_size(MAX_HEAD_BYTES).max_headers(MAX_HEADERS);
         builder.allow_obsolete_multiline_headers_in_responses(true).allow_spaces_after_header_name_in_responses(true);
-        let (sender, connection) = builder.handshake(Wire(shared.clone())).await.map_err(explain)?;
-        Ok(Link { shared, sender, connection: Some(Box::new(connection)) })
+        let (sender, connection) = builder.handshake(HyperIo(transport.clone())).await.map_err(to_io_error)?;
+        Ok(Exchange { transport, sender, connection: Some(Box::new(connection)) })
     }
 
     /// Begins to send the request, and gives the head of the response.
-    pub(super) async fn send(&mut self, request: Request<Whole>) -> io::Result<Response<Incoming>> {
+    pub(super) async fn send(&mut self, request: Request<FullBody>) -> io::Result<Response<Incoming>> {
         let has_body = !request.body().0.is_empty();
         let mut response = pin!(self.sender.send_request(request));
         // This poll only begins the request. Reading starts with the next.
         self.poll_connection(&mut Context::from_waker(Waker::noop()));
-        let response = self.drive(|context| response.as_mut().poll(context)).await.map_err(explain)?;
-        let mut exchange = self.shared.0.lock();
-        exchange.is_refused = exchange.upload != Upload::Sent && response.status().as_u16() >= 300;
-        exchange.is_closing = announces_close(&response);
+        let response = self.drive(|context| response.as_mut().poll(context)).await.map_err(to_io_error)?;
+        let mut state = self.transport.0.lock();
+        state.is_refused = state.upload != Upload::Sent && response.status().as_u16() >= 300;
+        state.is_closing = announces_close(&response);
         // A small body is all sent whether or not it is read. Over TLS, only `close_notify` shows a true end.
-        let may_be_unread = exchange.is_refused || (has_body && response.status().is_client_error());
-        exchange.may_end_by_reset = may_be_unread && !exchange.stream.is_secure();
+        let may_be_unread = state.is_refused || (has_body && response.status().is_client_error());
+        state.may_end_by_reset = may_be_unread && !state.stream.is_secure();
         // A response with no stated end may last until the client has closed. Any other just ends the sending when it ends.
         let is_framed = [CONTENT_LENGTH, TRANSFER_ENCODING].iter().any(|name| response.headers().contains_key(name));
-        if exchange.is_refused && exchange.is_closing && !is_framed {
-            exchange.close_write();
+        if state.is_refused && state.is_closing && !is_framed {
+            state.close_write();
         }
         Ok(response)
     }
@@ -107,12 +107,12 @@ impl Link {
         let mut bytes = Vec::new();
         match self.drive(|context| poll_body(&mut body, context, &mut bytes, MAX_BODY_BYTES)).await {
             Ok(()) => {}
-            Err(BodyFault::TooLarge) => return Err(body_too_large()),
-            Err(BodyFault::Broken(error)) => return Err(explain(error)),
+            Err(BodyError::TooLarge) => return Err(body_too_large()),
+            Err(BodyError::Transport(error)) => return Err(to_io_error(error)),
         }
         if self.has_more_to_send() {
-            let exchange = self.shared.0.lock();
-            exchange.stream.limit_stall(if exchange.is_closing { PATIENCE_IF_CLOSING } else { PATIENCE });
+            let state = self.transport.0.lock();
+            state.stream.set_stall_timeout(if state.is_closing { STALL_TIMEOUT_IF_CLOSING } else { STALL_TIMEOUT });
         }
         poll_fn(|context| {
             if self.has_more_to_send() {
@@ -125,16 +125,16 @@ impl Link {
     }
 
     /// Gives the stream, if it is fit for another exchange.
-    pub(super) fn into_idle_stream(self) -> Option<Stream> {
+    pub(super) fn into_idle_stream(self) -> Option<ClientStream> {
         let is_ready = self.connection.is_some() && self.sender.is_ready();
         drop(self.connection);
-        let exchange = Arc::into_inner(self.shared.0)?.into_inner();
-        (is_ready && exchange.upload == Upload::Sent).then_some(exchange.stream)
+        let state = Arc::into_inner(self.transport.0)?.into_inner();
+        (is_ready && state.upload == Upload::Sent).then_some(state.stream)
     }
 
     fn has_more_to_send(&self) -> bool {
-        let exchange = self.shared.0.lock();
-        self.connection.is_some() && exchange.upload == Upload::Sending && !exchange.is_refused
+        let state = self.transport.0.lock();
+        self.connection.is_some() && state.upload == Upload::Sending && !state.is_refused
     }
 
     /// A connection that fails hands its error to the response or the body that is awaited.
@@ -157,24 +157,24 @@ fn announces_close(response: &Response<Incoming>) -> bool {
     has_option(b"close") || (response.version() == Version::HTTP_10 && !has_option(b"keep-alive"))
 }
 
-fn explain(error: hyper::Error) -> io::Error {
+fn to_io_error(error: hyper::Error) -> io::Error {
     let causes = || std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
     let system = causes().find_map(|cause| cause.downcast_ref::<io::Error>());
-    if let Some(copy) = system.and_then(fault::copy) {
+    if let Some(copy) = system.and_then(errors::copy) {
         copy
     } else if error.is_parse_too_large() {
-        fault::coded(
+        errors::with_code(
             "too_large",
             format!("the head of the response passes the limit of 64 KiB or {MAX_HEADERS} headers"),
         )
     } else if error.is_incomplete_message() || system.is_some_and(|cause| cause.kind() == ErrorKind::UnexpectedEof) {
-        fault::coded("reset", "the server closed the connection before the response was complete")
+        errors::with_code("reset", "the server closed the connection before the response was complete")
     } else {
-        fault::coded("protocol", causes().map(ToString::to_string).collect::<Vec<_>>().join(": "))
+        errors::with_code("protocol", causes().map(ToString::to_string).collect::<Vec<_>>().join(": "))
     }
 }
 
-impl Exchange {
+impl ExchangeState {
     fn stop_after(&mut self, error: io::Error) {
         self.upload = Upload::Stopped;
         // A broken pipe follows an orderly close, after which the input does end where the server meant it to.
@@ -187,29 +187,29 @@ impl Exchange {
     }
 }
 
-impl Transport for ToServer {
-    fn poll_read(&mut self, context: &mut Context, room: ReadBufCursor) -> Poll<io::Result<usize>> {
-        let exchange = &mut *self.0.lock();
+impl Transport for ClientTransport {
+    fn poll_read(&mut self, context: &mut Context, buffer: ReadBufCursor) -> Poll<io::Result<usize>> {
+        let state = &mut *self.0.lock();
         // hyper would take a response that comes even before the request for a fault.
-        if exchange.upload == Upload::NotBegun {
+        if state.upload == Upload::NotStarted {
             return Poll::Pending;
         }
-        let read = match std::task::ready!(exchange.stream.poll_read(context, room)) {
-            Ok(0) => exchange.reset.take().map_or(Ok(0), Err),
+        let read = match std::task::ready!(state.stream.poll_read(context, buffer)) {
+            Ok(0) => state.reset.take().map_or(Ok(0), Err),
             read => read,
         };
         Poll::Ready(match read {
-            Err(error) if exchange.may_end_by_reset && error.kind() == ErrorKind::ConnectionReset => Ok(0),
+            Err(error) if state.may_end_by_reset && error.kind() == ErrorKind::ConnectionReset => Ok(0),
             read => read,
         })
     }
 
     fn poll_write(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
-        let exchange = &mut *self.0.lock();
-        if exchange.upload != Upload::Stopped {
-            exchange.upload = Upload::Sending;
-            match exchange.stream.poll_write(context, parts) {
-                Poll::Ready(Err(error)) => exchange.stop_after(error),
+        let state = &mut *self.0.lock();
+        if state.upload != Upload::Stopped {
+            state.upload = Upload::Sending;
+            match state.stream.poll_write(context, parts) {
+                Poll::Ready(Err(error)) => state.stop_after(error),
                 written => return written,
             }
         }
@@ -218,11 +218,11 @@ impl Transport for ToServer {
 
     /// hyper queues a whole request at once, and flushes only when all that it has queued is written.
     fn poll_flush(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
-        let exchange = &mut *self.0.lock();
-        if exchange.upload == Upload::Sending {
-            match std::task::ready!(exchange.stream.poll_flush(context)) {
-                Ok(()) => exchange.upload = Upload::Sent,
-                Err(error) => exchange.stop_after(error),
+        let state = &mut *self.0.lock();
+        if state.upload == Upload::Sending {
+            match std::task::ready!(state.stream.poll_flush(context)) {
+                Ok(()) => state.upload = Upload::Sent,
+                Err(error) => state.stop_after(error),
             }
         }
         Poll::Ready(Ok(()))

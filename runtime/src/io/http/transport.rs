@@ -14,7 +14,7 @@ use crate::io::poller::Direction;
 /// A socket, with whatever lies between it and HTTP.
 pub(super) trait Transport: Unpin {
     /// Gives the number of bytes, which is zero at the end.
-    fn poll_read(&mut self, context: &mut Context, room: ReadBufCursor) -> Poll<io::Result<usize>>;
+    fn poll_read(&mut self, context: &mut Context, buffer: ReadBufCursor) -> Poll<io::Result<usize>>;
 
     fn poll_write(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>>;
 
@@ -25,8 +25,12 @@ pub(super) trait Transport: Unpin {
     fn close_write(&mut self);
 }
 
-pub(super) fn poll_receive(socket: &Socket, context: &mut Context, mut room: ReadBufCursor) -> Poll<io::Result<usize>> {
-    socket.endpoint.poll_read(context, room.remaining(), |bytes| room.put_slice(bytes))
+pub(super) fn poll_receive(
+    socket: &Socket,
+    context: &mut Context,
+    mut buffer: ReadBufCursor,
+) -> Poll<io::Result<usize>> {
+    socket.endpoint.poll_read(context, buffer.remaining(), |bytes| buffer.put_slice(bytes))
 }
 
 pub(super) fn poll_send(socket: &Socket, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
@@ -34,7 +38,7 @@ pub(super) fn poll_send(socket: &Socket, context: &mut Context, parts: &[IoSlice
 }
 
 /// A full socket takes more only once a third of its megabytes have gone, so a slow reader would look stalled.
-pub(super) fn show_slow_progress(socket: &Socket) {
+pub(super) fn limit_unsent_bytes(socket: &Socket) {
     /// More saves wake-ups on a fast line, and raises the least speed that counts as progress.
     const MOST_UNSENT_BYTES: u32 = 128 << 10;
     // It fails only on a dead socket, which a read then reports.
@@ -43,19 +47,19 @@ pub(super) fn show_slow_progress(socket: &Socket) {
 }
 
 /// Has a write fail once the peer has taken nothing for this long.
-pub(super) fn limit_stall(socket: &Socket, patience: Duration) {
+pub(super) fn set_stall_timeout(socket: &Socket, timeout: Duration) {
     // It fails only on a dead socket, which a write then reports.
     #[cfg(target_os = "linux")]
-    let _ = socket.endpoint.with(|stream| SockRef::from(stream).set_tcp_user_timeout(Some(patience)));
+    let _ = socket.endpoint.with(|stream| SockRef::from(stream).set_tcp_user_timeout(Some(timeout)));
 }
 
 /// Drops the input that has come, without waiting. Tells whether the peer may send more.
 pub(super) fn discard_input(socket: &Socket) -> bool {
     /// More reads keep up with a faster peer, and hold up the worker for longer.
     const MOST_READS: usize = 64;
-    let mut room = [0; 16 << 10];
+    let mut buffer = [0; 16 << 10];
     for _ in 0..MOST_READS {
-        match socket.endpoint.with(|mut stream| stream.read(&mut room)) {
+        match socket.endpoint.with(|mut stream| stream.read(&mut buffer)) {
             Ok(0) => return false,
             Ok(_) => {}
             Err(error) => return error.kind() == ErrorKind::WouldBlock,
@@ -82,15 +86,15 @@ pub(super) fn is_delivered(_: &Socket) -> bool {
     false
 }
 
-pub(super) struct Wire<T>(pub(super) T);
+pub(super) struct HyperIo<T>(pub(super) T);
 
-impl<T: Transport> hyper::rt::Read for Wire<T> {
-    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, room: ReadBufCursor) -> Poll<io::Result<()>> {
-        self.0.poll_read(context, room).map_ok(drop)
+impl<T: Transport> hyper::rt::Read for HyperIo<T> {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: ReadBufCursor) -> Poll<io::Result<()>> {
+        self.0.poll_read(context, buffer).map_ok(drop)
     }
 }
 
-impl<T: Transport> hyper::rt::Write for Wire<T> {
+impl<T: Transport> hyper::rt::Write for HyperIo<T> {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.0.poll_write(context, &[IoSlice::new(bytes)])
     }

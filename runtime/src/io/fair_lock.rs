@@ -9,59 +9,59 @@ use std::task::{Poll, Waker};
 use parking_lot::Mutex;
 
 #[derive(Default)]
-pub(super) struct Turns(Mutex<Line>);
+pub(super) struct FairLock(Mutex<WaitQueue>);
 
 #[derive(Default)]
-struct Line {
+struct WaitQueue {
     last_ticket: u64,
     /// In order of ticket. The first has the turn.
-    places: VecDeque<(u64, Option<Waker>)>,
+    waiters: VecDeque<(u64, Option<Waker>)>,
 }
 
 /// A place in the line, which is given up when this is dropped.
-pub(super) struct Turn<'a> {
-    turns: &'a Turns,
+pub(super) struct FairGuard<'a> {
+    lock: &'a FairLock,
     ticket: u64,
 }
 
-impl Line {
+impl WaitQueue {
     fn position(&self, ticket: u64) -> usize {
-        self.places.partition_point(|(other, _)| *other < ticket)
+        self.waiters.partition_point(|(other, _)| *other < ticket)
     }
 }
 
-impl Turns {
-    pub(super) async fn take(&self) -> Turn<'_> {
-        let turn = self.join();
+impl FairLock {
+    pub(super) async fn lock(&self) -> FairGuard<'_> {
+        let guard = self.enqueue();
         poll_fn(|context| {
-            let mut line = self.0.lock();
-            let position = line.position(turn.ticket);
+            let mut queue = self.0.lock();
+            let position = queue.position(guard.ticket);
             if position == 0 {
                 return Poll::Ready(());
             }
-            line.places[position].1 = Some(context.waker().clone());
+            queue.waiters[position].1 = Some(context.waker().clone());
             Poll::Pending
         })
         .await;
-        turn
+        guard
     }
 
-    fn join(&self) -> Turn<'_> {
-        let mut line = self.0.lock();
-        line.last_ticket += 1;
-        let ticket = line.last_ticket;
-        line.places.push_back((ticket, None));
-        Turn { turns: self, ticket }
+    fn enqueue(&self) -> FairGuard<'_> {
+        let mut queue = self.0.lock();
+        queue.last_ticket += 1;
+        let ticket = queue.last_ticket;
+        queue.waiters.push_back((ticket, None));
+        FairGuard { lock: self, ticket }
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for FairGuard<'_> {
     fn drop(&mut self) {
-        let mut line = self.turns.0.lock();
-        let position = line.position(self.ticket);
-        line.places.remove(position);
-        let next = line.places.front_mut().and_then(|(_, waker)| waker.take());
-        drop(line);
+        let mut queue = self.lock.0.lock();
+        let position = queue.position(self.ticket);
+        queue.waiters.remove(position);
+        let next = queue.waiters.front_mut().and_then(|(_, waker)| waker.take());
+        drop(queue);
         next.into_iter().for_each(Waker::wake);
     }
 }
@@ -69,7 +69,7 @@ impl Drop for Turn<'_> {
 /// Any thread may set it, and any number of futures may wait for it.
 #[derive(Default)]
 pub(super) struct Event {
-    waiters: Turns,
+    waiters: FairLock,
     /// Whether it has happened, and the waker of the first waiter.
     state: Mutex<(bool, Option<Waker>)>,
 }
@@ -81,7 +81,7 @@ impl Event {
     }
 
     pub(super) async fn wait(&self) {
-        let _turn = self.waiters.take().await;
+        let _guard = self.waiters.lock().await;
         poll_fn(|context| match &mut *self.state.lock() {
             (true, _) => Poll::Ready(()),
             (false, waker) => {

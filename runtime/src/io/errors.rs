@@ -22,12 +22,12 @@ impl Display for Cause {
 impl std::error::Error for Cause {}
 
 /// An error of the kind `io` with this code.
-pub(super) fn coded(code: &'static str, text: impl Display) -> io::Error {
+pub(super) fn with_code(code: &'static str, text: impl Display) -> io::Error {
     io::Error::other(Cause { kind: "io", code, text: text.to_string() })
 }
 
 /// An error of the kind `value`.
-pub(super) fn unfit(text: impl Display) -> io::Error {
+pub(super) fn invalid_value(text: impl Display) -> io::Error {
     io::Error::other(Cause { kind: "value", code: "", text: text.to_string() })
 }
 
@@ -49,13 +49,13 @@ pub(super) fn copy(error: &io::Error) -> Option<io::Error> {
 pub(super) fn cannot(operation: &str, subject: impl Display, error: &io::Error) -> Failure {
     let (kind, code, cause) = match error.get_ref().and_then(|inner| inner.downcast_ref::<Cause>()) {
         Some(cause) => (cause.kind, cause.code, cause.text.clone()),
-        None => ("io", code(error), wording(error)),
+        None => ("io", code(error), system_message(error)),
     };
     Error { kind: kind.into(), code: code.into(), message: format!("cannot {operation} {subject}: {cause}") }.into()
 }
 
 /// The system's words, to follow a colon.
-fn wording(error: &io::Error) -> String {
+fn system_message(error: &io::Error) -> String {
     let text = error.to_string();
     let mut text = text.split(" (os error").next().unwrap_or_default().to_owned();
     if let Some(first) = text.get_mut(..1) {

@@ -6,7 +6,7 @@ use http::{Request, StatusCode};
 use super::message::list_items;
 
 /// Makes a request fit for the handler, or gives the status that refuses it.
-pub(super) fn admit<B>(request: &mut Request<B>) -> Result<(), StatusCode> {
+pub(super) fn validate<B>(request: &mut Request<B>) -> Result<(), StatusCode> {
     // Section 3.2 refuses a request with no host too, but scripts that write their own requests leave it out.
     if request.headers().get_all(HOST).iter().nth(1).is_some() {
         return Err(StatusCode::BAD_REQUEST);
