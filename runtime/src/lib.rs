@@ -3,6 +3,7 @@
 //! This crate serves `kl-vm` alone. Its interface is not stable.
 #![doc(hidden)]
 
+pub mod arena;
 pub mod failure;
 pub mod fiber;
 pub mod io;

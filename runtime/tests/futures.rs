@@ -9,7 +9,7 @@ use std::task::{Poll, Waker};
 use std::thread;
 
 use kl_runtime::failure::{Fallible, Site};
-use kl_runtime::fiber::{Layout, State};
+use kl_runtime::fiber::{Layout, LayoutRef, State};
 use kl_runtime::io::Direction;
 use kl_runtime::scheduler::{self, Engine, Options, Progress, TraceFrame, Worker, run};
 use kl_runtime::value::Value;
@@ -48,8 +48,7 @@ fn state(at: At) -> State {
             function_offset: None,
         })
     });
-    // SAFETY: the layouts have no variables.
-    unsafe { State::allocate(&LAYOUTS[at as usize]) }
+    State::new(LayoutRef::from_static(&LAYOUTS[at as usize]), Vec::new())
 }
 
 impl Engine for Program {
@@ -107,9 +106,12 @@ impl scheduler::Program for Program {
 
 fn outcome(background: bool, busy: bool, setup: impl FnOnce(&mut Worker) -> Awaited + Send + 'static) -> Fallible<u64> {
     let setup = Mutex::new(Some(Box::new(setup) as Setup));
-    let program = Box::leak(Box::new(Program { setup, background, busy, outcome: Mutex::default() }));
-    let ended =
-        run(program, state(At::Main), Options { workers: std::num::NonZeroUsize::new(1), ..Options::default() });
+    let program = std::sync::Arc::new(Program { setup, background, busy, outcome: Mutex::default() });
+    let ended = run(
+        program.clone(),
+        state(At::Main),
+        Options { workers: std::num::NonZeroUsize::new(1), ..Options::default() },
+    );
     assert!(ended.status == 0 && ended.complete);
     program.outcome.lock().unwrap().take().unwrap()
 }

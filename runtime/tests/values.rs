@@ -1,11 +1,14 @@
 //! What keeps safe Rust from corrupting a script's values. None of it depends on debug assertions.
 
+use std::sync::{LazyLock, Mutex};
+
+use kl_runtime::arena::Arena;
 use kl_runtime::fiber::State;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::Mailbox;
 use kl_runtime::value::{
-    Body, Class, Handle, List, MAX_BYTES, Map, Shape, ShapeKind, SharedValue, Text, Value, ValueRef,
-    reserve_within_limit,
+    Body, Class, ClassRef, Handle, List, MAX_BYTES, Map, Shape, ShapeKind, ShapeRef, SharedValue, Text, Value,
+    ValueRef, reserve_within_limit,
 };
 
 /// Tells whether a type has a trait. The inherent constant exists only if it has, and then hides the trait's.
@@ -48,18 +51,21 @@ fn values_whose_counts_may_not_be_atomic_stay_on_their_thread() {
     assert_eq!(Vec::from_iter(types.into_iter().flatten()), ["u8"]);
 }
 
-fn container(kind: impl FnOnce(&'static Class) -> ShapeKind, body: Body) -> &'static Shape {
-    let shape = Shape::declare("container".into(), 1, [0].into());
+fn container(kind: impl FnOnce(ClassRef) -> ShapeKind, body: Body) -> ShapeRef {
+    // SAFETY: a static is never dropped.
+    static ARENA: LazyLock<Mutex<Arena>> = LazyLock::new(|| Mutex::new(unsafe { Arena::new() }));
+    let mut arena = ARENA.lock().unwrap();
+    let shape = arena.add(Shape::declare("container".into(), 1, [0].into()));
     // SAFETY: a list or a map is one counted word, and its class is made from the same parts as its kind.
-    unsafe { shape.define(kind(Box::leak(Box::new(Class { tag: 0, body })))) };
+    unsafe { shape.define(kind(arena.add(Class { tag: 0, body }))) };
     shape
 }
 
-fn list_of(item: &'static Shape) -> &'static Shape {
+fn list_of(item: ShapeRef) -> ShapeRef {
     container(|class| ShapeKind::List { item, class }, Body::List { item })
 }
 
-fn map_of(key: &'static Shape, value: &'static Shape) -> Map {
+fn map_of(key: ShapeRef, value: ShapeRef) -> Map {
     Map::new(container(|class| ShapeKind::Map { key, value, class }, Body::Map { key, value }))
 }
 
@@ -67,7 +73,7 @@ fn map_of(key: &'static Shape, value: &'static Shape) -> Map {
 fn a_value_of_another_type_is_not_stored() {
     // An int is as wide as a list, and would be followed as its address.
     let lists = list_of(Shape::int());
-    let attempts: [fn(&'static Shape); 6] = [
+    let attempts: [fn(ShapeRef); 6] = [
         |lists| _ = List::new(list_of(lists), 0).unwrap().push(Value::int(8)),
         |_| _ = List::new(list_of(Shape::unit()), 1).unwrap().insert(0, Value::int(8)),
         |lists| _ = List::filled(list_of(lists), 3, Value::int(8).borrow()),

@@ -19,11 +19,12 @@ fn main() {
     sys::survive_file_size_limit();
     sys::keep_child_statuses();
     let cli = Cli::read();
+    let mut loaded = None;
     let status = match (&cli.command, cli.dump) {
         (Some(Command::Check { files }), _) => Ok(compile::check(files)),
         (Some(Command::Test { paths, filter }), _) => Ok(test_runner::test(paths, filter, &cli.running)),
         (None, Some(stage)) => dump::dump(Path::new(&cli.words[0]), stage, cli.only.as_deref()).map(|()| 0),
-        (None, None) => run::run(&cli),
+        (None, None) => run::run(&cli, &mut loaded),
     };
     let (Ok(status) | Err(status)) = status;
     _ = std::io::stdout().flush();

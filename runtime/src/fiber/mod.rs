@@ -5,4 +5,4 @@ mod state;
 
 pub use protocol::{Fiber, Status};
 pub(crate) use state::ResumePoint;
-pub use state::{Layout, State, Variable, offset};
+pub use state::{Layout, LayoutRef, State, Variable, offset};

@@ -7,8 +7,11 @@ use std::alloc;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
+use crate::arena::ArenaRef;
 use crate::failure::Site;
-use crate::value::{Shape, ValueRef, Word, record};
+use crate::value::{ShapeRef, Value, ValueRef, Word, record};
+
+pub type LayoutRef = ArenaRef<Layout>;
 
 /// What the states of one call site hold. Freeing, traces and reports all read it.
 #[repr(C)]
@@ -34,7 +37,7 @@ pub(crate) struct ResumePoint(pub(crate) u64);
 pub struct Variable {
     /// Its name in the source. A half-evaluated expression has none.
     pub name: Option<String>,
-    pub shape: &'static Shape,
+    pub shape: ShapeRef,
     pub offset: usize,
 }
 
@@ -42,7 +45,7 @@ pub struct Variable {
 #[repr(C)]
 struct Record {
     caller: Option<State>,
-    layout: &'static Layout,
+    layout: LayoutRef,
 }
 
 /// Byte offsets for compiled code, from [`State::words`] and in a [`Layout`].
@@ -67,13 +70,33 @@ impl State {
     /// # Safety
     /// The caller moves the layout's variables into [`State::words`] before the state is read or dropped.
     #[inline]
-    pub unsafe fn allocate(layout: &'static Layout) -> State {
+    pub unsafe fn allocate(layout: LayoutRef) -> State {
         // SAFETY: the size is not zero, and includes a `Record`.
         unsafe {
-            let record = NonNull::new(alloc::alloc(allocation(layout)).cast::<Record>());
-            let record = record.unwrap_or_else(|| alloc::handle_alloc_error(allocation(layout)));
+            let record = NonNull::new(alloc::alloc(allocation(&layout)).cast::<Record>());
+            let record = record.unwrap_or_else(|| alloc::handle_alloc_error(allocation(&layout)));
             record.write(Record { caller: None, layout });
             State(record)
+        }
+    }
+
+    /// Returns a state that holds one value for each variable of the layout.
+    ///
+    /// # Panics
+    /// If the values differ from the variables in number or in shape.
+    pub fn new(layout: LayoutRef, values: Vec<Value>) -> State {
+        assert_eq!(values.len(), layout.variables.len(), "each variable has one value");
+        for (variable, value) in layout.variables.iter().zip(&values) {
+            variable.shape.expect_to_hold(&value.borrow().shape());
+            assert!(variable.offset + variable.shape.words <= layout.capacity);
+        }
+        // SAFETY: each variable lies within the state and gets a value of its shape, and nothing here can panic.
+        unsafe {
+            let state = State::allocate(layout);
+            for (variable, value) in layout.variables.iter().zip(values) {
+                value.put(state.words().add(variable.offset));
+            }
+            state
         }
     }
 
@@ -84,7 +107,7 @@ impl State {
     }
 
     #[inline]
-    pub fn layout(&self) -> &'static Layout {
+    pub fn layout(&self) -> LayoutRef {
         self.record().layout
     }
 
@@ -115,10 +138,10 @@ impl State {
     }
 
     #[inline]
-    pub fn variables(&self) -> impl Iterator<Item = (&'static Variable, ValueRef<'_>)> {
+    pub fn variables(&self) -> impl Iterator<Item = (&Variable, ValueRef<'_>)> {
         // SAFETY: the layout says what the words hold.
         let value = |variable: &Variable| unsafe { ValueRef::new(variable.shape, self.words().add(variable.offset)) };
-        self.layout().variables.iter().map(move |variable| (variable, value(variable)))
+        self.record().layout.variables.iter().map(move |variable| (variable, value(variable)))
     }
 
     /// Frees a state whose variables have been moved out, and gives the state of its caller.
@@ -127,7 +150,7 @@ impl State {
         let mut state = ManuallyDrop::new(self);
         let caller = state.caller_mut().take();
         // SAFETY: we own the record, and every layout of one function has the same capacity.
-        unsafe { alloc::dealloc(state.0.as_ptr().cast(), allocation(state.layout())) };
+        unsafe { alloc::dealloc(state.0.as_ptr().cast(), allocation(&state.layout())) };
         caller
     }
 }

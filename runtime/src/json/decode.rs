@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::path::{Path, Step, quoted};
 use super::reader::{Reader, Repeats};
 use crate::failure::Fallible;
-use crate::value::{Aggregate, Field, Form, List, Map, Shape, ShapeKind, Value};
+use crate::value::{Aggregate, Field, Form, List, Map, Shape, ShapeKind, ShapeRef, Value};
 
 /// How many variants a message lists.
 const SHOWN_VARIANTS: usize = 12;
@@ -19,7 +19,7 @@ const SOME: usize = 1;
 
 type Fields<T> = SmallVec<[T; 8]>;
 
-pub fn decode(text: &str, shape: &'static Shape, untagged: &'static Shape) -> Fallible<Value> {
+pub fn decode(text: &str, shape: ShapeRef, untagged: ShapeRef) -> Fallible<Value> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let attempt = |repeats| {
         let path = Path::default();
@@ -45,12 +45,12 @@ enum Kind {
 /// What should come next in the text.
 #[derive(Clone, Copy)]
 struct Wanted<'a> {
-    shape: &'static Shape,
-    untagged: &'static Shape,
+    shape: ShapeRef,
+    untagged: ShapeRef,
     path: &'a Path,
 }
 
-fn aggregate(shape: &'static Shape, form: Form) -> Option<&'static Aggregate> {
+fn aggregate(shape: &Shape, form: Form) -> Option<&Aggregate> {
     match shape.kind() {
         ShapeKind::Aggregate(aggregate) if aggregate.form == form => Some(aggregate),
         _ => None,
@@ -62,7 +62,7 @@ fn within_limit<T, E: Error>(result: Fallible<T>) -> Result<T, E> {
 }
 
 impl<'a> Wanted<'a> {
-    fn of(self, shape: &'static Shape) -> Wanted<'a> {
+    fn of(self, shape: ShapeRef) -> Wanted<'a> {
         Wanted { shape, ..self }
     }
 
@@ -70,7 +70,7 @@ impl<'a> Wanted<'a> {
     #[inline]
     fn is_float(self) -> bool {
         let mut shape = self.shape;
-        while let Some(option) = aggregate(shape, Form::Option) {
+        while let Some(option) = aggregate(&shape, Form::Option) {
             shape = option.variants[SOME].fields[0].shape;
         }
         matches!(shape.kind(), ShapeKind::Float)
@@ -83,7 +83,7 @@ impl<'a> Wanted<'a> {
         while let ShapeKind::Aggregate(aggregate) = self.shape.kind() {
             let tag = match aggregate.form {
                 Form::Option => SOME,
-                _ if std::ptr::eq(self.shape, self.untagged) => kind as usize,
+                _ if self.shape == self.untagged => kind as usize,
                 _ => break,
             };
             layers.push((self.shape, tag));
@@ -114,7 +114,7 @@ impl<'a> Wanted<'a> {
         }
     }
 
-    fn list<'de, A: SeqAccess<'de>>(self, item: &'static Shape, mut array: A) -> Result<Value, A::Error> {
+    fn list<'de, A: SeqAccess<'de>>(self, item: ShapeRef, mut array: A) -> Result<Value, A::Error> {
         let (wanted, mut list) = (self.of(item), within_limit(List::new(self.shape, 0))?);
         while let Some(item) = self.path.at(Step::Index(list.len()), array.next_element_seed(wanted))? {
             within_limit(list.push(item))?;
@@ -122,7 +122,7 @@ impl<'a> Wanted<'a> {
         Ok(Value::list(self.shape, list))
     }
 
-    fn map<'de, A: MapAccess<'de>>(self, shapes: [&'static Shape; 2], mut object: A) -> Result<Value, A::Error> {
+    fn map<'de, A: MapAccess<'de>>(self, shapes: [ShapeRef; 2], mut object: A) -> Result<Value, A::Error> {
         let ([key_shape, value_shape], mut map) = (shapes, Map::new(self.shape));
         let wanted = self.of(value_shape);
         while let Some(name) = object.next_key_seed(Key::Data)? {
@@ -160,7 +160,7 @@ impl<'a> Wanted<'a> {
     }
 
     fn absent<E: Error>(self, field: &Field) -> Result<Value, E> {
-        match (field.default_value(), aggregate(field.shape, Form::Option)) {
+        match (field.default_value(), aggregate(&field.shape, Form::Option)) {
             (Some(default), _) => within_limit(default),
             (None, Some(_)) => Ok(Value::aggregate(field.shape, 0, [])),
             (None, None) => {
@@ -169,7 +169,7 @@ impl<'a> Wanted<'a> {
         }
     }
 
-    fn tagged<'de, A: MapAccess<'de>>(self, choices: &'static Aggregate, mut object: A) -> Result<Value, A::Error> {
+    fn tagged<'de, A: MapAccess<'de>>(self, choices: &Aggregate, mut object: A) -> Result<Value, A::Error> {
         let Some(name) = object.next_key_seed(Key::Name)? else { return self.mismatch("an empty object") };
         let tag = self.variant(choices, &name, true)?;
         let row = Row { whole: self, tag, fields: &choices.variants[tag].fields };
@@ -210,8 +210,8 @@ impl<'de> Visitor<'de> for Wanted<'_> {
     }
 
     fn visit_unit<E: Error>(self) -> Result<Value, E> {
-        let is_unit = aggregate(self.shape, Form::Tuple).is_some_and(|tuple| tuple.variants[0].fields.is_empty());
-        if is_unit || aggregate(self.shape, Form::Option).is_some() || std::ptr::eq(self.shape, self.untagged) {
+        let is_unit = aggregate(&self.shape, Form::Tuple).is_some_and(|tuple| tuple.variants[0].fields.is_empty());
+        if is_unit || aggregate(&self.shape, Form::Option).is_some() || self.shape == self.untagged {
             // `()` and `None` have the same tag.
             return Ok(Value::aggregate(self.shape, Kind::Null as usize, []));
         }
@@ -252,7 +252,7 @@ impl<'de> Visitor<'de> for Wanted<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, array: A) -> Result<Value, A::Error> {
         self.wrapped(Kind::Array, |wanted| match wanted.shape.kind() {
-            ShapeKind::List { item, .. } => wanted.list(item, array),
+            ShapeKind::List { item, .. } => wanted.list(*item, array),
             ShapeKind::Aggregate(tuple) if tuple.form == Form::Tuple => {
                 Row { whole: wanted, tag: 0, fields: &tuple.variants[0].fields }.visit_seq(array)
             }
@@ -274,7 +274,7 @@ impl<'de> Visitor<'de> for Wanted<'_> {
 struct Row<'a> {
     whole: Wanted<'a>,
     tag: usize,
-    fields: &'static [Field],
+    fields: &'a [Field],
 }
 
 impl<'de> DeserializeSeed<'de> for Row<'_> {

@@ -6,7 +6,7 @@ use serde::ser::{Error, Serialize, SerializeMap, SerializeSeq, Serializer};
 
 use super::path::{Depth, Path, Step};
 use crate::failure::Fallible;
-use crate::value::{Form, Shape, Text, ValueRef, View, check_size, reserve_within_limit};
+use crate::value::{Form, ShapeRef, Text, ValueRef, View, check_size, reserve_within_limit};
 
 #[derive(Clone, Copy)]
 pub enum Layout {
@@ -14,7 +14,7 @@ pub enum Layout {
     Indented,
 }
 
-pub fn encode(value: ValueRef<'_>, untagged: &Shape, layout: Layout) -> Fallible<Text> {
+pub fn encode(value: ValueRef<'_>, untagged: ShapeRef, layout: Layout) -> Fallible<Text> {
     let (path, mut text) = (Path::default(), Limited(Vec::new()));
     let root = Part { value, place: Place { untagged, path: &path, depth: Depth::default() } };
     let written = match layout {
@@ -44,7 +44,7 @@ impl io::Write for Limited {
 
 #[derive(Clone, Copy)]
 struct Place<'a> {
-    untagged: &'a Shape,
+    untagged: ShapeRef,
     path: &'a Path,
     depth: Depth,
 }
@@ -82,7 +82,7 @@ impl Part<'_> {
     fn content(&self) -> Option<ValueRef<'_>> {
         let mut value = self.value;
         while let View::Aggregate { aggregate, mut fields, .. } = value.view()
-            && (aggregate.form == Form::Option || std::ptr::eq(value.shape(), self.place.untagged))
+            && (aggregate.form == Form::Option || value.shape() == self.place.untagged)
         {
             value = fields.next()?;
         }

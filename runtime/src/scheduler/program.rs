@@ -4,7 +4,7 @@ use crate::failure::Site;
 use crate::report::TraceFrame;
 
 /// Any thread may ask, at any time.
-pub trait Program: Sync {
+pub trait Program: Send + Sync {
     /// The frames at a site, innermost first: several if calls were inlined.
     fn frames(&self, site: Site) -> Vec<TraceFrame>;
 

@@ -33,6 +33,8 @@ pub struct Options {
     pub stress: bool,
     pub streams: Streams,
     pub io: IoOptions,
+    /// What `os.args` returns.
+    pub arguments: Vec<String>,
     pub timeline: Option<Box<dyn Write + Send>>,
     /// For streams that keep the output back, as those of a test or a search do.
     pub reveal: Option<Reveal>,
@@ -51,7 +53,7 @@ pub struct RunResult {
 }
 
 /// Runs `main` as task 1, and returns when the program has ended and its output is flushed.
-pub fn run(engine: &'static dyn Engine, main: State, options: Options) -> RunResult {
+pub fn run(engine: Arc<dyn Engine>, main: State, options: Options) -> RunResult {
     try_run(engine, main, options).unwrap_or_else(not_started)
 }
 
@@ -69,12 +71,12 @@ pub fn with_simulator<T: Send>(body: impl FnOnce(&Simulator) -> T + Send) -> T {
 
 impl Simulator {
     /// As [`run`], for options with a seed. It must be called near the top of the body of [`with_simulator`].
-    pub fn run(&self, engine: &'static dyn Engine, main: State, options: Options) -> RunResult {
+    pub fn run(&self, engine: Arc<dyn Engine>, main: State, options: Options) -> RunResult {
         signals::listen();
-        first_worker(engine, main, options).map_or_else(not_started, |mut worker| {
+        first_worker(engine.clone(), main, options).map_or_else(not_started, |mut worker| {
             let shared = worker.shared.clone();
             worker.stack_bytes = self.0.bytes();
-            run_engine(engine, &mut worker);
+            run_engine(&*engine, &mut worker);
             conclude(&shared, worker.simulation.take(), None)
         })
     }
@@ -85,13 +87,14 @@ fn not_started(error: io::Error) -> RunResult {
     RunResult { status: 1, stats: Vec::new(), complete: false, switches: String::new() }
 }
 
-fn first_worker(program: &'static dyn Program, main: State, options: Options) -> io::Result<Worker> {
+fn first_worker(program: Arc<dyn Program>, main: State, options: Options) -> io::Result<Worker> {
     let is_simulated = options.seed.is_some();
     let is_ordered = is_simulated || options.workers == Some(NonZeroUsize::MIN);
     let shared = Shared::new(Setup {
         program,
         streams: options.streams,
         io: options.io,
+        arguments: options.arguments,
         timeline: options.timeline,
         is_simulated,
         is_ordered,
@@ -108,9 +111,9 @@ fn first_worker(program: &'static dyn Program, main: State, options: Options) ->
     Ok(worker)
 }
 
-fn try_run(engine: &'static dyn Engine, main: State, options: Options) -> io::Result<RunResult> {
+fn try_run(engine: Arc<dyn Engine>, main: State, options: Options) -> io::Result<RunResult> {
     let workers = options.seed.map(|_| NonZeroUsize::MIN).or(options.workers);
-    let first = first_worker(engine, main, options)?;
+    let first = first_worker(engine.clone(), main, options)?;
     let shared = first.shared.clone();
     let threads = Threads::start(engine, first)?;
 

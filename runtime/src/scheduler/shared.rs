@@ -37,9 +37,10 @@ pub(super) struct CachePadded<T>(pub(super) T);
 
 /// What a run is given.
 pub(super) struct Setup {
-    pub(super) program: &'static dyn Program,
+    pub(super) program: Arc<dyn Program>,
     pub(super) streams: Streams,
     pub(super) io: IoOptions,
+    pub(super) arguments: Vec<String>,
     pub(super) timeline: Option<Box<dyn Write + Send>>,
     pub(super) is_simulated: bool,
     pub(super) is_ordered: bool,
@@ -48,7 +49,7 @@ pub(super) struct Setup {
 }
 
 pub(super) struct Shared {
-    pub(super) program: &'static dyn Program,
+    pub(super) arguments: Vec<String>,
     /// The user has asked for one worker or a seed, so no turn is ended by the clock and no thread is added.
     pub(super) is_ordered: bool,
     pub(super) is_stressed: bool,
@@ -86,6 +87,8 @@ pub(super) struct Shared {
     exit_state: OnceLock<ExitState>,
     /// True once there is a finale. Compiled code can test this with one load.
     pub(super) over: AtomicBool,
+    /// Every value and state of the run points into the program, so this field must be dropped last.
+    pub(super) program: Arc<dyn Program>,
 }
 
 // SAFETY: the tasks in it are reached only through locks. A thread other than the first worker takes those, or counts
@@ -97,13 +100,16 @@ unsafe impl Sync for Shared {}
 
 impl Shared {
     pub(super) fn new(setup: Setup) -> io::Result<Arc<Shared>> {
-        let Setup { program, streams, io, timeline, is_simulated, is_ordered, is_stressed, is_torn_down } = setup;
-        let locate = Box::new(|site| program.frames(site));
+        let Setup { program, streams, io, arguments, timeline, is_simulated, is_ordered, is_stressed, is_torn_down } =
+            setup;
+        let locator = program.clone();
+        let locate = Box::new(move |site| locator.frames(site));
         let reporter = Arc::new(Reporter::new(Output::new(streams, is_ordered), locate));
         let (io, poller) = Io::new(io)?;
         let bell = io.sources().clone();
         Ok(Arc::new(Shared {
             program,
+            arguments,
             is_ordered,
             is_stressed,
             is_torn_down,

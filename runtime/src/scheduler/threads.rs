@@ -26,7 +26,7 @@ pub trait Engine: Program {
 
 /// The threads are detached, so that one which retires gives its stack back at once.
 pub(super) struct Threads {
-    engine: &'static dyn Engine,
+    engine: Arc<dyn Engine>,
     stack: StackSize,
     /// Each thread holds a copy of the sender until it ends, and none sends.
     alive: (mpsc::Sender<()>, mpsc::Receiver<()>),
@@ -39,7 +39,7 @@ struct Newcomer(Worker);
 unsafe impl Send for Newcomer {}
 
 impl Threads {
-    pub(super) fn start(engine: &'static dyn Engine, first: Worker) -> io::Result<Threads> {
+    pub(super) fn start(engine: Arc<dyn Engine>, first: Worker) -> io::Result<Threads> {
         let threads = Threads { engine, stack: StackSize::choose(), alive: mpsc::channel() };
         let first = Newcomer(first);
         threads.start_thread(move || Some(first))?;
@@ -72,11 +72,11 @@ impl Threads {
     }
 
     fn start_thread(&self, worker: impl FnOnce() -> Option<Newcomer> + Send + 'static) -> io::Result<()> {
-        let (engine, alive, stack) = (self.engine, self.alive.0.clone(), self.stack);
+        let (engine, alive, stack) = (self.engine.clone(), self.alive.0.clone(), self.stack);
         let thread = stack.thread()?.spawn(move || {
             if let Some(Newcomer(mut worker)) = worker() {
                 worker.stack_bytes = stack.bytes();
-                work(engine, worker);
+                work(&*engine, worker);
             }
             drop(alive);
         });

@@ -41,7 +41,6 @@ impl<T> Progress<T> {
 }
 
 pub struct Worker {
-    pub(super) shared: Arc<Shared>,
     pub(super) slot: Arc<WorkerSlot>,
     pub(super) index: u8,
     /// The worker is beyond the number that was asked for, and stands in for a stuck one.
@@ -65,6 +64,8 @@ pub struct Worker {
     /// If it is observed: the id of the running task, and when its turn began.
     pub(super) turn: Option<(i64, u64)>,
     pub(super) simulation: Option<Box<Simulation>>,
+    /// The run keeps the program alive for the values in the other fields, so this field must be dropped last.
+    pub(super) shared: Arc<Shared>,
 }
 
 /// The parts of the running task's record that only it uses, kept here so that it needs no lock for them.
@@ -88,6 +89,11 @@ pub(super) struct Running {
 }
 
 impl Worker {
+    /// The arguments that the run was given.
+    pub fn arguments(&self) -> &[String] {
+        &self.shared.arguments
+    }
+
     pub(super) fn new(shared: Arc<Shared>, index: u8) -> Worker {
         shared.idle.arrive();
         let slot = shared.slot(index).clone();

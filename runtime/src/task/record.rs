@@ -12,7 +12,7 @@ use crate::failure::{Failure, Fallible, Site};
 use crate::fiber::State;
 use crate::report::Unhandled;
 use crate::sync::{self, Access, Guard, Lock};
-use crate::value::{Handle, Shape, SharedValue, Value};
+use crate::value::{Handle, ShapeRef, SharedValue, Value};
 
 pub type Mailbox = super::mailbox::Mailbox<Task>;
 pub type Select = super::select::Select<Task>;
@@ -104,7 +104,7 @@ pub(crate) struct Watchers {
 
 pub(crate) enum Watcher {
     /// With the shape of `Exit`.
-    Exits(Handle<Mailbox>, &'static Shape),
+    Exits(Handle<Mailbox>, ShapeRef),
     Group(Key, Handle<Group>),
 }
 

@@ -2,40 +2,40 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Field, Form, List, Map, Preset, Shape, ShapeKind, Text, Value, ValueRef, Word, record};
+use super::{Field, Form, List, Map, Preset, ShapeKind, ShapeRef, Text, Value, ValueRef, Word, record};
 use crate::failure::Fallible;
 
 impl Value {
     /// A number or a truth value.
     #[inline]
-    pub(crate) fn scalar(shape: &'static Shape, word: Word) -> Value {
+    pub fn scalar(shape: ShapeRef, word: Word) -> Value {
         assert!(matches!(shape.kind(), ShapeKind::Int | ShapeKind::Float | ShapeKind::Bool));
         // SAFETY: these are one word, which is not counted.
         unsafe { Value::take(shape, &word) }
     }
 
     #[inline]
-    pub(crate) fn string(shape: &'static Shape, text: &str) -> Fallible<Value> {
+    pub fn string(shape: ShapeRef, text: &str) -> Fallible<Value> {
         assert!(matches!(shape.kind(), ShapeKind::String));
         // SAFETY: a string is one text of UTF-8, and this one is given up.
         Ok(unsafe { Value::take(shape, &Text::new(text)?.into_word()) })
     }
 
-    pub(crate) fn list(shape: &'static Shape, list: List) -> Value {
-        assert!(matches!(shape.kind(), &ShapeKind::List { item, .. } if std::ptr::eq(item, list.item())));
+    pub fn list(shape: ShapeRef, list: List) -> Value {
+        assert!(matches!(shape.kind(), &ShapeKind::List { item, .. } if item == list.item()));
         // SAFETY: the list has this shape, and is given up.
         unsafe { Value::take(shape, &list.into_word()) }
     }
 
-    pub(crate) fn map(shape: &'static Shape, map: Map) -> Value {
-        assert!(matches!(shape.kind(), &ShapeKind::Map { class, .. } if std::ptr::eq(class, map.class())));
+    pub fn map(shape: ShapeRef, map: Map) -> Value {
+        assert!(matches!(shape.kind(), &ShapeKind::Map { class, .. } if class == map.class()));
         // SAFETY: the map has this shape, and is given up.
         unsafe { Value::take(shape, &map.into_word()) }
     }
 
     /// A tuple or a struct, whose tag is 0, or a variant.
     #[inline]
-    pub(crate) fn aggregate(shape: &'static Shape, tag: usize, values: impl IntoIterator<Item = Value>) -> Value {
+    pub fn aggregate(shape: ShapeRef, tag: usize, values: impl IntoIterator<Item = Value>) -> Value {
         let ShapeKind::Aggregate(aggregate) = shape.kind() else { unreachable!("{} has no fields", shape.name) };
         let variant = &aggregate.variants[tag];
         let mut words: SmallVec<[Word; 16]> = smallvec![0; shape.words];
@@ -49,7 +49,7 @@ impl Value {
         let mut values = values.into_iter();
         for field in &variant.fields {
             let value = values.next().expect("each field has a value");
-            assert!(std::ptr::eq(value.borrow().shape(), field.shape));
+            assert!(value.borrow().shape() == field.shape);
             // SAFETY: the field's place holds a placeholder, and has room for a value of its shape.
             unsafe { value.put(start.add(field.offset)) };
         }
@@ -59,18 +59,18 @@ impl Value {
 }
 
 impl Field {
-    pub(crate) fn default_value(&self) -> Option<Fallible<Value>> {
+    pub fn default_value(&self) -> Option<Fallible<Value>> {
         self.default.as_ref().map(|preset| build(preset, self.shape))
     }
 }
 
-fn build(preset: &Preset, shape: &'static Shape) -> Fallible<Value> {
+fn build(preset: &Preset, shape: ShapeRef) -> Fallible<Value> {
     let (tag, parts) = match preset {
-        // SAFETY: the word is a constant of this shape, and constants are immortal.
+        // SAFETY: the word is a constant of this shape, which lives as long as the shape does.
         Preset::Scalar(word) => return Ok(unsafe { ValueRef::new(shape, word) }.to_owned()),
         Preset::Compound(tag, parts) => (*tag as usize, parts),
     };
-    Ok(match shape.kind() {
+    Ok(match *shape.kind() {
         ShapeKind::List { item, .. } => {
             let mut list = List::new(shape, parts.len())?;
             parts.iter().try_for_each(|part| list.push(build(part, item)?))?;
@@ -83,7 +83,7 @@ fn build(preset: &Preset, shape: &'static Shape) -> Fallible<Value> {
             }
             Value::map(shape, map)
         }
-        ShapeKind::Aggregate(aggregate) => {
+        ShapeKind::Aggregate(ref aggregate) => {
             let values =
                 parts.iter().zip(&aggregate.variants[tag].fields).map(|(part, field)| build(part, field.shape));
             Value::aggregate(shape, tag, values.collect::<Fallible<Vec<_>>>()?)

@@ -187,7 +187,7 @@ impl Map {
     }
 
     pub fn insert(&mut self, key: ValueRef<'_>, value: Value) -> Fallible<()> {
-        self.shapes().1.expect_to_hold(value.borrow().shape());
+        self.shapes().1.expect_to_hold(&value.borrow().shape());
         let slot = self.slot(key)?;
         // SAFETY: the slot holds a value or a placeholder, which the new value replaces.
         unsafe {

@@ -59,7 +59,7 @@ struct Open<'a> {
     parts: Parts<'a>,
     written: usize,
     /// The fields of a struct, which are written with their names.
-    names: &'static [Field],
+    names: &'a [Field],
     /// A set is a map of which only the keys are shown.
     is_set: bool,
     close: &'static str,

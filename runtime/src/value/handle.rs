@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use super::Word;
 use super::object::{self, Header};
-use super::shape::{Body, Class};
+use super::shape::{Body, Class, ClassRef};
 use crate::sync::{Access, Lock};
 
 #[repr(C)]
@@ -42,7 +42,8 @@ impl<T> WeakRef<T> {
 }
 
 impl<T> Handle<T> {
-    const CLASS: &'static Class = &Class { tag: 0, body: Body::Handle { drop: Self::drop_value } };
+    const CLASS: ClassRef =
+        ClassRef::from_static(const { &Class { tag: 0, body: Body::Handle { drop: Self::drop_value } } });
 
     #[inline]
     pub fn new(value: T) -> Handle<T> {
@@ -58,7 +59,8 @@ impl<T> Handle<T> {
     pub fn with_weak_ref(value: T) -> (Handle<T>, Handle<WeakRef<T>>) {
         const { assert!(align_of::<T>() <= align_of::<Word>()) };
         let class = const { &Class { tag: 0, body: Body::Handle { drop: Self::drop_weakly_held } } };
-        let held = object::allocate(class, size_of::<WeaklyHeld<T>>(), true).cast::<WeaklyHeld<T>>();
+        let held =
+            object::allocate(ClassRef::from_static(class), size_of::<WeaklyHeld<T>>(), true).cast::<WeaklyHeld<T>>();
         // SAFETY: the allocation is not null and has room for a `WeaklyHeld<T>`, which starts with a `HandleObject<T>`.
         unsafe {
             let place = &raw mut (*held).object.value;

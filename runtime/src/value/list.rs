@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use super::object::{self, ListObject};
-use super::shape::{Body, Class};
-use super::{MAX_BYTES, NotAtomic, Shape, ShapeKind, Text, Value, ValueRef, Word, check_size, copy_words};
+use super::shape::{Body, ClassRef};
+use super::{MAX_BYTES, NotAtomic, ShapeKind, ShapeRef, Text, Value, ValueRef, Word, check_size, copy_words};
 use crate::failure::Fallible;
 
 #[repr(transparent)]
@@ -12,15 +12,15 @@ pub struct List(Word, NotAtomic);
 
 impl List {
     /// An empty list of the given list shape, with room for `capacity` items.
-    pub fn new(shape: &Shape, capacity: usize) -> Fallible<List> {
+    pub fn new(shape: ShapeRef, capacity: usize) -> Fallible<List> {
         let &ShapeKind::List { item, class } = shape.kind() else { unreachable!("{} is not a list", shape.name) };
         check_size("list", capacity, item_bytes(item))?;
         Ok(List::allocate(class, item, capacity))
     }
 
-    pub fn filled(shape: &Shape, len: usize, item: ValueRef<'_>) -> Fallible<List> {
+    pub fn filled(shape: ShapeRef, len: usize, item: ValueRef<'_>) -> Fallible<List> {
         let mut list = List::new(shape, len)?;
-        list.item().expect_to_hold(item.shape());
+        list.item().expect_to_hold(&item.shape());
         if !item.shape().counted.is_empty() {
             (0..len).for_each(|_| item.retain());
         }
@@ -35,7 +35,7 @@ impl List {
         Ok(list)
     }
 
-    pub fn of_strings(shape: &Shape, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Fallible<List> {
+    pub fn of_strings(shape: ShapeRef, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Fallible<List> {
         let mut list = List::new(shape, 0)?;
         assert!(matches!(list.item().kind(), ShapeKind::String));
         for text in texts {
@@ -46,8 +46,8 @@ impl List {
         Ok(list)
     }
 
-    fn allocate(class: &'static Class, item: &Shape, capacity: usize) -> List {
-        let list = object::allocate(class, object::list_bytes(item, capacity), false).cast::<ListObject>();
+    fn allocate(class: ClassRef, item: ShapeRef, capacity: usize) -> List {
+        let list = object::allocate(class, object::list_bytes(&item, capacity), false).cast::<ListObject>();
         // SAFETY: there is room for the fields, and the items follow them.
         unsafe {
             (&raw mut (*list).len).write(0);
@@ -78,7 +78,7 @@ impl List {
     }
 
     #[inline]
-    pub(super) fn item(&self) -> &'static Shape {
+    pub(super) fn item(&self) -> ShapeRef {
         let Body::List { item } = self.object().header.class.body else { unreachable!("not a list") };
         item
     }
@@ -170,7 +170,7 @@ impl List {
             if (*list).room < (*list).capacity {
                 list.add(1).cast::<Word>().copy_from((*list).items, len * item.words);
             }
-            let (old, new) = (object::list_bytes(item, (*list).capacity), object::list_bytes(item, capacity));
+            let (old, new) = (object::list_bytes(&item, (*list).capacity), object::list_bytes(&item, capacity));
             let list = object::reallocate(list.cast(), old, new).cast::<ListObject>();
             ((*list).items, (*list).room, (*list).capacity) = (list.add(1).cast(), capacity, capacity);
             self.0 = list as Word;
@@ -198,7 +198,7 @@ impl List {
     pub fn insert(&mut self, index: usize, value: Value) -> Fallible<()> {
         let len = self.len();
         assert!(index <= len);
-        self.item().expect_to_hold(value.borrow().shape());
+        self.item().expect_to_hold(&value.borrow().shape());
         self.reserve(1)?;
         self.adopt(value.borrow());
         // SAFETY: the list is ours alone, and has room for one more item.
@@ -213,7 +213,7 @@ impl List {
     }
 
     pub fn extend(&mut self, other: &List) -> Fallible<()> {
-        self.item().expect_to_hold(other.item());
+        self.item().expect_to_hold(&other.item());
         self.reserve(other.len())?;
         if !self.item().counted.is_empty() {
             for item in other.iter() {
@@ -282,7 +282,7 @@ impl List {
 }
 
 /// An item of no words still counts toward the limit, so that every list has a greatest length.
-fn item_bytes(item: &Shape) -> usize {
+fn item_bytes(item: ShapeRef) -> usize {
     (item.words * size_of::<Word>()).max(1)
 }
 

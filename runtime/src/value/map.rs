@@ -7,8 +7,8 @@ use std::marker::PhantomData;
 use hashbrown::HashTable;
 
 use super::object::{self, MapObject};
-use super::shape::{Body, Class};
-use super::{MAX_BYTES, NotAtomic, Shape, ShapeKind, Value, ValueRef, Word, check_size, reserve_within_limit};
+use super::shape::{Body, ClassRef};
+use super::{MAX_BYTES, NotAtomic, ShapeKind, ShapeRef, Value, ValueRef, Word, check_size, reserve_within_limit};
 use crate::failure::Fallible;
 
 #[repr(transparent)]
@@ -16,12 +16,12 @@ pub struct Map(Word, NotAtomic);
 
 impl Map {
     /// An empty map of the given map shape.
-    pub fn new(shape: &Shape) -> Map {
+    pub fn new(shape: ShapeRef) -> Map {
         let &ShapeKind::Map { class, .. } = shape.kind() else { unreachable!("{} is not a map", shape.name) };
         Map::allocate(class, Vec::new(), HashTable::new(), 0)
     }
 
-    fn allocate(class: &'static Class, entries: Vec<Word>, index: HashTable<u32>, first: usize) -> Map {
+    fn allocate(class: ClassRef, entries: Vec<Word>, index: HashTable<u32>, first: usize) -> Map {
         let map = object::allocate(class, size_of::<MapObject>(), false).cast::<MapObject>();
         // SAFETY: there is room for the fields.
         unsafe {
@@ -50,13 +50,13 @@ impl Map {
         unsafe { &*(self.0 as *const MapObject) }
     }
 
-    pub(super) fn class(&self) -> &'static Class {
+    pub(super) fn class(&self) -> ClassRef {
         self.object().header.class
     }
 
     /// The shapes of a key and a value, and the words of an entry.
     #[inline]
-    pub(super) fn shapes(&self) -> (&'static Shape, &'static Shape, usize) {
+    pub(super) fn shapes(&self) -> (ShapeRef, ShapeRef, usize) {
         let Body::Map { key, value } = self.object().header.class.body else { unreachable!("not a map") };
         (key, value, 1 + key.words + value.words)
     }
@@ -140,7 +140,7 @@ impl Map {
     /// Adds a key that the map does not have, with a placeholder for its value, and gives its position.
     pub(super) fn append(&mut self, hash: u64, key: ValueRef<'_>) -> Fallible<usize> {
         let (keys, _, stride) = self.shapes();
-        keys.expect_to_hold(key.shape());
+        keys.expect_to_hold(&key.shape());
         check_size("map", self.len() + 1, stride * size_of::<Word>())?;
         self.make_unique();
         key.retain();

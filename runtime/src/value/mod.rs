@@ -4,6 +4,7 @@
 
 mod build;
 pub mod compare;
+mod constants;
 pub mod format;
 mod handle;
 mod list;
@@ -17,10 +18,11 @@ mod text;
 mod typed;
 mod view;
 
+pub use constants::Constants;
 pub use handle::{Handle, WeakRef};
 pub use list::List;
 pub use map::Map;
-pub use shape::{Aggregate, Body, Class, Field, Form, Preset, Shape, ShapeKind, Variant};
+pub use shape::{Aggregate, Body, Class, ClassRef, Field, Form, Preset, Shape, ShapeKind, ShapeRef, Variant};
 pub use shared::SharedValue;
 pub use text::Text;
 pub use typed::{Value, ValueRef, copy_words};
@@ -68,7 +70,7 @@ pub fn reserve_within_limit<T>(buffer: &mut Vec<T>, more: usize) {
 pub unsafe fn make_unique(mut word: Word) -> Word {
     // SAFETY: by the contract, and the class says which it is. Lists and maps are transparent words.
     unsafe {
-        match (*(word as *const object::Header)).class.body {
+        match object::class(word).body {
             Body::List { .. } => (*(&raw mut word).cast::<List>()).make_unique(),
             Body::Map { .. } => (*(&raw mut word).cast::<Map>()).make_unique(),
             _ => word = record::make_unique(word),

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | above 0 | That many holders, all in one task. Counting is not atomic. |
 //! | below 0 | Marked as shared, with minus that many holders. Everything that it reaches is marked too. |
-//! | 0 | A constant: never freed, and never changed in place. |
+//! | 0 | A constant: never changed in place, and freed only with its program. |
 //!
 //! In this module "a live word" is a counted word that is not positive or points to an object not yet freed.
 
@@ -17,13 +17,13 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::*, fence};
 
 use smallvec::SmallVec;
 
-use super::{Body, Class, Shape, Word};
+use super::{Body, ClassRef, Shape, Word};
 use crate::sync::{Access, bias};
 
 #[repr(C)]
 pub(super) struct Header {
     count: AtomicI64,
-    pub(super) class: &'static Class,
+    pub(super) class: ClassRef,
 }
 
 /// What follows the header of a text.
@@ -61,7 +61,7 @@ pub mod offset {
 
     pub const COUNT: i32 = offset_of!(super::Header, count) as i32;
     pub const CLASS: i32 = offset_of!(super::Header, class) as i32;
-    pub const CLASS_TAG: i32 = offset_of!(super::Class, tag) as i32;
+    pub const CLASS_TAG: i32 = offset_of!(crate::value::Class, tag) as i32;
     pub const RECORD_FIELDS: i32 = size_of::<super::Header>() as i32;
     pub const LIST_LEN: i32 = offset_of!(super::ListObject, len) as i32;
     pub const LIST_ITEMS: i32 = offset_of!(super::ListObject, items) as i32;
@@ -96,7 +96,7 @@ fn layout(bytes: usize) -> Layout {
 
 /// A new object with one holder. Only its header is initialised.
 #[inline]
-pub(super) fn allocate(class: &'static Class, bytes: usize, shared: bool) -> *mut Header {
+pub(super) fn allocate(class: ClassRef, bytes: usize, shared: bool) -> *mut Header {
     note_births(1);
     // SAFETY: `bytes` includes the header, so it is not zero and the write is within the allocation.
     unsafe {
@@ -131,6 +131,14 @@ pub fn is_object(word: Word) -> bool {
 unsafe fn count<'a>(word: Word) -> &'a AtomicI64 {
     // SAFETY: by the contract.
     unsafe { &(*(word as *const Header)).count }
+}
+
+/// # Safety
+/// `word` points to an object.
+#[inline(always)]
+pub(super) unsafe fn class(word: Word) -> ClassRef {
+    // SAFETY: every object starts with a header, whose class never changes.
+    unsafe { (*(word as *const Header)).class }
 }
 
 /// Whether the caller is the only holder, and so may change the object.
@@ -246,8 +254,8 @@ pub(super) unsafe fn for_each_child(word: Word, mut visit: impl FnMut(Word)) {
                 }
             }
         };
-        match (*header).class.body {
-            Body::Record { counted, .. } => each(header.add(1).cast(), 1, 0, counted),
+        match class(header as Word).body {
+            Body::Record { ref counted, .. } => each(header.add(1).cast(), 1, 0, counted),
             Body::List { item } => {
                 let list = &*header.cast::<ListObject>();
                 each(list.items, list.len, item.words, &item.counted);
@@ -285,10 +293,10 @@ unsafe fn free(word: Word) {
                 }
             });
             let header = dead as *mut Header;
-            let bytes = match (*header).class.body {
+            let bytes = match class(header as Word).body {
                 Body::Record { words, .. } => size_of::<Header>() + words * size_of::<Word>(),
                 Body::Text => size_of::<TextObject>() + (*header.cast::<TextObject>()).capacity,
-                Body::List { item } => list_bytes(item, (*header.cast::<ListObject>()).capacity),
+                Body::List { item } => list_bytes(&item, (*header.cast::<ListObject>()).capacity),
                 Body::Map { .. } => {
                     header.cast::<MapObject>().drop_in_place();
                     size_of::<MapObject>()
@@ -339,7 +347,7 @@ unsafe fn free_handle(header: *mut Header) {
     while let Some(header) = next.take() {
         // SAFETY: it is a dead handle, by the contract or because it was put to wait as one.
         unsafe {
-            let Body::Handle { drop } = (*header).class.body else { unreachable!("only handles come here") };
+            let Body::Handle { drop } = class(header as Word).body else { unreachable!("only handles come here") };
             deallocate(header, drop(header as Word));
         }
         if nesting == 0 && ANY_WAITING.get() {
@@ -379,21 +387,27 @@ pub unsafe fn share(word: Word) {
 
     // SAFETY: by the contract.
     unsafe {
-        if mark(word) && !matches!((*(word as *const Header)).class.body, Body::Text) {
+        if mark(word) && !matches!(class(word).body, Body::Text) {
             mark_below(word);
         }
     }
 }
 
-/// Turns an object into a constant.
+/// Turns an object into a constant, which [`live_objects`] does not count.
 ///
 /// # Safety
-/// `word` is a live word with one holder, and holds no other object.
-pub unsafe fn make_immortal(word: Word) -> Word {
-    if is_object(word) {
-        note_births(-1);
-        // SAFETY: by the contract.
-        unsafe { count(word) }.store(0, Relaxed);
-    }
-    word
+/// `word` points to an object that has one holder, and that holds no other object.
+pub(super) unsafe fn make_constant(word: Word) {
+    note_births(-1);
+    // SAFETY: the caller holds the object, so it is alive.
+    unsafe { count(word) }.store(0, Relaxed);
+}
+
+/// # Safety
+/// `word` points to a constant, which nothing uses afterwards.
+pub(super) unsafe fn free_constant(word: Word) {
+    // `free` takes the object off the count of live ones, which it left when it became a constant.
+    note_births(1);
+    // SAFETY: a constant has no counted holder, and the caller knows that it has no other user.
+    unsafe { free(word) }
 }

@@ -4,7 +4,7 @@
 
 use super::Word;
 use super::object::{self, Header};
-use super::shape::{Body, Class};
+use super::shape::{Body, ClassRef};
 
 #[inline]
 pub const fn bare(tag: u64) -> Word {
@@ -13,13 +13,13 @@ pub const fn bare(tag: u64) -> Word {
 
 /// A record whose fields the caller must fill in before anything else sees it.
 #[inline]
-pub fn allocate(class: &'static Class) -> Word {
+pub fn allocate(class: ClassRef) -> Word {
     let Body::Record { words, .. } = class.body else { unreachable!("not the class of a record") };
     object::allocate(class, size_of::<Header>() + words * size_of::<Word>(), false) as Word
 }
 
 /// A record of placeholders.
-pub fn blank(class: &'static Class) -> Word {
+pub fn blank(class: ClassRef) -> Word {
     let Body::Record { words, .. } = class.body else { unreachable!("not the class of a record") };
     let record = allocate(class);
     // SAFETY: the record has that many words.
@@ -38,7 +38,7 @@ pub fn fields(record: Word) -> *mut Word {
 #[inline]
 pub unsafe fn tag(record: Word) -> u64 {
     // SAFETY: by the contract.
-    if object::is_object(record) { unsafe { (*(record as *const Header)).class.tag } } else { !record }
+    if object::is_object(record) { unsafe { object::class(record).tag } } else { !record }
 }
 
 /// Gives a record equal to this one that only the caller holds.
@@ -51,7 +51,7 @@ pub(super) unsafe fn make_unique(record: Word) -> Word {
         if object::is_unique(record) {
             return record;
         }
-        let class = (*(record as *const Header)).class;
+        let class = object::class(record);
         let Body::Record { words, .. } = class.body else { unreachable!("not a record") };
         let copy = allocate(class);
         fields(copy).copy_from_nonoverlapping(fields(record), words);

@@ -1,11 +1,14 @@
 //! What the runtime knows of a type: enough to free, compare, hash and print its values.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use super::Word;
+use crate::arena::ArenaRef;
 
-/// Shapes refer to one another in cycles and live as long as the process, so they are declared first and
-/// defined afterwards.
+pub type ShapeRef = ArenaRef<Shape>;
+pub type ClassRef = ArenaRef<Class>;
+
+/// Shapes refer to one another in cycles, so they are declared first and defined afterwards.
 pub struct Shape {
     /// The type as a script writes it.
     pub name: String,
@@ -22,18 +25,18 @@ pub enum ShapeKind {
     String,
     Bytes,
     List {
-        item: &'static Shape,
-        class: &'static Class,
+        item: ShapeRef,
+        class: ClassRef,
     },
     Map {
-        key: &'static Shape,
-        value: &'static Shape,
-        class: &'static Class,
+        key: ShapeRef,
+        value: ShapeRef,
+        class: ClassRef,
     },
     Aggregate(Aggregate),
     Function,
     /// With its type arguments.
-    Handle(Box<[&'static Shape]>),
+    Handle(Box<[ShapeRef]>),
 }
 
 /// A tuple, a struct or an enum. An unboxed enum starts with its tag; a boxed one is a [`super::record`].
@@ -60,12 +63,12 @@ pub struct Variant {
     pub name: String,
     pub fields: Box<[Field]>,
     /// The class of its record, if it is boxed and has fields.
-    pub class: Option<&'static Class>,
+    pub class: Option<ClassRef>,
 }
 
 pub struct Field {
     pub name: String,
-    pub shape: &'static Shape,
+    pub shape: ShapeRef,
     /// In words, from the start of the value or of its record's fields.
     pub offset: usize,
     pub default: Option<Preset>,
@@ -73,7 +76,7 @@ pub struct Field {
 
 /// The default of a field, whose shape says what each part is.
 pub enum Preset {
-    /// A number, a truth value or an immortal string.
+    /// A number, a truth value or a constant string.
     Scalar(Word),
     /// A tag and the fields, or the items of a list, or the keys and values of a map in turns.
     Compound(u32, Box<[Preset]>),
@@ -90,15 +93,15 @@ pub struct Class {
 pub enum Body {
     Record {
         words: usize,
-        counted: &'static [u32],
+        counted: Box<[u32]>,
     },
     Text,
     List {
-        item: &'static Shape,
+        item: ShapeRef,
     },
     Map {
-        key: &'static Shape,
-        value: &'static Shape,
+        key: ShapeRef,
+        value: ShapeRef,
     },
     /// Drops the Rust value in a dead object, and gives the size of the whole object.
     Handle {
@@ -107,18 +110,14 @@ pub enum Body {
 }
 
 impl Shape {
-    pub fn declare(name: String, words: usize, counted: Box<[u32]>) -> &'static Shape {
-        Box::leak(Box::new(Shape { name, words, counted, kind: OnceLock::new() }))
+    pub fn declare(name: String, words: usize, counted: Box<[u32]>) -> Shape {
+        Shape { name, words, counted, kind: OnceLock::new() }
     }
 
     /// # Safety
     /// The kind agrees with the shape's words: its classes describe the objects that they point to, and its fields
     /// lie within them or within those objects.
     pub unsafe fn define(&self, kind: ShapeKind) {
-        self.set_kind(kind);
-    }
-
-    fn set_kind(&self, kind: ShapeKind) {
         assert!(self.kind.set(kind).is_ok(), "a shape is defined once");
     }
 
@@ -128,16 +127,17 @@ impl Shape {
     }
 
     /// Panics unless a place of this shape can hold a value of that one. Each type of a program has one shape. But
-    /// a plain function can stand in for a pausable one, and the runtime has a shape of its own for `int`.
+    /// a plain function can stand in for a pausable one, and the runtime has shapes of its own for `int` and `()`.
     #[inline(always)]
-    pub(super) fn expect_to_hold(&self, value: &Shape) {
+    pub(crate) fn expect_to_hold(&self, value: &Shape) {
         #[cold]
         fn expect_alike(place: &Shape, value: &Shape) {
             let are_alike = matches!(
                 (place.kind(), value.kind()),
                 (ShapeKind::Function, ShapeKind::Function) | (ShapeKind::Int, ShapeKind::Int)
             );
-            assert!(are_alike, "a `{}` cannot be stored as a `{}`", value.name, place.name);
+            let are_empty = place.words == 0 && value.words == 0;
+            assert!(are_alike || are_empty, "a `{}` cannot be stored as a `{}`", value.name, place.name);
         }
         if !std::ptr::eq(self, value) {
             expect_alike(self, value);
@@ -145,34 +145,25 @@ impl Shape {
     }
 
     /// The shape of `()`.
-    pub fn unit() -> &'static Shape {
-        static UNIT: OnceLock<&Shape> = OnceLock::new();
-        UNIT.get_or_init(|| {
+    pub fn unit() -> ShapeRef {
+        static UNIT: LazyLock<Shape> = LazyLock::new(|| {
             let variants = [Variant { name: String::new(), fields: [].into(), class: None }].into();
-            let unit = Shape::declare("()".into(), 0, [].into());
-            unit.set_kind(ShapeKind::Aggregate(Aggregate {
-                name: String::new(),
-                form: Form::Tuple,
-                boxed: false,
-                variants,
-            }));
-            unit
-        })
+            let tuple = Aggregate { name: String::new(), form: Form::Tuple, boxed: false, variants };
+            Shape { name: "()".into(), words: 0, counted: [].into(), kind: ShapeKind::Aggregate(tuple).into() }
+        });
+        ShapeRef::from_static(&UNIT)
     }
 
     /// The shape of `int`.
-    pub fn int() -> &'static Shape {
-        static INT: OnceLock<&Shape> = OnceLock::new();
-        INT.get_or_init(|| {
-            let int = Shape::declare("int".into(), 1, [].into());
-            int.set_kind(ShapeKind::Int);
-            int
-        })
+    pub fn int() -> ShapeRef {
+        static INT: LazyLock<Shape> =
+            LazyLock::new(|| Shape { name: "int".into(), words: 1, counted: [].into(), kind: ShapeKind::Int.into() });
+        ShapeRef::from_static(&INT)
     }
 
     /// The shape of a struct's field, or of a field of an enum's last variant, such as the content of an option.
     #[inline]
-    pub fn field(&self, index: usize) -> &'static Shape {
+    pub fn field(&self, index: usize) -> ShapeRef {
         match self.kind() {
             ShapeKind::Aggregate(Aggregate { variants, .. }) => variants[variants.len() - 1].fields[index].shape,
             _ => unreachable!("{} has no fields", self.name),
@@ -181,7 +172,7 @@ impl Shape {
 
     /// The type argument of a handle, such as the messages of a mailbox.
     #[inline]
-    pub fn argument(&self, index: usize) -> &'static Shape {
+    pub fn argument(&self, index: usize) -> ShapeRef {
         match self.kind() {
             ShapeKind::Handle(arguments) => arguments[index],
             _ => unreachable!("{} is not a handle", self.name),

@@ -4,10 +4,10 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr;
 
-use super::{NotAtomic, Shape, Value, ValueRef, Word, copy_words};
+use super::{NotAtomic, ShapeRef, Value, ValueRef, Word, copy_words};
 
 pub struct SharedValue {
-    shape: &'static Shape,
+    shape: ShapeRef,
     /// The value itself if it fits, or else the address of a boxed slice of its words.
     word: Word,
     counts: NotAtomic,
@@ -26,11 +26,11 @@ impl SharedValue {
     /// # Safety
     /// `words` points to a value of this shape, which the caller holds and gives up.
     #[inline(always)]
-    pub unsafe fn take(shape: &'static Shape, words: *const Word) -> SharedValue {
+    pub unsafe fn take(shape: ShapeRef, words: *const Word) -> SharedValue {
         /// # Safety
         /// As above.
         #[inline(never)]
-        unsafe fn take_any(shape: &'static Shape, words: *const Word) -> Word {
+        unsafe fn take_any(shape: ShapeRef, words: *const Word) -> Word {
             // SAFETY: by the contract.
             ManuallyDrop::new(unsafe { SharedValue::fill(shape, |to| copy_words(words, to, shape.words)) }).word
         }
@@ -46,7 +46,7 @@ impl SharedValue {
     /// # Safety
     /// `write` moves a value of this shape to the address that it is given.
     #[inline(always)]
-    unsafe fn fill(shape: &'static Shape, write: impl FnOnce(*mut Word)) -> SharedValue {
+    unsafe fn fill(shape: ShapeRef, write: impl FnOnce(*mut Word)) -> SharedValue {
         let mut word = 0;
         if shape.words <= 1 {
             write(&raw mut word);

@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 
 use super::object::{self, TextObject};
-use super::shape::{Body, Class};
+use super::shape::{Body, Class, ClassRef};
 use super::{MAX_BYTES, NotAtomic, Word, check_size};
 use crate::failure::Fallible;
 
@@ -59,7 +59,8 @@ impl Text {
     }
 
     fn long(bytes: &[u8], capacity: usize) -> Text {
-        let text = object::allocate(&CLASS, size_of::<TextObject>() + capacity, false).cast::<TextObject>();
+        let text = object::allocate(ClassRef::from_static(&CLASS), size_of::<TextObject>() + capacity, false)
+            .cast::<TextObject>();
         // SAFETY: there is room for the fields and for `capacity` bytes, which is at least `bytes.len()`.
         unsafe {
             (&raw mut (*text).len).write(bytes.len());

@@ -5,17 +5,17 @@ use std::mem::ManuallyDrop;
 
 use smallvec::SmallVec;
 
-use super::{Aggregate, Form, NotAtomic, Shape, Variant, Word, object, record};
+use super::{Aggregate, Form, NotAtomic, Shape, ShapeKind, ShapeRef, Variant, Word, object, record};
 
 #[derive(Clone, Copy)]
 pub struct ValueRef<'a> {
-    shape: &'static Shape,
+    shape: ShapeRef,
     words: &'a [Word],
     counts: NotAtomic,
 }
 
 pub struct Value {
-    shape: &'static Shape,
+    shape: ShapeRef,
     words: SmallVec<[Word; 2]>,
     counts: NotAtomic,
 }
@@ -24,14 +24,25 @@ impl<'a> ValueRef<'a> {
     /// # Safety
     /// `words` points to a value of this shape, or to a placeholder, that somebody holds unchanged for `'a`.
     #[inline]
-    pub unsafe fn new(shape: &'static Shape, words: *const Word) -> ValueRef<'a> {
+    pub unsafe fn new(shape: ShapeRef, words: *const Word) -> ValueRef<'a> {
         // SAFETY: by the contract.
         ValueRef { shape, words: unsafe { std::slice::from_raw_parts(words, shape.words) }, counts: PhantomData }
     }
 
     #[inline]
-    pub fn shape(self) -> &'static Shape {
+    pub fn shape(self) -> ShapeRef {
         self.shape
+    }
+
+    #[inline]
+    pub fn kind(self) -> &'a ShapeKind {
+        self.borrowed_shape().kind()
+    }
+
+    #[inline(always)]
+    fn borrowed_shape(self) -> &'a Shape {
+        // SAFETY: the value is held for `'a`, and the arena of a shape outlives every value of that shape.
+        unsafe { &*self.shape.as_ptr() }
     }
 
     #[inline]
@@ -41,7 +52,7 @@ impl<'a> ValueRef<'a> {
 
     #[inline]
     fn counted(self) -> impl Iterator<Item = Word> {
-        self.shape.counted.iter().map(move |&offset| self.words[offset as usize])
+        self.borrowed_shape().counted.iter().map(move |&offset| self.words[offset as usize])
     }
 
     /// Adds a holder, which the caller must hand to somebody.
@@ -75,7 +86,7 @@ impl<'a> ValueRef<'a> {
 
     /// The tag, the variant and the fields of a value whose shape is `aggregate`. A placeholder may have none.
     #[inline]
-    pub(super) fn open(self, aggregate: &'static Aggregate) -> Option<(u64, &'static Variant, Fields<'a>)> {
+    pub(super) fn open(self, aggregate: &'a Aggregate) -> Option<(u64, &'a Variant, Fields<'a>)> {
         let (tag, words) = match (aggregate.boxed, aggregate.form) {
             (true, _) if self.words[0] == 0 => return None,
             // SAFETY: a boxed aggregate that is no placeholder is a record.
@@ -89,7 +100,7 @@ impl<'a> ValueRef<'a> {
 }
 
 pub struct Fields<'a> {
-    fields: std::slice::Iter<'static, super::Field>,
+    fields: std::slice::Iter<'a, super::Field>,
     words: *const Word,
     value: PhantomData<ValueRef<'a>>,
 }
@@ -110,7 +121,7 @@ impl Value {
     /// # Safety
     /// `words` points to a value of this shape, which the caller holds and gives up.
     #[inline]
-    pub unsafe fn take(shape: &'static Shape, words: *const Word) -> Value {
+    pub unsafe fn take(shape: ShapeRef, words: *const Word) -> Value {
         // SAFETY: by the contract.
         let words = unsafe {
             match shape.words {

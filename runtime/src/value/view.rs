@@ -12,9 +12,9 @@ pub enum View<'a> {
     List(&'a List),
     Map(&'a Map),
     Aggregate {
-        aggregate: &'static Aggregate,
+        aggregate: &'a Aggregate,
         tag: u64,
-        variant: &'static Variant,
+        variant: &'a Variant,
         fields: Fields<'a>,
     },
     /// A handle or a function, which is known only by its word.
@@ -30,7 +30,7 @@ impl<'a> ValueRef<'a> {
 
     #[inline(always)]
     pub fn view(self) -> View<'a> {
-        let kind = self.shape().kind();
+        let kind = self.kind();
         if let ShapeKind::Aggregate(aggregate) = kind {
             let open = |(tag, variant, fields)| View::Aggregate { aggregate, tag, variant, fields };
             return self.open(aggregate).map_or(View::Placeholder, open);

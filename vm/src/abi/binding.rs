@@ -16,7 +16,7 @@
 use kl_compiler::bytecode::Intrinsic;
 use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::{Progress, Worker};
-use kl_runtime::value::{Handle, List, Map, Shape, Text, Value, ValueRef, Word};
+use kl_runtime::value::{Handle, List, Map, ShapeRef, Text, Value, ValueRef, Word};
 
 pub(crate) use super::signature::{Expected, Passing, Signature};
 use crate::abi::context::{Context, NativeCall, NativeFn, Outcome};
@@ -128,7 +128,7 @@ impl<'a> Arguments<'a> {
 
     /// The shape and the words of an argument of any type.
     #[inline(always)]
-    pub(crate) fn any(&mut self) -> (&'static Shape, *mut Word) {
+    pub(crate) fn any(&mut self) -> (ShapeRef, *mut Word) {
         let shape = self.call.parameters[self.position];
         (shape, self.advance(shape.words))
     }

@@ -3,9 +3,9 @@
 use std::sync::atomic::AtomicBool;
 
 use kl_runtime::failure::{Failure, Fallible, Site};
-use kl_runtime::fiber::{Layout, State};
+use kl_runtime::fiber::{LayoutRef, State};
 use kl_runtime::scheduler::{Interrupt, Worker};
-use kl_runtime::value::{Shape, Word};
+use kl_runtime::value::{ShapeRef, Word};
 
 /// How many ticks a task may pass before it is preempted. Fewer would switch tasks more fairly, and more often.
 pub(crate) const TICKS_PER_TURN: i64 = 20_000;
@@ -46,8 +46,8 @@ pub(crate) struct NativeCall {
     pub(crate) start: NativeFn,
     /// For a pausable native: what to call when its task is resumed.
     pub(crate) finish: Option<NativeFn>,
-    pub(crate) parameters: Box<[&'static Shape]>,
-    pub(crate) result: &'static Shape,
+    pub(crate) parameters: Box<[ShapeRef]>,
+    pub(crate) result: ShapeRef,
     pub(crate) site: Site,
 }
 
@@ -69,12 +69,11 @@ pub(crate) trait Runner: Sync {
     }
 }
 
-/// What natives need of the program, and of the command line.
+/// What natives need of the program.
 pub(crate) struct Environment {
     /// For each function, the layout of a state that has yet to start it.
-    pub(crate) starts: Box<[&'static Layout]>,
+    pub(crate) starts: Box<[LayoutRef]>,
     pub(crate) transfer_words: usize,
-    pub(crate) arguments: Vec<String>,
 }
 
 /// It is aligned so that compiled code can count ticks in the low bits of its address.
@@ -105,8 +104,8 @@ pub(crate) struct Context<'w> {
     /// The worker's [`Worker::over_flag`], where compiled code can find it.
     pub(crate) is_over: *const AtomicBool,
     pub(crate) worker: &'w mut Worker,
-    pub(crate) runner: &'static dyn Runner,
-    pub(crate) environment: &'static Environment,
+    pub(crate) runner: &'w dyn Runner,
+    pub(crate) environment: &'w Environment,
     /// For building text.
     pub(crate) scratch: Vec<u8>,
     /// The value of `stack_limit` for a task that has saved no frames.
@@ -117,7 +116,7 @@ pub(crate) struct Context<'w> {
 
 impl<'w> Context<'w> {
     /// Must be called near the top of a worker's stack.
-    pub(crate) fn new(worker: &'w mut Worker, runner: &'static dyn Runner, environment: &'static Environment) -> Self {
+    pub(crate) fn new(worker: &'w mut Worker, runner: &'w dyn Runner, environment: &'w Environment) -> Self {
         let reserve = (worker.stack_bytes() / RESERVE_SHARE).max(LEAST_RESERVE_BYTES);
         let stack_floor = stack_address() - (worker.stack_bytes() - reserve);
         let mut transfer = vec![0; environment.transfer_words];

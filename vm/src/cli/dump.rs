@@ -9,7 +9,7 @@ use kl_compiler::{Request, Roots};
 use crate::cli::arguments::Stage;
 use crate::cli::compile::{REJECTED, compile, new_stack, reject, request, say};
 use crate::cli::load::refuse_jit;
-use crate::engines::jit::Jit;
+use crate::engines::dump_code;
 use crate::image::Image;
 use crate::library::Files;
 
@@ -23,10 +23,8 @@ pub(crate) fn dump(script: &Path, stage: Stage, only: Option<&str>) -> Result<()
                 compile(&Request { weave: stage != Stage::Ir, ..request(script, Roots::All { also: only }) })?;
             let chosen = choose(&program, only)?;
             let texts: Vec<String> = match stage {
-                Stage::Clif | Stage::Asm => {
-                    let jit = Jit::for_dumps(Image::link(program, Vec::new())).map_err(|reason| refuse_jit(&reason))?;
-                    chosen.into_iter().map(|function| jit.dump(function, stage == Stage::Asm)).collect()
-                }
+                Stage::Clif | Stage::Asm => dump_code(Image::link(program), &chosen, stage == Stage::Asm)
+                    .map_err(|reason| refuse_jit(&reason))?,
                 _ => chosen.into_iter().map(|function| program.print(function)).collect(),
             };
             texts.join("\n")

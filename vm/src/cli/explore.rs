@@ -48,8 +48,16 @@ pub(crate) fn explore(
             let (seed, output) = (first.wrapping_add(tried), Recording::default());
             let replay = replay.clone();
             let note = move || say(format_args!("\nthat was seed {seed}; replay it with: {}", replay.command(seed)));
-            let options = Options { seed: Some(seed), ..output.options(io.options(), note) };
-            (tried, Simulated { seed, outcome: simulator.run(loaded.engine, loaded.start(root), options), output })
+            let arguments = loaded.arguments.clone();
+            let options = Options { seed: Some(seed), arguments, ..output.options(io.options(), note) };
+            (
+                tried,
+                Simulated {
+                    seed,
+                    outcome: simulator.run(loaded.executable.clone(), loaded.start(root), options),
+                    output,
+                },
+            )
         };
         let last = (0..count).map(simulate).find(|(tried, run)| run.outcome.status != 0 || tried + 1 == count);
         last.expect("there is at least one seed").1

@@ -1,24 +1,21 @@
 //! A script that has been compiled, linked and given the engine that was asked for. It can run any number of times.
 
 use std::path::Path;
-use std::sync::Once;
+use std::sync::{Arc, Once};
 
 use kl_compiler::bytecode::FunctionId;
 use kl_compiler::{Request, Roots};
 use kl_runtime::fiber::State;
-use kl_runtime::scheduler::{self, RunResult};
+use kl_runtime::scheduler::RunResult;
 
 use crate::cli::arguments::{EngineKind, Running};
 use crate::cli::compile::{REJECTED, compile, request, say};
-use crate::engines::Engine;
-use crate::engines::interpreter::Interpreter;
-use crate::engines::jit::Jit;
+use crate::engines::{Backend, Executable};
 use crate::image::Image;
 
 pub(crate) struct Loaded {
-    pub(crate) image: &'static Image,
-    pub(crate) engine: &'static dyn scheduler::Engine,
-    jit: Option<&'static Jit>,
+    pub(crate) executable: Arc<Executable>,
+    pub(crate) arguments: Vec<String>,
 }
 
 /// Shows why there is no JIT, and gives the exit status.
@@ -28,12 +25,12 @@ pub(crate) fn refuse_jit(reason: &str) -> u8 {
 }
 
 /// Gives `None` if the interpreter is to run the program. By default it does so, with a warning, where the JIT cannot.
-fn chosen_jit(image: &'static Image, running: &Running) -> Result<Option<Jit>, u8> {
+fn chosen_jit(running: &Running) -> Result<Option<Backend>, u8> {
     static WARNING: Once = Once::new();
     if running.engine == Some(EngineKind::Interp) || running.trace_fiber {
         return Ok(None);
     }
-    match Jit::new(image) {
+    match Backend::new() {
         Ok(jit) => Ok(Some(jit)),
         Err(reason) if running.engine == Some(EngineKind::Jit) => Err(refuse_jit(&reason)),
         Err(reason) => {
@@ -50,30 +47,21 @@ impl Loaded {
     pub(crate) fn new(script: &Path, roots: Roots, arguments: Vec<String>, running: &Running) -> Result<Loaded, u8> {
         let simulate = running.seed.is_some() || running.explore.is_some();
         let stoppable = matches!(roots, Roots::Tests);
-        let image = Image::link(compile(&Request { simulate, stoppable, ..request(script, roots) })?, arguments);
-        let Some(jit) = chosen_jit(image, running)? else {
-            let runner = leak(Interpreter::new(image, running.trace_fiber));
-            return Ok(Loaded { image, engine: leak(Engine { image, runner }), jit: None });
+        let image = Image::link(compile(&Request { simulate, stoppable, ..request(script, roots) })?);
+        let executable = match chosen_jit(running)? {
+            Some(backend) => Executable::compiled(image, backend),
+            None => Executable::interpreted(image, running.trace_fiber),
         };
-        let runner = leak(jit);
-        Ok(Loaded { image, engine: leak(Engine { image, runner }), jit: Some(runner) })
+        Ok(Loaded { executable, arguments })
     }
 
     /// The first state of a root of the program.
     pub(crate) fn start(&self, root: FunctionId) -> State {
-        let layout = self.image.linked(root).layouts[0];
-        assert!(layout.variables.is_empty());
-        // SAFETY: the layout has no variables to fill in.
-        unsafe { State::allocate(layout) }
+        self.executable.start_state(root, Vec::new())
     }
 
     pub(crate) fn show_stats(&self, outcome: &RunResult) {
-        let compiled = ("functions compiled", self.jit.map_or(0, Jit::compiled));
+        let compiled = ("functions compiled", self.executable.compiled_entries());
         outcome.stats.iter().chain([&compiled]).for_each(|(name, number)| say(format_args!("{name}: {number}")));
     }
-}
-
-/// Threads that a run leaves behind may use the engine until the process ends.
-fn leak<T>(value: T) -> &'static T {
-    Box::leak(Box::new(value))
 }

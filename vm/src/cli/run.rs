@@ -18,11 +18,12 @@ use crate::cli::repeated_input::RepeatedIo;
 /// `EX_SOFTWARE`, for a fault of the VM itself.
 const LEAKED: u8 = 70;
 
-pub(crate) fn run(cli: &Cli) -> Result<u8, u8> {
+/// The script is left in `loaded`, so that the process can exit without spending time on freeing it.
+pub(crate) fn run(cli: &Cli, loaded: &mut Option<Loaded>) -> Result<u8, u8> {
     let (script, running) = (Path::new(&cli.words[0]), &cli.running);
     let words: Vec<String> = cli.words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    let loaded = Loaded::new(script, Roots::Main, words[1..].to_vec(), running)?;
-    let main = loaded.image.program.roots[0];
+    let loaded = &*loaded.insert(Loaded::new(script, Roots::Main, words[1..].to_vec(), running)?);
+    let main = loaded.executable.image().program.roots[0];
     if running.check_leaks {
         object::start_counting();
     }
@@ -30,7 +31,7 @@ pub(crate) fn run(cli: &Cli) -> Result<u8, u8> {
     let child_descriptor_limit = sys::raise_descriptor_limit();
     let outcome = if let Some(count) = running.explore {
         let replay = Replay::new(&["vm"], running, words);
-        let last = explore(&loaded, main, running, &RepeatedIo::new(child_descriptor_limit), &replay);
+        let last = explore(loaded, main, running, &RepeatedIo::new(child_descriptor_limit), &replay);
         if last.outcome.status == 0 {
             say(format_args!("no failure in {count} seeds"));
         } else {
@@ -42,8 +43,10 @@ pub(crate) fn run(cli: &Cli) -> Result<u8, u8> {
         let timeline = cli.timeline.as_deref().map(create_timeline).transpose()?;
         let Running { workers, seed, stress, .. } = *running;
         let io = IoOptions { input: Box::new(std::io::stdin()), child_descriptor_limit };
-        let options = Options { io, timeline, fault: cli.fault, workers, seed, stress, ..Options::default() };
-        scheduler::run(loaded.engine, loaded.start(main), options)
+        let arguments = loaded.arguments.clone();
+        let options =
+            Options { io, arguments, timeline, fault: cli.fault, workers, seed, stress, ..Options::default() };
+        scheduler::run(loaded.executable.clone(), loaded.start(main), options)
     };
 
     if running.stats {

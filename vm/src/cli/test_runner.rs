@@ -65,7 +65,7 @@ fn scripts(path: &Path) -> impl Iterator<Item = Result<PathBuf, u8>> {
 
 fn test_file(file: &Path, filter: &str, running: &Running, io: &RepeatedIo, tally: &mut Tally) -> Result<(), u8> {
     let loaded = Loaded::new(file, Roots::Tests, Vec::new(), running)?;
-    let program = &loaded.image.program;
+    let program = &loaded.executable.image().program;
     for &test in program.roots.iter().filter(|&&test| program.functions[test].name.contains(filter)) {
         // The name comes first, so that a test that hangs can be told.
         show(&format!("{}: {:?} ... ", file.display(), program.functions[test].name));
@@ -86,8 +86,11 @@ fn test_file(file: &Path, filter: &str, running: &Running, io: &RepeatedIo, tall
 /// Runs a test, and gives all that there is to say if it fails.
 fn failure(loaded: &Loaded, test: FunctionId, file: &Path, running: &Running, io: &RepeatedIo) -> Option<String> {
     let objects_before = object::live_objects();
-    let (outcome, output, advice) = if loaded.image.program.is_simulated {
-        let rest = vec![format!("--filter={}", loaded.image.program.functions[test].name), file.display().to_string()];
+    let (outcome, output, advice) = if loaded.executable.image().program.is_simulated {
+        let rest = vec![
+            format!("--filter={}", loaded.executable.image().program.functions[test].name),
+            file.display().to_string(),
+        ];
         let replay = Replay::new(&["vm", "test"], running, rest);
         let last = explore(loaded, test, running, io, &replay);
         let advice = last.explain(&replay);
@@ -96,7 +99,7 @@ fn failure(loaded: &Loaded, test: FunctionId, file: &Path, running: &Running, io
         let output = Recording::default();
         let options =
             Options { workers: running.workers, stress: running.stress, ..output.options(io.options(), || {}) };
-        (scheduler::run(loaded.engine, loaded.start(test), options), output, String::new())
+        (scheduler::run(loaded.executable.clone(), loaded.start(test), options), output, String::new())
     };
     if running.stats {
         loaded.show_stats(&outcome);

@@ -5,7 +5,7 @@
 //! one that is changed has been through [`unshare`].
 
 use kl_runtime::failure::Failure;
-use kl_runtime::value::{Class, List, Map, Shape, Value, ValueRef, Word, format, object, record};
+use kl_runtime::value::{ClassRef, List, Map, ShapeRef, Value, ValueRef, Word, format, object, record};
 
 use crate::abi::context::Context;
 
@@ -48,7 +48,7 @@ pub(crate) unsafe extern "C" fn adopt(word: Word, container: Word) {
 pub(crate) unsafe extern "C" fn find_key(
     context: &mut Context<'_>,
     map: Word,
-    shape: &'static Shape,
+    shape: ShapeRef,
     key: *const Word,
 ) -> *mut Word {
     // SAFETY: by the contract.
@@ -66,7 +66,7 @@ pub(crate) unsafe extern "C" fn find_key(
 pub(crate) unsafe extern "C" fn add_key(
     context: &mut Context<'_>,
     mut map: Word,
-    shape: &'static Shape,
+    shape: ShapeRef,
     key: *const Word,
 ) -> *mut Word {
     // SAFETY: by the contract. A map with one holder stays where it is.
@@ -84,7 +84,7 @@ pub(crate) unsafe extern "C" fn add_key(
 pub(crate) unsafe extern "C" fn push(
     context: &mut Context<'_>,
     mut list: Word,
-    shape: &'static Shape,
+    shape: ShapeRef,
     item: *const Word,
 ) -> Word {
     // SAFETY: by the contract.
@@ -98,11 +98,11 @@ pub(crate) unsafe extern "C" fn push(
 }
 
 /// A record whose fields the caller fills in at once.
-pub(crate) extern "C" fn new_record(class: &'static Class) -> Word {
+pub(crate) extern "C" fn new_record(class: ClassRef) -> Word {
     record::allocate(class)
 }
 
 /// A record of placeholders.
-pub(crate) extern "C" fn new_frame(class: &'static Class) -> Word {
+pub(crate) extern "C" fn new_frame(class: ClassRef) -> Word {
     record::blank(class)
 }

@@ -1,72 +1,98 @@
-//! Gives the scheduler an engine: the loop that runs each task for one turn, with either runner.
+//! An executable: a linked program together with the engine that runs it, as the scheduler sees it.
 
 mod access;
-pub(crate) mod interpreter;
-pub(crate) mod jit;
+mod interpreter;
+mod jit;
+mod turns;
 
-use kl_compiler::bytecode::{Block, Constant, FunctionId, Instruction, Op, SiteId};
+use std::sync::Arc;
+
+use kl_compiler::bytecode::{Block, Constant, FunctionId, Instruction, Op, Passing, SiteId};
 use kl_runtime::failure::Site;
 use kl_runtime::fiber::State;
 use kl_runtime::scheduler::{self, TraceFrame, Worker};
 use kl_runtime::value::Value;
 
-use crate::abi::context::{Context, Outcome, Runner, TICKS_PER_TURN};
+use self::interpreter::Interpreter;
+pub(crate) use self::jit::Backend;
+use self::jit::Jit;
 use crate::cli::allocator;
 use crate::image::Image;
 
-pub(crate) struct Engine<R: 'static> {
-    pub(crate) image: &'static Image,
-    pub(crate) runner: &'static R,
+/// The owner of a program's shapes, layouts, constants and machine code. Any number of runs may use it at once.
+///
+/// Values and states point into the executable without counting as holders of it. So whatever holds one of them must
+/// hold the executable too, and drop it last, as a run does.
+pub(crate) struct Executable(Kind);
+
+enum Kind {
+    Interpreted(Interpreter),
+    Compiled(Jit),
 }
 
-impl<R: Runner> Engine<R> {
-    fn turns<const SIMULATED: bool>(&self, context: &mut Context<'_>) {
-        let mut next = context.worker.next_task();
-        while let Some(state) = next {
-            context.ticks = SIMULATED.then(|| context.worker.kept_ticks()).flatten().unwrap_or(TICKS_PER_TURN);
-            next = match self.runner.run_task(context, state) {
-                Ok(paused) => {
-                    if context.is_preempted != 0 {
-                        context.is_preempted = 0;
-                        context.worker.note_preemption();
-                    } else if SIMULATED {
-                        context.worker.keep_ticks(context.ticks);
-                    }
-                    context.worker.pause_for_next(paused)
-                }
-                Err(outcome) => self.finish(context, outcome),
-            };
+impl Executable {
+    /// With `trace`, each step of the fiber protocol is written to standard error.
+    pub(crate) fn interpreted(image: Image, trace: bool) -> Arc<Executable> {
+        Arc::new(Executable(Kind::Interpreted(Interpreter::new(image, trace))))
+    }
+
+    /// Compiled code embeds the address of its JIT, which the `Arc` keeps from moving.
+    pub(crate) fn compiled(image: Image, backend: Backend) -> Arc<Executable> {
+        Arc::new(Executable(Kind::Compiled(Jit::new(image, backend))))
+    }
+
+    pub(crate) fn image(&self) -> &Image {
+        match &self.0 {
+            Kind::Interpreted(interpreter) => &interpreter.image,
+            Kind::Compiled(jit) => &jit.image,
         }
     }
 
-    /// Ends the running task, and gives the next.
-    #[inline(never)]
-    fn finish(&self, context: &mut Context<'_>, outcome: Outcome) -> Option<State> {
-        let result = if outcome == Outcome::Failed {
-            Err(context.catch())
-        } else {
-            // SAFETY: the task's first frame has just left its result there.
-            Ok(unsafe { Value::take(self.image.linked(FunctionId(context.outermost)).result, context.transfer) })
-        };
-        context.worker.finish(result);
-        context.worker.next_task()
+    /// Returns how many entries of functions the JIT has compiled.
+    pub(crate) fn compiled_entries(&self) -> u64 {
+        match &self.0 {
+            Kind::Interpreted(_) => 0,
+            Kind::Compiled(jit) => jit.compiled(),
+        }
+    }
+
+    /// Returns the first state of a task that calls `function`.
+    ///
+    /// # Panics
+    /// If the arguments do not fit the parameters, or if the function does not take its arguments over.
+    pub(crate) fn start_state(&self, function: FunctionId, arguments: Vec<Value>) -> State {
+        let image = self.image();
+        let layout = image.linked(function).layouts[0];
+        for (parameter, variable) in image.program.functions[function].parameters.iter().zip(&layout.variables) {
+            let is_owned = parameter.passing == Passing::Move || variable.shape.counted.is_empty();
+            assert!(is_owned, "the first function of a task owns its arguments");
+        }
+        State::new(layout, arguments)
     }
 }
 
-impl<R: Runner> scheduler::Engine for Engine<R> {
+/// Returns the code of each function as Cranelift's IR or as assembly, or the reason why there is no JIT.
+pub(crate) fn dump_code(image: Image, functions: &[FunctionId], assembly: bool) -> Result<Vec<String>, String> {
+    let jit = Jit::new(image, Backend::for_dumps()?);
+    Ok(functions.iter().map(|&function| jit.dump(function, assembly)).collect())
+}
+
+impl scheduler::Engine for Executable {
     fn work(&self, worker: &mut Worker) {
-        let context = &mut Context::new(worker, self.runner, &self.image.environment);
-        if context.worker.is_simulated() { self.turns::<true>(context) } else { self.turns::<false>(context) }
+        match &self.0 {
+            Kind::Interpreted(interpreter) => turns::work(interpreter, &interpreter.image, worker),
+            Kind::Compiled(jit) => turns::work(jit, &jit.image, worker),
+        }
     }
 }
 
-impl<R: Runner> scheduler::Program for Engine<R> {
+impl scheduler::Program for Executable {
     fn frames(&self, site: Site) -> Vec<TraceFrame> {
-        self.image.frames(site)
+        self.image().frames(site)
     }
 
     fn spawned_function(&self, site: Site) -> Option<&str> {
-        let program = &self.image.program;
+        let program = &self.image().program;
         let mut everywhere = program.functions.iter().flat_map(|function| &function.blocks);
         let function = &program.functions[everywhere.find_map(|block| started_at(block, SiteId(site.0)))?];
         Some(function.name.strip_suffix(".adapter").unwrap_or(&function.name)).filter(|&name| name != "adapter")

@@ -1,24 +1,26 @@
 //! The image: a woven program linked to the runtime, with its shapes, constants, natives and layouts of states.
-//! It is made once, and lives as long as the process.
+//! Dropping the image frees all of those.
 
-mod shapes;
+mod storage;
 
 use kl_compiler::bytecode::*;
+use kl_runtime::arena::ArenaRef;
 use kl_runtime::failure::Site;
-use kl_runtime::fiber::{Layout, Variable};
+use kl_runtime::fiber::{Layout, LayoutRef, Variable};
 use kl_runtime::scheduler::TraceFrame;
-use kl_runtime::value::{Class, Shape, ShapeKind, Word};
+use kl_runtime::value::{ClassRef, Shape, ShapeKind, ShapeRef, Word};
 
+use self::storage::Storage;
 use crate::abi::context::{Environment, NativeCall};
 use crate::natives;
 
 pub(crate) struct Image {
     pub(crate) program: Program,
     pub(crate) environment: Environment,
-    shapes: Box<[&'static Shape]>,
     functions: Vec<Linked>,
     /// For each layout, by its number: the native that a state with it is paused in, if that is the innermost.
-    pub(crate) awaited: Vec<Option<&'static NativeCall>>,
+    pub(crate) awaited: Vec<Option<ArenaRef<NativeCall>>>,
+    storage: Storage,
 }
 
 /// What the engines need of a function besides its bytecode.
@@ -26,8 +28,8 @@ pub(crate) struct Linked {
     /// For each instruction of each block.
     pub(crate) links: Vec<Vec<Link>>,
     /// For each `pc`, the start's included.
-    pub(crate) layouts: Vec<&'static Layout>,
-    pub(crate) result: &'static Shape,
+    pub(crate) layouts: Vec<LayoutRef>,
+    pub(crate) result: ShapeRef,
     /// The size of the record that holds its variables, if it has so many that they are on the heap.
     pub(crate) frame_words: usize,
 }
@@ -37,20 +39,20 @@ pub(crate) enum Link {
     None,
     Constant(Word),
     /// The record to make.
-    Class(&'static Class),
-    Native(&'static NativeCall),
+    Class(ClassRef),
+    Native(ArenaRef<NativeCall>),
 }
 
 impl Image {
-    pub(crate) fn link(program: Program, arguments: Vec<String>) -> &'static Image {
-        let shapes = shapes::shapes(&program.types);
-        let mut linker = Linker { types: &program.types, shapes: &shapes, awaited: Vec::new(), transfer_words: 0 };
+    pub(crate) fn link(program: Program) -> Image {
+        let storage = Storage::new(&program.types);
+        let mut linker = Linker { types: &program.types, storage, awaited: Vec::new(), transfer_words: 0 };
         let functions: Vec<Linked> =
             program.functions.iter().zip(0..).map(|(each, id)| linker.function(each, id)).collect();
-        let Linker { awaited, transfer_words, .. } = linker;
+        let Linker { storage, awaited, transfer_words, .. } = linker;
         let starts = functions.iter().map(|function| function.layouts[0]).collect();
-        let environment = Environment { starts, transfer_words, arguments };
-        Box::leak(Box::new(Image { program, environment, shapes, functions, awaited }))
+        let environment = Environment { starts, transfer_words };
+        Image { program, environment, functions, awaited, storage }
     }
 
     #[inline]
@@ -58,8 +60,8 @@ impl Image {
         &self.functions[function.index()]
     }
 
-    pub(crate) fn shape(&self, ty: TypeId) -> &'static Shape {
-        self.shapes[ty.index()]
+    pub(crate) fn shape(&self, ty: TypeId) -> ShapeRef {
+        self.storage.shape(ty)
     }
 
     /// The frames at a site, innermost first.
@@ -80,14 +82,14 @@ impl Image {
 
 struct Linker<'a> {
     types: &'a [Type],
-    shapes: &'a [&'static Shape],
-    awaited: Vec<Option<&'static NativeCall>>,
+    storage: Storage,
+    awaited: Vec<Option<ArenaRef<NativeCall>>>,
     transfer_words: usize,
 }
 
 impl Linker<'_> {
-    fn shape(&self, function: &Function, reg: Reg) -> &'static Shape {
-        self.shapes[function.registers[reg].ty.index()]
+    fn shape(&self, function: &Function, reg: Reg) -> ShapeRef {
+        self.storage.shape(function.registers[reg].ty)
     }
 
     fn words(&self, function: &Function, registers: impl IntoIterator<Item = Reg>) -> usize {
@@ -96,7 +98,7 @@ impl Linker<'_> {
 
     fn function(&mut self, function: &Function, id: u32) -> Linked {
         let parameters: Vec<Reg> = function.parameters.iter().map(|parameter| parameter.reg).collect();
-        let result = self.shapes[function.result.index()];
+        let result = self.storage.shape(function.result);
         self.transfer_words = self.transfer_words.max(result.words + self.words(function, parameters.iter().copied()));
 
         // For each `pc`: its site, and what it saves.
@@ -118,16 +120,17 @@ impl Linker<'_> {
         let capacity = states.iter().map(|(.., saved)| self.words(function, saved.iter().copied())).max().unwrap_or(0);
         let layout = |(&(site, saved), pc): (&(SiteId, &[Reg]), u32)| {
             let (number, variables) = (first_number + pc, self.variables(function, saved));
-            let function_offset = variables.iter().find(|each| is_function(each.shape)).map(|each| each.offset);
+            let function_offset = variables.iter().find(|each| is_function(&each.shape)).map(|each| each.offset);
             let site = Site(site.0);
-            &*Box::leak(Box::new(Layout { pc, function: id, number, site, capacity, variables, function_offset }))
+            self.storage.add(Layout { pc, function: id, number, site, capacity, variables, function_offset })
         };
+        let layouts = states.iter().zip(0..).map(layout).collect();
         let frame = function.registers.iter().find_map(|register| match &self.types[register.ty.index()].kind {
             TypeKind::Aggregate(Aggregate { form: Form::Frame, variants, .. }) => Some(&variants[0].fields),
             _ => None,
         });
-        let frame_words = frame.into_iter().flatten().map(|field| self.shapes[field.ty.index()].words).sum();
-        Linked { links, layouts: states.iter().zip(0..).map(layout).collect(), result, frame_words }
+        let frame_words = frame.into_iter().flatten().map(|field| self.storage.shape(field.ty).words).sum();
+        Linked { links, layouts, result, frame_words }
     }
 
     fn variables(&self, function: &Function, saved: &[Reg]) -> Box<[Variable]> {
@@ -146,7 +149,7 @@ impl Linker<'_> {
                 shape if *value == Constant::Empty && matches!(shape.kind(), ShapeKind::Aggregate(_)) => {
                     record(shape, 0)
                 }
-                shape => Link::Constant(shapes::constant(value, shape)),
+                shape => Link::Constant(self.storage.constant(value, shape)),
             },
             Op::Make { to, variant, .. } => record(self.shape(function, *to), *variant),
             Op::Call(call) => {
@@ -159,13 +162,14 @@ impl Linker<'_> {
                 };
                 let binding = natives::binding(name).expect("the compiler found it in this table");
                 debug_assert_eq!(binding.signature.check(call, function, self.types), Ok(()), "in a call of `{name}`");
-                Link::Native(Box::leak(Box::new(NativeCall {
+                let native = NativeCall {
                     start: binding.start,
                     finish: binding.finish,
                     parameters: registers.map(|reg| self.shape(function, reg)).collect(),
                     result: self.shape(function, call.to),
                     site: Site(instruction.site.0),
-                })))
+                };
+                Link::Native(self.storage.add(native))
             }
             _ => Link::None,
         }
@@ -177,7 +181,7 @@ fn is_function(shape: &Shape) -> bool {
     matches!(shape.kind(), ShapeKind::Function) || shape.name == "fn"
 }
 
-fn record(shape: &Shape, variant: u32) -> Link {
+fn record(shape: ShapeRef, variant: u32) -> Link {
     let ShapeKind::Aggregate(aggregate) = shape.kind() else { unreachable!("{} has no variants", shape.name) };
     aggregate.variants[variant as usize].class.map_or(Link::None, Link::Class)
 }

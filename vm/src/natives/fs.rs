@@ -51,7 +51,7 @@ natives!(
     #[native("fs.list", finish = Worker::finish_future)]
     fn list(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<List> {
         let (names, shape) = (files::list(path.into()), call.result);
-        wait(worker, call, async { List::of_strings(shape, names.await?) })
+        wait(worker, call, async move { List::of_strings(shape, names.await?) })
     }
 
     #[native("fs.size", finish = Worker::finish_future)]

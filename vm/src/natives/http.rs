@@ -6,7 +6,7 @@ use kl_runtime::failure::Fallible;
 use kl_runtime::io::http::{self, Received, Reply, Request, Session};
 use kl_runtime::io::net::Connection;
 use kl_runtime::scheduler::Worker;
-use kl_runtime::value::{Handle, Map, Shape, ShapeKind, Text, Value};
+use kl_runtime::value::{Handle, Map, ShapeKind, ShapeRef, Text, Value};
 
 use super::text::check_expansion;
 use super::utf8::Utf8;
@@ -15,12 +15,9 @@ use crate::abi::binding::{Object, natives};
 use crate::abi::context::NativeCall;
 
 /// Of two entries with one key, the later stands.
-fn string_map(shape: &Shape, entries: impl Iterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Fallible<Map> {
+fn string_map(shape: ShapeRef, entries: impl Iterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Fallible<Map> {
     let &ShapeKind::Map { key: string, .. } = shape.kind() else { unreachable!("{} is not a map", shape.name) };
-    let value = |text: &str| {
-        // SAFETY: the keys and the values of the map are declared as strings, and the word is given up.
-        Text::new(text).map(|text| unsafe { Value::take(string, &text.into_word()) })
-    };
+    let value = |text: &str| Value::string(string, text);
     let mut map = Map::new(shape);
     for (name, text) in entries {
         map.insert(value(name.as_ref())?.borrow(), value(text.as_ref())?)?;
@@ -34,14 +31,14 @@ type RequestFields = (Utf8, Utf8, Map, Map, Text);
 /// The fields of `http.Response`.
 type ResponseFields = (i64, Map, Text, Utf8);
 
-fn request_fields(shape: &Shape, request: &Received) -> Fallible<RequestFields> {
+fn request_fields(shape: ShapeRef, request: &Received) -> Fallible<RequestFields> {
     let query = string_map(shape.field(2), http::query_pairs(request.uri().query().unwrap_or_default()))?;
     let headers = string_map(shape.field(3), http::header_texts(request.headers()))?;
     let (method, path) = (Utf8::new(request.method().as_str())?, Utf8::new(request.uri().path())?);
     Ok((method, path, query, headers, Text::new(request.body())?))
 }
 
-fn response_fields(shape: &Shape, reply: &Reply) -> Fallible<ResponseFields> {
+fn response_fields(shape: ShapeRef, reply: &Reply) -> Fallible<ResponseFields> {
     let headers = string_map(shape.field(1), http::header_texts(&reply.headers))?;
     Ok((reply.status.as_u16().into(), headers, Text::new(&reply.body)?, Utf8::new(&reply.url)?))
 }
@@ -62,7 +59,7 @@ natives!(
     ) -> Waited<ResponseFields> {
         let request = Request::new(method, url, http::header_map(headers.strings())?, body)?;
         let (reply, shape) = (worker.io().client.clone().fetch(request), call.result);
-        wait(worker, call, async { response_fields(shape, &reply.await?) })
+        wait(worker, call, async move { response_fields(shape, &reply.await?) })
     }
 
     #[native("http.resolve")]

@@ -7,12 +7,12 @@ use kl_runtime::value::List;
 use super::utf8::Utf8;
 use super::waiting::{Waited, wait};
 use crate::abi::binding::natives;
-use crate::abi::context::{Context, NativeCall};
+use crate::abi::context::NativeCall;
 
 natives!(
     #[native("os.args", step = false)]
-    fn args(context: &mut Context<'_>, call: &NativeCall) -> Fallible<List> {
-        List::of_strings(call.result, &context.environment.arguments)
+    fn args(worker: &mut Worker, call: &NativeCall) -> Fallible<List> {
+        List::of_strings(call.result, worker.arguments())
     }
 
     #[native("os.env")]

@@ -6,7 +6,7 @@ use std::task::Poll;
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::io::reader::{ByteSource, ReadMode, Reader};
 use kl_runtime::scheduler::{Progress, Worker};
-use kl_runtime::value::{Shape, Text, Value, Word};
+use kl_runtime::value::{ShapeRef, Text, Value, Word};
 use smallvec::{SmallVec, smallvec};
 
 use super::utf8::Utf8;
@@ -42,7 +42,7 @@ pub(super) fn wait<T: Output>(
 }
 
 #[inline]
-fn value(shape: &'static Shape, result: impl Output) -> Value {
+fn value(shape: ShapeRef, result: impl Output) -> Value {
     let mut words: SmallVec<[Word; 8]> = smallvec![0; shape.words];
     // SAFETY: there is room for the declared result, which is what `result` stands for, and it is moved out once.
     unsafe {

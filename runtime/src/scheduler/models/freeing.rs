@@ -7,7 +7,7 @@ use super::model;
 use super::waiting::{resume, running, select, settle};
 use crate::scheduler::worker::Worker;
 use crate::task::{Mailbox, Operation};
-use crate::value::{Handle, Shape, ShapeKind, SharedValue};
+use crate::value::{Handle, Shape, ShapeKind, ShapeRef, SharedValue};
 
 /// It looks into the mailbox when it is freed.
 struct Probe(Handle<Mailbox>, Handle<AtomicBool>);
@@ -20,7 +20,7 @@ impl Drop for Probe {
 
 /// Gives `refuse` a rendezvous and a message, which it must not deliver.
 fn check(refuse: fn([&mut Worker; 2], &Handle<Mailbox>, SharedValue)) {
-    static SHAPE: LazyLock<&Shape> = LazyLock::new(|| {
+    static SHAPE: LazyLock<Shape> = LazyLock::new(|| {
         let shape = Shape::declare("Probe".into(), 1, [0].into());
         // SAFETY: a handle is one counted word.
         unsafe { shape.define(ShapeKind::Handle([].into())) };
@@ -30,7 +30,7 @@ fn check(refuse: fn([&mut Worker; 2], &Handle<Mailbox>, SharedValue)) {
         let (mailbox, is_freed) = (Mailbox::bounded(0), Handle::new(AtomicBool::new(false)));
         let probe = Handle::new(Probe(mailbox.clone(), is_freed.clone())).into_word();
         // SAFETY: the word is a handle, which is given up.
-        let message = unsafe { SharedValue::take(&SHAPE, &probe) };
+        let message = unsafe { SharedValue::take(ShapeRef::from_static(&SHAPE), &probe) };
         refuse(running().each_mut(), &mailbox, message);
         assert!(is_freed.load(Relaxed));
     });

@@ -6,7 +6,7 @@ use loom::thread::{self, JoinHandle};
 
 use super::model;
 use crate::failure::{Fallible, Site};
-use crate::fiber::{Layout, State};
+use crate::fiber::{Layout, LayoutRef, State};
 use crate::io::{IoOptions, Streams};
 use crate::scheduler::shared::{Setup, Shared};
 use crate::scheduler::timers::NEVER;
@@ -26,8 +26,7 @@ fn state() -> State {
         variables: [].into(),
         function_offset: None,
     });
-    // SAFETY: the layout has no variables.
-    unsafe { State::allocate(&LAYOUT) }
+    State::new(LayoutRef::from_static(&LAYOUT), Vec::new())
 }
 
 fn message() -> SharedValue {
@@ -51,7 +50,8 @@ impl Program for NoProgram {
 /// Workers that are each in the middle of a task. The first one's is `main`.
 pub(super) fn running<const N: usize>() -> [Worker; N] {
     let setup = Setup {
-        program: &NoProgram,
+        program: Arc::new(NoProgram),
+        arguments: Vec::new(),
         streams: Streams::default(),
         io: IoOptions::default(),
         timeline: None,

@@ -13,7 +13,7 @@ use crate::task::lifecycle::Awaits;
 use crate::task::mailbox::Waiter;
 use crate::task::record::{Wait, Watcher};
 use crate::task::{Group, Mailbox, Task};
-use crate::value::{Handle, Shape, SharedValue, Text, Value, Word};
+use crate::value::{Handle, ShapeRef, SharedValue, Text, Value, Word};
 
 /// An `Exit` is the id, the tag of an option, and the three texts of an `Error`.
 const EXIT_WORDS: usize = 5;
@@ -104,7 +104,7 @@ impl Worker {
     ///
     /// # Safety
     /// `exit` is the shape of the library's `Exit`.
-    pub unsafe fn watch(&mut self, task: &Task, exits: Handle<Mailbox>, exit: &'static Shape) {
+    pub unsafe fn watch(&mut self, task: &Task, exits: Handle<Mailbox>, exit: ShapeRef) {
         assert_eq!(exit.words, EXIT_WORDS);
         self.add_watcher(task, Watcher::Exits(exits, exit));
     }
@@ -154,7 +154,7 @@ impl Worker {
     }
 }
 
-fn exit_message(shape: &'static Shape, id: i64, failure: Option<Failure>) -> SharedValue {
+fn exit_message(shape: ShapeRef, id: i64, failure: Option<Failure>) -> SharedValue {
     let text = |text: &str| Text::new(text).unwrap_or(Text::EMPTY).into_word();
     let words: [Word; EXIT_WORDS] = match failure.as_ref().map(Failure::error) {
         Some(error) => [id as Word, 1, text(&error.kind), text(&error.message), text(&error.code)],

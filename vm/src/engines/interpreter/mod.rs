@@ -18,15 +18,15 @@ use crate::image::{Image, Link};
 /// A frame's registers are on the heap. This share of their size counts as stack, so that recursion cannot fill it.
 const HEAP_PER_STACK: usize = 8;
 
-pub(crate) struct Interpreter {
-    image: &'static Image,
+pub(super) struct Interpreter {
+    pub(super) image: Image,
     offsets: Vec<Offsets>,
     trace: bool,
 }
 
 impl Interpreter {
-    pub(crate) fn new(image: &'static Image, trace: bool) -> Interpreter {
-        let offsets = image.program.functions.iter().map(|function| Offsets::of(function, image)).collect();
+    pub(super) fn new(image: Image, trace: bool) -> Interpreter {
+        let offsets = image.program.functions.iter().map(|function| Offsets::of(function, &image)).collect();
         Interpreter { image, offsets, trace }
     }
 }
@@ -119,7 +119,7 @@ impl<'a> Machine<'a, '_> {
 
     #[inline(never)]
     fn instruction(&mut self, frame: &mut Frame<'a>, op: &Op, link: Link) -> Result<(), Trap> {
-        let image = self.interpreter.image;
+        let image = &self.interpreter.image;
         match op {
             Op::CheckStack => return self.context.check_stack().map_err(|_| Trap::StackOverflow),
             Op::CheckStop if self.context.worker.over_flag().load(Relaxed) => return Err(Trap::Stop),
@@ -208,7 +208,7 @@ impl<'a> Machine<'a, '_> {
             unsafe { frame.registers.give_out(call.arguments.iter().map(|each| each.reg), transfer) };
         }
         let outcome = match (call.callee, link) {
-            (_, Link::Native(native)) => self.native(frame, call, native),
+            (_, Link::Native(native)) => self.native(frame, call, &native),
             (Callee::Function(function), _) => self.function(function),
             (Callee::Value, _) => {
                 // On the way back in, the value is gone, but the callee's own state says which function it was.
@@ -237,7 +237,7 @@ impl<'a> Machine<'a, '_> {
             }
         }
         for &reg in &call.releases {
-            values::release(self.interpreter.image, frame.function, &frame.registers, reg);
+            values::release(&self.interpreter.image, frame.function, &frame.registers, reg);
         }
         frame.call = outcome;
         if outcome == Outcome::Failed && !call.pausable { Err(Trap::InFlight) } else { Ok(()) }

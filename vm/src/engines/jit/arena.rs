@@ -1,10 +1,10 @@
-//! The executable memory of the process, in which pieces of code stand one after another.
+//! The executable memory of one program, in which pieces of code stand one after another until it is dropped.
 //!
 //! No page is ever writable and executable at once, and none stops being executable, since other workers may be
 //! running in it. So a page is never changed. A copy of it gets the new code, is made executable, and takes its place.
 
 use std::io;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use super::pages::{Pages, page_bytes};
 
@@ -13,35 +13,38 @@ const REGION_BYTES: usize = 1 << 20;
 /// Each piece starts a cache line, which is as much as its constants need.
 pub(super) const ALIGNMENT: usize = 64;
 
-static ARENA: Mutex<Arena> = Mutex::new(Arena { start: 0, next: 0, end: 0 });
+#[derive(Default)]
+pub(super) struct CodeArena(Mutex<Regions>);
 
-/// The region that is being filled. Code is never freed, so the earlier ones are forgotten.
-struct Arena {
+#[derive(Default)]
+struct Regions {
+    /// The last region is the one that is being filled, which the three addresses describe.
+    all: Vec<Pages>,
     start: usize,
     /// Where the next piece goes. All from `start` up to here is readable.
     next: usize,
     end: usize,
 }
 
-/// Gives the reason if the system lets this process make no executable memory.
-pub(super) fn probe() -> Result<(), String> {
-    static ANSWER: OnceLock<Result<(), String>> = OnceLock::new();
-    let refusal = |error| format!("the system gives it no executable memory: {error}");
-    ANSWER.get_or_init(|| add(1, |_| vec![0]).map(drop).map_err(refusal)).clone()
-}
-
-/// Adds a piece of code, and gives its address. `code_at` is told that address, and gives at most `most_bytes`.
-pub(super) fn add(most_bytes: usize, code_at: impl FnOnce(usize) -> Vec<u8>) -> io::Result<usize> {
-    let mut arena = ARENA.lock().unwrap_or_else(PoisonError::into_inner);
-    if arena.end - arena.next < most_bytes {
-        arena.begin_region(most_bytes.max(REGION_BYTES))?;
+impl CodeArena {
+    /// Fails if the system lets this process make no executable memory.
+    pub(super) fn probe(&self) -> io::Result<()> {
+        self.add(1, |_| vec![0]).map(drop)
     }
-    let address = arena.next;
-    arena.rewrite(address - address % page_bytes(), &code_at(address))?;
-    Ok(address)
+
+    /// Adds a piece of code, and returns its address. `code_at` gets that address, and returns at most `most_bytes`.
+    pub(super) fn add(&self, most_bytes: usize, code_at: impl FnOnce(usize) -> Vec<u8>) -> io::Result<usize> {
+        let mut regions = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if regions.end - regions.next < most_bytes {
+            regions.begin_region(most_bytes.max(REGION_BYTES))?;
+        }
+        let address = regions.next;
+        regions.rewrite(address - address % page_bytes(), &code_at(address))?;
+        Ok(address)
+    }
 }
 
-impl Arena {
+impl Regions {
     fn begin_region(&mut self, bytes: usize) -> io::Result<()> {
         // Each page that was replaced is a mapping of its own, and a process may have only some 65,000. One copy of
         // the whole region makes them one again.
@@ -50,8 +53,10 @@ impl Arena {
         }
         let region = Pages::new(bytes, libc::PROT_NONE)?;
         let start = region.start().expose_provenance();
-        *self = Arena { start, next: start, end: start + region.bytes() };
-        std::mem::forget(region);
+        self.start = start;
+        self.next = start;
+        self.end = start + region.bytes();
+        self.all.push(region);
         Ok(())
     }
 
@@ -91,8 +96,9 @@ mod tests {
     #[test]
     fn pieces_share_pages_and_mappings_and_stay_readable_while_more_are_added() {
         const COUNT: usize = 4000;
-        let piece = || add(1000, |address| address.to_ne_bytes().repeat(125)).unwrap();
-        // SAFETY: each piece is readable for good, and is aligned for the word that it starts with.
+        let arena = CodeArena::default();
+        let piece = || arena.add(1000, |address| address.to_ne_bytes().repeat(125)).unwrap();
+        // SAFETY: each piece is readable while the arena lives, and is aligned for the word that it starts with.
         let is_intact =
             |address| unsafe { std::ptr::with_exposed_provenance::<usize>(address).read_volatile() == address };
         let latest = AtomicUsize::new(piece());

@@ -1,6 +1,6 @@
 //! Sets Cranelift up, and turns its IR into code that can run.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use kl_compiler::bytecode::FunctionId;
 use kl_runtime::memory::exhausted;
 
-use super::arena;
+use super::arena::CodeArena;
 use super::code::Code;
 use super::large_frame::{LargeFrame, MOST_UNGUARDED_BYTES};
 use super::translate::{self, Entry, Linkage, Symbol, Target};
@@ -19,10 +19,14 @@ use crate::image::Image;
 /// A jump within one piece of code reaches no further than this.
 const MOST_CODE_BYTES: usize = i32::MAX as usize;
 
-pub(super) struct Backend {
+/// A code generator for this machine, which owns all the code that it has made.
+pub(crate) struct Backend {
     isa: OwnedTargetIsa,
     /// It is locked to translate and to install, and not while Cranelift works, which can take seconds.
     known: Mutex<Known>,
+    arena: CodeArena,
+    /// The guards in the arena embed the addresses of these.
+    large_frames: Mutex<Vec<Arc<LargeFrame>>>,
 }
 
 /// What later code can call directly. The entry that is being translated is here too, without an address.
@@ -43,8 +47,21 @@ fn isa(optimise: bool) -> Result<OwnedTargetIsa, String> {
 }
 
 impl Backend {
-    pub(super) fn new() -> Result<Backend, String> {
-        Ok(Backend { isa: isa(true)?, known: Mutex::default() })
+    /// Returns the reason if Cranelift cannot make code for this machine, or if that code could not be run.
+    pub(crate) fn new() -> Result<Backend, String> {
+        let arena = CodeArena::default();
+        arena.probe().map_err(|error| format!("the system gives it no executable memory: {error}"))?;
+        Ok(Backend { arena, ..Backend::for_dumps()? })
+    }
+
+    /// Returns a backend that may only show code, and so needs no executable memory.
+    pub(crate) fn for_dumps() -> Result<Backend, String> {
+        Ok(Backend {
+            isa: isa(true)?,
+            known: Mutex::default(),
+            arena: CodeArena::default(),
+            large_frames: Mutex::default(),
+        })
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
@@ -91,17 +108,11 @@ impl Backend {
         let (bytes, known) = (code.most_bytes(), self.known());
         // The only symbol that is not known yet is the code itself.
         let link = |address| code.link(address, |symbol| known.get(&symbol).copied().flatten().unwrap_or(address));
-        let installed = if bytes <= MOST_CODE_BYTES { arena::add(bytes, link).ok() } else { None };
+        let installed = if bytes <= MOST_CODE_BYTES { self.arena.add(bytes, link).ok() } else { None };
         installed.unwrap_or_else(|| exhausted())
     }
 
-    pub(super) fn compile(
-        &self,
-        image: &'static Image,
-        linkage: Linkage,
-        function: FunctionId,
-        entry: Entry,
-    ) -> *mut u8 {
+    pub(super) fn compile(&self, image: &Image, linkage: Linkage, function: FunctionId, entry: Entry) -> *mut u8 {
         let translated = self.translate(image, linkage, function, entry);
         let code = self.code(translated, translate::is_huge(&image.program.functions[function]));
         let address = if code.frame_bytes <= MOST_UNGUARDED_BYTES {
@@ -110,8 +121,9 @@ impl Backend {
             address
         } else {
             // The guard comes first, so that the function's calls of itself go through it too.
-            let frame = LargeFrame::new(image, function, code.frame_bytes);
-            let guard = self.install(self.code(translate::guard(&*self.isa, frame, entry), false));
+            let frame = Arc::new(LargeFrame::new(image, function, code.frame_bytes));
+            self.large_frames.lock().unwrap_or_else(PoisonError::into_inner).push(frame.clone());
+            let guard = self.install(self.code(translate::guard(&*self.isa, image, function, entry, &frame), false));
             self.note_entry(function, entry, guard);
             frame.set_body(self.install(code));
             guard

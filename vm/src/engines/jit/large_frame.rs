@@ -6,9 +6,9 @@
 
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use kl_compiler::bytecode::{FunctionId, Passing};
+use kl_compiler::bytecode::{FunctionId, Passing, Reg, SiteId};
 use kl_runtime::memory::{exhausted, on_extra_stack};
-use kl_runtime::value::{ValueRef, Word};
+use kl_runtime::value::{ShapeRef, ValueRef, Word};
 
 use crate::abi::context::{Context, Outcome, Trap, stack_address};
 use crate::image::Image;
@@ -26,17 +26,25 @@ const NO_ROOM: usize = usize::MAX / 2;
 pub(super) type StateEntry = unsafe extern "C" fn(&mut Context<'_>, *mut Word, Outcome) -> Outcome;
 
 pub(super) struct LargeFrame {
-    pub(super) image: &'static Image,
-    pub(super) function: FunctionId,
+    parameters: Box<[(Passing, ShapeRef)]>,
+    result_words: usize,
+    site: SiteId,
     pub(super) bytes: usize,
     /// The entry's own code. It is set before the guard is published.
     pub(super) body: AtomicPtr<u8>,
 }
 
 impl LargeFrame {
-    /// The guard keeps its address, so it lives as long as the process.
-    pub(super) fn new(image: &'static Image, function: FunctionId, bytes: usize) -> &'static LargeFrame {
-        Box::leak(Box::new(LargeFrame { image, function, bytes, body: AtomicPtr::default() }))
+    pub(super) fn new(image: &Image, id: FunctionId, bytes: usize) -> LargeFrame {
+        let function = &image.program.functions[id];
+        let shape = |reg: Reg| image.shape(function.registers[reg].ty);
+        LargeFrame {
+            parameters: function.parameters.iter().map(|each| (each.passing, shape(each.reg))).collect(),
+            result_words: image.linked(id).result.words,
+            site: function.site,
+            bytes,
+            body: AtomicPtr::default(),
+        }
     }
 
     pub(super) fn set_body(&self, address: usize) {
@@ -48,13 +56,11 @@ impl LargeFrame {
     /// # Safety
     /// The transfer buffer holds the arguments of a call. It gets the `inout` ones back, after room for the result.
     pub(super) unsafe extern "C" fn refuse_call(&self, context: &mut Context<'_>) -> Outcome {
-        let function = &self.image.program.functions[self.function];
         let (mut next, mut inouts) = (context.transfer, Vec::new());
-        for parameter in &function.parameters {
-            let shape = self.image.shape(function.registers[parameter.reg].ty);
+        for &(passing, shape) in &self.parameters {
             // SAFETY: the arguments stand one after another, and the callee owns those that are moved.
             unsafe {
-                match parameter.passing {
+                match passing {
                     Passing::Move => ValueRef::new(shape, next).release(),
                     Passing::InOut => inouts.extend_from_slice(std::slice::from_raw_parts(next, shape.words)),
                     Passing::Lend => {}
@@ -62,10 +68,9 @@ impl LargeFrame {
                 next = next.add(shape.words);
             }
         }
-        let result = self.image.linked(self.function).result.words;
         // SAFETY: the buffer has room for any function's result and parameters.
-        unsafe { context.transfer.add(result).copy_from_nonoverlapping(inouts.as_ptr(), inouts.len()) };
-        context.failed_site = function.site.0 + 1;
+        unsafe { context.transfer.add(self.result_words).copy_from_nonoverlapping(inouts.as_ptr(), inouts.len()) };
+        context.failed_site = self.site.0 + 1;
         context.trap = Trap::StackOverflow;
         context.note_failed_site();
         Outcome::Failed

@@ -17,9 +17,10 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
 use kl_compiler::bytecode::FunctionId;
+use kl_runtime::arena::ArenaRef;
 use kl_runtime::fiber::{Layout, State};
 
-use self::backend::Backend;
+pub(crate) use self::backend::Backend;
 use self::large_frame::StateEntry;
 use self::translate::{Entry, Linkage, STACK_PER_HEAP_WORD};
 use crate::abi::context::{Context, NativeCall, NativeFn, Outcome, Runner};
@@ -28,8 +29,7 @@ use crate::image::Image;
 /// How much stack a small saved frame counts as. Without this, runaway recursion that gets preempted would fill the heap.
 const SAVED_FRAME_BYTES: usize = 256;
 
-pub(crate) struct Jit {
-    image: &'static Image,
+pub(super) struct Jit {
     /// For each kind of entry, the code of each function, or null. Code is published once and never changed.
     entries: [Box<[AtomicPtr<u8>]>; 3],
     /// For each of those, what the workers that need it wait on while one of them compiles it.
@@ -38,30 +38,23 @@ pub(crate) struct Jit {
     landings: Box<[Landing]>,
     backend: Backend,
     compiled: AtomicU64,
+    pub(super) image: Image,
 }
 
 /// How to go on from the states with one layout.
 struct Landing {
     /// A copy of the function's start or resume entry, or null.
     code: AtomicPtr<u8>,
-    finish: Option<(NativeFn, &'static NativeCall)>,
+    finish: Option<(NativeFn, ArenaRef<NativeCall>)>,
     /// How many small frames one of them counts as.
     weight: u32,
 }
 
 impl Jit {
-    /// Gives the reason if Cranelift cannot make code for this machine, or if that code could not be run.
-    pub(crate) fn new(image: &'static Image) -> Result<Jit, String> {
-        arena::probe()?;
-        Jit::for_dumps(image)
-    }
-
-    /// A JIT that only shows its code needs no executable memory.
-    pub(crate) fn for_dumps(image: &'static Image) -> Result<Jit, String> {
-        let backend = Backend::new()?;
+    pub(super) fn new(image: Image, backend: Backend) -> Jit {
         let entries = [(); 3].map(|()| image.program.functions.iter().map(|_| AtomicPtr::new(null_mut())).collect());
         let compilations = [(); 3].map(|()| image.program.functions.iter().map(|_| Once::new()).collect());
-        let landing = |(awaited, weight): (&Option<&'static NativeCall>, u32)| Landing {
+        let landing = |(awaited, weight): (&Option<ArenaRef<NativeCall>>, u32)| Landing {
             code: AtomicPtr::new(null_mut()),
             finish: awaited.and_then(|native| Some((native.finish?, native))),
             weight,
@@ -72,21 +65,21 @@ impl Jit {
             std::iter::repeat_n(1 + (bytes / SAVED_FRAME_BYTES) as u32, linked.layouts.len())
         });
         let landings = image.awaited.iter().zip(weights).map(landing).collect();
-        Ok(Jit { image, entries, compilations, landings, backend, compiled: AtomicU64::new(0) })
+        Jit { image, entries, compilations, landings, backend, compiled: AtomicU64::new(0) }
     }
 
     /// How many entries have been compiled.
-    pub(crate) fn compiled(&self) -> u64 {
+    pub(super) fn compiled(&self) -> u64 {
         self.compiled.load(Ordering::Relaxed)
     }
 
     /// A function's fresh entry, and its resume entry if it can pause, as Cranelift's IR or as machine code.
-    pub(crate) fn dump(&self, function: FunctionId, assembly: bool) -> String {
+    pub(super) fn dump(&self, function: FunctionId, assembly: bool) -> String {
         let can_pause = self.image.linked(function).layouts.len() > 1;
         let entries = [Entry::Fresh].into_iter().chain(can_pause.then_some(Entry::Resume));
         let name = &self.image.program.functions[function].name;
         let show = |entry: Entry| {
-            let text = self.backend.show(self.image, self.linkage(), function, entry, assembly);
+            let text = self.backend.show(&self.image, self.linkage(), function, entry, assembly);
             format!("; {name}, {} entry\n{text}", if entry == Entry::Fresh { "fresh" } else { "resume" })
         };
         entries.map(show).collect::<Vec<_>>().join("\n")
@@ -108,7 +101,7 @@ impl Jit {
     fn compile(&self, context: &Context<'_>, function: FunctionId, entry: Entry) -> *mut u8 {
         let published = &self.entries[entry as usize][function.index()];
         self.compilations[entry as usize][function.index()].call_once(|| {
-            published.store(self.backend.compile(self.image, self.linkage(), function, entry), Ordering::Release);
+            published.store(self.backend.compile(&self.image, self.linkage(), function, entry), Ordering::Release);
             self.compiled.fetch_add(1, Ordering::Relaxed);
             context.worker.discount_delay();
         });
@@ -124,7 +117,7 @@ impl Jit {
     #[inline(always)]
     fn entry(&self, context: &Context<'_>, state: &State, landing: &Landing) -> *mut u8 {
         let code = landing.code.load(Ordering::Acquire);
-        if code.is_null() { self.first_entry(context, state.layout(), landing) } else { code }
+        if code.is_null() { self.first_entry(context, &state.layout(), landing) } else { code }
     }
 
     #[cold]
@@ -155,7 +148,7 @@ impl Runner for Jit {
             && let Some((finish, native)) = landing.finish
         {
             // SAFETY: a finish reads no arguments, and the buffer has room for its result.
-            outcome = unsafe { finish(context, native, null_mut(), context.transfer) };
+            outcome = unsafe { finish(context, &native, null_mut(), context.transfer) };
         }
         while outcome != Outcome::Paused {
             context.stack_limit = context.stack_floor + *context.worker.saved_frames() as usize * SAVED_FRAME_BYTES;

@@ -11,6 +11,9 @@ pub(super) struct Pages {
     bytes: usize,
 }
 
+// SAFETY: a mapping belongs to the process and not to a thread, and this value is its only owner.
+unsafe impl Send for Pages {}
+
 pub(super) fn page_bytes() -> usize {
     // SAFETY: `sysconf` takes no pointer.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
@@ -45,7 +48,7 @@ impl Pages {
         if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 
-    /// Puts these pages in the place of those at `target`, for good. Another thread that touches the place meanwhile
+    /// Puts these pages in the place of those at `target`, whose owner then owns them. Another thread that touches the place meanwhile
     /// waits in its page fault, since the system holds the lock of the address space for the whole move.
     ///
     /// # Safety

@@ -4,6 +4,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, MemFlagsData, Value};
 use kl_compiler::bytecode::{Call, Callee, Intrinsic, Native, Passing, Reg, Up};
+use kl_runtime::arena::ArenaRef;
 use kl_runtime::value::object::offset;
 
 use super::emitter::{Emitter, Entry, Memory, Unrolled, WORD, field, fresh_signature, is_wide, word_type};
@@ -94,7 +95,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn call_native(&mut self, call: &Call, native: &NativeCall, arguments: &[Value]) -> Value {
+    fn call_native(&mut self, call: &Call, native: ArenaRef<NativeCall>, arguments: &[Value]) -> Value {
         let words = self.spill(arguments, native.result.words);
         let result_offset = arguments.len() as i32 * WORD;
         let result = self.builder.ins().iadd_imm_s(words, i64::from(result_offset));
@@ -111,7 +112,7 @@ impl Emitter<'_> {
     }
 
     /// Calls a generator's resume entry directly, if it stands at a `yield` and there is room on the stack.
-    fn next_of_generator(&mut self, call: &Call, native: &NativeCall, generator: Value) -> Value {
+    fn next_of_generator(&mut self, call: &Call, native: ArenaRef<NativeCall>, generator: Value) -> Value {
         let (option, end) = (self.type_of(call.to), self.new_block(false));
         let finish = |this: &mut Self, outcome: Value, words: &[Value]| {
             let arguments: Vec<_> = [outcome].iter().chain(words).copied().map(BlockArg::Value).collect();

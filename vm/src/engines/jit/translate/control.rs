@@ -7,7 +7,7 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use foldhash::HashMap;
 use kl_compiler::bytecode::*;
 use kl_compiler::{Liveness, reverse_postorder};
-use kl_runtime::fiber::{self, Layout, State};
+use kl_runtime::fiber::{self, LayoutRef, State};
 use kl_runtime::value::Word;
 
 use super::calls::always_pauses;
@@ -131,7 +131,7 @@ fn reachable(function: &Function, beginnings: &[BlockId], follow: impl Fn(BlockI
 }
 
 /// Gives the words of a new state, for a fresh frame that is pausing.
-extern "C" fn capture(context: &mut Context<'_>, layout: &'static Layout) -> *mut Word {
+extern "C" fn capture(context: &mut Context<'_>, layout: LayoutRef) -> *mut Word {
     // SAFETY: compiled code fills the state in as soon as this returns.
     let state = unsafe { State::allocate(layout) };
     let words = state.words();

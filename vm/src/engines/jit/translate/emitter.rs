@@ -10,6 +10,7 @@ use cranelift_frontend::FunctionBuilder;
 use foldhash::HashMap;
 use kl_compiler::Liveness;
 use kl_compiler::bytecode::{BlockId, Function, FunctionId, Reg, SiteId, Type, WordKind};
+use kl_runtime::arena::ArenaRef;
 use smallvec::SmallVec;
 
 use super::facts::Facts;
@@ -222,8 +223,8 @@ impl<'a> Emitter<'a> {
         self.builder.ins().iconst(I64, value)
     }
 
-    pub(super) fn address<T>(&mut self, of: &T) -> Value {
-        self.int(std::ptr::from_ref(of).addr() as i64)
+    pub(super) fn address<T>(&mut self, of: ArenaRef<T>) -> Value {
+        self.int(of.as_ptr().addr() as i64)
     }
 
     pub(super) fn constant(&mut self, kind: WordKind, bits: u64) -> Value {

@@ -5,14 +5,22 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, UserFuncName, Value};
 use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use kl_compiler::bytecode::FunctionId;
 
 use super::emitter::{Entry, SPENT, WORD, field, signature};
 use super::keeper::signature_of_words;
 use crate::engines::jit::large_frame::LargeFrame;
+use crate::image::Image;
 
-pub(in crate::engines::jit) fn guard(isa: &dyn TargetIsa, frame: &'static LargeFrame, entry: Entry) -> ir::Function {
+pub(in crate::engines::jit) fn guard(
+    isa: &dyn TargetIsa,
+    image: &Image,
+    id: FunctionId,
+    entry: Entry,
+    frame: &LargeFrame,
+) -> ir::Function {
     let native = isa.default_call_conv();
-    let signature = signature(frame.image, frame.function, entry, native);
+    let signature = signature(image, id, entry, native);
     let mut function = ir::Function::with_name_signature(UserFuncName::default(), signature);
     let mut builder_context = FunctionBuilderContext::new();
     let mut guard = Guard { builder: FunctionBuilder::new(&mut function, &mut builder_context), frame, native };
@@ -33,7 +41,7 @@ pub(in crate::engines::jit) fn guard(isa: &dyn TargetIsa, frame: &'static LargeF
 
 struct Guard<'a> {
     builder: FunctionBuilder<'a>,
-    frame: &'static LargeFrame,
+    frame: &'a LargeFrame,
     native: CallConv,
 }
 

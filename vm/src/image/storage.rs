@@ -1,0 +1,121 @@
+//! Turns the compiler's types into the runtime's shapes, and its constants into words, and owns the results.
+
+use kl_compiler::bytecode::{self, Constant, Type, TypeId, TypeKind, WordKind};
+use kl_runtime::arena::{Arena, ArenaRef};
+use kl_runtime::value::{
+    Aggregate, Body, Class, ClassRef, Constants, Field, Form, Preset, Shape, ShapeKind, ShapeRef, Variant, Word, record,
+};
+
+/// The owner of everything in an image that values, states and compiled code point to.
+pub(super) struct Storage {
+    shapes: Box<[ShapeRef]>,
+    /// Freeing a constant reads its class, so this field must be dropped before the arena.
+    constants: Constants,
+    arena: Arena,
+}
+
+impl Storage {
+    /// Makes the shape of each type.
+    pub(super) fn new(types: &[Type]) -> Storage {
+        // SAFETY: the arena is dropped with its image, after the constants, and its items have no destructor that
+        // follows an `ArenaRef`. Outside the image, the pointers are held by its engine, which owns the image, and by
+        // values and states. Those belong to a run, which holds the engine until it has freed the last of them.
+        let mut arena = unsafe { Arena::new() };
+        let declare = |ty: &Type| arena.add(Shape::declare(ty.name.clone(), ty.words.len(), counted(&ty.words)));
+        let shapes = types.iter().map(declare).collect();
+        let mut storage = Storage { shapes, constants: Constants::default(), arena };
+        for (index, ty) in types.iter().enumerate() {
+            let kind = storage.kind(ty);
+            // SAFETY: the shape's words and its kind both come from the compiler's one layout of the type.
+            unsafe { storage.shapes[index].define(kind) };
+        }
+        storage
+    }
+
+    #[inline]
+    pub(super) fn shape(&self, ty: TypeId) -> ShapeRef {
+        self.shapes[ty.index()]
+    }
+
+    pub(super) fn add<T: Send + Sync + 'static>(&mut self, item: T) -> ArenaRef<T> {
+        self.arena.add(item)
+    }
+
+    /// Returns the word of a constant. A constant of several words has the same value in each.
+    pub(super) fn constant(&mut self, constant: &Constant, shape: ShapeRef) -> Word {
+        let fits = "a constant is within the limits of a value";
+        match constant {
+            Constant::Int(int) => *int as Word,
+            Constant::Float(float) => float.to_bits(),
+            Constant::Bool(truth) => Word::from(*truth),
+            Constant::Function(function) => record::bare(function.0.into()),
+            Constant::Zero => 0,
+            Constant::String(text) => self.constants.string(text).expect(fits),
+            Constant::Empty => self.constants.empty(shape).expect(fits),
+        }
+    }
+
+    fn class(&mut self, tag: u64, body: Body) -> ClassRef {
+        self.arena.add(Class { tag, body })
+    }
+
+    fn kind(&mut self, ty: &Type) -> ShapeKind {
+        match &ty.kind {
+            TypeKind::Int => ShapeKind::Int,
+            TypeKind::Float => ShapeKind::Float,
+            TypeKind::Bool => ShapeKind::Bool,
+            TypeKind::String => ShapeKind::String,
+            TypeKind::Bytes => ShapeKind::Bytes,
+            TypeKind::Function => ShapeKind::Function,
+            TypeKind::Handle(arguments) => ShapeKind::Handle(arguments.iter().map(|&ty| self.shape(ty)).collect()),
+            TypeKind::List(item) => {
+                let item = self.shape(*item);
+                ShapeKind::List { item, class: self.class(0, Body::List { item }) }
+            }
+            TypeKind::Map(key, value) => {
+                let key = self.shape(*key);
+                let value = self.shape(*value);
+                ShapeKind::Map { key, value, class: self.class(0, Body::Map { key, value }) }
+            }
+            TypeKind::Aggregate(aggregate) => ShapeKind::Aggregate(Aggregate {
+                name: aggregate.name.clone(),
+                form: match aggregate.form {
+                    bytecode::Form::Tuple => Form::Tuple,
+                    bytecode::Form::Struct | bytecode::Form::Frame => Form::Struct,
+                    bytecode::Form::Opaque => Form::Opaque,
+                    bytecode::Form::Enum => Form::Enum,
+                    bytecode::Form::Option => Form::Option,
+                },
+                boxed: aggregate.boxed,
+                variants: aggregate.variants.iter().map(|each| self.variant(each, aggregate.boxed)).collect(),
+            }),
+        }
+    }
+
+    fn variant(&mut self, variant: &bytecode::Variant, boxed: bool) -> Variant {
+        let record = || Body::Record { words: variant.record.len(), counted: counted(&variant.record) };
+        let class = (boxed && !variant.record.is_empty()).then(|| self.class(variant.tag, record()));
+        let fields = variant.fields.iter().map(|field| self.field(field)).collect();
+        Variant { name: variant.name.clone(), fields, class }
+    }
+
+    fn field(&mut self, field: &bytecode::Field) -> Field {
+        let shape = self.shape(field.ty);
+        let default = field.default.as_ref().map(|default| self.preset(default, shape));
+        Field { name: field.name.clone(), shape, offset: field.offset, default }
+    }
+
+    fn preset(&mut self, default: &bytecode::Preset, field: ShapeRef) -> Preset {
+        match default {
+            bytecode::Preset::Scalar(value) => Preset::Scalar(self.constant(value, field)),
+            bytecode::Preset::Compound(tag, parts) => {
+                Preset::Compound(*tag, parts.iter().map(|part| self.preset(part, field)).collect())
+            }
+        }
+    }
+}
+
+/// Returns the offsets of the counted words.
+fn counted(words: &[WordKind]) -> Box<[u32]> {
+    (0..).zip(words).filter(|(_, kind)| **kind == WordKind::Counted).map(|(offset, _)| offset).collect()
+}
