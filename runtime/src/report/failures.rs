@@ -46,7 +46,7 @@ impl Reporter {
     }
 
     /// Reports all that is left in the ledger.
-    pub(crate) fn settle(&self) {
+    pub(crate) fn report_unhandled(&self) {
         let mut ledger = self.ledger.lock();
         while let Some((_, (origin, failure))) = ledger.pop_first() {
             self.report_unjoined(origin, &failure);
@@ -86,11 +86,11 @@ impl Reporter {
     }
 
     pub(crate) fn name(&self, origin: TaskOrigin) -> String {
-        format!("task {} ({})", origin.id, self.birth(origin))
+        format!("task {} ({})", origin.id, self.origin(origin))
     }
 
     /// Where a task came from, such as "spawned at shop.kl:8:5".
-    pub(crate) fn birth(&self, origin: TaskOrigin) -> String {
+    pub(crate) fn origin(&self, origin: TaskOrigin) -> String {
         if origin.id == 1 {
             return "main".into();
         }

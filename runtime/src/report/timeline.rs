@@ -59,7 +59,7 @@ impl Timeline {
     /// `start` is the site of the function that it runs.
     pub(crate) fn spawn(&self, origin: TaskOrigin, start: Site) {
         let function = (self.reporter.locate)(start).pop().map_or("spawn".into(), |frame| frame.function);
-        let args = json!({ "name": format!("task {} {function}", origin.id), "from": self.reporter.birth(origin) });
+        let args = json!({ "name": format!("task {} {function}", origin.id), "from": self.reporter.origin(origin) });
         let mut inner = self.inner.lock();
         inner.write(origin.id, 0, json!({ "ph": "M", "name": "thread_name", "args": args }));
         inner.tracks.insert(origin.id, Track { function, woken: None, running: None, open_turn: None });

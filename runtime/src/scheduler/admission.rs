@@ -13,7 +13,7 @@ use crate::value::Handle;
 
 /// Such a task is never set aside, so that whoever cancelled it need not wait.
 fn is_about_to_unwind(record: &Record) -> bool {
-    record.lifecycle.is_cancelled() && record.depths.shields == 0
+    record.lifecycle.is_cancelled() && record.nesting.shields == 0
 }
 
 impl Worker {
@@ -29,7 +29,7 @@ impl Worker {
         self.stuck_at.clear();
         self.stuck_at.extend(shared.slots().filter_map(|slot| slot.stuck_at()));
         if shared.throttle.is_any() {
-            self.slot.extend(shared.throttle.release(shared.reporter.output.written()));
+            self.slot.extend(shared.throttle.release_written(shared.reporter.output.written()));
         }
         if shared.deferred.is_any() && shared.has_cancelled_queued_task.swap(false, Relaxed) {
             self.slot.extend(shared.deferred.take_if(|task| is_about_to_unwind(&task.lock())));
@@ -87,7 +87,7 @@ impl Worker {
     pub(super) fn recall_cancelled(&self, task: &Task) {
         let shared = &*self.shared;
         if shared.throttle.is_any()
-            && let Some(held) = shared.throttle.mark_handled(task.id())
+            && let Some(held) = shared.throttle.release_task(task.id())
         {
             self.slot.push(held, Access::Shared);
         }

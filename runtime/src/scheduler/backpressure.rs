@@ -25,26 +25,26 @@ const MAX_ORPHANED_BYTES: u64 = 32 << 20;
 
 #[derive(Default)]
 pub(super) struct Throttle {
-    ledger: Lock<Ledger>,
+    accounts: Lock<Accounts>,
     /// Whether there is any. It changes only under the lock.
     any: AtomicBool,
 }
 
 #[derive(Default)]
-struct Ledger {
-    debts: HashMap<i64, Debt>,
+struct Accounts {
+    backlogs: HashMap<i64, Backlog>,
     /// The ids of the debtors by the position of their last text, each with its task while that is held.
     by_position: BTreeMap<u64, (i64, Option<Handle<Task>>)>,
-    owed: u64,
+    total_bytes: u64,
 }
 
-struct Debt {
+struct Backlog {
     position: u64,
     bytes: u64,
 }
 
 /// What becomes of a task that has printed too far ahead.
-pub(super) enum Penalty {
+pub(super) enum Slowdown {
     EndTurn,
     Block,
 }
@@ -55,58 +55,58 @@ impl Throttle {
     }
 
     /// Notes that a task has printed `bytes`, which is not zero, while the reader was far behind.
-    pub(super) fn charge(&self, id: i64, bytes: u64, queued: Queued) -> Penalty {
-        let mut ledger = self.ledger.lock();
-        let earlier = ledger.remove(id).map_or(0, |(debt, _)| debt.bytes);
-        let orphaned = queued.backlog.saturating_sub(ledger.owed + earlier + bytes);
+    pub(super) fn record(&self, id: i64, bytes: u64, queued: Queued) -> Slowdown {
+        let mut accounts = self.accounts.lock();
+        let earlier = accounts.remove(id).map_or(0, |(backlog, _)| backlog.bytes);
+        let orphaned = queued.backlog.saturating_sub(accounts.total_bytes + earlier + bytes);
         let must_block = earlier > MAX_DEBT_BYTES || orphaned > MAX_ORPHANED_BYTES;
         if !must_block {
-            ledger.debts.insert(id, Debt { position: queued.position, bytes: earlier + bytes });
-            ledger.by_position.insert(queued.position, (id, None));
-            ledger.owed += earlier + bytes;
+            accounts.backlogs.insert(id, Backlog { position: queued.position, bytes: earlier + bytes });
+            accounts.by_position.insert(queued.position, (id, None));
+            accounts.total_bytes += earlier + bytes;
         }
-        self.any.store(!ledger.debts.is_empty(), Relaxed);
-        if must_block { Penalty::Block } else { Penalty::EndTurn }
+        self.any.store(!accounts.backlogs.is_empty(), Relaxed);
+        if must_block { Slowdown::Block } else { Slowdown::EndTurn }
     }
 
     /// Keeps a debtor, and gives any other task back.
     pub(super) fn hold(&self, task: Handle<Task>) -> Option<Handle<Task>> {
-        let ledger = &mut *self.ledger.lock();
-        let Some(debt) = ledger.debts.get(&task.id()) else { return Some(task) };
-        ledger.by_position.insert(debt.position, (task.id(), Some(task)));
+        let accounts = &mut *self.accounts.lock();
+        let Some(backlog) = accounts.backlogs.get(&task.id()) else { return Some(task) };
+        accounts.by_position.insert(backlog.position, (task.id(), Some(task)));
         None
     }
 
     /// Forgets the debt of a task that has ended or been cancelled, and gives the task if it was held.
-    pub(super) fn mark_handled(&self, id: i64) -> Option<Handle<Task>> {
-        let mut ledger = self.ledger.lock();
-        let (_, held) = ledger.remove(id)?;
-        self.any.store(!ledger.debts.is_empty(), Relaxed);
+    pub(super) fn release_task(&self, id: i64) -> Option<Handle<Task>> {
+        let mut accounts = self.accounts.lock();
+        let (_, held) = accounts.remove(id)?;
+        self.any.store(!accounts.backlogs.is_empty(), Relaxed);
         held
     }
 
     /// Forgets the debts that are paid once the output has been written up to a position, and gives their held tasks.
-    pub(super) fn release(&self, written: u64) -> Vec<Handle<Task>> {
-        let mut ledger = self.ledger.lock();
+    pub(super) fn release_written(&self, written: u64) -> Vec<Handle<Task>> {
+        let mut accounts = self.accounts.lock();
         let mut released = Vec::new();
-        while let Some(first) = ledger.by_position.first_entry()
+        while let Some(first) = accounts.by_position.first_entry()
             && first.key().saturating_sub(LEAD_BYTES) <= written
         {
             let (id, held) = first.remove();
-            ledger.remove(id);
+            accounts.remove(id);
             released.extend(held);
         }
-        self.any.store(!ledger.debts.is_empty(), Relaxed);
+        self.any.store(!accounts.backlogs.is_empty(), Relaxed);
         released
     }
 }
 
-impl Ledger {
+impl Accounts {
     /// Gives the debt, and the task if it was held.
-    fn remove(&mut self, id: i64) -> Option<(Debt, Option<Handle<Task>>)> {
-        let debt = self.debts.remove(&id)?;
-        let held = self.by_position.remove(&debt.position).and_then(|(_, task)| task);
-        self.owed -= debt.bytes;
-        Some((debt, held))
+    fn remove(&mut self, id: i64) -> Option<(Backlog, Option<Handle<Task>>)> {
+        let backlog = self.backlogs.remove(&id)?;
+        let held = self.by_position.remove(&backlog.position).and_then(|(_, task)| task);
+        self.total_bytes -= backlog.bytes;
+        Some((backlog, held))
     }
 }

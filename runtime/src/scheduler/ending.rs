@@ -14,7 +14,7 @@ use crate::value::Handle;
 pub(super) const GRACE_NS: u64 = 500_000_000;
 
 /// A task that changes during the walk is counted by that change, since its lock shows it the flag.
-pub(super) fn begin_counting(shared: &Shared) {
+pub(super) fn note_main_returned(shared: &Shared) {
     shared.main_returned.store(true, Relaxed);
     for task in shared.unfinished_tasks() {
         shared.recount(&mut task.lock_settled());
@@ -23,12 +23,12 @@ pub(super) fn begin_counting(shared: &Shared) {
 }
 
 /// If no task keeps the program alive, cancels those that are left, or ends the run.
-pub(super) fn sweep(shared: &Shared, cancel: impl Fn(&Handle<Task>)) {
+pub(super) fn end_if_inactive(shared: &Shared, cancel: impl Fn(&Handle<Task>)) {
     let active = &shared.active.0;
     if active.load(Relaxed) != 0 || active.compare_exchange(0, 1, AcqRel, Relaxed).is_err() {
         return;
     }
-    shared.sweeping.store(true, Relaxed);
+    shared.is_cancelling_rest.store(true, Relaxed);
     let spawned = shared.spawned.0.load(Acquire);
     for task in shared.unfinished_tasks() {
         cancel(&task);
@@ -47,7 +47,7 @@ pub(super) fn sweep(shared: &Shared, cancel: impl Fn(&Handle<Task>)) {
 
 pub(super) fn deadlock(shared: &Shared, reason: &str) {
     shared.end(ExitState::Abandoned { status: 3 }, || {
-        shared.reporter.settle();
+        shared.reporter.report_unhandled();
         task_dump::report(shared, |tasks| format!("error: deadlock: {reason} ({tasks} stuck)"));
     });
 }
@@ -57,10 +57,10 @@ pub(super) fn deadlock(shared: &Shared, reason: &str) {
 pub(super) fn abandon_background(shared: &Shared, phase: Phase) {
     let is_lost = |task: &Handle<Task>| {
         let record = task.lock();
-        record.background && record.lifecycle.phase() == phase && record.depths.shields == 0
+        record.background && record.lifecycle.phase() == phase && record.nesting.shields == 0
     };
     if shared.unfinished_tasks().iter().all(is_lost) {
-        shared.reporter.settle();
+        shared.reporter.report_unhandled();
         shared.end(ExitState::Abandoned { status: shared.reporter.any_reported().into() }, || {});
     }
 }

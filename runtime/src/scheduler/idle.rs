@@ -15,39 +15,39 @@ use crate::task::Task;
 
 /// A task's place on a roll. A `Waker` holds this instead of the task, so any thread may have one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Address {
+pub(super) struct TaskAddress {
     pub(super) slot: u8,
     pub(super) entry: u32,
 }
 
-impl Address {
-    pub(super) fn of(task: &Task) -> Address {
+impl TaskAddress {
+    pub(super) fn of(task: &Task) -> TaskAddress {
         let record = task.lock();
-        Address { slot: record.slot, entry: record.entry }
+        TaskAddress { slot: record.slot, entry: record.entry }
     }
 }
 
 /// What any thread may leave for a worker to act on.
 pub(super) enum Notice {
     /// The task's future should be polled.
-    Wake(Address),
+    Wake(TaskAddress),
     /// The task should be cancelled, if the one at that address still has this id.
-    Cancel(Address, i64),
+    Cancel(TaskAddress, i64),
     /// Output has been written that a held task may be waiting for.
     OutputMoved,
 }
 
 /// What could still wake a task while no task runs.
-pub(super) struct Outlook {
+pub(super) struct PendingWork {
     pub(super) deadline: u64,
     /// Whether a task waits for something other than tasks and timers: the outside world, or room to run.
-    pub(super) expects_news: bool,
+    pub(super) expects_event: bool,
 }
 
-pub(super) enum Rest<P> {
+pub(super) enum IdleAction<P> {
     LookAgain,
-    /// Wait in the poller until this deadline, and then call [`Idle::end_watch`].
-    Watch(P, u64),
+    /// Wait in the poller until this deadline, and then call [`Idle::end_polling`].
+    Poll(P, u64),
     /// Nothing runs, and nothing ever will.
     Stalled,
     /// Nobody has called the worker, and nobody can any more.
@@ -71,7 +71,7 @@ struct State<P> {
     watch: Option<u64>,
     notices: Vec<Notice>,
     /// Some worker has run since the monitor last looked.
-    stirred: bool,
+    was_active: bool,
     monitor_asleep: bool,
     over: bool,
 }
@@ -84,7 +84,7 @@ impl<P> Idle<P> {
             poller: Some(poller),
             watch: None,
             notices: Vec::new(),
-            stirred: false,
+            was_active: false,
             monitor_asleep: false,
             over: false,
         };
@@ -92,7 +92,7 @@ impl<P> Idle<P> {
     }
 
     /// A new worker is awake.
-    pub(super) fn arrive(&self) {
+    pub(super) fn add_worker(&self) {
         self.count_awake(&mut self.state.lock());
     }
 
@@ -103,50 +103,54 @@ impl<P> Idle<P> {
         }
     }
 
-    fn ring_watch(&self, state: &mut State<P>) -> bool {
+    fn interrupt_polling(&self, state: &mut State<P>) -> bool {
         state.watch.take().map(|_| (self.ring)()).is_some()
     }
 
-    /// For a worker whose queue is empty. `outlook` is asked under the lock, so it sees all that resting workers did.
+    /// For a worker whose queue is empty. `pending_work` is asked under the lock, so it sees all that resting workers did.
     /// A sleeper retires after `linger`.
-    pub(super) fn rest(&self, outlook: impl FnOnce() -> Outlook, linger: Option<Duration>) -> Rest<P> {
+    pub(super) fn wait_for_work(
+        &self,
+        pending_work: impl FnOnce() -> PendingWork,
+        linger: Option<Duration>,
+    ) -> IdleAction<P> {
         let mut state = self.state.lock();
-        let Outlook { deadline, expects_news } = outlook();
+        let PendingWork { deadline, expects_event } = pending_work();
         if state.over {
-            return Rest::Over;
+            return IdleAction::Over;
         } else if !state.notices.is_empty() {
-            return Rest::LookAgain;
-        } else if state.awake == 1 && deadline == NEVER && !expects_news {
-            return Rest::Stalled;
+            return IdleAction::LookAgain;
+        } else if state.awake == 1 && deadline == NEVER && !expects_event {
+            return IdleAction::Stalled;
         }
         state.awake -= 1;
-        state.stirred = true;
+        state.was_active = true;
         if let Some(poller) = state.poller.take() {
             state.watch = Some(deadline);
-            return Rest::Watch(poller, deadline);
+            return IdleAction::Poll(poller, deadline);
         }
         if state.watch.is_some_and(|watched| deadline < watched) {
-            self.ring_watch(&mut state);
+            self.interrupt_polling(&mut state);
         }
         let bell = Arc::new(Condvar::default());
         state.sleepers.push(bell.clone());
         let mut is_due = false;
         while let Some(position) = state.sleepers.iter().rposition(|other| Arc::ptr_eq(other, &bell)) {
             if state.over {
-                return Rest::Over;
+                return IdleAction::Over;
             } else if is_due {
                 state.sleepers.remove(position);
-                return Rest::Retire;
+                return IdleAction::Retire;
             }
             match linger {
                 Some(linger) => is_due = bell.wait_for(&mut state, linger).timed_out(),
                 None => bell.wait(&mut state),
             }
         }
-        Rest::LookAgain
+        IdleAction::LookAgain
     }
 
-    pub(super) fn end_watch(&self, poller: P) {
+    pub(super) fn end_polling(&self, poller: P) {
         let mut state = self.state.lock();
         (state.poller, state.watch) = (Some(poller), None);
         self.count_awake(&mut state);
@@ -160,14 +164,14 @@ impl<P> Idle<P> {
         Some(result)
     }
 
-    pub(super) fn is_watched(&self) -> bool {
+    pub(super) fn is_polling(&self) -> bool {
         self.state.lock().poller.is_none()
     }
 
     /// Wakes a resting worker, and tells whether there was one.
-    pub(super) fn call(&self) -> bool {
+    pub(super) fn wake_one(&self) -> bool {
         let mut state = self.state.lock();
-        let Some(sleeper) = state.sleepers.pop() else { return self.ring_watch(&mut state) };
+        let Some(sleeper) = state.sleepers.pop() else { return self.interrupt_polling(&mut state) };
         self.count_awake(&mut state);
         sleeper.notify_one();
         true
@@ -176,7 +180,7 @@ impl<P> Idle<P> {
     pub(super) fn post(&self, notice: Notice) {
         let mut state = self.state.lock();
         state.notices.push(notice);
-        self.ring_watch(&mut state);
+        self.interrupt_polling(&mut state);
     }
 
     pub(super) fn take_notices(&self) -> Vec<Notice> {
@@ -186,21 +190,21 @@ impl<P> Idle<P> {
     /// Holds the monitor for one period, and before that for as long as nothing stirs. Tells whether the run goes on.
     pub(super) fn pace_monitor(&self, period: Duration) -> bool {
         let mut state = self.state.lock();
-        state.monitor_asleep = state.awake == 0 && !state.stirred;
+        state.monitor_asleep = state.awake == 0 && !state.was_active;
         while state.monitor_asleep && !state.over {
             self.monitor.wait(&mut state);
         }
         if !state.over {
             self.monitor.wait_for(&mut state, period);
         }
-        state.stirred = false;
+        state.was_active = false;
         !state.over
     }
 
     pub(super) fn shut_down(&self) {
         let mut state = self.state.lock();
         state.over = true;
-        self.ring_watch(&mut state);
+        self.interrupt_polling(&mut state);
         for sleeper in &state.sleepers {
             sleeper.notify_one();
         }

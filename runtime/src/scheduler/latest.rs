@@ -74,8 +74,8 @@ fn report_exhaustion(detail: Detail) -> bool {
 /// The calling thread's task. The monitor and a new worker have none, and name one that another worker runs or ran last.
 fn culprit<'a>(slots: impl Iterator<Item = &'a Arc<WorkerSlot>>) -> Option<TaskLabel> {
     TaskLabel::current().or_else(|| {
-        let candidates = slots.filter_map(|slot| Some((slot.resting.load(Relaxed), slot.label.get()?)));
-        candidates.min_by_key(|&(is_resting, _)| is_resting).map(|(_, label)| label)
+        let candidates = slots.filter_map(|slot| Some((slot.is_idle.load(Relaxed), slot.label.get()?)));
+        candidates.min_by_key(|&(is_idle, _)| is_idle).map(|(_, label)| label)
     })
 }
 
@@ -96,14 +96,14 @@ mod tests {
     fn a_thread_with_no_task_blames_that_of_a_worker_which_is_awake() {
         // A seat's locks are loom's here, and those exist only within a model.
         loom::model(|| {
-            let [new, resting, awake] = [(); 3].map(|()| Arc::new(WorkerSlot::default()));
+            let [new, is_idle, awake] = [(); 3].map(|()| Arc::new(WorkerSlot::default()));
             let label = |task| TaskLabel { task, spawned_at: Site(task as u32 * 10) };
-            resting.label.set(label(2));
-            resting.resting.store(true, Relaxed);
+            is_idle.label.set(label(2));
+            is_idle.is_idle.store(true, Relaxed);
             awake.label.set(label(3));
-            let slots = [new.clone(), resting.clone(), awake];
+            let slots = [new.clone(), is_idle.clone(), awake];
 
-            assert_eq!(resting.label.while_own(|| culprit(slots.iter())), Some(label(2)));
+            assert_eq!(is_idle.label.while_own(|| culprit(slots.iter())), Some(label(2)));
             assert_eq!(new.label.while_own(|| culprit(slots.iter())), Some(label(3)));
             assert_eq!(culprit(slots.iter()), Some(label(3)));
             assert_eq!(culprit(slots[..2].iter()), Some(label(2)));

@@ -87,7 +87,7 @@ impl Sample {
         let discounted_delays = slot.discounted_delays.get();
         let long_turns = messages < MANY_MESSAGES && (switches < FEW_SWITCHES || 2 * preemptions > switches);
         let backlog = slot.waiting() > 0 && (long_turns || (switches < self.waiting && self.waiting > FEW_SWITCHES));
-        let is_awake = !slot.resting.load(Relaxed);
+        let is_awake = !slot.is_idle.load(Relaxed);
         let in_task = switches == 0 && is_awake;
         // The last look ended a turn, so the next has run for nearly a period.
         let follows_long_turn = switches == 1 && preemptions == 1 && is_awake;
@@ -122,11 +122,13 @@ impl Monitor {
         }
         let survey = self.survey(shared);
         self.allowance.adjust(&shared.deferred, survey.stuck_at.len(), self.limit, shared.clock.now());
-        shared.crowded.store(survey.moving > self.limit, Relaxed);
+        shared.is_oversubscribed.store(survey.moving > self.limit, Relaxed);
         shared.alert();
-        if survey.longest_turn > 0 && survey.longest_turn.is_multiple_of(GRACE_PERIODS) && shared.sweeping.load(Relaxed)
+        if survey.longest_turn > 0
+            && survey.longest_turn.is_multiple_of(GRACE_PERIODS)
+            && shared.is_cancelling_rest.load(Relaxed)
         {
-            shared.bias.0.end();
+            shared.bias.0.revoke();
             ending::abandon_background(shared, Phase::Running);
         }
 
@@ -155,7 +157,7 @@ impl Monitor {
             let is_stuck = sample.periods_in_task >= STUCK_PERIODS;
             slot.set_stuck(is_stuck);
             survey.stuck_at.extend(slot.stuck_at());
-            survey.moving += usize::from(!is_stuck && !slot.resting.load(Relaxed));
+            survey.moving += usize::from(!is_stuck && !slot.is_idle.load(Relaxed));
             survey.is_any_stranded |= is_stuck && sample.waiting > 0;
             survey.longest_backlog = survey.longest_backlog.max(sample.periods_of_backlog);
             survey.longest_turn = survey.longest_turn.max(sample.periods_in_task);
@@ -168,7 +170,7 @@ impl Monitor {
 fn call_for_help(shared: &Shared, survey: &Survey) -> bool {
     let has_ready_tasks = survey.is_any_stranded || shared.deferred.has_room_for_any(&survey.stuck_at, survey.moving);
     let is_unattended = survey.longest_turn > 0 && needs_attending(shared);
-    if !(has_ready_tasks || is_unattended || survey.longest_backlog >= PERIODS_TO_CALL) || shared.idle.call() {
+    if !(has_ready_tasks || is_unattended || survey.longest_backlog >= PERIODS_TO_CALL) || shared.idle.wake_one() {
         return false;
     }
     let all_stuck = survey.moving == 0 && !survey.stuck_at.is_empty();
@@ -177,9 +179,9 @@ fn call_for_help(shared: &Shared, survey: &Survey) -> bool {
 
 /// Whether a timer or the end of the program is due, or nobody listens for news from outside.
 fn needs_attending(shared: &Shared) -> bool {
-    let outlook = shared.outlook();
-    let is_overdue = outlook.deadline < shared.clock.now() || shared.active.0.load(Relaxed) == 0;
-    is_overdue || (outlook.expects_news && !shared.idle.is_watched())
+    let pending_work = shared.pending_work();
+    let is_overdue = pending_work.deadline < shared.clock.now() || shared.active.0.load(Relaxed) == 0;
+    is_overdue || (pending_work.expects_event && !shared.idle.is_polling())
 }
 
 /// How many workers may be stuck before tasks like theirs are deferred.

@@ -146,7 +146,7 @@ fn conclude(shared: &Shared, simulation: Option<Box<Simulation>>, mut threads: O
     let mut complete = have_all_ended && wait_for_workers();
 
     shared.io.kill_children();
-    shared.reporter.settle();
+    shared.reporter.report_unhandled();
     let status = match (shared.reporter.output.seal(), shared.exit_state()) {
         (Err(OutputError::WriteFailed), _) => 1,
         (_, Some(ExitState::Abandoned { status })) => status,

@@ -6,7 +6,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::ending;
-use super::idle::{Notice, Rest};
+use super::idle::{IdleAction, Notice};
 use super::slot::WorkerSlot;
 use super::timers::NEVER;
 use super::worker::Worker;
@@ -59,8 +59,8 @@ impl Worker {
                     return Some(task);
                 }
             }
-            let has_more = self.steal() || (is_stressed && self.loiter());
-            polled = !has_more && self.shared.alerts() == self.attended_alerts && self.rest()?;
+            let has_more = self.steal() || (is_stressed && self.spin_for_work());
+            polled = !has_more && self.shared.alerts() == self.attended_alerts && self.wait_for_work()?;
         }
     }
 
@@ -95,7 +95,7 @@ impl Worker {
         for victim in self.others().filter(|slot| slot.stuck_at().is_some()) {
             self.steal_from(victim);
         }
-        ending::sweep(shared, |task| self.request_cancel(task));
+        ending::end_if_inactive(shared, |task| self.request_cancel(task));
     }
 
     fn act_on(&self, notice: Notice) {
@@ -116,7 +116,7 @@ impl Worker {
 
     /// Tells whether it has taken any task from another worker.
     pub(super) fn steal(&self) -> bool {
-        !self.shared.crowded.load(Relaxed) && self.others().any(|victim| self.steal_from(victim))
+        !self.shared.is_oversubscribed.load(Relaxed) && self.others().any(|victim| self.steal_from(victim))
     }
 
     /// The other seats that have tasks waiting, from the next one round.
@@ -126,33 +126,33 @@ impl Worker {
     }
 
     /// Tells whether it was in the poller, or gives `None` if the run is over or the worker retires.
-    pub(super) fn rest(&mut self) -> Option<bool> {
+    pub(super) fn wait_for_work(&mut self) -> Option<bool> {
         let shared = &*self.shared;
-        self.slot.resting.store(true, Relaxed);
-        let polled = match shared.idle.rest(|| shared.outlook(), Some(LINGER)) {
-            Rest::Over => return None,
-            Rest::Retire => {
+        self.slot.is_idle.store(true, Relaxed);
+        let polled = match shared.idle.wait_for_work(|| shared.pending_work(), Some(LINGER)) {
+            IdleAction::Over => return None,
+            IdleAction::Retire => {
                 self.trim();
                 return None;
             }
-            Rest::LookAgain => false,
-            Rest::Stalled => {
+            IdleAction::LookAgain => false,
+            IdleAction::Stalled => {
                 // After `main` a stall means that nothing is counted, which the next sweep finds.
                 if !shared.main_returned.load(Relaxed) {
                     ending::deadlock(shared, "every task waits, and nothing is left to wake one");
                 }
                 false
             }
-            Rest::Watch(mut poller, deadline) => {
+            IdleAction::Poll(mut poller, deadline) => {
                 let deadline = deadline.min(self.trim_at);
                 let left = || Duration::from_nanos(deadline.saturating_sub(shared.clock.now()));
                 let wakers = poller.wait((deadline != NEVER).then(left));
-                shared.idle.end_watch(poller);
+                shared.idle.end_polling(poller);
                 wakers.into_iter().for_each(Waker::wake);
                 true
             }
         };
-        self.slot.resting.store(false, Relaxed);
+        self.slot.is_idle.store(false, Relaxed);
         Some(polled)
     }
 

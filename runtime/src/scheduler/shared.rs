@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, mpsc};
 
 use super::backpressure::Throttle;
 use super::deferral::Deferred;
-use super::idle::{Address, Idle, Notice, Outlook};
+use super::idle::{Idle, Notice, PendingWork, TaskAddress};
 use super::program::Program;
 use super::slot::WorkerSlot;
 use super::timers::Timers;
@@ -60,9 +60,9 @@ pub(super) struct Shared {
     /// From then on [`Shared::active`] is kept.
     pub(super) main_returned: atomic::AtomicBool,
     /// More workers are making progress than were asked for.
-    pub(super) crowded: AtomicBool,
+    pub(super) is_oversubscribed: AtomicBool,
     /// The tasks that were left after `main` have been cancelled.
-    pub(super) sweeping: AtomicBool,
+    pub(super) is_cancelling_rest: AtomicBool,
     /// A task that may be among the deferred ones has been cancelled.
     pub(super) has_cancelled_queued_task: AtomicBool,
     /// How many tasks keep the program alive, plus one for whoever is counting or sweeping them.
@@ -92,7 +92,7 @@ pub(super) struct Shared {
 }
 
 // SAFETY: the tasks in it are reached only through locks. A thread other than the first worker takes those, or counts
-// a holder, only after `Bias::end` has made both atomic, or once every worker has ended. A task's values are either
+// a holder, only after `Bias::revoke` has made both atomic, or once every worker has ended. A task's values are either
 // marked as shared or held by it alone, and it runs on one thread at a time.
 unsafe impl Send for Shared {}
 // SAFETY: the same facts hold for a thread that only borrows it.
@@ -115,8 +115,8 @@ impl Shared {
             is_torn_down,
             alerts: AtomicU64::new(0),
             main_returned: atomic::AtomicBool::new(false),
-            crowded: AtomicBool::new(false),
-            sweeping: AtomicBool::new(false),
+            is_oversubscribed: AtomicBool::new(false),
+            is_cancelling_rest: AtomicBool::new(false),
             has_cancelled_queued_task: AtomicBool::new(false),
             active: CachePadded(AtomicI64::new(1)),
             spawned: CachePadded::default(),
@@ -149,7 +149,7 @@ impl Shared {
         self.slots.iter().map_while(OnceLock::get)
     }
 
-    pub(super) fn task_at(&self, address: Address) -> Option<Handle<Task>> {
+    pub(super) fn task_at(&self, address: TaskAddress) -> Option<Handle<Task>> {
         self.slot(address.slot).registry.lock().get(address.entry)
     }
 
@@ -180,9 +180,9 @@ impl Shared {
         self.futures.0.load(Relaxed) > 0
     }
 
-    pub(super) fn outlook(&self) -> Outlook {
-        let expects_news = self.has_futures() || self.throttle.is_any() || self.deferred.is_any();
-        Outlook { deadline: self.timers.0.earliest(), expects_news }
+    pub(super) fn pending_work(&self) -> PendingWork {
+        let expects_event = self.has_futures() || self.throttle.is_any() || self.deferred.is_any();
+        PendingWork { deadline: self.timers.0.earliest(), expects_event }
     }
 
     /// Follows every change to whether a task keeps the program alive, under the same hold of its lock.
@@ -212,12 +212,12 @@ impl Shared {
         self.exit_state.get().copied()
     }
 
-    /// Ends the run, unless it has ended. Only the first caller's `last_words` are run.
-    pub(super) fn end(&self, exit_state: ExitState, last_words: impl FnOnce()) {
+    /// Ends the run, unless it has ended. Only the first caller's `report` are run.
+    pub(super) fn end(&self, exit_state: ExitState, report: impl FnOnce()) {
         if self.exit_state.set(exit_state).is_ok() {
             self.over.store(true, Release);
             self.alert();
-            last_words();
+            report();
             self.idle.shut_down();
         }
     }

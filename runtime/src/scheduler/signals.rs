@@ -76,7 +76,7 @@ fn answer(signal: i32) {
 }
 
 fn list_tasks(shared: &Shared) {
-    shared.bias.0.end();
+    shared.bias.0.revoke();
     shared.reporter.preview();
     task_dump::report(shared, |tasks| format!("SIGQUIT: {tasks} unfinished"));
     let output = &shared.reporter.output;
@@ -86,11 +86,11 @@ fn list_tasks(shared: &Shared) {
 fn cut_short(shared: &Arc<Shared>, reveal: Option<Reveal>) {
     let (traced, reporter) = (shared.clone(), shared.reporter.clone());
     let closing = shared.timeline.is_some().then(|| write_aside(move || _ = traced.close_timeline(), None));
-    let last_words = move || {
-        reporter.settle();
+    let report = move || {
+        reporter.report_unhandled();
         _ = reporter.output.seal();
     };
-    let writing = write_aside(last_words, reveal);
+    let writing = write_aside(report, reveal);
     if let Some(closing) = closing {
         _ = closing.recv_timeout(LAST_FLUSH);
     }

@@ -35,7 +35,7 @@ pub(super) struct WorkerSlot {
     pub(super) label: LabelSlot,
     /// The [`ResumePoint`] that the latest turn went on from. A worker that is alone does not keep it up to date.
     resumed_at: AtomicU64,
-    pub(super) resting: AtomicBool,
+    pub(super) is_idle: AtomicBool,
     /// The monitor's finding that the worker has been in one task for too long.
     stuck: AtomicBool,
     /// The worker has retired. The seat stays, with its roll, for the next one that starts.

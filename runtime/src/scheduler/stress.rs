@@ -19,7 +19,7 @@ impl Worker {
     /// very next switch.
     pub(super) fn invite_thieves(&mut self) -> bool {
         if self.slot.waiting() > 0 {
-            self.shared.idle.call();
+            self.shared.idle.wake_one();
             if self.rng.below(2) == 0 {
                 thread::sleep(PAUSE);
             }
@@ -29,7 +29,7 @@ impl Worker {
 
     /// Watches the other queues for a moment before resting, so that a task can start while the one that has woken
     /// it still runs. Tells whether it has stolen any.
-    pub(super) fn loiter(&self) -> bool {
+    pub(super) fn spin_for_work(&self) -> bool {
         let start = Instant::now();
         while start.elapsed() < 2 * PAUSE {
             if self.steal() {

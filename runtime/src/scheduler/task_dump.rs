@@ -117,10 +117,10 @@ fn describe(text: &mut String, reporter: &Reporter, task: &Task) {
         _ => activity(&record).into(),
     };
 
-    let birth = reporter.birth(TaskOrigin { id: task.id(), spawned_at: record.spawned_at });
+    let origin = reporter.origin(TaskOrigin { id: task.id(), spawned_at: record.spawned_at });
     let background = if record.background { ", in the background" } else { "" };
     let cancelled = if record.lifecycle.is_cancelled() { ", cancelled" } else { "" };
-    _ = writeln!(text, "\ntask {} ({birth}{background}{cancelled}) {activity}", task.id());
+    _ = writeln!(text, "\ntask {} ({origin}{background}{cancelled}) {activity}", task.id());
     let trace = Trace { sites: &sites[hidden..], locate: &reporter.locate, source_lines: SOURCE_LINES };
     trace.write(text, |position| variables(states[hidden + position]));
 }

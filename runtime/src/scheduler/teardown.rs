@@ -19,5 +19,5 @@ pub(super) fn tear_down(shared: &Shared) {
     }
     shared.timers.0.clear();
     shared.deferred.take_if(|_| true);
-    shared.throttle.release(u64::MAX);
+    shared.throttle.release_written(u64::MAX);
 }

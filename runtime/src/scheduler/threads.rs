@@ -57,7 +57,7 @@ impl Threads {
         let (sender, seated) = mpsc::channel();
         // The seat is taken only once the thread exists, and before the monitor looks again.
         if index < self.most() && self.start_thread(move || seated.recv().ok()).is_ok() {
-            shared.bias.0.end();
+            shared.bias.0.revoke();
             let mut worker = Worker::new(shared.clone(), index as u8);
             worker.is_spare = index >= limit;
             _ = sender.send(Newcomer(worker));
@@ -87,7 +87,7 @@ impl Threads {
 /// Has the calling thread be this worker until it is done.
 pub(super) fn run_engine(engine: &dyn Engine, worker: &mut Worker) {
     let (shared, slot) = (worker.shared.clone(), worker.slot.clone());
-    slot.label.while_own(|| shared.bias.0.perform(|| engine.work(worker)));
+    slot.label.while_own(|| shared.bias.0.run_as_owner(|| engine.work(worker)));
 }
 
 fn work(engine: &dyn Engine, mut worker: Worker) {

@@ -20,7 +20,7 @@ use crate::sync::{Access, Guard, Section, bias};
 use crate::task::Task;
 use crate::task::lifecycle::{Awaits, Enqueue, Notification, Phase, WakeReason};
 use crate::task::mailbox::Wake;
-use crate::task::record::{Depths, Record, Wait};
+use crate::task::record::{Nesting, Record, Wait};
 use crate::value::{Handle, SharedValue};
 
 /// What a waiting operation gives. After `Paused` the engine captures the task's frames and calls [`Worker::pause`];
@@ -58,7 +58,7 @@ pub struct Worker {
     pub(super) futures_since_pause: u32,
     pub(super) running: Running,
     /// It is not observed, and has not seen `main` return. So if it is alone too, it has nobody to tell of anything.
-    pub(super) is_plain: bool,
+    pub(super) is_quiet: bool,
     /// It has a simulation or a timeline.
     pub(super) is_observed: bool,
     /// If it is observed: the id of the running task, and when its turn began.
@@ -82,10 +82,10 @@ pub(super) struct Running {
     /// As of the start of this turn. A later cancel is found at the pause.
     pub(super) cancelled: bool,
     /// The turn began with a verdict or a cancel.
-    has_news: bool,
+    must_finish_wait: bool,
     /// For an observer: why it is giving up its turn, if that is not its own wish.
     pub(super) stop: Option<Stop>,
-    pub(super) depths: Depths,
+    pub(super) nesting: Nesting,
 }
 
 impl Worker {
@@ -95,10 +95,10 @@ impl Worker {
     }
 
     pub(super) fn new(shared: Arc<Shared>, index: u8) -> Worker {
-        shared.idle.arrive();
+        shared.idle.add_worker();
         let slot = shared.slot(index).clone();
         slot.is_vacant.store(false, Relaxed);
-        slot.resting.store(false, Relaxed);
+        slot.is_idle.store(false, Relaxed);
         Worker {
             slot,
             index,
@@ -111,7 +111,7 @@ impl Worker {
             rng: Rng::seeded(std::hash::RandomState::new().hash_one(index)),
             futures_since_pause: 0,
             running: Running::default(),
-            is_plain: shared.timeline.is_none(),
+            is_quiet: shared.timeline.is_none(),
             is_observed: shared.timeline.is_some(),
             turn: None,
             simulation: None,
@@ -123,7 +123,7 @@ impl Worker {
     pub(super) fn simulate(&mut self, seed: u64, fault: Option<Injection>) {
         self.rng = Rng::seeded(seed);
         let simulation = Simulation::new(Rng::seeded(self.rng.bits()), fault);
-        (self.simulation, self.is_plain, self.is_observed) = (Some(Box::new(simulation)), false, true);
+        (self.simulation, self.is_quiet, self.is_observed) = (Some(Box::new(simulation)), false, true);
     }
 
     #[inline(always)]
@@ -138,7 +138,7 @@ impl Worker {
         fn apart(call: impl FnOnce()) {
             call();
         }
-        if self.is_plain
+        if self.is_quiet
             && let Some(section) = Section::enter()
         {
             return operation(self, Access::Exclusive(&section));
@@ -153,8 +153,8 @@ impl Worker {
 
     /// Whether the operation that the task has paused in needs its finish. After a mere yield it does not.
     #[inline(always)]
-    pub fn has_news(&self) -> bool {
-        self.running.has_news
+    pub fn must_finish_wait(&self) -> bool {
+        self.running.must_finish_wait
     }
 
     /// The size of the native stack that the engine is called on.
@@ -170,7 +170,7 @@ impl Worker {
     /// The engine's own word in the running task. It is 1 at the spawn.
     #[inline]
     pub fn saved_frames(&mut self) -> &mut u32 {
-        &mut self.running.depths.saved_frames
+        &mut self.running.nesting.saved_frames
     }
 
     /// Puts a new task at the back of the queue.
@@ -247,15 +247,15 @@ impl Worker {
         let running = &mut self.running;
         let mut record = task.lock_as(access);
         self.slot.label.set(TaskLabel { task: task.id(), spawned_at: record.spawned_at });
-        (running.depths, running.cancelled) = (record.depths, record.lifecycle.is_cancelled());
-        running.has_news = running.cancelled;
+        (running.nesting, running.cancelled) = (record.nesting, record.lifecycle.is_cancelled());
+        running.must_finish_wait = running.cancelled;
         // A task that is new, or has only yielded, has no wait to finish.
         if let Some(reason) = record.lifecycle.start() {
             // Only these two leave entries behind, for the operation's finish to withdraw.
             if reason != WakeReason::Cancelled && !matches!(record.wait, Wait::Select(_)) {
                 record.lifecycle.reopen();
             }
-            (running.reason, running.has_news) = (Some(reason), true);
+            (running.reason, running.must_finish_wait) = (Some(reason), true);
             fill(&mut running.wait, take(&mut record.wait));
             fill(&mut running.message, record.message.take());
         }
@@ -280,14 +280,14 @@ impl Worker {
         let running = &mut self.running;
         let mut record = task.lock_as(access);
         fill(&mut record.state, Some(innermost));
-        record.depths = running.depths;
+        record.nesting = running.nesting;
         let Some(awaits) = running.awaits else {
-            record.lifecycle.give_way();
+            record.lifecycle.requeue();
             drop(record);
             return Some(task);
         };
         running.awaits = None;
-        let enqueue = record.lifecycle.pause(awaits, running.depths.shields > 0);
+        let enqueue = record.lifecycle.pause(awaits, running.nesting.shields > 0);
         if !access.is_exclusive() {
             self.shared.recount(&mut record);
         }
@@ -313,7 +313,7 @@ impl Worker {
     pub(super) fn signal(&self, task: &Handle<Task>, signal: Notification) {
         let mut record = task.lock();
         let enqueue = record.lifecycle.signal(signal);
-        self.follow_up(task, record, enqueue, WakeReason::Signalled);
+        self.follow_up(task, record, enqueue, WakeReason::Notified);
     }
 
     pub(super) fn request_cancel(&self, task: &Handle<Task>) {
@@ -349,13 +349,13 @@ impl Worker {
     /// Throws the running task's cancel, if it has one and may unwind.
     #[inline(always)]
     pub fn check_cancel(&mut self) -> Fallible<()> {
-        if self.running.cancelled && self.running.depths.shields == 0 { Err(self.deliver_cancel()) } else { Ok(()) }
+        if self.running.cancelled && self.running.nesting.shields == 0 { Err(self.deliver_cancel()) } else { Ok(()) }
     }
 
     /// The shield that this raises is never lowered, so a task is cancelled once.
     #[cold]
     pub(super) fn deliver_cancel(&mut self) -> Failure {
-        self.running.depths.shields += 1;
+        self.running.nesting.shields += 1;
         Failure::cancel()
     }
 }
@@ -381,7 +381,7 @@ impl Wake<Task> for (&Worker, Access<'_>) {
     ) -> Result<(), Option<SharedValue>> {
         let &(worker, access) = self;
         let mut record = task.lock_as(access);
-        let Some(enqueue) = record.lifecycle.decide(reason) else { return Err(message) };
+        let Some(enqueue) = record.lifecycle.claim(reason) else { return Err(message) };
         fill(&mut record.message, message);
         if !access.is_exclusive() {
             if worker.is_observed {

@@ -2,7 +2,7 @@
 //!
 //! A locked instruction costs as much as a whole task switch, and a message needs about ten. So the first worker of
 //! a run does each as a plain load and store. Before any other thread may touch a task, a mailbox or a script's value,
-//! it calls [`Bias::end`], which withdraws that permission as [`revocation`](super::handover) describes. The worker pays
+//! it calls [`Bias::revoke`], which withdraws that permission as [`revocation`](super::handover) describes. The worker pays
 //! for no fence, and need not cooperate, so it may be stuck in plain code.
 //!
 //! The commonest operations ask only once: within a [`Section`], taking a lock is no instruction at all.
@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering, Ordering::*, compiler_f
 
 use parking_lot::Mutex;
 
-use super::revocation::{self, Activity, Machine};
+use super::revocation::{self, Activity, Primitives};
 use crate::sys::barrier;
 
 pub(crate) struct Bias(Mutex<Permission>);
@@ -24,7 +24,7 @@ enum Permission {
     Unclaimed,
     /// By the thread that has these flags.
     Held(NonNull<Flags>),
-    Ended,
+    Revoked,
 }
 
 // SAFETY: the flags are atomic, and their thread takes the pointer back before it ends.
@@ -34,7 +34,7 @@ type Flags = revocation::Flags<Hardware>;
 
 struct Hardware;
 
-impl Machine for Hardware {
+impl Primitives for Hardware {
     type Flag = AtomicBool;
 
     #[inline(always)]
@@ -67,16 +67,16 @@ thread_local! {
 
 impl Bias {
     pub(crate) fn new() -> Bias {
-        Bias(Mutex::new(if barrier::register() { Permission::Unclaimed } else { Permission::Ended }))
+        Bias(Mutex::new(if barrier::register() { Permission::Unclaimed } else { Permission::Revoked }))
     }
 
     /// Runs `body` with the permission, unless that has been claimed or ended.
-    pub(crate) fn perform(&self, body: impl FnOnce()) {
+    pub(crate) fn run_as_owner(&self, body: impl FnOnce()) {
         struct Leave<'a>(&'a Bias);
         impl Drop for Leave<'_> {
             fn drop(&mut self) {
                 FLAGS.with(|flags| flags.set_allowed(false));
-                *self.0.0.lock() = Permission::Ended;
+                *self.0.0.lock() = Permission::Revoked;
             }
         }
         let mut permission = self.0.lock();
@@ -92,10 +92,10 @@ impl Bias {
     }
 
     /// Once this returns, every read-modify-write is atomic, for good.
-    pub(crate) fn end(&self) {
+    pub(crate) fn revoke(&self) {
         let mut permission = self.0.lock();
-        if let Permission::Held(flags) = std::mem::replace(&mut *permission, Permission::Ended) {
-            // SAFETY: their thread cannot leave `perform` while we hold the lock.
+        if let Permission::Held(flags) = std::mem::replace(&mut *permission, Permission::Revoked) {
+            // SAFETY: their thread cannot leave `run_as_owner` while we hold the lock.
             unsafe { flags.as_ref() }.revoke();
         }
     }

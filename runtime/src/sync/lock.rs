@@ -10,7 +10,7 @@ use super::bias::{self, Access};
 /// Longer spins ride out a holder on another core; shorter ones give way sooner to one that has lost its core.
 const SPINS: u32 = 100;
 
-/// Only workers may take it, until [`bias::Bias::end`].
+/// Only workers may take it, until [`bias::Bias::revoke`].
 #[derive(Default)]
 pub(crate) struct Lock<T> {
     held: AtomicBool,

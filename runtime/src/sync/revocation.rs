@@ -7,14 +7,14 @@
 use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release, SeqCst};
 
 /// The primitives of the protocol, so that loom can supply its own.
-pub(super) trait Machine {
+pub(super) trait Primitives {
     type Flag;
 
     fn load(flag: &Self::Flag, order: Ordering) -> bool;
 
     fn store(flag: &Self::Flag, value: bool, order: Ordering);
 
-    /// Acts as a full barrier with respect to [`Machine::heavy_barrier`].
+    /// Acts as a full barrier with respect to [`Primitives::heavy_barrier`].
     fn light_barrier();
 
     fn heavy_barrier();
@@ -30,12 +30,12 @@ pub(super) enum Activity {
 }
 
 /// The flags of one owner.
-pub(super) struct Flags<M: Machine> {
+pub(super) struct Flags<M: Primitives> {
     allowed: M::Flag,
     busy: [M::Flag; 2],
 }
 
-impl<M: Machine> Flags<M> {
+impl<M: Primitives> Flags<M> {
     /// Takes three flags that are down.
     pub(super) const fn new(allowed: M::Flag, busy: [M::Flag; 2]) -> Flags<M> {
         Flags { allowed, busy }
@@ -82,7 +82,7 @@ mod models {
 
     struct Loom<const HAS_BARRIERS: bool>;
 
-    impl<const HAS_BARRIERS: bool> Machine for Loom<HAS_BARRIERS> {
+    impl<const HAS_BARRIERS: bool> Primitives for Loom<HAS_BARRIERS> {
         type Flag = AtomicBool;
 
         fn load(flag: &AtomicBool, order: Ordering) -> bool {
@@ -109,13 +109,13 @@ mod models {
     }
 
     /// A number under a lock, which the owner skips while it is alone. Loom fails any race on the cell.
-    struct Counter<M: Machine> {
+    struct Counter<M: Primitives> {
         flags: Flags<M>,
         lock: Mutex<()>,
         number: UnsafeCell<u32>,
     }
 
-    impl<M: Machine> Counter<M> {
+    impl<M: Primitives> Counter<M> {
         fn add(&self, is_exclusive: bool) {
             let _guard = (!is_exclusive).then(|| self.lock.lock());
             // SAFETY: the model runs one thread at a time, and nothing else has a reference to the number.
@@ -156,7 +156,7 @@ mod models {
         });
     }
 
-    fn two_steps<M: Machine>(counter: &Counter<M>) -> u32 {
+    fn two_steps<M: Primitives>(counter: &Counter<M>) -> u32 {
         counter.add_as_owner(Activity::Update, || {});
         counter.add_as_owner(Activity::Update, || {});
         2

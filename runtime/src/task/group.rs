@@ -46,13 +46,13 @@ struct Members<T> {
     /// Until the group is empty, a new member is cancelled too.
     cancelling: bool,
     /// One for each milestone, closed when it is reached.
-    gates: [Option<Handle<Mailbox<T>>>; 2],
+    latches: [Option<Handle<Mailbox<T>>>; 2],
 }
 
 impl<T> Group<T> {
     pub fn decided_by(decided_by: DecidedBy) -> Handle<Group<T>> {
-        let (unfinished, decider, failed, cancelling, gates) = Default::default();
-        Handle::new(Group(Lock::new(Members { decided_by, unfinished, decider, failed, cancelling, gates })))
+        let (unfinished, decider, failed, cancelling, latches) = Default::default();
+        Handle::new(Group(Lock::new(Members { decided_by, unfinished, decider, failed, cancelling, latches })))
     }
 
     /// Also tells whether the new member must be cancelled.
@@ -72,21 +72,21 @@ impl<T> Group<T> {
         let is_decider = decides && members.decider.as_ref().is_none_or(|(order, _)| end.order < *order);
         let displaced = if is_decider { members.decider.replace((end.order, task)) } else { None };
         let passed = [Milestone::Decided, Milestone::Emptied].map(|milestone| {
-            if members.has_reached(milestone) { members.gates[milestone as usize].take() } else { None }
+            if members.has_reached(milestone) { members.latches[milestone as usize].take() } else { None }
         });
         drop(members);
         // It may be the last holder of a large result.
         drop(displaced);
-        for gate in passed.into_iter().flatten() {
-            gate.close(waker);
+        for latch in passed.into_iter().flatten() {
+            latch.close(waker);
         }
     }
 
     /// A mailbox that closes at the milestone, unless that has been reached.
-    pub fn gate(&self, milestone: Milestone) -> Option<Handle<Mailbox<T>>> {
+    pub fn latch(&self, milestone: Milestone) -> Option<Handle<Mailbox<T>>> {
         let mut members = self.0.lock();
         let reached = members.has_reached(milestone);
-        (!reached).then(|| members.gates[milestone as usize].get_or_insert_with(Mailbox::unbounded).clone())
+        (!reached).then(|| members.latches[milestone as usize].get_or_insert_with(Mailbox::unbounded).clone())
     }
 
     pub fn decider(&self) -> Option<Handle<T>> {

@@ -22,7 +22,7 @@ pub(crate) enum WakeReason {
     Served(ArmIndex),
     Closed(ArmIndex),
     TimedOut,
-    Signalled,
+    Notified,
     Cancelled,
 }
 
@@ -108,7 +108,7 @@ impl Lifecycle {
 
     /// A yield. The caller queues the task.
     #[inline]
-    pub(crate) fn give_way(&mut self) {
+    pub(crate) fn requeue(&mut self) {
         debug_assert_eq!((self.phase, self.reason), (Phase::Running, None));
         self.phase = Phase::Queued;
     }
@@ -120,7 +120,7 @@ impl Lifecycle {
             if self.cancelled && !shielded {
                 self.reason = Some(WakeReason::Cancelled);
             } else if matches!(awaits, Awaits::Notification(signal) if self.take_early(signal)) {
-                self.reason = Some(WakeReason::Signalled);
+                self.reason = Some(WakeReason::Notified);
             } else {
                 self.phase = Phase::Blocked { awaits, shielded };
                 return Enqueue::Nobody;
@@ -132,7 +132,7 @@ impl Lifecycle {
 
     /// For the holder of one of the task's entries. Gives `None` if another has won.
     #[inline]
-    pub(crate) fn decide(&mut self, reason: WakeReason) -> Option<Enqueue> {
+    pub(crate) fn claim(&mut self, reason: WakeReason) -> Option<Enqueue> {
         self.reason.is_none().then(|| self.win(reason))
     }
 
@@ -157,7 +157,7 @@ impl Lifecycle {
 
     pub(crate) fn signal(&mut self, signal: Notification) -> Enqueue {
         if matches!(self.phase, Phase::Blocked { awaits, .. } if awaits == Awaits::Notification(signal)) {
-            return self.win(WakeReason::Signalled);
+            return self.win(WakeReason::Notified);
         }
         self.early[signal as usize] = true;
         Enqueue::Nobody

@@ -209,12 +209,12 @@ impl<T> Contents<T> {
     }
 
     #[inline(always)]
-    pub(crate) fn enlist_receiver(&mut self, waiter: Waiter<T>) -> Key {
+    pub(crate) fn add_receiver(&mut self, waiter: Waiter<T>) -> Key {
         self.receivers.push(waiter)
     }
 
     #[inline(always)]
-    pub(crate) fn enlist_sender(&mut self, waiter: Waiter<T>, message: SharedValue) -> Key {
+    pub(crate) fn add_sender(&mut self, waiter: Waiter<T>, message: SharedValue) -> Key {
         self.senders.push((waiter, message))
     }
 

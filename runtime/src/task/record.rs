@@ -31,7 +31,7 @@ pub(crate) struct Record {
     /// The message that ended its wait; and in the end, its result.
     pub(crate) message: Option<SharedValue>,
     pub(crate) watchers: Option<Box<Watchers>>,
-    pub(crate) depths: Depths,
+    pub(crate) nesting: Nesting,
     pub(crate) spawned_at: Site,
     /// The seat whose roll lists it, and where.
     pub(crate) slot: u8,
@@ -42,7 +42,7 @@ pub(crate) struct Record {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Depths {
+pub(crate) struct Nesting {
     pub(crate) saved_frames: u32,
     /// A cancel waits while this is above zero.
     pub(crate) shields: u32,
@@ -96,7 +96,7 @@ pub(crate) struct PendingFuture {
 #[derive(Default)]
 pub(crate) struct Watchers {
     /// A mailbox that closes when the task ends, so that a `join` waits as any receiver does.
-    pub(crate) gate: Option<Handle<Mailbox>>,
+    pub(crate) latch: Option<Handle<Mailbox>>,
     pub(crate) watchers: SmallVec<[Watcher; 1]>,
     pub(crate) failure: Option<Failure>,
     pub(crate) unhandled: Option<Unhandled>,
@@ -141,7 +141,7 @@ impl Task {
             wait: Wait::Turn,
             message: None,
             watchers: None,
-            depths: Depths { saved_frames: 1, shields: 0 },
+            nesting: Nesting { saved_frames: 1, shields: 0 },
             spawned_at,
             slot,
             entry,
@@ -185,10 +185,10 @@ impl Task {
     }
 
     /// A mailbox that closes when the task ends, unless it has ended.
-    pub fn gate(&self) -> Option<Handle<Mailbox>> {
+    pub fn latch(&self) -> Option<Handle<Mailbox>> {
         let mut record = self.lock_settled();
         let unfinished = record.end().is_none();
-        unfinished.then(|| record.watchers.get_or_insert_default().gate.get_or_insert_with(Mailbox::unbounded).clone())
+        unfinished.then(|| record.watchers.get_or_insert_default().latch.get_or_insert_with(Mailbox::unbounded).clone())
     }
 
     /// What a `join` gives, once the task has ended. Its failure has been seen from then on.

@@ -113,8 +113,8 @@ impl<T> Arms<T> {
         for (arm, (operation, mailbox, key)) in (0..=ArmIndex::MAX).zip(arms) {
             let (contents, waiter) = (&mut locked[position(mailbox?)], Waiter { task: task.clone(), arm });
             *key = match operation {
-                Operation::Put(message) => contents.enlist_sender(waiter, message.take()?),
-                _ => contents.enlist_receiver(waiter),
+                Operation::Put(message) => contents.add_sender(waiter, message.take()?),
+                _ => contents.add_receiver(waiter),
             };
         }
         None

@@ -56,7 +56,7 @@ natives!(
 
     #[native("select.join", step = false)]
     fn join(select: &Handle<Select>, index: i64, task: &Handle<Task>) -> Fallible<()> {
-        select.add(index, Operation::Join(task.clone()), task.gate())
+        select.add(index, Operation::Join(task.clone()), task.latch())
     }
 
     #[native("select.sleep")]

@@ -27,8 +27,8 @@ fn finish_ends_within(worker: &mut Worker) -> Fallible<Progress<bool>> {
     has_ended(worker.finish_select(), worker)
 }
 
-fn gate(worker: &mut Worker, group: &Group, milestone: Milestone) -> Handle<Mailbox> {
-    group.gate(milestone).unwrap_or_else(|| {
+fn latch(worker: &mut Worker, group: &Group, milestone: Milestone) -> Handle<Mailbox> {
+    group.latch(milestone).unwrap_or_else(|| {
         let passed = Mailbox::unbounded();
         worker.close(&passed);
         passed
@@ -109,7 +109,7 @@ natives!(
     #[native("Task._ends_within", finish = finish_ends_within)]
     fn ends_within(worker: &mut Worker, task: &Handle<Task>, ms: i64) -> Fallible<Progress<bool>> {
         let select = Select::empty();
-        select.add(ENDED, Operation::Next, task.gate())?;
+        select.add(ENDED, Operation::Next, task.latch())?;
         select.add_sleep(LATE, ms)?;
         has_ended(worker.select(&select), worker)
     }
@@ -126,12 +126,12 @@ natives!(
 
     #[native("Group._decided", step = false)]
     fn decided(worker: &mut Worker, group: &Handle<Group>) -> Handle<Mailbox> {
-        gate(worker, group, Milestone::Decided)
+        latch(worker, group, Milestone::Decided)
     }
 
     #[native("Group._emptied", step = false)]
     fn emptied(worker: &mut Worker, group: &Handle<Group>) -> Handle<Mailbox> {
-        gate(worker, group, Milestone::Emptied)
+        latch(worker, group, Milestone::Emptied)
     }
 
     #[native("Group._decider_id", step = false)]

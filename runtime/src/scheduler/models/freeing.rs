@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::model;
-use super::waiting::{resume, running, select, settle};
+use super::waiting::{pause_if_asked, resume, running, select};
 use crate::scheduler::worker::Worker;
 use crate::task::{Mailbox, Operation};
 use crate::value::{Handle, Shape, ShapeKind, ShapeRef, SharedValue};
@@ -38,7 +38,7 @@ fn check(refuse: fn([&mut Worker; 2], &Handle<Mailbox>, SharedValue)) {
 
 fn wait_to_put(sender: &mut Worker, mailbox: &Handle<Mailbox>, message: SharedValue) {
     let step = sender.put(mailbox, message);
-    assert!(settle(sender, step).is_none());
+    assert!(pause_if_asked(sender, step).is_none());
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use loom::thread;
 
 use super::model;
-use crate::scheduler::idle::{Idle, Notice, Outlook, Rest};
+use crate::scheduler::idle::{Idle, IdleAction, Notice, PendingWork};
 use crate::scheduler::timers::NEVER;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::{Condvar, Mutex};
@@ -33,19 +33,19 @@ impl Bell {
 fn awake(workers: usize) -> Arc<Idle<Arc<Bell>>> {
     let bell = Arc::<Bell>::default();
     let idle = Idle::new(bell.clone(), Box::new(move || bell.ring()));
-    (0..workers).for_each(|_| idle.arrive());
+    (0..workers).for_each(|_| idle.add_worker());
     Arc::new(idle)
 }
 
 /// Rests as a worker does, except that a deadline passes at once. Tells whether the run stalled.
-fn rest_until(idle: &Idle<Arc<Bell>>, outlook: impl Fn() -> Outlook, done: impl Fn(bool) -> bool) -> bool {
-    rest_or_retire(idle, None, outlook, done)
+fn rest_until(idle: &Idle<Arc<Bell>>, pending_work: impl Fn() -> PendingWork, done: impl Fn(bool) -> bool) -> bool {
+    rest_or_retire(idle, None, pending_work, done)
 }
 
 fn rest_or_retire(
     idle: &Idle<Arc<Bell>>,
     linger: Option<Duration>,
-    outlook: impl Fn() -> Outlook,
+    pending_work: impl Fn() -> PendingWork,
     done: impl Fn(bool) -> bool,
 ) -> bool {
     let mut timed_out = false;
@@ -53,16 +53,16 @@ fn rest_or_retire(
         if done(timed_out) {
             break false;
         }
-        match idle.rest(&outlook, linger) {
-            Rest::LookAgain => {}
-            Rest::Over | Rest::Retire => return false,
-            Rest::Stalled => break true,
-            Rest::Watch(bell, deadline) => {
+        match idle.wait_for_work(&pending_work, linger) {
+            IdleAction::LookAgain => {}
+            IdleAction::Over | IdleAction::Retire => return false,
+            IdleAction::Stalled => break true,
+            IdleAction::Poll(bell, deadline) => {
                 timed_out = deadline != NEVER;
                 if !timed_out {
                     bell.wait();
                 }
-                idle.end_watch(bell);
+                idle.end_polling(bell);
             }
         }
     };
@@ -70,8 +70,8 @@ fn rest_or_retire(
     stalled
 }
 
-fn waiting_for_io() -> Outlook {
-    Outlook { deadline: NEVER, expects_news: true }
+fn waiting_for_io() -> PendingWork {
+    PendingWork { deadline: NEVER, expects_event: true }
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn the_watch_learns_of_a_new_timer() {
         let work = |idle: &Idle<_>, deadline: &AtomicU64| {
             rest_until(
                 idle,
-                || Outlook { deadline: deadline.load(Relaxed), expects_news: false },
+                || PendingWork { deadline: deadline.load(Relaxed), expects_event: false },
                 |timed_out| timed_out,
             )
         };
@@ -110,10 +110,10 @@ fn the_watch_learns_of_a_new_timer() {
 fn a_stall_is_found_even_while_a_worker_is_being_called() {
     model(|| {
         let idle = awake(2);
-        let nothing = || Outlook { deadline: NEVER, expects_news: false };
+        let nothing = || PendingWork { deadline: NEVER, expects_event: false };
         let workers =
             [idle.clone(), idle.clone()].map(|idle| thread::spawn(move || rest_until(&idle, nothing, |_| false)));
-        idle.call();
+        idle.wake_one();
         assert!(workers.map(|worker| worker.join().unwrap()).contains(&true));
     });
 }
@@ -140,13 +140,15 @@ fn a_glance_at_the_poller_leaves_somebody_on_watch() {
 fn the_monitor_wakes_with_the_first_worker() {
     model(|| {
         let idle = awake(1);
-        let Rest::Watch(bell, _) = idle.rest(waiting_for_io, None) else { panic!("the only worker keeps watch") };
+        let IdleAction::Poll(bell, _) = idle.wait_for_work(waiting_for_io, None) else {
+            panic!("the only worker keeps watch")
+        };
         assert!(idle.pace_monitor(Duration::ZERO));
         let monitor = thread::spawn({
             let idle = idle.clone();
             move || idle.pace_monitor(Duration::ZERO)
         });
-        idle.end_watch(bell);
+        idle.end_polling(bell);
         assert!(monitor.join().unwrap());
     });
 }
@@ -166,7 +168,7 @@ fn a_worker_that_retires_leaves_another_to_hear_the_news() {
                 rest_or_retire(&idle, Some(Duration::ZERO), waiting_for_io, hears)
             })
         });
-        idle.call();
+        idle.wake_one();
         idle.post(Notice::OutputMoved);
         workers.into_iter().for_each(|worker| assert!(!worker.join().unwrap()));
         assert_eq!(heard.load(Relaxed), 1);

@@ -77,7 +77,7 @@ fn on<T: 'static>(mut worker: Worker, act: impl FnOnce(&mut Worker) -> T + 'stat
 }
 
 /// Pauses if the operation said so, as an engine does.
-pub(super) fn settle<T>(worker: &mut Worker, step: Fallible<Progress<T>>) -> Option<Fallible<T>> {
+pub(super) fn pause_if_asked<T>(worker: &mut Worker, step: Fallible<Progress<T>>) -> Option<Fallible<T>> {
     match step {
         Ok(Progress::Paused) => {
             worker.pause(state());
@@ -93,7 +93,7 @@ pub(super) fn resume<T>(worker: &mut Worker, finish: fn(&mut Worker) -> Fallible
     assert_eq!(worker.shared.slots().map(|slot| slot.waiting()).sum::<u64>(), 1);
     worker.next_task();
     let step = finish(worker);
-    settle(worker, step).expect("a claimed wait does not pause again")
+    pause_if_asked(worker, step).expect("a claimed wait does not pause again")
 }
 
 pub(super) fn select(
@@ -107,7 +107,7 @@ pub(super) fn select(
         select.add(index, operation, Some(mailbox)).unwrap();
     }
     let step = worker.select(&select);
-    settle(worker, step)
+    pause_if_asked(worker, step)
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn a_cancelled_receiver_gets_the_message_or_leaves_it() {
             on(canceller, move |worker| worker.cancel(&task)),
         ];
         let step = receiver.get(&mailbox);
-        let early = settle(&mut receiver, step);
+        let early = pause_if_asked(&mut receiver, step);
         let _workers = threads.map(|thread| thread.join().unwrap());
         let got = early.unwrap_or_else(|| resume(&mut receiver, Worker::finish_get));
         assert_eq!(usize::from(got.is_ok()) + mailbox.message_count(), 1);
@@ -138,7 +138,7 @@ fn a_sender_is_served_or_refused_by_a_close() {
         let receiver = on(receiver, move |worker| worker.try_get(&inbox).is_some());
         let closer = on(closer, move |worker| worker.close(&closing));
         let step = sender.put(&mailbox, message());
-        let early = settle(&mut sender, step);
+        let early = pause_if_asked(&mut sender, step);
         let ((_receiver, received), _closer) = (receiver.join().unwrap(), closer.join().unwrap());
         assert_eq!(early.unwrap_or_else(|| resume(&mut sender, Worker::finish_put)).is_ok(), received);
     });
@@ -175,7 +175,7 @@ fn a_losing_arm_cannot_claim_the_next_wait() {
         let sender = on(sender, move |worker| assert!(worker.try_put(&outbox, message())));
         assert!(matches!(resume(&mut chooser, Worker::finish_select), Ok(0)));
         let step = chooser.park();
-        assert!(settle(&mut chooser, step).is_none());
+        assert!(pause_if_asked(&mut chooser, step).is_none());
         let (sender, ()) = sender.join().unwrap();
         assert_eq!((lost.message_count(), sender.slot.waiting(), chooser.slot.waiting()), (1, 0, 0));
     });
@@ -203,7 +203,7 @@ fn a_resume_is_never_lost() {
         let task = parker.task().clone();
         let other = on(other, move |worker| worker.resume(&task));
         let step = parker.park();
-        let early = settle(&mut parker, step);
+        let early = pause_if_asked(&mut parker, step);
         let _other = other.join().unwrap();
         assert!(early.unwrap_or_else(|| resume(&mut parker, Worker::finish_park)).is_ok());
     });
@@ -216,7 +216,7 @@ fn a_join_meets_the_end_of_its_task() {
         let task = other.task().clone();
         let other = on(other, |worker| worker.finish(Ok(Value::int(7))));
         let step = joiner.join(&task);
-        let early = settle(&mut joiner, step);
+        let early = pause_if_asked(&mut joiner, step);
         let _other = other.join().unwrap();
         let result = early.unwrap_or_else(|| resume(&mut joiner, Worker::finish_join));
         assert_eq!(result.unwrap().borrow().words(), [7]);
@@ -228,10 +228,10 @@ fn the_end_of_main_cancels_no_task_that_is_being_woken() {
     model(|| {
         let [mut main, mut joiner, other] = running();
         let step = joiner.join(&other.task().clone());
-        assert!(settle(&mut joiner, step).is_none());
+        assert!(pause_if_asked(&mut joiner, step).is_none());
         let other = on(other, |worker| worker.finish(Ok(Value::unit())));
         main.finish(Ok(Value::unit()));
-        ending::sweep(&main.shared, |_| panic!("a task that can run keeps the program alive"));
+        ending::end_if_inactive(&main.shared, |_| panic!("a task that can run keeps the program alive"));
         let _other = other.join().unwrap();
         assert!(main.shared.exit_state().is_none());
     });

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Wake};
 
 use crate::failure::Fallible;
 use crate::io::Io;
-use crate::scheduler::idle::{Address, Notice};
+use crate::scheduler::idle::{Notice, TaskAddress};
 use crate::scheduler::shared::Shared;
 use crate::scheduler::signals;
 use crate::scheduler::worker::{Progress, Worker};
@@ -21,7 +21,7 @@ const READY_IN_A_ROW: u32 = 128;
 
 /// If it outlives its task, it may wake another at the same address, which then polls its future once for nothing.
 struct TaskWaker {
-    address: Address,
+    address: TaskAddress,
     shared: Weak<Shared>,
 }
 
@@ -56,7 +56,7 @@ impl Worker {
         &mut self,
         future: impl Future<Output = Fallible<Value>> + 'static,
     ) -> Fallible<Progress<Value>> {
-        let address = Address::of(self.task());
+        let address = TaskAddress::of(self.task());
         let waker = Arc::new(TaskWaker { address, shared: Arc::downgrade(&self.shared) }).into();
         let pending = Box::new(PendingFuture { future: Box::pin(future), waker });
         self.futures_since_pause += 1;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use crate::failure::{Failure, Fallible};
-use crate::scheduler::idle::{Address, Notice};
+use crate::scheduler::idle::{Notice, TaskAddress};
 use crate::scheduler::shared::Shared;
 use crate::scheduler::worker::{Progress, Worker};
 use crate::task::lifecycle::{Awaits, WakeReason};
@@ -45,7 +45,7 @@ fn require_message(step: Progress<Option<SharedValue>>) -> Fallible<Progress<Sha
 
 /// It leaves a notice, since a drop has no worker at hand.
 struct CancelOnDrop {
-    address: Address,
+    address: TaskAddress,
     id: i64,
     shared: Weak<Shared>,
 }
@@ -72,7 +72,7 @@ impl Worker {
                 } else if let Err(cancel) = worker.check_cancel() {
                     return Err(refusal(cancel, message));
                 }
-                let key = contents.enlist_sender(Waiter { task: worker.task().clone_as(access), arm: 0 }, message);
+                let key = contents.add_sender(Waiter { task: worker.task().clone_as(access), arm: 0 }, message);
                 drop(contents);
                 Ok(worker.wait_as(access, Awaits::Task, Wait::Put(key, mailbox.clone_as(access))))
             },
@@ -102,7 +102,7 @@ impl Worker {
                     return Ok(Progress::Ready(message));
                 }
                 worker.check_cancel()?;
-                let key = contents.enlist_receiver(Waiter { task: worker.task().clone_as(access), arm: 0 });
+                let key = contents.add_receiver(Waiter { task: worker.task().clone_as(access), arm: 0 });
                 drop(contents);
                 Ok(worker.wait_as(access, Awaits::Task, Wait::Get(key, mailbox.clone_as(access))))
             },
@@ -151,7 +151,7 @@ impl Worker {
 
     /// Has the task cancelled as soon as the mailbox is closed, or nothing holds it.
     pub fn cancel_with_mailbox(&mut self, task: &Task, mailbox: &Mailbox) {
-        let (address, shared) = (Address::of(task), Arc::downgrade(&self.shared));
+        let (address, shared) = (TaskAddress::of(task), Arc::downgrade(&self.shared));
         mailbox.keep_while_open(Box::new(CancelOnDrop { address, id: task.id(), shared }));
     }
 }

@@ -35,7 +35,7 @@ impl Worker {
             Err(failure) => (EndKind::Failed, None, Some(failure.into_shared())),
         };
         if shared.throttle.is_any() {
-            shared.throttle.mark_handled(task.id());
+            shared.throttle.release_task(task.id());
         }
 
         let mut record = task.lock();
@@ -48,11 +48,11 @@ impl Worker {
             watchers.failure = Some(failure);
         }
         if let Some(watchers) = &mut record.watchers {
-            let (watchers, gate) = (std::mem::take(&mut watchers.watchers), watchers.gate.clone());
+            let (watchers, latch) = (std::mem::take(&mut watchers.watchers), watchers.latch.clone());
             record.lifecycle.begin_ending();
             drop(record);
             watchers.into_iter().for_each(|watcher| self.tell(watcher, &task, end));
-            gate.inspect(|gate| gate.close(self));
+            latch.inspect(|latch| latch.close(self));
             record = task.lock();
         }
         record.lifecycle.end();
@@ -71,8 +71,8 @@ impl Worker {
             self.observe_stop(stop, None);
         }
         if is_main {
-            self.is_plain = false;
-            ending::begin_counting(&self.shared);
+            self.is_quiet = false;
+            ending::note_main_returned(&self.shared);
         } else if counted {
             self.shared.add_active(-1);
         }
@@ -110,11 +110,11 @@ impl Worker {
     }
 
     pub fn join(&mut self, task: &Handle<Task>) -> Fallible<Progress<SharedValue>> {
-        if let Some(gate) = task.gate() {
-            let mut contents = gate.lock();
+        if let Some(latch) = task.latch() {
+            let mut contents = latch.lock();
             if !contents.is_closed() {
                 self.check_cancel()?;
-                let key = contents.enlist_receiver(Waiter { task: self.task().clone(), arm: 0 });
+                let key = contents.add_receiver(Waiter { task: self.task().clone(), arm: 0 });
                 return Ok(self.wait_for(Awaits::Task, Wait::Join(key, task.clone())));
             }
         }
@@ -125,7 +125,7 @@ impl Worker {
         let Wait::Join(key, task) = self.take_wait() else { unreachable!("a finish follows its own start") };
         if self.wait_was_cancelled() {
             // The gate of a task that has ended has no entries.
-            task.gate().inspect(|gate| gate.lock().withdraw_receiver(key, self.task()));
+            task.latch().inspect(|latch| latch.lock().withdraw_receiver(key, self.task()));
             return Err(self.unwind_wait());
         }
         task.outcome().map(Progress::Ready)

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::io::{Destination, Queued};
-use crate::scheduler::backpressure::{LEAD_BYTES, Penalty};
+use crate::scheduler::backpressure::{LEAD_BYTES, Slowdown};
 use crate::scheduler::flusher::flush_soon;
 use crate::scheduler::worker::Worker;
 
@@ -66,9 +66,9 @@ impl Worker {
         if output.written() >= caught_up {
             return;
         }
-        match shared.throttle.charge(self.task_id(), bytes, queued) {
-            Penalty::Block => shared.check_output(output.write_up_to(caught_up)),
-            Penalty::EndTurn => self.slot.interrupt.raise(),
+        match shared.throttle.record(self.task_id(), bytes, queued) {
+            Slowdown::Block => shared.check_output(output.write_up_to(caught_up)),
+            Slowdown::EndTurn => self.slot.interrupt.raise(),
         }
         // Whichever worker gets the task next must first look at the debts.
         shared.alert();

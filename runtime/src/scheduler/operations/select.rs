@@ -19,7 +19,7 @@ impl Worker {
     /// The number of the arm taken.
     pub fn select(&mut self, select: &Handle<Select>) -> Fallible<Progress<i64>> {
         let mut arms = select.0.lock();
-        let may_wait = !self.running.cancelled || self.running.depths.shields > 0;
+        let may_wait = !self.running.cancelled || self.running.nesting.shields > 0;
         if let Some(reason) = arms.choose(may_wait.then(|| self.task()), self) {
             return conclude(&mut arms, reason).map(Progress::Ready);
         }

@@ -108,8 +108,10 @@ impl Worker {
         loop {
             let now = self.shared.clock.now();
             self.shared.timers.0.fire(now, self);
-            ending::sweep(&self.shared, |task| self.request_cancel(task));
-            if self.shared.sweeping.load(Relaxed) && now - *self.simulation().swept_at.get_or_insert(now) > GRACE_NS {
+            ending::end_if_inactive(&self.shared, |task| self.request_cancel(task));
+            if self.shared.is_cancelling_rest.load(Relaxed)
+                && now - *self.simulation().cancelled_rest_at.get_or_insert(now) > GRACE_NS
+            {
                 ending::abandon_background(&self.shared, Phase::Queued);
             }
             if self.shared.exit_state().is_some() {
@@ -126,13 +128,13 @@ impl Worker {
     /// No task is ready. While one waits for the outside world the clock follows the real one, or every deadline
     /// around real I/O would be missed.
     fn pass_time(&mut self) -> Option<()> {
-        let outlook = self.shared.outlook();
-        if !outlook.expects_news && outlook.deadline != NEVER {
-            self.jump_to(outlook.deadline);
+        let pending_work = self.shared.pending_work();
+        if !pending_work.expects_event && pending_work.deadline != NEVER {
+            self.jump_to(pending_work.deadline);
             return Some(());
         }
-        let (start, left) = (Instant::now(), outlook.deadline - self.shared.clock.now());
-        let polled = self.rest()?;
+        let (start, left) = (Instant::now(), pending_work.deadline - self.shared.clock.now());
+        let polled = self.wait_for_work()?;
         let lag = self.simulation().lag_ns + start.elapsed().as_nanos() as u64;
         let spent = if lag >= left.min(LAG_NS) { lag.min(left) } else { 0 };
         self.shared.clock.spend(spent);

@@ -74,12 +74,12 @@ impl Worker {
     /// Until the matching [`Worker::unshield`], a cancel of the running task waits.
     #[inline]
     pub fn shield(&mut self) {
-        self.running.depths.shields += 1;
+        self.running.nesting.shields += 1;
     }
 
     #[inline]
     pub fn unshield(&mut self) {
-        self.running.depths.shields -= 1;
+        self.running.nesting.shields -= 1;
     }
 
     /// Takes back a cancel that an operation has just given, so that the task's next pause gives it again.

@@ -34,7 +34,7 @@ impl Worker {
         while !self.is_simulated() && !self.shared.is_torn_down {
             std::thread::park();
         }
-        self.shared.reporter.settle();
+        self.shared.reporter.report_unhandled();
         _ = self.shared.reporter.output.seal();
         Failure::cancel()
     }

@@ -38,7 +38,7 @@ pub(super) struct Simulation {
     /// Turns of plain loops and recursions.
     pub(super) laps: u64,
     /// When the tasks that were left after `main` were cancelled.
-    pub(super) swept_at: Option<u64>,
+    pub(super) cancelled_rest_at: Option<u64>,
     /// Real time that was spent waiting for the outside world, and is not yet on the clock.
     pub(super) lag_ns: u64,
     /// How the running task's last turn ended, until its next step.
@@ -75,7 +75,7 @@ impl Simulation {
             switches: History::default(),
             unattended_steps: 0,
             laps: 0,
-            swept_at: None,
+            cancelled_rest_at: None,
             lag_ns: 0,
             resumed: None,
             paused: HashMap::default(),

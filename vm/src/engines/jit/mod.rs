@@ -144,7 +144,7 @@ impl Runner for Jit {
     #[inline(always)]
     fn run_task(&self, context: &mut Context<'_>, mut state: State) -> Result<State, Outcome> {
         let (mut landing, mut outcome) = (self.landing(&state), Outcome::Returned);
-        if context.worker.has_news()
+        if context.worker.must_finish_wait()
             && let Some((finish, native)) = landing.finish
         {
             // SAFETY: a finish reads no arguments, and the buffer has room for its result.
