@@ -131,7 +131,11 @@ impl Node {
                     bits &= bits - 1;
                 }
             }
-            Node::Branch(ref branch) => branch.halves.iter().for_each(|half| half.collect(registers)),
+            Node::Branch(ref branch) => {
+                for half in &branch.halves {
+                    half.collect(registers);
+                }
+            }
         }
     }
 }
@@ -172,7 +176,9 @@ impl RegisterSet {
 impl FromIterator<Reg> for RegisterSet {
     fn from_iter<I: IntoIterator<Item = Reg>>(registers: I) -> RegisterSet {
         let mut set = RegisterSet::default();
-        registers.into_iter().for_each(|reg| set.insert(reg));
+        for reg in registers {
+            set.insert(reg);
+        }
         set
     }
 }

@@ -291,8 +291,16 @@ macro_rules! walks {
                     }
                     Op::Retain(reg) | Op::Keep(reg) => visit(reg, Read),
                     Op::Release(reg) => visit(reg, Consume),
-                    Op::Capture { saved, .. } => saved.into_iter().for_each(|reg| visit(reg, Consume)),
-                    Op::Restore { saved, .. } => saved.into_iter().for_each(|reg| visit(reg, Write)),
+                    Op::Capture { saved, .. } => {
+                        for reg in saved {
+                            visit(reg, Consume);
+                        }
+                    }
+                    Op::Restore { saved, .. } => {
+                        for reg in saved {
+                            visit(reg, Write);
+                        }
+                    }
                     Op::CheckStack | Op::CheckStop | Op::Tick | Op::Down | Op::CheckCall => {}
                 }
             }
@@ -303,9 +311,15 @@ macro_rules! walks {
                 match self {
                     Exit::Branch { condition, .. } => visit(condition, Role::Read),
                     Exit::Return { value, inouts } => {
-                        std::iter::once(value).chain(inouts).for_each(|reg| visit(reg, Role::Consume));
+                        for reg in std::iter::once(value).chain(inouts) {
+                            visit(reg, Role::Consume);
+                        }
                     }
-                    Exit::Unwind { inouts } => inouts.into_iter().for_each(|reg| visit(reg, Role::Consume)),
+                    Exit::Unwind { inouts } => {
+                        for reg in inouts {
+                            visit(reg, Role::Consume);
+                        }
+                    }
                     _ => {}
                 }
             }
@@ -314,9 +328,14 @@ macro_rules! walks {
                 match self {
                     Exit::Jump(target) => visit(target),
                     Exit::Branch { then: a, otherwise: b, .. } | Exit::Tick { next: a, spent: b } => {
-                        [a, b].into_iter().for_each(visit);
+                        visit(a);
+                        visit(b);
                     }
-                    Exit::SwitchPc { targets, otherwise } => targets.into_iter().chain([otherwise]).for_each(visit),
+                    Exit::SwitchPc { targets, otherwise } => {
+                        for target in targets.into_iter().chain([otherwise]) {
+                            visit(target);
+                        }
+                    }
                     Exit::Up(Up {
                         not_pausing_no_state: a,
                         not_pausing_has_state: b,
@@ -324,7 +343,11 @@ macro_rules! walks {
                         pausing_has_state: d,
                         handler,
                         ..
-                    }) => [a, b, c, d].into_iter().chain(handler).for_each(visit),
+                    }) => {
+                        for target in [a, b, c, d].into_iter().chain(handler) {
+                            visit(target);
+                        }
+                    }
                     Exit::Return { .. } | Exit::Unwind { .. } | Exit::Unreachable | Exit::ReturnPaused => {}
                 }
             }

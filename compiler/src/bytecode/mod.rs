@@ -166,12 +166,16 @@ impl Block {
 
     /// Every block that control can go to from this one, handlers included.
     pub fn successors(&self, mut visit: impl FnMut(BlockId)) {
-        self.instructions.iter().filter_map(|instruction| instruction.handler).for_each(&mut visit);
+        for target in self.instructions.iter().filter_map(|instruction| instruction.handler) {
+            visit(target);
+        }
         self.exit.targets(|&target| visit(target));
     }
 
     pub(crate) fn successors_mut(&mut self, mut visit: impl FnMut(&mut BlockId)) {
-        self.instructions.iter_mut().filter_map(|instruction| instruction.handler.as_mut()).for_each(&mut visit);
+        for target in self.instructions.iter_mut().filter_map(|instruction| instruction.handler.as_mut()) {
+            visit(target);
+        }
         self.exit.targets_mut(visit);
     }
 }

@@ -40,9 +40,13 @@ fn names(function: &Function) -> HashMap<Reg, String> {
             }
         });
     };
-    function.parameters.iter().for_each(|parameter| name(&parameter.reg, Role::Write));
+    for parameter in &function.parameters {
+        name(&parameter.reg, Role::Write);
+    }
     for block in &function.blocks {
-        block.instructions.iter().for_each(|instruction| instruction.op.registers(&mut name));
+        for instruction in &block.instructions {
+            instruction.op.registers(&mut name);
+        }
         block.exit.registers(&mut name);
     }
     names

@@ -39,7 +39,9 @@ impl<'t> Builder<'_, 't> {
             None
         };
         let slots: Vec<Option<(Slot, TypeId)>> = operands.map(&mut evaluate).collect();
-        slots.iter().flatten().for_each(|(slot, _)| self.note_change(slot.root()));
+        for (slot, _) in slots.iter().flatten() {
+            self.note_change(slot.root());
+        }
 
         let mut settled = self.settle(held).into_iter();
         let (mut arguments, mut lent) = (Vec::new(), Vec::new());

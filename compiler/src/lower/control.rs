@@ -8,7 +8,9 @@ use crate::tree::{BinaryOperator, Expr, ExprKind, Pattern, Sequence, Statement, 
 impl<'t> Builder<'_, 't> {
     pub(super) fn block_expression(&mut self, to: Reg, statements: &'t [Statement], value: Option<&'t Expr>) {
         self.scope(|this| {
-            statements.iter().for_each(|statement| this.statement(statement));
+            for statement in statements {
+                this.statement(statement);
+            }
             match value {
                 Some(value) => this.expression_into(to, value),
                 None if this.type_of(to) == TypeId::UNIT => {}
@@ -74,7 +76,9 @@ impl<'t> Builder<'_, 't> {
         self.condition(condition, second);
         self.expression_into(to, then);
         self.end_block(Exit::Jump(end), second);
-        otherwise.into_iter().for_each(|otherwise| self.expression_into(to, otherwise));
+        if let Some(otherwise) = otherwise {
+            self.expression_into(to, otherwise);
+        }
         self.enter(end);
     }
 
@@ -132,7 +136,11 @@ impl<'t> Builder<'_, 't> {
             this.bind(pattern, item);
             this.expression(body);
         };
-        self.repeat(turn, |this| cursor.into_iter().for_each(|cursor| this.increment(cursor)));
+        self.repeat(turn, |this| {
+            if let Some(cursor) = cursor {
+                this.increment(cursor);
+            }
+        });
     }
 
     fn next_item(&mut self, item: Reg, stream: Reg, is_mailbox: bool, end: BlockId) {

@@ -80,7 +80,9 @@ impl<'t> Builder<'_, 't> {
             ExprKind::Break => self.leave(self.loops[self.loops.len() - 1].breaks_to),
             ExprKind::Continue => self.leave(self.loops[self.loops.len() - 1].continues_to),
             ExprKind::Return(value) => {
-                value.iter().for_each(|value| self.expression_into(self.result, value));
+                if let Some(value) = value {
+                    self.expression_into(self.result, value);
+                }
                 self.leave(self.returns_to);
             }
             ExprKind::Throw(error) => self.throw(error),

@@ -17,7 +17,9 @@ impl<'t> Builder<'_, 't> {
             let next = self.new_block();
             let otherwise = (number < arms.len()).then_some(next);
             self.pattern(&arm.pattern, Place::whole(value), self.type_of(value), otherwise);
-            arm.guard.iter().for_each(|guard| self.condition(guard, next));
+            if let Some(guard) = &arm.guard {
+                self.condition(guard, next);
+            }
             self.scope(|this| {
                 this.keep_resources(&arm.pattern);
                 this.expression_into(to, &arm.body);
@@ -40,7 +42,9 @@ impl<'t> Builder<'_, 't> {
                 self.keep_if_resource(variable);
             }
             Pattern::Tuple(parts) | Pattern::Variant(_, parts) => {
-                parts.iter().for_each(|part| self.keep_resources(part))
+                for part in parts {
+                    self.keep_resources(part);
+                }
             }
             Pattern::Or(alternatives) => self.keep_resources(&alternatives[0]),
             Pattern::Wildcard | Pattern::Literal(_) => {}

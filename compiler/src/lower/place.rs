@@ -22,7 +22,9 @@ impl Slot {
             Projection::Item(index) | Projection::Key(index) => Some(index),
             Projection::Field { .. } => None,
         });
-        projections.chain(&mut self.byte).zip(indexes).for_each(|(index, settled)| *index = settled);
+        for (index, settled) in projections.chain(&mut self.byte).zip(indexes) {
+            *index = settled;
+        }
     }
 
     fn is_variable(&self) -> bool {

@@ -38,7 +38,9 @@ impl<'t> Builder<'_, 't> {
     /// The guard comes first, so that it can protect the operands. Gives the type of the arm's value, if it has one.
     fn offer(&mut self, select: Reg, index: i64, arm: &'t SelectArm) -> Option<TypeId> {
         let after = self.new_block();
-        arm.guard.iter().for_each(|guard| self.condition(guard, after));
+        if let Some(guard) = &arm.guard {
+            self.condition(guard, after);
+        }
         let (native, first, second) = match &arm.operation {
             SelectOperation::Get(mailbox) => ("select.get", mailbox, None),
             SelectOperation::Next(mailbox) => ("select.next", mailbox, None),

@@ -213,7 +213,9 @@ impl<'t> TypeTable<'t> {
             Head::Declared(id) => applied(&self.tree.declarations[id.0 as usize].name),
             Head::Function(pausable, inouts) => {
                 let result = names.pop().filter(|name| name != "()").map(|name| format!(" -> {name}"));
-                names.iter_mut().zip(inouts).filter(|each| *each.1).for_each(|each| each.0.insert_str(0, "inout "));
+                for each in names.iter_mut().zip(inouts).filter(|each| *each.1) {
+                    each.0.insert_str(0, "inout ");
+                }
                 let keyword = if *pausable { "pausable fn" } else { "fn" };
                 format!("{keyword}({}){}", names.join(", "), result.unwrap_or_default())
             }
@@ -256,7 +258,9 @@ impl<'t> TypeTable<'t> {
         if !aggregate.boxed {
             for (variant, start) in aggregate.variants.iter_mut().zip(starts) {
                 variant.record.clear();
-                variant.fields.iter_mut().for_each(|field| field.offset += start);
+                for field in &mut variant.fields {
+                    field.offset += start;
+                }
             }
             self.types[id].words = words;
         }

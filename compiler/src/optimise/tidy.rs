@@ -29,7 +29,9 @@ fn skip_empty_blocks(function: &mut Function) {
             }
         }
         let end = destinations[block.index()];
-        path.into_iter().for_each(|block| destinations[block.index()] = end);
+        for block in path {
+            destinations[block.index()] = end;
+        }
     }
     for id in function.block_ids() {
         function.blocks[id].successors_mut(|target| *target = destinations[target.index()].unwrap_or(*target));
@@ -45,7 +47,9 @@ fn skip_empty_blocks(function: &mut Function) {
 /// Appends each block to the only one that leads to it, if that does so by a plain jump.
 fn join_runs(function: &mut Function) {
     let mut entries = vec![0u32; function.blocks.len()];
-    function.blocks.iter().for_each(|block| block.successors(|target| entries[target.index()] += 1));
+    for block in &function.blocks {
+        block.successors(|target| entries[target.index()] += 1);
+    }
     for id in function.block_ids() {
         while let Exit::Jump(next) = function.blocks[id].exit
             && entries[next.index()] == 1
@@ -68,7 +72,11 @@ fn keep_reachable(function: &mut Function) {
         successors[handlers..].reverse();
     });
     let mut renamed = vec![Function::ENTRY; function.blocks.len()];
-    order.iter().zip(0..).for_each(|(old, new)| renamed[old.index()] = BlockId(new));
+    for (old, new) in order.iter().zip(0..) {
+        renamed[old.index()] = BlockId(new);
+    }
     function.blocks = order.iter().map(|&old| take(&mut function.blocks[old])).collect();
-    function.blocks.iter_mut().for_each(|block| block.successors_mut(|target| *target = renamed[target.index()]));
+    for block in &mut function.blocks {
+        block.successors_mut(|target| *target = renamed[target.index()]);
+    }
 }

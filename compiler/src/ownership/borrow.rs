@@ -24,7 +24,9 @@ pub(super) fn infer(program: &mut Program) {
                 && let Callee::Function(callee) = call.callee
             {
                 let pairs = call.arguments.iter_mut().zip(&parameters[callee.index()]);
-                pairs.for_each(|(argument, parameter)| argument.passing = parameter.passing);
+                for (argument, parameter) in pairs {
+                    argument.passing = parameter.passing;
+                }
             }
         }
         borrow_copies(function, escapes, &program.types);
@@ -51,7 +53,9 @@ fn escapes(program: &Program) -> Vec<Vec<bool>> {
 
     for (function, id) in functions.iter().zip((0..).map(FunctionId)) {
         let mut is_set = vec![false; function.registers.len()];
-        function.parameters.iter().for_each(|parameter| is_set[parameter.reg.index()] = true);
+        for parameter in &function.parameters {
+            is_set[parameter.reg.index()] = true;
+        }
         for instruction in function.instructions() {
             let mut passed_on = false;
             if let Some((to, from)) = copy_in(&instruction.op) {
@@ -85,7 +89,9 @@ fn escapes(program: &Program) -> Vec<Vec<bool>> {
     }
 
     // Only a direct call can learn which parameters are lent, and a paused frame outlives its caller's arguments.
-    started.into_iter().for_each(|function| is_called[function.index()] = false);
+    for function in started {
+        is_called[function.index()] = false;
+    }
     for (function, id) in functions.iter().zip((0..).map(FunctionId)) {
         let can_borrow = is_called[id.index()] && function.kind == FunctionKind::Plain;
         let fixed = function.parameters.iter().filter(|each| !can_borrow || each.passing == Passing::InOut);
@@ -118,7 +124,9 @@ fn borrow_copies(function: &mut Function, escapes: &[bool], types: &[Type]) {
     // What comes from a lent parameter lasts as long as the call does, though not through a pause.
     let mut lasts: Vec<bool> = function.registers.iter().map(|register| register.borrowed).collect();
     if function.kind == FunctionKind::Plain {
-        copies.iter().for_each(|&(to, from)| lasts[to.index()] = lasts[from.index()]);
+        for &(to, from) in &copies {
+            lasts[to.index()] = lasts[from.index()];
+        }
     }
     let liveness = Liveness::of(function, types);
     let mut refuse = |live: &RegisterSet, cannot_lend: &dyn Fn(Reg) -> bool| {
@@ -128,7 +136,9 @@ fn borrow_copies(function: &mut Function, escapes: &[bool], types: &[Type]) {
     };
     for block in &function.blocks {
         let live = liveness.through(block);
-        live.iter().for_each(|live| refuse(live, &|lender| !live.contains(lender)));
+        for live in &live {
+            refuse(live, &|lender| !live.contains(lender));
+        }
         for (instruction, before) in block.instructions.iter().zip(&live) {
             let mut touched = RegisterSet::default();
             instruction.op.registers(|&reg, role| {

@@ -22,7 +22,9 @@ pub(super) fn insert(function: &mut Function, types: &[Type]) {
     let holders = function.registers.iter().map(|each| !each.borrowed && types[each.ty.index()].is_counted()).collect();
     let blocks = function.block_ids();
     let mut counter = Counter { function, liveness, holders, releases: HashMap::default() };
-    blocks.for_each(|block| counter.block(block));
+    for block in blocks {
+        counter.block(block);
+    }
 }
 
 impl Counter<'_> {

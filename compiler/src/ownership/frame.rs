@@ -46,7 +46,9 @@ pub(super) fn relieve_crowding(function: &mut Function, types: &mut Vec<Type>) {
     let fields = crowd.iter().copied().zip(0..).collect();
     let blocks = function.block_ids();
     let mut mover = Mover { function, types, liveness, frame, fields };
-    blocks.for_each(|block| mover.block(block));
+    for block in blocks {
+        mover.block(block);
+    }
 }
 
 struct Mover<'a> {

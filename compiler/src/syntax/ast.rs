@@ -254,28 +254,70 @@ impl<'a> ExprKind<'a> {
         use ExprKind::*;
         match *self {
             Literal(_) | Name(_) | Break | Continue => {}
-            Interpolation(items) | Tuple(items) | List(items) => items.iter().copied().for_each(visit),
-            Map(entries) => entries.iter().flat_map(|&(key, value)| [key, value]).for_each(visit),
+            Interpolation(items) | Tuple(items) | List(items) => {
+                for child in items.iter().copied() {
+                    visit(child);
+                }
+            }
+            Map(entries) => {
+                for child in entries.iter().flat_map(|&(key, value)| [key, value]) {
+                    visit(child);
+                }
+            }
             Closure(closure) => visit(closure.body),
             Member(only, _) | Unary(_, only) | Loop(only) | Throw(only) | Yield(only) => visit(only),
             Spawn(only) | SpawnBlock(only) => visit(only),
-            Return(value) => value.into_iter().for_each(visit),
-            Index(a, b) | Binary(_, a, b) | Assign(_, a, b) | Try(a, _, b) => [a, b].into_iter().for_each(visit),
-            While(condition, body) => [condition.value, body].into_iter().for_each(visit),
-            If(condition, then, otherwise) => [condition.value, then].into_iter().chain(otherwise).for_each(visit),
-            For(_, &Sequence::Range { from, to, .. }, body) => [from, to, body].into_iter().for_each(visit),
-            For(_, &Sequence::Value(source), body) => [source, body].into_iter().for_each(visit),
+            Return(value) => {
+                if let Some(child) = value {
+                    visit(child);
+                }
+            }
+            Index(a, b) | Binary(_, a, b) | Assign(_, a, b) | Try(a, _, b) => {
+                for child in [a, b] {
+                    visit(child);
+                }
+            }
+            While(condition, body) => {
+                for child in [condition.value, body] {
+                    visit(child);
+                }
+            }
+            If(condition, then, otherwise) => {
+                for child in [condition.value, then].into_iter().chain(otherwise) {
+                    visit(child);
+                }
+            }
+            For(_, &Sequence::Range { from, to, .. }, body) => {
+                for child in [from, to, body] {
+                    visit(child);
+                }
+            }
+            For(_, &Sequence::Value(source), body) => {
+                for child in [source, body] {
+                    visit(child);
+                }
+            }
             Call(callee, arguments) => {
                 visit(callee);
-                arguments.iter().map(|argument| argument.value).for_each(visit);
+                for child in arguments.iter().map(|argument| argument.value) {
+                    visit(child);
+                }
             }
-            Block(statements, last) => statements.iter().map(Statement::value).chain(last).for_each(visit),
+            Block(statements, last) => {
+                for child in statements.iter().map(Statement::value).chain(last) {
+                    visit(child);
+                }
+            }
             Match(value, arms) => {
                 visit(value);
-                arms.iter().flat_map(|arm| [arm.guard, Some(arm.body)]).flatten().for_each(visit);
+                for child in arms.iter().flat_map(|arm| [arm.guard, Some(arm.body)]).flatten() {
+                    visit(child);
+                }
             }
             Select(arms) => {
-                arms.iter().flat_map(|arm| [arm.operation, arm.guard, Some(arm.body)]).flatten().for_each(visit);
+                for child in arms.iter().flat_map(|arm| [arm.operation, arm.guard, Some(arm.body)]).flatten() {
+                    visit(child);
+                }
             }
         }
     }

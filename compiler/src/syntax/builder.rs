@@ -48,8 +48,15 @@ fn precedence(operator: BinaryOperator) -> u8 {
 
 impl<'a> Builder<'a> {
     pub(super) fn new(arena: &'a Bump, text: &'a str, base: u32) -> Self {
-        let (items, errors, passed_limit) = Default::default();
-        Builder { arena, text, base, items, parsed_to: Cell::new(base), errors, passed_limit }
+        Builder {
+            arena,
+            text,
+            base,
+            items: RefCell::default(),
+            parsed_to: Cell::new(base),
+            errors: RefCell::default(),
+            passed_limit: Cell::default(),
+        }
     }
 
     pub(super) fn report(&self, error: Diagnostic) {

@@ -69,7 +69,9 @@ impl Printer {
 
     fn node<'a>(&mut self, depth: usize, text: &str, children: impl IntoIterator<Item = &'a Expr<'a>>) {
         self.line(depth, text);
-        children.into_iter().for_each(|child| self.expr(depth + 1, child));
+        for child in children {
+            self.expr(depth + 1, child);
+        }
     }
 
     fn item(&mut self, name: &str, item: Item<'_>) {
@@ -125,8 +127,12 @@ impl Printer {
     fn children(&mut self, depth: usize, expr: &Expr<'_>) {
         match expr.kind {
             ExprKind::Block(statements, last) => {
-                statements.iter().for_each(|statement| self.statement(depth, statement));
-                last.into_iter().for_each(|last| self.expr(depth, last));
+                for statement in statements {
+                    self.statement(depth, statement);
+                }
+                if let Some(last) = last {
+                    self.expr(depth, last);
+                }
             }
             ExprKind::Call(callee, arguments) => {
                 self.expr(depth, callee);

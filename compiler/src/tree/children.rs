@@ -9,9 +9,21 @@ macro_rules! for_each_child {
             use ExprKind::*;
             match &$($mutable)? self.kind {
                 Literal(_) | Local(_) | Function(..) | Break | Continue | Return(None) => {}
-                Interpolation(parts) | List(parts) => parts.into_iter().for_each(visit),
-                Map(entries) => entries.into_iter().flat_map(|(key, value)| [key, value]).for_each(visit),
-                Construct { fields, .. } => fields.into_iter().for_each(|(_, value)| visit(value)),
+                Interpolation(parts) | List(parts) => {
+                    for child in parts {
+                        visit(child);
+                    }
+                }
+                Map(entries) => {
+                    for child in entries.into_iter().flat_map(|(key, value)| [key, value]) {
+                        visit(child);
+                    }
+                }
+                Construct { fields, .. } => {
+                    for (_, value) in fields {
+                        visit(value);
+                    }
+                }
                 Closure(closure) | SpawnBlock(closure) => visit(&$($mutable)? closure.body),
                 Field(only, _) | Unary(_, only) | Loop(only) | Return(Some(only)) | Throw(only) | Yield(only) => {
                     visit(only)
@@ -28,26 +40,37 @@ macro_rules! for_each_child {
                     if let Callee::Value(callee) = callee {
                         visit(callee);
                     }
-                    arguments.into_iter().for_each(visit);
+                    for child in arguments {
+                        visit(child);
+                    }
                 }
                 Block(statements, last) => {
                     for Statement::Let(_, value) | Statement::Defer(value) | Statement::Expr(value) in statements {
                         visit(value);
                     }
-                    last.into_iter().for_each(|last| visit(last));
+                    if let Some(last) = last {
+                        visit(last);
+                    }
                 }
                 If { condition, then, otherwise } => {
-                    [condition, then].into_iter().chain(otherwise).for_each(|part| visit(part));
+                    for part in [condition, then].into_iter().chain(otherwise) {
+                        visit(part);
+                    }
                 }
                 Match(value, arms) => {
                     visit(value);
                     for super::Arm { guard, body, .. } in arms {
-                        guard.into_iter().chain([body]).for_each(&mut visit);
+                        for child in guard.into_iter().chain([body]) {
+                            visit(child);
+                        }
                     }
                 }
                 For { source, body, .. } => {
                     match &$($mutable)? **source {
-                        Sequence::Range { from, to, .. } => [from, to].into_iter().for_each(&mut visit),
+                        Sequence::Range { from, to, .. } => {
+                            visit(from);
+                            visit(to);
+                        }
                         Sequence::Collection(source) | Sequence::Mailbox(source) => visit(source),
                     }
                     visit(body);
@@ -57,11 +80,18 @@ macro_rules! for_each_child {
                     for super::SelectArm { operation, guard, body, .. } in arms {
                         match operation {
                             Get(only) | Next(only) | Join(only) | Sleep(only) => visit(only),
-                            Put(mailbox, message) => [mailbox, message].into_iter().for_each(&mut visit),
+                            Put(mailbox, message) => {
+                                visit(mailbox);
+                                visit(message);
+                            }
                         }
-                        guard.into_iter().chain([body]).for_each(&mut visit);
+                        for child in guard.into_iter().chain([body]) {
+                            visit(child);
+                        }
                     }
-                    otherwise.into_iter().for_each(|otherwise| visit(otherwise));
+                    if let Some(otherwise) = otherwise {
+                        visit(otherwise);
+                    }
                 }
             }
         }

@@ -128,7 +128,9 @@ mod tests {
     fn fault_after(damage: impl Fn(&mut Block)) -> Option<String> {
         let (mut function, types) = example();
         crate::weave::weave(&mut function, &types);
-        function.blocks.iter_mut().for_each(damage);
+        for block in &mut function.blocks {
+            damage(block);
+        }
         verify(&function, &types).err()
     }
 

@@ -23,10 +23,16 @@ pub(crate) fn declare<'a>(
 ) -> Option<Known> {
     let mut collector = Collector { items, terms, errors };
     let each_module = || modules.iter().enumerate().map(|(index, module)| (ModuleId(index), module));
-    each_module().for_each(|(id, module)| collector.names(id, module));
+    for (id, module) in each_module() {
+        collector.names(id, module);
+    }
     let known = collector.known()?;
-    (0..collector.items.declarations.len()).for_each(|index| collector.variants(index));
-    (0..collector.items.functions.len()).for_each(|index| collector.signature(FunctionId(index as u32), None));
+    for index in 0..collector.items.declarations.len() {
+        collector.variants(index);
+    }
+    for index in 0..collector.items.functions.len() {
+        collector.signature(FunctionId(index as u32), None);
+    }
     for (id, module) in each_module() {
         for item in &module.items {
             if let ast::Item::Impl(block) = item {

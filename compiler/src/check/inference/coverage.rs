@@ -134,7 +134,9 @@ impl<'m> Matrix<'m> {
         while !wants_missing && rows.pop_if(|row| !row.matters || self.reached[row.arm]).is_some() {}
         let is_empty_enum = depth == 0 && self.constructor_count(self.columns[0]) == Some(0);
         if rows.iter().all(|row| row.tests == 0) && !is_empty_enum {
-            rows.iter().for_each(|row| self.reached[row.arm] = true);
+            for row in rows {
+                self.reached[row.arm] = true;
+            }
             return Ok(Vec::from_iter(wants_missing.then(|| vec!["_".into(); self.columns.len()])));
         }
         let ty = self.columns.pop().filter(|_| depth < MAX_TYPE_PARTS).ok_or(TooComplex)?;

@@ -70,12 +70,23 @@ pub(crate) fn solve(
     instantiations: &[Instantiation],
     errors: &mut Vec<Diagnostic>,
 ) {
-    let (summaries, verdicts, causes, fresh) = Default::default();
-    let mut solver = Solver { items, terms, errors, summaries, verdicts, causes, fresh };
+    let mut solver = Solver {
+        items,
+        terms,
+        errors,
+        summaries: HashMap::default(),
+        verdicts: HashMap::default(),
+        causes: HashMap::default(),
+        fresh: Vec::new(),
+    };
     solver.add_stated_needs();
-    demands.iter().for_each(|&demand| solver.demand(demand, None));
+    for &demand in demands {
+        solver.demand(demand, None);
+    }
     let mut by_callee: HashMap<FunctionId, Vec<&Instantiation>> = HashMap::default();
-    instantiations.iter().for_each(|it| by_callee.entry(it.callee).or_default().push(it));
+    for it in instantiations {
+        by_callee.entry(it.callee).or_default().push(it);
+    }
     while let Some(bound @ (callee, parameter, need)) = solver.fresh.pop() {
         for &&Instantiation { within, ref arguments, span, .. } in by_callee.get(&callee).into_iter().flatten() {
             let (ty, is_open) = arguments[parameter as usize];
@@ -143,7 +154,9 @@ impl Solver<'_> {
             self.verdicts.insert((ty, need), verdict);
         }
         let Verdict { culprit, parameters } = self.verdicts[&(ty, need)].clone();
-        parameters.into_iter().for_each(|(index, need)| self.add((within, index, need), Some(span)));
+        for (index, need) in parameters {
+            self.add((within, index, need), Some(span));
+        }
         if let Some(culprit) = culprit.filter(|_| self.errors.len() <= MAX_DIAGNOSTICS) {
             let error = self.explain(demand, culprit);
             self.errors.push(match caused_at {
@@ -154,8 +167,14 @@ impl Solver<'_> {
     }
 
     fn walk(&self, need: Need) -> Walk<'_> {
-        let (verdict, seen, consulted) = Default::default();
-        Walk { items: self.items, terms: self.terms, summaries: &self.summaries[&need], verdict, seen, consulted }
+        Walk {
+            items: self.items,
+            terms: self.terms,
+            summaries: &self.summaries[&need],
+            verdict: Verdict::default(),
+            seen: HashSet::default(),
+            consulted: Vec::new(),
+        }
     }
 
     /// Declarations may be recursive, so each field is judged again whenever a summary that it consulted grows.
@@ -174,7 +193,9 @@ impl Solver<'_> {
             let mut walk = self.walk(need);
             walk.judge(field, need);
             let Walk { verdict, consulted, .. } = walk;
-            consulted.into_iter().for_each(|id| readers.entry(id).or_default().push((index, field)));
+            for id in consulted {
+                readers.entry(id).or_default().push((index, field));
+            }
             let summary = &mut self.summaries.entry(need).or_default()[index];
             let before = (summary.culprit, summary.parameters.len());
             summary.culprit = summary.culprit.or(verdict.culprit);
@@ -259,7 +280,9 @@ impl Walk<'_> {
             | (Head::List, Addable)
             | (Head::Function { .. }, Sendable) => {}
             (Head::Tuple | Head::List, Ordered | Json | Sendable) | (Head::Map, Sendable) => {
-                parts.iter().for_each(|&part| self.judge(part, need));
+                for &part in parts.iter() {
+                    self.judge(part, need);
+                }
             }
             (Head::Map, Json) => {
                 self.judge(parts[0], JsonKey);
@@ -268,7 +291,9 @@ impl Walk<'_> {
             (Head::Declared(id), Sendable)
                 if matches!(kind(id), DeclarationKind::Handle | DeclarationKind::Resource) =>
             {
-                parts.iter().for_each(|&part| self.judge(part, need));
+                for &part in parts.iter() {
+                    self.judge(part, need);
+                }
             }
             (Head::Declared(id), Ordered | Json | Sendable)
                 if need == Sendable || matches!(kind(id), DeclarationKind::Struct | DeclarationKind::Enum) =>
@@ -276,7 +301,9 @@ impl Walk<'_> {
                 self.consulted.push(id);
                 let summary = &self.summaries[id.0 as usize];
                 self.verdict.culprit = self.verdict.culprit.or(summary.culprit);
-                summary.parameters.iter().for_each(|&(index, need)| self.judge(parts[index as usize], need));
+                for &(index, need) in &summary.parameters {
+                    self.judge(parts[index as usize], need);
+                }
             }
             _ => self.verdict.culprit = self.verdict.culprit.or(Some(ty)),
         }

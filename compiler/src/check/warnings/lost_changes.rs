@@ -53,9 +53,21 @@ fn is_quiet(program: &Program, function: &Function) -> bool {
 fn held_closures<'e>(value: &'e Expr, visit: &mut impl FnMut(&'e Closure, Span)) {
     match &value.kind {
         ExprKind::Closure(closure) => visit(closure, value.span),
-        ExprKind::List(items) => items.iter().for_each(|item| held_closures(item, visit)),
-        ExprKind::Map(entries) => entries.iter().for_each(|(_, item)| held_closures(item, visit)),
-        ExprKind::Construct { fields, .. } => fields.iter().for_each(|(_, item)| held_closures(item, visit)),
+        ExprKind::List(items) => {
+            for item in items {
+                held_closures(item, visit);
+            }
+        }
+        ExprKind::Map(entries) => {
+            for (_, item) in entries {
+                held_closures(item, visit);
+            }
+        }
+        ExprKind::Construct { fields, .. } => {
+            for (_, item) in fields {
+                held_closures(item, visit);
+            }
+        }
         _ => {}
     }
 }
@@ -132,20 +144,19 @@ impl<'p> Walk<'p> {
             ..Variable::default()
         };
         let variables = code.locals.iter().map(variable).collect();
-        let (loops, enclosing, open_changes, overwritten) = Default::default();
         Walk {
             program,
             code,
             variables,
             now: 0,
             is_quiet,
-            loops,
-            enclosing,
-            open_changes,
+            loops: Vec::new(),
+            enclosing: Vec::new(),
+            open_changes: Vec::new(),
             run: 0,
             in_defer: false,
             in_try: false,
-            overwritten,
+            overwritten: Vec::new(),
         }
     }
 
@@ -268,7 +279,9 @@ impl<'p> Walk<'p> {
         match pattern {
             Pattern::Bind(local) => self.variables[local.0 as usize].loop_depth = self.enclosing.len(),
             Pattern::Tuple(parts) | Pattern::Variant(_, parts) | Pattern::Or(parts) => {
-                parts.iter().for_each(|part| self.declare(part));
+                for part in parts {
+                    self.declare(part);
+                }
             }
             Pattern::Wildcard | Pattern::Literal(_) => {}
         }
@@ -314,8 +327,12 @@ impl<'p> Walk<'p> {
 
     fn block(&mut self, statements: &[Statement], last: Option<&Expr>, is_dropped: bool) {
         let earlier = self.open_changes.len();
-        statements.iter().for_each(|statement| self.statement(statement));
-        last.iter().for_each(|last| self.expr(last, is_dropped));
+        for statement in statements {
+            self.statement(statement);
+        }
+        if let Some(last) = last {
+            self.expr(last, is_dropped);
+        }
         let end = if let Some(Statement::Expr(end)) = statements.last() { last.or(Some(end)) } else { last };
         if end.is_some_and(|end| matches!(end.kind, ExprKind::Return(_))) {
             for (local, number) in self.open_changes.drain(earlier..) {
@@ -338,7 +355,11 @@ impl<'p> Walk<'p> {
             ExprKind::Loop(body) => self.repeat(body),
             ExprKind::For { source, body, .. } => {
                 match &**source {
-                    Sequence::Range { from, to, .. } => [from, to].into_iter().for_each(|end| self.expr(end, false)),
+                    Sequence::Range { from, to, .. } => {
+                        for end in [from, to] {
+                            self.expr(end, false);
+                        }
+                    }
                     Sequence::Collection(source) | Sequence::Mailbox(source) => self.expr(source, false),
                 }
                 self.repeat(body);

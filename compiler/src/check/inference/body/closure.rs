@@ -14,7 +14,9 @@ use crate::tree::{Closure, Expr, ExprKind, ParameterType, Type};
 impl<'c> Checker<'c, '_> {
     pub(super) fn closure(&mut self, written: &'c ast::Closure<'c>, expected: Type, span: Span) -> Expr {
         let (errors, mut expected) = (self.found.errors.len(), expected);
-        too_many_parameters(written.parameters).into_iter().for_each(|error| self.report(error));
+        if let Some(error) = too_many_parameters(written.parameters) {
+            self.report(error);
+        }
         let guide = self.terms.signature(expected);
         if let Some(guide) = &guide {
             self.compare_parameters(written, &guide.parameters, span);

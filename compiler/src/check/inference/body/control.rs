@@ -288,7 +288,9 @@ impl<'c> Checker<'c, '_> {
             let value = self.check(value, parts[0]);
             return self.typed(ExprKind::Yield(Box::new(value)), parts[1], expected, span);
         }
-        error.into_iter().for_each(|error| self.report(error));
+        if let Some(error) = error {
+            self.report(error);
+        }
         self.check(value, ERROR);
         self.poison(expected, span)
     }

@@ -25,9 +25,13 @@ impl Checker<'_, '_> {
         let mut finisher = Finisher { checker: &mut self, types, default };
         finisher.expr(&mut value);
         for it in &mut instantiations {
-            it.arguments.iter_mut().for_each(|(ty, _)| finisher.settle(ty, it.span));
+            for (ty, _) in &mut it.arguments {
+                finisher.settle(ty, it.span);
+            }
         }
-        demands.iter_mut().for_each(|demand| finisher.settle(&mut demand.ty, demand.span));
+        for demand in &mut demands {
+            finisher.settle(&mut demand.ty, demand.span);
+        }
         let variables = std::mem::take(&mut finisher.checker.scope.variables);
         let locals = variables.into_iter().map(|mut variable| {
             finisher.export(&mut variable.ty, variable.name.span);
@@ -80,6 +84,8 @@ impl Finisher<'_, '_, '_> {
             },
             _ => &mut [],
         };
-        others.iter_mut().for_each(|ty| self.export(ty, span));
+        for ty in others {
+            self.export(ty, span);
+        }
     }
 }

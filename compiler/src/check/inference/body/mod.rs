@@ -64,18 +64,17 @@ pub(crate) fn check<'c>(
     let mut hints = HashMap::default();
     let mut rounds = 0;
     loop {
-        let (scope, found, stuck, unknown_names) = Default::default();
         let mut checker = Checker {
             context,
             items,
             terms,
             id,
             header,
-            scope,
-            found,
-            stuck,
+            scope: Scope::default(),
+            found: Findings::default(),
+            stuck: Vec::new(),
             hints,
-            unknown_names,
+            unknown_names: HashSet::default(),
             diverges: false,
             passed_limit: false,
         };

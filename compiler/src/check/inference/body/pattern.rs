@@ -58,7 +58,9 @@ impl<'c> Checker<'c, '_> {
         let mut bindings = Bindings { kind, may_fail, by_name: HashMap::default(), bound: Vec::new() };
         let pattern = self.subpattern(written, ty, &mut bindings);
         self.distinct(bindings.bound);
-        bindings.by_name.into_values().for_each(|local| self.reveal(local));
+        for local in bindings.by_name.into_values() {
+            self.reveal(local);
+        }
         self.notice_limit(written.span);
         pattern
     }
@@ -89,7 +91,9 @@ impl<'c> Checker<'c, '_> {
                 Ok(Pattern::Tuple(self.fields(parts, &types, own, ty, span, bindings)))
             }
             PatternKind::Path(path, fields) => self.path_pattern(path, fields, ty, span, bindings).inspect_err(|_| {
-                fields.into_iter().flatten().for_each(|field| drop(self.subpattern(field, ERROR, bindings)));
+                for field in fields.into_iter().flatten() {
+                    self.subpattern(field, ERROR, bindings);
+                }
             }),
         };
         checked.map_err(|error| self.report(error)).unwrap_or(Pattern::Wildcard)

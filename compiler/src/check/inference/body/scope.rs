@@ -55,8 +55,15 @@ pub(super) struct FunctionScope {
 
 impl FunctionScope {
     pub(super) fn new(kind: FunctionScopeKind, result: Type, span: Span) -> FunctionScope {
-        let (enclosures, captures, captured) = Default::default();
-        FunctionScope { kind, result, span, enclosures, pending_defer: None, captures, captured }
+        FunctionScope {
+            kind,
+            result,
+            span,
+            enclosures: Vec::new(),
+            pending_defer: None,
+            captures: Vec::new(),
+            captured: HashSet::default(),
+        }
     }
 }
 
