@@ -147,7 +147,7 @@ struct Placed<'a> {
     mark: &'a Mark,
     is_primary: bool,
     location: Location<'a>,
-    /// In bytes, from the start of the line.
+    /// The distance in bytes from the start of the line.
     offset: usize,
 }
 

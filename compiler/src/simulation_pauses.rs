@@ -12,7 +12,7 @@ use crate::bytecode::*;
 /// The natives that pause if the simulation wants another task to run.
 pub(crate) struct PauseNatives {
     pub(crate) after_step: Native,
-    /// It can fail as the wait before it can.
+    /// This native can fail as the wait before it can.
     pub(crate) after_wait: Native,
     pub(crate) after_lap: Native,
 }

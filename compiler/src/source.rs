@@ -66,7 +66,7 @@ struct Index {
 const STRIDE: usize = 128;
 
 impl Sources {
-    /// Adds a file, and gives the offset of its first byte.
+    /// Adds a file, and returns the offset of its first byte.
     pub(crate) fn add(&mut self, path: String, text: Cow<'static, str>, in_library: bool) -> u32 {
         let start = self.size();
         self.files.push(File { path, text, in_library, start, index: OnceLock::new() });

@@ -18,7 +18,7 @@ struct Search<'a> {
     found: Cycles,
 }
 
-/// Of the graph of direct calls.
+/// Returns the cycles in the graph of direct calls.
 pub(crate) fn of_calls(functions: &[Function]) -> Cycles {
     let callees = |function: &Function| {
         let known = function.calls().filter_map(|call| match call.callee {
@@ -40,7 +40,7 @@ pub(crate) fn find(edges: &[Vec<usize>]) -> Cycles {
 }
 
 impl Search<'_> {
-    /// Gives the lowest place on the stack that the node reaches.
+    /// Returns the lowest place on the stack that the node reaches.
     fn visit(&mut self, node: usize) -> usize {
         if let Some(place) = self.places[node] {
             return place;

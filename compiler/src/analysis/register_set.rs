@@ -165,7 +165,7 @@ impl RegisterSet {
         RegisterSet(self.0.minus(&other.0))
     }
 
-    /// In rising order.
+    /// Returns the registers in rising order.
     pub fn to_vec(&self) -> Vec<Reg> {
         let mut registers = Vec::with_capacity(self.len());
         self.0.collect(&mut registers);

@@ -122,7 +122,7 @@ pub enum Callee {
     /// The function value that is the first argument.
     Value,
     Native(Native),
-    /// Hands the argument to whoever runs this generator, and gives the reply.
+    /// Hands the argument to whoever runs this generator, and returns the reply.
     Yield,
     /// Sends the task to the back of the queue.
     Preempt,
@@ -145,13 +145,13 @@ pub struct Native {
 pub enum Intrinsic {
     /// A call of it is lowered to this one instruction.
     Instruction(Inline),
-    /// It only pauses.
+    /// The native only pauses.
     Yield,
-    /// It resumes a generator, and gives what that yields.
+    /// The native resumes a generator, and returns what that yields.
     NextOfGenerator,
-    /// It takes the error in flight.
+    /// The native takes the error in flight.
     Catch,
-    /// It puts an error in flight, without failing.
+    /// The native puts an error in flight, without failing.
     Rethrow,
 }
 

@@ -46,7 +46,7 @@ pub struct Program {
     pub unexported: Vec<(String, &'static str)>,
     /// Every function without a body in the imported host modules, called or not.
     pub host_functions: Vec<HostFunction>,
-    /// It has a pause site after every step; see `simulation_pauses.rs`.
+    /// Whether the program has a pause site after every step; see `simulation_pauses.rs`.
     pub is_simulated: bool,
     /// A cancel can unwind any of its functions, plain ones too, so a task can be stopped when the run is over.
     pub is_stoppable: bool,
@@ -107,7 +107,7 @@ pub struct Function {
     pub parameters: Vec<Argument>,
     pub result: TypeId,
     pub registers: Vec<Register>,
-    /// It starts at the first, which nothing jumps to.
+    /// The function starts at the first block, which nothing jumps to.
     pub blocks: Vec<Block>,
 }
 
@@ -133,7 +133,7 @@ pub struct Register {
     pub ty: TypeId,
     /// The variable's name in the source, if it is one.
     pub name: Option<Box<str>>,
-    /// It is not a holder of its value: something else keeps that alive for as long as the register is live.
+    /// A borrowed register does not hold its value: something else keeps that alive while the register is live.
     pub borrowed: bool,
 }
 

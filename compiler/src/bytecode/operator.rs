@@ -32,7 +32,7 @@ operators!(Unary {
     Sqrt "sqrt",
     /// Which variant an enum value is.
     Tag "tag",
-    /// Of a list.
+    /// The length of a list.
     Length "length",
 });
 

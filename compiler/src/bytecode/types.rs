@@ -3,7 +3,7 @@
 use super::id::TypeId;
 
 pub struct Type {
-    /// As a script writes it, cut short if it is long.
+    /// The name as a script writes it, cut short if it is long.
     pub name: String,
     pub words: Vec<WordKind>,
     pub kind: TypeKind,
@@ -37,7 +37,7 @@ pub enum TypeKind {
 pub struct Aggregate {
     pub name: String,
     pub form: Form,
-    /// It is one word, which points to a record of the fields. Otherwise an enum's tag is its first word.
+    /// A boxed value is one word, which points to a record of the fields. Otherwise an enum's tag is its first word.
     pub boxed: bool,
     pub variants: Vec<Variant>,
 }
@@ -64,7 +64,7 @@ pub struct Variant {
 pub struct Field {
     pub name: String,
     pub ty: TypeId,
-    /// In words, from the start of the value or of the record.
+    /// The distance in words from the start of the value or of the record.
     pub offset: usize,
     pub default: Option<Preset>,
 }

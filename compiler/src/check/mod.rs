@@ -32,7 +32,7 @@ use inference::body::{self, Context, Findings};
 use inference::needs;
 pub(crate) use warnings::warnings;
 
-/// Gives nothing if there is any error.
+/// Returns nothing if there is any error.
 pub(crate) fn check(
     root: &Path,
     loader: &dyn Loader,

@@ -8,7 +8,7 @@ use super::types::Substitution;
 use crate::bytecode::*;
 use crate::tree;
 
-/// Gives nothing if the function's types have grown past their limits.
+/// Returns nothing if the function's types have grown past their limits.
 pub(super) fn lower<'t>(instances: &mut Instances<'t>, job: Job<'t>) -> Option<Function> {
     let Job { id, source, type_arguments, span } = job;
     let mut substitution = Substitution::new(type_arguments);

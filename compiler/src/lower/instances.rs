@@ -47,7 +47,7 @@ pub(super) struct Job<'t> {
 pub(super) enum Use {
     Call,
     Value,
-    /// As the first frame of a task, which must be bytecode.
+    /// The function is the first frame of a task, which must be bytecode.
     Start,
 }
 

@@ -1,6 +1,6 @@
 //! Lowering: from the typed tree to bytecode, for the code that the roots can reach.
 //!
-//! Its output neither retains nor releases; the ownership pass adds that. What the language needs of the runtime,
+//! Lowered code neither retains nor releases; the ownership pass adds that. What the language needs of the runtime,
 //! such as joining strings or starting a task, becomes a call of a native, found by its name.
 
 mod builder;

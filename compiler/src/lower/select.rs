@@ -35,7 +35,7 @@ impl<'t> Builder<'_, 't> {
         self.enter(end);
     }
 
-    /// The guard comes first, so that it can protect the operands. Gives the type of the arm's value, if it has one.
+    /// The guard comes first, so that it can protect the operands. Returns the type of the arm's value, if it has one.
     fn offer(&mut self, select: Reg, index: i64, arm: &'t SelectArm) -> Option<TypeId> {
         let after = self.new_block();
         if let Some(guard) = &arm.guard {

@@ -49,7 +49,7 @@ fn replaced_loads(block: &Block, liveness: &Liveness) -> Vec<usize> {
         let place = place_of(&instruction.op);
         let parts = place.map_or(Vec::new(), |place| parts(place, &constants));
         if let (Op::Store { .. }, Some(place)) = (&instruction.op, place) {
-            // It cannot fail, since the load has found the place.
+            // The store cannot fail, since the load has found the place.
             let same = pending.extract_if(.., |load| load.root == place.root && load.parts == parts);
             replaced.extend(same.map(|load| load.position));
         }

@@ -8,7 +8,7 @@ use crate::bytecode::{BlockId, Callee, Function, Instruction, Op};
 /// The most ticks that one is replaced with. Each is a pause site, so more would spare more base cases, in more code.
 const MOST_COPIES: usize = 4;
 
-/// `on_cycle` tells for each function whether it can call itself. A call through a value may do so too, unseen.
+/// `on_cycle` says for each function whether it can call itself. A call through a value may do so too, unseen.
 pub(super) fn place_entry_tick(function: &mut Function, is_recursive: bool, on_cycle: &[bool]) {
     let is_entry_tick = |pair: &[Instruction]| matches!((&pair[0].op, &pair[1].op), (Op::CheckStack, Op::Tick));
     let Some(check) = function.blocks[Function::ENTRY].instructions.windows(2).position(is_entry_tick) else { return };

@@ -87,7 +87,7 @@ pub(crate) struct Function<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Parameter<'a> {
     pub(crate) inout: bool,
-    /// It may be `self` or `_`.
+    /// The name may be `self` or `_`.
     pub(crate) name: Name<'a>,
     pub(crate) ty: Option<&'a Type<'a>>,
 }
@@ -154,7 +154,7 @@ pub(crate) enum Literal<'a> {
 pub(crate) enum ExprKind<'a> {
     Literal(Literal<'a>),
     Interpolation(&'a [&'a Expr<'a>]),
-    /// It may be `self`.
+    /// The name may be `self`.
     Name(&'a str),
     Tuple(&'a [&'a Expr<'a>]),
     List(&'a [&'a Expr<'a>]),
@@ -228,7 +228,7 @@ pub(crate) struct SelectArm<'a> {
     pub(crate) operation: Option<&'a Expr<'a>>,
     pub(crate) guard: Option<&'a Expr<'a>>,
     pub(crate) body: &'a Expr<'a>,
-    /// Of what stands before the `=>`.
+    /// The span of what stands before the `=>`.
     pub(crate) span: Span,
 }
 

@@ -17,7 +17,7 @@ use crate::source::{ModuleKind, Sources, Span};
 use crate::spelling::nearest;
 use crate::stack::deeper;
 
-/// An index into what [`load`] gives.
+/// An index into what [`load`] returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ModuleId(pub(crate) usize);
 
@@ -77,7 +77,7 @@ struct Search<'a, 'b> {
 
 #[derive(Clone, Copy)]
 enum Progress {
-    /// Its imports are being followed, so to meet it again is a cycle.
+    /// The module's imports are being followed, so to meet it again is a cycle.
     Loading,
     Loaded(ModuleId),
 }

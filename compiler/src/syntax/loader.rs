@@ -25,7 +25,7 @@ pub trait Loader {
 
 #[derive(Clone, Copy, Debug)]
 pub struct LibraryFile {
-    /// Without a folder or an extension: `time`, `list`.
+    /// The name without a folder or an extension: `time`, `list`.
     pub name: &'static str,
     pub text: &'static str,
 }

@@ -22,7 +22,7 @@ pub(crate) enum Statement {
     /// `let` or `var`. The pattern cannot fail.
     Let(Pattern, Expr),
     Defer(Expr),
-    /// Its value is dropped.
+    /// An expression whose value is dropped.
     Expr(Expr),
 }
 
@@ -89,7 +89,7 @@ pub(crate) enum ExprKind {
     Break,
     Continue,
     Return(Option<Box<Expr>>),
-    /// Of a string or an `Error`.
+    /// Throws a string or an `Error`.
     Throw(Box<Expr>),
     Try {
         body: Box<Expr>,
@@ -151,7 +151,7 @@ pub(crate) enum Callee {
 
 pub(crate) struct Closure {
     pub(crate) pausable: bool,
-    /// Each with whether it is `inout`.
+    /// The parameters, each with whether it is `inout`.
     pub(crate) parameters: Vec<(LocalId, bool)>,
     /// The outer locals that it, or a closure inside it, reads.
     pub(crate) captures: Vec<LocalId>,
@@ -190,7 +190,7 @@ pub(crate) enum Pattern {
 
 pub(crate) struct SelectArm {
     pub(crate) operation: SelectOperation,
-    /// Cannot fail. It meets what the operation gives, which for `Next` is an `Option`.
+    /// Cannot fail. It meets what the operation returns, which for `Next` is an `Option`.
     pub(crate) pattern: Pattern,
     /// Evaluated before the wait, so it cannot see the pattern's bindings.
     pub(crate) guard: Option<Expr>,

@@ -43,7 +43,7 @@ pub(crate) struct HostFunction {
 
 /// A struct, an enum or a handle.
 pub(crate) struct Declaration {
-    /// Without its module, as values print it.
+    /// The name without its module, as values print it.
     pub(crate) name: String,
     pub(crate) kind: DeclarationKind,
     /// A struct has one variant, and a handle has none.
@@ -86,13 +86,13 @@ pub(crate) enum Preset {
 pub(crate) struct FunctionId(pub(crate) u32);
 
 pub(crate) struct Function {
-    /// As traces and dumps show it: `walk`, `Point.sum`, `geometry.walk`, `string.len`, `net.Conn.read`.
+    /// The name as traces and dumps show it: `walk`, `Point.sum`, `geometry.walk`, `string.len`, `net.Conn.read`.
     pub(crate) name: String,
     /// The span of its name.
     pub(crate) span: Span,
     pub(crate) module_kind: ModuleKind,
     pub(crate) kind: FunctionKind,
-    /// Those of its `impl`, and then its own.
+    /// The type parameters of the function's `impl`, and then its own.
     pub(crate) type_parameters: u32,
     /// A method's first parameter is `self`.
     pub(crate) parameters: Vec<ParameterType>,

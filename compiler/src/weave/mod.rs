@@ -1,6 +1,6 @@
 //! The weaver: turns a pausable function into one that pauses by returning, and resumes by being called again.
 //!
-//! It is a pass from bytecode to bytecode. For a function with pause sites 1 to N, it produces:
+//! Weaving is a pass from bytecode to bytecode. For a function with pause sites 1 to N, it produces:
 //!
 //! ```text
 //! prelude:   switch pc [0: start, 1: call1, … N: callN] else wrong_pc

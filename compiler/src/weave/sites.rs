@@ -4,7 +4,7 @@ use crate::analysis::Liveness;
 use crate::bytecode::{BlockId, Function, Reg, Role, Type};
 
 pub(super) struct PauseSite {
-    /// Its number, from 1.
+    /// The number of the site, counted from 1.
     pub(super) pc: u32,
     pub(super) block: BlockId,
     pub(super) saved: Vec<Reg>,

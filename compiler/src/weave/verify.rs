@@ -4,7 +4,7 @@
 //! 2. A pausable call stands only between a `down` and an `up`, alone; and no `down` or `up` stands anywhere else.
 //! 3. The prelude leads, for each `pc`, to the call of that number.
 //! 4. A site restores what it captures.
-//! 5. That is every value that is live after the call, apart from those that the call gives, and no other.
+//! 5. That is every value that is live after the call, apart from those that the call returns, and no other.
 //! 6. A saved register holds its value, and is not borrowed.
 //! 7. No register is read before it is set.
 //! 8. No pause is reached with an error in flight, since that belongs to the worker and not to the task.

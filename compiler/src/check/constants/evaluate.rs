@@ -21,9 +21,9 @@ use crate::tree::{BinaryOperator, DeclarationId, Literal, Type};
 /// A constant or a default with an error in it has no value here.
 #[derive(Default)]
 pub(crate) struct Constants {
-    /// By index in [`Items::constants`], each with its written type.
+    /// The value and the written type of each constant, by its index in [`Items::constants`].
     pub(crate) values: HashMap<usize, (Value, Option<Type>)>,
-    /// By struct and field.
+    /// The default of each field, by struct and field.
     pub(crate) defaults: HashMap<(DeclarationId, u32), Value>,
     parts_used: Cell<usize>,
 }
@@ -76,7 +76,7 @@ enum Progress {
     Done,
 }
 
-/// A method that gives nothing has reported why, or has met a constant whose error is reported.
+/// A method that returns nothing has reported why, or has met a constant whose error is reported.
 struct Evaluator<'e, 'a> {
     items: &'e Items<'a>,
     known: Known,
@@ -85,9 +85,9 @@ struct Evaluator<'e, 'a> {
     progress: Vec<Progress>,
     done: Constants,
     depth: usize,
-    /// Of the strings that operators have read.
+    /// The total size of the strings that operators have read.
     bytes: usize,
-    /// It is in an operand that `&&` or `||` skips, whose type matters and whose value does not.
+    /// Whether evaluation is in an operand that `&&` or `||` skips, whose type matters and whose value does not.
     is_skipped: bool,
 }
 

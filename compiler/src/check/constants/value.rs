@@ -83,7 +83,7 @@ impl Value {
         Preset::Compound(variant, parts.iter().map(Value::preset).collect())
     }
 
-    /// Gives nothing if the value cannot have the type.
+    /// Returns nothing if the value cannot have the type.
     pub(crate) fn expression(&self, terms: &mut Terms, ty: Type, span: Span) -> Option<Expr> {
         let Compound { compound_kind, parts, .. } = match self {
             Value::Scalar(value) => {

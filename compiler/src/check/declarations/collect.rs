@@ -14,7 +14,7 @@ use crate::syntax::ast::{self, Name, Shape};
 use crate::syntax::{Module, ModuleId};
 use crate::tree::{DeclarationId, DeclarationKind, Field, FunctionId, FunctionKind, ParameterType, Type, Variant};
 
-/// Fills in `items`. It gives nothing if the prelude lacks a type that the language relies on.
+/// Fills in `items`, and returns `None` if the prelude lacks a type that the language relies on.
 pub(crate) fn declare<'a>(
     modules: &[Module<'a>],
     items: &mut Items<'a>,

@@ -69,9 +69,9 @@ pub(crate) struct Declared<'a> {
 pub(crate) struct Header<'a> {
     pub(crate) syntax: &'a ast::Function<'a>,
     pub(crate) module: ModuleId,
-    /// As traces show it.
+    /// The name as traces show it.
     pub(crate) name: String,
-    /// Those of its `impl`, and then its own.
+    /// The type parameters of the function's `impl`, and then its own.
     pub(crate) generics: Vec<&'a str>,
     pub(crate) parameters: Vec<ParameterType>,
     pub(crate) result: Type,
@@ -93,7 +93,7 @@ pub(crate) struct Items<'a> {
     pub(crate) functions: Vec<Header<'a>>,
     pub(crate) constants: Vec<(ModuleId, &'a ast::Constant<'a>)>,
     pub(crate) methods: HashMap<(Head, &'a str), FunctionId>,
-    /// Those of the root file.
+    /// The tests of the root file.
     pub(crate) tests: Vec<FunctionId>,
     /// The standard modules and the host's, imported or not.
     pub(crate) importable: Importable<'a>,

@@ -1,6 +1,6 @@
 //! Types as the checker sees them: with variables to infer, and a stand-in for the type of a mistake.
 //!
-//! Until a body is finished, each [`Type`] in it is a handle into [`Terms`]. [`Terms::export`] then gives the handle
+//! Until a body is finished, each [`Type`] in it is a handle into [`Terms`]. [`Terms::export`] then returns the handle
 //! into the program's [`Types`]. The two tables agree on the constants of [`Type`].
 //!
 //! Terms share their parts, so every walk remembers where it has been, and none goes deeper than the nesting limit.
@@ -29,7 +29,7 @@ pub(crate) enum Head {
     List,
     Map,
     Generator,
-    /// Its parts are the parameters and then the result.
+    /// A function type, whose parts are the parameters and then the result.
     Function {
         pausable: bool,
     },

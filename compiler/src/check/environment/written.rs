@@ -1,4 +1,4 @@
-//! Gives the meaning of a type that is written in the source.
+//! Resolves a type that is written in the source.
 
 use super::items::{Item, Items, TypeScope};
 use super::terms::{ERROR, Head, Terms};

@@ -19,7 +19,7 @@ pub(super) enum Need {
     Numeric,
     Addable,
     Json,
-    /// Of the keys of a map that is fit for JSON.
+    /// The need of the keys of a map that is fit for JSON.
     JsonKey,
     /// Free of generators.
     Sendable,
@@ -29,7 +29,7 @@ pub(super) enum Need {
 pub(super) enum Reason {
     Operator(&'static str),
     Capture,
-    /// It goes to another task, or comes from one.
+    /// The value goes to another task, or comes from one.
     Transfer,
     Instantiation(FunctionId),
 }
@@ -48,7 +48,7 @@ pub(crate) struct Demand {
 pub(crate) struct Instantiation {
     pub(super) within: FunctionId,
     pub(super) callee: FunctionId,
-    /// Each with whether inference left some of it open.
+    /// The type arguments, each with whether inference left some of it open.
     pub(super) arguments: Vec<(Type, bool)>,
     pub(super) span: Span,
 }

@@ -96,7 +96,7 @@ struct Variable {
     last_read: Time,
     /// The last loop that reads it, of those that it outlives, as an index into [`Walk::loops`].
     last_loop: Option<usize>,
-    /// It is an `inout` parameter, a `defer` reads it, or it keeps a resource open.
+    /// Whether the variable is an `inout` parameter, a `defer` reads it, or it keeps a resource open.
     is_read_at_exit: bool,
     changes: Vec<Change>,
     /// The last assignment to the whole of it, if nothing has read that: its place, and its run of straight code.
@@ -208,7 +208,7 @@ impl<'p> Walk<'p> {
         variable.is_read_at_exit |= self.in_defer;
     }
 
-    /// Walks the indexes of a place, and gives its variable.
+    /// Walks the indexes of a place, and returns its variable.
     fn place(&mut self, place: &Expr) -> Option<LocalId> {
         deeper(|| match &place.kind {
             ExprKind::Local(local) => Some(*local),
@@ -267,7 +267,7 @@ impl<'p> Walk<'p> {
         }
         let is_plain = only_changes && is_dropped && changed.len() == 1;
         for local in changed {
-            // The function may act on the value, and a result tells of it.
+            // The function may act on the value, and its result may depend on it.
             if !is_plain {
                 self.read(local);
             }

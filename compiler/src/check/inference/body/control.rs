@@ -32,7 +32,7 @@ impl Guarded {
 }
 
 impl<'c> Checker<'c, '_> {
-    /// Also tells whether the guarded code never ends normally.
+    /// Checks a condition and the code that it guards, and also returns whether that code never ends normally.
     fn guarded(&mut self, condition: Condition<'c>, then: &'c ast::Expr<'c>, expected: Type) -> (Guarded, bool) {
         let ty = if condition.pattern.is_some() { self.terms.fresh() } else { Type::BOOL };
         let value = self.check(condition.value, ty);
@@ -98,7 +98,7 @@ impl<'c> Checker<'c, '_> {
         Expr { kind: ExprKind::Match(Box::new(value), arms), ty: expected, span }
     }
 
-    /// Also tells whether a `break` leaves the loop.
+    /// Checks the body of a loop, and also returns whether a `break` leaves it.
     fn repeat<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> (T, bool) {
         self.function_scope().enclosures.push(Enclosure::Loop { is_left: false });
         let (checked, _) = self.branch(check);

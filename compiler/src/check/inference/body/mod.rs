@@ -44,7 +44,7 @@ pub(crate) struct Context<'c> {
     pub(crate) items_have_errors: bool,
 }
 
-/// What checking a body gives, besides its tree.
+/// What checking a body returns, besides its tree.
 #[derive(Default)]
 pub(crate) struct Findings {
     pub(crate) errors: Vec<Diagnostic>,
@@ -168,7 +168,7 @@ impl<'c> Checker<'c, '_> {
         if head == Head::Variable { self.pending(expected, span) } else { self.poison(expected, span) }
     }
 
-    /// Gives an expression its type, which must fit the expected one.
+    /// Assigns an expression its type, which must fit the expected one.
     fn typed(&mut self, kind: ExprKind, ty: Type, expected: Type, span: Span) -> Expr {
         if !self.terms.fit(ty, expected) {
             let error = self.mismatch(ty, expected, span);
@@ -243,7 +243,7 @@ impl<'c> Checker<'c, '_> {
         }
     }
 
-    /// Checks code that may or may not run, and tells whether it never ends normally.
+    /// Checks code that may or may not run, and returns whether it never ends normally.
     fn branch<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> (T, bool) {
         let before = std::mem::replace(&mut self.diverges, false);
         let checked = check(self);

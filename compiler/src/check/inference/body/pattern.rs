@@ -23,7 +23,7 @@ struct Bindings<'c> {
     may_fail: bool,
     /// Alternatives share a variable for each name.
     by_name: HashMap<&'c str, LocalId>,
-    /// Those that the alternative being checked has bound.
+    /// The variables that the alternative being checked has bound.
     bound: Vec<(LocalId, Span)>,
 }
 
@@ -33,7 +33,7 @@ impl<'c> Checker<'c, '_> {
         self.whole_pattern(written, ty, kind, true)
     }
 
-    /// The same for a pattern that must take every value.
+    /// Checks a pattern that must take every value, and brings its variables into scope.
     pub(super) fn total_pattern(&mut self, written: &'c ast::Pattern<'c>, ty: Type, kind: Binding) -> Pattern {
         if let PatternKind::Path(&[name], None) = written.kind
             && !matches!(self.items.qualifier(self.header.module, name.text), Some(Item::Variant(..)))

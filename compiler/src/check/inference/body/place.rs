@@ -7,7 +7,7 @@ use crate::diagnostic::Diagnostic;
 use crate::tree::{Expr, ExprKind, LocalId};
 
 impl Checker<'_, '_> {
-    /// Gives the variable that the place starts from, or reports why it cannot change.
+    /// Returns the variable that the place starts from, or reports why it cannot change.
     pub(super) fn require_place(&mut self, place: &Expr) -> Option<LocalId> {
         let mut root = place;
         while let ExprKind::Field(owner, _) | ExprKind::Index(owner, _) = &root.kind {

@@ -13,7 +13,7 @@ pub(super) enum Binding {
     Parameter {
         inout: bool,
     },
-    /// By a `for`, an arm or a `catch`.
+    /// The variable is bound by a `for`, an arm or a `catch`.
     Pattern,
 }
 
@@ -44,7 +44,7 @@ pub(super) enum Enclosure {
 pub(super) struct FunctionScope {
     pub(super) kind: FunctionScopeKind,
     pub(super) result: Type,
-    /// Of its name or its keyword.
+    /// The span of the function's name or keyword.
     pub(super) span: Span,
     pub(super) enclosures: Vec<Enclosure>,
     /// The latest `defer` whose block has not ended.
@@ -69,7 +69,7 @@ impl FunctionScope {
 
 #[derive(Default)]
 pub(super) struct Scope<'c> {
-    /// By [`LocalId`].
+    /// The variables, by [`LocalId`].
     pub(super) variables: Vec<Variable<'c>>,
     pub(super) visible: HashMap<&'c str, LocalId>,
     /// What each name meant before it was bound, to put back at the end of its block.

@@ -12,7 +12,7 @@ use crate::syntax::{ModuleId, ast};
 use crate::tree::{Call, Callee, Expr, ExprKind, Pattern, SelectArm, SelectOperation, Type};
 
 impl<'c> Checker<'c, '_> {
-    /// A call that is not made on the spot. It gives nothing for any other expression.
+    /// Checks a call that is not made on the spot, and returns `None` for any other expression.
     fn postponed(&mut self, call: &'c ast::Expr<'c>, wanted: Option<Type>) -> Option<Result<Invocation, Undecided>> {
         let ast::ExprKind::Call(callee, arguments) = call.kind else { return None };
         let item = self.item(callee);
@@ -92,7 +92,7 @@ impl<'c> Checker<'c, '_> {
         Expr { kind: ExprKind::Select { arms, otherwise }, ty: expected, span }
     }
 
-    /// What an arm waits for, and the type that it gives.
+    /// What an arm waits for, and the type that it returns.
     fn operation(&mut self, written: &'c ast::Expr<'c>) -> Result<(SelectOperation, Type), Undecided> {
         let invocation = self.postponed(written, None).transpose()?;
         invocation.and_then(|it| Some((self.as_operation(it.call)?, it.signature.result))).ok_or_else(|| {
