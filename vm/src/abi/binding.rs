@@ -9,7 +9,7 @@
 //! | `Lent`, `Taken` | all the rest, lent or taken over |
 //! | `&mut Context`, `&mut Worker` (one of the two), `&NativeCall` | none |
 //!
-//! It gives anything that is [`Output`]: plainly, as a `Fallible`, or as a `Fallible<Progress<_>>` if it is pausable.
+//! It gives anything that is [`IntoWords`]: plainly, as a `Fallible`, or as a `Fallible<Progress<_>>` if it is pausable.
 //! A `Text` that is given or changed is `bytes`, and a `string` is given as a [`Utf8`](super::utf8::Utf8).
 //! These must agree with the function's declaration in the library, which [`signature`](super::signature) checks.
 
@@ -18,14 +18,14 @@ use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::value::{Handle, List, Map, ShapeRef, Text, Value, ValueRef, Word};
 
-pub(crate) use super::signature::{Expected, Passing, Signature};
+pub(crate) use super::signature::{ExpectedType, NativeSignature, ParameterMode};
 use crate::abi::context::{Context, NativeCall, NativeFn, Outcome};
 
 pub(crate) struct Binding {
     pub(crate) name: &'static str,
     pub(crate) start: NativeFn,
     pub(crate) finish: Option<NativeFn>,
-    pub(crate) signature: Signature,
+    pub(crate) signature: NativeSignature,
     pub(crate) can_fail: bool,
     pub(crate) is_step: bool,
     pub(crate) intrinsic: Option<Intrinsic>,
@@ -53,7 +53,7 @@ macro_rules! natives {
                 // SAFETY: an engine passes the arguments that the declaration has, and room for its result.
                 unsafe {
                     let _arguments = &mut Arguments::new(context, call, words);
-                    Ending::end($function($(<$type as Parameter>::read(_arguments)),*), context, call, result)
+                    NativeReturn::end($function($(<$type as Parameter>::read(_arguments)),*), context, call, result)
                 }
             }
 
@@ -67,9 +67,9 @@ macro_rules! natives {
                 name: $name,
                 start,
                 finish: natives!(@finish $($finish)?),
-                signature: Signature {
-                    parameters: &[$((<$type as Parameter>::PASSING, <$type as Parameter>::EXPECTED)),*],
-                    results: const { &[<Start as Ending>::EXPECTED $(, result_of(&$finish))?] },
+                signature: NativeSignature {
+                    parameters: &[$((<$type as Parameter>::MODE, <$type as Parameter>::EXPECTED)),*],
+                    results: const { &[<Start as NativeReturn>::EXPECTED $(, result_of(&$finish))?] },
                     can_pause: Start::CAN_PAUSE,
                 },
                 can_fail: Start::CAN_FAIL,
@@ -87,19 +87,19 @@ macro_rules! natives {
         unsafe extern "C" fn ending(context: &mut Context<'_>, call: &NativeCall, _: *mut u64, result: *mut u64) -> Outcome {
             let step = $finish(&mut *context.worker);
             // SAFETY: an engine passes room for the result that the declaration has.
-            unsafe { Ending::end(step, context, call, result) }
+            unsafe { NativeReturn::end(step, context, call, result) }
         }
         Some(ending)
     }};
 }
 pub(crate) use natives;
 
-pub(crate) const fn result_of<E: Ending>(_: &impl Fn(&mut Worker) -> E) -> Expected {
+pub(crate) const fn result_of<E: NativeReturn>(_: &impl Fn(&mut Worker) -> E) -> ExpectedType {
     E::EXPECTED
 }
 
 /// A Rust type that scripts hold by a [`Handle`].
-pub(crate) trait Object {
+pub(crate) trait HandleType {
     /// The name of its type in a script.
     const NAME: &str;
     /// Whether one task can see another's use of it.
@@ -135,8 +135,8 @@ impl<'a> Arguments<'a> {
 }
 
 pub(crate) trait Parameter<'a> {
-    const PASSING: Passing = Passing::Lent;
-    const EXPECTED: Expected = Expected::Any;
+    const MODE: ParameterMode = ParameterMode::Lent;
+    const EXPECTED: ExpectedType = ExpectedType::Any;
     const REACHES_OTHER_TASKS: bool = false;
 
     /// # Safety
@@ -147,8 +147,8 @@ pub(crate) trait Parameter<'a> {
 macro_rules! one_word_parameters {
     ($($passing:ident $expected:ident: $type:ty => |$word:ident| $read:expr;)*) => {$(
         impl<'a> Parameter<'a> for $type {
-            const PASSING: Passing = Passing::$passing;
-            const EXPECTED: Expected = Expected::$expected;
+            const MODE: ParameterMode = ParameterMode::$passing;
+            const EXPECTED: ExpectedType = ExpectedType::$expected;
 
             #[inline(always)]
             unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
@@ -174,8 +174,8 @@ one_word_parameters! {
     InOut Map: &'a mut Map => |word| &mut *word.cast();
 }
 
-impl<'a, T: Object> Parameter<'a> for &'a Handle<T> {
-    const EXPECTED: Expected = Expected::Handle(T::NAME);
+impl<'a, T: HandleType> Parameter<'a> for &'a Handle<T> {
+    const EXPECTED: ExpectedType = ExpectedType::Handle(T::NAME);
     const REACHES_OTHER_TASKS: bool = T::CONNECTS_TASKS;
 
     #[inline(always)]
@@ -195,26 +195,26 @@ impl<'a> Parameter<'a> for ValueRef<'a> {
 }
 
 impl<'a> Parameter<'a> for Value {
-    const PASSING: Passing = Passing::Taken;
+    const MODE: ParameterMode = ParameterMode::Taken;
 
     #[inline(always)]
     unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
         let (shape, words) = arguments.any();
-        // SAFETY: `PASSING` makes the caller give the argument up.
+        // SAFETY: `MODE` makes the caller give the argument up.
         unsafe { Value::take(shape, words) }
     }
 }
 
 /// The rest of the arguments.
-pub(crate) struct Lent<'a>(Arguments<'a>);
+pub(crate) struct LentRest<'a>(Arguments<'a>);
 
 /// The rest of the arguments, every one of which the native must take.
-pub(crate) struct Taken<'a>(Arguments<'a>);
+pub(crate) struct TakenRest<'a>(Arguments<'a>);
 
 macro_rules! rest_parameters {
     ($($rest:ident of $item:ty, $passing:ident;)*) => {$(
         impl<'a> Parameter<'a> for $rest<'a> {
-            const PASSING: Passing = Passing::$passing;
+            const MODE: ParameterMode = ParameterMode::$passing;
 
             #[inline(always)]
             unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
@@ -235,11 +235,11 @@ macro_rules! rest_parameters {
 }
 
 rest_parameters! {
-    Lent of ValueRef<'a>, RestLent;
-    Taken of Value, RestTaken;
+    LentRest of ValueRef<'a>, RestLent;
+    TakenRest of Value, RestTaken;
 }
 
-impl Taken<'_> {
+impl TakenRest<'_> {
     /// Where their words start, for a native that moves them all at once.
     pub(crate) fn into_words(self) -> *const Word {
         self.0.words
@@ -247,7 +247,7 @@ impl Taken<'_> {
 }
 
 impl<'a> Parameter<'a> for &'a mut Context<'a> {
-    const PASSING: Passing = Passing::NoArgument;
+    const MODE: ParameterMode = ParameterMode::NoArgument;
     const REACHES_OTHER_TASKS: bool = true;
 
     #[inline(always)]
@@ -258,7 +258,7 @@ impl<'a> Parameter<'a> for &'a mut Context<'a> {
 }
 
 impl<'a> Parameter<'a> for &'a mut Worker {
-    const PASSING: Passing = Passing::NoArgument;
+    const MODE: ParameterMode = ParameterMode::NoArgument;
     const REACHES_OTHER_TASKS: bool = true;
 
     #[inline(always)]
@@ -269,7 +269,7 @@ impl<'a> Parameter<'a> for &'a mut Worker {
 }
 
 impl<'a> Parameter<'a> for &'a NativeCall {
-    const PASSING: Passing = Passing::NoArgument;
+    const MODE: ParameterMode = ParameterMode::NoArgument;
 
     #[inline(always)]
     unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
@@ -278,8 +278,8 @@ impl<'a> Parameter<'a> for &'a NativeCall {
 }
 
 /// A result, as the words of a script's value.
-pub(crate) trait Output {
-    const EXPECTED: Expected;
+pub(crate) trait IntoWords {
+    const EXPECTED: ExpectedType;
 
     /// Gives the number of words that it wrote.
     ///
@@ -290,8 +290,8 @@ pub(crate) trait Output {
 
 macro_rules! one_word_outputs {
     ($($(<$parameter:ident>)? |$value:ident: $type:ty| $word:expr => $expected:expr;)*) => {$(
-        impl$(<$parameter: Object>)? Output for $type {
-            const EXPECTED: Expected = $expected;
+        impl$(<$parameter: HandleType>)? IntoWords for $type {
+            const EXPECTED: ExpectedType = $expected;
 
             #[inline(always)]
             unsafe fn put(self, to: *mut Word, _: usize) -> usize {
@@ -305,18 +305,18 @@ macro_rules! one_word_outputs {
 }
 
 one_word_outputs! {
-    |int: i64| int as Word => Expected::Int;
-    |count: usize| count as Word => Expected::Int;
-    |float: f64| float.to_bits() => Expected::Float;
-    |truth: bool| truth.into() => Expected::Bool;
-    |text: Text| text.into_word() => Expected::Bytes;
-    |list: List| list.into_word() => Expected::List;
-    |map: Map| map.into_word() => Expected::Map;
-    <T> |handle: Handle<T>| handle.into_word() => Expected::Handle(T::NAME);
+    |int: i64| int as Word => ExpectedType::Int;
+    |count: usize| count as Word => ExpectedType::Int;
+    |float: f64| float.to_bits() => ExpectedType::Float;
+    |truth: bool| truth.into() => ExpectedType::Bool;
+    |text: Text| text.into_word() => ExpectedType::Bytes;
+    |list: List| list.into_word() => ExpectedType::List;
+    |map: Map| map.into_word() => ExpectedType::Map;
+    <T> |handle: Handle<T>| handle.into_word() => ExpectedType::Handle(T::NAME);
 }
 
-impl Output for Value {
-    const EXPECTED: Expected = Expected::Any;
+impl IntoWords for Value {
+    const EXPECTED: ExpectedType = ExpectedType::Any;
 
     #[inline(always)]
     unsafe fn put(self, to: *mut Word, _: usize) -> usize {
@@ -328,8 +328,8 @@ impl Output for Value {
 }
 
 /// It can only be the last part of a result, since `None` fills the rest with zeros.
-impl<T: Output> Output for Option<T> {
-    const EXPECTED: Expected = Expected::Option(&T::EXPECTED);
+impl<T: IntoWords> IntoWords for Option<T> {
+    const EXPECTED: ExpectedType = ExpectedType::Option(&T::EXPECTED);
 
     #[inline(always)]
     unsafe fn put(self, to: *mut Word, room: usize) -> usize {
@@ -347,8 +347,8 @@ impl<T: Output> Output for Option<T> {
 /// A tuple stands for a tuple or a struct that is small enough to be unboxed.
 macro_rules! tuple_outputs {
     ($(($($part:ident: $type:ident),*))*) => {$(
-        impl<$($type: Output),*> Output for ($($type,)*) {
-            const EXPECTED: Expected = Expected::Fields(&[$($type::EXPECTED),*]);
+        impl<$($type: IntoWords),*> IntoWords for ($($type,)*) {
+            const EXPECTED: ExpectedType = ExpectedType::Fields(&[$($type::EXPECTED),*]);
 
             #[inline(always)]
             unsafe fn put(self, _to: *mut Word, _room: usize) -> usize {
@@ -365,8 +365,8 @@ macro_rules! tuple_outputs {
 tuple_outputs!(() (a: A, b: B) (a: A, b: B, c: C) (a: A, b: B, c: C, d: D) (a: A, b: B, c: C, d: D, e: E));
 
 /// What a native's Rust function gives.
-pub(crate) trait Ending {
-    const EXPECTED: Expected;
+pub(crate) trait NativeReturn {
+    const EXPECTED: ExpectedType;
     const CAN_FAIL: bool = true;
     const CAN_PAUSE: bool;
 
@@ -375,8 +375,8 @@ pub(crate) trait Ending {
     unsafe fn end(self, context: &mut Context<'_>, call: &NativeCall, result: *mut Word) -> Outcome;
 }
 
-impl<T: Output> Ending for T {
-    const EXPECTED: Expected = <T as Output>::EXPECTED;
+impl<T: IntoWords> NativeReturn for T {
+    const EXPECTED: ExpectedType = <T as IntoWords>::EXPECTED;
     const CAN_FAIL: bool = false;
     const CAN_PAUSE: bool = false;
 
@@ -389,8 +389,8 @@ impl<T: Output> Ending for T {
     }
 }
 
-impl<T: Ending> Ending for Fallible<T> {
-    const EXPECTED: Expected = T::EXPECTED;
+impl<T: NativeReturn> NativeReturn for Fallible<T> {
+    const EXPECTED: ExpectedType = T::EXPECTED;
     const CAN_PAUSE: bool = T::CAN_PAUSE;
 
     #[inline(always)]
@@ -403,8 +403,8 @@ impl<T: Ending> Ending for Fallible<T> {
     }
 }
 
-impl<T: Output> Ending for Progress<T> {
-    const EXPECTED: Expected = <T as Output>::EXPECTED;
+impl<T: IntoWords> NativeReturn for Progress<T> {
+    const EXPECTED: ExpectedType = <T as IntoWords>::EXPECTED;
     const CAN_PAUSE: bool = true;
 
     #[inline(always)]

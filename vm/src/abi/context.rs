@@ -56,7 +56,7 @@ pub(crate) struct NativeCall {
 pub(crate) type NativeFn = unsafe extern "C" fn(&mut Context<'_>, &NativeCall, *mut Word, *mut Word) -> Outcome;
 
 /// An engine's way to go on with a paused or unstarted frame and its callers.
-pub(crate) trait Runner: Sync {
+pub(crate) trait ExecutionEngine: Sync {
     /// Gives its new innermost state if it pauses, or else how it ended. Its result is in the transfer buffer.
     fn run_task(&self, context: &mut Context<'_>, state: State) -> Result<State, Outcome>;
 
@@ -89,7 +89,7 @@ pub(crate) struct Context<'w> {
     pub(crate) trap: Trap,
     pub(crate) trap_operands: [i64; 2],
     /// What the runtime gave to a slow path of compiled code.
-    pub(crate) answer: Word,
+    pub(crate) trampoline_result: Word,
     /// Where values pass between frames that are not on the native stack together. It holds any result, with its
     /// `inout` arguments after it.
     pub(crate) transfer: *mut Word,
@@ -104,7 +104,7 @@ pub(crate) struct Context<'w> {
     /// The worker's [`Worker::over_flag`], where compiled code can find it.
     pub(crate) is_over: *const AtomicBool,
     pub(crate) worker: &'w mut Worker,
-    pub(crate) runner: &'w dyn Runner,
+    pub(crate) engine: &'w dyn ExecutionEngine,
     pub(crate) environment: &'w Environment,
     /// For building text.
     pub(crate) scratch: Vec<u8>,
@@ -116,7 +116,7 @@ pub(crate) struct Context<'w> {
 
 impl<'w> Context<'w> {
     /// Must be called near the top of a worker's stack.
-    pub(crate) fn new(worker: &'w mut Worker, runner: &'w dyn Runner, environment: &'w Environment) -> Self {
+    pub(crate) fn new(worker: &'w mut Worker, engine: &'w dyn ExecutionEngine, environment: &'w Environment) -> Self {
         let reserve = (worker.stack_bytes() / RESERVE_SHARE).max(LEAST_RESERVE_BYTES);
         let stack_floor = stack_address() - (worker.stack_bytes() - reserve);
         let mut transfer = vec![0; environment.transfer_words];
@@ -127,7 +127,7 @@ impl<'w> Context<'w> {
             failed_site: 0,
             trap: Trap::InFlight,
             trap_operands: [0; 2],
-            answer: 0,
+            trampoline_result: 0,
             transfer: transfer.as_mut_ptr(),
             captured: Vec::new(),
             is_preempted: 0,
@@ -135,7 +135,7 @@ impl<'w> Context<'w> {
             generators_running: 0,
             is_over: worker.over_flag(),
             worker,
-            runner,
+            engine,
             environment,
             scratch: Vec::new(),
             stack_floor,

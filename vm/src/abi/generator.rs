@@ -16,16 +16,16 @@ use crate::abi::context::{Context, Outcome};
 pub(crate) struct Generator {
     /// While it stands at a `yield` that `next` may resume: its resume entry, if the engine has one. Compiled code
     /// calls that directly, and takes it out meanwhile.
-    shortcut: Cell<*const u8>,
+    resume_entry: Cell<*const u8>,
     words: *mut Word,
-    phase: Cell<Phase>,
+    phase: Cell<GeneratorPhase>,
     state: UnsafeCell<Option<State>>,
     /// Whether its `yield` needs a reply other than `()`.
     needs_reply: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
+enum GeneratorPhase {
     Unstarted,
     Yielded,
     /// Unless it has a shortcut.
@@ -35,42 +35,50 @@ enum Phase {
 
 impl Generator {
     /// Byte offsets from its handle.
-    pub(crate) const SHORTCUT: i32 = RECORD_FIELDS + offset_of!(Generator, shortcut) as i32;
+    pub(crate) const RESUME_ENTRY: i32 = RECORD_FIELDS + offset_of!(Generator, resume_entry) as i32;
     pub(crate) const WORDS: i32 = RECORD_FIELDS + offset_of!(Generator, words) as i32;
 
     pub(crate) fn new(start: State, needs_reply: bool) -> Generator {
         let (words, state) = (start.words(), UnsafeCell::new(Some(start)));
-        Generator { shortcut: Cell::new(null()), words, phase: Cell::new(Phase::Unstarted), state, needs_reply }
+        Generator {
+            resume_entry: Cell::new(null()),
+            words,
+            phase: Cell::new(GeneratorPhase::Unstarted),
+            state,
+            needs_reply,
+        }
     }
 
     /// Runs it to its next `yield`, whose value is then in the transfer buffer. Tells whether there was one.
     pub(crate) fn advance(&self, context: &mut Context<'_>, reply: Option<Value>) -> Fallible<bool> {
         let misuse = |message| Err(Failure::new("state", message));
-        match (if self.shortcut.get().is_null() { self.phase.get() } else { Phase::Yielded }, &reply) {
-            (Phase::Yielded, None) if self.needs_reply => {
+        match (if self.resume_entry.get().is_null() { self.phase.get() } else { GeneratorPhase::Yielded }, &reply) {
+            (GeneratorPhase::Yielded, None) if self.needs_reply => {
                 return misuse("this generator waits for a `send`, not a `next`");
             }
-            (Phase::Yielded, _) | (Phase::Unstarted, None) => {}
-            (Phase::Ended, _) => return Ok(false),
-            (Phase::Unstarted, Some(_)) => return misuse("a generator must be started with `next` before any `send`"),
-            (Phase::Running, _) => return misuse("this generator is already running"),
+            (GeneratorPhase::Yielded, _) | (GeneratorPhase::Unstarted, None) => {}
+            (GeneratorPhase::Ended, _) => return Ok(false),
+            (GeneratorPhase::Unstarted, Some(_)) => {
+                return misuse("a generator must be started with `next` before any `send`");
+            }
+            (GeneratorPhase::Running, _) => return misuse("this generator is already running"),
         }
         context.check_stack()?;
-        self.phase.set(Phase::Running);
-        self.shortcut.set(null());
+        self.phase.set(GeneratorPhase::Running);
+        self.resume_entry.set(null());
         // SAFETY: the buffer has room for any reply; and while it is running, nothing else touches the state.
         let state = unsafe {
             reply.into_iter().for_each(|reply| reply.put(context.transfer));
             &mut *self.state.get()
         };
-        let runner = context.runner;
+        let engine = context.engine;
         context.generators_running += 1;
-        let outcome = runner.run_generator(context, state);
+        let outcome = engine.run_generator(context, state);
         context.generators_running -= 1;
-        match state.as_ref().map(|state| runner.resume_entry(context, state).filter(|_| !self.needs_reply)) {
-            Some(Some(entry)) => self.shortcut.set(entry),
-            Some(None) => self.phase.set(Phase::Yielded),
-            None => self.phase.set(Phase::Ended),
+        match state.as_ref().map(|state| engine.resume_entry(context, state).filter(|_| !self.needs_reply)) {
+            Some(Some(entry)) => self.resume_entry.set(entry),
+            Some(None) => self.phase.set(GeneratorPhase::Yielded),
+            None => self.phase.set(GeneratorPhase::Ended),
         }
         if outcome == Outcome::Failed { Err(context.catch()) } else { Ok(outcome == Outcome::Paused) }
     }
@@ -80,7 +88,7 @@ impl Generator {
     /// # Safety
     /// Its frame has just ended, so that its state is empty.
     pub(crate) unsafe extern "C" fn end(&self) {
-        self.phase.set(Phase::Ended);
+        self.phase.set(GeneratorPhase::Ended);
         // SAFETY: nothing else touches the state of a generator that was running.
         unsafe { &mut *self.state.get() }.take().map(State::discard);
     }

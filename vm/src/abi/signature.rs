@@ -6,7 +6,7 @@ use kl_compiler::bytecode::{self, Aggregate, Call, Form, Function, Reg, Type, Ty
 
 /// The types of a script that a Rust type can stand for.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Expected {
+pub(crate) enum ExpectedType {
     Any,
     Int,
     Float,
@@ -19,13 +19,13 @@ pub(crate) enum Expected {
     Map,
     /// A handle whose type has this name.
     Handle(&'static str),
-    Option(&'static Expected),
+    Option(&'static ExpectedType),
     /// A tuple or a struct that is not boxed.
-    Fields(&'static [Expected]),
+    Fields(&'static [ExpectedType]),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Passing {
+pub(crate) enum ParameterMode {
     NoArgument,
     Lent,
     Taken,
@@ -34,31 +34,33 @@ pub(crate) enum Passing {
     RestTaken,
 }
 
-pub(crate) struct Signature {
-    pub(crate) parameters: &'static [(Passing, Expected)],
+pub(crate) struct NativeSignature {
+    pub(crate) parameters: &'static [(ParameterMode, ExpectedType)],
     /// The result of its start, and of its finish if it has one.
-    pub(crate) results: &'static [Expected],
+    pub(crate) results: &'static [ExpectedType],
     pub(crate) can_pause: bool,
 }
 
-impl Expected {
+impl ExpectedType {
     fn admits(self, ty: TypeId, types: &[Type]) -> bool {
         let Type { name, kind, .. } = &types[ty.index()];
         match (self, kind) {
-            (Expected::Any, _)
-            | (Expected::Int, TypeKind::Int)
-            | (Expected::Float, TypeKind::Float)
-            | (Expected::Bool, TypeKind::Bool)
-            | (Expected::String, TypeKind::String)
-            | (Expected::Bytes, TypeKind::Bytes)
-            | (Expected::Text, TypeKind::String | TypeKind::Bytes)
-            | (Expected::List, TypeKind::List(_))
-            | (Expected::Map, TypeKind::Map(..)) => true,
-            (Expected::Handle(expected), TypeKind::Handle(_)) => name.split('<').next() == Some(expected),
-            (Expected::Option(content), TypeKind::Aggregate(Aggregate { form: Form::Option, variants, .. })) => {
+            (ExpectedType::Any, _)
+            | (ExpectedType::Int, TypeKind::Int)
+            | (ExpectedType::Float, TypeKind::Float)
+            | (ExpectedType::Bool, TypeKind::Bool)
+            | (ExpectedType::String, TypeKind::String)
+            | (ExpectedType::Bytes, TypeKind::Bytes)
+            | (ExpectedType::Text, TypeKind::String | TypeKind::Bytes)
+            | (ExpectedType::List, TypeKind::List(_))
+            | (ExpectedType::Map, TypeKind::Map(..)) => true,
+            (ExpectedType::Handle(expected), TypeKind::Handle(_)) => name.split('<').next() == Some(expected),
+            (ExpectedType::Option(content), TypeKind::Aggregate(Aggregate { form: Form::Option, variants, .. })) => {
                 content.admits(variants[1].fields[0].ty, types)
             }
-            (Expected::Fields(parts), TypeKind::Aggregate(aggregate)) if !aggregate.boxed && !aggregate.is_enum() => {
+            (ExpectedType::Fields(parts), TypeKind::Aggregate(aggregate))
+                if !aggregate.boxed && !aggregate.is_enum() =>
+            {
                 let fields = &aggregate.variants[0].fields;
                 parts.len() == fields.len()
                     && parts.iter().zip(fields).all(|(part, field)| part.admits(field.ty, types))
@@ -68,21 +70,21 @@ impl Expected {
     }
 }
 
-impl Signature {
+impl NativeSignature {
     /// As in [`bytecode::Native`].
     pub(crate) fn takes(&self) -> u32 {
         let passings = self.parameters.iter().map(|&(passing, _)| passing);
-        let bits = |(passing, position): (Passing, u32)| match passing {
-            Passing::Taken => 1 << position,
-            Passing::RestTaken => u32::MAX << position,
+        let bits = |(passing, position): (ParameterMode, u32)| match passing {
+            ParameterMode::Taken => 1 << position,
+            ParameterMode::RestTaken => u32::MAX << position,
             _ => 0,
         };
-        passings.filter(|&passing| passing != Passing::NoArgument).zip(0..).map(bits).sum()
+        passings.filter(|&passing| passing != ParameterMode::NoArgument).zip(0..).map(bits).sum()
     }
 
     /// Says how a call in `function` differs, if it does.
     pub(crate) fn check(&self, call: &Call, function: &Function, types: &[Type]) -> Result<(), String> {
-        let check_type = |expected: Expected, reg: Reg, role: &str| {
+        let check_type = |expected: ExpectedType, reg: Reg, role: &str| {
             let ty = function.registers[reg].ty;
             let mismatch = || format!("{role} is `{}`, where Rust has {expected:?}", types[ty.index()].name);
             if expected.admits(ty, types) { Ok(()) } else { Err(mismatch()) }
@@ -96,13 +98,13 @@ impl Signature {
         let mut arguments = call.arguments.iter().zip(1..);
         for &(passing, expected) in self.parameters {
             let count = match passing {
-                Passing::NoArgument => 0,
-                Passing::RestLent | Passing::RestTaken => arguments.size_hint().0,
-                Passing::Lent | Passing::Taken | Passing::InOut => 1,
+                ParameterMode::NoArgument => 0,
+                ParameterMode::RestLent | ParameterMode::RestTaken => arguments.size_hint().0,
+                ParameterMode::Lent | ParameterMode::Taken | ParameterMode::InOut => 1,
             };
             for _ in 0..count {
                 let (argument, number) = arguments.next().ok_or("Rust has more parameters")?;
-                if (argument.passing == bytecode::Passing::InOut) != (passing == Passing::InOut) {
+                if (argument.passing == bytecode::Passing::InOut) != (passing == ParameterMode::InOut) {
                     return Err(format!("argument {number} is `inout` on one side only"));
                 }
                 check_type(expected, argument.reg, &format!("argument {number}"))?;

@@ -1,6 +1,6 @@
 //! An executable: a linked program together with the engine that runs it, as the scheduler sees it.
 
-mod access;
+mod helper_calls;
 mod interpreter;
 mod jit;
 mod turns;

@@ -5,27 +5,27 @@ use kl_runtime::fiber::State;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::Value;
 
-use crate::abi::context::{Context, Outcome, Runner, TICKS_PER_TURN};
+use crate::abi::context::{Context, ExecutionEngine, Outcome, TICKS_PER_TURN};
 use crate::image::Image;
 
 /// Runs tasks until the scheduler has no more for this worker.
 ///
 /// The context takes 64 KiB of stack for its alignment, so each engine's copy of this function has its own frame.
 #[inline(never)]
-pub(super) fn work<R: Runner>(runner: &R, image: &Image, worker: &mut Worker) {
-    let context = &mut Context::new(worker, runner, &image.environment);
+pub(super) fn work<R: ExecutionEngine>(engine: &R, image: &Image, worker: &mut Worker) {
+    let context = &mut Context::new(worker, engine, &image.environment);
     if context.worker.is_simulated() {
-        turns::<R, true>(runner, image, context);
+        turns::<R, true>(engine, image, context);
     } else {
-        turns::<R, false>(runner, image, context);
+        turns::<R, false>(engine, image, context);
     }
 }
 
-fn turns<R: Runner, const SIMULATED: bool>(runner: &R, image: &Image, context: &mut Context<'_>) {
+fn turns<R: ExecutionEngine, const SIMULATED: bool>(engine: &R, image: &Image, context: &mut Context<'_>) {
     let mut next = context.worker.next_task();
     while let Some(state) = next {
         context.ticks = SIMULATED.then(|| context.worker.kept_ticks()).flatten().unwrap_or(TICKS_PER_TURN);
-        next = match runner.run_task(context, state) {
+        next = match engine.run_task(context, state) {
             Ok(paused) => {
                 if context.is_preempted != 0 {
                     context.is_preempted = 0;

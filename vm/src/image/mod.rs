@@ -17,25 +17,25 @@ use crate::natives;
 pub(crate) struct Image {
     pub(crate) program: Program,
     pub(crate) environment: Environment,
-    functions: Vec<Linked>,
+    functions: Vec<LinkedFunction>,
     /// For each layout, by its number: the native that a state with it is paused in, if that is the innermost.
-    pub(crate) awaited: Vec<Option<ArenaRef<NativeCall>>>,
+    pub(crate) paused_in: Vec<Option<ArenaRef<NativeCall>>>,
     storage: Storage,
 }
 
 /// What the engines need of a function besides its bytecode.
-pub(crate) struct Linked {
+pub(crate) struct LinkedFunction {
     /// For each instruction of each block.
-    pub(crate) links: Vec<Vec<Link>>,
+    pub(crate) links: Vec<Vec<LinkedOperand>>,
     /// For each `pc`, the start's included.
     pub(crate) layouts: Vec<LayoutRef>,
     pub(crate) result: ShapeRef,
     /// The size of the record that holds its variables, if it has so many that they are on the heap.
-    pub(crate) frame_words: usize,
+    pub(crate) heap_frame_words: usize,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Link {
+pub(crate) enum LinkedOperand {
     None,
     Constant(Word),
     /// The record to make.
@@ -46,17 +46,17 @@ pub(crate) enum Link {
 impl Image {
     pub(crate) fn link(program: Program) -> Image {
         let storage = Storage::new(&program.types);
-        let mut linker = Linker { types: &program.types, storage, awaited: Vec::new(), transfer_words: 0 };
-        let functions: Vec<Linked> =
+        let mut linker = Linker { types: &program.types, storage, paused_in: Vec::new(), transfer_words: 0 };
+        let functions: Vec<LinkedFunction> =
             program.functions.iter().zip(0..).map(|(each, id)| linker.function(each, id)).collect();
-        let Linker { storage, awaited, transfer_words, .. } = linker;
+        let Linker { storage, paused_in, transfer_words, .. } = linker;
         let starts = functions.iter().map(|function| function.layouts[0]).collect();
         let environment = Environment { starts, transfer_words };
-        Image { program, environment, functions, awaited, storage }
+        Image { program, environment, functions, paused_in, storage }
     }
 
     #[inline]
-    pub(crate) fn linked(&self, function: FunctionId) -> &Linked {
+    pub(crate) fn linked(&self, function: FunctionId) -> &LinkedFunction {
         &self.functions[function.index()]
     }
 
@@ -83,7 +83,7 @@ impl Image {
 struct Linker<'a> {
     types: &'a [Type],
     storage: Storage,
-    awaited: Vec<Option<ArenaRef<NativeCall>>>,
+    paused_in: Vec<Option<ArenaRef<NativeCall>>>,
     transfer_words: usize,
 }
 
@@ -96,22 +96,27 @@ impl Linker<'_> {
         registers.into_iter().map(|reg| self.shape(function, reg).words).sum()
     }
 
-    fn function(&mut self, function: &Function, id: u32) -> Linked {
+    fn function(&mut self, function: &Function, id: u32) -> LinkedFunction {
         let parameters: Vec<Reg> = function.parameters.iter().map(|parameter| parameter.reg).collect();
         let result = self.storage.shape(function.result);
         self.transfer_words = self.transfer_words.max(result.words + self.words(function, parameters.iter().copied()));
 
         // For each `pc`: its site, and what it saves.
         let mut states: Vec<(SiteId, &[Reg])> = vec![(function.site, &parameters)];
-        let first_number = self.awaited.len() as u32;
-        self.awaited.push(None);
+        let first_number = self.paused_in.len() as u32;
+        self.paused_in.push(None);
         let mut links = Vec::new();
         for block in &function.blocks {
-            let linked: Vec<Link> = block.instructions.iter().map(|each| self.instruction(function, each)).collect();
+            let linked: Vec<LinkedOperand> =
+                block.instructions.iter().map(|each| self.instruction(function, each)).collect();
             if let Exit::Up(up) = &block.exit
                 && let Op::Capture { saved, .. } = &function.blocks[up.pausing_no_state].instructions[0].op
             {
-                self.awaited.push(if let Some(&Link::Native(native)) = linked.last() { Some(native) } else { None });
+                self.paused_in.push(if let Some(&LinkedOperand::Native(native)) = linked.last() {
+                    Some(native)
+                } else {
+                    None
+                });
                 states.push((up.site, saved));
             }
             links.push(linked);
@@ -129,8 +134,8 @@ impl Linker<'_> {
             TypeKind::Aggregate(Aggregate { form: Form::Frame, variants, .. }) => Some(&variants[0].fields),
             _ => None,
         });
-        let frame_words = frame.into_iter().flatten().map(|field| self.storage.shape(field.ty).words).sum();
-        Linked { links, layouts, result, frame_words }
+        let heap_frame_words = frame.into_iter().flatten().map(|field| self.storage.shape(field.ty).words).sum();
+        LinkedFunction { links, layouts, result, heap_frame_words }
     }
 
     fn variables(&self, function: &Function, saved: &[Reg]) -> Box<[Variable]> {
@@ -143,13 +148,13 @@ impl Linker<'_> {
         saved.iter().map(variable).collect()
     }
 
-    fn instruction(&mut self, function: &Function, instruction: &Instruction) -> Link {
+    fn instruction(&mut self, function: &Function, instruction: &Instruction) -> LinkedOperand {
         match &instruction.op {
             Op::Const { to, value } => match self.shape(function, *to) {
                 shape if *value == Constant::Empty && matches!(shape.kind(), ShapeKind::Aggregate(_)) => {
                     record(shape, 0)
                 }
-                shape => Link::Constant(self.storage.constant(value, shape)),
+                shape => LinkedOperand::Constant(self.storage.constant(value, shape)),
             },
             Op::Make { to, variant, .. } => record(self.shape(function, *to), *variant),
             Op::Call(call) => {
@@ -158,7 +163,7 @@ impl Linker<'_> {
                 let name = match call.callee {
                     Callee::Native(native) => native.name,
                     Callee::Preempt => "preempt",
-                    Callee::Function(_) | Callee::Value | Callee::Yield => return Link::None,
+                    Callee::Function(_) | Callee::Value | Callee::Yield => return LinkedOperand::None,
                 };
                 let binding = natives::binding(name).expect("the compiler found it in this table");
                 debug_assert_eq!(binding.signature.check(call, function, self.types), Ok(()), "in a call of `{name}`");
@@ -169,9 +174,9 @@ impl Linker<'_> {
                     result: self.shape(function, call.to),
                     site: Site(instruction.site.0),
                 };
-                Link::Native(self.storage.add(native))
+                LinkedOperand::Native(self.storage.add(native))
             }
-            _ => Link::None,
+            _ => LinkedOperand::None,
         }
     }
 }
@@ -181,7 +186,7 @@ fn is_function(shape: &Shape) -> bool {
     matches!(shape.kind(), ShapeKind::Function) || shape.name == "fn"
 }
 
-fn record(shape: ShapeRef, variant: u32) -> Link {
+fn record(shape: ShapeRef, variant: u32) -> LinkedOperand {
     let ShapeKind::Aggregate(aggregate) = shape.kind() else { unreachable!("{} has no variants", shape.name) };
-    aggregate.variants[variant as usize].class.map_or(Link::None, Link::Class)
+    aggregate.variants[variant as usize].class.map_or(LinkedOperand::None, LinkedOperand::Class)
 }

@@ -7,8 +7,8 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, List, Map, Text};
 
 use super::utf8::Utf8;
-use super::waiting::{Waited, byte_count, read, wait};
-use crate::abi::binding::{Object, natives};
+use super::waiting::{AsyncResult, byte_count, read, wait};
+use crate::abi::binding::{HandleType, natives};
 use crate::abi::context::NativeCall;
 
 fn command(program: &str, args: &List) -> Command {
@@ -16,13 +16,13 @@ fn command(program: &str, args: &List) -> Command {
     Command { program: program.into(), arguments, ..Command::default() }
 }
 
-impl Object for Child {
+impl HandleType for Child {
     const NAME: &str = "Child";
 }
 
 natives!(
     #[native("os.run", finish = Worker::finish_future)]
-    fn run(worker: &mut Worker, call: &NativeCall, program: &str, args: &List) -> Waited<(i64, Utf8, Utf8)> {
+    fn run(worker: &mut Worker, call: &NativeCall, program: &str, args: &List) -> AsyncResult<(i64, Utf8, Utf8)> {
         worker.check_cancel()?;
         let running = worker.io().children.clone().run(command(program, args));
         wait(worker, call, async {
@@ -45,12 +45,12 @@ natives!(
     }
 
     #[native("os.Child.read", finish = Worker::finish_future)]
-    fn read_some(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, max: i64) -> Waited<Text> {
+    fn read_some(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, max: i64) -> AsyncResult<Text> {
         read(worker, call, child, |child| child.reader(), ReadMode::UpTo(byte_count(max)?))
     }
 
     #[native("os.Child.read_line", finish = Worker::finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited<Option<Utf8>> {
+    fn read_line(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> AsyncResult<Option<Utf8>> {
         read(worker, call, child, |child| child.reader(), ReadMode::Line)
     }
 
@@ -60,17 +60,17 @@ natives!(
         call: &NativeCall,
         child: &Handle<Child>,
         max: i64,
-    ) -> Waited<Option<Text>> {
+    ) -> AsyncResult<Option<Text>> {
         read(worker, call, child, |child| child.reader(), ReadMode::LineBytes(byte_count(max)?))
     }
 
     #[native("os.Child.read_all", finish = Worker::finish_future)]
-    fn read_all(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited<Utf8> {
+    fn read_all(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> AsyncResult<Utf8> {
         read(worker, call, child, |child| child.reader(), ReadMode::Rest)
     }
 
     #[native("os.Child.write_bytes", finish = Worker::finish_future)]
-    fn write_bytes(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, data: &Text) -> Waited<()> {
+    fn write_bytes(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, data: &Text) -> AsyncResult<()> {
         let (child, data) = (child.clone(), data.clone());
         wait(worker, call, async move { child.write(data.as_bytes()).await })
     }
@@ -81,7 +81,7 @@ natives!(
     }
 
     #[native("os.Child.wait", finish = Worker::finish_future)]
-    fn wait_for_end(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> Waited<i64> {
+    fn wait_for_end(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> AsyncResult<i64> {
         let child = child.clone();
         wait(worker, call, async move { child.wait().await })
     }

@@ -7,20 +7,20 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, ValueRef, View};
 
 use super::utf8::Utf8;
-use crate::abi::binding::{Arguments, Expected, Object, Parameter, natives};
+use crate::abi::binding::{Arguments, ExpectedType, HandleType, Parameter, natives};
 use crate::abi::context::Context;
 
 /// A failure that is not in flight, because a `catch` looks at it or a `defer` runs first.
 type Caught = Handle<RefCell<Option<Failure>>>;
 
-impl Object for RefCell<Option<Failure>> {
+impl HandleType for RefCell<Option<Failure>> {
     const NAME: &str = "Failure";
     const CONNECTS_TASKS: bool = false;
 }
 
 /// The failure that a `defer` runs for, or a placeholder if its block ended in another way.
 impl<'a> Parameter<'a> for Option<&'a Caught> {
-    const EXPECTED: Expected = <&Caught>::EXPECTED;
+    const EXPECTED: ExpectedType = <&Caught>::EXPECTED;
 
     unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
         let (_, word) = arguments.any();

@@ -6,102 +6,107 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, List, Text};
 
 use super::utf8::Utf8;
-use super::waiting::{Waited, byte_count, read, wait};
-use crate::abi::binding::{Object, natives};
+use super::waiting::{AsyncResult, byte_count, read, wait};
+use crate::abi::binding::{HandleType, natives};
 use crate::abi::context::NativeCall;
 
-impl Object for Reader<File> {
+impl HandleType for Reader<File> {
     const NAME: &str = "File";
 }
 
 natives!(
     #[native("fs.read", finish = Worker::finish_future)]
-    fn read_text(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<Utf8> {
+    fn read_text(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<Utf8> {
         let reading = files::read_text(path.into());
         wait(worker, call, async { Utf8::checked(reading.await?) })
     }
 
     #[native("fs.read_bytes", finish = Worker::finish_future)]
-    fn read_bytes(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<Text> {
+    fn read_bytes(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<Text> {
         wait(worker, call, files::read_bytes(path.into()))
     }
 
     #[native("fs.write_bytes", finish = Worker::finish_future)]
-    fn write_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8]) -> Waited<()> {
+    fn write_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8]) -> AsyncResult<()> {
         wait(worker, call, files::write(path.into(), data.into()))
     }
 
     #[native("fs.append_bytes", finish = Worker::finish_future)]
-    fn append_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8]) -> Waited<()> {
+    fn append_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8]) -> AsyncResult<()> {
         wait(worker, call, files::append(path.into(), data.into()))
     }
 
     #[native("fs.exists", finish = Worker::finish_future)]
-    fn exists(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<bool> {
+    fn exists(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<bool> {
         let found = files::metadata(path.into());
         wait(worker, call, async { Ok(found.await?.is_some()) })
     }
 
     #[native("fs.is_dir", finish = Worker::finish_future)]
-    fn is_dir(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<bool> {
+    fn is_dir(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<bool> {
         let found = files::metadata(path.into());
         wait(worker, call, async { Ok(found.await?.is_some_and(|found| found.is_dir())) })
     }
 
     #[native("fs.list", finish = Worker::finish_future)]
-    fn list(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<List> {
+    fn list(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<List> {
         let (names, shape) = (files::list(path.into()), call.result);
         wait(worker, call, async move { List::of_strings(shape, names.await?) })
     }
 
     #[native("fs.size", finish = Worker::finish_future)]
-    fn size(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<i64> {
+    fn size(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<i64> {
         wait(worker, call, files::size(path.into()))
     }
 
     #[native("fs.make_dir", finish = Worker::finish_future)]
-    fn make_dir(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<()> {
+    fn make_dir(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<()> {
         wait(worker, call, files::make_dir(path.into()))
     }
 
     #[native("fs.make_temp_dir", finish = Worker::finish_future)]
-    fn make_temp_dir(worker: &mut Worker, call: &NativeCall) -> Waited<Utf8> {
+    fn make_temp_dir(worker: &mut Worker, call: &NativeCall) -> AsyncResult<Utf8> {
         wait(worker, call, async { Utf8::checked(files::make_temp_dir().await?) })
     }
 
     #[native("fs.remove", finish = Worker::finish_future)]
-    fn remove(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<()> {
+    fn remove(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<()> {
         wait(worker, call, files::remove(path.into()))
     }
 
     #[native("fs.remove_all", finish = Worker::finish_future)]
-    fn remove_all(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<()> {
+    fn remove_all(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<()> {
         wait(worker, call, files::remove_all(path.into()))
     }
 
     #[native("fs.rename", finish = Worker::finish_future)]
-    fn rename(worker: &mut Worker, call: &NativeCall, from: &str, to: &str) -> Waited<()> {
+    fn rename(worker: &mut Worker, call: &NativeCall, from: &str, to: &str) -> AsyncResult<()> {
         wait(worker, call, files::rename(from.into(), to.into()))
     }
 
     #[native("fs.open", finish = Worker::finish_future)]
-    fn open(worker: &mut Worker, call: &NativeCall, path: &str) -> Waited<Handle<Reader<File>>> {
+    fn open(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<Handle<Reader<File>>> {
         let opening = files::open(path.into());
         wait(worker, call, async { opening.await.map(Handle::new) })
     }
 
     #[native("fs.File.read", finish = Worker::finish_future)]
-    fn read_some(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>, max: i64) -> Waited<Text> {
+    fn read_some(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>, max: i64) -> AsyncResult<Text> {
         read(worker, call, file, |file| file, ReadMode::UpTo(byte_count(max)?))
     }
 
     #[native("fs.File.read_exact", finish = Worker::finish_future)]
-    fn read_exact(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>, count: i64) -> Waited<Text> {
+    fn read_exact(
+        worker: &mut Worker,
+        call: &NativeCall,
+        file: &Handle<Reader<File>>,
+        count: i64,
+    ) -> AsyncResult<Text> {
         read(worker, call, file, |file| file, ReadMode::Exactly(byte_count(count)?))
     }
 
     #[native("fs.File.read_line", finish = Worker::finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>) -> Waited<Option<Utf8>> {
+    fn read_line(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>) -> AsyncResult<Option<Utf8>> {
         read(worker, call, file, |file| file, ReadMode::Line)
     }
 
@@ -111,7 +116,7 @@ natives!(
         call: &NativeCall,
         file: &Handle<Reader<File>>,
         max: i64,
-    ) -> Waited<Option<Text>> {
+    ) -> AsyncResult<Option<Text>> {
         read(worker, call, file, |file| file, ReadMode::LineBytes(byte_count(max)?))
     }
 

@@ -3,12 +3,12 @@
 use kl_runtime::failure::Fallible;
 use kl_runtime::value::{Handle, Value, Word, copy_words};
 
-use super::start::{Started, first_state};
-use crate::abi::binding::{Expected, Object, Output, Taken, natives};
+use super::start::{StartFunction, start_state};
+use crate::abi::binding::{ExpectedType, HandleType, IntoWords, TakenRest, natives};
 use crate::abi::context::{Context, NativeCall};
 use crate::abi::generator::Generator;
 
-impl Object for Generator {
+impl HandleType for Generator {
     const NAME: &str = "Generator";
     const CONNECTS_TASKS: bool = false;
 }
@@ -16,8 +16,8 @@ impl Object for Generator {
 /// What a generator has just left in the transfer buffer.
 struct Yielded(*const Word);
 
-impl Output for Yielded {
-    const EXPECTED: Expected = Expected::Any;
+impl IntoWords for Yielded {
+    const EXPECTED: ExpectedType = ExpectedType::Any;
 
     #[inline(always)]
     unsafe fn put(self, to: *mut Word, room: usize) -> usize {
@@ -29,8 +29,13 @@ impl Output for Yielded {
 
 natives!(
     #[native("Generator.new", step = false)]
-    fn new(context: &mut Context<'_>, call: &NativeCall, function: Started, arguments: Taken<'_>) -> Handle<Generator> {
-        Handle::new(Generator::new(first_state(context, function, arguments), call.result.argument(1).words > 0))
+    fn new(
+        context: &mut Context<'_>,
+        call: &NativeCall,
+        function: StartFunction,
+        arguments: TakenRest<'_>,
+    ) -> Handle<Generator> {
+        Handle::new(Generator::new(start_state(context, function, arguments), call.result.argument(1).words > 0))
     }
 
     #[native("Generator.next", step = false, intrinsic = NextOfGenerator)]

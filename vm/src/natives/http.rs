@@ -10,8 +10,8 @@ use kl_runtime::value::{Handle, Map, ShapeKind, ShapeRef, Text, Value};
 
 use super::text::check_expansion;
 use super::utf8::Utf8;
-use super::waiting::{Waited, wait};
-use crate::abi::binding::{Object, natives};
+use super::waiting::{AsyncResult, wait};
+use crate::abi::binding::{HandleType, natives};
 use crate::abi::context::NativeCall;
 
 /// Of two entries with one key, the later stands.
@@ -43,7 +43,7 @@ fn response_fields(shape: ShapeRef, reply: &Reply) -> Fallible<ResponseFields> {
     Ok((reply.status.as_u16().into(), headers, Text::new(&reply.body)?, Utf8::new(&reply.url)?))
 }
 
-impl Object for Session {
+impl HandleType for Session {
     const NAME: &str = "Session";
 }
 
@@ -56,7 +56,7 @@ natives!(
         url: &str,
         headers: &Map,
         body: &Text,
-    ) -> Waited<ResponseFields> {
+    ) -> AsyncResult<ResponseFields> {
         let request = Request::new(method, url, http::header_map(headers.strings())?, body)?;
         let (reply, shape) = (worker.io().client.clone().fetch(request), call.result);
         wait(worker, call, async move { response_fields(shape, &reply.await?) })
@@ -88,7 +88,7 @@ natives!(
         worker: &mut Worker,
         call: &NativeCall,
         session: &Handle<Session>,
-    ) -> Waited<Option<RequestFields>> {
+    ) -> AsyncResult<Option<RequestFields>> {
         let (session, shape) = (session.clone(), call.result.field(0));
         let fields =
             move |request: Option<Received>| request.map(|request| request_fields(shape, &request)).transpose();

@@ -5,33 +5,33 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::Text;
 
 use super::utf8::Utf8;
-use super::waiting::{Reading, Waited, byte_count, read};
+use super::waiting::{AsyncResult, FromRead, byte_count, read};
 use crate::abi::binding::natives;
 use crate::abi::context::NativeCall;
 
-fn read_input<R: Reading>(worker: &mut Worker, call: &NativeCall, mode: ReadMode) -> Waited<R> {
+fn read_input<R: FromRead>(worker: &mut Worker, call: &NativeCall, mode: ReadMode) -> AsyncResult<R> {
     let input = worker.io().input.clone();
     read(worker, call, &input, |input| input, mode)
 }
 
 natives!(
     #[native("io.read", finish = Worker::finish_future)]
-    fn read_some(worker: &mut Worker, call: &NativeCall, max: i64) -> Waited<Text> {
+    fn read_some(worker: &mut Worker, call: &NativeCall, max: i64) -> AsyncResult<Text> {
         read_input(worker, call, ReadMode::UpTo(byte_count(max)?))
     }
 
     #[native("io.read_line", finish = Worker::finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall) -> Waited<Option<Utf8>> {
+    fn read_line(worker: &mut Worker, call: &NativeCall) -> AsyncResult<Option<Utf8>> {
         read_input(worker, call, ReadMode::Line)
     }
 
     #[native("io.read_line_bytes", finish = Worker::finish_future)]
-    fn read_line_bytes(worker: &mut Worker, call: &NativeCall, max: i64) -> Waited<Option<Text>> {
+    fn read_line_bytes(worker: &mut Worker, call: &NativeCall, max: i64) -> AsyncResult<Option<Text>> {
         read_input(worker, call, ReadMode::LineBytes(byte_count(max)?))
     }
 
     #[native("io.read_all", finish = Worker::finish_future)]
-    fn read_all(worker: &mut Worker, call: &NativeCall) -> Waited<Utf8> {
+    fn read_all(worker: &mut Worker, call: &NativeCall) -> AsyncResult<Utf8> {
         read_input(worker, call, ReadMode::Rest)
     }
 );

@@ -7,7 +7,7 @@ use kl_runtime::value::{List, Value, ValueRef, check_size};
 use super::text::{clamp, count, index};
 use super::utf8::Utf8;
 use super::value::joined;
-use crate::abi::binding::{Taken, natives};
+use crate::abi::binding::{TakenRest, natives};
 use crate::abi::context::{Context, NativeCall, out_of_range};
 
 pub(super) const INSTRUCTIONS: &[(&str, Inline)] =
@@ -16,7 +16,7 @@ pub(super) const INSTRUCTIONS: &[(&str, Inline)] =
 natives!(
     /// A literal, which is too short to pass the limit.
     #[native("List.of")]
-    fn of(call: &NativeCall, items: Taken<'_>) -> Fallible<List> {
+    fn of(call: &NativeCall, items: TakenRest<'_>) -> Fallible<List> {
         let mut list = List::new(call.result, call.parameters.len())?;
         for item in items {
             list.push(item)?;

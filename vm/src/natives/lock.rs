@@ -4,9 +4,9 @@ use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::task::Countdown;
 use kl_runtime::value::Handle;
 
-use crate::abi::binding::{Object, natives};
+use crate::abi::binding::{HandleType, natives};
 
-impl Object for Countdown {
+impl HandleType for Countdown {
     const NAME: &str = "Countdown";
 }
 

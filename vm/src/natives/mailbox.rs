@@ -5,25 +5,25 @@ use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::task::Mailbox;
 use kl_runtime::value::{Handle, SharedValue, Word};
 
-use crate::abi::binding::{Arguments, Expected, Object, Output, Parameter, Passing, natives};
+use crate::abi::binding::{Arguments, ExpectedType, HandleType, IntoWords, Parameter, ParameterMode, natives};
 
-impl Object for Mailbox {
+impl HandleType for Mailbox {
     const NAME: &str = "Mailbox";
 }
 
 impl<'a> Parameter<'a> for SharedValue {
-    const PASSING: Passing = Passing::Taken;
+    const MODE: ParameterMode = ParameterMode::Taken;
 
     #[inline(always)]
     unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
         let (shape, words) = arguments.any();
-        // SAFETY: `PASSING` makes the caller give the argument up.
+        // SAFETY: `MODE` makes the caller give the argument up.
         unsafe { SharedValue::take(shape, words) }
     }
 }
 
-impl Output for SharedValue {
-    const EXPECTED: Expected = Expected::Any;
+impl IntoWords for SharedValue {
+    const EXPECTED: ExpectedType = ExpectedType::Any;
 
     #[inline(always)]
     unsafe fn put(self, to: *mut Word, _: usize) -> usize {

@@ -7,15 +7,15 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, Text};
 
 use super::utf8::Utf8;
-use super::waiting::{Waited, byte_count, read, wait};
-use crate::abi::binding::{Object, natives};
+use super::waiting::{AsyncResult, byte_count, read, wait};
+use crate::abi::binding::{HandleType, natives};
 use crate::abi::context::NativeCall;
 
-impl Object for Listener {
+impl HandleType for Listener {
     const NAME: &str = "Listener";
 }
 
-impl Object for Connection {
+impl HandleType for Connection {
     const NAME: &str = "Conn";
 }
 
@@ -26,7 +26,7 @@ natives!(
     }
 
     #[native("net.connect", finish = Worker::finish_future)]
-    fn connect(worker: &mut Worker, call: &NativeCall, address: &str) -> Waited<Handle<Connection>> {
+    fn connect(worker: &mut Worker, call: &NativeCall, address: &str) -> AsyncResult<Handle<Connection>> {
         let opening = Connection::open(worker.io().sources().clone(), address.into());
         wait(worker, call, async { opening.await.map(Handle::new) })
     }
@@ -42,7 +42,7 @@ natives!(
     }
 
     #[native("net.Listener.accept", finish = Worker::finish_future)]
-    fn accept(worker: &mut Worker, call: &NativeCall, listener: &Handle<Listener>) -> Waited<Handle<Connection>> {
+    fn accept(worker: &mut Worker, call: &NativeCall, listener: &Handle<Listener>) -> AsyncResult<Handle<Connection>> {
         let (listener, sources) = (listener.clone(), worker.io().sources().clone());
         wait(worker, call, async move { listener.accept(&sources).await.map(Handle::new) })
     }
@@ -53,17 +53,17 @@ natives!(
     }
 
     #[native("net.Conn.read", finish = Worker::finish_future)]
-    fn read_some(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, max: i64) -> Waited<Text> {
+    fn read_some(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, max: i64) -> AsyncResult<Text> {
         read(worker, call, conn, |conn| conn.reader(), ReadMode::UpTo(byte_count(max)?))
     }
 
     #[native("net.Conn.read_exact", finish = Worker::finish_future)]
-    fn read_exact(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, count: i64) -> Waited<Text> {
+    fn read_exact(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, count: i64) -> AsyncResult<Text> {
         read(worker, call, conn, |conn| conn.reader(), ReadMode::Exactly(byte_count(count)?))
     }
 
     #[native("net.Conn.read_line", finish = Worker::finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>) -> Waited<Option<Utf8>> {
+    fn read_line(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>) -> AsyncResult<Option<Utf8>> {
         read(worker, call, conn, |conn| conn.reader(), ReadMode::Line)
     }
 
@@ -73,12 +73,12 @@ natives!(
         call: &NativeCall,
         conn: &Handle<Connection>,
         max: i64,
-    ) -> Waited<Option<Text>> {
+    ) -> AsyncResult<Option<Text>> {
         read(worker, call, conn, |conn| conn.reader(), ReadMode::LineBytes(byte_count(max)?))
     }
 
     #[native("net.Conn.write_bytes", finish = Worker::finish_future)]
-    fn write_bytes(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, data: &Text) -> Waited<()> {
+    fn write_bytes(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, data: &Text) -> AsyncResult<()> {
         let (conn, data) = (conn.clone(), data.clone());
         wait(worker, call, async move { conn.write(data.as_bytes()).await })
     }

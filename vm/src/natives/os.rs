@@ -5,7 +5,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::List;
 
 use super::utf8::Utf8;
-use super::waiting::{Waited, wait};
+use super::waiting::{AsyncResult, wait};
 use crate::abi::binding::natives;
 use crate::abi::context::NativeCall;
 
@@ -32,7 +32,7 @@ natives!(
     }
 
     #[native("os.wait_for_interrupt", finish = Worker::finish_future)]
-    fn wait_for_interrupt(worker: &mut Worker, call: &NativeCall) -> Waited<()> {
+    fn wait_for_interrupt(worker: &mut Worker, call: &NativeCall) -> AsyncResult<()> {
         let interrupt = worker.next_interrupt();
         wait(worker, call, async {
             interrupt.await;

@@ -5,7 +5,7 @@ use kl_runtime::value::{Handle, List, check_size};
 use regex::{Captures, Regex, RegexBuilder};
 
 use super::utf8::Utf8;
-use crate::abi::binding::{Object, natives};
+use crate::abi::binding::{HandleType, natives};
 use crate::abi::context::NativeCall;
 
 /// Enough of a pattern to know it by.
@@ -27,7 +27,7 @@ fn groups<'t>(captures: &Captures<'t>) -> impl Iterator<Item = &'t str> {
     captures.iter().map(|group| group.map_or("", |group| group.as_str()))
 }
 
-impl Object for Regex {
+impl HandleType for Regex {
     const NAME: &str = "Regex";
     const CONNECTS_TASKS: bool = false;
 }

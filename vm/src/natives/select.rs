@@ -5,28 +5,28 @@ use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::task::{Mailbox, Operation, Select, Task};
 use kl_runtime::value::{Handle, SharedValue, Word};
 
-use crate::abi::binding::{Expected, Object, Output, natives};
+use crate::abi::binding::{ExpectedType, HandleType, IntoWords, natives};
 
 /// The number that stands for the `else` arm.
 const ELSE: i64 = -1;
 
-impl Object for Select {
+impl HandleType for Select {
     const NAME: &str = "Select";
     const CONNECTS_TASKS: bool = false;
 }
 
 /// An option for a `next` arm, and the value itself for a `get` or a `join`.
-struct Received(Option<SharedValue>);
+struct ArmValue(Option<SharedValue>);
 
-impl Output for Received {
-    const EXPECTED: Expected = Expected::Any;
+impl IntoWords for ArmValue {
+    const EXPECTED: ExpectedType = ExpectedType::Any;
 
     #[inline(always)]
     unsafe fn put(self, to: *mut Word, room: usize) -> usize {
         // SAFETY: by the contract. An option is one word wider than its content, so the room tells the two apart.
         unsafe {
             match self.0 {
-                Some(value) if value.borrow().shape().words == room => Output::put(value, to, room),
+                Some(value) if value.borrow().shape().words == room => IntoWords::put(value, to, room),
                 option => option.put(to, room),
             }
         }
@@ -75,7 +75,7 @@ natives!(
     }
 
     #[native("select.take")]
-    fn take(select: &Handle<Select>) -> Received {
-        Received(select.take())
+    fn take(select: &Handle<Select>) -> ArmValue {
+        ArmValue(select.take())
     }
 );

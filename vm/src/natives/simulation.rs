@@ -6,17 +6,17 @@ use kl_runtime::scheduler::{Progress, Worker};
 use crate::abi::binding::natives;
 use crate::abi::context::Context;
 
-fn go_on(_: &mut Worker) -> Progress<()> {
+fn finish_switch(_: &mut Worker) -> Progress<()> {
     Progress::Ready(())
 }
 
 natives!(
-    #[native("switch.after_step", finish = go_on, step = false)]
+    #[native("switch.after_step", finish = finish_switch, step = false)]
     fn after_step(context: &mut Context<'_>) -> Progress<()> {
         if context.generators_running > 0 { Progress::Ready(()) } else { context.worker.switch() }
     }
 
-    #[native("switch.after_lap", finish = go_on, step = false)]
+    #[native("switch.after_lap", finish = finish_switch, step = false)]
     fn after_lap(context: &mut Context<'_>) -> Progress<()> {
         if context.worker.count_lap() && context.generators_running == 0 {
             context.worker.switch()
@@ -25,7 +25,7 @@ natives!(
         }
     }
 
-    #[native("switch.after_wait", finish = go_on, step = false)]
+    #[native("switch.after_wait", finish = finish_switch, step = false)]
     fn after_wait(worker: &mut Worker) -> Fallible<Progress<()>> {
         worker.after_wait().map_or_else(|| Ok(worker.switch()), |outcome| outcome.map(Progress::Ready))
     }

@@ -4,24 +4,24 @@ use kl_runtime::fiber::State;
 use kl_runtime::scheduler::{Progress, Task, Worker};
 use kl_runtime::value::{Handle, Word, record};
 
-use crate::abi::binding::{Arguments, Expected, Parameter, Taken, natives};
+use crate::abi::binding::{Arguments, ExpectedType, Parameter, TakenRest, natives};
 use crate::abi::context::{Context, NativeCall};
 
 /// The function that lowering names for a task or a generator. The arguments that follow it are its own.
-pub(super) struct Started(Word);
+pub(super) struct StartFunction(Word);
 
-impl<'a> Parameter<'a> for Started {
-    const EXPECTED: Expected = Expected::Handle("fn");
+impl<'a> Parameter<'a> for StartFunction {
+    const EXPECTED: ExpectedType = ExpectedType::Handle("fn");
 
     #[inline(always)]
     unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
         // SAFETY: a function value is one word.
-        Started(unsafe { i64::read(arguments) } as Word)
+        StartFunction(unsafe { i64::read(arguments) } as Word)
     }
 }
 
 #[inline(always)]
-pub(super) fn first_state(context: &Context<'_>, function: Started, arguments: Taken<'_>) -> State {
+pub(super) fn start_state(context: &Context<'_>, function: StartFunction, arguments: TakenRest<'_>) -> State {
     let layout = context.environment.starts[record::bare(function.0) as usize];
     let words = layout.variables.last().map_or(0, |last| last.offset + last.shape.words);
     // SAFETY: the layout of a start is that of the function's parameters, one after another, as the arguments are.
@@ -34,8 +34,13 @@ pub(super) fn first_state(context: &Context<'_>, function: Started, arguments: T
 
 natives!(
     #[native("spawn", step = true)]
-    fn spawn(context: &mut Context<'_>, call: &NativeCall, function: Started, arguments: Taken<'_>) -> Handle<Task> {
-        let state = first_state(context, function, arguments);
+    fn spawn(
+        context: &mut Context<'_>,
+        call: &NativeCall,
+        function: StartFunction,
+        arguments: TakenRest<'_>,
+    ) -> Handle<Task> {
+        let state = start_state(context, function, arguments);
         context.worker.spawn(state, call.site)
     }
 

@@ -5,7 +5,7 @@ use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::task::{DecidedBy, Group, Mailbox, Milestone, Operation, Select, Task};
 use kl_runtime::value::{Handle, SharedValue};
 
-use crate::abi::binding::{Object, natives};
+use crate::abi::binding::{HandleType, natives};
 use crate::abi::context::NativeCall;
 
 /// The arms of the wait in `Task._ends_within`.
@@ -35,11 +35,11 @@ fn latch(worker: &mut Worker, group: &Group, milestone: Milestone) -> Handle<Mai
     })
 }
 
-impl Object for Task {
+impl HandleType for Task {
     const NAME: &str = "Task";
 }
 
-impl Object for Group {
+impl HandleType for Group {
     const NAME: &str = "Group";
 }
 

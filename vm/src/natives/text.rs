@@ -6,7 +6,7 @@ use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::value::{List, Text, check_size};
 
 use super::utf8::Utf8;
-use crate::abi::binding::{Arguments, Expected, Parameter, Passing, natives};
+use crate::abi::binding::{Arguments, ExpectedType, Parameter, ParameterMode, natives};
 use crate::abi::context::{NativeCall, out_of_range};
 
 /// What a `slice` covers of something of this length.
@@ -53,22 +53,22 @@ pub(super) fn check_expansion(input: usize, exact: impl FnOnce() -> usize) -> Fa
 }
 
 /// The left side of `+`, a string or bytes. The checker gives the right side the same type.
-struct Growing<'a>(&'a mut Text);
+struct AppendTarget<'a>(&'a mut Text);
 
-impl<'a> Parameter<'a> for Growing<'a> {
-    const PASSING: Passing = Passing::InOut;
-    const EXPECTED: Expected = Expected::Text;
+impl<'a> Parameter<'a> for AppendTarget<'a> {
+    const MODE: ParameterMode = ParameterMode::InOut;
+    const EXPECTED: ExpectedType = ExpectedType::Text;
 
     #[inline(always)]
     unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
         // SAFETY: a string is stored as bytes are.
-        Growing(unsafe { Parameter::read(arguments) })
+        AppendTarget(unsafe { Parameter::read(arguments) })
     }
 }
 
 natives!(
     #[native("text.append")]
-    fn append(text: Growing<'_>, more: &[u8]) -> Fallible<()> {
+    fn append(text: AppendTarget<'_>, more: &[u8]) -> Fallible<()> {
         text.0.append(more)
     }
 

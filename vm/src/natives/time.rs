@@ -4,9 +4,9 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::task::{Mailbox, Task};
 use kl_runtime::value::{Handle, SharedValue, Value, WeakRef};
 
-use crate::abi::binding::{Object, natives};
+use crate::abi::binding::{HandleType, natives};
 
-impl Object for WeakRef<Mailbox> {
+impl HandleType for WeakRef<Mailbox> {
     const NAME: &str = "Feed";
 }
 

@@ -3,7 +3,7 @@
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::value::{Text, Word};
 
-use crate::abi::binding::{Expected, Output};
+use crate::abi::binding::{ExpectedType, IntoWords};
 
 pub(super) struct Utf8(Text);
 
@@ -34,8 +34,8 @@ impl Utf8 {
     }
 }
 
-impl Output for Utf8 {
-    const EXPECTED: Expected = Expected::String;
+impl IntoWords for Utf8 {
+    const EXPECTED: ExpectedType = ExpectedType::String;
 
     #[inline(always)]
     unsafe fn put(self, to: *mut Word, room: usize) -> usize {

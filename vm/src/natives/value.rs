@@ -7,7 +7,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Text, ValueRef, compare, format};
 
 use super::utf8::Utf8;
-use crate::abi::binding::{Lent, natives};
+use crate::abi::binding::{LentRest, natives};
 use crate::abi::context::Context;
 
 /// Enough to see what a value is in a message.
@@ -83,7 +83,7 @@ natives!(
 
     /// An interpolation.
     #[native("text.join", step = false)]
-    fn join(context: &mut Context<'_>, parts: Lent<'_>) -> Fallible<Utf8> {
+    fn join(context: &mut Context<'_>, parts: LentRest<'_>) -> Fallible<Utf8> {
         joined(context, parts)
     }
 

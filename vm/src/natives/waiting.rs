@@ -10,30 +10,30 @@ use kl_runtime::value::{ShapeRef, Text, Value, Word};
 use smallvec::{SmallVec, smallvec};
 
 use super::utf8::Utf8;
-use crate::abi::binding::{Expected, Output};
+use crate::abi::binding::{ExpectedType, IntoWords};
 use crate::abi::context::NativeCall;
 
 /// What a native gives whose `finish` is [`Worker::finish_future`].
-pub(super) type Waited<T> = Fallible<Progress<Awaited<T>>>;
+pub(super) type AsyncResult<T> = Fallible<Progress<Awaited<T>>>;
 
 /// A value that was made from a `T`. The native's signature thus says what its finish will give, too.
 pub(super) struct Awaited<T>(Value, PhantomData<T>);
 
-impl<T: Output> Output for Awaited<T> {
-    const EXPECTED: Expected = T::EXPECTED;
+impl<T: IntoWords> IntoWords for Awaited<T> {
+    const EXPECTED: ExpectedType = T::EXPECTED;
 
     #[inline(always)]
     unsafe fn put(self, to: *mut Word, room: usize) -> usize {
         // SAFETY: the value has the shape of the result, for which the caller gives room.
-        unsafe { Output::put(self.0, to, room) }
+        unsafe { IntoWords::put(self.0, to, room) }
     }
 }
 
-pub(super) fn wait<T: Output>(
+pub(super) fn wait<T: IntoWords>(
     worker: &mut Worker,
     call: &NativeCall,
     future: impl Future<Output = Fallible<T>> + 'static,
-) -> Waited<T> {
+) -> AsyncResult<T> {
     let shape = call.result;
     // SAFETY: the futures of natives are made of script values and of types that are `Send`. Clippy keeps `Rc` out of
     // both crates, and a lock's guard out of any `await`.
@@ -42,7 +42,7 @@ pub(super) fn wait<T: Output>(
 }
 
 #[inline]
-fn value(shape: ShapeRef, result: impl Output) -> Value {
+fn value(shape: ShapeRef, result: impl IntoWords) -> Value {
     let mut words: SmallVec<[Word; 8]> = smallvec![0; shape.words];
     // SAFETY: there is room for the declared result, which is what `result` stands for, and it is moved out once.
     unsafe {
@@ -53,20 +53,20 @@ fn value(shape: ShapeRef, result: impl Output) -> Value {
 }
 
 /// What a read gives. A line is `None` at the end of the input, and any other portion is empty there.
-pub(super) trait Reading: Output + 'static {
+pub(super) trait FromRead: IntoWords + 'static {
     /// # Safety
     /// A reader has given the text for this portion.
     unsafe fn of(mode: ReadMode, text: Option<Text>) -> Self;
 }
 
-impl Reading for Text {
+impl FromRead for Text {
     #[inline]
     unsafe fn of(_: ReadMode, text: Option<Text>) -> Text {
         text.unwrap_or(Text::EMPTY)
     }
 }
 
-impl Reading for Utf8 {
+impl FromRead for Utf8 {
     #[inline]
     unsafe fn of(mode: ReadMode, text: Option<Text>) -> Utf8 {
         assert!(matches!(mode, ReadMode::Line | ReadMode::Rest));
@@ -75,7 +75,7 @@ impl Reading for Utf8 {
     }
 }
 
-impl<R: Reading> Reading for Option<R> {
+impl<R: FromRead> FromRead for Option<R> {
     #[inline]
     unsafe fn of(mode: ReadMode, line: Option<Text>) -> Option<R> {
         // SAFETY: it is the same text and the same portion.
@@ -85,13 +85,13 @@ impl<R: Reading> Reading for Option<R> {
 
 /// Reads from what `owner` holds. Most lines are in the buffer already, and need no future.
 #[inline]
-pub(super) fn read<T: Clone + 'static, S: ByteSource, R: Reading>(
+pub(super) fn read<T: Clone + 'static, S: ByteSource, R: FromRead>(
     worker: &mut Worker,
     call: &NativeCall,
     owner: &T,
     reader: fn(&T) -> &Reader<S>,
     mode: ReadMode,
-) -> Waited<R> {
+) -> AsyncResult<R> {
     // SAFETY: each text comes from the reader, for this portion.
     let result = move |text| unsafe { R::of(mode, text) };
     if let Poll::Ready(text) = reader(owner).try_read(mode)? {

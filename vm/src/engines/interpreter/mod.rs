@@ -12,8 +12,8 @@ use kl_runtime::fiber::{Fiber, State, Status};
 use kl_runtime::value::{Word, record};
 
 use self::registers::{Offsets, Registers};
-use crate::abi::context::{Context, NativeCall, Outcome, Runner, Trap};
-use crate::image::{Image, Link};
+use crate::abi::context::{Context, ExecutionEngine, NativeCall, Outcome, Trap};
+use crate::image::{Image, LinkedOperand};
 
 /// A frame's registers are on the heap. This share of their size counts as stack, so that recursion cannot fill it.
 const HEAP_PER_STACK: usize = 8;
@@ -31,7 +31,7 @@ impl Interpreter {
     }
 }
 
-impl Runner for Interpreter {
+impl ExecutionEngine for Interpreter {
     fn run_task(&self, context: &mut Context<'_>, state: State) -> Result<State, Outcome> {
         let mut fiber = Fiber::rewinding_to(state);
         let layout = fiber.state().expect("the first frame has a state").layout();
@@ -61,7 +61,7 @@ struct Machine<'a, 'w> {
     fiber: Fiber,
 }
 
-struct Frame<'a> {
+struct InterpretedFrame<'a> {
     id: FunctionId,
     function: &'a Function,
     registers: Registers<'a>,
@@ -78,10 +78,12 @@ impl<'a> Machine<'a, '_> {
         let function = &image.program.functions[id];
         let registers = Registers::new(&offsets[id.index()]);
         let rewinding = function.woven && self.fiber.pc() != 0;
-        let mut frame = Frame { id, function, registers, rewinding, call: Outcome::Returned };
+        let mut frame = InterpretedFrame { id, function, registers, rewinding, call: Outcome::Returned };
         if !rewinding {
             // SAFETY: the caller has just put the arguments there.
-            unsafe { frame.registers.take_in(function.parameters.iter().map(|each| each.reg), self.context.transfer) };
+            unsafe {
+                frame.registers.copy_from(function.parameters.iter().map(|each| each.reg), self.context.transfer)
+            };
         }
         let charge = frame.registers.bytes() / HEAP_PER_STACK;
         self.context.stack_limit += charge;
@@ -90,7 +92,7 @@ impl<'a> Machine<'a, '_> {
         outcome
     }
 
-    fn blocks(&mut self, frame: &mut Frame<'a>) -> Outcome {
+    fn blocks(&mut self, frame: &mut InterpretedFrame<'a>) -> Outcome {
         let links = &self.interpreter.image.linked(frame.id).links;
         let mut next = Function::ENTRY;
         'blocks: loop {
@@ -118,7 +120,7 @@ impl<'a> Machine<'a, '_> {
     }
 
     #[inline(never)]
-    fn instruction(&mut self, frame: &mut Frame<'a>, op: &Op, link: Link) -> Result<(), Trap> {
+    fn instruction(&mut self, frame: &mut InterpretedFrame<'a>, op: &Op, link: LinkedOperand) -> Result<(), Trap> {
         let image = &self.interpreter.image;
         match op {
             Op::CheckStack => return self.context.check_stack().map_err(|_| Trap::StackOverflow),
@@ -134,7 +136,7 @@ impl<'a> Machine<'a, '_> {
                 // SAFETY: the layout is that of these registers, one after another.
                 unsafe {
                     let state = State::allocate(image.linked(frame.id).layouts[*pc as usize]);
-                    frame.registers.give_out(saved.iter().copied(), state.words());
+                    frame.registers.copy_to(saved.iter().copied(), state.words());
                     self.fiber.capture(state);
                 }
             }
@@ -142,7 +144,7 @@ impl<'a> Machine<'a, '_> {
                 self.trace(frame, format_args!("restore {pc} {}", Names(frame.function, saved)));
                 let state = self.fiber.restore().expect("`up` found a state");
                 // SAFETY: the state was captured from these registers.
-                unsafe { frame.registers.take_in(saved.iter().copied(), state.words()) };
+                unsafe { frame.registers.copy_from(saved.iter().copied(), state.words()) };
                 state.discard();
             }
             _ => return values::execute(self.context, image, frame.function, &mut frame.registers, op, link),
@@ -152,7 +154,7 @@ impl<'a> Machine<'a, '_> {
 
     /// The next block, or how the function ends.
     #[inline(never)]
-    fn exit(&mut self, frame: &mut Frame<'a>, exit: &Exit) -> Result<BlockId, Outcome> {
+    fn exit(&mut self, frame: &mut InterpretedFrame<'a>, exit: &Exit) -> Result<BlockId, Outcome> {
         match exit {
             Exit::Jump(target) => Ok(*target),
             Exit::Branch { condition, then, otherwise } => {
@@ -171,21 +173,21 @@ impl<'a> Machine<'a, '_> {
             Exit::ReturnPaused => Err(Outcome::Paused),
             Exit::Return { value, inouts } => {
                 // SAFETY: the buffer has room for any function's result and parameters.
-                unsafe { frame.registers.give_out([*value].iter().chain(inouts).copied(), self.context.transfer) };
+                unsafe { frame.registers.copy_to([*value].iter().chain(inouts).copied(), self.context.transfer) };
                 Err(Outcome::Returned)
             }
             Exit::Unwind { inouts } => {
                 self.context.note_failed_site();
                 let result = self.interpreter.image.linked(frame.id).result.words;
                 // SAFETY: as above.
-                unsafe { frame.registers.give_out(inouts.iter().copied(), self.context.transfer.add(result)) };
+                unsafe { frame.registers.copy_to(inouts.iter().copied(), self.context.transfer.add(result)) };
                 Err(Outcome::Failed)
             }
             Exit::Unreachable => unreachable!("`{}` reached a block that it cannot", frame.function.name),
         }
     }
 
-    fn up(&mut self, frame: &mut Frame<'a>, up: &Up) -> BlockId {
+    fn up(&mut self, frame: &mut InterpretedFrame<'a>, up: &Up) -> BlockId {
         let status = self.fiber.up();
         frame.rewinding = false;
         let (name, target) = match status {
@@ -201,14 +203,14 @@ impl<'a> Machine<'a, '_> {
         }
     }
 
-    fn call(&mut self, frame: &mut Frame<'a>, call: &Call, link: Link) -> Result<(), Trap> {
+    fn call(&mut self, frame: &mut InterpretedFrame<'a>, call: &Call, link: LinkedOperand) -> Result<(), Trap> {
         let transfer = self.context.transfer;
         if !frame.rewinding {
             // SAFETY: the buffer has room for the arguments of any call.
-            unsafe { frame.registers.give_out(call.arguments.iter().map(|each| each.reg), transfer) };
+            unsafe { frame.registers.copy_to(call.arguments.iter().map(|each| each.reg), transfer) };
         }
         let outcome = match (call.callee, link) {
-            (_, Link::Native(native)) => self.native(frame, call, &native),
+            (_, LinkedOperand::Native(native)) => self.native(frame, call, &native),
             (Callee::Function(function), _) => self.function(function),
             (Callee::Value, _) => {
                 // On the way back in, the value is gone, but the callee's own state says which function it was.
@@ -227,13 +229,13 @@ impl<'a> Machine<'a, '_> {
     }
 
     #[inline(never)]
-    fn after_call(&mut self, frame: &mut Frame<'a>, call: &Call, outcome: Outcome) -> Result<(), Trap> {
+    fn after_call(&mut self, frame: &mut InterpretedFrame<'a>, call: &Call, outcome: Outcome) -> Result<(), Trap> {
         if outcome != Outcome::Paused {
             let transfer = self.context.transfer;
             // SAFETY: the callee has left its result there, unless it failed, and then its `inout` parameters.
             unsafe {
-                frame.registers.take_in(call.inouts(), transfer.add(frame.registers[call.to].len()));
-                frame.registers.take_in((outcome == Outcome::Returned).then_some(call.to), transfer);
+                frame.registers.copy_from(call.inouts(), transfer.add(frame.registers[call.to].len()));
+                frame.registers.copy_from((outcome == Outcome::Returned).then_some(call.to), transfer);
             }
         }
         for &reg in &call.releases {
@@ -245,7 +247,7 @@ impl<'a> Machine<'a, '_> {
 
     /// Leaves the transfer buffer as a function would. A native works on a copy, since it may run a generator.
     #[inline(never)]
-    fn native(&mut self, frame: &Frame<'a>, call: &Call, native: &NativeCall) -> Outcome {
+    fn native(&mut self, frame: &InterpretedFrame<'a>, call: &Call, native: &NativeCall) -> Outcome {
         let arguments = call.arguments.iter().map(|argument| &frame.registers[argument.reg]);
         let mut words: smallvec::SmallVec<[Word; 16]> = smallvec::smallvec![0; native.result.words];
         arguments.clone().for_each(|argument| words.extend_from_slice(argument));
@@ -272,7 +274,7 @@ impl<'a> Machine<'a, '_> {
     }
 
     #[inline]
-    fn trace(&mut self, frame: &Frame<'a>, event: std::fmt::Arguments<'_>) {
+    fn trace(&mut self, frame: &InterpretedFrame<'a>, event: std::fmt::Arguments<'_>) {
         if self.interpreter.trace {
             let line = format!("task {} {}: {event}", self.context.worker.task_id(), frame.function.name);
             self.context.worker.eprint(&mut line.into_bytes());

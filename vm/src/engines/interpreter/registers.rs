@@ -43,7 +43,7 @@ impl<'a> Registers<'a> {
     /// # Safety
     /// `from` points to values for these registers, one after another, and not into the one being set.
     #[inline]
-    pub(super) unsafe fn take_in(&mut self, registers: impl IntoIterator<Item = Reg>, mut from: *const Word) {
+    pub(super) unsafe fn copy_from(&mut self, registers: impl IntoIterator<Item = Reg>, mut from: *const Word) {
         for reg in registers {
             // SAFETY: by the contract.
             unsafe {
@@ -56,7 +56,7 @@ impl<'a> Registers<'a> {
     /// # Safety
     /// `to` has room for these registers, one after another, and is not within the one being read.
     #[inline]
-    pub(super) unsafe fn give_out(&self, registers: impl IntoIterator<Item = Reg>, mut to: *mut Word) {
+    pub(super) unsafe fn copy_to(&self, registers: impl IntoIterator<Item = Reg>, mut to: *mut Word) {
         for reg in registers {
             // SAFETY: by the contract.
             unsafe {

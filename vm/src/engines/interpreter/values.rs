@@ -9,8 +9,8 @@ use kl_runtime::value::{List, ValueRef, Word, record};
 use super::operators;
 use super::registers::Registers;
 use crate::abi::context::{Context, Trap};
-use crate::engines::access;
-use crate::image::{Image, Link};
+use crate::engines::helper_calls;
+use crate::image::{Image, LinkedOperand};
 
 #[inline(always)]
 pub(super) fn execute(
@@ -19,14 +19,16 @@ pub(super) fn execute(
     function: &Function,
     registers: &mut Registers<'_>,
     op: &Op,
-    link: Link,
+    link: LinkedOperand,
 ) -> Result<(), Trap> {
     let type_of = |reg: Reg| &image.program.types[function.registers[reg].ty];
-    let mut walker = Walker { context, image, function, registers };
-    let registers = &mut *walker.registers;
+    let mut resolver = PlaceResolver { context, image, function, registers };
+    let registers = &mut *resolver.registers;
     match (op, link) {
-        (Op::Const { to, .. }, Link::Constant(word)) => registers[*to].fill(word),
-        (Op::Const { to, .. }, Link::Class(class)) => registers[*to][0] = access::new_frame(class),
+        (Op::Const { to, .. }, LinkedOperand::Constant(word)) => registers[*to].fill(word),
+        (Op::Const { to, .. }, LinkedOperand::Class(class)) => {
+            registers[*to][0] = helper_calls::new_blank_record(class)
+        }
         (Op::Move { to, from }, _) => registers.copy(*from, *to, 0),
         (&Op::Unary { to, operator, operand }, _) => {
             // SAFETY: see above.
@@ -35,31 +37,31 @@ pub(super) fn execute(
         (&Op::Binary { to, operator, left, right }, _) => {
             registers[to][0] = operators::binary(operator, registers[left][0], registers[right][0])?;
         }
-        (Op::Make { to, fields, .. }, Link::Class(class)) => {
-            let made = access::new_record(class);
+        (Op::Make { to, fields, .. }, LinkedOperand::Class(class)) => {
+            let made = helper_calls::new_record(class);
             // SAFETY: a record's fields stand one after another.
-            unsafe { registers.give_out(fields.iter().copied(), record::fields(made)) };
+            unsafe { registers.copy_to(fields.iter().copied(), record::fields(made)) };
             registers[*to][0] = made;
         }
         (Op::Make { to, variant, fields }, _) => make(registers, *to, type_of(*to).aggregate(), *variant, fields),
         (Op::Load { to, place }, _) => {
-            let from = walker.find(place, Purpose::Read)?.address;
+            let from = resolver.resolve(place, PlaceUse::Read)?.address;
             // SAFETY: see above.
-            unsafe { walker.registers.take_in([*to], from) };
+            unsafe { resolver.registers.copy_from([*to], from) };
         }
         (Op::Take { to, place }, _) => {
-            let from = walker.find(place, Purpose::Change)?.address;
+            let from = resolver.resolve(place, PlaceUse::Change)?.address;
             // SAFETY: see above.
             unsafe {
-                walker.registers.take_in([*to], from);
-                from.write_bytes(0, walker.registers[*to].len());
+                resolver.registers.copy_from([*to], from);
+                from.write_bytes(0, resolver.registers[*to].len());
             }
         }
-        (Op::Store { place, from }, _) => walker.store(place, *from)?,
+        (Op::Store { place, from }, _) => resolver.store(place, *from)?,
         (&Op::Push { list, item }, _) => {
             let shape = image.shape(function.registers[item].ty);
             // SAFETY: see above.
-            match unsafe { access::push(walker.context, registers[list][0], shape, registers[item].as_ptr()) } {
+            match unsafe { helper_calls::push(resolver.context, registers[list][0], shape, registers[item].as_ptr()) } {
                 0 => return Err(Trap::InFlight),
                 longer => registers[list][0] = longer,
             }
@@ -96,38 +98,38 @@ fn make(registers: &mut Registers<'_>, to: Reg, aggregate: &Aggregate, variant: 
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Purpose {
+enum PlaceUse {
     Read,
     Change,
     /// Like `Change`, and a key at the end of the place may be new.
     Store,
 }
 
-struct Found {
+struct ResolvedPlace {
     address: *mut Word,
     /// The innermost object that the place is in, or zero.
     container: Word,
 }
 
-struct Walker<'a, 'w, 'r> {
+struct PlaceResolver<'a, 'w, 'r> {
     context: &'a mut Context<'w>,
     image: &'a Image,
     function: &'a Function,
     registers: &'a mut Registers<'r>,
 }
 
-impl Walker<'_, '_, '_> {
-    fn find(&mut self, place: &Place, purpose: Purpose) -> Result<Found, Trap> {
+impl PlaceResolver<'_, '_, '_> {
+    fn resolve(&mut self, place: &Place, place_use: PlaceUse) -> Result<ResolvedPlace, Trap> {
         let types = &self.image.program.types;
         let mut ty = &types[self.function.registers[place.root].ty];
-        let mut found = Found { address: self.registers[place.root].as_mut_ptr(), container: 0 };
+        let mut found = ResolvedPlace { address: self.registers[place.root].as_mut_ptr(), container: 0 };
         for (number, &projection) in (1..).zip(&place.projections) {
             let is_object = !matches!(&ty.kind, TypeKind::Aggregate(aggregate) if !aggregate.boxed);
             // SAFETY: see above.
             unsafe {
                 if is_object {
-                    if purpose != Purpose::Read {
-                        *found.address = access::unshare(*found.address, found.container);
+                    if place_use != PlaceUse::Read {
+                        *found.address = helper_calls::make_unique(*found.address, found.container);
                     }
                     found.container = *found.address;
                 }
@@ -138,8 +140,8 @@ impl Walker<'_, '_, '_> {
                     }
                     Projection::Item(index) => self.item(List::borrow(&found.container), self.registers[index][0])?,
                     Projection::Key(key) => {
-                        let adds = purpose == Purpose::Store && number == place.projections.len();
-                        let find = if adds { access::add_key } else { access::find_key };
+                        let adds = place_use == PlaceUse::Store && number == place.projections.len();
+                        let find = if adds { helper_calls::add_key } else { helper_calls::find_key };
                         let shape = self.image.shape(self.function.registers[key].ty);
                         let address = find(self.context, found.container, shape, self.registers[key].as_ptr());
                         Some(address).filter(|address| !address.is_null()).ok_or(Trap::InFlight)?
@@ -160,15 +162,18 @@ impl Walker<'_, '_, '_> {
     }
 
     fn store(&mut self, place: &Place, from: Reg) -> Result<(), Trap> {
-        let found = self.find(place, Purpose::Store);
-        let Found { address, container } =
+        let found = self.resolve(place, PlaceUse::Store);
+        let ResolvedPlace { address, container } =
             found.inspect_err(|_| release(self.image, self.function, self.registers, from))?;
         let new = value(self.image, self.function, self.registers, from);
         // SAFETY: see above.
         unsafe {
-            new.shape().counted.iter().for_each(|&offset| access::adopt(new.words()[offset as usize], container));
+            new.shape()
+                .counted
+                .iter()
+                .for_each(|&offset| helper_calls::write_barrier(new.words()[offset as usize], container));
             ValueRef::new(new.shape(), address).release();
-            self.registers.give_out([from], address);
+            self.registers.copy_to([from], address);
         }
         Ok(())
     }

@@ -10,10 +10,10 @@ use foldhash::HashMap;
 use kl_compiler::bytecode::FunctionId;
 use kl_runtime::memory::exhausted;
 
-use super::arena::CodeArena;
-use super::code::Code;
+use super::code::UnlinkedCode;
+use super::code_arena::CodeArena;
 use super::large_frame::{LargeFrame, MOST_UNGUARDED_BYTES};
-use super::translate::{self, Entry, Linkage, Symbol, Target};
+use super::translate::{self, CodegenInputs, EntryKind, LazyLinkage, Symbol};
 use crate::image::Image;
 
 /// A jump within one piece of code reaches no further than this.
@@ -23,14 +23,14 @@ const MOST_CODE_BYTES: usize = i32::MAX as usize;
 pub(crate) struct Backend {
     isa: OwnedTargetIsa,
     /// It is locked to translate and to install, and not while Cranelift works, which can take seconds.
-    known: Mutex<Known>,
+    symbols: Mutex<SymbolTable>,
     arena: CodeArena,
     /// The guards in the arena embed the addresses of these.
     large_frames: Mutex<Vec<Arc<LargeFrame>>>,
 }
 
 /// What later code can call directly. The entry that is being translated is here too, without an address.
-type Known = HashMap<Symbol, Option<usize>>;
+type SymbolTable = HashMap<Symbol, Option<usize>>;
 
 fn isa(optimise: bool) -> Result<OwnedTargetIsa, String> {
     let mut flags = settings::builder();
@@ -58,25 +58,25 @@ impl Backend {
     pub(crate) fn for_dumps() -> Result<Backend, String> {
         Ok(Backend {
             isa: isa(true)?,
-            known: Mutex::default(),
+            symbols: Mutex::default(),
             arena: CodeArena::default(),
             large_frames: Mutex::default(),
         })
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    fn symbols(&self) -> MutexGuard<'_, SymbolTable> {
+        self.symbols.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn translate(&self, image: &Image, linkage: Linkage, function: FunctionId, entry: Entry) -> ir::Function {
-        let (mut known, itself) = (self.known(), Symbol::Fresh(function));
-        if entry == Entry::Fresh {
-            known.insert(itself, None);
+    fn translate(&self, image: &Image, linkage: LazyLinkage, function: FunctionId, entry: EntryKind) -> ir::Function {
+        let (mut symbols, itself) = (self.symbols(), Symbol::Fresh(function));
+        if entry == EntryKind::Fresh {
+            symbols.insert(itself, None);
         }
         let translated =
-            translate::translate(image, function, entry, Target { isa: &*self.isa, known: &known, linkage });
-        if entry == Entry::Fresh {
-            known.remove(&itself);
+            translate::translate(image, function, entry, CodegenInputs { isa: &*self.isa, symbols: &symbols, linkage });
+        if entry == EntryKind::Fresh {
+            symbols.remove(&itself);
         }
         translated
     }
@@ -92,27 +92,33 @@ impl Backend {
         }
     }
 
-    fn code(&self, function: ir::Function, is_huge: bool) -> Code {
+    fn code(&self, function: ir::Function, is_huge: bool) -> UnlinkedCode {
         let mut context = Context::for_function(function);
         self.generate(&mut context, is_huge);
-        Code::of(&context)
+        UnlinkedCode::of(&context)
     }
 
     /// Makes code executable, and gives its address.
-    fn install(&self, code: Code) -> usize {
+    fn install(&self, code: UnlinkedCode) -> usize {
         // Two threads may each make a keeper, and either will do.
-        if code.calls(Symbol::Keeper) && !self.known().contains_key(&Symbol::Keeper) {
-            let keeper = self.install(self.code(translate::keeper(&*self.isa), false));
-            self.known().insert(Symbol::Keeper, Some(keeper));
+        if code.calls(Symbol::Trampoline) && !self.symbols().contains_key(&Symbol::Trampoline) {
+            let trampoline = self.install(self.code(translate::trampoline(&*self.isa), false));
+            self.symbols().insert(Symbol::Trampoline, Some(trampoline));
         }
-        let (bytes, known) = (code.most_bytes(), self.known());
+        let (bytes, symbols) = (code.most_bytes(), self.symbols());
         // The only symbol that is not known yet is the code itself.
-        let link = |address| code.link(address, |symbol| known.get(&symbol).copied().flatten().unwrap_or(address));
+        let link = |address| code.link(address, |symbol| symbols.get(&symbol).copied().flatten().unwrap_or(address));
         let installed = if bytes <= MOST_CODE_BYTES { self.arena.add(bytes, link).ok() } else { None };
         installed.unwrap_or_else(|| exhausted())
     }
 
-    pub(super) fn compile(&self, image: &Image, linkage: Linkage, function: FunctionId, entry: Entry) -> *mut u8 {
+    pub(super) fn compile(
+        &self,
+        image: &Image,
+        linkage: LazyLinkage,
+        function: FunctionId,
+        entry: EntryKind,
+    ) -> *mut u8 {
         let translated = self.translate(image, linkage, function, entry);
         let code = self.code(translated, translate::is_huge(&image.program.functions[function]));
         let address = if code.frame_bytes <= MOST_UNGUARDED_BYTES {
@@ -131,9 +137,9 @@ impl Backend {
         std::ptr::with_exposed_provenance_mut(address)
     }
 
-    fn note_entry(&self, function: FunctionId, entry: Entry, address: usize) {
-        if entry == Entry::Fresh {
-            self.known().insert(Symbol::Fresh(function), Some(address));
+    fn note_entry(&self, function: FunctionId, entry: EntryKind, address: usize) {
+        if entry == EntryKind::Fresh {
+            self.symbols().insert(Symbol::Fresh(function), Some(address));
         }
     }
 
@@ -141,15 +147,15 @@ impl Backend {
     pub(super) fn show(
         &self,
         image: &Image,
-        linkage: Linkage,
+        linkage: LazyLinkage,
         function: FunctionId,
-        entry: Entry,
+        entry: EntryKind,
         assembly: bool,
     ) -> String {
         let mut context = Context::for_function(self.translate(image, linkage, function, entry));
         // A function that is shown later calls this one directly, as it would if this had run first.
-        if entry == Entry::Fresh {
-            self.known().insert(Symbol::Fresh(function), None);
+        if entry == EntryKind::Fresh {
+            self.symbols().insert(Symbol::Fresh(function), None);
         }
         if !assembly {
             return context.func.display().to_string();

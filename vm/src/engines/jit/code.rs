@@ -4,14 +4,14 @@ use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::ir::ExternalName;
 use cranelift_codegen::{Context, FinalizedRelocTarget};
 
-use super::arena::ALIGNMENT;
+use super::code_arena::ALIGNMENT;
 use super::translate::Symbol;
 
 /// x86-64's `jmp [rip]`, which jumps to the address in the eight bytes after it.
 const FAR_JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
 const VENEER_BYTES: usize = FAR_JUMP.len() + size_of::<usize>();
 
-pub(super) struct Code {
+pub(super) struct UnlinkedCode {
     bytes: Vec<u8>,
     relocations: Vec<Relocation>,
     /// How far its prologue moves the stack pointer.
@@ -25,9 +25,9 @@ struct Relocation {
     addend: isize,
 }
 
-impl Code {
+impl UnlinkedCode {
     /// Takes the code from a context that has been compiled.
-    pub(super) fn of(context: &Context) -> Code {
+    pub(super) fn of(context: &Context) -> UnlinkedCode {
         let buffer = &context.compiled_code().expect("the context has been compiled").buffer;
         assert!(buffer.alignment as usize <= ALIGNMENT);
         let mut relocations = Vec::new();
@@ -43,7 +43,7 @@ impl Code {
             });
         }
         let frame_bytes = buffer.frame_layout().expect("emitting code lays its frame out").frame_to_fp_offset as usize;
-        Code { bytes: buffer.data().to_vec(), relocations, frame_bytes }
+        UnlinkedCode { bytes: buffer.data().to_vec(), relocations, frame_bytes }
     }
 
     pub(super) fn calls(&self, symbol: Symbol) -> bool {
@@ -86,8 +86,8 @@ mod tests {
     #[test]
     fn a_call_goes_by_way_of_a_veneer_only_if_its_target_is_far() {
         let linked = |target: usize| {
-            let call = Relocation { offset: 1, kind: Reloc::X86CallPCRel4, symbol: Symbol::Keeper, addend: -4 };
-            let code = Code { bytes: vec![0xe8, 0, 0, 0, 0, 0xc3], relocations: vec![call], frame_bytes: 0 };
+            let call = Relocation { offset: 1, kind: Reloc::X86CallPCRel4, symbol: Symbol::Trampoline, addend: -4 };
+            let code = UnlinkedCode { bytes: vec![0xe8, 0, 0, 0, 0, 0xc3], relocations: vec![call], frame_bytes: 0 };
             code.link(0x1000, |_| target)
         };
         assert_eq!(linked(0x1105), [0xe8, 0, 1, 0, 0, 0xc3]);

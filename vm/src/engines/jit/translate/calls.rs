@@ -7,11 +7,11 @@ use kl_compiler::bytecode::{Call, Callee, Intrinsic, Native, Passing, Reg, Up};
 use kl_runtime::arena::ArenaRef;
 use kl_runtime::value::object::offset;
 
-use super::emitter::{Emitter, Entry, Memory, Unrolled, WORD, field, fresh_signature, is_wide, word_type};
+use super::emitter::{Emitter, EntryKind, MemoryKind, Unrolled, WORD, field, fresh_signature, is_wide, word_type};
 use super::symbol::Symbol;
 use crate::abi::context::{NativeCall, Outcome, Trap};
 use crate::abi::generator::Generator;
-use crate::image::Link;
+use crate::image::LinkedOperand;
 
 /// Such a call needs no code but its capture, and what follows it is reached only from a resume entry.
 pub(super) fn always_pauses(callee: Callee) -> bool {
@@ -20,7 +20,7 @@ pub(super) fn always_pauses(callee: Callee) -> bool {
 
 impl Emitter<'_> {
     /// A pausable call comes with its `up`, and so ends its block.
-    pub(super) fn call(&mut self, call: &Call, link: Link, up: Option<&Up>) {
+    pub(super) fn call(&mut self, call: &Call, link: LinkedOperand, up: Option<&Up>) {
         let arguments = self.words(call.arguments.iter().map(|argument| argument.reg));
         if let Some(up) = up {
             self.handler = up.handler;
@@ -35,12 +35,12 @@ impl Emitter<'_> {
                 self.store_words(&arguments, transfer, 0);
                 return self.jump(up.pausing_no_state);
             }
-            (Callee::Native(Native { intrinsic: Some(Intrinsic::NextOfGenerator), .. }), Link::Native(native), _)
-                if !self.is_frugal =>
-            {
-                Some(self.next_of_generator(call, native, arguments[0]))
-            }
-            (_, Link::Native(native), _) => Some(self.call_native(call, native, &arguments)),
+            (
+                Callee::Native(Native { intrinsic: Some(Intrinsic::NextOfGenerator), .. }),
+                LinkedOperand::Native(native),
+                _,
+            ) if !self.optimise_for_size => Some(self.next_of_generator(call, native, arguments[0])),
+            (_, LinkedOperand::Native(native), _) => Some(self.call_native(call, native, &arguments)),
             (Callee::Function(callee), ..) if callee == self.id && self.levels > 0 && !self.is_cold => {
                 self.unroll(call, arguments, up);
                 None
@@ -49,7 +49,7 @@ impl Emitter<'_> {
         };
         call.releases.iter().for_each(|&reg| self.release(reg));
         if let Some(outcome) = outcome.filter(|_| up.is_some() || self.handler.is_some()) {
-            self.leave_if(outcome, |this| this.interrupted(outcome, up));
+            self.side_exit_if(outcome, |this| this.interrupted(outcome, up));
         }
         up.into_iter().for_each(|up| self.jump(up.not_pausing_no_state));
     }
@@ -66,28 +66,28 @@ impl Emitter<'_> {
     /// Translates the function again, in place of a call of itself, and goes on where that copy returns.
     fn unroll(&mut self, call: &Call, arguments: Vec<Value>, up: Option<&Up>) {
         let copy = Unrolled { returned: self.new_block(false), interrupted: self.new_block(true) };
-        let (registers, inflows, facts) =
-            (self.registers.clone(), std::mem::take(&mut self.inflows), self.facts.clone());
-        let outer = (self.unrolled, self.levels, self.site, self.handler, self.is_cold, self.is_frugal);
+        let (registers, live_ins, facts) =
+            (self.registers.clone(), std::mem::take(&mut self.live_ins), self.facts.clone());
+        let outer = (self.unrolled, self.levels, self.site, self.handler, self.is_cold, self.optimise_for_size);
         (self.unrolled, self.levels) = (Some(copy), self.levels - 1);
-        self.function(Entry::Fresh, arguments);
-        (self.unrolled, self.levels, self.site, self.handler, self.is_cold, self.is_frugal) = outer;
-        (self.registers, self.inflows, self.facts) = (registers, inflows, facts);
+        self.function(EntryKind::Fresh, arguments);
+        (self.unrolled, self.levels, self.site, self.handler, self.is_cold, self.optimise_for_size) = outer;
+        (self.registers, self.live_ins, self.facts) = (registers, live_ins, facts);
 
         self.builder.switch_to_block(copy.interrupted);
         let outcome = self.builder.append_block_param(copy.interrupted, I64);
-        self.receive(copy.interrupted, call.inouts());
-        let was = (std::mem::replace(&mut self.is_cold, true), std::mem::replace(&mut self.is_frugal, true));
+        self.bind_block_parameters(copy.interrupted, call.inouts());
+        let was = (std::mem::replace(&mut self.is_cold, true), std::mem::replace(&mut self.optimise_for_size, true));
         call.releases.iter().for_each(|&reg| self.release(reg));
         self.interrupted(outcome, up);
-        (self.is_cold, self.is_frugal) = was;
+        (self.is_cold, self.optimise_for_size) = was;
 
         self.builder.switch_to_block(copy.returned);
-        self.receive(copy.returned, [call.to].into_iter().chain(call.inouts()));
+        self.bind_block_parameters(copy.returned, [call.to].into_iter().chain(call.inouts()));
     }
 
     /// Sets registers from new parameters of a block.
-    fn receive(&mut self, block: Block, registers: impl Iterator<Item = Reg>) {
+    fn bind_block_parameters(&mut self, block: Block, registers: impl Iterator<Item = Reg>) {
         for reg in registers {
             let kinds = self.type_of(reg).words.iter();
             self.registers[reg.index()] =
@@ -100,7 +100,7 @@ impl Emitter<'_> {
         let result_offset = arguments.len() as i32 * WORD;
         let result = self.builder.ins().iadd_imm_s(words, i64::from(result_offset));
         let (context, description) = (self.context(), self.address(native));
-        let outcome = self.ask(native.start as *const (), &[context, description, words, result]);
+        let outcome = self.call_helper(native.start as *const (), &[context, description, words, result]);
 
         let mut offset = 0;
         for (argument, shape) in call.arguments.iter().zip(&native.parameters) {
@@ -118,30 +118,30 @@ impl Emitter<'_> {
             let arguments: Vec<_> = [outcome].iter().chain(words).copied().map(BlockArg::Value).collect();
             this.builder.ins().jump(end, &arguments);
         };
-        let in_full = |this: &mut Self| {
+        let slow_path = |this: &mut Self| {
             let outcome = this.call_native(call, native, &[generator]);
             finish(this, outcome, &this.words([call.to]));
         };
-        let entry = self.load(Memory::Words, generator, Generator::SHORTCUT);
+        let entry = self.load(MemoryKind::Words, generator, Generator::RESUME_ENTRY);
         let has_none = self.builder.ins().icmp_imm_s(IntCC::Equal, entry, 0);
-        self.leave_if(has_none, in_full);
+        self.side_exit_if(has_none, slow_path);
         let is_too_deep = self.is_too_deep();
-        self.leave_if(is_too_deep, in_full);
+        self.side_exit_if(is_too_deep, slow_path);
 
         let (context, returned) = (self.context(), self.int(Outcome::Returned as i64));
-        let state = self.load(Memory::Words, generator, Generator::WORDS);
+        let state = self.load(MemoryKind::Words, generator, Generator::WORDS);
         let null = self.int(0);
-        self.store(Memory::Words, null, generator, Generator::SHORTCUT);
+        self.store(MemoryKind::Words, null, generator, Generator::RESUME_ENTRY);
         let resumed = self.call_c(entry, &[context, state, returned], 1);
         let outcome = self.builder.inst_results(resumed)[0];
         let has_ended = self.builder.ins().icmp_imm_s(IntCC::NotEqual, outcome, Outcome::Paused as i64);
-        self.leave_if(has_ended, |this| {
+        self.side_exit_if(has_ended, |this| {
             let inside = this.builder.ins().iadd_imm_s(generator, i64::from(offset::RECORD_FIELDS));
-            this.tell(Generator::end as *const (), &[inside]);
+            this.call_void_helper(Generator::end as *const (), &[inside]);
             let none = this.zeros(option);
             finish(this, outcome, &none);
         });
-        self.store(Memory::Words, entry, generator, Generator::SHORTCUT);
+        self.store(MemoryKind::Words, entry, generator, Generator::RESUME_ENTRY);
         let transfer = self.load_context(field!(transfer));
         let mut some = self.load_words(&option.words[1..], transfer, 0);
         some.insert(0, self.int(1));
@@ -149,7 +149,7 @@ impl Emitter<'_> {
 
         self.builder.switch_to_block(end);
         let outcome = self.builder.append_block_param(end, I64);
-        self.receive(end, [call.to].into_iter());
+        self.bind_block_parameters(end, [call.to].into_iter());
         outcome
     }
 
@@ -170,7 +170,7 @@ impl Emitter<'_> {
         }
         let direct = if is_wide { &[] } else { arguments };
         let instruction = match call.callee {
-            Callee::Function(callee) if self.target.known.contains_key(&Symbol::Fresh(callee)) => {
+            Callee::Function(callee) if self.inputs.symbols.contains_key(&Symbol::Fresh(callee)) => {
                 let callee = Symbol::Fresh(callee).import(signature, self.builder.func);
                 self.builder.ins().call(callee, direct)
             }
@@ -196,15 +196,15 @@ impl Emitter<'_> {
 
     /// Looks a function up in the table of entries, and has it compiled if it is not there yet.
     fn fresh_entry(&mut self, function: Value) -> Value {
-        let linkage = self.target.linkage;
+        let linkage = self.inputs.linkage;
         let compile = |this: &mut Self| {
             let (compiler, context) = (this.int(linkage.compiler as i64), this.context());
-            this.ask(linkage.compile, &[compiler, function, context])
+            this.call_helper(linkage.compile, &[compiler, function, context])
         };
         let offset = self.builder.ins().imul_imm_s(function, i64::from(WORD));
         let address = self.builder.ins().iadd_imm_s(offset, linkage.fresh_entries as i64);
         let code = self.builder.ins().atomic_load(I64, MemFlagsData::trusted(), address);
         let is_missing = self.builder.ins().icmp_imm_s(IntCC::Equal, code, 0);
-        self.unless(is_missing, |this| Some(compile(this)), |_| Some(code)).unwrap_or(code)
+        self.cold_if(is_missing, |this| Some(compile(this)), |_| Some(code)).unwrap_or(code)
     }
 }

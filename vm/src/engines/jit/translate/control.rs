@@ -12,56 +12,56 @@ use kl_runtime::value::Word;
 
 use super::calls::always_pauses;
 use super::emitter::{
-    Emitter, Entry, FromState, Inflow, MOST_DIRECT_WORDS, Memory, SPENT, Target, Unrolled, WORD, field, is_huge,
-    is_wide, passed_types, signature, word_type,
+    BUDGET_SPENT, CodegenInputs, Emitter, EntryKind, LiveIn, MOST_DIRECT_WORDS, MemoryKind, StateEntryArguments,
+    Unrolled, WORD, field, is_huge, is_wide, passed_types, signature, word_type,
 };
 use super::facts::Facts;
-use super::ticks::has_quick_laps;
+use super::ticks::has_cheap_iterations;
 use crate::abi::context::{Context, Outcome, Trap};
-use crate::image::{Image, Link};
+use crate::image::{Image, LinkedOperand};
 
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);
 
 /// A frame takes this many bytes of stack for each word that it keeps on the heap, so that recursion cannot fill that.
 pub(crate) const STACK_PER_HEAP_WORD: usize = 4;
 /// More would bound the heap more tightly, and keep a function with a huge record from running on a small stack.
-const MOST_BALLAST_BYTES: usize = 1 << 20;
+const MOST_PADDING_BYTES: usize = 1 << 20;
 
 /// A resume entry tests for this many sites one by one. With more, a table is quicker.
 const FEW_SITES: usize = 4;
 
-pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Target<'_>) -> ir::Function {
+pub(crate) fn translate(image: &Image, id: FunctionId, entry: EntryKind, inputs: CodegenInputs<'_>) -> ir::Function {
     let function = &image.program.functions[id];
-    let signature = signature(image, id, entry, target.isa.default_call_conv());
+    let signature = signature(image, id, entry, inputs.isa.default_call_conv());
     let mut ir = ir::Function::with_name_signature(ir::UserFuncName::default(), signature);
     let is_wide = is_wide(passed_types(image, id).into_iter().flatten());
     let flags = [0, 1, 2, 3].map(|user_id| {
         let region = ir.dfg.alias_regions.insert(AliasRegionData { user_id, description: "kl".into() });
         MemFlagsData::trusted().with_alias_region(Some(region))
     });
-    let (mut builder_context, config) = (FunctionBuilderContext::new(), target.isa.frontend_config());
+    let (mut builder_context, config) = (FunctionBuilderContext::new(), inputs.isa.frontend_config());
     let mut builder = FunctionBuilder::new(&mut ir, &mut builder_context);
     let scratch = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 3));
-    let ballast = (image.linked(id).frame_words * STACK_PER_HEAP_WORD).min(MOST_BALLAST_BYTES) as u32;
-    builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, ballast, 3));
+    let padding = (image.linked(id).heap_frame_words * STACK_PER_HEAP_WORD).min(MOST_PADDING_BYTES) as u32;
+    builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, padding, 3));
     let mut emitter = Emitter {
         builder,
         image,
         id,
         function,
-        target,
+        inputs,
         liveness: Liveness::of(function, &image.program.types),
         from_state: None,
         is_wide,
         unrolled: None,
-        levels: if entry == Entry::Fresh && !is_wide { levels_to_unroll(id, function) } else { 0 },
-        has_quick_laps: has_quick_laps(id, function),
+        levels: if entry == EntryKind::Fresh && !is_wide { levels_to_unroll(id, function) } else { 0 },
+        has_cheap_iterations: has_cheap_iterations(id, function),
         over_flag: None,
         registers: vec![Default::default(); function.registers.len()],
-        inflows: Vec::new(),
+        live_ins: Vec::new(),
         spilling_edges: Vec::new(),
         facts: Facts::default(),
-        is_frugal: false,
+        optimise_for_size: false,
         is_cold: false,
         site: function.site,
         handler: None,
@@ -74,8 +74,8 @@ pub(crate) fn translate(image: &Image, id: FunctionId, entry: Entry, target: Tar
     emitter.builder.switch_to_block(first);
     let arguments = emitter.builder.block_params(first).to_vec();
     if image.program.is_stoppable && function.instructions().any(|each| matches!(each.op, Op::CheckStop)) {
-        let context = if entry == Entry::Fresh { emitter.context() } else { arguments[0] };
-        emitter.over_flag = Some(emitter.load(Memory::Context, context, field!(is_over)));
+        let context = if entry == EntryKind::Fresh { emitter.context() } else { arguments[0] };
+        emitter.over_flag = Some(emitter.load(MemoryKind::Context, context, field!(is_over)));
     }
     emitter.function(entry, arguments);
     emitter.fill_spilling_edges();
@@ -93,9 +93,9 @@ fn sites(function: &Function) -> impl Iterator<Item = (&Call, &Up)> {
 }
 
 /// The blocks that the entry begins at.
-fn beginnings(function: &Function, entry: Entry) -> Vec<BlockId> {
+fn start_blocks(function: &Function, entry: EntryKind) -> Vec<BlockId> {
     match (&function.blocks[Function::ENTRY].exit, entry) {
-        (_, Entry::Resume) => sites(function).map(|(_, up)| up.not_pausing_has_state).collect(),
+        (_, EntryKind::Resume) => sites(function).map(|(_, up)| up.not_pausing_has_state).collect(),
         (Exit::SwitchPc { targets, .. }, _) => vec![targets[0]],
         _ => vec![Function::ENTRY],
     }
@@ -121,11 +121,11 @@ fn edges(block: &Block, mut visit: impl FnMut(BlockId, bool)) {
 }
 
 /// The blocks that the chosen edges lead to from the beginnings, in an order in which they can be translated.
-fn reachable(function: &Function, beginnings: &[BlockId], follow: impl Fn(BlockId, bool) -> bool) -> Vec<BlockId> {
+fn reachable(function: &Function, start_blocks: &[BlockId], follow: impl Fn(BlockId, bool) -> bool) -> Vec<BlockId> {
     let before = BlockId(function.blocks.len() as u32);
     let order = reverse_postorder(before.index() + 1, before, |id, successors| match function.blocks.get(id.index()) {
         Some(block) => edges(block, |target, fails| successors.extend(follow(target, fails).then_some(target))),
-        None => successors.extend(beginnings.iter().rev()),
+        None => successors.extend(start_blocks.iter().rev()),
     });
     order[1..].to_vec()
 }
@@ -140,61 +140,61 @@ extern "C" fn capture(context: &mut Context<'_>, layout: LayoutRef) -> *mut Word
 }
 
 impl Emitter<'_> {
-    pub(super) fn function(&mut self, entry: Entry, arguments: Vec<ir::Value>) {
+    pub(super) fn function(&mut self, entry: EntryKind, arguments: Vec<ir::Value>) {
         let function = self.function;
-        let beginnings = beginnings(function, entry);
-        let order = reachable(function, &beginnings, |_, _| true);
-        let mut is_usual = vec![false; function.blocks.len()];
+        let start_blocks = start_blocks(function, entry);
+        let order = reachable(function, &start_blocks, |_, _| true);
+        let mut is_hot = vec![false; function.blocks.len()];
         let is_unrolled = self.levels > 0 || self.unrolled.is_some();
-        let usual = reachable(function, &beginnings, |target, fails| {
-            !fails && !is_seldom(&function.blocks[target], entry, is_unrolled)
+        let hot = reachable(function, &start_blocks, |target, fails| {
+            !fails && !is_cold_block(&function.blocks[target], entry, is_unrolled)
         });
-        usual.into_iter().for_each(|block| is_usual[block.index()] = true);
+        hot.into_iter().for_each(|block| is_hot[block.index()] = true);
 
-        self.declare_blocks(&beginnings, &order);
-        self.enter(entry, arguments, beginnings[0]);
+        self.declare_blocks(&start_blocks, &order);
+        self.enter(entry, arguments, start_blocks[0]);
 
         let is_huge = is_huge(function);
         for id in order {
-            self.is_cold = !is_usual[id.index()];
-            self.is_frugal = self.is_cold || is_huge;
+            self.is_cold = !is_hot[id.index()];
+            self.optimise_for_size = self.is_cold || is_huge;
             self.block(id);
         }
     }
 
-    fn declare_blocks(&mut self, beginnings: &[BlockId], order: &[BlockId]) {
+    fn declare_blocks(&mut self, start_blocks: &[BlockId], order: &[BlockId]) {
         // One instruction may fail in several places, so a handler always counts as having several edges.
         let mut edge_counts = vec![0; self.function.blocks.len()];
-        self.inflows = self.function.block_ids().map(|_| Inflow::Unreached).collect();
-        beginnings.iter().for_each(|block| edge_counts[block.index()] += 1);
+        self.live_ins = self.function.block_ids().map(|_| LiveIn::Unreached).collect();
+        start_blocks.iter().for_each(|block| edge_counts[block.index()] += 1);
         for &id in order {
             edges(&self.function.blocks[id], |target, fails| edge_counts[target.index()] += if fails { 2 } else { 1 });
         }
         for &id in order {
             let block = self.builder.create_block();
-            self.inflows[id.index()] = Inflow::Inherited(block, Vec::new(), Facts::default());
+            self.live_ins[id.index()] = LiveIn::Inherited(block, Vec::new(), Facts::default());
             if edge_counts[id.index()] > 1 {
-                self.inflows[id.index()] = self.merge(id, block);
+                self.live_ins[id.index()] = self.merge(id, block);
             }
         }
     }
 
     /// How a block with several edges gets its live registers.
-    fn merge(&mut self, id: BlockId, block: ir::Block) -> Inflow {
+    fn merge(&mut self, id: BlockId, block: ir::Block) -> LiveIn {
         let live = self.liveness.at_start(id).to_vec();
         let kinds = Vec::from_iter(live.into_iter().flat_map(|reg| &self.type_of(reg).words));
         if kinds.len() > MOST_DIRECT_WORDS {
-            return Inflow::Spilled(block);
+            return LiveIn::Spilled(block);
         }
         for &kind in kinds {
             self.builder.append_block_param(block, word_type(kind));
         }
-        Inflow::Merged(block)
+        LiveIn::Merged(block)
     }
 
-    fn enter(&mut self, entry: Entry, arguments: Vec<ir::Value>, start: BlockId) {
+    fn enter(&mut self, entry: EntryKind, arguments: Vec<ir::Value>, start: BlockId) {
         let parameters = self.function.parameters.iter().map(|parameter| parameter.reg);
-        if entry == Entry::Fresh {
+        if entry == EntryKind::Fresh {
             if self.is_wide {
                 let transfer = self.load_context(field!(transfer));
                 self.load_registers(parameters, transfer, 0);
@@ -205,42 +205,42 @@ impl Emitter<'_> {
         }
         let (mut context, words, pinned) = (arguments[0], arguments[1], self.builder.ins().get_pinned_reg(I64));
         if self.function.kind == FunctionKind::Pausable {
-            let ticks = self.load(Memory::Context, context, field!(ticks));
-            let at_the_last = self.builder.ins().iadd_imm_s(context, SPENT - 1);
+            let ticks = self.load(MemoryKind::Context, context, field!(ticks));
+            let at_the_last = self.builder.ins().iadd_imm_s(context, BUDGET_SPENT - 1);
             context = self.builder.ins().isub(at_the_last, ticks);
         }
         self.builder.ins().set_pinned_reg(context);
         let slot = self.builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3));
         self.builder.ins().stack_store(I64, pinned, slot, 0);
-        self.from_state = Some(FromState { words, call_outcome: arguments[2], pinned: slot });
-        if entry == Entry::Start {
+        self.from_state = Some(StateEntryArguments { words, call_outcome: arguments[2], pinned: slot });
+        if entry == EntryKind::Start {
             self.load_registers(parameters, words, 0);
             return self.jump(start);
         }
 
-        let landings: Vec<_> = sites(self.function).map(|site| (self.builder.create_block(), site)).collect();
-        let layout = self.load(Memory::Words, words, fiber::offset::STATE_LAYOUT);
-        if landings.len() <= FEW_SITES {
-            let mut likeliest_first: Vec<_> = landings.iter().collect();
+        let resume_blocks: Vec<_> = sites(self.function).map(|site| (self.builder.create_block(), site)).collect();
+        let layout = self.load(MemoryKind::Words, words, fiber::offset::STATE_LAYOUT);
+        if resume_blocks.len() <= FEW_SITES {
+            let mut likeliest_first: Vec<_> = resume_blocks.iter().collect();
             likeliest_first.sort_by_key(|(_, (call, _))| matches!(call.callee, Callee::Preempt));
             let (last, _) = likeliest_first.pop().expect("a function that has paused has a site");
-            for &(landing, (_, up)) in likeliest_first {
+            for &(resume_block, (_, up)) in likeliest_first {
                 let its = self.address(self.image.linked(self.id).layouts[up.pc as usize]);
                 let (differs, next) = (self.builder.ins().icmp(IntCC::NotEqual, layout, its), self.new_block(false));
-                self.branch(differs, next, landing);
+                self.branch(differs, next, resume_block);
             }
             self.builder.ins().jump(*last, &[]);
         } else {
             let pc = self.builder.ins().load(I32, MemFlagsData::trusted(), layout, fiber::offset::LAYOUT_PC);
             let index = self.builder.ins().iadd_imm_s(pc, -1);
             let mut targets: Vec<_> =
-                landings.iter().map(|&(block, _)| self.builder.func.dfg.block_call(block, &[])).collect();
+                resume_blocks.iter().map(|&(block, _)| self.builder.func.dfg.block_call(block, &[])).collect();
             let last = targets.pop().expect("a function that has paused has a site");
             let table = self.builder.create_jump_table(ir::JumpTableData::new(last, &targets));
             self.builder.ins().br_table(index, table);
         }
-        for (landing, (call, up)) in landings {
-            self.builder.switch_to_block(landing);
+        for (resume_block, (call, up)) in resume_blocks {
+            self.builder.switch_to_block(resume_block);
             let transfer = self.load_context(field!(transfer));
             self.load_registers([call.to].into_iter().chain(call.inouts()), transfer, 0);
             self.jump(up.not_pausing_has_state);
@@ -248,11 +248,11 @@ impl Emitter<'_> {
     }
 
     fn block(&mut self, id: BlockId) {
-        let (block, live, facts) = match &mut self.inflows[id.index()] {
-            Inflow::Merged(block) => (*block, Some(self.builder.block_params(*block).to_vec()), Facts::default()),
-            Inflow::Spilled(block) => (*block, None, Facts::default()),
-            Inflow::Inherited(block, values, facts) => (*block, Some(std::mem::take(values)), std::mem::take(facts)),
-            Inflow::Unreached => unreachable!("only blocks that are reached are translated"),
+        let (block, live, facts) = match &mut self.live_ins[id.index()] {
+            LiveIn::Merged(block) => (*block, Some(self.builder.block_params(*block).to_vec()), Facts::default()),
+            LiveIn::Spilled(block) => (*block, None, Facts::default()),
+            LiveIn::Inherited(block, values, facts) => (*block, Some(std::mem::take(values)), std::mem::take(facts)),
+            LiveIn::Unreached => unreachable!("only blocks that are reached are translated"),
         };
         self.builder.switch_to_block(block);
         if self.is_cold {
@@ -274,7 +274,7 @@ impl Emitter<'_> {
         self.exit(&block.exit);
     }
 
-    fn instruction(&mut self, op: &Op, link: Link, exit: &Exit) {
+    fn instruction(&mut self, op: &Op, link: LinkedOperand, exit: &Exit) {
         if matches!(op, Op::Call(_) | Op::Retain(_)) {
             self.facts.unique.clear();
         }
@@ -309,7 +309,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn state(&self) -> FromState {
+    fn state(&self) -> StateEntryArguments {
         self.from_state.expect("only a resume entry reaches a `restore`")
     }
 
@@ -317,13 +317,13 @@ impl Emitter<'_> {
     fn capture(&mut self, pc: u32, saved: &[Reg]) {
         let layout = self.address(self.image.linked(self.id).layouts[pc as usize]);
         let words = match self.from_state {
-            Some(FromState { words, .. }) => {
-                self.store(Memory::Words, layout, words, fiber::offset::STATE_LAYOUT);
+            Some(StateEntryArguments { words, .. }) => {
+                self.store(MemoryKind::Words, layout, words, fiber::offset::STATE_LAYOUT);
                 words
             }
             None => {
                 let context = self.context();
-                self.ask(capture as *const (), &[context, layout])
+                self.call_helper(capture as *const (), &[context, layout])
             }
         };
         self.store_words(&self.words(saved.iter().copied()), words, 0);
@@ -332,26 +332,28 @@ impl Emitter<'_> {
     fn exit(&mut self, exit: &Exit) {
         match exit {
             Exit::Jump(target) => self.jump(*target),
-            Exit::Branch { condition, then, otherwise } => self.fork(self.word(*condition), *then, *otherwise),
+            Exit::Branch { condition, then, otherwise } => {
+                self.conditional_jump(self.word(*condition), *then, *otherwise)
+            }
             Exit::Tick { next, spent } => {
                 let is_spent = self.tick();
-                self.fork(is_spent, *spent, *next);
+                self.conditional_jump(is_spent, *spent, *next);
             }
             // The call has dealt with it.
             Exit::Up(_) => {}
-            Exit::Return { value, inouts } => self.leave(Outcome::Returned, Some(*value), Some(inouts)),
+            Exit::Return { value, inouts } => self.emit_return(Outcome::Returned, Some(*value), Some(inouts)),
             Exit::Unwind { inouts } => {
                 let context = self.context();
-                self.tell(Context::note_failed_site as *const (), &[context]);
-                self.leave(Outcome::Failed, None, Some(inouts));
+                self.call_void_helper(Context::note_failed_site as *const (), &[context]);
+                self.emit_return(Outcome::Failed, None, Some(inouts));
             }
-            Exit::ReturnPaused => self.leave(Outcome::Paused, None, None),
+            Exit::ReturnPaused => self.emit_return(Outcome::Paused, None, None),
             Exit::Unreachable => _ = self.builder.ins().trap(UNREACHABLE),
             Exit::SwitchPc { .. } => unreachable!("no entry begins at the prelude"),
         }
     }
 
-    fn fork(&mut self, condition: ir::Value, then: BlockId, otherwise: BlockId) {
+    fn conditional_jump(&mut self, condition: ir::Value, then: BlockId, otherwise: BlockId) {
         let before = std::mem::take(&mut self.facts);
         let [(then, then_arguments), (otherwise, other_arguments)] =
             [(then, true), (otherwise, false)].map(|(target, holds)| {
@@ -361,7 +363,7 @@ impl Emitter<'_> {
         self.builder.ins().brif(condition, then, &then_arguments, otherwise, &other_arguments);
     }
 
-    fn leave(&mut self, outcome: Outcome, value: Option<Reg>, inouts: Option<&[Reg]>) {
+    fn emit_return(&mut self, outcome: Outcome, value: Option<Reg>, inouts: Option<&[Reg]>) {
         let result = &self.image.program.types[self.function.result];
         let function = self.function;
         let value = value.map(|value| self.words([value]));
@@ -371,7 +373,7 @@ impl Emitter<'_> {
             let transfer = self.load_context(field!(transfer));
             self.store_words(&value.unwrap_or_default(), transfer, 0);
             self.store_words(&inouts.unwrap_or_default(), transfer, result.words.len() as i32 * WORD);
-            if let Some(FromState { pinned, .. }) = self.from_state {
+            if let Some(StateEntryArguments { pinned, .. }) = self.from_state {
                 let keeps_budget = outcome != Outcome::Paused || self.image.program.is_simulated;
                 if function.kind == FunctionKind::Pausable && keeps_budget {
                     self.save_ticks();
@@ -398,7 +400,7 @@ impl Emitter<'_> {
     /// Leaves what is left of the budget for the caller's frame, which is resumed next.
     fn save_ticks(&mut self) {
         let (context, pinned) = (self.context(), self.builder.ins().get_pinned_reg(I64));
-        let at_the_last = self.builder.ins().iadd_imm_s(context, SPENT - 1);
+        let at_the_last = self.builder.ins().iadd_imm_s(context, BUDGET_SPENT - 1);
         let ticks = self.builder.ins().isub(at_the_last, pinned);
         self.store_context(ticks, field!(ticks));
     }
@@ -417,9 +419,9 @@ fn levels_to_unroll(id: FunctionId, function: &Function) -> u32 {
 }
 
 /// Whether a block is best kept out of the way. Code that is unrolled for the speed of its calls seldom waits.
-fn is_seldom(block: &Block, entry: Entry, is_unrolled: bool) -> bool {
+fn is_cold_block(block: &Block, entry: EntryKind, is_unrolled: bool) -> bool {
     match block.instructions.last().map(|last| &last.op) {
-        Some(Op::Capture { .. }) => entry == Entry::Fresh,
+        Some(Op::Capture { .. }) => entry == EntryKind::Fresh,
         Some(Op::Call(call)) if call.pausable => match call.callee {
             Callee::Preempt => true,
             Callee::Native(_) => is_unrolled,

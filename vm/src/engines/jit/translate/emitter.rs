@@ -14,16 +14,17 @@ use kl_runtime::arena::ArenaRef;
 use smallvec::SmallVec;
 
 use super::facts::Facts;
-use super::keeper::{self, signature_of_words};
 use super::symbol::Symbol;
+use super::trampoline::{self, signature_of_words};
 use crate::abi::context::{Context, TICKS_PER_TURN, Trap};
 use crate::image::Image;
 
 pub(super) const WORD: i32 = 8;
 /// The bit of the pinned register that the count of ticks reaches when the budget is spent.
-pub(super) const SPENT: i64 = align_of::<Context<'_>>() as i64 / 2;
-// A turn starts with `SPENT - 1 - ticks` in the low bits. Were that negative, it would borrow from the address.
-const _: () = assert!(0 <= TICKS_PER_TURN && TICKS_PER_TURN < SPENT, "the budget must fit below the bit `SPENT`");
+pub(super) const BUDGET_SPENT: i64 = align_of::<Context<'_>>() as i64 / 2;
+// A turn starts with `BUDGET_SPENT - 1 - ticks` in the low bits. Were that negative, it would borrow from the address.
+const _: () =
+    assert!(0 <= TICKS_PER_TURN && TICKS_PER_TURN < BUDGET_SPENT, "the budget must fit below the bit `BUDGET_SPENT`");
 
 /// The most words that a call or a jump passes as Cranelift's values. It takes up to 65,535, and on x86 a callee can
 /// pop 8,191; but this many also keep the stack that a call needs for them small.
@@ -31,7 +32,7 @@ pub(super) const MOST_DIRECT_WORDS: usize = 1024;
 
 /// The ways into a function. In each, the prelude and `down` fold away.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Entry {
+pub(crate) enum EntryKind {
     /// An ordinary call. The `pc` is 0 and the slot is empty, so `up` can only give status 0 or 2, and is one test of
     /// the returned outcome. Arguments and results are in registers.
     Fresh,
@@ -43,7 +44,7 @@ pub(crate) enum Entry {
 
 /// How compiled code finds a function that may not be compiled yet.
 #[derive(Clone, Copy)]
-pub(crate) struct Linkage {
+pub(crate) struct LazyLinkage {
     /// The address of a table with each function's fresh entry, or null.
     pub(crate) fresh_entries: usize,
     /// Takes `compiler`, a function and the context, and gives its fresh entry.
@@ -51,11 +52,11 @@ pub(crate) struct Linkage {
     pub(crate) compiler: usize,
 }
 
-pub(crate) struct Target<'a> {
+pub(crate) struct CodegenInputs<'a> {
     pub(crate) isa: &'a dyn TargetIsa,
     /// The fresh entries among its keys can be called directly.
-    pub(crate) known: &'a HashMap<Symbol, Option<usize>>,
-    pub(crate) linkage: Linkage,
+    pub(crate) symbols: &'a HashMap<Symbol, Option<usize>>,
+    pub(crate) linkage: LazyLinkage,
 }
 
 /// Such a function is generated code. It would take longer to optimise than it could gain.
@@ -92,17 +93,17 @@ pub(super) fn passed_types(image: &Image, function: FunctionId) -> [Vec<&Type>; 
     [parameters, [&types[function.result]].into_iter().chain(function.inouts().map(type_of)).collect()]
 }
 
-pub(super) fn signature(image: &Image, function: FunctionId, entry: Entry, native: CallConv) -> Signature {
+pub(super) fn signature(image: &Image, function: FunctionId, entry: EntryKind, native: CallConv) -> Signature {
     let [parameters, results] = passed_types(image, function);
     match entry {
-        Entry::Fresh => fresh_signature(&parameters, &results),
-        Entry::Start | Entry::Resume => signature_of_words(3, 1, native),
+        EntryKind::Fresh => fresh_signature(&parameters, &results),
+        EntryKind::Start | EntryKind::Resume => signature_of_words(3, 1, native),
     }
 }
 
 /// Kinds of memory that never overlap, so that a store to one does not make Cranelift load another again.
 #[derive(Clone, Copy)]
-pub(super) enum Memory {
+pub(super) enum MemoryKind {
     Context,
     Count,
     /// A list's length and where its items are.
@@ -111,11 +112,11 @@ pub(super) enum Memory {
     Words,
 }
 
-pub(super) type Words = SmallVec<[Value; 2]>;
+pub(super) type WordValues = SmallVec<[Value; 2]>;
 
 /// What a start or resume entry was called with.
 #[derive(Clone, Copy)]
-pub(super) struct FromState {
+pub(super) struct StateEntryArguments {
     pub(super) words: Value,
     pub(super) call_outcome: Value,
     /// Holds what Rust code keeps in the pinned register.
@@ -132,7 +133,7 @@ pub(super) struct Unrolled {
 }
 
 /// How a block of bytecode gets its live registers.
-pub(super) enum Inflow {
+pub(super) enum LiveIn {
     Unreached,
     /// Through parameters, from several edges.
     Merged(ir::Block),
@@ -154,24 +155,24 @@ pub(super) struct Emitter<'a> {
     pub(super) image: &'a Image,
     pub(super) id: FunctionId,
     pub(super) function: &'a Function,
-    pub(super) target: Target<'a>,
+    pub(super) inputs: CodegenInputs<'a>,
     pub(super) liveness: Liveness,
-    pub(super) from_state: Option<FromState>,
+    pub(super) from_state: Option<StateEntryArguments>,
     /// Whether the fresh entry [is wide](is_wide).
     pub(super) is_wide: bool,
     pub(super) unrolled: Option<Unrolled>,
     /// How many more levels of calls of the function itself to replace with copies.
     pub(super) levels: u32,
     /// Whether its ticks need not test the worker's interrupt.
-    pub(super) has_quick_laps: bool,
+    pub(super) has_cheap_iterations: bool,
     /// The address of the flag that `check_stop` tests, if the function has one. It is loaded once, at the entry.
     pub(super) over_flag: Option<Value>,
-    pub(super) registers: Vec<Words>,
-    pub(super) inflows: Vec<Inflow>,
+    pub(super) registers: Vec<WordValues>,
+    pub(super) live_ins: Vec<LiveIn>,
     pub(super) spilling_edges: Vec<SpillingEdge>,
     pub(super) facts: Facts,
     /// Whether the current block is worth little code: it runs only after a failure, or the function is huge.
-    pub(super) is_frugal: bool,
+    pub(super) optimise_for_size: bool,
     pub(super) is_cold: bool,
     /// The site and the handler of the current instruction.
     pub(super) site: SiteId,
@@ -234,42 +235,45 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    pub(super) fn zeros(&mut self, ty: &Type) -> Words {
+    pub(super) fn zeros(&mut self, ty: &Type) -> WordValues {
         ty.words.iter().map(|&kind| self.constant(kind, 0)).collect()
     }
 
     pub(super) fn context(&mut self) -> Value {
         let pinned = self.builder.ins().get_pinned_reg(I64);
-        self.builder.ins().band_imm_s(pinned, -2 * SPENT)
+        self.builder.ins().band_imm_s(pinned, -2 * BUDGET_SPENT)
     }
 
-    pub(super) fn load(&mut self, memory: Memory, base: Value, offset: i32) -> Value {
+    pub(super) fn load(&mut self, memory: MemoryKind, base: Value, offset: i32) -> Value {
         self.builder.ins().load(I64, self.flags[memory as usize], base, offset)
     }
 
-    pub(super) fn store(&mut self, memory: Memory, value: Value, base: Value, offset: i32) {
+    pub(super) fn store(&mut self, memory: MemoryKind, value: Value, base: Value, offset: i32) {
         self.builder.ins().store(self.flags[memory as usize], value, base, offset);
     }
 
     pub(super) fn load_context(&mut self, field: i32) -> Value {
         let context = self.context();
-        self.load(Memory::Context, context, field)
+        self.load(MemoryKind::Context, context, field)
     }
 
     pub(super) fn store_context(&mut self, value: Value, field: i32) {
         let context = self.context();
-        self.store(Memory::Context, value, context, field);
+        self.store(MemoryKind::Context, value, context, field);
     }
 
-    pub(super) fn load_words(&mut self, kinds: &[WordKind], base: Value, offset: i32) -> Words {
-        let flags = self.flags[Memory::Words as usize];
+    pub(super) fn load_words(&mut self, kinds: &[WordKind], base: Value, offset: i32) -> WordValues {
+        let flags = self.flags[MemoryKind::Words as usize];
         let load =
             |(&kind, index): (_, i32)| self.builder.ins().load(word_type(kind), flags, base, offset + index * WORD);
         kinds.iter().zip(0..).map(load).collect()
     }
 
     pub(super) fn store_words(&mut self, words: &[Value], base: Value, offset: i32) {
-        words.iter().zip(0..).for_each(|(&word, index)| self.store(Memory::Words, word, base, offset + index * WORD));
+        words
+            .iter()
+            .zip(0..)
+            .for_each(|(&word, index)| self.store(MemoryKind::Words, word, base, offset + index * WORD));
     }
 
     /// Sets registers from words that stand one after another.
@@ -290,37 +294,37 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn call_c(&mut self, function: Value, arguments: &[Value], results: usize) -> ir::Inst {
-        let call_conv = self.target.isa.default_call_conv();
+        let call_conv = self.inputs.isa.default_call_conv();
         let import = || self.builder.import_signature(signature_of_words(arguments.len(), results, call_conv));
         let signature = *self.signatures.entry((arguments.len(), results)).or_insert_with(import);
         self.builder.ins().call_indirect(signature, function, arguments)
     }
 
     /// Calls an `extern "C"` function of words that gives nothing.
-    pub(super) fn tell(&mut self, function: *const (), arguments: &[Value]) {
+    pub(super) fn call_void_helper(&mut self, function: *const (), arguments: &[Value]) {
         let function = self.int(function.addr() as i64);
         self.call_c(function, arguments, 0);
     }
 
     /// Calls an `extern "C"` function of words that gives a word.
-    pub(super) fn ask(&mut self, function: *const (), arguments: &[Value]) -> Value {
+    pub(super) fn call_helper(&mut self, function: *const (), arguments: &[Value]) -> Value {
         let function = self.int(function.addr() as i64);
         let call = self.call_c(function, arguments, 1);
         self.builder.inst_results(call)[0]
     }
 
-    /// Like [`Self::ask`], for the slow path of code that is worth making fast.
-    pub(super) fn ask_aside(&mut self, function: *const (), arguments: &[Value]) -> Value {
-        if self.is_frugal {
-            return self.ask(function, arguments);
+    /// Like [`Self::call_helper`], for the slow path of code that is worth making fast.
+    pub(super) fn call_cold_helper(&mut self, function: *const (), arguments: &[Value]) -> Value {
+        if self.optimise_for_size {
+            return self.call_helper(function, arguments);
         }
-        let keeper = Symbol::Keeper.import(keeper::signature(), self.builder.func);
+        let trampoline = Symbol::Trampoline.import(trampoline::signature(), self.builder.func);
         let (function, context) = (self.int(function.addr() as i64), self.context());
-        let mut all = vec![function, self.builder.ins().iadd_imm_s(context, i64::from(field!(answer)))];
+        let mut all = vec![function, self.builder.ins().iadd_imm_s(context, i64::from(field!(trampoline_result)))];
         all.extend(arguments);
-        all.resize(2 + keeper::ARGUMENTS, function);
-        self.builder.ins().call(keeper, &all);
-        self.load_context(field!(answer))
+        all.resize(2 + trampoline::ARGUMENTS, function);
+        self.builder.ins().call(trampoline, &all);
+        self.load_context(field!(trampoline_result))
     }
 
     pub(super) fn new_block(&mut self, cold: bool) -> ir::Block {
@@ -338,30 +342,30 @@ impl<'a> Emitter<'a> {
     }
 
     /// If the condition holds, which it seldom does, runs code that does not come back.
-    pub(super) fn leave_if(&mut self, condition: Value, leave: impl FnOnce(&mut Self)) {
-        let (seldom, usual) = (self.new_block(true), self.new_block(false));
-        self.branch(condition, seldom, usual);
+    pub(super) fn side_exit_if(&mut self, condition: Value, leave: impl FnOnce(&mut Self)) {
+        let (cold, hot) = (self.new_block(true), self.new_block(false));
+        self.branch(condition, cold, hot);
         let was_cold = std::mem::replace(&mut self.is_cold, true);
         leave(self);
         self.is_cold = was_cold;
-        self.builder.switch_to_block(usual);
+        self.builder.switch_to_block(hot);
     }
 
-    /// Gives what `usual` does, or what `seldom` does if the condition holds.
-    pub(super) fn unless(
+    /// Gives what `hot` does, or what `cold` does if the condition holds.
+    pub(super) fn cold_if(
         &mut self,
         condition: Value,
-        seldom: impl FnOnce(&mut Self) -> Option<Value>,
-        usual: impl FnOnce(&mut Self) -> Option<Value>,
+        cold: impl FnOnce(&mut Self) -> Option<Value>,
+        hot: impl FnOnce(&mut Self) -> Option<Value>,
     ) -> Option<Value> {
         let end = self.new_block(false);
         let finish =
             |this: &mut Self, value: Option<Value>| this.builder.ins().jump(end, value.map(BlockArg::Value).as_slice());
-        self.leave_if(condition, |this| {
-            let value = seldom(this);
+        self.side_exit_if(condition, |this| {
+            let value = cold(this);
             finish(this, value);
         });
-        let value = usual(self);
+        let value = hot(self);
         finish(self, value);
         self.builder.switch_to_block(end);
         value.map(|_| self.builder.append_block_param(end, I64))
@@ -370,18 +374,18 @@ impl<'a> Emitter<'a> {
     /// The block and the arguments with which to go to a block of bytecode from here.
     pub(super) fn edge(&mut self, target: BlockId) -> (ir::Block, Vec<BlockArg>) {
         let live = self.words(self.liveness.at_start(target).to_vec());
-        match &mut self.inflows[target.index()] {
-            Inflow::Merged(block) => (*block, live.into_iter().map(BlockArg::Value).collect()),
-            &mut Inflow::Spilled(target) => {
+        match &mut self.live_ins[target.index()] {
+            LiveIn::Merged(block) => (*block, live.into_iter().map(BlockArg::Value).collect()),
+            &mut LiveIn::Spilled(target) => {
                 let block = self.new_block(false);
                 self.spilling_edges.push(SpillingEdge { block, words: live, target });
                 (block, Vec::new())
             }
-            Inflow::Inherited(block, values, facts) => {
+            LiveIn::Inherited(block, values, facts) => {
                 (*values, *facts) = (live, self.facts.clone());
                 (*block, Vec::new())
             }
-            Inflow::Unreached => unreachable!("every edge was followed beforehand"),
+            LiveIn::Unreached => unreachable!("every edge was followed beforehand"),
         }
     }
 
@@ -410,7 +414,7 @@ impl<'a> Emitter<'a> {
     /// An instruction without a handler is known not to fail, and gets no test.
     pub(super) fn fail_if(&mut self, condition: Value, trap: Trap) {
         if self.handler.is_some() {
-            self.leave_if(condition, |this| this.fail(trap));
+            self.side_exit_if(condition, |this| this.fail(trap));
         }
     }
 }

@@ -13,33 +13,35 @@ pub(super) struct Facts {
     pub(super) unique: Vec<Value>,
     /// Lists, each with an index that is within it. A list whose length changes becomes another SSA value.
     pub(super) within: Vec<(Value, Value)>,
-    ranges: Vec<(Value, Range)>,
+    ranges: Vec<(Value, Interval)>,
 }
 
 /// The least and the greatest that an integer can be. It is wide enough for any sum or product of two `int`s.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Range(pub(super) i128, pub(super) i128);
+pub(super) struct Interval(pub(super) i128, pub(super) i128);
 
-impl Range {
-    const INT: Range = Range(i64::MIN as i128, i64::MAX as i128);
+impl Interval {
+    const INT: Interval = Interval(i64::MIN as i128, i64::MAX as i128);
 
     pub(super) fn fits(self) -> bool {
-        self.meet(Range::INT) == self
+        self.meet(Interval::INT) == self
     }
 
     pub(super) fn contains(self, value: i128) -> bool {
         (self.0..=self.1).contains(&value)
     }
 
-    fn meet(self, other: Range) -> Range {
-        Range(self.0.max(other.0), self.1.min(other.1))
+    fn meet(self, other: Interval) -> Interval {
+        Interval(self.0.max(other.0), self.1.min(other.1))
     }
 
     /// The range of a sum, a difference or a product, whose extremes are at the corners.
-    pub(super) fn combine(self, other: Range, operate: fn(i128, i128) -> i128) -> Range {
+    pub(super) fn combine(self, other: Interval, operate: fn(i128, i128) -> i128) -> Interval {
         let corners = [(self.0, other.0), (self.0, other.1), (self.1, other.0), (self.1, other.1)];
         let results = corners.map(|(a, b)| operate(a, b));
-        results.into_iter().fold(Range(results[0], results[0]), |all, each| Range(all.0.min(each), all.1.max(each)))
+        results
+            .into_iter()
+            .fold(Interval(results[0], results[0]), |all, each| Interval(all.0.min(each), all.1.max(each)))
     }
 }
 
@@ -55,15 +57,15 @@ fn definition(graph: &DataFlowGraph, value: Value) -> Option<InstructionData> {
 }
 
 impl Facts {
-    pub(super) fn range(&self, graph: &DataFlowGraph, value: Value) -> Range {
+    pub(super) fn range(&self, graph: &DataFlowGraph, value: Value) -> Interval {
         if let Some(InstructionData::UnaryImm { opcode: Opcode::Iconst, imm }) = definition(graph, value) {
-            return Range(imm.bits().into(), imm.bits().into());
+            return Interval(imm.bits().into(), imm.bits().into());
         }
-        self.ranges.iter().rfind(|(known, _)| *known == value).map_or(Range::INT, |&(_, range)| range)
+        self.ranges.iter().rfind(|(known, _)| *known == value).map_or(Interval::INT, |&(_, range)| range)
     }
 
     /// Code that contradicts what is known cannot run, and learns nothing.
-    pub(super) fn narrow(&mut self, graph: &DataFlowGraph, value: Value, range: Range) {
+    pub(super) fn narrow(&mut self, graph: &DataFlowGraph, value: Value, range: Interval) {
         let before = self.range(graph, value);
         let after = before.meet(range);
         if after != before && after.0 <= after.1 {
@@ -84,8 +86,8 @@ impl Facts {
                 (IntCC::SignedLessThanOrEqual, false) => (b, a, 1),
                 _ => return facts,
             };
-            facts.narrow(graph, lesser, Range(Range::INT.0, self.range(graph, greater).1 - gap));
-            facts.narrow(graph, greater, Range(self.range(graph, lesser).0 + gap, Range::INT.1));
+            facts.narrow(graph, lesser, Interval(Interval::INT.0, self.range(graph, greater).1 - gap));
+            facts.narrow(graph, greater, Interval(self.range(graph, lesser).0 + gap, Interval::INT.1));
         }
         facts
     }

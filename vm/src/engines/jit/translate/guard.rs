@@ -7,8 +7,8 @@ use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use kl_compiler::bytecode::FunctionId;
 
-use super::emitter::{Entry, SPENT, WORD, field, signature};
-use super::keeper::signature_of_words;
+use super::emitter::{BUDGET_SPENT, EntryKind, WORD, field, signature};
+use super::trampoline::signature_of_words;
 use crate::engines::jit::large_frame::LargeFrame;
 use crate::image::Image;
 
@@ -16,7 +16,7 @@ pub(in crate::engines::jit) fn guard(
     isa: &dyn TargetIsa,
     image: &Image,
     id: FunctionId,
-    entry: Entry,
+    entry: EntryKind,
     frame: &LargeFrame,
 ) -> ir::Function {
     let native = isa.default_call_conv();
@@ -28,7 +28,7 @@ pub(in crate::engines::jit) fn guard(
     guard.builder.append_block_params_for_function_params(first);
     guard.builder.switch_to_block(first);
     let arguments = guard.builder.block_params(first).to_vec();
-    if entry == Entry::Fresh {
+    if entry == EntryKind::Fresh {
         guard.call_if_there_is_room(&arguments);
     } else {
         let outcome = guard.call_method(LargeFrame::enter as *const (), &arguments);
@@ -50,7 +50,7 @@ impl Guard<'_> {
         let (builder, flags) = (&mut self.builder, MemFlagsData::trusted());
         let signature = builder.func.signature.clone();
         let pinned = builder.ins().get_pinned_reg(I64);
-        let context = builder.ins().band_imm_s(pinned, -2 * SPENT);
+        let context = builder.ins().band_imm_s(pinned, -2 * BUDGET_SPENT);
         let limit = builder.ins().load(I64, flags, context, field!(stack_limit));
         let needed = builder.ins().iadd_imm_s(limit, self.frame.bytes as i64);
         let pointer = builder.ins().get_stack_pointer(I64);

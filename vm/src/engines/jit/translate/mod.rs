@@ -5,15 +5,15 @@ mod control;
 mod emitter;
 mod facts;
 mod guard;
-mod keeper;
 mod operators;
 mod places;
 mod symbol;
 mod ticks;
+mod trampoline;
 mod values;
 
 pub(super) use control::{STACK_PER_HEAP_WORD, translate};
-pub(super) use emitter::{Entry, Linkage, Target, is_huge};
+pub(super) use emitter::{CodegenInputs, EntryKind, LazyLinkage, is_huge};
 pub(super) use guard::guard;
-pub(super) use keeper::keeper;
 pub(super) use symbol::Symbol;
+pub(super) use trampoline::trampoline;

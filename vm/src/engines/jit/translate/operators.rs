@@ -9,8 +9,8 @@ use kl_compiler::bytecode::{Binary, Reg, Unary};
 use kl_runtime::value::MAX_BYTES;
 use kl_runtime::value::object::offset;
 
-use super::emitter::{Emitter, Memory};
-use super::facts::Range;
+use super::emitter::{Emitter, MemoryKind};
+use super::facts::Interval;
 use crate::abi::context::Trap;
 
 fn flagged((result, overflowed): (Value, Value)) -> (Value, Option<Value>) {
@@ -32,8 +32,8 @@ impl Emitter<'_> {
             Unary::Sqrt => self.builder.ins().sqrt(x),
             Unary::Tag => self.tag(operand),
             Unary::Length => {
-                let len = self.load(Memory::List, x, offset::LIST_LEN);
-                self.within(len, Range(0, MAX_BYTES as i128))
+                let len = self.load(MemoryKind::List, x, offset::LIST_LEN);
+                self.within(len, Interval(0, MAX_BYTES as i128))
             }
         };
         self.set_word(to, result);
@@ -70,8 +70,10 @@ impl Emitter<'_> {
     fn compare(&mut self, condition: IntCC, a: Value, b: Value) -> Value {
         let differences = self.range(a).combine(self.range(b), i128::sub);
         match (condition, differences) {
-            (IntCC::SignedLessThan, Range(_, ..0)) | (IntCC::SignedLessThanOrEqual, Range(_, ..=0)) => self.int(1),
-            (IntCC::SignedLessThan, Range(0.., _)) | (IntCC::SignedLessThanOrEqual, Range(1.., _)) => self.int(0),
+            (IntCC::SignedLessThan, Interval(_, ..0)) | (IntCC::SignedLessThanOrEqual, Interval(_, ..=0)) => {
+                self.int(1)
+            }
+            (IntCC::SignedLessThan, Interval(0.., _)) | (IntCC::SignedLessThanOrEqual, Interval(1.., _)) => self.int(0),
             _ => {
                 let holds = self.builder.ins().icmp(condition, a, b);
                 self.builder.ins().uextend(I64, holds)
@@ -84,11 +86,11 @@ impl Emitter<'_> {
         self.builder.ins().uextend(I64, holds)
     }
 
-    fn range(&self, value: Value) -> Range {
+    fn range(&self, value: Value) -> Interval {
         self.facts.range(&self.builder.func.dfg, value)
     }
 
-    fn within(&mut self, value: Value, range: Range) -> Value {
+    fn within(&mut self, value: Value, range: Interval) -> Value {
         self.facts.narrow(&self.builder.func.dfg, value, range);
         value
     }
@@ -126,7 +128,7 @@ impl Emitter<'_> {
         }
         if operator == Binary::Remainder {
             let (remainder, greatest) = (self.builder.ins().srem(a, b), right.0.abs().max(right.1.abs()) - 1);
-            return self.within(remainder, Range(if left.0 < 0 { -greatest } else { 0 }, greatest));
+            return self.within(remainder, Interval(if left.0 < 0 { -greatest } else { 0 }, greatest));
         }
         if right.contains(-1) {
             let (least, minus_one) = (self.builder.ins().bxor_imm_s(a, i64::MIN), self.builder.ins().bnot(b));
@@ -138,7 +140,7 @@ impl Emitter<'_> {
     }
 
     fn shift(&mut self, operator: Binary, a: Value, count: Value) -> Value {
-        if !matches!(self.range(count), Range(0.., ..64)) {
+        if !matches!(self.range(count), Interval(0.., ..64)) {
             let is_outside = self.builder.ins().icmp_imm_s(IntCC::UnsignedGreaterThan, count, 63);
             self.fail_if(is_outside, Trap::Shift);
         }

@@ -7,21 +7,21 @@ use kl_compiler::bytecode::FunctionId;
 pub(crate) enum Symbol {
     /// A function's fresh entry.
     Fresh(FunctionId),
-    Keeper,
+    Trampoline,
 }
 
 const FRESH_ENTRIES: u32 = 0;
-const KEEPER: u32 = 1;
+const TRAMPOLINE: u32 = 1;
 
 impl Symbol {
     pub(crate) fn named(name: &UserExternalName) -> Symbol {
-        if name.namespace == KEEPER { Symbol::Keeper } else { Symbol::Fresh(FunctionId(name.index)) }
+        if name.namespace == TRAMPOLINE { Symbol::Trampoline } else { Symbol::Fresh(FunctionId(name.index)) }
     }
 
     pub(super) fn import(self, signature: Signature, into: &mut Function) -> FuncRef {
         let name = match self {
             Symbol::Fresh(function) => UserExternalName::new(FRESH_ENTRIES, function.0),
-            Symbol::Keeper => UserExternalName::new(KEEPER, 0),
+            Symbol::Trampoline => UserExternalName::new(TRAMPOLINE, 0),
         };
         let name = ExternalName::user(into.declare_imported_user_function(name));
         let signature = into.import_signature(signature);

@@ -6,9 +6,9 @@ use kl_compiler::bytecode::{Reg, Type, TypeKind, WordKind};
 use kl_runtime::value::object::{self, offset};
 use kl_runtime::value::{Word, record};
 
-use super::emitter::{Emitter, Memory, Words};
-use crate::engines::access;
-use crate::image::Link;
+use super::emitter::{Emitter, MemoryKind, WordValues};
+use crate::engines::helper_calls;
+use crate::image::LinkedOperand;
 
 /// # Safety
 /// As for [`object::retain`].
@@ -24,28 +24,30 @@ unsafe extern "C" fn release(word: Word) {
     unsafe { object::release(word) }
 }
 
-pub(super) fn counted(ty: &Type, words: &[Value]) -> Words {
+pub(super) fn counted(ty: &Type, words: &[Value]) -> WordValues {
     words.iter().zip(&ty.words).filter(|(_, kind)| **kind == WordKind::Counted).map(|(&word, _)| word).collect()
 }
 
 impl Emitter<'_> {
-    pub(super) fn load_constant(&mut self, to: Reg, link: Link) {
+    pub(super) fn load_constant(&mut self, to: Reg, link: LinkedOperand) {
         self.registers[to.index()] = match link {
-            Link::Constant(bits) => self.type_of(to).words.iter().map(|&kind| self.constant(kind, bits)).collect(),
-            Link::Class(class) => {
+            LinkedOperand::Constant(bits) => {
+                self.type_of(to).words.iter().map(|&kind| self.constant(kind, bits)).collect()
+            }
+            LinkedOperand::Class(class) => {
                 let class = self.address(class);
-                smallvec::smallvec![self.ask(access::new_frame as *const (), &[class])]
+                smallvec::smallvec![self.call_helper(helper_calls::new_blank_record as *const (), &[class])]
             }
             _ => unreachable!("a constant is linked"),
         };
     }
 
-    pub(super) fn make(&mut self, to: Reg, variant: u32, fields: &[Reg], link: Link) {
+    pub(super) fn make(&mut self, to: Reg, variant: u32, fields: &[Reg], link: LinkedOperand) {
         let (ty, parts) = (self.type_of(to), self.words(fields.iter().copied()));
         let (aggregate, variant) = (ty.aggregate(), &ty.aggregate().variants[variant as usize]);
-        self.registers[to.index()] = if let Link::Class(class) = link {
+        self.registers[to.index()] = if let LinkedOperand::Class(class) = link {
             let class = self.address(class);
-            let made = self.ask(access::new_record as *const (), &[class]);
+            let made = self.call_helper(helper_calls::new_record as *const (), &[class]);
             self.store_words(&parts, made, offset::RECORD_FIELDS);
             smallvec::smallvec![made]
         } else if aggregate.boxed {
@@ -78,10 +80,10 @@ impl Emitter<'_> {
     pub(super) fn record_tag(&mut self, word: Value) -> Value {
         let is_bare = self.builder.ins().icmp_imm_s(IntCC::SignedLessThan, word, 0);
         let from_class = |this: &mut Self| {
-            let class = this.load(Memory::Count, word, offset::CLASS);
-            Some(this.load(Memory::Count, class, offset::CLASS_TAG))
+            let class = this.load(MemoryKind::Count, word, offset::CLASS);
+            Some(this.load(MemoryKind::Count, class, offset::CLASS_TAG))
         };
-        self.unless(is_bare, |this| Some(this.builder.ins().bnot(word)), from_class).unwrap_or(word)
+        self.cold_if(is_bare, |this| Some(this.builder.ins().bnot(word)), from_class).unwrap_or(word)
     }
 
     pub(super) fn retain(&mut self, reg: Reg) {
@@ -96,25 +98,25 @@ impl Emitter<'_> {
         self.count(ty, words, -1, release as *const ());
     }
 
-    /// Changes a count in line if it is not shared and stays above zero, and otherwise calls `in_full`.
-    fn count(&mut self, ty: &Type, words: &[Value], change: i64, in_full: *const ()) {
+    /// Changes a count in line if it is not shared and stays above zero, and otherwise calls `slow_path`.
+    fn count(&mut self, ty: &Type, words: &[Value], change: i64, slow_path: *const ()) {
         for word in counted(ty, words) {
-            if self.is_frugal || matches!(ty.kind, TypeKind::Handle(_)) {
-                self.tell(in_full, &[word]);
+            if self.optimise_for_size || matches!(ty.kind, TypeKind::Handle(_)) {
+                self.call_void_helper(slow_path, &[word]);
                 continue;
             }
-            let [object, quick, slow, end] = [(); 4].map(|()| self.new_block(false));
+            let [object, fast, slow, end] = [(); 4].map(|()| self.new_block(false));
             let is_object = self.builder.ins().icmp_imm_s(IntCC::SignedGreaterThan, word, 0);
             self.branch(is_object, object, end);
-            let count = self.load(Memory::Count, word, offset::COUNT);
-            let is_quick = self.builder.ins().icmp_imm_s(IntCC::SignedGreaterThan, count, (-change).max(0));
-            self.branch(is_quick, quick, slow);
+            let count = self.load(MemoryKind::Count, word, offset::COUNT);
+            let is_fast = self.builder.ins().icmp_imm_s(IntCC::SignedGreaterThan, count, (-change).max(0));
+            self.branch(is_fast, fast, slow);
             let count = self.builder.ins().iadd_imm_s(count, change);
-            self.store(Memory::Count, count, word, offset::COUNT);
+            self.store(MemoryKind::Count, count, word, offset::COUNT);
             self.builder.ins().jump(end, &[]);
             self.builder.set_cold_block(slow);
             self.builder.switch_to_block(slow);
-            self.tell(in_full, &[word]);
+            self.call_void_helper(slow_path, &[word]);
             self.builder.ins().jump(end, &[]);
             self.builder.switch_to_block(end);
         }

@@ -2,7 +2,7 @@
 //! whenever its own fast path does not apply.
 //!
 //! Each takes raw words, which the bytecode's types and its ownership rules vouch for: an object argument is live, and
-//! one that is changed has been through [`unshare`].
+//! one that is changed has been through [`make_unique`].
 
 use kl_runtime::failure::Failure;
 use kl_runtime::value::{ClassRef, List, Map, ShapeRef, Value, ValueRef, Word, format, object, record};
@@ -16,14 +16,14 @@ const KEY_CHARS: usize = 80;
 ///
 /// # Safety
 /// `word` is a record, a list or a map, which the caller holds and gives up.
-pub(crate) unsafe extern "C" fn unshare(word: Word, container: Word) -> Word {
+pub(crate) unsafe extern "C" fn make_unique(word: Word, container: Word) -> Word {
     // SAFETY: by the contract.
     unsafe {
         if object::is_unique(word) {
             return word;
         }
         let copy = kl_runtime::value::make_unique(word);
-        adopt(copy, container);
+        write_barrier(copy, container);
         copy
     }
 }
@@ -32,7 +32,7 @@ pub(crate) unsafe extern "C" fn unshare(word: Word, container: Word) -> Word {
 ///
 /// # Safety
 /// `word` is live, and `container` is an object or zero.
-pub(crate) unsafe extern "C" fn adopt(word: Word, container: Word) {
+pub(crate) unsafe extern "C" fn write_barrier(word: Word, container: Word) {
     // SAFETY: by the contract.
     unsafe {
         if container != 0 && object::is_shared(container) {
@@ -103,6 +103,6 @@ pub(crate) extern "C" fn new_record(class: ClassRef) -> Word {
 }
 
 /// A record of placeholders.
-pub(crate) extern "C" fn new_frame(class: ClassRef) -> Word {
+pub(crate) extern "C" fn new_blank_record(class: ClassRef) -> Word {
     record::blank(class)
 }

@@ -20,7 +20,7 @@ pub(super) fn signature() -> Signature {
     signature_of_words(2 + ARGUMENTS, 0, CallConv::PreserveAll)
 }
 
-pub(crate) fn keeper(isa: &dyn TargetIsa) -> Function {
+pub(crate) fn trampoline(isa: &dyn TargetIsa) -> Function {
     let mut function = Function::with_name_signature(UserFuncName::default(), signature());
     let mut builder_context = FunctionBuilderContext::new();
     let mut builder = FunctionBuilder::new(&mut function, &mut builder_context);
@@ -30,8 +30,8 @@ pub(crate) fn keeper(isa: &dyn TargetIsa) -> Function {
     let parameters = builder.block_params(block).to_vec();
     let signature = builder.import_signature(signature_of_words(ARGUMENTS, 1, isa.default_call_conv()));
     let call = builder.ins().call_indirect(signature, parameters[0], &parameters[2..]);
-    let answer = builder.inst_results(call)[0];
-    builder.ins().store(MemFlagsData::trusted(), answer, parameters[1], 0);
+    let trampoline_result = builder.inst_results(call)[0];
+    builder.ins().store(MemFlagsData::trusted(), trampoline_result, parameters[1], 0);
     builder.ins().return_(&[]);
     builder.seal_all_blocks();
     builder.finalize(isa.frontend_config());
