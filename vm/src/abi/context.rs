@@ -1,18 +1,20 @@
-//! What running code has at hand on one worker. Both engines and all natives share it, and its conventions.
+//! The context: the state of one worker that both engines and all natives share.
 
 use std::sync::atomic::AtomicBool;
 
 use kl_runtime::failure::{Failure, Fallible, Site};
 use kl_runtime::fiber::{LayoutRef, State};
 use kl_runtime::scheduler::{Interrupt, Worker};
-use kl_runtime::value::{ShapeRef, Word};
+use kl_runtime::value::{Value, ValueRef, Word, format};
 
 /// How many ticks a task may pass before it is preempted. Fewer would switch tasks more fairly, and more often.
 pub(crate) const TICKS_PER_TURN: i64 = 20_000;
-/// Below the deepest call, this part of the stack is left for natives and for compiling.
+/// The stack is divided by this for its reserve, which stays free below the deepest call for natives and for compiling.
 const RESERVE_SHARE: usize = 9;
-/// The reserve is never smaller. The stack above the context's own frame is taken out of it too.
+/// The smallest reserve. The stack above the context's own frame counts against the reserve too.
 const LEAST_RESERVE_BYTES: usize = 5 << 18;
+/// A scratch buffer that has grown past this size is freed after use.
+const MOST_SCRATCH_BYTES: usize = 1 << 16;
 
 /// How a call ended. Compiled code tests it in one register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,36 +36,31 @@ pub(crate) enum Trap {
     Overflow,
     Shift,
     DivideByZero,
-    /// With the index and the length as operands.
+    /// An index is out of range. The operands are the index and the length.
     Index,
     StackOverflow,
     /// The run is over, so the task unwinds with a cancel.
     Stop,
 }
 
-/// A call of a native in the program, with the types that it has there.
-pub(crate) struct NativeCall {
-    pub(crate) start: NativeFn,
-    /// For a pausable native: what to call when its task is resumed.
-    pub(crate) finish: Option<NativeFn>,
-    pub(crate) parameters: Box<[ShapeRef]>,
-    pub(crate) result: ShapeRef,
-    pub(crate) site: Site,
+/// How a task's turn ended.
+pub(crate) enum TurnEnd {
+    /// The task has paused, and this is its innermost state.
+    Paused(State),
+    /// The task's first frame has returned or failed.
+    Ended(Fallible<Value>),
 }
 
-/// Takes the words of the arguments, one after another, and room for the result. An `inout` argument is changed
-/// where it stands.
-pub(crate) type NativeFn = unsafe extern "C" fn(&mut Context<'_>, &NativeCall, *mut Word, *mut Word) -> Outcome;
-
-/// An engine's way to go on with a paused or unstarted frame and its callers.
+/// The interpreter or the JIT, either of which can continue a paused or unstarted frame.
 pub(crate) trait ExecutionEngine: Sync {
-    /// Gives its new innermost state if it pauses, or else how it ended. Its result is in the transfer buffer.
-    fn run_task(&self, context: &mut Context<'_>, state: State) -> Result<State, Outcome>;
+    /// Continues a task from its innermost state.
+    fn run_task(&self, context: &mut Context<'_>, state: State) -> TurnEnd;
 
-    /// A generator keeps its state, and finds its reply in the transfer buffer and leaves there what it yields.
+    /// Continues a generator, and leaves its state in place if it yields. Its reply and the value that it yields both
+    /// pass through the transfer buffer.
     fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome;
 
-    /// The compiled code that resumes this state in place, if the engine has such a thing.
+    /// Returns the compiled code that resumes this state in place, if the engine has any.
     fn resume_entry(&self, _: &Context<'_>, _: &State) -> Option<*const u8> {
         None
     }
@@ -73,32 +70,32 @@ pub(crate) trait ExecutionEngine: Sync {
 pub(crate) struct Environment {
     /// For each function, the layout of a state that has yet to start it.
     pub(crate) starts: Box<[LayoutRef]>,
+    /// The size of the transfer buffer: the most words that the arguments and the result of any call take together.
     pub(crate) transfer_words: usize,
 }
 
-/// It is aligned so that compiled code can count ticks in the low bits of its address.
+/// The state of running code on one worker. The alignment lets compiled code count ticks in the low bits of its address.
 #[repr(C, align(65536))]
 pub(crate) struct Context<'w> {
     /// A call below this stack address overflows.
     pub(crate) stack_limit: usize,
+    /// The ticks that are left of the turn.
     pub(crate) ticks: i64,
-    /// The worker's. Each tick tests it, besides counting.
+    /// The worker's interrupt, which a tick tests besides counting.
     pub(crate) interrupt: *const Interrupt,
-    /// One more than the site that has just failed, or zero once it is in the trace.
+    /// One more than the site that has just failed, or zero once that site is in the trace.
     pub(crate) failed_site: u32,
     pub(crate) trap: Trap,
     pub(crate) trap_operands: [i64; 2],
-    /// What the runtime gave to a slow path of compiled code.
+    /// The result of the last helper call that went through the trampoline.
     pub(crate) trampoline_result: Word,
-    /// Where values pass between frames that are not on the native stack together. It holds any result, with its
-    /// `inout` arguments after it.
+    /// The transfer buffer, through which values pass between frames that are not on the native stack together. It has
+    /// room for a call's arguments, or for its result followed by its `inout` arguments.
     pub(crate) transfer: *mut Word,
     /// The states that compiled frames have captured as they return paused, innermost first.
     pub(crate) captured: Vec<State>,
-    /// The pause that is under way is a preemption.
+    /// Not zero if the pause that is under way is a preemption.
     pub(crate) is_preempted: Word,
-    /// The function of the first frame of the task that has just returned.
-    pub(crate) outermost: u32,
     /// How many generators are running, one inside another, apart from those that compiled code resumes itself.
     pub(crate) generators_running: u32,
     /// The worker's [`Worker::over_flag`], where compiled code can find it.
@@ -106,16 +103,17 @@ pub(crate) struct Context<'w> {
     pub(crate) worker: &'w mut Worker,
     pub(crate) engine: &'w dyn ExecutionEngine,
     pub(crate) environment: &'w Environment,
-    /// For building text.
-    pub(crate) scratch: Vec<u8>,
+    /// The buffer of [`Context::with_formatted`].
+    scratch: Vec<u8>,
     /// The value of `stack_limit` for a task that has saved no frames.
     pub(crate) stack_floor: usize,
     failure: Option<Failure>,
+    /// The owner of the transfer buffer.
     _transfer: Vec<Word>,
 }
 
 impl<'w> Context<'w> {
-    /// Must be called near the top of a worker's stack.
+    /// Measures the stack from the caller's frame, which must therefore be near the top of a worker's stack.
     pub(crate) fn new(worker: &'w mut Worker, engine: &'w dyn ExecutionEngine, environment: &'w Environment) -> Self {
         let reserve = (worker.stack_bytes() / RESERVE_SHARE).max(LEAST_RESERVE_BYTES);
         let stack_floor = stack_address() - (worker.stack_bytes() - reserve);
@@ -131,7 +129,6 @@ impl<'w> Context<'w> {
             transfer: transfer.as_mut_ptr(),
             captured: Vec::new(),
             is_preempted: 0,
-            outermost: 0,
             generators_running: 0,
             is_over: worker.over_flag(),
             worker,
@@ -149,14 +146,32 @@ impl<'w> Context<'w> {
         if stack_address() < self.stack_limit { Err(stack_overflow()) } else { Ok(()) }
     }
 
+    /// Formats the parts one after another as `print` shows them, and passes that text, which is UTF-8, to `then`.
+    #[inline(always)]
+    pub(crate) fn with_formatted<'a, R>(
+        &mut self,
+        parts: impl IntoIterator<Item = ValueRef<'a>>,
+        then: impl FnOnce(&mut Worker, &mut Vec<u8>) -> R,
+    ) -> Fallible<R> {
+        let text = &mut self.scratch;
+        text.clear();
+        let formatted = parts.into_iter().try_for_each(|part| format::append(part, text));
+        let result = formatted.map(|()| then(self.worker, text));
+        if text.capacity() > MOST_SCRATCH_BYTES {
+            *text = Vec::new();
+        }
+        result
+    }
+
     /// Puts a failure in flight.
     #[cold]
     pub(crate) fn fail(&mut self, failure: Failure) -> Outcome {
-        (self.failure, self.failed_site) = (Some(failure), 0);
+        self.failure = Some(failure);
+        self.failed_site = 0;
         Outcome::Failed
     }
 
-    /// Completes the failure in flight with what the instruction that failed last has left here.
+    /// Turns the last failed instruction's trap into the failure in flight, and adds its site to the trace.
     pub(crate) extern "C" fn note_failed_site(&mut self) {
         let Some(site) = std::mem::take(&mut self.failed_site).checked_sub(1) else { return };
         let [index, length] = self.trap_operands;
@@ -180,6 +195,7 @@ impl<'w> Context<'w> {
     }
 }
 
+/// Returns an address in the caller's frame.
 #[inline(always)]
 pub(crate) fn stack_address() -> usize {
     let marker = std::mem::MaybeUninit::<u8>::uninit();

@@ -1,26 +1,31 @@
-//! A generator: one state, since it calls no pausable function, and how far it has come.
+//! A generator: the one state of a paused `gen fn`, and how far it has run. It calls no pausable function, so it never
+//! has a second state.
 
 use std::cell::{Cell, UnsafeCell};
+use std::marker::PhantomData;
 use std::mem::offset_of;
 use std::ptr::null;
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::fiber::State;
 use kl_runtime::value::object::offset::RECORD_FIELDS;
-use kl_runtime::value::{Value, Word};
+use kl_runtime::value::{Value, Word, copy_words};
 
-use crate::abi::context::{Context, Outcome};
+use super::context::{Context, Outcome};
+use super::results::IntoWords;
+use super::signature::{ExpectedType, HandleType};
 
-/// The checker keeps it within one task.
+/// The object behind a script's `Generator`. The checker keeps a generator within one task.
 #[repr(C)]
 pub(crate) struct Generator {
-    /// While it stands at a `yield` that `next` may resume: its resume entry, if the engine has one. Compiled code
-    /// calls that directly, and takes it out meanwhile.
+    /// The compiled code that `next` may call directly to resume the generator, or null. Compiled code sets this to
+    /// null for the length of that call.
     resume_entry: Cell<*const u8>,
+    /// The words of the state, which compiled code passes to the resume entry.
     words: *mut Word,
     phase: Cell<GeneratorPhase>,
     state: UnsafeCell<Option<State>>,
-    /// Whether its `yield` needs a reply other than `()`.
+    /// Whether a `yield` needs a reply other than `()`.
     needs_reply: bool,
 }
 
@@ -28,36 +33,46 @@ pub(crate) struct Generator {
 enum GeneratorPhase {
     Unstarted,
     Yielded,
-    /// Unless it has a shortcut.
+    /// A generator in this phase that has a resume entry stands at a `yield`. That spares compiled code one store.
     Running,
     Ended,
 }
 
+impl HandleType for Generator {
+    const NAME: &str = "Generator";
+    const CONNECTS_TASKS: bool = false;
+}
+
 impl Generator {
-    /// Byte offsets from its handle.
+    /// The byte offset of the resume entry from the generator's handle.
     pub(crate) const RESUME_ENTRY: i32 = RECORD_FIELDS + offset_of!(Generator, resume_entry) as i32;
+    /// The byte offset of the address of the state's words from the generator's handle.
     pub(crate) const WORDS: i32 = RECORD_FIELDS + offset_of!(Generator, words) as i32;
 
     pub(crate) fn new(start: State, needs_reply: bool) -> Generator {
-        let (words, state) = (start.words(), UnsafeCell::new(Some(start)));
         Generator {
             resume_entry: Cell::new(null()),
-            words,
+            words: start.words(),
             phase: Cell::new(GeneratorPhase::Unstarted),
-            state,
+            state: UnsafeCell::new(Some(start)),
             needs_reply,
         }
     }
 
-    /// Runs it to its next `yield`, whose value is then in the transfer buffer. Tells whether there was one.
-    pub(crate) fn advance(&self, context: &mut Context<'_>, reply: Option<Value>) -> Fallible<bool> {
+    /// Runs the generator to its next `yield`. Returns `None` if it ends instead.
+    pub(crate) fn advance<'c>(
+        &self,
+        context: &'c mut Context<'_>,
+        reply: Option<Value>,
+    ) -> Fallible<Option<Yielded<'c>>> {
         let misuse = |message| Err(Failure::new("state", message));
-        match (if self.resume_entry.get().is_null() { self.phase.get() } else { GeneratorPhase::Yielded }, &reply) {
+        let phase = if self.resume_entry.get().is_null() { self.phase.get() } else { GeneratorPhase::Yielded };
+        match (phase, &reply) {
             (GeneratorPhase::Yielded, None) if self.needs_reply => {
                 return misuse("this generator waits for a `send`, not a `next`");
             }
             (GeneratorPhase::Yielded, _) | (GeneratorPhase::Unstarted, None) => {}
-            (GeneratorPhase::Ended, _) => return Ok(false),
+            (GeneratorPhase::Ended, _) => return Ok(None),
             (GeneratorPhase::Unstarted, Some(_)) => {
                 return misuse("a generator must be started with `next` before any `send`");
             }
@@ -66,11 +81,12 @@ impl Generator {
         context.check_stack()?;
         self.phase.set(GeneratorPhase::Running);
         self.resume_entry.set(null());
-        // SAFETY: the buffer has room for any reply; and while it is running, nothing else touches the state.
-        let state = unsafe {
-            reply.into_iter().for_each(|reply| reply.put(context.transfer));
-            &mut *self.state.get()
-        };
+        if let Some(reply) = reply {
+            // SAFETY: a reply is the result of a `yield`, and the transfer buffer has room for the result of any call.
+            unsafe { reply.put(context.transfer) };
+        }
+        // SAFETY: the generator belongs to this task, and any use of it returns above while its phase is `Running`.
+        let state = unsafe { &mut *self.state.get() };
         let engine = context.engine;
         context.generators_running += 1;
         let outcome = engine.run_generator(context, state);
@@ -80,16 +96,41 @@ impl Generator {
             Some(None) => self.phase.set(GeneratorPhase::Yielded),
             None => self.phase.set(GeneratorPhase::Ended),
         }
-        if outcome == Outcome::Failed { Err(context.catch()) } else { Ok(outcome == Outcome::Paused) }
+        match outcome {
+            Outcome::Paused => Ok(Some(Yielded { words: context.transfer, context: PhantomData })),
+            Outcome::Returned => Ok(None),
+            Outcome::Failed => Err(context.catch()),
+        }
     }
 
-    /// For compiled code, when a generator that it has resumed by the shortcut returns or fails.
+    /// Ends a generator that compiled code has resumed directly, and that has returned or failed.
     ///
     /// # Safety
-    /// Its frame has just ended, so that its state is empty.
+    /// The generator's frame has just ended, so its variables have been moved out of its state.
     pub(crate) unsafe extern "C" fn end(&self) {
         self.phase.set(GeneratorPhase::Ended);
-        // SAFETY: nothing else touches the state of a generator that was running.
-        unsafe { &mut *self.state.get() }.take().map(State::discard);
+        // SAFETY: the generator belongs to this task, and its frame, the only user of the state, has ended.
+        if let Some(state) = unsafe { &mut *self.state.get() }.take() {
+            state.discard();
+        }
+    }
+}
+
+/// The value that a generator has left in the transfer buffer. The borrow of the context keeps it from being
+/// overwritten.
+pub(crate) struct Yielded<'c> {
+    words: *const Word,
+    context: PhantomData<&'c mut ()>,
+}
+
+impl IntoWords for Yielded<'_> {
+    const EXPECTED: ExpectedType = ExpectedType::Any;
+
+    #[inline(always)]
+    unsafe fn write(self, to: *mut Word, room: usize) -> usize {
+        // SAFETY: the value is the content of an option, and so fills the `room` words that are left of the result.
+        // The transfer buffer still holds it, since the context has been borrowed since the `yield`.
+        unsafe { copy_words(self.words, to, room) };
+        room
     }
 }

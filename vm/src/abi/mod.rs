@@ -1,6 +1,26 @@
 //! The conventions that both engines and all natives share: the context of running code, and how a native is called.
+//!
+//! This layer turns raw words into safe Rust types and back, so that the natives are safe code. It may use the runtime
+//! and the bytecode, and nothing else of this crate.
 
-pub(crate) mod binding;
-pub(crate) mod context;
-pub(crate) mod generator;
+mod awaiting;
+mod binding;
+mod call;
+mod context;
+mod generator;
+mod results;
 mod signature;
+
+pub(crate) use awaiting::{AsyncResult, FromRead, byte_count, read, wait};
+pub(crate) use binding::{Binding, natives};
+pub(crate) use call::{
+    AppendTarget, BoundFunction, Invocation, LentRest, NativeCall, NativeFn, Shim, StartArguments, StartFunction,
+    TakenRest,
+};
+pub(crate) use context::{
+    Context, Environment, ExecutionEngine, Outcome, TICKS_PER_TURN, Trap, TurnEnd, out_of_range, overflow,
+    stack_address,
+};
+pub(crate) use generator::{Generator, Yielded};
+pub(crate) use results::{ArmValue, Utf8};
+pub(crate) use signature::HandleType;

@@ -1,23 +1,51 @@
-//! The steps into a value that need the runtime. The interpreter takes them for every place, and compiled code
-//! whenever its own fast path does not apply.
+//! The helper calls: the functions by which both engines reach the runtime. The interpreter calls them for every place,
+//! and compiled code whenever its own fast path does not apply.
 //!
-//! Each takes raw words, which the bytecode's types and its ownership rules vouch for: an object argument is live, and
-//! one that is changed has been through [`make_unique`].
+//! Each takes raw words. The bytecode's types and ownership rules ensure that an object argument is alive, and that
+//! one which is to be changed has been through [`make_unique`].
 
-use kl_runtime::failure::Failure;
+use kl_compiler::bytecode::Reg;
+use kl_runtime::failure::{Failure, Fallible};
+use kl_runtime::fiber::{LayoutRef, State};
 use kl_runtime::value::{ClassRef, List, Map, ShapeRef, Value, ValueRef, Word, format, object, record};
 
-use crate::abi::context::Context;
+use crate::abi::{Context, Outcome};
 
+/// The most characters of a missing key that a message quotes.
 const KEY_CHARS: usize = 80;
 
-/// Gives an object equal to `word` that has no other holder. If `container`, the object that it stands in or zero, is
-/// marked as shared, then so must a copy be.
+/// What an instruction does with a place, which decides the helper calls that resolving it needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum PlaceUse {
+    Read,
+    /// Each object on the way is made unique.
+    Change,
+    /// Each object on the way is made unique, and a key at the end may be new. A failure releases the register that
+    /// was to be stored.
+    Store(Reg),
+}
+
+/// # Safety
+/// `word` is a counted word whose object, if it has one, is alive.
+pub(super) unsafe extern "C" fn retain(word: Word) {
+    // SAFETY: the word is a counted word whose object, if it has one, is alive.
+    unsafe { object::retain(word) }
+}
+
+/// # Safety
+/// `word` is a counted word, which the caller holds and gives up.
+pub(super) unsafe extern "C" fn release(word: Word) {
+    // SAFETY: the caller holds the word, so its object is alive, and the caller does not use it again.
+    unsafe { object::release(word) }
+}
+
+/// Returns an object equal to `word` that has no other holder. A copy is marked as shared if its container is.
 ///
 /// # Safety
-/// `word` is a record, a list or a map, which the caller holds and gives up.
-pub(crate) unsafe extern "C" fn make_unique(word: Word, container: Word) -> Word {
-    // SAFETY: by the contract.
+/// `word` is a record, a list or a map, which the caller holds and gives up. `container` is the object that holds it,
+/// or zero.
+pub(super) unsafe extern "C" fn make_unique(word: Word, container: Word) -> Word {
+    // SAFETY: `word` is a live record, list or map whose hold passes to the copy, and `container` is alive or zero.
     unsafe {
         if object::is_unique(word) {
             return word;
@@ -28,12 +56,12 @@ pub(crate) unsafe extern "C" fn make_unique(word: Word, container: Word) -> Word
     }
 }
 
-/// Marks a counted word that is stored into `container`, if that is marked.
+/// Marks a counted word that is stored into `container` as shared, if the container is marked.
 ///
 /// # Safety
-/// `word` is live, and `container` is an object or zero.
-pub(crate) unsafe extern "C" fn write_barrier(word: Word, container: Word) {
-    // SAFETY: by the contract.
+/// `word` is a counted word that the caller holds, and `container` is a live object or zero.
+pub(super) unsafe extern "C" fn write_barrier(word: Word, container: Word) {
+    // SAFETY: a container that is not zero is a live object, and the caller's hold keeps `word` alive.
     unsafe {
         if container != 0 && object::is_shared(container) {
             object::share(word);
@@ -41,35 +69,39 @@ pub(crate) unsafe extern "C" fn write_barrier(word: Word, container: Word) {
     }
 }
 
-/// Where the value of a key is; or null, with a `key` error in flight.
+/// Returns the address of a key's value, or else null with a `key` error in flight.
 ///
 /// # Safety
-/// `key` points to a key of the map, which has this shape.
-pub(crate) unsafe extern "C" fn find_key(
+/// `map` is a live map whose keys have this shape, and `key` points to such a key.
+pub(super) unsafe extern "C" fn find_key(
     context: &mut Context<'_>,
     map: Word,
     shape: ShapeRef,
     key: *const Word,
 ) -> *mut Word {
-    // SAFETY: by the contract.
-    let (map, key) = unsafe { (Map::borrow(&map), ValueRef::new(shape, key)) };
+    // SAFETY: the word is a map, which the calling frame holds until this returns.
+    let map = unsafe { Map::borrow(&map) };
+    // SAFETY: the words are a value of this shape, which the calling frame holds until this returns.
+    let key = unsafe { ValueRef::new(shape, key) };
     map.get(key).map(|value| value.words().as_ptr().cast_mut()).unwrap_or_else(|| {
         context.fail(Failure::new("key", format!("the map has no key {}", format::abridged(key, KEY_CHARS))));
         std::ptr::null_mut()
     })
 }
 
-/// Like [`find_key`], but a new key is added, with a placeholder. It fails only past the limit of a map's size.
+/// Returns the address of a key's value, which is a placeholder if the key is new. Past the limit of a map's size it
+/// returns null, with an error in flight.
 ///
 /// # Safety
-/// As for [`find_key`]; and the map has no other holder.
-pub(crate) unsafe extern "C" fn add_key(
+/// `map` is a map with no other holder whose keys have this shape, and `key` points to such a key.
+pub(super) unsafe extern "C" fn add_key(
     context: &mut Context<'_>,
     mut map: Word,
     shape: ShapeRef,
     key: *const Word,
 ) -> *mut Word {
-    // SAFETY: by the contract. A map with one holder stays where it is.
+    // SAFETY: `Map` is a transparent word, and `key` is a value of this shape. A map with one holder is changed in
+    // place, so the caller's copy of the word stays valid.
     let slot = unsafe { (*(&raw mut map).cast::<Map>()).slot(ValueRef::new(shape, key)) };
     slot.unwrap_or_else(|failure| {
         context.fail(failure);
@@ -77,17 +109,17 @@ pub(crate) unsafe extern "C" fn add_key(
     })
 }
 
-/// Gives the longer list; or zero, with an error in flight and the list unchanged.
+/// Returns the list with the item added, or else zero with an error in flight and the list unchanged.
 ///
 /// # Safety
-/// `item` points to an item for the list, which has this shape. The caller holds and gives up both.
-pub(crate) unsafe extern "C" fn push(
+/// `list` is a list whose items have this shape, and `item` points to one. The caller holds and gives up both.
+pub(super) unsafe extern "C" fn push(
     context: &mut Context<'_>,
     mut list: Word,
     shape: ShapeRef,
     item: *const Word,
 ) -> Word {
-    // SAFETY: by the contract.
+    // SAFETY: `List` is a transparent word, and the caller has given up both the list and the item.
     match unsafe { (*(&raw mut list).cast::<List>()).push(Value::take(shape, item)) } {
         Ok(()) => list,
         Err(failure) => {
@@ -97,12 +129,37 @@ pub(crate) unsafe extern "C" fn push(
     }
 }
 
-/// A record whose fields the caller fills in at once.
-pub(crate) extern "C" fn new_record(class: ClassRef) -> Word {
+/// Returns a record whose fields the caller must fill in at once.
+pub(super) extern "C" fn new_record(class: ClassRef) -> Word {
     record::allocate(class)
 }
 
-/// A record of placeholders.
-pub(crate) extern "C" fn new_blank_record(class: ClassRef) -> Word {
+/// Returns a record of placeholders.
+pub(super) extern "C" fn new_blank_record(class: ClassRef) -> Word {
     record::blank(class)
+}
+
+/// Captures a compiled frame that pauses for the first time, and returns the words of its new state.
+///
+/// # Safety
+/// The caller moves the layout's variables into those words before it calls anything else.
+pub(super) unsafe extern "C" fn capture(context: &mut Context<'_>, layout: LayoutRef) -> *mut Word {
+    // SAFETY: the caller fills the state in as soon as this returns, and nothing here reads or drops it.
+    let state = unsafe { State::allocate(layout) };
+    let words = state.words();
+    context.captured.push(state);
+    words
+}
+
+/// Takes the result or the failure of a task.
+///
+/// # Safety
+/// The task's first frame, whose result has this shape, has just ended with this outcome.
+#[inline(never)]
+pub(super) unsafe fn take_task_result(context: &mut Context<'_>, shape: ShapeRef, outcome: Outcome) -> Fallible<Value> {
+    if outcome == Outcome::Failed {
+        return Err(context.catch());
+    }
+    // SAFETY: a first frame that returns leaves its result in the transfer buffer, and nothing else takes it.
+    Ok(unsafe { Value::take(shape, context.transfer) })
 }

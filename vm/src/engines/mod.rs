@@ -1,4 +1,6 @@
 //! An executable: a linked program together with the engine that runs it, as the scheduler sees it.
+//!
+//! The engines may use the image and `abi`. They reach natives only through the calls that the image has linked.
 
 mod helper_calls;
 mod interpreter;
@@ -31,12 +33,12 @@ enum Kind {
 }
 
 impl Executable {
-    /// With `trace`, each step of the fiber protocol is written to standard error.
+    /// Returns an executable that the interpreter runs. With `trace`, each step of the fiber protocol is written to standard error.
     pub(crate) fn interpreted(image: Image, trace: bool) -> Arc<Executable> {
         Arc::new(Executable(Kind::Interpreted(Interpreter::new(image, trace))))
     }
 
-    /// Compiled code embeds the address of its JIT, which the `Arc` keeps from moving.
+    /// Returns an executable that the JIT runs. Compiled code embeds the address of the JIT, which the `Arc` keeps fixed.
     pub(crate) fn compiled(image: Image, backend: Backend) -> Arc<Executable> {
         Arc::new(Executable(Kind::Compiled(Jit::new(image, backend))))
     }
@@ -80,8 +82,8 @@ pub(crate) fn dump_code(image: Image, functions: &[FunctionId], assembly: bool) 
 impl scheduler::Engine for Executable {
     fn work(&self, worker: &mut Worker) {
         match &self.0 {
-            Kind::Interpreted(interpreter) => turns::work(interpreter, &interpreter.image, worker),
-            Kind::Compiled(jit) => turns::work(jit, &jit.image, worker),
+            Kind::Interpreted(interpreter) => turns::work(interpreter, &interpreter.image.environment, worker),
+            Kind::Compiled(jit) => turns::work(jit, &jit.image.environment, worker),
         }
     }
 }
@@ -103,7 +105,8 @@ impl scheduler::Program for Executable {
     }
 }
 
-/// The function of a `spawn` is a constant, which is loaded just before it.
+/// Returns the function that the `spawn` at a site starts, if it is in this block. That function is a constant, which
+/// is loaded just before the `spawn`.
 fn started_at(block: &Block, site: SiteId) -> Option<FunctionId> {
     let is_the_spawn = |each: &Instruction| each.site == site && matches!(each.op, Op::Call(_));
     let before = &block.instructions[..block.instructions.iter().rposition(is_the_spawn)?];

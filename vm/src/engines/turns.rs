@@ -1,32 +1,31 @@
 //! The loop of a worker's thread, which runs each task that the scheduler hands out for one turn.
 
-use kl_compiler::bytecode::FunctionId;
+use kl_runtime::failure::Fallible;
 use kl_runtime::fiber::State;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::Value;
 
-use crate::abi::context::{Context, ExecutionEngine, Outcome, TICKS_PER_TURN};
-use crate::image::Image;
+use crate::abi::{Context, Environment, ExecutionEngine, TICKS_PER_TURN, TurnEnd};
 
 /// Runs tasks until the scheduler has no more for this worker.
 ///
-/// The context takes 64 KiB of stack for its alignment, so each engine's copy of this function has its own frame.
+/// The context takes 128 KiB of stack with its alignment. Inlining could put both engines' contexts in one frame.
 #[inline(never)]
-pub(super) fn work<R: ExecutionEngine>(engine: &R, image: &Image, worker: &mut Worker) {
-    let context = &mut Context::new(worker, engine, &image.environment);
+pub(super) fn work<E: ExecutionEngine>(engine: &E, environment: &Environment, worker: &mut Worker) {
+    let context = &mut Context::new(worker, engine, environment);
     if context.worker.is_simulated() {
-        turns::<R, true>(engine, image, context);
+        turns::<E, true>(engine, context);
     } else {
-        turns::<R, false>(engine, image, context);
+        turns::<E, false>(engine, context);
     }
 }
 
-fn turns<R: ExecutionEngine, const SIMULATED: bool>(engine: &R, image: &Image, context: &mut Context<'_>) {
+fn turns<E: ExecutionEngine, const SIMULATED: bool>(engine: &E, context: &mut Context<'_>) {
     let mut next = context.worker.next_task();
     while let Some(state) = next {
         context.ticks = SIMULATED.then(|| context.worker.kept_ticks()).flatten().unwrap_or(TICKS_PER_TURN);
         next = match engine.run_task(context, state) {
-            Ok(paused) => {
+            TurnEnd::Paused(paused) => {
                 if context.is_preempted != 0 {
                     context.is_preempted = 0;
                     context.worker.note_preemption();
@@ -35,20 +34,14 @@ fn turns<R: ExecutionEngine, const SIMULATED: bool>(engine: &R, image: &Image, c
                 }
                 context.worker.pause_for_next(paused)
             }
-            Err(outcome) => finish(image, context, outcome),
+            TurnEnd::Ended(result) => finish(context, result),
         };
     }
 }
 
 /// Ends the running task, and returns the next.
 #[inline(never)]
-fn finish(image: &Image, context: &mut Context<'_>, outcome: Outcome) -> Option<State> {
-    let result = if outcome == Outcome::Failed {
-        Err(context.catch())
-    } else {
-        // SAFETY: the task's first frame has just left its result in the transfer buffer.
-        Ok(unsafe { Value::take(image.linked(FunctionId(context.outermost)).result, context.transfer) })
-    };
+fn finish(context: &mut Context<'_>, result: Fallible<Value>) -> Option<State> {
     context.worker.finish(result);
     context.worker.next_task()
 }

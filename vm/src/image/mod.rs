@@ -11,7 +11,7 @@ use kl_runtime::scheduler::TraceFrame;
 use kl_runtime::value::{ClassRef, Shape, ShapeKind, ShapeRef, Word};
 
 use self::storage::Storage;
-use crate::abi::context::{Environment, NativeCall};
+use crate::abi::{Environment, NativeCall};
 use crate::natives;
 
 pub(crate) struct Image {

@@ -6,9 +6,7 @@ use kl_runtime::failure::{Error, Failure, Fallible};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, ValueRef, View};
 
-use super::utf8::Utf8;
-use crate::abi::binding::{Arguments, ExpectedType, HandleType, Parameter, natives};
-use crate::abi::context::Context;
+use crate::abi::{Context, HandleType, Utf8, natives};
 
 /// A failure that is not in flight, because a `catch` looks at it or a `defer` runs first.
 type Caught = Handle<RefCell<Option<Failure>>>;
@@ -16,17 +14,6 @@ type Caught = Handle<RefCell<Option<Failure>>>;
 impl HandleType for RefCell<Option<Failure>> {
     const NAME: &str = "Failure";
     const CONNECTS_TASKS: bool = false;
-}
-
-/// The failure that a `defer` runs for, or a placeholder if its block ended in another way.
-impl<'a> Parameter<'a> for Option<&'a Caught> {
-    const EXPECTED: ExpectedType = <&Caught>::EXPECTED;
-
-    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
-        let (_, word) = arguments.any();
-        // SAFETY: by the contract, it is a handle or a placeholder.
-        unsafe { (*word != 0).then(|| &*word.cast()) }
-    }
 }
 
 fn is_cancel(caught: &Caught) -> bool {
@@ -66,13 +53,14 @@ natives!(
         Ok((Utf8::new(&**kind)?, Utf8::new(message)?, Utf8::new(&**code)?))
     }
 
-    /// Puts it in flight again. The jump to a handler follows.
+    /// Puts a caught failure in flight again. The jump to a handler follows.
     #[native("failure.rethrow", step = false, intrinsic = Rethrow)]
     fn rethrow(context: &mut Context<'_>, caught: &Caught) {
         context.fail(caught.take().expect("a failure is thrown on once"));
     }
 
-    /// An error that leaves a `defer` replaces the failure that was pending, unless that is a cancel.
+    /// An error that leaves a `defer` replaces the failure that was pending, unless that is a cancel. No failure is
+    /// pending if the block ended in another way.
     #[native("failure.replace", step = false)]
     fn replace(context: &mut Context<'_>, pending: Option<&Caught>) {
         if let Some(cancel) = pending.filter(|pending| is_cancel(pending)) {
@@ -82,7 +70,7 @@ natives!(
         }
     }
 
-    /// After `os.exit`, the switch that follows this keeps a `defer` that could reach the outside world from running.
+    /// After `os.exit`, the task switch that follows this native keeps a `defer` that could reach the outside world from running.
     #[native("shield", step = true)]
     fn shield(worker: &mut Worker) {
         worker.shield();

@@ -5,10 +5,7 @@ use kl_runtime::io::reader::{ReadMode, Reader};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, List, Text};
 
-use super::utf8::Utf8;
-use super::waiting::{AsyncResult, byte_count, read, wait};
-use crate::abi::binding::{HandleType, natives};
-use crate::abi::context::NativeCall;
+use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, byte_count, natives, read, wait};
 
 impl HandleType for Reader<File> {
     const NAME: &str = "File";

@@ -9,10 +9,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, Map, ShapeKind, ShapeRef, Text, Value};
 
 use super::text::check_expansion;
-use super::utf8::Utf8;
-use super::waiting::{AsyncResult, wait};
-use crate::abi::binding::{HandleType, natives};
-use crate::abi::context::NativeCall;
+use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
 
 /// Of two entries with one key, the later stands.
 fn string_map(shape: ShapeRef, entries: impl Iterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Fallible<Map> {

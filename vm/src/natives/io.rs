@@ -4,10 +4,7 @@ use kl_runtime::io::reader::ReadMode;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::Text;
 
-use super::utf8::Utf8;
-use super::waiting::{AsyncResult, FromRead, byte_count, read};
-use crate::abi::binding::natives;
-use crate::abi::context::NativeCall;
+use crate::abi::{AsyncResult, FromRead, NativeCall, Utf8, byte_count, natives, read};
 
 fn read_input<R: FromRead>(worker: &mut Worker, call: &NativeCall, mode: ReadMode) -> AsyncResult<R> {
     let input = worker.io().input.clone();

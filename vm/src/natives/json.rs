@@ -1,12 +1,10 @@
-//! The natives of the module `json`. Each is passed a `json.Value` too, only so that it knows that shape from others.
+//! The natives of the module `json`. Each is passed a `json.Value` too, only so that it can recognise that shape.
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::json::{self, Layout};
 use kl_runtime::value::{Value, ValueRef};
 
-use super::utf8::Utf8;
-use crate::abi::binding::natives;
-use crate::abi::context::NativeCall;
+use crate::abi::{NativeCall, Utf8, natives};
 
 natives!(
     #[native("json.write")]

@@ -5,16 +5,13 @@ use kl_runtime::failure::Fallible;
 use kl_runtime::value::{List, Value, ValueRef, check_size};
 
 use super::text::{clamp, count, index};
-use super::utf8::Utf8;
-use super::value::joined;
-use crate::abi::binding::{TakenRest, natives};
-use crate::abi::context::{Context, NativeCall, out_of_range};
+use crate::abi::{Context, NativeCall, TakenRest, Utf8, natives, out_of_range};
 
 pub(super) const INSTRUCTIONS: &[(&str, Inline)] =
     &[("List.len", Inline::Unary(Unary::Length)), ("List.push", Inline::Push)];
 
 natives!(
-    /// A literal, which is too short to pass the limit.
+    /// Makes a list literal, which is too short to pass the limit of a size.
     #[native("List.of")]
     fn of(call: &NativeCall, items: TakenRest<'_>) -> Fallible<List> {
         let mut list = List::new(call.result, call.parameters.len())?;
@@ -75,6 +72,6 @@ natives!(
         let length = |value: ValueRef<'_>| value.as_string().map_or(0, str::len);
         let separators = list.len().saturating_sub(1) * length(separator);
         check_size("string", separators + list.iter().map(length).sum::<usize>(), 1)?;
-        joined(context, list.iter().flat_map(|item| [separator, item]).skip(1))
+        Utf8::joined(context, list.iter().flat_map(|item| [separator, item]).skip(1))
     }
 );

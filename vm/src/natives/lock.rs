@@ -1,10 +1,10 @@
-//! The count inside a latch or a semaphore.
+//! The natives of the count inside a latch or a semaphore.
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::task::Countdown;
 use kl_runtime::value::Handle;
 
-use crate::abi::binding::{HandleType, natives};
+use crate::abi::{HandleType, natives};
 
 impl HandleType for Countdown {
     const NAME: &str = "Countdown";

@@ -1,37 +1,14 @@
-//! Mailboxes, and the parcels that messages travel in.
+//! The natives of `Mailbox`.
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::task::Mailbox;
-use kl_runtime::value::{Handle, SharedValue, Word};
+use kl_runtime::value::{Handle, SharedValue};
 
-use crate::abi::binding::{Arguments, ExpectedType, HandleType, IntoWords, Parameter, ParameterMode, natives};
+use crate::abi::{HandleType, natives};
 
 impl HandleType for Mailbox {
     const NAME: &str = "Mailbox";
-}
-
-impl<'a> Parameter<'a> for SharedValue {
-    const MODE: ParameterMode = ParameterMode::Taken;
-
-    #[inline(always)]
-    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
-        let (shape, words) = arguments.any();
-        // SAFETY: `MODE` makes the caller give the argument up.
-        unsafe { SharedValue::take(shape, words) }
-    }
-}
-
-impl IntoWords for SharedValue {
-    const EXPECTED: ExpectedType = ExpectedType::Any;
-
-    #[inline(always)]
-    unsafe fn put(self, to: *mut Word, _: usize) -> usize {
-        let words = self.borrow().shape().words;
-        // SAFETY: by the contract.
-        unsafe { SharedValue::put(self, to) };
-        words
-    }
 }
 
 natives!(

@@ -2,7 +2,7 @@
 
 use kl_runtime::value::{Map, Value, ValueRef};
 
-use crate::abi::binding::natives;
+use crate::abi::natives;
 
 natives!(
     #[native("Map.len")]
@@ -25,7 +25,7 @@ natives!(
         map.remove(key)
     }
 
-    /// For a `for` loop: the position of the next entry, or the greatest `int` if there is none.
+    /// Returns the position of the next entry for a `for` loop, or the greatest `int` if there is none.
     #[native("Map.entry_from")]
     fn entry_from(map: &Map, position: i64) -> i64 {
         map.position_from(position as usize).map_or(i64::MAX, |position| position as i64)

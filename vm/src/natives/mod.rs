@@ -1,4 +1,6 @@
 //! The table of natives: the functions that the library declares without a body, and those that lowering calls.
+//!
+//! The natives may use the runtime and `abi`, whose types keep raw words out of this layer.
 
 mod child;
 mod failure;
@@ -19,18 +21,18 @@ mod select;
 mod simulation;
 mod start;
 mod task;
+#[cfg(test)]
+mod tests;
 mod text;
 mod time;
-mod utf8;
 mod value;
-mod waiting;
 
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use kl_compiler::bytecode::{Inline, Intrinsic, Native};
 
-use crate::abi::binding::Binding;
+use crate::abi::Binding;
 
 const TABLES: &[&[Binding]] = &[
     child::NATIVES,
@@ -60,14 +62,14 @@ const TABLES: &[&[Binding]] = &[
 /// The natives that are one instruction, and so have no Rust function.
 const INSTRUCTIONS: &[&[(&str, Inline)]] = &[list::INSTRUCTIONS, number::INSTRUCTIONS];
 
-pub(crate) static BINDINGS: LazyLock<HashMap<&str, &Binding>> =
+static BINDINGS: LazyLock<HashMap<&str, &Binding>> =
     LazyLock::new(|| TABLES.iter().copied().flatten().map(|binding| (binding.name, binding)).collect());
 
 pub(crate) fn binding(name: &str) -> Option<&'static Binding> {
     BINDINGS.get(name).copied()
 }
 
-/// What the compiler needs to know of a native.
+/// Returns what the compiler needs to know of a native.
 pub(crate) fn describe(name: &str) -> Option<Native> {
     if let Some(Binding { name, signature, can_fail, is_step, intrinsic, .. }) = binding(name) {
         return Some(Native {

@@ -4,9 +4,7 @@ use kl_compiler::bytecode::{Binary, Inline, Unary};
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::scheduler::Worker;
 
-use super::utf8::Utf8;
-use crate::abi::binding::natives;
-use crate::abi::context::overflow;
+use crate::abi::{Utf8, natives, overflow};
 
 const MAX_DIGITS: i64 = 1000;
 

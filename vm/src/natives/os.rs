@@ -4,10 +4,7 @@ use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::List;
 
-use super::utf8::Utf8;
-use super::waiting::{AsyncResult, wait};
-use crate::abi::binding::natives;
-use crate::abi::context::NativeCall;
+use crate::abi::{AsyncResult, NativeCall, Utf8, natives, wait};
 
 natives!(
     #[native("os.args", step = false)]

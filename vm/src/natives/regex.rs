@@ -4,18 +4,16 @@ use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::value::{Handle, List, check_size};
 use regex::{Captures, Regex, RegexBuilder};
 
-use super::utf8::Utf8;
-use crate::abi::binding::{HandleType, natives};
-use crate::abi::context::NativeCall;
+use crate::abi::{HandleType, NativeCall, Utf8, natives};
 
-/// Enough of a pattern to know it by.
+/// The most characters of a pattern that a message quotes.
 const QUOTED_CHARS: usize = 200;
 
 /// The most memory for one compiled pattern. A Unicode `\w` takes about 50 KB, and a counted repetition takes that for
 /// each count. More would let a short pattern from outside cost more memory and time.
 const MAX_COMPILED_BYTES: usize = 64 << 20;
 
-fn refusal(pattern: &str, error: &regex::Error) -> Failure {
+fn compile_failure(pattern: &str, error: &regex::Error) -> Failure {
     // The crate's message draws the whole pattern, and ends with the cause.
     let message = error.to_string();
     let cause = message.rsplit_once("error: ").map_or(&*message, |(_, cause)| cause);
@@ -36,7 +34,7 @@ natives!(
     #[native("regex.compile")]
     fn compile(pattern: &str) -> Fallible<Handle<Regex>> {
         let compiled = RegexBuilder::new(pattern).size_limit(MAX_COMPILED_BYTES).build();
-        compiled.map(Handle::new).map_err(|error| refusal(pattern, &error))
+        compiled.map(Handle::new).map_err(|error| compile_failure(pattern, &error))
     }
 
     #[native("regex.escape")]
@@ -81,14 +79,19 @@ natives!(
 
     #[native("regex.Regex.replace_all")]
     fn replace_all(regex: &Handle<Regex>, text: &str, with: &str) -> Fallible<Utf8> {
-        let (references, mut length, mut fits) = (with.matches('$').count(), text.len(), Ok(()));
+        let references = with.matches('$').count();
+        let mut length = text.len();
+        let mut fits = Ok(());
         let replaced = regex.replace_all(text, |captures: &Captures<'_>| {
             // No group is longer than the match, so this bounds the replacement before it is made.
-            let (matched, mut replacement) = (captures.get_match().len(), String::new());
+            let matched = captures.get_match().len();
+            let mut replacement = String::new();
             length -= matched;
             if fits.is_ok() {
                 fits = check_size("string", length + with.len() + references * matched, 1);
-                fits.iter().for_each(|()| captures.expand(with, &mut replacement));
+            }
+            if fits.is_ok() {
+                captures.expand(with, &mut replacement);
             }
             length += replacement.len();
             replacement

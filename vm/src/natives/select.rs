@@ -1,11 +1,11 @@
-//! The steps that a `select` is lowered to: a new one, its arms, the wait, and what the chosen arm received.
+//! The natives that a `select` is lowered to. They create it, add its arms, wait, and take what the chosen arm received.
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::task::{Mailbox, Operation, Select, Task};
-use kl_runtime::value::{Handle, SharedValue, Word};
+use kl_runtime::value::{Handle, SharedValue};
 
-use crate::abi::binding::{ExpectedType, HandleType, IntoWords, natives};
+use crate::abi::{ArmValue, HandleType, natives};
 
 /// The number that stands for the `else` arm.
 const ELSE: i64 = -1;
@@ -13,24 +13,6 @@ const ELSE: i64 = -1;
 impl HandleType for Select {
     const NAME: &str = "Select";
     const CONNECTS_TASKS: bool = false;
-}
-
-/// An option for a `next` arm, and the value itself for a `get` or a `join`.
-struct ArmValue(Option<SharedValue>);
-
-impl IntoWords for ArmValue {
-    const EXPECTED: ExpectedType = ExpectedType::Any;
-
-    #[inline(always)]
-    unsafe fn put(self, to: *mut Word, room: usize) -> usize {
-        // SAFETY: by the contract. An option is one word wider than its content, so the room tells the two apart.
-        unsafe {
-            match self.0 {
-                Some(value) if value.borrow().shape().words == room => IntoWords::put(value, to, room),
-                option => option.put(to, room),
-            }
-        }
-    }
 }
 
 natives!(

@@ -1,10 +1,9 @@
-//! The pause sites that a simulated run has after each step and each lap.
+//! The pause sites that a simulated run has after each step and each iteration of a loop.
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::{Progress, Worker};
 
-use crate::abi::binding::natives;
-use crate::abi::context::Context;
+use crate::abi::{Context, natives};
 
 fn finish_switch(_: &mut Worker) -> Progress<()> {
     Progress::Ready(())

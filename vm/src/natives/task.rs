@@ -1,18 +1,17 @@
-//! Tasks and groups of them.
+//! The natives of `Task` and `Group`, and those by which the running task waits.
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::task::{DecidedBy, Group, Mailbox, Milestone, Operation, Select, Task};
 use kl_runtime::value::{Handle, SharedValue};
 
-use crate::abi::binding::{HandleType, natives};
-use crate::abi::context::NativeCall;
+use crate::abi::{HandleType, NativeCall, natives};
 
 /// The arms of the wait in `Task._ends_within`.
 const ENDED: i64 = 0;
 const LATE: i64 = 1;
 
-/// Ends that wait, leaving a cancel pending.
+/// Converts the chosen arm of `Task._ends_within` to its result. A cancel ends the wait, and stays pending.
 fn has_ended(arm: Fallible<Progress<i64>>, worker: &mut Worker) -> Fallible<Progress<bool>> {
     match arm {
         Err(failure) if failure.is_cancel() => {
@@ -44,7 +43,7 @@ impl HandleType for Group {
 }
 
 natives!(
-    /// Compiled code does this itself.
+    /// Only the interpreter calls this native, since compiled code does the same in line.
     #[native("yield_now", finish = Worker::finish_yield, intrinsic = Yield)]
     fn yield_now() -> Progress<()> {
         Progress::Paused
@@ -151,6 +150,8 @@ natives!(
 
     #[native("Group._forgive", step = false)]
     fn forgive(group: &Handle<Group>) {
-        group.take_failed().iter().for_each(|task| task.mark_handled());
+        for task in &group.take_failed() {
+            task.mark_handled();
+        }
     }
 );

@@ -5,22 +5,20 @@ use std::ops::Range;
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::value::{List, Text, check_size};
 
-use super::utf8::Utf8;
-use crate::abi::binding::{Arguments, ExpectedType, Parameter, ParameterMode, natives};
-use crate::abi::context::{NativeCall, out_of_range};
+use crate::abi::{AppendTarget, NativeCall, Utf8, natives, out_of_range};
 
-/// What a `slice` covers of something of this length.
+/// Returns the range that a `slice` covers in a sequence of this length.
 pub(super) fn clamp(from: i64, to: i64, length: usize) -> Range<usize> {
     let from = from.clamp(0, length as i64);
     from as usize..to.clamp(from, length as i64) as usize
 }
 
-/// A count that a script gave.
+/// Checks a count that a script has passed.
 pub(super) fn count(count: i64) -> Fallible<usize> {
     usize::try_from(count).map_err(|_| Failure::new("value", format!("a count cannot be negative, as {count} is")))
 }
 
-/// An index that a script gave, which must be below `length`.
+/// Checks that an index which a script has passed is below `length`.
 #[inline]
 pub(super) fn index(index: i64, length: usize) -> Fallible<usize> {
     if (index as u64) < length as u64 { Ok(index as usize) } else { Err(out_of_range(index, length)) }
@@ -34,7 +32,7 @@ fn characters(text: &str) -> impl Iterator<Item = &str> {
     text.char_indices().map(|(at, character)| &text[at..at + character.len_utf8()])
 }
 
-/// For short parts this is quicker than `str::split`, which calls `memchr` for each.
+/// Splits at an ASCII separator. For short parts this is quicker than `str::split`, which calls `memchr` for each.
 #[inline]
 fn split_at_byte(text: &str, ascii: u8) -> impl Iterator<Item = &str> {
     let mut rest = Some(text);
@@ -46,30 +44,16 @@ fn split_at_byte(text: &str, ascii: u8) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Refuses a result that is too long before it is made. It is at most three times as long as its input, and `exact`
-/// is asked only where that could matter.
+/// Refuses a result that is too long before it is made. The result is at most three times as long as its input, so
+/// `exact` is called only for an input that is long enough to matter.
 pub(super) fn check_expansion(input: usize, exact: impl FnOnce() -> usize) -> Fallible<()> {
     check_size("string", input, 3).or_else(|_| check_size("string", exact(), 1))
 }
 
-/// The left side of `+`, a string or bytes. The checker gives the right side the same type.
-struct AppendTarget<'a>(&'a mut Text);
-
-impl<'a> Parameter<'a> for AppendTarget<'a> {
-    const MODE: ParameterMode = ParameterMode::InOut;
-    const EXPECTED: ExpectedType = ExpectedType::Text;
-
-    #[inline(always)]
-    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
-        // SAFETY: a string is stored as bytes are.
-        AppendTarget(unsafe { Parameter::read(arguments) })
-    }
-}
-
 natives!(
     #[native("text.append")]
-    fn append(text: AppendTarget<'_>, more: &[u8]) -> Fallible<()> {
-        text.0.append(more)
+    fn append(text: AppendTarget<'_>, more: &Text) -> Fallible<()> {
+        text.append(more)
     }
 
     #[native("string.len")]

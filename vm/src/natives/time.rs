@@ -4,7 +4,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::task::{Mailbox, Task};
 use kl_runtime::value::{Handle, SharedValue, Value, WeakRef};
 
-use crate::abi::binding::{HandleType, natives};
+use crate::abi::{HandleType, natives};
 
 impl HandleType for WeakRef<Mailbox> {
     const NAME: &str = "Feed";

@@ -4,41 +4,12 @@ use std::cmp::Ordering;
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::Worker;
-use kl_runtime::value::{Text, ValueRef, compare, format};
+use kl_runtime::value::{ValueRef, compare, format};
 
-use super::utf8::Utf8;
-use crate::abi::binding::{LentRest, natives};
-use crate::abi::context::Context;
+use crate::abi::{Context, LentRest, Utf8, natives};
 
-/// Enough to see what a value is in a message.
+/// The most characters of a value that a message quotes.
 const QUOTED_CHARS: usize = 1000;
-/// A larger scratch buffer is given back after use.
-const SCRATCH_BYTES: usize = 1 << 16;
-
-/// Shows the parts one after another, and hands the text on.
-#[inline(always)]
-fn with_text<'a, R>(
-    context: &mut Context<'_>,
-    parts: impl IntoIterator<Item = ValueRef<'a>>,
-    then: impl FnOnce(&mut Worker, &mut Vec<u8>) -> R,
-) -> Fallible<R> {
-    let text = &mut context.scratch;
-    text.clear();
-    let shown = parts.into_iter().try_for_each(|part| format::append(part, text));
-    let result = shown.map(|()| then(context.worker, text));
-    if text.capacity() > SCRATCH_BYTES {
-        *text = Vec::new();
-    }
-    result
-}
-
-/// The parts as `print` shows them, one after another.
-#[inline(always)]
-pub(super) fn joined<'a>(context: &mut Context<'_>, parts: impl IntoIterator<Item = ValueRef<'a>>) -> Fallible<Utf8> {
-    let text = with_text(context, parts, |_, text| Text::new(text))??;
-    // SAFETY: the buffer was empty, and `format::append` adds whole characters unless it fails.
-    Ok(unsafe { Utf8::unchecked(text) })
-}
 
 natives!(
     #[native("equal")]
@@ -63,28 +34,28 @@ natives!(
 
     #[native("print", step = false)]
     fn print(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<()> {
-        with_text(context, [value], Worker::print)
+        context.with_formatted([value], Worker::print)
     }
 
     #[native("eprint", step = false)]
     fn eprint(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<()> {
-        with_text(context, [value], Worker::eprint)
+        context.with_formatted([value], Worker::eprint)
     }
 
     #[native("write", step = false)]
     fn write(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<()> {
-        with_text(context, [value], Worker::write)
+        context.with_formatted([value], Worker::write)
     }
 
     #[native("str", step = false)]
     fn str(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<Utf8> {
-        joined(context, [value])
+        Utf8::joined(context, [value])
     }
 
-    /// An interpolation.
+    /// Joins the parts of an interpolation.
     #[native("text.join", step = false)]
     fn join(context: &mut Context<'_>, parts: LentRest<'_>) -> Fallible<Utf8> {
-        joined(context, parts)
+        Utf8::joined(context, parts)
     }
 
     #[native("quote")]

@@ -12,10 +12,11 @@ use kl_runtime::fiber::{Fiber, State, Status};
 use kl_runtime::value::{Word, record};
 
 use self::registers::{Offsets, Registers};
-use crate::abi::context::{Context, ExecutionEngine, NativeCall, Outcome, Trap};
+use crate::abi::{Context, ExecutionEngine, NativeCall, Outcome, Trap, TurnEnd};
+use crate::engines::helper_calls::take_task_result;
 use crate::image::{Image, LinkedOperand};
 
-/// A frame's registers are on the heap. This share of their size counts as stack, so that recursion cannot fill it.
+/// A frame's registers are on the heap. Their size divided by this counts as stack, so that recursion cannot fill the heap.
 const HEAP_PER_STACK: usize = 8;
 
 pub(super) struct Interpreter {
@@ -32,29 +33,44 @@ impl Interpreter {
 }
 
 impl ExecutionEngine for Interpreter {
-    fn run_task(&self, context: &mut Context<'_>, state: State) -> Result<State, Outcome> {
+    fn run_task(&self, context: &mut Context<'_>, state: State) -> TurnEnd {
+        let (function, outcome, paused) = self.run_fiber(context, state);
+        if let Some(state) = paused {
+            return TurnEnd::Paused(state);
+        }
+        // SAFETY: the fiber has no state left, so its first frame, which is that of `function`, has just ended.
+        TurnEnd::Ended(unsafe { take_task_result(context, self.image.linked(function).result, outcome) })
+    }
+
+    fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome {
+        let (_, outcome, paused) = self.run_fiber(context, state.take().expect("there is a frame to go on with"));
+        *state = paused;
+        outcome
+    }
+}
+
+impl Interpreter {
+    /// Rewinds a fiber to its innermost state, and runs it. Returns the function of its first frame, the outcome of that
+    /// frame, and the new innermost state if the fiber has paused.
+    fn run_fiber(&self, context: &mut Context<'_>, state: State) -> (FunctionId, Outcome, Option<State>) {
         let mut fiber = Fiber::rewinding_to(state);
         let layout = fiber.state().expect("the first frame has a state").layout();
         if layout.pc == 0 {
             let start = fiber.restore().expect("the first frame has a state");
             let words = layout.variables.iter().map(|variable| variable.shape.words).sum();
-            // SAFETY: a start holds the arguments, one after another, and the buffer has room for any function's.
+            // SAFETY: a start state holds its function's arguments one after another, and the transfer buffer has room
+            // for the arguments of any function.
             unsafe { context.transfer.copy_from_nonoverlapping(start.words(), words) };
             start.discard();
         }
         let mut machine = Machine { interpreter: self, context, fiber };
-        let outcome = machine.function(FunctionId(layout.function));
-        machine.context.outermost = layout.function;
-        machine.fiber.into_state().ok_or(outcome)
-    }
-
-    fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome {
-        let ended = self.run_task(context, state.take().expect("there is a frame to go on with"));
-        ended.map(|paused| *state = Some(paused)).err().unwrap_or(Outcome::Paused)
+        let function = FunctionId(layout.function);
+        let outcome = machine.function(function);
+        (function, outcome, machine.fiber.into_state())
     }
 }
 
-/// One fiber at work.
+/// The interpreter's state while it runs one fiber.
 struct Machine<'a, 'w> {
     interpreter: &'a Interpreter,
     context: &'a mut Context<'w>,
@@ -65,14 +81,15 @@ struct InterpretedFrame<'a> {
     id: FunctionId,
     function: &'a Function,
     registers: Registers<'a>,
-    /// It was entered with a `pc` other than 0, and has yet to come back up from that call.
+    /// Whether the frame was entered with a `pc` other than 0, and has yet to come back up from that call.
     rewinding: bool,
-    /// How its last pausable call ended.
+    /// The outcome of the frame's last pausable call.
     call: Outcome,
 }
 
 impl<'a> Machine<'a, '_> {
-    /// Arguments come in through the transfer buffer; the result and the `inout` parameters go out through it.
+    /// Runs a function. Its arguments come in through the transfer buffer, and its result and `inout` parameters go out
+    /// through that.
     fn function(&mut self, id: FunctionId) -> Outcome {
         let Interpreter { image, offsets, .. } = self.interpreter;
         let function = &image.program.functions[id];
@@ -80,7 +97,7 @@ impl<'a> Machine<'a, '_> {
         let rewinding = function.woven && self.fiber.pc() != 0;
         let mut frame = InterpretedFrame { id, function, registers, rewinding, call: Outcome::Returned };
         if !rewinding {
-            // SAFETY: the caller has just put the arguments there.
+            // SAFETY: the caller has just put an argument for each parameter in the transfer buffer.
             unsafe {
                 frame.registers.copy_from(function.parameters.iter().map(|each| each.reg), self.context.transfer)
             };
@@ -115,7 +132,8 @@ impl<'a> Machine<'a, '_> {
     }
 
     fn fail(&mut self, trap: Trap, site: SiteId, handler: Option<BlockId>) -> BlockId {
-        (self.context.failed_site, self.context.trap) = (site.0 + 1, trap);
+        self.context.failed_site = site.0 + 1;
+        self.context.trap = trap;
         handler.expect("an instruction without a handler does not fail")
     }
 
@@ -133,7 +151,8 @@ impl<'a> Machine<'a, '_> {
             }
             Op::Capture { pc, saved } => {
                 self.trace(frame, format_args!("capture {pc} {}", Names(frame.function, saved)));
-                // SAFETY: the layout is that of these registers, one after another.
+                // SAFETY: the layout for this `pc` lists the saved registers one after another, and they are copied in
+                // before the fiber gets the state.
                 unsafe {
                     let state = State::allocate(image.linked(frame.id).layouts[*pc as usize]);
                     frame.registers.copy_to(saved.iter().copied(), state.words());
@@ -143,7 +162,7 @@ impl<'a> Machine<'a, '_> {
             Op::Restore { pc, saved } => {
                 self.trace(frame, format_args!("restore {pc} {}", Names(frame.function, saved)));
                 let state = self.fiber.restore().expect("`up` found a state");
-                // SAFETY: the state was captured from these registers.
+                // SAFETY: the state was captured from these registers at this `pc`, so it holds a value for each.
                 unsafe { frame.registers.copy_from(saved.iter().copied(), state.words()) };
                 state.discard();
             }
@@ -152,7 +171,7 @@ impl<'a> Machine<'a, '_> {
         Ok(())
     }
 
-    /// The next block, or how the function ends.
+    /// Returns the next block, or the outcome of the function.
     #[inline(never)]
     fn exit(&mut self, frame: &mut InterpretedFrame<'a>, exit: &Exit) -> Result<BlockId, Outcome> {
         match exit {
@@ -172,14 +191,14 @@ impl<'a> Machine<'a, '_> {
             Exit::Up(up) => Ok(self.up(frame, up)),
             Exit::ReturnPaused => Err(Outcome::Paused),
             Exit::Return { value, inouts } => {
-                // SAFETY: the buffer has room for any function's result and parameters.
+                // SAFETY: the transfer buffer has room for any function's result and parameters.
                 unsafe { frame.registers.copy_to([*value].iter().chain(inouts).copied(), self.context.transfer) };
                 Err(Outcome::Returned)
             }
             Exit::Unwind { inouts } => {
                 self.context.note_failed_site();
                 let result = self.interpreter.image.linked(frame.id).result.words;
-                // SAFETY: as above.
+                // SAFETY: the transfer buffer has room for any function's parameters after its result.
                 unsafe { frame.registers.copy_to(inouts.iter().copied(), self.context.transfer.add(result)) };
                 Err(Outcome::Failed)
             }
@@ -206,19 +225,19 @@ impl<'a> Machine<'a, '_> {
     fn call(&mut self, frame: &mut InterpretedFrame<'a>, call: &Call, link: LinkedOperand) -> Result<(), Trap> {
         let transfer = self.context.transfer;
         if !frame.rewinding {
-            // SAFETY: the buffer has room for the arguments of any call.
+            // SAFETY: the transfer buffer has room for the arguments of any call.
             unsafe { frame.registers.copy_to(call.arguments.iter().map(|each| each.reg), transfer) };
         }
         let outcome = match (call.callee, link) {
             (_, LinkedOperand::Native(native)) => self.native(frame, call, &native),
             (Callee::Function(function), _) => self.function(function),
             (Callee::Value, _) => {
-                // On the way back in, the value is gone, but the callee's own state says which function it was.
+                // A frame that rewinds has no function value, but the callee's own state names the function.
                 let saved = self.fiber.state().filter(|_| frame.rewinding).map(|state| state.layout().function);
-                // SAFETY: a function value is a record, tagged with its function.
+                // SAFETY: the first argument in the transfer buffer is the function value, a record or a bare tag.
                 self.function(FunctionId(saved.unwrap_or_else(|| unsafe { record::tag(*transfer) } as u32)))
             }
-            // A `yield`. The value that it gives and the reply that it gets both stand in the buffer already.
+            // The callee is a `yield`. The yielded value and the reply both stand in the transfer buffer already.
             _ if frame.rewinding => Outcome::Returned,
             _ => {
                 self.fiber.pause();
@@ -232,7 +251,8 @@ impl<'a> Machine<'a, '_> {
     fn after_call(&mut self, frame: &mut InterpretedFrame<'a>, call: &Call, outcome: Outcome) -> Result<(), Trap> {
         if outcome != Outcome::Paused {
             let transfer = self.context.transfer;
-            // SAFETY: the callee has left its result there, unless it failed, and then its `inout` parameters.
+            // SAFETY: the callee has left its `inout` parameters in the transfer buffer after the room for its result,
+            // and has left the result there too if it returned.
             unsafe {
                 frame.registers.copy_from(call.inouts(), transfer.add(frame.registers[call.to].len()));
                 frame.registers.copy_from((outcome == Outcome::Returned).then_some(call.to), transfer);
@@ -245,26 +265,30 @@ impl<'a> Machine<'a, '_> {
         if outcome == Outcome::Failed && !call.pausable { Err(Trap::InFlight) } else { Ok(()) }
     }
 
-    /// Leaves the transfer buffer as a function would. A native works on a copy, since it may run a generator.
+    /// Calls a native, and leaves the transfer buffer as a function would. The native gets its own copy of the
+    /// arguments, since it may run a generator, which uses that buffer.
     #[inline(never)]
     fn native(&mut self, frame: &InterpretedFrame<'a>, call: &Call, native: &NativeCall) -> Outcome {
         let arguments = call.arguments.iter().map(|argument| &frame.registers[argument.reg]);
         let mut words: smallvec::SmallVec<[Word; 16]> = smallvec::smallvec![0; native.result.words];
-        arguments.clone().for_each(|argument| words.extend_from_slice(argument));
+        for argument in arguments.clone() {
+            words.extend_from_slice(argument);
+        }
         let function = native.finish.filter(|_| frame.rewinding).unwrap_or(native.start);
         let (result, mut rest) = words.split_at_mut(native.result.words);
-        // SAFETY: these are the arguments that the call was linked with, and the buffer has room for them all.
+        // SAFETY: `rest` holds the arguments that the call was linked with, and `result` has room for its result. The
+        // transfer buffer has room for the result and the arguments of any call.
         unsafe {
             let outcome = function(self.context, native, rest.as_mut_ptr(), result.as_mut_ptr());
             let mut out = self.context.transfer;
-            let mut give = |words: &[Word]| {
+            let mut append = |words: &[Word]| {
                 out.copy_from_nonoverlapping(words.as_ptr(), words.len());
                 out = out.add(words.len());
             };
-            give(result);
+            append(result);
             for (argument, before) in call.arguments.iter().zip(arguments) {
                 let after = rest.split_off_mut(..before.len()).unwrap_or_default();
-                give(if argument.passing == Passing::InOut { after } else { &[] });
+                append(if argument.passing == Passing::InOut { after } else { &[] });
             }
             if outcome == Outcome::Paused {
                 self.fiber.pause();

@@ -1,14 +1,13 @@
-//! What the operators mean.
+//! The meaning of the operators on numbers and truth values.
 
-use kl_compiler::bytecode::{Binary, Type, Unary};
-use kl_runtime::value::{List, Word, record};
+use kl_compiler::bytecode::{Binary, Unary};
+use kl_runtime::value::Word;
 
-use crate::abi::context::Trap;
+use crate::abi::Trap;
 
-/// # Safety
-/// `word` is the first word of a value of type `ty`, which the operator is for.
-pub(super) unsafe fn unary(operator: Unary, word: Word, ty: &Type) -> Result<Word, Trap> {
-    let (int, float) = (word as i64, f64::from_bits(word));
+pub(super) fn unary(operator: Unary, word: Word) -> Result<Word, Trap> {
+    let int = word as i64;
+    let float = f64::from_bits(word);
     Ok(match operator {
         Unary::Negate => int.checked_neg().ok_or(Trap::Overflow)? as Word,
         Unary::Not => word ^ 1,
@@ -16,11 +15,7 @@ pub(super) unsafe fn unary(operator: Unary, word: Word, ty: &Type) -> Result<Wor
         Unary::FloatNegate => (-float).to_bits(),
         Unary::FloatAbs => float.abs().to_bits(),
         Unary::Sqrt => float.sqrt().to_bits(),
-        // SAFETY: by the contract.
-        Unary::Tag if ty.aggregate().boxed => unsafe { record::tag(word) },
-        Unary::Tag => word,
-        // SAFETY: by the contract.
-        Unary::Length => unsafe { List::borrow(&word) }.len() as Word,
+        Unary::Tag | Unary::Length => unreachable!("{operator:?} is not an operator on numbers"),
     })
 }
 

@@ -3,11 +3,11 @@
 use std::ops::{Index, IndexMut, Range};
 
 use kl_compiler::bytecode::{Function, Reg};
-use kl_runtime::value::{Word, copy_words};
+use kl_runtime::value::Word;
 
 use crate::image::Image;
 
-/// Where each register of a function starts, and where the last ends.
+/// The word at which each register of a function starts, followed by the end of the last.
 pub(super) struct Offsets(Vec<usize>);
 
 impl Offsets {
@@ -20,7 +20,7 @@ impl Offsets {
     }
 }
 
-/// They start as placeholders, which is what a frame that rewinds passes for arguments.
+/// A frame's registers. Each starts as a placeholder, which is what a frame that rewinds passes for arguments.
 pub(super) struct Registers<'a> {
     offsets: &'a [usize],
     words: Box<[Word]>,
@@ -40,33 +40,7 @@ impl<'a> Registers<'a> {
         self.offsets[reg.index()]..self.offsets[reg.index() + 1]
     }
 
-    /// # Safety
-    /// `from` points to values for these registers, one after another, and not into the one being set.
-    #[inline]
-    pub(super) unsafe fn copy_from(&mut self, registers: impl IntoIterator<Item = Reg>, mut from: *const Word) {
-        for reg in registers {
-            // SAFETY: by the contract.
-            unsafe {
-                copy_words(from, self[reg].as_mut_ptr(), self[reg].len());
-                from = from.add(self[reg].len());
-            }
-        }
-    }
-
-    /// # Safety
-    /// `to` has room for these registers, one after another, and is not within the one being read.
-    #[inline]
-    pub(super) unsafe fn copy_to(&self, registers: impl IntoIterator<Item = Reg>, mut to: *mut Word) {
-        for reg in registers {
-            // SAFETY: by the contract.
-            unsafe {
-                copy_words(self[reg].as_ptr(), to, self[reg].len());
-                to = to.add(self[reg].len());
-            }
-        }
-    }
-
-    /// Copies a register into another, from this word of it on.
+    /// Copies a register into another, starting `offset` words into that one.
     #[inline]
     pub(super) fn copy(&mut self, from: Reg, to: Reg, offset: usize) {
         let (from, to) = (self.range(from), self.range(to));

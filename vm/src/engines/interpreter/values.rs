@@ -1,15 +1,15 @@
 //! Interprets the instructions that make, move and change values.
 //!
-//! The raw reads and writes here are sound because bytecode is typed, and its ownership rules keep alive whatever a
-//! live register points to.
+//! Two properties of bytecode underlie this file: an instruction's registers have the types that it needs, and the
+//! ownership pass keeps alive whatever a live register points to.
 
 use kl_compiler::bytecode::*;
-use kl_runtime::value::{List, ValueRef, Word, record};
+use kl_runtime::value::{List, ValueRef, Word, copy_words, record};
 
 use super::operators;
 use super::registers::Registers;
-use crate::abi::context::{Context, Trap};
-use crate::engines::helper_calls;
+use crate::abi::{Context, Trap};
+use crate::engines::helper_calls::{self, PlaceUse};
 use crate::image::{Image, LinkedOperand};
 
 #[inline(always)]
@@ -31,27 +31,35 @@ pub(super) fn execute(
         }
         (Op::Move { to, from }, _) => registers.copy(*from, *to, 0),
         (&Op::Unary { to, operator, operand }, _) => {
-            // SAFETY: see above.
-            registers[to][0] = unsafe { operators::unary(operator, registers[operand][0], type_of(operand)) }?;
+            let word = registers[operand][0];
+            registers[to][0] = match operator {
+                // SAFETY: the operand is a live register of a boxed type, so it holds a record or a bare tag.
+                Unary::Tag if type_of(operand).aggregate().boxed => unsafe { record::tag(word) },
+                Unary::Tag => word,
+                // SAFETY: the operand of `Length` is a live register that holds a list.
+                Unary::Length => unsafe { List::borrow(&word) }.len() as Word,
+                _ => operators::unary(operator, word)?,
+            };
         }
         (&Op::Binary { to, operator, left, right }, _) => {
             registers[to][0] = operators::binary(operator, registers[left][0], registers[right][0])?;
         }
         (Op::Make { to, fields, .. }, LinkedOperand::Class(class)) => {
             let made = helper_calls::new_record(class);
-            // SAFETY: a record's fields stand one after another.
+            // SAFETY: the record is new, and its class has room for these fields one after another.
             unsafe { registers.copy_to(fields.iter().copied(), record::fields(made)) };
             registers[*to][0] = made;
         }
         (Op::Make { to, variant, fields }, _) => make(registers, *to, type_of(*to).aggregate(), *variant, fields),
         (Op::Load { to, place }, _) => {
             let from = resolver.resolve(place, PlaceUse::Read)?.address;
-            // SAFETY: see above.
+            // SAFETY: the place holds a value of the type of `to`, and is in another register or in a live object.
             unsafe { resolver.registers.copy_from([*to], from) };
         }
         (Op::Take { to, place }, _) => {
             let from = resolver.resolve(place, PlaceUse::Change)?.address;
-            // SAFETY: see above.
+            // SAFETY: the place holds a value of the type of `to`, and is in another register or in an object that
+            // `resolve` has made unique. Zeros are a placeholder of every type.
             unsafe {
                 resolver.registers.copy_from([*to], from);
                 from.write_bytes(0, resolver.registers[*to].len());
@@ -60,7 +68,7 @@ pub(super) fn execute(
         (Op::Store { place, from }, _) => resolver.store(place, *from)?,
         (&Op::Push { list, item }, _) => {
             let shape = image.shape(function.registers[item].ty);
-            // SAFETY: see above.
+            // SAFETY: the registers hold a list and an item of its type, and `push` is the last use of both values.
             match unsafe { helper_calls::push(resolver.context, registers[list][0], shape, registers[item].as_ptr()) } {
                 0 => return Err(Trap::InFlight),
                 longer => registers[list][0] = longer,
@@ -74,16 +82,16 @@ pub(super) fn execute(
 }
 
 fn value<'a>(image: &Image, function: &Function, registers: &'a Registers<'_>, reg: Reg) -> ValueRef<'a> {
-    // SAFETY: see above.
+    // SAFETY: a register holds a value of its type or a placeholder, and the borrow keeps it from changing.
     unsafe { ValueRef::new(image.shape(function.registers[reg].ty), registers[reg].as_ptr()) }
 }
 
 pub(super) fn release(image: &Image, function: &Function, registers: &Registers<'_>, reg: Reg) {
-    // SAFETY: the ownership pass releases only a holder, as its last use.
+    // SAFETY: the ownership pass releases only a register that holds its value, and only at its last use.
     unsafe { value(image, function, registers, reg).release() }
 }
 
-/// An aggregate that needs no record.
+/// Makes an aggregate that needs no record.
 fn make(registers: &mut Registers<'_>, to: Reg, aggregate: &Aggregate, variant: u32, fields: &[Reg]) {
     let variant = &aggregate.variants[variant as usize];
     if aggregate.boxed {
@@ -94,15 +102,43 @@ fn make(registers: &mut Registers<'_>, to: Reg, aggregate: &Aggregate, variant: 
         registers[to].fill(0);
         registers[to][0] = variant.tag;
     }
-    fields.iter().zip(&variant.fields).for_each(|(&from, field)| registers.copy(from, to, field.offset));
+    for (&from, field) in fields.iter().zip(&variant.fields) {
+        registers.copy(from, to, field.offset);
+    }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum PlaceUse {
-    Read,
-    Change,
-    /// Like `Change`, and a key at the end of the place may be new.
-    Store,
+impl Registers<'_> {
+    /// Sets registers from memory, without releasing what they held.
+    ///
+    /// # Safety
+    /// `from` points to values for these registers, one after another, and not into the one being set.
+    #[inline]
+    pub(super) unsafe fn copy_from(&mut self, registers: impl IntoIterator<Item = Reg>, mut from: *const Word) {
+        for reg in registers {
+            // SAFETY: `from` has been moved past the earlier registers' values, so it points to this one's, which does
+            // not overlap the register.
+            unsafe {
+                copy_words(from, self[reg].as_mut_ptr(), self[reg].len());
+                from = from.add(self[reg].len());
+            }
+        }
+    }
+
+    /// Copies registers to memory, without retaining their values.
+    ///
+    /// # Safety
+    /// `to` has room for these registers, one after another, and is not within the one being read.
+    #[inline]
+    pub(super) unsafe fn copy_to(&self, registers: impl IntoIterator<Item = Reg>, mut to: *mut Word) {
+        for reg in registers {
+            // SAFETY: `to` has been moved past the earlier registers' room, so it points to this one's, which does not
+            // overlap the register.
+            unsafe {
+                copy_words(self[reg].as_ptr(), to, self[reg].len());
+                to = to.add(self[reg].len());
+            }
+        }
+    }
 }
 
 struct ResolvedPlace {
@@ -125,7 +161,8 @@ impl PlaceResolver<'_, '_, '_> {
         let mut found = ResolvedPlace { address: self.registers[place.root].as_mut_ptr(), container: 0 };
         for (number, &projection) in (1..).zip(&place.projections) {
             let is_object = !matches!(&ty.kind, TypeKind::Aggregate(aggregate) if !aggregate.boxed);
-            // SAFETY: see above.
+            // SAFETY: `found.address` points to a value of type `ty`, which the root register holds directly or through
+            // objects. The projection fits that type, and its index or key is in a live register of the right type.
             unsafe {
                 if is_object {
                     if place_use != PlaceUse::Read {
@@ -140,7 +177,7 @@ impl PlaceResolver<'_, '_, '_> {
                     }
                     Projection::Item(index) => self.item(List::borrow(&found.container), self.registers[index][0])?,
                     Projection::Key(key) => {
-                        let adds = place_use == PlaceUse::Store && number == place.projections.len();
+                        let adds = matches!(place_use, PlaceUse::Store(_)) && number == place.projections.len();
                         let find = if adds { helper_calls::add_key } else { helper_calls::find_key };
                         let shape = self.image.shape(self.function.registers[key].ty);
                         let address = find(self.context, found.container, shape, self.registers[key].as_ptr());
@@ -162,16 +199,20 @@ impl PlaceResolver<'_, '_, '_> {
     }
 
     fn store(&mut self, place: &Place, from: Reg) -> Result<(), Trap> {
-        let found = self.resolve(place, PlaceUse::Store);
-        let ResolvedPlace { address, container } =
-            found.inspect_err(|_| release(self.image, self.function, self.registers, from))?;
+        let ResolvedPlace { address, container } = match self.resolve(place, PlaceUse::Store(from)) {
+            Ok(found) => found,
+            Err(trap) => {
+                release(self.image, self.function, self.registers, from);
+                return Err(trap);
+            }
+        };
         let new = value(self.image, self.function, self.registers, from);
-        // SAFETY: see above.
+        // SAFETY: the place is in a register or in a unique object, and holds a value of the type of `from` or a
+        // placeholder. The place gives up that value, and takes over the hold of `from`.
         unsafe {
-            new.shape()
-                .counted
-                .iter()
-                .for_each(|&offset| helper_calls::write_barrier(new.words()[offset as usize], container));
+            for &offset in &new.shape().counted {
+                helper_calls::write_barrier(new.words()[offset as usize], container);
+            }
             ValueRef::new(new.shape(), address).release();
             self.registers.copy_to([from], address);
         }

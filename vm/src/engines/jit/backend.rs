@@ -22,14 +22,14 @@ const MOST_CODE_BYTES: usize = i32::MAX as usize;
 /// A code generator for this machine, which owns all the code that it has made.
 pub(crate) struct Backend {
     isa: OwnedTargetIsa,
-    /// It is locked to translate and to install, and not while Cranelift works, which can take seconds.
+    /// The table is locked to translate and to install, and not while Cranelift works, which can take seconds.
     symbols: Mutex<SymbolTable>,
     arena: CodeArena,
-    /// The guards in the arena embed the addresses of these.
+    /// The owner of the descriptions whose addresses the guards embed.
     large_frames: Mutex<Vec<Arc<LargeFrame>>>,
 }
 
-/// What later code can call directly. The entry that is being translated is here too, without an address.
+/// The addresses of the code that later code can call directly. The entry that is being translated is here too, without an address.
 type SymbolTable = HashMap<Symbol, Option<usize>>;
 
 fn isa(optimise: bool) -> Result<OwnedTargetIsa, String> {
@@ -42,7 +42,9 @@ fn isa(optimise: bool) -> Result<OwnedTargetIsa, String> {
         ("preserve_frame_pointers", "true"),
         ("unwind_info", "false"),
     ];
-    chosen.into_iter().try_for_each(|(name, value)| flags.set(name, value)).map_err(|error| error.to_string())?;
+    for (name, value) in chosen {
+        flags.set(name, value).map_err(|error| error.to_string())?;
+    }
     cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())
 }
 
@@ -69,7 +71,8 @@ impl Backend {
     }
 
     fn translate(&self, image: &Image, linkage: LazyLinkage, function: FunctionId, entry: EntryKind) -> ir::Function {
-        let (mut symbols, itself) = (self.symbols(), Symbol::Fresh(function));
+        let mut symbols = self.symbols();
+        let itself = Symbol::Fresh(function);
         if entry == EntryKind::Fresh {
             symbols.insert(itself, None);
         }
@@ -82,8 +85,8 @@ impl Backend {
     }
 
     fn generate(&self, context: &mut Context, is_huge: bool) {
-        let quick = is_huge.then(|| isa(false).ok()).flatten();
-        let compiled = context.compile(&**quick.as_ref().unwrap_or(&self.isa), &mut ControlPlane::default());
+        let unoptimised = is_huge.then(|| isa(false).ok()).flatten();
+        let compiled = context.compile(&**unoptimised.as_ref().unwrap_or(&self.isa), &mut ControlPlane::default());
         match compiled.map_err(|error| error.inner) {
             Ok(_) => {}
             // These limits are on hundreds of millions of values, and on frames of gigabytes.
@@ -98,15 +101,16 @@ impl Backend {
         UnlinkedCode::of(&context)
     }
 
-    /// Makes code executable, and gives its address.
+    /// Makes code executable, and returns its address.
     fn install(&self, code: UnlinkedCode) -> usize {
-        // Two threads may each make a keeper, and either will do.
+        // Two threads may each make a trampoline, and either will do.
         if code.calls(Symbol::Trampoline) && !self.symbols().contains_key(&Symbol::Trampoline) {
             let trampoline = self.install(self.code(translate::trampoline(&*self.isa), false));
             self.symbols().insert(Symbol::Trampoline, Some(trampoline));
         }
-        let (bytes, symbols) = (code.most_bytes(), self.symbols());
-        // The only symbol that is not known yet is the code itself.
+        let bytes = code.most_bytes();
+        let symbols = self.symbols();
+        // The only symbol that has no address yet is the code itself.
         let link = |address| code.link(address, |symbol| symbols.get(&symbol).copied().flatten().unwrap_or(address));
         let installed = if bytes <= MOST_CODE_BYTES { self.arena.add(bytes, link).ok() } else { None };
         installed.unwrap_or_else(|| exhausted())
@@ -143,7 +147,8 @@ impl Backend {
         }
     }
 
-    /// A backend that has shown an entry takes it for known, and so must compile nothing afterwards.
+    /// Returns an entry as Cranelift's IR or as assembly. The entry gets a symbol without an address, so the backend
+    /// must compile nothing afterwards.
     pub(super) fn show(
         &self,
         image: &Image,

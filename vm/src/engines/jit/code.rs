@@ -14,7 +14,7 @@ const VENEER_BYTES: usize = FAR_JUMP.len() + size_of::<usize>();
 pub(super) struct UnlinkedCode {
     bytes: Vec<u8>,
     relocations: Vec<Relocation>,
-    /// How far its prologue moves the stack pointer.
+    /// How far the prologue moves the stack pointer.
     pub(super) frame_bytes: usize,
 }
 
@@ -50,12 +50,12 @@ impl UnlinkedCode {
         self.relocations.iter().any(|relocation| relocation.symbol == symbol)
     }
 
-    /// Its size if every call needs a veneer.
+    /// Returns the size that the code has if every call needs a veneer.
     pub(super) fn most_bytes(&self) -> usize {
         self.bytes.len() + self.relocations.len() * VENEER_BYTES
     }
 
-    /// The bytes to put at `address`. A call whose target is out of its reach goes by way of a veneer after the code.
+    /// Returns the bytes to put at `address`. A call whose target is out of its reach goes by way of a veneer after the code.
     pub(super) fn link(self, address: usize, address_of: impl Fn(Symbol) -> usize) -> Vec<u8> {
         let mut bytes = self.bytes;
         for Relocation { offset, kind, symbol, addend } in self.relocations {

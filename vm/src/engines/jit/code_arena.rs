@@ -4,9 +4,10 @@
 //! running in it. So a page is never changed. A copy of it gets the new code, is made executable, and takes its place.
 
 use std::io;
+use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
-use super::pages::{Pages, page_bytes};
+use libc::c_int;
 
 /// Address space is reserved this much at a time. More would keep more calls near their targets, and need more room.
 const REGION_BYTES: usize = 1 << 20;
@@ -21,7 +22,7 @@ struct Regions {
     /// The last region is the one that is being filled, which the three addresses describe.
     all: Vec<Pages>,
     start: usize,
-    /// Where the next piece goes. All from `start` up to here is readable.
+    /// The address of the next piece. Every byte from `start` up to here is readable.
     next: usize,
     end: usize,
 }
@@ -63,7 +64,8 @@ impl Regions {
     /// Replaces the pages from the one at `first` on with a copy that has `code` added.
     fn rewrite(&mut self, first: usize, code: &[u8]) -> io::Result<()> {
         assert!(code.len() <= self.end - self.next);
-        let (old, kept) = (std::ptr::with_exposed_provenance_mut(first), self.next - first);
+        let old = std::ptr::with_exposed_provenance_mut(first);
+        let kept = self.next - first;
         let mut copy = Pages::new(kept + code.len(), libc::PROT_READ | libc::PROT_WRITE)?;
         // SAFETY: the region is readable up to `next`, and the copy is new and has room for both parts.
         unsafe {
@@ -75,6 +77,82 @@ impl Regions {
         unsafe { copy.replace(old) }?;
         self.next += code.len().next_multiple_of(ALIGNMENT);
         Ok(())
+    }
+}
+
+/// A private mapping, which is unmapped when it is dropped.
+struct Pages {
+    start: *mut u8,
+    bytes: usize,
+}
+
+// SAFETY: a mapping belongs to the process and not to a thread, and this value is its only owner.
+unsafe impl Send for Pages {}
+
+fn page_bytes() -> usize {
+    // SAFETY: `sysconf` takes no pointer.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+impl Pages {
+    /// Maps zeroed pages, enough for this many bytes.
+    fn new(bytes: usize, protection: c_int) -> io::Result<Pages> {
+        let bytes = bytes.next_multiple_of(page_bytes());
+        // SAFETY: without `MAP_FIXED`, the system chooses addresses that are not in use.
+        let start =
+            unsafe { libc::mmap(null_mut(), bytes, protection, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0) };
+        if start == libc::MAP_FAILED {
+            Err(io::Error::last_os_error())
+        } else {
+            Ok(Pages { start: start.cast(), bytes })
+        }
+    }
+
+    fn start(&self) -> *mut u8 {
+        self.start
+    }
+
+    fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Changes the protection of the pages that hold the first `bytes`.
+    fn protect(&mut self, bytes: usize, protection: c_int) -> io::Result<()> {
+        // SAFETY: the range is within this mapping, and no reference points into that.
+        let status = unsafe { libc::mprotect(self.start.cast(), bytes.min(self.bytes), protection) };
+        if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    }
+
+    /// Puts these pages in the place of those at `target`, whose owner then owns them. Another thread that touches the place meanwhile
+    /// waits in its page fault, since the system holds the lock of the address space for the whole move.
+    ///
+    /// # Safety
+    /// The caller owns the pages at `target`, and every byte of them that is in use has the same value here.
+    #[cfg(target_os = "linux")]
+    unsafe fn replace(self, target: *mut u8) -> io::Result<()> {
+        let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
+        // SAFETY: this mapping is given up, and whoever uses the target finds the same bytes there.
+        if unsafe { libc::mremap(self.start.cast(), self.bytes, self.bytes, flags, target) } == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        std::mem::forget(self);
+        Ok(())
+    }
+
+    /// Fails, since other systems cannot move pages. The interpreter runs scripts there.
+    ///
+    /// # Safety
+    /// This version has no requirement, and is `unsafe` only to match the one for Linux.
+    #[cfg(not(target_os = "linux"))]
+    unsafe fn replace(self, _: *mut u8) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: this value owns the mapping. Code in it runs only under a borrow of the JIT, which owns this value.
+        unsafe { libc::munmap(self.start.cast(), self.bytes) };
     }
 }
 
@@ -108,7 +186,12 @@ mod tests {
                     assert!(is_intact(address));
                 }
             });
-            let addresses = (0..COUNT).map(|_| piece()).inspect(|&address| latest.store(address, Release)).collect();
+            let mut addresses = Vec::new();
+            for _ in 0..COUNT {
+                let address = piece();
+                latest.store(address, Release);
+                addresses.push(address);
+            }
             latest.store(0, Release);
             addresses
         });

@@ -9,8 +9,7 @@ use kl_runtime::value::object::offset;
 
 use super::emitter::{Emitter, EntryKind, MemoryKind, Unrolled, WORD, field, fresh_signature, is_wide, word_type};
 use super::symbol::Symbol;
-use crate::abi::context::{NativeCall, Outcome, Trap};
-use crate::abi::generator::Generator;
+use crate::abi::{Generator, NativeCall, Outcome, Trap};
 use crate::image::LinkedOperand;
 
 /// Such a call needs no code but its capture, and what follows it is reached only from a resume entry.

@@ -7,8 +7,7 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use foldhash::HashMap;
 use kl_compiler::bytecode::*;
 use kl_compiler::{Liveness, reverse_postorder};
-use kl_runtime::fiber::{self, LayoutRef, State};
-use kl_runtime::value::Word;
+use kl_runtime::fiber;
 
 use super::calls::always_pauses;
 use super::emitter::{
@@ -17,7 +16,8 @@ use super::emitter::{
 };
 use super::facts::Facts;
 use super::ticks::has_cheap_iterations;
-use crate::abi::context::{Context, Outcome, Trap};
+use crate::abi::{Context, Outcome, Trap};
+use crate::engines::helper_calls;
 use crate::image::{Image, LinkedOperand};
 
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);
@@ -128,15 +128,6 @@ fn reachable(function: &Function, start_blocks: &[BlockId], follow: impl Fn(Bloc
         None => successors.extend(start_blocks.iter().rev()),
     });
     order[1..].to_vec()
-}
-
-/// Gives the words of a new state, for a fresh frame that is pausing.
-extern "C" fn capture(context: &mut Context<'_>, layout: LayoutRef) -> *mut Word {
-    // SAFETY: compiled code fills the state in as soon as this returns.
-    let state = unsafe { State::allocate(layout) };
-    let words = state.words();
-    context.captured.push(state);
-    words
 }
 
 impl Emitter<'_> {
@@ -323,7 +314,7 @@ impl Emitter<'_> {
             }
             None => {
                 let context = self.context();
-                self.call_helper(capture as *const (), &[context, layout])
+                self.call_helper(helper_calls::capture as *const (), &[context, layout])
             }
         };
         self.store_words(&self.words(saved.iter().copied()), words, 0);

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::facts::Facts;
 use super::symbol::Symbol;
 use super::trampoline::{self, signature_of_words};
-use crate::abi::context::{Context, TICKS_PER_TURN, Trap};
+use crate::abi::{Context, TICKS_PER_TURN, Trap};
 use crate::image::Image;
 
 pub(super) const WORD: i32 = 8;
@@ -186,7 +186,7 @@ pub(super) struct Emitter<'a> {
 /// The offset of a field of the context.
 macro_rules! field {
     ($field:ident) => {
-        std::mem::offset_of!($crate::abi::context::Context<'_>, $field) as i32
+        std::mem::offset_of!($crate::abi::Context<'_>, $field) as i32
     };
 }
 pub(super) use field;

@@ -11,7 +11,7 @@ use kl_runtime::value::object::offset;
 
 use super::emitter::{Emitter, MemoryKind};
 use super::facts::Interval;
-use crate::abi::context::Trap;
+use crate::abi::Trap;
 
 fn flagged((result, overflowed): (Value, Value)) -> (Value, Option<Value>) {
     (result, Some(overflowed))

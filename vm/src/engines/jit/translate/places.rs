@@ -9,8 +9,8 @@ use kl_runtime::value::object::offset;
 use super::emitter::{Emitter, MemoryKind, WORD, WordValues, field};
 use super::facts::remember;
 use super::values::counted;
-use crate::abi::context::Trap;
-use crate::engines::helper_calls;
+use crate::abi::Trap;
+use crate::engines::helper_calls::{self, PlaceUse};
 
 #[derive(Clone, Copy)]
 enum Location {
@@ -21,14 +21,6 @@ enum Location {
         offset: i32,
         container: Value,
     },
-}
-
-#[derive(Clone, Copy)]
-enum PlaceUse {
-    Read,
-    Change,
-    /// Like `Change`, and a key at the end of the place may be new. The value to store is released on a failure.
-    Store(Reg),
 }
 
 impl Emitter<'_> {

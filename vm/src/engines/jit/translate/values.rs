@@ -3,26 +3,12 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use kl_compiler::bytecode::{Reg, Type, TypeKind, WordKind};
-use kl_runtime::value::object::{self, offset};
-use kl_runtime::value::{Word, record};
+use kl_runtime::value::object::offset;
+use kl_runtime::value::record;
 
 use super::emitter::{Emitter, MemoryKind, WordValues};
 use crate::engines::helper_calls;
 use crate::image::LinkedOperand;
-
-/// # Safety
-/// As for [`object::retain`].
-unsafe extern "C" fn retain(word: Word) {
-    // SAFETY: by the contract.
-    unsafe { object::retain(word) }
-}
-
-/// # Safety
-/// As for [`object::release`].
-unsafe extern "C" fn release(word: Word) {
-    // SAFETY: by the contract.
-    unsafe { object::release(word) }
-}
 
 pub(super) fn counted(ty: &Type, words: &[Value]) -> WordValues {
     words.iter().zip(&ty.words).filter(|(_, kind)| **kind == WordKind::Counted).map(|(&word, _)| word).collect()
@@ -87,7 +73,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn retain(&mut self, reg: Reg) {
-        self.count(self.type_of(reg), &self.words([reg]), 1, retain as *const ());
+        self.count(self.type_of(reg), &self.words([reg]), 1, helper_calls::retain as *const ());
     }
 
     pub(super) fn release(&mut self, reg: Reg) {
@@ -95,7 +81,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn release_words(&mut self, ty: &Type, words: &[Value]) {
-        self.count(ty, words, -1, release as *const ());
+        self.count(ty, words, -1, helper_calls::release as *const ());
     }
 
     /// Changes a count in line if it is not shared and stays above zero, and otherwise calls `slow_path`.

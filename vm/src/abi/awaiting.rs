@@ -1,4 +1,4 @@
-//! How a native waits for the outside: it gives the worker a future, whose result becomes the call's.
+//! How a native waits for the outside: it hands the worker a future, whose result becomes the call's.
 
 use std::marker::PhantomData;
 use std::task::Poll;
@@ -9,27 +9,28 @@ use kl_runtime::scheduler::{Progress, Worker};
 use kl_runtime::value::{ShapeRef, Text, Value, Word};
 use smallvec::{SmallVec, smallvec};
 
-use super::utf8::Utf8;
-use crate::abi::binding::{ExpectedType, IntoWords};
-use crate::abi::context::NativeCall;
+use super::call::NativeCall;
+use super::results::{IntoWords, Utf8};
+use super::signature::ExpectedType;
 
-/// What a native gives whose `finish` is [`Worker::finish_future`].
-pub(super) type AsyncResult<T> = Fallible<Progress<Awaited<T>>>;
+/// The return type of a native whose `finish` is [`Worker::finish_future`].
+pub(crate) type AsyncResult<T> = Fallible<Progress<Awaited<T>>>;
 
-/// A value that was made from a `T`. The native's signature thus says what its finish will give, too.
-pub(super) struct Awaited<T>(Value, PhantomData<T>);
+/// A value that was made from a `T`. The native's signature thus states the result of its finish too.
+pub(crate) struct Awaited<T>(Value, PhantomData<T>);
 
 impl<T: IntoWords> IntoWords for Awaited<T> {
     const EXPECTED: ExpectedType = T::EXPECTED;
 
     #[inline(always)]
-    unsafe fn put(self, to: *mut Word, room: usize) -> usize {
-        // SAFETY: the value has the shape of the result, for which the caller gives room.
-        unsafe { IntoWords::put(self.0, to, room) }
+    unsafe fn write(self, to: *mut Word, room: usize) -> usize {
+        // SAFETY: the value has the shape of the call's result, and `to` has room for that.
+        unsafe { self.0.write(to, room) }
     }
 }
 
-pub(super) fn wait<T: IntoWords>(
+/// Pauses the running task until the future is ready, unless it is ready at once.
+pub(crate) fn wait<T: IntoWords>(
     worker: &mut Worker,
     call: &NativeCall,
     future: impl Future<Output = Fallible<T>> + 'static,
@@ -41,21 +42,23 @@ pub(super) fn wait<T: IntoWords>(
     Ok(step.map(|value| Awaited(value, PhantomData)))
 }
 
+/// Converts the result of a native to a value of its declared shape.
 #[inline]
 fn value(shape: ShapeRef, result: impl IntoWords) -> Value {
     let mut words: SmallVec<[Word; 8]> = smallvec![0; shape.words];
-    // SAFETY: there is room for the declared result, which is what `result` stands for, and it is moved out once.
+    // SAFETY: the buffer has room for the declared result. The native's signature names the type of `result`, and is
+    // checked against that declaration. The words are moved out of the buffer once.
     unsafe {
-        let written = result.put(words.as_mut_ptr(), shape.words);
+        let written = result.write(words.as_mut_ptr(), shape.words);
         debug_assert_eq!(written, shape.words, "a native's result differs from its declaration");
         Value::take(shape, words.as_ptr())
     }
 }
 
-/// What a read gives. A line is `None` at the end of the input, and any other portion is empty there.
-pub(super) trait FromRead: IntoWords + 'static {
+/// The result of a read. At the end of the input a line is `None`, and any other result is empty.
+pub(crate) trait FromRead: IntoWords + 'static {
     /// # Safety
-    /// A reader has given the text for this portion.
+    /// A [`Reader`] has returned the text for a read in this mode.
     unsafe fn of(mode: ReadMode, text: Option<Text>) -> Self;
 }
 
@@ -70,7 +73,7 @@ impl FromRead for Utf8 {
     #[inline]
     unsafe fn of(mode: ReadMode, text: Option<Text>) -> Utf8 {
         assert!(matches!(mode, ReadMode::Line | ReadMode::Rest));
-        // SAFETY: a reader checks those two portions.
+        // SAFETY: a reader checks that the text of a read in either of these modes is UTF-8.
         unsafe { Utf8::unchecked(text.unwrap_or(Text::EMPTY)) }
     }
 }
@@ -78,21 +81,21 @@ impl FromRead for Utf8 {
 impl<R: FromRead> FromRead for Option<R> {
     #[inline]
     unsafe fn of(mode: ReadMode, line: Option<Text>) -> Option<R> {
-        // SAFETY: it is the same text and the same portion.
+        // SAFETY: a reader has returned this line for a read in this mode.
         line.map(|line| unsafe { R::of(mode, Some(line)) })
     }
 }
 
 /// Reads from what `owner` holds. Most lines are in the buffer already, and need no future.
 #[inline]
-pub(super) fn read<T: Clone + 'static, S: ByteSource, R: FromRead>(
+pub(crate) fn read<T: Clone + 'static, S: ByteSource, R: FromRead>(
     worker: &mut Worker,
     call: &NativeCall,
     owner: &T,
     reader: fn(&T) -> &Reader<S>,
     mode: ReadMode,
 ) -> AsyncResult<R> {
-    // SAFETY: each text comes from the reader, for this portion.
+    // SAFETY: both uses of this closure pass it what the reader has returned for `mode`.
     let result = move |text| unsafe { R::of(mode, text) };
     if let Poll::Ready(text) = reader(owner).try_read(mode)? {
         return Ok(Progress::Ready(Awaited(value(call.result, result(text)), PhantomData)));
@@ -101,7 +104,8 @@ pub(super) fn read<T: Clone + 'static, S: ByteSource, R: FromRead>(
     wait(worker, call, async move { reader(&owner).read(mode).await.map(result) })
 }
 
-pub(super) fn byte_count(count: i64) -> Fallible<usize> {
+/// Checks the number of bytes that a script has asked to read.
+pub(crate) fn byte_count(count: i64) -> Fallible<usize> {
     usize::try_from(count)
         .map_err(|_| Failure::new("value", format!("cannot read {count} bytes: the number is negative")))
 }

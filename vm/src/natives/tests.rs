@@ -1,0 +1,89 @@
+//! Compiles a call of every native, and compares its Rust signature with the types of that call.
+
+use std::collections::BTreeSet;
+
+use kl_compiler::bytecode::{Call, Callee, Function, Program};
+use kl_compiler::{Loader, Request, Roots};
+
+use super::{BINDINGS, binding};
+use crate::cli::compile::{compile, request};
+use crate::library::Files;
+
+/// Each form of the language that is lowered to a native with no declaration.
+const FORMS: &str = r#"
+    gen fn numbers() -> Generator<int> { yield 1; }
+    fn spin() { loop {} }
+    pausable fn forms(inbox: Mailbox<(int, string)>, text: string, x: float) {
+        defer { sleep(1); throw Error(kind: text, message: "${x % 2.0}${text}"); }
+        var (data, all) = (text.to_bytes(), [text]);
+        data[0] = data[1];
+        all[0] += text;
+        for (key, value) in [text: x] { print([key] == all || [key] != all || [key] < all || [value] <= [x]); }
+        for number in numbers() { try { inbox.put((number, text)); } catch error { throw error.message; } }
+        let task = spawn inbox.get();
+        select {
+            let got = inbox.get() => print(got),
+            let _ = inbox.next() => {}
+            inbox.put((1, text)) => {}
+            let _ = task.join() => {}
+            sleep(1) => {}
+        }
+        select { let _ = inbox.get() => {} else => {} }
+    }"#;
+
+fn programs() -> [Program; 2] {
+    let imports: String = Files.modules().iter().map(|module| format!("import {};\n", module.name)).collect();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, imports + FORMS).unwrap();
+    let forms = Request { simulate: true, ..request(file.path(), Roots::All { also: None }) };
+    [request(file.path(), Roots::Natives), forms].map(|request| compile(&request).unwrap())
+}
+
+/// Returns each call of a native, with that native's name.
+fn calls(program: &Program) -> impl Iterator<Item = (&'static str, &Call, &Function)> {
+    program.functions.iter().flat_map(|function| {
+        function.calls().filter_map(move |call| match call.callee {
+            Callee::Native(native) => Some((native.name, call, function)),
+            Callee::Preempt => Some(("preempt", call, function)),
+            _ => None,
+        })
+    })
+}
+
+#[test]
+fn every_native_agrees_with_its_declaration() {
+    let mut unchecked: BTreeSet<&str> = BINDINGS.keys().copied().collect();
+    let mut faults = BTreeSet::new();
+    for program in &programs() {
+        for (name, call, function) in calls(program) {
+            unchecked.remove(name);
+            if let Err(fault) = binding(name).unwrap().signature.check(call, function, &program.types) {
+                faults.insert(format!("`{name}`: {fault}"));
+            }
+        }
+    }
+    assert_eq!((faults, unchecked), Default::default());
+}
+
+#[test]
+fn each_kind_of_difference_is_found() {
+    let [program, _] = programs();
+    let differences = [
+        ("string.len", "int.pow", "argument 1 is `string`"),
+        ("string.len", "string.trim", "the result is `int`"),
+        ("string.trim", "string.to_bytes", "the result is `string`"),
+        ("bytes.to_hex", "string.trim", "argument 1 is `bytes`"),
+        ("string.parse_int", "string.parse_float", "the result is `Option<int>`"),
+        ("Mailbox.is_closed", "Task.is_done", "argument 1 is `Mailbox<"),
+        ("fs.size", "fs.exists", "the result is `int`"),
+        ("math.sin", "math.atan2", "more parameters"),
+        ("math.atan2", "math.sin", "fewer parameters"),
+        ("List.clear", "print", "`inout` on one side"),
+        ("sleep", "os.exit", "must be pausable"),
+    ];
+    for (declared, bound, fault) in differences {
+        let (_, call, function) = calls(&program).find(|&(name, ..)| name == declared).unwrap();
+        let found = binding(bound).unwrap().signature.check(call, function, &program.types).unwrap_err();
+        assert!(found.contains(fault), "{declared} as {bound}: {found}");
+    }
+}
