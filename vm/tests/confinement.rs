@@ -82,6 +82,16 @@ fn a_run_that_can_have_no_thread_says_so() {
     }
 }
 
+#[test]
+fn children_are_waited_for_without_pidfds() {
+    let script = r#"import os; pausable fn main() {
+        let runs = List.filled(150, 0).map(fn(_) { spawn os.run("sh", ["-c", "exec >&- 2>&-; sleep 0.2; exit 2"]) });
+        print(join_all(runs).map(fn(output) { output.status }).sum());
+    }"#;
+    let run = filtered(&Folder::with("a.kl", script), &["a.kl"], &[refuse(libc::SYS_pidfd_open, 0, 0, libc::ENOSYS)]);
+    assert_eq!((run.status, &*run.stdout, &*run.stderr), (0, "300\n", ""));
+}
+
 /// Has `mprotect` and `mmap` refuse any protection with all of these bits.
 /// The loader maps its libraries executable, so `mmap` refuses only what is also writable.
 fn refusing(folder: &Folder, arguments: &[&str], protection: i32) -> Run {

@@ -7,7 +7,8 @@ mod clock;
 mod endpoint;
 mod errors;
 mod fair_lock;
-pub mod files;
+mod file;
+mod file_system;
 pub mod http;
 pub mod net;
 mod output;
@@ -18,6 +19,8 @@ mod resources;
 mod streams;
 
 pub(crate) use clock::Clock;
+pub use file::File;
+pub use file_system::FileSystem;
 pub(crate) use output::{Output, OutputError, Queued};
 pub(crate) use poller::Poller;
 pub use poller::{Direction, Polled, Sources};

@@ -15,9 +15,16 @@ use super::endpoint::Endpoint;
 use super::errors;
 use super::fair_lock::FairLock;
 use super::poller::{Direction, Sources, TCP_EVENTS};
-use super::pool::blocking;
+use super::pool::Pool;
 use super::reader::{ByteSource, Reader, append};
 use crate::failure::Fallible;
+
+/// What a run needs to open a connection: the poller for its socket, and the pool to look up a name.
+#[derive(Clone)]
+pub struct Network {
+    pub(super) sources: Arc<Sources>,
+    pub(super) pool: Pool,
+}
 
 pub struct Listener {
     endpoint: Endpoint<TcpListener>,
@@ -81,14 +88,15 @@ impl Socket {
     }
 
     /// Tries each address of the host in turn.
-    pub(super) async fn connect(sources: &Arc<Sources>, address: &str) -> io::Result<Socket> {
-        let (owned, mut outcome) = (address.to_owned(), Err(errors::with_code("dns", "the name has no address")));
+    pub(super) async fn connect(network: &Network, address: &str) -> io::Result<Socket> {
+        let owned = address.to_owned();
         let peers = match address.parse() {
             Ok(peer) => vec![peer],
-            Err(_) => blocking(move || look_up(&owned)).await?,
+            Err(_) => network.pool.run(move || look_up(&owned)).await?,
         };
+        let mut outcome = Err(errors::with_code("dns", "the name has no address"));
         for peer in peers {
-            outcome = Socket::connect_to(sources, peer).await;
+            outcome = Socket::connect_to(&network.sources, peer).await;
             if outcome.is_ok() {
                 break;
             }
@@ -144,8 +152,8 @@ impl Connection {
         Connection { reader: Reader::new(socket), writing: FairLock::default() }
     }
 
-    pub async fn open(sources: Arc<Sources>, address: String) -> Fallible<Connection> {
-        let socket = Socket::connect(&sources, &address).await;
+    pub async fn open(network: Network, address: String) -> Fallible<Connection> {
+        let socket = Socket::connect(&network, &address).await;
         socket.map(Connection::new).map_err(|error| errors::cannot("connect to", address, &error))
     }
 

@@ -1,54 +1,67 @@
-//! The threads that make the calls which can only block. They start when they are needed, and end when they are not.
+//! A run's threads for the calls that can only block. A thread starts when it is needed, and ends when it is not.
 //!
-//! They are not workers, so what they are given must hold no script value.
+//! These threads are not workers, so a call must hold no script value.
 
 use std::collections::VecDeque;
+use std::ffi::CStr;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::errors;
-use crate::memory::{HELPER_STACK_BYTES, LabelSlot, TaskLabel, mapping_limit, start_helper_thread};
+use crate::memory::{HELPER_STACK_BYTES, LabelSlot, TaskLabel};
+use crate::sys::{JoinHandle, mapping_limit, start_thread};
 
-/// More let more slow calls overlap, such as look-ups of names, and cost a stack each.
+/// More threads let more slow calls overlap, such as look-ups of names, and cost a stack each.
 const MAX_THREADS: usize = 128;
-
-/// Under a limit on mappings, the stacks take at most an eighth of it.
-static MOST_THREADS: LazyLock<usize> = LazyLock::new(|| {
-    mapping_limit().map_or(MAX_THREADS, |limit| (limit / 8 / HELPER_STACK_BYTES).clamp(1, MAX_THREADS))
-});
 
 /// How long a thread waits for more work: starting threads again against keeping their stacks.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { queue: VecDeque::new(), threads: 0, idle: 0, all_needed_at: None });
-static WORK_CAME: Condvar = Condvar::new();
+/// How long [`Pool::close`] waits for calls in progress. A call such as a read of a terminal may never return, and each
+/// run of a long series may leave one behind, so this is about what starting the call's thread has cost.
+const CALL_TIMEOUT: Duration = Duration::from_micros(200);
 
-/// Work makes its call, unless it is given the reason why no thread can. It gives the waker of whoever waits for it.
+/// How long [`Pool::close`] waits for idle threads, which only have to be scheduled in order to end.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// A queued call. Its argument is an error if no thread can make the call. It returns the waker of its [`Job`].
 type Work = Box<dyn FnOnce(io::Result<()>) -> Option<Waker> + Send>;
 
-struct Pool {
+/// A handle to a pool. Creating a pool makes no system call.
+#[derive(Clone)]
+pub(super) struct Pool(Arc<Inner>);
+
+struct Inner {
+    thread_name: &'static CStr,
+    state: Mutex<State>,
+    work_added: Condvar,
+    thread_ended: Condvar,
+}
+
+#[derive(Default)]
+struct State {
     queue: VecDeque<Work>,
-    /// This count and the next include the threads that are being started.
+    /// The number of threads, including those that are being started.
     threads: usize,
-    /// Threads that are not in a call.
+    /// The number of those threads that are not in a call.
     idle: usize,
+    /// The limit on threads. Unless the pool was made with one, it is worked out at the first call.
+    max_threads: Option<usize>,
     /// When a call last left no thread to spare.
     all_needed_at: Option<Instant>,
+    is_closed: bool,
+    /// The threads that have ended since the pool was closed.
+    ended: Vec<JoinHandle>,
 }
 
-impl Pool {
-    /// A trickle of calls goes round all the threads, so none of them would ever wait for long enough to end.
-    fn has_too_many_threads(&self) -> bool {
-        self.idle > 1 && self.all_needed_at.is_some_and(|time| time.elapsed() > KEEP_ALIVE)
-    }
-}
-
-/// The result of a call. If this is dropped, a call that has begun goes on to its end, and any other is never made.
+/// The future result of a call. If the job is dropped, a call that has begun goes on to its end, and any other is never
+/// made.
 pub(super) struct Job<T>(Arc<Mutex<JobState<T>>>);
 
 struct JobState<T> {
@@ -56,68 +69,173 @@ struct JobState<T> {
     waker: Option<Waker>,
 }
 
-pub(super) fn blocking<T: Send + 'static>(call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Job<T> {
-    let job = Job(Arc::new(Mutex::new(JobState { result: None, waker: None })));
-    let (state, label) = (Arc::downgrade(&job.0), TaskLabel::current());
-    let work = move |thread: io::Result<()>| {
-        let state = state.upgrade()?;
-        let result = thread.and_then(|()| LabelSlot::new(label).while_own(call));
-        let mut state = state.lock();
-        state.result = Some(result);
-        state.waker.take()
-    };
-    submit(Box::new(work));
-    job
-}
+impl Pool {
+    pub(super) fn new(thread_name: &'static CStr) -> Pool {
+        let inner =
+            Inner { thread_name, state: Mutex::default(), work_added: Condvar::new(), thread_ended: Condvar::new() };
+        Pool(Arc::new(inner))
+    }
 
-fn submit(work: Work) {
-    let mut pool = POOL.lock();
-    let needs_thread = pool.queue.len() >= pool.idle && pool.threads < *MOST_THREADS;
-    if pool.queue.len() + 1 >= pool.idle {
-        pool.all_needed_at = Some(Instant::now());
+    pub(super) fn with_one_thread(thread_name: &'static CStr) -> Pool {
+        let pool = Pool::new(thread_name);
+        pool.0.state.lock().max_threads = Some(1);
+        pool
     }
-    pool.queue.push_back(work);
-    if needs_thread {
-        pool.threads += 1;
-        pool.idle += 1;
-    }
-    drop(pool);
-    WORK_CAME.notify_one();
-    if needs_thread && let Err(error) = start_helper_thread(c"pool", serve) {
-        do_without_thread(&error);
-    }
-}
 
-/// The queued work waits for the threads that there are, and fails if there are none.
-fn do_without_thread(error: &io::Error) {
-    let mut pool = POOL.lock();
-    pool.threads -= 1;
-    pool.idle -= 1;
-    let stranded = if pool.threads == 0 { std::mem::take(&mut pool.queue) } else { VecDeque::new() };
-    drop(pool);
-    for work in stranded {
-        if let Some(waker) = work(Err(errors::with_code("other", error))) {
-            waker.wake();
-        }
+    /// Queues a call at once, whether or not the job is polled.
+    pub(super) fn run<T: Send + 'static>(&self, call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Job<T> {
+        let job = Job(Arc::new(Mutex::new(JobState { result: None, waker: None })));
+        let state = Arc::downgrade(&job.0);
+        let label = TaskLabel::current();
+        self.submit(Box::new(move |thread| {
+            let state = state.upgrade()?;
+            let result = thread.and_then(|()| LabelSlot::new(label).while_own(|| catch_panic(call)));
+            let mut state = state.lock();
+            state.result = Some(result);
+            state.waker.take()
+        }));
+        job
     }
-}
 
-fn serve() {
-    let mut pool = POOL.lock();
-    loop {
-        if let Some(work) = pool.queue.pop_front() {
-            pool.idle -= 1;
-            let waker = MutexGuard::unlocked(&mut pool, || work(Ok(())));
-            // The thread is free before the task goes on, so a series of calls needs only this one.
-            pool.idle += 1;
-            MutexGuard::unlocked(&mut pool, || waker.into_iter().for_each(Waker::wake));
-        } else if pool.has_too_many_threads()
-            || (WORK_CAME.wait_for(&mut pool, KEEP_ALIVE).timed_out() && pool.queue.is_empty())
-        {
-            (pool.threads, pool.idle) = (pool.threads - 1, pool.idle - 1);
+    /// Queues a call that nobody waits for. If no thread can make it, it is made elsewhere with the reason.
+    pub(super) fn run_detached(&self, call: impl FnOnce(io::Result<()>) + Send + 'static) {
+        self.submit(Box::new(|thread| {
+            call(thread);
+            None
+        }));
+    }
+
+    /// Fails the queued calls and all later ones, and joins the threads. A thread that is still in a call after
+    /// [`CALL_TIMEOUT`] is left to end when that call returns.
+    pub(super) fn close(&self) {
+        let mut state = self.0.state.lock();
+        state.is_closed = true;
+        if state.threads == 0 {
             return;
         }
+        let queued = std::mem::take(&mut state.queue);
+        self.0.work_added.notify_all();
+        let start = Instant::now();
+        while state.threads > 0 {
+            let deadline = start + if state.idle > 0 { EXIT_TIMEOUT } else { CALL_TIMEOUT };
+            if Instant::now() >= deadline {
+                break;
+            }
+            self.0.thread_ended.wait_until(&mut state, deadline);
+        }
+        let ended = std::mem::take(&mut state.ended);
+        drop(state);
+        for thread in ended {
+            thread.join();
+        }
+        for work in queued {
+            fail(work, closed());
+        }
     }
+
+    fn submit(&self, work: Work) {
+        let mut state = self.0.state.lock();
+        if state.is_closed {
+            drop(state);
+            return fail(work, closed());
+        }
+        state.queue.push_back(work);
+        if state.queue.len() >= state.idle {
+            state.all_needed_at = Some(Instant::now());
+        }
+        let needs_thread = state.needs_thread();
+        if needs_thread {
+            state.threads += 1;
+            state.idle += 1;
+        }
+        drop(state);
+        self.0.work_added.notify_one();
+        if needs_thread {
+            self.add_thread();
+        }
+    }
+
+    /// Starts a thread that has been counted already. If the system refuses, the queued calls wait for the other
+    /// threads, or fail if there are none.
+    fn add_thread(&self) {
+        let inner = self.0.clone();
+        let Err(error) = start_thread(inner.thread_name, HELPER_STACK_BYTES, move |handle| inner.serve(handle)) else {
+            return;
+        };
+        let mut state = self.0.state.lock();
+        state.remove_idle_thread();
+        let stranded = if state.threads == 0 { std::mem::take(&mut state.queue) } else { VecDeque::new() };
+        drop(state);
+        for work in stranded {
+            fail(work, errors::with_code("other", &error));
+        }
+    }
+}
+
+impl Inner {
+    /// Runs one thread of the pool.
+    fn serve(&self, handle: JoinHandle) {
+        let mut state = self.state.lock();
+        loop {
+            if let Some(work) = state.queue.pop_front() {
+                state.idle -= 1;
+                let waker = MutexGuard::unlocked(&mut state, || work(Ok(())));
+                // The thread is idle before the task goes on, so a series of calls needs only this thread.
+                state.idle += 1;
+                if let Some(waker) = waker {
+                    MutexGuard::unlocked(&mut state, || waker.wake());
+                }
+            } else if state.is_closed || state.has_surplus_threads() {
+                break;
+            } else {
+                let timed_out = self.work_added.wait_for(&mut state, KEEP_ALIVE).timed_out();
+                if timed_out && state.queue.is_empty() {
+                    break;
+                }
+            }
+        }
+        state.remove_idle_thread();
+        if state.is_closed {
+            state.ended.push(handle);
+            self.thread_ended.notify_one();
+        }
+    }
+}
+
+impl State {
+    fn needs_thread(&mut self) -> bool {
+        self.queue.len() > self.idle && self.threads < *self.max_threads.get_or_insert_with(affordable_threads)
+    }
+
+    /// A trickle of calls goes round all the threads, so none of them would ever wait for long enough to end.
+    fn has_surplus_threads(&self) -> bool {
+        self.idle > 1 && self.all_needed_at.is_some_and(|time| time.elapsed() > KEEP_ALIVE)
+    }
+
+    fn remove_idle_thread(&mut self) {
+        self.threads -= 1;
+        self.idle -= 1;
+    }
+}
+
+/// Under a limit on mappings, the stacks take at most an eighth of it.
+fn affordable_threads() -> usize {
+    mapping_limit().map_or(MAX_THREADS, |limit| (limit / 8 / HELPER_STACK_BYTES).clamp(1, MAX_THREADS))
+}
+
+/// A call may run a host's code, such as its source of standard input, and a panic there must not abort the process.
+fn catch_panic<T>(call: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| Err(errors::with_code("other", "the call panicked")))
+}
+
+fn fail(work: Work, error: io::Error) {
+    if let Some(waker) = work(Err(error)) {
+        waker.wake();
+    }
+}
+
+fn closed() -> io::Error {
+    errors::closed("the program is ending")
 }
 
 impl<T> Future for Job<T> {
@@ -127,5 +245,63 @@ impl<T> Future for Job<T> {
         let mut state = self.0.lock();
         state.waker = Some(context.waker().clone());
         state.result.take().map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Barrier, mpsc};
+
+    use super::*;
+
+    fn finish<T>(mut job: Job<T>) -> io::Result<T> {
+        loop {
+            match Pin::new(&mut job).poll(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(result) => return result,
+                Poll::Pending => std::thread::yield_now(),
+            }
+        }
+    }
+
+    #[test]
+    fn closing_ends_the_threads_and_fails_later_calls() {
+        let pool = Pool::new(c"pool");
+        let barrier = Arc::new(Barrier::new(4));
+        let jobs = [(); 4].map(|()| barrier.clone()).map(|barrier| pool.run(move || Ok(barrier.wait())));
+        for job in jobs {
+            finish(job).unwrap();
+        }
+        while pool.0.state.lock().idle < 4 {
+            std::thread::yield_now();
+        }
+        pool.close();
+        assert_eq!(Arc::strong_count(&pool.0), 1);
+        assert!(finish(pool.run(|| Ok(()))).is_err());
+    }
+
+    #[test]
+    fn closing_leaves_a_blocked_call_to_end_by_itself() {
+        let pool = Pool::with_one_thread(c"pool");
+        let (release, released) = mpsc::channel::<()>();
+        let blocked = pool.run(move || Ok(released.recv()));
+        while pool.0.state.lock().idle > 0 {
+            std::thread::yield_now();
+        }
+        let queued = pool.run(|| Ok(()));
+        pool.close();
+        assert!(finish(queued).is_err());
+        release.send(()).unwrap();
+        assert_eq!(finish(blocked).unwrap(), Ok(()));
+        while Arc::strong_count(&pool.0) > 1 {
+            std::thread::yield_now();
+        }
+    }
+
+    #[test]
+    fn a_panic_in_a_call_becomes_its_error() {
+        let pool = Pool::new(c"pool");
+        let error = finish(pool.run::<()>(|| panic!("on purpose"))).unwrap_err();
+        assert_eq!(error.to_string(), "the call panicked");
+        pool.close();
     }
 }

@@ -1,4 +1,4 @@
-//! The I/O resources that one run owns: its poller, standard input, children and idle HTTP connections.
+//! The I/O resources that one run owns: its poller, blocking pool, standard input, children and idle HTTP connections.
 
 use std::io::{self, Read};
 use std::sync::{Arc, Weak};
@@ -7,9 +7,12 @@ use parking_lot::Mutex;
 
 use super::child::Children;
 use super::fair_lock::Event;
-use super::files::File;
+use super::file::File;
+use super::file_system::FileSystem;
 use super::http::Client;
+use super::net::Network;
 use super::poller::{Poller, Sources};
+use super::pool::Pool;
 use super::reader::Reader;
 use crate::sys::DescriptorLimit;
 
@@ -27,11 +30,12 @@ impl Default for IoOptions {
     }
 }
 
+/// The I/O resources of one run.
 pub struct Io {
     pub input: Arc<Reader<File>>,
     pub children: Arc<Children>,
     pub client: Arc<Client>,
-    sources: Arc<Sources>,
+    network: Network,
     /// The next interrupt. Only the futures that wait for it keep it alive.
     interrupt: Mutex<Weak<Event>>,
 }
@@ -40,11 +44,12 @@ impl Io {
     /// Starts no thread. Futures that wait on sockets and pipes make progress only while the poller is driven.
     pub(crate) fn new(options: IoOptions) -> io::Result<(Io, Poller)> {
         let (poller, sources) = Poller::new()?;
+        let network = Network { sources: sources.clone(), pool: Pool::new(c"pool") };
         let io = Io {
-            input: Arc::new(File::reader("standard input".into(), options.input)),
-            children: Arc::new(Children::new(sources.clone(), options.child_descriptor_limit)),
-            client: Arc::new(Client::new(sources.clone())),
-            sources,
+            input: Arc::new(File::reader(network.pool.clone(), "standard input".into(), options.input)),
+            children: Arc::new(Children::new(sources, options.child_descriptor_limit)),
+            client: Arc::new(Client::new(network.clone())),
+            network,
             interrupt: Mutex::default(),
         };
         Ok((io, poller))
@@ -52,7 +57,15 @@ impl Io {
 
     /// Returns the table in which sockets and pipes are registered.
     pub fn sources(&self) -> &Arc<Sources> {
-        &self.sources
+        &self.network.sources
+    }
+
+    pub fn network(&self) -> Network {
+        self.network.clone()
+    }
+
+    pub fn files(&self) -> FileSystem {
+        FileSystem::new(self.network.pool.clone())
     }
 
     /// Kills the children, and lets no more start. Any thread may call this, even one whose allocation has just failed:
@@ -62,8 +75,12 @@ impl Io {
     }
 
     /// Releases what the run has left behind. The scheduler calls this once, after it has freed the run's tasks.
+    /// Only a thread that is blocked in a call, or that waits for a child which has survived its kill, outlasts this.
     pub(crate) fn close(&self) {
-        self.kill_children();
+        self.children.close();
+        self.client.close_idle_connections();
+        self.input.close();
+        self.network.pool.close();
     }
 
     /// Returns a future that ends at the next [`Io::deliver_interrupt`].

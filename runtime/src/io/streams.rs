@@ -1,8 +1,10 @@
 //! The two streams that a run writes to.
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
+
+use crate::sys::{self, FileKind};
 
 /// How soon a standard stream that was left in non-blocking mode is tried again: throughput against idle wake-ups.
 const RETRY_INTERVAL: Duration = Duration::from_millis(1);
@@ -53,22 +55,15 @@ fn has_room_for(stream: BorrowedFd<'_>, bytes: usize) -> bool {
     if bytes > libc::PIPE_BUF {
         return !has_reader(stream);
     }
-    let mut request = libc::pollfd { fd: stream.as_raw_fd(), events: libc::POLLOUT, revents: 0 };
-    // SAFETY: the call is given the address of one request, and a count of one.
-    unsafe { libc::poll(&mut request, 1, 0) == 1 }
+    sys::is_writable(stream)
 }
 
+/// Returns whether a write to the stream may have to wait for someone to read.
 fn has_reader(stream: BorrowedFd<'_>) -> bool {
-    // SAFETY: a `stat` is plain numbers, for which zeros are valid, and the call writes one.
-    let kind = unsafe {
-        let mut status: libc::stat = std::mem::zeroed();
-        libc::fstat(stream.as_raw_fd(), &mut status);
-        status.st_mode & libc::S_IFMT
-    };
-    match kind {
-        libc::S_IFREG => false,
-        libc::S_IFCHR => stream.is_terminal(),
-        _ => true,
+    match sys::file_kind(stream) {
+        FileKind::Regular => false,
+        FileKind::CharacterDevice => stream.is_terminal(),
+        FileKind::Other => true,
     }
 }
 

@@ -1,22 +1,12 @@
-//! The limits on the process's memory.
+//! How much memory the machine and its control groups let the process use.
 
 use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
-/// The most bytes that the process may map, used or not, if `ulimit -v` or `ulimit -d` sets a limit.
-/// It allocates nothing, so the allocator can be set up by it.
-pub fn mapping_limit() -> Option<usize> {
-    let soft_limit = |resource| {
-        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-        // SAFETY: the call writes one `rlimit`, and is given the address of one.
-        unsafe { libc::getrlimit(resource, &mut limit) };
-        (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
-    };
-    [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().filter_map(soft_limit).min()
-}
+use crate::sys::machine_memory;
 
-/// The most bytes that the process can really use: the machine's memory, or less in a container.
+/// Returns the most bytes that the process can really use: the machine's memory, or less in a container.
 pub(super) fn resident_limit() -> usize {
     static LIMIT: LazyLock<usize> = LazyLock::new(|| {
         let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
@@ -26,13 +16,7 @@ pub(super) fn resident_limit() -> usize {
     *LIMIT
 }
 
-fn machine_memory() -> Option<usize> {
-    // SAFETY: `sysconf` takes no pointer.
-    let [pages, page_bytes] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
-    usize::try_from(pages).ok()?.checked_mul(usize::try_from(page_bytes).ok()?)
-}
-
-/// The lowest limit of the process's control group and of those above it. `groups` has a line `id:controllers:path`
+/// Returns the lowest limit of the process's control group and its ancestors. `groups` has a line `id:controllers:path`
 /// for each hierarchy, and version 2 names no controller.
 fn cgroup_limit(groups: &str, mount: &Path) -> Option<usize> {
     let lowest_in_hierarchy = |line: &str| {

@@ -10,6 +10,8 @@ pub(crate) use blame::{LabelSlot, TaskLabel};
 pub use exhaustion::exhausted;
 pub(crate) use exhaustion::{Detail, on_exhaustion};
 pub(crate) use helper_thread::{HELPER_STACK_BYTES, start_helper_thread};
-pub use limits::mapping_limit;
 pub use stack::on_extra_stack;
-pub(crate) use stack::{StackSize, release_unused_stack, with_spare_stack};
+pub(crate) use stack::{StackSize, with_spare_stack};
+
+pub use crate::sys::mapping_limit;
+pub(crate) use crate::sys::release_unused_stack;

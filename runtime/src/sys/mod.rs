@@ -3,10 +3,26 @@
 //! This module uses nothing else of the runtime. A function that changes the whole process says so, and only the `vm`
 //! binary calls it.
 
-mod descriptors;
-mod signals;
+pub(crate) mod children;
+mod memory;
+mod process;
 mod threads;
 
-pub use descriptors::{DescriptorLimit, raise_descriptor_limit};
-pub use signals::{die_of, exit_immediately, is_ignored, keep_child_statuses, survive_file_size_limit};
-pub(crate) use threads::barrier;
+use std::ffi::c_int;
+use std::io;
+
+pub use memory::mapping_limit;
+pub(crate) use memory::{check_mappable, machine_memory, release_unused_stack};
+#[cfg(target_os = "linux")]
+pub(crate) use process::unacknowledged_bytes;
+pub use process::{
+    DescriptorLimit, die_of, exit_immediately, is_ignored, keep_child_statuses, raise_descriptor_limit,
+    survive_file_size_limit,
+};
+pub(crate) use process::{FileKind, file_kind, is_writable};
+pub(crate) use threads::{JoinHandle, barrier, start_thread};
+
+/// Turns the negative result of a failed call into the error that `errno` names. It does not allocate.
+fn check(result: c_int) -> io::Result<c_int> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}

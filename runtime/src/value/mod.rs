@@ -24,6 +24,7 @@ pub use list::List;
 pub use map::Map;
 pub use shape::{Aggregate, Body, Class, ClassRef, Field, Form, Preset, Shape, ShapeKind, ShapeRef, Variant};
 pub use shared::SharedValue;
+pub(crate) use text::SharedText;
 pub use text::Text;
 pub use typed::{Value, ValueRef, copy_words};
 pub use view::View;

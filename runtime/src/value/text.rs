@@ -150,6 +150,29 @@ impl Text {
     }
 }
 
+/// A text that is marked as shared, for libraries that demand `Send` of the buffers that they are lent. Like any script
+/// value, it must be dropped on a worker of its run.
+pub(crate) struct SharedText(Text);
+
+// SAFETY: the text is marked, so any worker may change its count, and its bytes cannot change while this holds it. The
+// only holders are the bodies of HTTP messages, which belong to a server's `Session` or to the future of a request, and
+// only workers touch those. No job of the blocking pool and no idle connection holds such a body.
+unsafe impl Send for SharedText {}
+
+impl SharedText {
+    pub(crate) fn new(text: &Text) -> SharedText {
+        // SAFETY: the borrowed `Text` holds its word, so the word is live.
+        unsafe { object::share(text.0) };
+        SharedText(text.clone())
+    }
+}
+
+impl AsRef<[u8]> for SharedText {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+}
+
 impl PartialEq for Text {
     #[inline]
     fn eq(&self, other: &Text) -> bool {

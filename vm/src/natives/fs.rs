@@ -1,6 +1,6 @@
 //! The natives of the module `fs`.
 
-use kl_runtime::io::files::{self, File};
+use kl_runtime::io::File;
 use kl_runtime::io::reader::{ReadMode, Reader};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, List, Text};
@@ -14,76 +14,85 @@ impl HandleType for Reader<File> {
 natives!(
     #[native("fs.read", finish = Worker::finish_future)]
     fn read_text(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<Utf8> {
-        let reading = files::read_text(path.into());
+        let reading = worker.io().files().read_text(path.into());
         wait(worker, call, async { Utf8::checked(reading.await?) })
     }
 
     #[native("fs.read_bytes", finish = Worker::finish_future)]
     fn read_bytes(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<Text> {
-        wait(worker, call, files::read_bytes(path.into()))
+        let reading = worker.io().files().read_bytes(path.into());
+        wait(worker, call, reading)
     }
 
     #[native("fs.write_bytes", finish = Worker::finish_future)]
     fn write_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8]) -> AsyncResult<()> {
-        wait(worker, call, files::write(path.into(), data.into()))
+        let writing = worker.io().files().write(path.into(), data.into());
+        wait(worker, call, writing)
     }
 
     #[native("fs.append_bytes", finish = Worker::finish_future)]
     fn append_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8]) -> AsyncResult<()> {
-        wait(worker, call, files::append(path.into(), data.into()))
+        let appending = worker.io().files().append(path.into(), data.into());
+        wait(worker, call, appending)
     }
 
     #[native("fs.exists", finish = Worker::finish_future)]
     fn exists(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<bool> {
-        let found = files::metadata(path.into());
+        let found = worker.io().files().metadata(path.into());
         wait(worker, call, async { Ok(found.await?.is_some()) })
     }
 
     #[native("fs.is_dir", finish = Worker::finish_future)]
     fn is_dir(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<bool> {
-        let found = files::metadata(path.into());
+        let found = worker.io().files().metadata(path.into());
         wait(worker, call, async { Ok(found.await?.is_some_and(|found| found.is_dir())) })
     }
 
     #[native("fs.list", finish = Worker::finish_future)]
     fn list(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<List> {
-        let (names, shape) = (files::list(path.into()), call.result);
+        let (names, shape) = (worker.io().files().list(path.into()), call.result);
         wait(worker, call, async move { List::of_strings(shape, names.await?) })
     }
 
     #[native("fs.size", finish = Worker::finish_future)]
     fn size(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<i64> {
-        wait(worker, call, files::size(path.into()))
+        let measuring = worker.io().files().size(path.into());
+        wait(worker, call, measuring)
     }
 
     #[native("fs.make_dir", finish = Worker::finish_future)]
     fn make_dir(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<()> {
-        wait(worker, call, files::make_dir(path.into()))
+        let making = worker.io().files().make_dir(path.into());
+        wait(worker, call, making)
     }
 
     #[native("fs.make_temp_dir", finish = Worker::finish_future)]
     fn make_temp_dir(worker: &mut Worker, call: &NativeCall) -> AsyncResult<Utf8> {
-        wait(worker, call, async { Utf8::checked(files::make_temp_dir().await?) })
+        let making = worker.io().files().make_temp_dir();
+        wait(worker, call, async { Utf8::checked(making.await?) })
     }
 
     #[native("fs.remove", finish = Worker::finish_future)]
     fn remove(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<()> {
-        wait(worker, call, files::remove(path.into()))
+        let removing = worker.io().files().remove(path.into());
+        wait(worker, call, removing)
     }
 
     #[native("fs.remove_all", finish = Worker::finish_future)]
     fn remove_all(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<()> {
-        wait(worker, call, files::remove_all(path.into()))
+        let removing = worker.io().files().remove_all(path.into());
+        wait(worker, call, removing)
     }
 
     #[native("fs.rename", finish = Worker::finish_future)]
     fn rename(worker: &mut Worker, call: &NativeCall, from: &str, to: &str) -> AsyncResult<()> {
-        wait(worker, call, files::rename(from.into(), to.into()))
+        let renaming = worker.io().files().rename(from.into(), to.into());
+        wait(worker, call, renaming)
     }
 
     #[native("fs.open", finish = Worker::finish_future)]
     fn open(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<Handle<Reader<File>>> {
-        let opening = files::open(path.into());
+        let opening = worker.io().files().open(path.into());
         wait(worker, call, async { opening.await.map(Handle::new) })
     }
 

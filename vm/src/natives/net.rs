@@ -24,7 +24,7 @@ natives!(
 
     #[native("net.connect", finish = Worker::finish_future)]
     fn connect(worker: &mut Worker, call: &NativeCall, address: &str) -> AsyncResult<Handle<Connection>> {
-        let opening = Connection::open(worker.io().sources().clone(), address.into());
+        let opening = Connection::open(worker.io().network(), address.into());
         wait(worker, call, async { opening.await.map(Handle::new) })
     }
 

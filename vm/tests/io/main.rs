@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod children;
+mod cleanup;
 mod http_client;
 mod http_server;
 mod input_and_signals;

@@ -62,7 +62,7 @@ fn where_there_is_less_room_recursion_overflows_sooner_on_every_worker() {
 }
 
 #[test]
-fn a_call_that_is_refused_its_thread_throws() {
+fn a_call_that_is_refused_its_thread_throws_and_a_child_needs_none() {
     let source = r#"import fs; import os;
         pausable fn main() {
             let interrupt = spawn os.wait_for_interrupt();
@@ -70,14 +70,14 @@ fn a_call_that_is_refused_its_thread_throws() {
             print("ready");
             interrupt.join();
             print(try { fs.read("a.kl") } catch error { error.kind });
-            print(try { os.run("true", []).stdout } catch error { error.kind });
+            print(try { os.run("echo", ["ran"]).stdout } catch error { error.kind });
         }"#;
     for engine in ENGINES {
         let mut script = Setup::Usual.start(&["--engine", engine, "--workers", "1"], source);
         assert_eq!(script.line(), "ready");
         script.leave_room_for(LESS_THAN_A_STACK);
         script.signal(libc::SIGINT);
-        assert_eq!([script.line(), script.line()], ["io", "io"], "{engine}");
+        assert_eq!([script.line(), script.line()], ["io", "ran"], "{engine}");
         assert!(script.child.wait().unwrap().success());
     }
 }

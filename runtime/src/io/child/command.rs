@@ -1,10 +1,12 @@
 //! What a script asks to run, and its form as the arguments of `execve`.
 
 use std::collections::BTreeMap;
-use std::ffi::{CString, OsStr, OsString, c_char};
+use std::ffi::{CString, OsStr, OsString};
 use std::fmt::{self, Display};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+
+use crate::sys::children::{Candidate, Invocation, SHELL, StringArray};
 
 /// Where programs are looked for if there is no `PATH`.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
@@ -13,31 +15,10 @@ const DEFAULT_PATH: &str = "/bin:/usr/bin";
 pub struct Command {
     pub program: String,
     pub arguments: Vec<String>,
-    /// These variables are added to our environment.
+    /// These variables are added to the environment that the child inherits.
     pub variables: Vec<(String, String)>,
-    /// The child's working folder, if it is not ours.
+    /// The child's working folder, if it differs from the process's own.
     pub folder: Option<String>,
-}
-
-/// A command as C strings, since a new process may not allocate before its `execve`.
-pub(super) struct Invocation {
-    /// The paths to try, in order.
-    pub(super) candidates: Vec<Candidate>,
-    pub(super) arguments: StringArray,
-    pub(super) environment: StringArray,
-    pub(super) folder: Option<CString>,
-}
-
-pub(super) struct Candidate {
-    pub(super) path: CString,
-    /// The arguments with which the shell runs the file, if the system does not know its format.
-    pub(super) shell_arguments: Option<StringArray>,
-}
-
-/// An array of C strings that ends with a null pointer.
-pub(super) struct StringArray {
-    _strings: Vec<CString>,
-    pointers: Vec<*const c_char>,
 }
 
 impl Command {
@@ -64,7 +45,8 @@ impl Command {
         for folder in search_path.split(|&byte| byte == b':') {
             let folder = if folder.is_empty() { b"." } else { folder };
             let path = [folder, self.program.as_bytes()].join(&b'/');
-            let shell_arguments = may_use_shell.then(|| self.arguments_after(&[b"/bin/sh", &path])).transpose()?;
+            let shell_arguments =
+                may_use_shell.then(|| self.arguments_after(&[SHELL.to_bytes(), &path])).transpose()?;
             candidates.push(Candidate { path: CString::new(path)?, shell_arguments });
         }
         Ok(candidates)
@@ -82,17 +64,5 @@ impl Display for Command {
             Some(folder) => write!(formatter, "{} in {folder}", self.program),
             None => formatter.write_str(&self.program),
         }
-    }
-}
-
-impl StringArray {
-    fn new(items: impl Iterator<Item = impl Into<Vec<u8>>>) -> io::Result<StringArray> {
-        let strings = items.map(CString::new).collect::<Result<Vec<_>, _>>()?;
-        let pointers = strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect();
-        Ok(StringArray { _strings: strings, pointers })
-    }
-
-    pub(super) fn as_ptr(&self) -> *const *const c_char {
-        self.pointers.as_ptr()
     }
 }

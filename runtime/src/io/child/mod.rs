@@ -5,7 +5,7 @@
 
 mod command;
 mod process;
-mod spawn;
+mod reaper;
 mod table;
 
 use std::fmt::{self, Display};
@@ -23,7 +23,7 @@ use mio::unix::pipe::{self, Receiver, Sender};
 
 pub use self::command::Command;
 use self::process::Process;
-use self::table::ChildTable;
+use self::reaper::Reaper;
 use super::endpoint::Endpoint;
 use super::errors;
 use super::fair_lock::FairLock;
@@ -31,23 +31,25 @@ use super::poller::Sources;
 use super::reader::{ByteSource, ReadMode, Reader, append};
 use crate::failure::Fallible;
 use crate::sys::DescriptorLimit;
+use crate::sys::children::{self, StandardDescriptors};
 use crate::value::Text;
 
-/// Starts the children of one run, and knows those that have not been reaped.
+/// Starts the children of one run, and ends them with it.
 pub struct Children {
     sources: Arc<Sources>,
-    table: Arc<ChildTable>,
+    reaper: Arc<Reaper>,
     descriptor_limit: Option<DescriptorLimit>,
 }
 
-/// It kills the process when it is dropped.
+/// A child process and its pipes. Dropping it kills the process.
 pub struct Child {
-    process: Arc<Process>,
+    process: Process,
     input: Option<Endpoint<Sender>>,
     writing: FairLock,
     output: Reader<Pipe>,
 }
 
+/// The reading end of a child's output.
 pub struct Pipe {
     endpoint: Endpoint<Receiver>,
     program: String,
@@ -55,19 +57,19 @@ pub struct Pipe {
 
 impl Children {
     pub(super) fn new(sources: Arc<Sources>, descriptor_limit: Option<DescriptorLimit>) -> Children {
-        Children { sources, table: Arc::default(), descriptor_limit }
+        Children { sources, reaper: Arc::new(Reaper::new()), descriptor_limit }
     }
 
-    /// The child's standard error is ours.
+    /// Starts a child with pipes for its input and output. The child shares the process's standard error.
     pub fn start(&self, command: &Command) -> Fallible<Child> {
         self.start_with_input(command).map_err(|error| errors::cannot("run", command, &error))
     }
 
-    /// The status, standard output and standard error of a child that gets no input.
+    /// Returns the status, standard output and standard error of a child that gets no input.
     pub async fn run(self: Arc<Self>, command: Command) -> Fallible<(i64, Text, Text)> {
         let (child, stderr) =
-            self.start_with_errors(&command).map_err(|error| errors::cannot("run", &command, &error))?;
-        // Both are read at once, or the child could wait for room in one while we wait for the end of the other.
+            self.start_with_stderr(&command).map_err(|error| errors::cannot("run", &command, &error))?;
+        // Both pipes are read at once, or the child could block on one while this waits for the end of the other.
         let mut reads = [pin!(child.output.read(ReadMode::RestBytes)), pin!(stderr.read(ReadMode::RestBytes))];
         let mut texts = [None, None];
         poll_fn(|context| {
@@ -84,36 +86,46 @@ impl Children {
         Ok((child.wait().await?, output?, stderr?))
     }
 
-    /// No child starts after this. Any thread may call it, even one whose allocation has just failed: it does not
-    /// allocate, and it waits for a lock no longer than a second.
-    pub(crate) fn kill_all(&self) {
-        self.table.kill_all();
+    /// Kills every child, and lets no more start. This neither allocates nor waits for a lock longer than a second.
+    pub(super) fn kill_all(&self) {
+        self.reaper.table.kill_all();
+    }
+
+    /// Kills and reaps every child, whether or not a script still holds it.
+    pub(super) fn close(&self) {
+        self.kill_all();
+        self.reaper.close();
+    }
+
+    fn spawn(&self, command: &Command, descriptors: StandardDescriptors) -> io::Result<Process> {
+        let invocation = command.invocation()?;
+        let key = self.reaper.table.add(|| children::spawn(&invocation, &descriptors, self.descriptor_limit))?;
+        Ok(Process::new(key, self.reaper.clone(), self.sources.clone()))
     }
 
     fn start_with_input(&self, command: &Command) -> io::Result<Child> {
         let (input, their_input) = self.pipe_to_child()?;
         let (output, their_output) = self.pipe_from_child(command)?;
-        let process =
-            Process::start(&self.table, command, self.descriptor_limit, [Some(their_input), Some(their_output), None])?;
+        let process = self.spawn(command, [Some(their_input), Some(their_output), None])?;
         Ok(Child { process, input: Some(input), writing: FairLock::default(), output })
     }
 
-    fn start_with_errors(&self, command: &Command) -> io::Result<(Child, Reader<Pipe>)> {
+    fn start_with_stderr(&self, command: &Command) -> io::Result<(Child, Reader<Pipe>)> {
         let (output, their_output) = self.pipe_from_child(command)?;
-        let (stderr, their_errors) = self.pipe_from_child(command)?;
-        let descriptors = [File::open("/dev/null")?.into(), their_output, their_errors];
-        let process = Process::start(&self.table, command, self.descriptor_limit, descriptors.map(Some))?;
+        let (stderr, their_stderr) = self.pipe_from_child(command)?;
+        let descriptors = [File::open("/dev/null")?.into(), their_output, their_stderr];
+        let process = self.spawn(command, descriptors.map(Some))?;
         Ok((Child { process, input: None, writing: FairLock::default(), output }, stderr))
     }
 
-    /// Gives our end and the child's.
+    /// Returns the parent's end and the child's.
     fn pipe_to_child(&self) -> io::Result<(Endpoint<Sender>, OwnedFd)> {
         let (ours, theirs) = pipe::new()?;
         theirs.set_nonblocking(false)?;
         Ok((Endpoint::new(&self.sources, ours, Interest::WRITABLE)?, theirs.into()))
     }
 
-    /// Gives our end and the child's.
+    /// Returns the parent's end and the child's.
     fn pipe_from_child(&self, command: &Command) -> io::Result<(Reader<Pipe>, OwnedFd)> {
         let (theirs, ours) = pipe::new()?;
         theirs.set_nonblocking(false)?;
@@ -138,24 +150,20 @@ impl Child {
     }
 
     pub fn close_input(&self) {
-        self.input.iter().for_each(Endpoint::close);
+        if let Some(input) = &self.input {
+            input.close();
+        }
     }
 
     pub fn kill(&self) {
         self.process.kill();
     }
 
-    /// The status as a shell gives it: 128 and its number for a signal.
+    /// Returns the status as a shell reports it, which for a fatal signal is 128 plus its number.
     pub async fn wait(&self) -> Fallible<i64> {
         let status =
             self.process.wait().await.map_err(|error| errors::cannot("wait for", self.output.source(), &error))?;
         Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()).into())
-    }
-}
-
-impl Drop for Child {
-    fn drop(&mut self) {
-        self.kill();
     }
 }
 

@@ -1,140 +1,138 @@
-//! The life of a child process. One thread hears of the ends of all children, through `SIGCHLD`.
+//! One child process: waiting for it, killing it, and letting go of it.
 //!
-//! A process is not reaped until its status is taken or it is let go of, so its number cannot pass to a stranger while
-//! it might still be killed.
+//! A process is not reaped until its status is taken or it is dropped. Until then its id cannot be reused, so its group
+//! can still be killed after the process itself has exited.
 
-use std::io;
+use std::future::poll_fn;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::process::ExitStatus;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
-use libc::pid_t;
-use parking_lot::Mutex;
-use signal_hook::consts::SIGCHLD;
-use signal_hook::iterator::Signals;
+use mio::event::Source;
+use mio::unix::SourceFd;
+use mio::{Interest, Registry, Token};
 
-use super::command::Command;
-use super::spawn::{self, StandardDescriptors};
-use super::table::{ChildTable, kill_group};
-use crate::io::fair_lock::Event;
-use crate::memory::start_helper_thread;
-use crate::sys::DescriptorLimit;
+use super::reaper::Reaper;
+use super::table::{ChildKey, Reaping};
+use crate::io::errors;
+use crate::io::fair_lock::FairLock;
+use crate::io::poller::{Direction, Polled, Sources};
 
-/// The processes that have not been seen to end.
-static RUNNING: Mutex<Vec<Arc<Process>>> = Mutex::new(Vec::new());
-
+/// Dropping a process kills its group, unless its status has been taken.
 pub(super) struct Process {
-    table: Arc<ChildTable>,
-    id: pid_t,
-    /// The status is known once the process has been reaped.
-    status: Mutex<Option<ExitStatus>>,
-    was_seen_to_end: AtomicBool,
-    ended: Event,
+    key: ChildKey,
+    reaper: Arc<Reaper>,
+    sources: Arc<Sources>,
+    /// Only the holder of this lock waits for the system, so any number of waiters need one descriptor.
+    waiting: FairLock,
+    status: OnceLock<ExitStatus>,
 }
 
+/// A descriptor that becomes readable when its process exits.
+struct Pidfd(OwnedFd);
+
 impl Process {
-    pub(super) fn start(
-        table: &Arc<ChildTable>,
-        command: &Command,
-        limit: Option<DescriptorLimit>,
-        descriptors: StandardDescriptors,
-    ) -> io::Result<Arc<Process>> {
-        ensure_watcher()?;
-        let invocation = command.invocation()?;
-        let id = table.add(|| spawn::spawn(&invocation, &descriptors, limit))?;
-        let process = Arc::new(Process {
-            table: table.clone(),
-            id,
-            status: Mutex::new(None),
-            was_seen_to_end: AtomicBool::new(false),
-            ended: Event::default(),
-        });
-        RUNNING.lock().push(process.clone());
-        // The signal of its end may have come before it was in the list.
-        announce_ends(vec![process.clone()]);
-        Ok(process)
+    pub(super) fn new(key: ChildKey, reaper: Arc<Reaper>, sources: Arc<Sources>) -> Process {
+        Process { key, reaper, sources, waiting: FairLock::default(), status: OnceLock::new() }
     }
 
-    pub(super) fn id(&self) -> pid_t {
-        self.id
+    pub(super) fn id(&self) -> i32 {
+        self.key.pid.number()
     }
 
     pub(super) fn kill(&self) {
-        let status = self.status.lock();
-        if status.is_none() {
-            kill_group(self.id);
-        }
+        self.reaper.table.kill(self.key);
     }
 
     pub(super) async fn wait(&self) -> io::Result<ExitStatus> {
-        self.ended.wait().await;
-        self.reap()
-    }
-
-    /// This leaves the process unreaped.
-    fn has_ended(&self) -> bool {
-        // SAFETY: the details are plain data, for which zeros are valid, and `waitid` gets room for them.
-        unsafe {
-            let mut details: libc::siginfo_t = std::mem::zeroed();
-            let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
-            libc::waitid(libc::P_PID, self.id as libc::id_t, &mut details, options) != 0 || details.si_pid() != 0
+        let _guard = self.waiting.lock().await;
+        loop {
+            if let Some(status) = self.try_wait()? {
+                return Ok(status);
+            }
+            match self.register_pidfd() {
+                Ok(pidfd) => {
+                    let attempt = |_: &Pidfd| self.try_wait()?.ok_or(ErrorKind::WouldBlock.into());
+                    return poll_fn(|context| pidfd.poll(Direction::Read, context, attempt)).await;
+                }
+                Err(_) => self.reaper.wait_for_exit(self.key).await?,
+            }
         }
     }
 
-    /// The process must have ended, so that this does not block.
-    fn reap(&self) -> io::Result<ExitStatus> {
-        let mut status = self.status.lock();
-        if let Some(status) = *status {
-            return Ok(status);
+    fn try_wait(&self) -> io::Result<Option<ExitStatus>> {
+        if let Some(&status) = self.status.get() {
+            return Ok(Some(status));
         }
-        self.table.remove(self.id);
-        Ok(*status.insert(spawn::reap(self.id)?))
+        match self.reaper.table.try_reap(self.key) {
+            Reaping::StillRunning => Ok(None),
+            Reaping::Reaped(status) => Ok(Some(*self.status.get_or_init(|| status))),
+            Reaping::Gone => Err(errors::with_code(
+                "other",
+                "its status is lost, because this process ignores SIGCHLD or has reaped the child elsewhere",
+            )),
+        }
+    }
+
+    fn register_pidfd(&self) -> io::Result<Polled<Pidfd>> {
+        self.sources.register(Pidfd(self.key.pid.open_pidfd()?), Interest::READABLE)
     }
 }
 
-/// [`RUNNING`] holds a process until it has ended.
 impl Drop for Process {
     fn drop(&mut self) {
-        _ = self.reap();
+        self.kill();
+        if let Reaping::StillRunning = self.reaper.table.try_reap(self.key) {
+            self.reaper.adopt(self.key);
+        }
     }
 }
 
-/// Wakes the tasks that wait for any of these processes that has ended.
-fn announce_ends(mut processes: Vec<Arc<Process>>) {
-    processes.retain(|process| process.has_ended() && !process.was_seen_to_end.swap(true, Relaxed));
-    if !processes.is_empty() {
-        RUNNING.lock().retain(|process| !process.was_seen_to_end.load(Relaxed));
+impl Source for Pidfd {
+    fn register(&mut self, registry: &Registry, token: Token, interest: Interest) -> io::Result<()> {
+        SourceFd(&self.0.as_raw_fd()).register(registry, token, interest)
     }
-    for process in processes {
-        process.ended.set();
+
+    fn reregister(&mut self, registry: &Registry, token: Token, interest: Interest) -> io::Result<()> {
+        SourceFd(&self.0.as_raw_fd()).reregister(registry, token, interest)
+    }
+
+    fn deregister(&mut self, registry: &Registry) -> io::Result<()> {
+        SourceFd(&self.0.as_raw_fd()).deregister(registry)
     }
 }
 
-/// Starts the watching thread, unless it runs. Its handler also replaces an inherited `SIG_IGN`, under which the system
-/// would reap children by itself.
-fn ensure_watcher() -> io::Result<()> {
-    static HAS_STARTED: Mutex<bool> = Mutex::new(false);
-    let mut has_started = HAS_STARTED.lock();
-    if !*has_started {
-        let signals = Signals::new([SIGCHLD])?;
-        start_helper_thread(c"children", move || watch(signals))?;
-        *has_started = true;
-    }
-    Ok(())
-}
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+    use std::task::{Context, Poll, Waker};
+    use std::time::Duration;
 
-fn watch(mut signals: Signals) {
-    // If the program was started with the signal blocked, this is the one thread that takes it.
-    // SAFETY: a set is plain data, for which zeros are valid, and each call gets a pointer to a whole one.
-    unsafe {
-        let mut set = std::mem::zeroed();
-        libc::sigemptyset(&mut set);
-        libc::sigaddset(&mut set, SIGCHLD);
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
-    }
-    // Signals merge, so each one is a reason to look at every process.
-    for _ in signals.forever() {
-        let running = RUNNING.lock().clone();
-        announce_ends(running);
+    use crate::io::child::Command;
+    use crate::io::{Io, IoOptions};
+
+    #[test]
+    fn a_wait_fails_if_other_code_reaps_the_child() {
+        let (io, mut poller) = Io::new(IoOptions::default()).unwrap();
+        let Ok(child) = io.children.start(&Command { program: "cat".into(), ..Command::default() }) else {
+            panic!("cannot start cat")
+        };
+        let context = &mut Context::from_waker(Waker::noop());
+        let mut wait = pin!(child.process.wait());
+        assert!(wait.as_mut().poll(context).is_pending());
+
+        child.close_input();
+        while child.process.key.pid.try_reap().unwrap().is_none() {
+            std::thread::yield_now();
+        }
+        let outcome = loop {
+            poller.wait(Some(Duration::from_millis(10)));
+            if let Poll::Ready(outcome) = wait.as_mut().poll(context) {
+                break outcome;
+            }
+        };
+        assert!(outcome.unwrap_err().to_string().contains("SIGCHLD"));
+        io.close();
     }
 }

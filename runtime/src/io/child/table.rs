@@ -1,60 +1,90 @@
-//! The children of one run that have not been reaped, which are killed when the run ends.
+//! The children of one run that have not been reaped.
 //!
-//! A run also ends when an allocation fails, on any thread. So nothing allocates under the lock here, and the lock is
-//! the standard library's, which unlike parking_lot's needs no memory to wait or to wake.
+//! A child is killed or reaped only under the table's lock, and reaping removes it. So no signal goes to an id that the
+//! run has released for reuse.
+//!
+//! A run also ends when an allocation fails, on any thread. So nothing allocates under the lock, and the lock is the
+//! standard library's, which unlike parking_lot's needs no memory to wait or to wake.
 
 use std::io;
+use std::process::ExitStatus;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use libc::pid_t;
-
 use crate::io::errors;
+use crate::sys::children::Pid;
 
 /// How long the end of a run waits for children that are being started: leaving one alive against seeming to hang.
 const KILL_TIMEOUT: Duration = Duration::from_secs(1);
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(1);
 
+/// Names one child of a run. Unlike a process id, a key is never reused.
+#[derive(Clone, Copy)]
+pub(super) struct ChildKey {
+    serial: u64,
+    pub(super) pid: Pid,
+}
+
+/// The result of an attempt to reap a child.
+pub(super) enum Reaping {
+    StillRunning,
+    Reaped(ExitStatus),
+    /// The child had been reaped before, by the run or by other code in the process.
+    Gone,
+}
+
 #[derive(Default)]
 pub(super) struct ChildTable(Mutex<Entries>);
 
 #[derive(Default)]
 struct Entries {
-    /// There is spare capacity for each child that is being started.
-    ids: Vec<pid_t>,
+    /// The keys in order of serial number, with spare capacity for each child that is being started.
+    keys: Vec<ChildKey>,
+    last_serial: u64,
     starting: usize,
-    has_ended: bool,
+    has_run_ended: bool,
+}
+
+impl Entries {
+    fn position(&self, key: ChildKey) -> Option<usize> {
+        self.keys.binary_search_by_key(&key.serial, |other| other.serial).ok()
+    }
 }
 
 impl ChildTable {
     /// Calls `spawn` with no lock held, and enters the child that it starts.
-    pub(super) fn add(&self, spawn: impl FnOnce() -> io::Result<pid_t>) -> io::Result<pid_t> {
+    pub(super) fn add(&self, spawn: impl FnOnce() -> io::Result<Pid>) -> io::Result<ChildKey> {
         self.reserve()?;
         let spawned = spawn();
         let mut entries = self.lock();
         entries.starting -= 1;
-        match spawned {
-            Ok(id) if entries.has_ended => kill_group(id),
-            Ok(id) => entries.ids.push(id),
-            Err(_) => {}
+        let pid = spawned?;
+        if entries.has_run_ended {
+            pid.kill_group();
         }
-        spawned
+        // An older entry with this id is a child that other code in the process has reaped.
+        entries.keys.retain(|other| other.pid != pid);
+        entries.last_serial += 1;
+        let key = ChildKey { serial: entries.last_serial, pid };
+        entries.keys.push(key);
+        Ok(key)
     }
 
+    /// Makes sure of the capacity for one more child, and allocates it outside the lock.
     fn reserve(&self) -> io::Result<()> {
         let mut larger = Vec::new();
         loop {
             let mut entries = self.lock();
-            if entries.has_ended {
+            if entries.has_run_ended {
                 break;
             }
-            if larger.capacity() > entries.ids.capacity() {
-                larger.append(&mut entries.ids);
-                std::mem::swap(&mut larger, &mut entries.ids);
+            if larger.capacity() > entries.keys.capacity() {
+                larger.append(&mut entries.keys);
+                std::mem::swap(&mut larger, &mut entries.keys);
             }
-            let needed = entries.ids.len() + entries.starting + 1;
-            if needed <= entries.ids.capacity() {
+            let needed = entries.keys.len() + entries.starting + 1;
+            if needed <= entries.keys.capacity() {
                 entries.starting += 1;
                 return Ok(());
             }
@@ -64,17 +94,51 @@ impl ChildTable {
         Err(errors::closed("the program is ending"))
     }
 
-    pub(super) fn remove(&self, id: pid_t) {
-        self.lock().ids.retain(|&other| other != id);
+    /// Returns whether the child has yet to exit. This does not reap it.
+    pub(super) fn is_running(&self, key: ChildKey) -> bool {
+        let entries = self.lock();
+        entries.position(key).is_some() && matches!(key.pid.has_exited(), Ok(false))
     }
 
-    /// No child starts after this. It does not allocate, and it returns within [`KILL_TIMEOUT`] whatever is locked.
+    pub(super) fn try_reap(&self, key: ChildKey) -> Reaping {
+        let mut entries = self.lock();
+        let Some(position) = entries.position(key) else { return Reaping::Gone };
+        let outcome = match key.pid.try_reap() {
+            Ok(None) => return Reaping::StillRunning,
+            Ok(Some(status)) => Reaping::Reaped(status),
+            Err(_) => Reaping::Gone,
+        };
+        entries.keys.remove(position);
+        outcome
+    }
+
+    /// Reaps every child that has exited, and returns whether none is left.
+    pub(super) fn try_reap_all(&self) -> bool {
+        let mut entries = self.lock();
+        entries.keys.retain(|key| matches!(key.pid.try_reap(), Ok(None)));
+        entries.keys.is_empty()
+    }
+
+    /// Kills the child's process group, unless the child has been reaped.
+    pub(super) fn kill(&self, key: ChildKey) {
+        let entries = self.lock();
+        if entries.position(key).is_some() {
+            key.pid.kill_group();
+        }
+    }
+
+    /// Kills every child, and lets no more start. This does not allocate, and returns within [`KILL_TIMEOUT`] even if
+    /// the calling thread holds the lock.
     pub(super) fn kill_all(&self) {
         let start = Instant::now();
         while start.elapsed() < KILL_TIMEOUT {
             if let Ok(mut entries) = self.0.try_lock() {
-                entries.has_ended = true;
-                entries.ids.drain(..).for_each(kill_group);
+                // From then on, `add` kills each child that it enters.
+                if !std::mem::replace(&mut entries.has_run_ended, true) {
+                    for key in &entries.keys {
+                        key.pid.kill_group();
+                    }
+                }
                 if entries.starting == 0 {
                     return;
                 }
@@ -86,12 +150,6 @@ impl ChildTable {
     fn lock(&self) -> MutexGuard<'_, Entries> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// The leader of a session cannot leave its process group, so this reaches the child itself too.
-pub(super) fn kill_group(leader: pid_t) {
-    // SAFETY: the call takes no pointer.
-    unsafe { libc::kill(-leader, libc::SIGKILL) };
 }
 
 #[cfg(test)]

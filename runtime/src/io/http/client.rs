@@ -14,13 +14,12 @@ use url::{Position, Url};
 
 use super::exchange::Exchange;
 use super::idle::IdleConnections;
-use super::message::FullBody;
-use super::shared_text::body_bytes;
+use super::message::{FullBody, body_bytes};
 use super::stream::ClientStream;
 use super::{codings, urls};
 use crate::failure::{Failure, Fallible};
 use crate::io::errors;
-use crate::io::poller::Sources;
+use crate::io::net::Network;
 use crate::value::Text;
 
 const MAX_REDIRECTS: usize = 10;
@@ -28,7 +27,7 @@ const MAX_REDIRECTS: usize = 10;
 const USER_AGENT: &str = concat!("kl/", env!("CARGO_PKG_VERSION"));
 
 pub struct Client {
-    sources: Arc<Sources>,
+    network: Network,
     idle: IdleConnections,
 }
 
@@ -136,8 +135,12 @@ fn is_http(url: &Url) -> bool {
 }
 
 impl Client {
-    pub(in crate::io) fn new(sources: Arc<Sources>) -> Client {
-        Client { sources, idle: IdleConnections::default() }
+    pub(in crate::io) fn new(network: Network) -> Client {
+        Client { network, idle: IdleConnections::default() }
+    }
+
+    pub(in crate::io) fn close_idle_connections(&self) {
+        self.idle.close_all();
     }
 
     pub async fn fetch(self: Arc<Self>, mut request: Request) -> Fallible<Reply> {
@@ -161,7 +164,7 @@ impl Client {
                     request.redirect(head.status, location)?;
                 }
                 _ => {
-                    let body = codings::decompress(head.status, &mut head.headers, body?).await?;
+                    let body = codings::decompress(&self.network.pool, head.status, &mut head.headers, body?).await?;
                     return Ok(Reply {
                         status: head.status,
                         headers: head.headers,
@@ -184,7 +187,7 @@ impl Client {
             }
         }
         let message = request.message()?;
-        let mut exchange = Exchange::new(ClientStream::open(&self.sources, &request.url).await?).await?;
+        let mut exchange = Exchange::new(ClientStream::open(&self.network, &request.url).await?).await?;
         let response = exchange.send(message).await?;
         Ok((exchange, response))
     }

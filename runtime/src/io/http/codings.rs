@@ -8,7 +8,7 @@ use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, HeaderMap, H
 
 use super::message::{MAX_BODY_BYTES, body_too_large, list_items};
 use crate::io::errors;
-use crate::io::pool::blocking;
+use crate::io::pool::Pool;
 
 /// Each coding may unpack to the largest body, so this bounds the work that one response can ask for.
 const MAX_CODINGS: usize = 5;
@@ -21,7 +21,12 @@ enum Coding {
 
 /// Gives the plain body, and removes the headers that described the packed one. A header that names an unknown coding
 /// stays, and the body stays as that header describes it. So does a part of a packed whole.
-pub(super) async fn decompress(status: StatusCode, headers: &mut HeaderMap, mut body: Vec<u8>) -> io::Result<Vec<u8>> {
+pub(super) async fn decompress(
+    pool: &Pool,
+    status: StatusCode,
+    headers: &mut HeaderMap,
+    mut body: Vec<u8>,
+) -> io::Result<Vec<u8>> {
     for name in [TRANSFER_ENCODING, CONTENT_ENCODING] {
         let Some(codings) = known_codings(headers, &name) else { break };
         let is_part = name == CONTENT_ENCODING && status == StatusCode::PARTIAL_CONTENT && !covers_all(headers, &body);
@@ -31,7 +36,7 @@ pub(super) async fn decompress(status: StatusCode, headers: &mut HeaderMap, mut 
         if codings.len() > MAX_CODINGS {
             return Err(errors::with_code("protocol", format!("the body is packed more than {MAX_CODINGS} times")));
         }
-        body = blocking(move || codings.iter().try_rfold(body, |body, coding| coding.decode(&body))).await?;
+        body = pool.run(move || codings.iter().try_rfold(body, |body, coding| coding.decode(&body))).await?;
         headers.remove(name);
         headers.remove(CONTENT_LENGTH);
     }

@@ -37,6 +37,11 @@ impl IdleConnections {
         drop(idle);
     }
 
+    pub(super) fn close_all(&self) {
+        let all = std::mem::take(&mut *self.0.lock());
+        drop(all);
+    }
+
     fn take_newest(&self, origin: &Origin) -> Option<ClientStream> {
         let mut idle = self.0.lock();
         let position = idle.iter().rposition(|each| each.origin == *origin)?;

@@ -12,6 +12,7 @@ use hyper::body::{Body, Frame, Incoming, SizeHint};
 
 use crate::failure::{Failure, Fallible};
 use crate::io::errors;
+use crate::value::{SharedText, Text};
 
 pub(super) const MAX_HEAD_BYTES: usize = 64 << 10;
 
@@ -19,6 +20,10 @@ pub(super) const MAX_HEAD_BYTES: usize = 64 << 10;
 pub(super) const MAX_HEADERS: usize = 1000;
 
 pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
+
+/// A body up to this size is copied. More would cost memory for each connection, and less would mark more texts as
+/// shared, which makes their counts atomic.
+const MAX_COPIED_BYTES: usize = 4 << 10;
 
 /// Checks a script's headers, so that none can be read as more than one.
 pub fn header_map<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Fallible<HeaderMap> {
@@ -50,6 +55,16 @@ pub fn header_texts(headers: &HeaderMap) -> impl Iterator<Item = (&str, Cow<'_, 
 pub(super) fn list_items<'a>(headers: &'a HeaderMap, name: &HeaderName) -> impl Iterator<Item = &'a [u8]> + use<'a> {
     let items = headers.get_all(name).into_iter().flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
     items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
+}
+
+/// Lends a script's bytes to hyper, so that a body which goes to many connections is in memory once. The result may hold
+/// a script value, so it must be dropped on a worker.
+pub(super) fn body_bytes(text: &Text) -> Bytes {
+    if text.as_bytes().len() <= MAX_COPIED_BYTES {
+        Bytes::copy_from_slice(text.as_bytes())
+    } else {
+        Bytes::from_owner(SharedText::new(text))
+    }
 }
 
 /// A body that is all in memory.

@@ -6,7 +6,6 @@ mod exchange;
 mod idle;
 mod message;
 mod server;
-mod shared_text;
 mod stream;
 mod tls;
 mod transport;

@@ -22,8 +22,7 @@ use hyper::server::conn::http1;
 use hyper::service::Service;
 use parking_lot::Mutex;
 
-use super::message::{BodyError, FullBody, MAX_HEAD_BYTES, MAX_HEADERS, poll_body};
-use super::shared_text::body_bytes;
+use super::message::{BodyError, FullBody, MAX_HEAD_BYTES, MAX_HEADERS, body_bytes, poll_body};
 use super::transport::{self, HyperIo, Transport};
 use super::validation::validate;
 use crate::failure::{Failure, Fallible};

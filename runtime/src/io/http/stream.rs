@@ -1,7 +1,6 @@
 //! The client's connection to a server, plain or with TLS. Between exchanges it holds no message and no buffer of hyper's.
 
 use std::io::{self, ErrorKind, IoSlice};
-use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -10,8 +9,7 @@ use url::Url;
 
 use super::tls::Tls;
 use super::transport::{self, Transport};
-use crate::io::net::Socket;
-use crate::io::poller::Sources;
+use crate::io::net::{Network, Socket};
 
 pub(super) struct ClientStream {
     socket: Socket,
@@ -19,11 +17,11 @@ pub(super) struct ClientStream {
 }
 
 impl ClientStream {
-    pub(super) async fn open(sources: &Arc<Sources>, url: &Url) -> io::Result<ClientStream> {
+    pub(super) async fn open(network: &Network, url: &Url) -> io::Result<ClientStream> {
         let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
-        let mut stream = ClientStream { socket: Socket::connect(sources, &format!("{host}:{port}")).await?, tls: None };
+        let mut stream = ClientStream { socket: Socket::connect(network, &format!("{host}:{port}")).await?, tls: None };
         if url.scheme() == "https" {
-            let tls = stream.tls.insert(Box::new(Tls::new(host).await?));
+            let tls = stream.tls.insert(Box::new(Tls::new(&network.pool, host).await?));
             tls.handshake(&stream.socket).await?;
         }
         Ok(stream)

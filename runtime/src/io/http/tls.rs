@@ -12,7 +12,7 @@ use rustls::{AlertDescription, CertificateError, ClientConfig, ClientConnection,
 use crate::io::errors;
 use crate::io::net::Socket;
 use crate::io::poller::Direction;
-use crate::io::pool::blocking;
+use crate::io::pool::Pool;
 
 /// Making it reads the system's certificates, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
 static CONFIG: LazyLock<Result<Arc<ClientConfig>, String>> = LazyLock::new(|| {
@@ -31,8 +31,8 @@ static CONFIG: LazyLock<Result<Arc<ClientConfig>, String>> = LazyLock::new(|| {
 pub(super) struct Tls(ClientConnection);
 
 impl Tls {
-    pub(super) async fn new(host: &str) -> io::Result<Tls> {
-        let config = blocking(|| CONFIG.clone().map_err(tls_error)).await?;
+    pub(super) async fn new(pool: &Pool, host: &str) -> io::Result<Tls> {
+        let config = pool.run(|| CONFIG.clone().map_err(tls_error)).await?;
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(tls_error)?;
         ClientConnection::new(config, name).map(Tls).map_err(to_io_error)
     }

@@ -71,12 +71,7 @@ pub(super) fn discard_input(socket: &Socket) -> bool {
 /// Whether the peer has acknowledged every byte, on a socket whose writing side has been closed.
 #[cfg(target_os = "linux")]
 pub(super) fn is_delivered(socket: &Socket) -> bool {
-    use std::os::fd::AsRawFd;
-    let mut unacknowledged: libc::c_int = 0;
-    // SAFETY: the descriptor is open during the call, and this request stores one `c_int`.
-    _ = socket
-        .endpoint
-        .with(|stream| Ok(unsafe { libc::ioctl(stream.as_raw_fd(), libc::TIOCOUTQ, &mut unacknowledged) }));
+    let unacknowledged = socket.endpoint.with(crate::sys::unacknowledged_bytes).unwrap_or(0);
     // The end of the stream counts as one byte.
     unacknowledged <= 1
 }
