@@ -4,11 +4,13 @@
 #![doc(hidden)]
 
 pub mod arena;
+pub mod bridge;
 pub mod failure;
 pub mod fiber;
 pub mod io;
 pub mod json;
 pub mod memory;
+mod nesting;
 mod report;
 mod rng;
 pub mod scheduler;

@@ -6,23 +6,22 @@ use std::fmt::{self, Display};
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use smallvec::SmallVec;
 
-use super::path::{Path, Step, quoted};
+use super::kind::Kind;
+use super::path::{ErrorPath, PathStep};
 use super::reader::{Reader, Repeats};
 use crate::failure::Fallible;
+use crate::nesting::quoted;
 use crate::value::{Aggregate, Field, Form, List, Map, Shape, ShapeKind, ShapeRef, Value};
 
 /// How many variants a message lists.
 const SHOWN_VARIANTS: usize = 12;
-
-/// The tag of `Some`.
-const SOME: usize = 1;
 
 type Fields<T> = SmallVec<[T; 8]>;
 
 pub fn decode(text: &str, shape: ShapeRef, untagged: ShapeRef) -> Fallible<Value> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let attempt = |repeats| {
-        let path = Path::default();
+        let path = ErrorPath::default();
         let value = Reader::read(text, repeats, Wanted { shape, untagged, path: &path });
         value.map_err(|error| path.failure("decode", error.describe(text)))
     };
@@ -30,24 +29,12 @@ pub fn decode(text: &str, shape: ShapeRef, untagged: ShapeRef) -> Fallible<Value
     attempt(Repeats::All).or_else(|_| attempt(Repeats::LastOnly))
 }
 
-/// The kinds of JSON value, in the order of the variants of `json.Value`.
-#[derive(Clone, Copy)]
-enum Kind {
-    Null,
-    Bool,
-    Int,
-    Float,
-    String,
-    Array,
-    Object,
-}
-
 /// What should come next in the text.
 #[derive(Clone, Copy)]
 struct Wanted<'a> {
     shape: ShapeRef,
     untagged: ShapeRef,
-    path: &'a Path,
+    path: &'a ErrorPath,
 }
 
 fn aggregate(shape: &Shape, form: Form) -> Option<&Aggregate> {
@@ -71,7 +58,7 @@ impl<'a> Wanted<'a> {
     fn is_float(self) -> bool {
         let mut shape = self.shape;
         while let Some(option) = aggregate(&shape, Form::Option) {
-            shape = option.variants[SOME].fields[0].shape;
+            shape = option.variants[Aggregate::SOME].fields[0].shape;
         }
         matches!(shape.kind(), ShapeKind::Float)
     }
@@ -82,7 +69,7 @@ impl<'a> Wanted<'a> {
         let mut layers = SmallVec::<[_; 2]>::new();
         while let ShapeKind::Aggregate(aggregate) = self.shape.kind() {
             let tag = match aggregate.form {
-                Form::Option => SOME,
+                Form::Option => Aggregate::SOME,
                 _ if self.shape == self.untagged => kind as usize,
                 _ => break,
             };
@@ -116,7 +103,7 @@ impl<'a> Wanted<'a> {
 
     fn list<'de, A: SeqAccess<'de>>(self, item: ShapeRef, mut array: A) -> Result<Value, A::Error> {
         let (wanted, mut list) = (self.of(item), within_limit(List::new(self.shape, 0))?);
-        while let Some(item) = self.path.at(Step::Index(list.len()), array.next_element_seed(wanted))? {
+        while let Some(item) = self.path.at(PathStep::Index(list.len()), array.next_element_seed(wanted))? {
             within_limit(list.push(item))?;
         }
         Ok(Value::list(self.shape, list))
@@ -133,7 +120,7 @@ impl<'a> Wanted<'a> {
                     .or_else(|_| self.of(key_shape).mismatch(format_args!("the key {}", quoted(&name))))?,
                 _ => within_limit(Value::string(key_shape, &name))?,
             };
-            let value = self.path.at(Step::Key(&name), object.next_value_seed(wanted))?;
+            let value = self.path.at(PathStep::Key(&name), object.next_value_seed(wanted))?;
             within_limit(map.insert(key.borrow(), value))?;
         }
         Ok(Value::map(self.shape, map))
@@ -144,7 +131,7 @@ impl<'a> Wanted<'a> {
         // Members mostly come in the order of the fields, so the search starts after the last one.
         let mut next = 0;
         while let Some(name) = object.next_key_seed(Key::Name)? {
-            let step = Step::Key(&name);
+            let step = PathStep::Key(&name);
             match (next..fields.len()).chain(0..next).find(|&index| fields[index].name == name) {
                 Some(index) => {
                     found[index] = Some(self.path.at(step, object.next_value_seed(self.of(fields[index].shape)))?);
@@ -154,26 +141,21 @@ impl<'a> Wanted<'a> {
             }
         }
         for (field, value) in fields.iter().zip(&mut found).filter(|(_, value)| value.is_none()) {
-            *value = Some(self.path.at(Step::Key(&field.name), self.absent(field))?);
+            *value = Some(self.path.at(PathStep::Key(&field.name), self.absent(field))?);
         }
         Ok(Value::aggregate(self.shape, 0, found.into_iter().flatten()))
     }
 
     fn absent<E: Error>(self, field: &Field) -> Result<Value, E> {
-        match (field.default_value(), aggregate(&field.shape, Form::Option)) {
-            (Some(default), _) => within_limit(default),
-            (None, Some(_)) => Ok(Value::aggregate(field.shape, 0, [])),
-            (None, None) => {
-                Err(E::custom(format_args!("the field `{}` of `{}` is missing", field.name, self.shape.name)))
-            }
-        }
+        let missing = || E::custom(format_args!("the field `{}` of `{}` is missing", field.name, self.shape.name));
+        within_limit(field.value_if_absent().ok_or_else(missing)?)
     }
 
     fn tagged<'de, A: MapAccess<'de>>(self, choices: &Aggregate, mut object: A) -> Result<Value, A::Error> {
         let Some(name) = object.next_key_seed(Key::Name)? else { return self.mismatch("an empty object") };
         let tag = self.variant(choices, &name, true)?;
         let row = Row { whole: self, tag, fields: &choices.variants[tag].fields };
-        let value = self.path.at(Step::Key(&name), object.next_value_seed(row))?;
+        let value = self.path.at(PathStep::Key(&name), object.next_value_seed(row))?;
         match object.next_key_seed(Key::Name)? {
             Some(_) => self.mismatch("an object with several members"),
             None => Ok(value),
@@ -302,7 +284,7 @@ impl<'de> Visitor<'de> for Row<'_> {
         let wrong =
             |how| Error::custom(format_args!("expected an array of length {}, found a {how} one", self.fields.len()));
         for (index, field) in self.fields.iter().enumerate() {
-            let value = whole.path.at(Step::Index(index), array.next_element_seed(whole.of(field.shape)))?;
+            let value = whole.path.at(PathStep::Index(index), array.next_element_seed(whole.of(field.shape)))?;
             values.push(value.ok_or_else(|| wrong("shorter"))?);
         }
         match array.next_element()? {

@@ -4,8 +4,9 @@ use std::io;
 
 use serde::ser::{Error, Serialize, SerializeMap, SerializeSeq, Serializer};
 
-use super::path::{Depth, Path, Step};
+use super::path::{ErrorPath, PathStep, deeper};
 use crate::failure::Fallible;
+use crate::nesting::Depth;
 use crate::value::{Form, ShapeRef, Text, ValueRef, View, check_size, reserve_within_limit};
 
 #[derive(Clone, Copy)]
@@ -15,7 +16,7 @@ pub enum Layout {
 }
 
 pub fn encode(value: ValueRef<'_>, untagged: ShapeRef, layout: Layout) -> Fallible<Text> {
-    let (path, mut text) = (Path::default(), Limited(Vec::new()));
+    let (path, mut text) = (ErrorPath::default(), Limited(Vec::new()));
     let root = Part { value, place: Place { untagged, path: &path, depth: Depth::default() } };
     let written = match layout {
         Layout::Compact => serde_json::to_writer(&mut text, &root),
@@ -45,13 +46,13 @@ impl io::Write for Limited {
 #[derive(Clone, Copy)]
 struct Place<'a> {
     untagged: ShapeRef,
-    path: &'a Path,
+    path: &'a ErrorPath,
     depth: Depth,
 }
 
 impl<'a> Place<'a> {
     fn inside<E: Error>(self) -> Result<Place<'a>, E> {
-        Ok(Place { depth: self.depth.deeper().map_err(E::custom)?, ..self })
+        Ok(Place { depth: deeper(self.depth).map_err(E::custom)?, ..self })
     }
 
     fn array<S: Serializer>(self, to: S, items: impl Iterator<Item = ValueRef<'a>>) -> Result<S::Ok, S::Error> {
@@ -59,13 +60,13 @@ impl<'a> Place<'a> {
         let mut items = items.enumerate().peekable();
         let mut array = to.serialize_seq(items.peek().is_none().then_some(0))?;
         for (index, value) in items {
-            self.path.at(Step::Index(index), array.serialize_element(&Part { value, place }))?;
+            self.path.at(PathStep::Index(index), array.serialize_element(&Part { value, place }))?;
         }
         array.end()
     }
 
     fn member<M: SerializeMap>(self, object: &mut M, key: &str, value: &impl Serialize) -> Result<(), M::Error> {
-        self.path.at(Step::Key(key), object.serialize_entry(key, value))
+        self.path.at(PathStep::Key(key), object.serialize_entry(key, value))
     }
 }
 

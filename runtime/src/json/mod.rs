@@ -5,9 +5,11 @@
 
 mod decode;
 mod encode;
+mod kind;
 mod path;
 mod reader;
 mod scanner;
 
 pub use decode::decode;
 pub use encode::{Layout, encode};
+pub(crate) use kind::{Kind, is_value_enum};

@@ -1,79 +1,53 @@
-//! The place in a document that a walk has reached: how deep it is, and its path if something fails there.
+//! How an error names its place in a document, as in `$.items[2].id`.
 
 use std::cell::RefCell;
 use std::fmt::Display;
 
 use crate::failure::Failure;
+use crate::nesting::{Depth, MAX_NESTING, Path, QUOTED_CHARS, quoted};
 
-const MAX_NESTING: u32 = 128;
-/// Enough of a key or a string to know it by.
-const QUOTED_CHARS: usize = 40;
-/// A longer path is shown by its two ends.
-const SHOWN_STEPS: usize = 24;
-
-/// The number of arrays and objects around a value.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Depth(u32);
-
-impl Depth {
-    pub(super) fn deeper(self) -> Result<Depth, String> {
-        if self.0 == MAX_NESTING {
-            return Err(format!("arrays and objects nest past the limit of {MAX_NESTING}"));
-        }
-        Ok(Depth(self.0 + 1))
-    }
-
-    pub(super) fn shallower(self) -> Depth {
-        Depth(self.0 - 1)
-    }
+/// Returns the depth inside an array or an object, or the message for one that is too deep.
+pub(super) fn deeper(depth: Depth) -> Result<Depth, String> {
+    depth.deeper().ok_or_else(|| format!("arrays and objects nest past the limit of {MAX_NESTING}"))
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Step<'a> {
+pub(super) enum PathStep<'a> {
     Index(usize),
     Key(&'a str),
 }
 
-/// It is filled as an error passes outward, so a walk that succeeds pays nothing for it.
+/// The path of the error that is passing outward. The errors of serde's formats have no room for one, so a walk keeps
+/// it on the side.
 #[derive(Default)]
-pub(super) struct Path {
-    innermost_first: RefCell<Vec<String>>,
-}
+pub(super) struct ErrorPath(RefCell<Path>);
 
-impl Path {
-    /// Passes on the result for the part at `step`.
+impl ErrorPath {
+    /// Passes on the result for the part at `step`, and notes that step if the result is an error.
     #[inline]
-    pub(super) fn at<T, E>(&self, step: Step<'_>, result: Result<T, E>) -> Result<T, E> {
-        result.inspect_err(|_| self.leave(step))
+    pub(super) fn at<T, E>(&self, step: PathStep<'_>, result: Result<T, E>) -> Result<T, E> {
+        if result.is_err() {
+            self.prepend(step);
+        }
+        result
     }
 
     #[cold]
-    fn leave(&self, step: Step<'_>) {
-        let is_name = |key: &str| {
-            (1..=QUOTED_CHARS).contains(&key.len())
-                && !key.starts_with(char::is_numeric)
-                && key.chars().all(|character| character.is_alphanumeric() || character == '_')
-        };
-        self.innermost_first.borrow_mut().push(match step {
-            Step::Index(index) => format!("[{index}]"),
-            Step::Key(key) if is_name(key) => format!(".{key}"),
-            Step::Key(key) => format!("[{}]", quoted(key)),
+    fn prepend(&self, step: PathStep<'_>) {
+        self.0.borrow_mut().prepend(match step {
+            PathStep::Index(index) => format!("[{index}]"),
+            PathStep::Key(key) if is_short_identifier(key) => format!(".{key}"),
+            PathStep::Key(key) => format!("[{}]", quoted(key)),
         });
     }
 
     pub(super) fn failure(self, verb: &str, cause: impl Display) -> Failure {
-        let mut steps = self.innermost_first.into_inner();
-        steps.reverse();
-        if steps.len() > SHOWN_STEPS {
-            steps.splice(SHOWN_STEPS / 2..steps.len() - SHOWN_STEPS / 2, ["…".into()]);
-        }
-        Failure::new("value", format!("cannot {verb} JSON at ${}: {cause}", steps.concat()))
+        Failure::new("value", format!("cannot {verb} JSON at ${}: {cause}", self.0.into_inner()))
     }
 }
 
-pub(super) fn quoted(text: &str) -> String {
-    match text.char_indices().nth(QUOTED_CHARS) {
-        Some((end, _)) => format!("{:?}…", &text[..end]),
-        None => format!("{text:?}"),
-    }
+fn is_short_identifier(key: &str) -> bool {
+    (1..=QUOTED_CHARS).contains(&key.len())
+        && !key.starts_with(char::is_numeric)
+        && key.chars().all(|character| character.is_alphanumeric() || character == '_')
 }

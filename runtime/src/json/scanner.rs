@@ -6,7 +6,8 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 
-use super::path::Depth;
+use super::path::deeper;
+use crate::nesting::Depth;
 
 /// The details are boxed to keep every `Result` small.
 #[derive(Debug)]
@@ -117,7 +118,7 @@ impl<'de> Scanner<'de> {
     /// Reads the opening bracket of an array or an object.
     #[inline]
     pub(super) fn open(&mut self) -> Result<()> {
-        self.depth = self.depth.deeper().map_err(|cause| self.error(cause))?;
+        self.depth = deeper(self.depth).map_err(|cause| self.error(cause))?;
         self.offset += 1;
         Ok(())
     }

@@ -49,7 +49,7 @@ struct Members<T> {
     latches: [Option<Handle<Mailbox<T>>>; 2],
 }
 
-impl<T> Group<T> {
+impl<T: 'static> Group<T> {
     pub fn decided_by(decided_by: DecidedBy) -> Handle<Group<T>> {
         let (unfinished, decider, failed, cancelling, latches) = Default::default();
         Handle::new(Group(Lock::new(Members { decided_by, unfinished, decider, failed, cancelling, latches })))

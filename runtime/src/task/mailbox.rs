@@ -56,7 +56,7 @@ pub(crate) struct Waiter<T> {
     pub(crate) arm: ArmIndex,
 }
 
-impl<T> Mailbox<T> {
+impl<T: 'static> Mailbox<T> {
     pub fn unbounded() -> Handle<Mailbox<T>> {
         Mailbox::bounded(usize::MAX)
     }

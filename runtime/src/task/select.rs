@@ -46,7 +46,7 @@ pub(crate) struct Arms<T> {
     pub(crate) received: Option<SharedValue>,
 }
 
-impl<T> Select<T> {
+impl<T: 'static> Select<T> {
     pub fn empty() -> Handle<Select<T>> {
         Handle::new(Select(Lock::new(Arms { arms: SmallVec::new(), timeout: None, deadline: None, received: None })))
     }
@@ -77,7 +77,7 @@ impl<T> Select<T> {
     }
 }
 
-impl<T> Arms<T> {
+impl<T: 'static> Arms<T> {
     /// Carries out the first arm that is ready. If there is none, it enlists `waiter` with them all.
     pub(crate) fn choose(&mut self, waiter: Option<&Handle<T>>, waker: &impl Wake<T>) -> Option<WakeReason> {
         let mut mailboxes = SmallVec::<[&Handle<Mailbox<T>>; 4]>::new();

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Field, Form, List, Map, Preset, ShapeKind, ShapeRef, Text, Value, ValueRef, Word, record};
+use super::{Aggregate, Field, Form, List, Map, Preset, ShapeKind, ShapeRef, Text, Value, ValueRef, Word, record};
 use crate::failure::Fallible;
 
 impl Value {
@@ -19,6 +19,13 @@ impl Value {
         assert!(matches!(shape.kind(), ShapeKind::String));
         // SAFETY: a string is one text of UTF-8, and this one is given up.
         Ok(unsafe { Value::take(shape, &Text::new(text)?.into_word()) })
+    }
+
+    #[inline]
+    pub fn bytes(shape: ShapeRef, bytes: &[u8]) -> Fallible<Value> {
+        assert!(matches!(shape.kind(), ShapeKind::Bytes));
+        // SAFETY: a value of `bytes` is one text, and the new text's reference moves into the value.
+        Ok(unsafe { Value::take(shape, &Text::new(bytes)?.into_word()) })
     }
 
     pub fn list(shape: ShapeRef, list: List) -> Value {
@@ -61,6 +68,17 @@ impl Value {
 impl Field {
     pub fn default_value(&self) -> Option<Fallible<Value>> {
         self.default.as_ref().map(|preset| build(preset, self.shape))
+    }
+
+    /// Returns whether data from outside may leave the field out, which it may if it has a default or is an option.
+    pub(crate) fn may_be_absent(&self) -> bool {
+        self.default.is_some() || matches!(self.shape.kind(), ShapeKind::Aggregate(it) if it.form == Form::Option)
+    }
+
+    /// Returns the value that the field has when data from outside leaves it out, if it may.
+    pub(crate) fn value_if_absent(&self) -> Option<Fallible<Value>> {
+        let none = || Ok(Value::aggregate(self.shape, Aggregate::NONE, []));
+        self.may_be_absent().then(|| self.default_value().unwrap_or_else(none))
     }
 }
 

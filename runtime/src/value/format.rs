@@ -113,7 +113,7 @@ fn begin<'a>(value: ValueRef<'a>, text: &mut Bounded<'_>) -> io::Result<Option<O
                 (Some(open), write!(text, "{}(", aggregate.name))
             }
             Form::Opaque => match fields.next().map(ValueRef::view) {
-                Some(View::Map(items)) if aggregate.name == "Set" => {
+                Some(View::Map(items)) if aggregate.is_set() => {
                     (Some(Open { is_set: true, ..open(Parts::entries(items), "])") }), write!(text, "Set.of(["))
                 }
                 _ => (None, write!(text, "<{}>", value.shape().name)),

@@ -1,12 +1,13 @@
 //! Handles: counted objects that hold a Rust value, such as a mailbox or a task. Tasks may share them freely.
 
+use std::any::TypeId;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::ptr::NonNull;
 
-use super::Word;
 use super::object::{self, Header};
 use super::shape::{Body, Class, ClassRef};
+use super::{ShapeKind, ValueRef, Word};
 use crate::sync::{Access, Lock};
 
 #[repr(C)]
@@ -41,9 +42,10 @@ impl<T> WeakRef<T> {
     }
 }
 
-impl<T> Handle<T> {
-    const CLASS: ClassRef =
-        ClassRef::from_static(const { &Class { tag: 0, body: Body::Handle { drop: Self::drop_value } } });
+impl<T: 'static> Handle<T> {
+    const CLASS: ClassRef = ClassRef::from_static(
+        const { &Class { tag: 0, body: Body::Handle { type_id: TypeId::of::<T>(), drop: Self::drop_value } } },
+    );
 
     #[inline]
     pub fn new(value: T) -> Handle<T> {
@@ -58,7 +60,9 @@ impl<T> Handle<T> {
 
     pub fn with_weak_ref(value: T) -> (Handle<T>, Handle<WeakRef<T>>) {
         const { assert!(align_of::<T>() <= align_of::<Word>()) };
-        let class = const { &Class { tag: 0, body: Body::Handle { drop: Self::drop_weakly_held } } };
+        let class = const {
+            &Class { tag: 0, body: Body::Handle { type_id: TypeId::of::<T>(), drop: Self::drop_weakly_held } }
+        };
         let held =
             object::allocate(ClassRef::from_static(class), size_of::<WeaklyHeld<T>>(), true).cast::<WeaklyHeld<T>>();
         // SAFETY: the allocation is not null and has room for a `WeaklyHeld<T>`, which starts with a `HandleObject<T>`.
@@ -91,6 +95,24 @@ impl<T> Handle<T> {
         size_of::<HandleObject<T>>()
     }
 
+    /// Returns a new reference to the handle that a value is, or `None` if the value is not a handle of a `T`.
+    pub fn from_value(value: ValueRef<'_>) -> Option<Handle<T>> {
+        let (ShapeKind::Handle(_), &[word]) = (value.kind(), value.words()) else { return None };
+        if !object::is_object(word) {
+            return None;
+        }
+        // SAFETY: the word of a handle is counted and this one is an address, so `value` keeps an object alive there.
+        let class = unsafe { object::class(word) };
+        if !matches!(class.body, Body::Handle { type_id, .. } if type_id == TypeId::of::<T>()) {
+            return None;
+        }
+        // Only `new` and `with_weak_ref` make an object of such a class, and both start it with a `HandleObject<T>`.
+        let borrowed = ManuallyDrop::new(Handle(NonNull::new(word as *mut HandleObject<T>)?));
+        Some(Handle::clone(&borrowed))
+    }
+}
+
+impl<T> Handle<T> {
     #[inline]
     pub fn into_word(self) -> Word {
         ManuallyDrop::new(self).word()

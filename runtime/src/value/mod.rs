@@ -26,7 +26,7 @@ pub use shape::{Aggregate, Body, Class, ClassRef, Field, Form, Preset, Shape, Sh
 pub use shared::SharedValue;
 pub(crate) use text::SharedText;
 pub use text::Text;
-pub use typed::{Value, ValueRef, copy_words};
+pub use typed::{Fields, Value, ValueRef, copy_words};
 pub use view::View;
 
 use crate::failure::{Failure, Fallible};

@@ -347,7 +347,7 @@ unsafe fn free_handle(header: *mut Header) {
     while let Some(header) = next.take() {
         // SAFETY: it is a dead handle, by the contract or because it was put to wait as one.
         unsafe {
-            let Body::Handle { drop } = class(header as Word).body else { unreachable!("only handles come here") };
+            let Body::Handle { drop, .. } = class(header as Word).body else { unreachable!("only handles come here") };
             deallocate(header, drop(header as Word));
         }
         if nesting == 0 && ANY_WAITING.get() {

@@ -1,5 +1,6 @@
 //! What the runtime knows of a type: enough to free, compare, hash and print its values.
 
+use std::any::TypeId;
 use std::sync::{LazyLock, OnceLock};
 
 use super::Word;
@@ -103,10 +104,24 @@ pub enum Body {
         key: ShapeRef,
         value: ShapeRef,
     },
-    /// Drops the Rust value in a dead object, and gives the size of the whole object.
     Handle {
+        /// The type of the Rust value in the object.
+        type_id: TypeId,
+        /// Drops the Rust value in a dead object, and returns the size of the whole object.
         drop: unsafe fn(Word) -> usize,
     },
+}
+
+impl Aggregate {
+    /// The tag of an option's `None`.
+    pub const NONE: usize = 0;
+    /// The tag of an option's `Some`.
+    pub const SOME: usize = 1;
+
+    /// Returns whether this is the library's `Set`, whose one field is a map from the items to `()`.
+    pub(crate) fn is_set(&self) -> bool {
+        self.form == Form::Opaque && self.name == "Set"
+    }
 }
 
 impl Shape {
@@ -168,6 +183,11 @@ impl Shape {
             ShapeKind::Aggregate(Aggregate { variants, .. }) => variants[variants.len() - 1].fields[index].shape,
             _ => unreachable!("{} has no fields", self.name),
         }
+    }
+
+    /// Returns whether this is `Mailbox<T>`. Only the library declares handles, so the name suffices.
+    pub fn is_mailbox(&self) -> bool {
+        matches!(self.kind(), ShapeKind::Handle(_)) && self.name.starts_with("Mailbox<")
     }
 
     /// The type argument of a handle, such as the messages of a mailbox.
