@@ -22,23 +22,23 @@ pub struct Failure(Box<Details>);
 
 #[derive(Clone)]
 struct Details {
-    past: Past,
+    payload: Payload,
     is_cancel: bool,
     /// The places that it has passed through in this task.
     sites: Sites,
 }
 
 #[derive(Clone)]
-enum Past {
-    New(Error),
+enum Payload {
+    Local(Error),
     /// It has ended another task. All who join that one share this part, so a chain of joins copies nothing.
-    Joined(Arc<Error>, Arc<Leg>),
+    Shared(Arc<Error>, Arc<TraceSegment>),
 }
 
 /// A failure's way through one task, and through those before it.
-struct Leg {
+struct TraceSegment {
     sites: Sites,
-    earlier: Option<Arc<Leg>>,
+    earlier: Option<Arc<TraceSegment>>,
 }
 
 /// A list of sites in which a function that calls itself takes no room for its depth.
@@ -88,9 +88,9 @@ impl Failure {
     }
 
     pub fn error(&self) -> &Error {
-        match &self.0.past {
-            Past::New(error) => error,
-            Past::Joined(error, _) => error,
+        match &self.0.payload {
+            Payload::Local(error) => error,
+            Payload::Shared(error, _) => error,
         }
     }
 
@@ -100,10 +100,10 @@ impl Failure {
 
     /// Innermost first.
     pub fn trace(&self) -> Vec<Site> {
-        let last = if let Past::Joined(_, leg) = &self.0.past { Some(&**leg) } else { None };
-        let legs: Vec<&Leg> = std::iter::successors(last, |leg| leg.earlier.as_deref()).collect();
+        let last = if let Payload::Shared(_, segment) = &self.0.payload { Some(&**segment) } else { None };
+        let segments: Vec<&TraceSegment> = std::iter::successors(last, |segment| segment.earlier.as_deref()).collect();
         let mut trace = Vec::new();
-        for sites in legs.iter().rev().map(|leg| &leg.sites).chain([&self.0.sites]) {
+        for sites in segments.iter().rev().map(|segment| &segment.sites).chain([&self.0.sites]) {
             sites.append_to(&mut trace);
         }
         trace
@@ -115,19 +115,19 @@ impl Failure {
 
     /// The same failure, in a form that is cloned in constant time.
     pub(crate) fn into_shared(self) -> Failure {
-        let Details { past, is_cancel, sites } = *self.0;
-        let (error, earlier) = match past {
-            Past::New(error) => (Arc::new(error), None),
-            Past::Joined(error, leg) => (error, Some(leg)),
+        let Details { payload, is_cancel, sites } = *self.0;
+        let (error, earlier) = match payload {
+            Payload::Local(error) => (Arc::new(error), None),
+            Payload::Shared(error, segment) => (error, Some(segment)),
         };
-        let past = Past::Joined(error, Arc::new(Leg { sites, earlier }));
-        Failure(Box::new(Details { past, is_cancel, sites: Sites::default() }))
+        let payload = Payload::Shared(error, Arc::new(TraceSegment { sites, earlier }));
+        Failure(Box::new(Details { payload, is_cancel, sites: Sites::default() }))
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Failure {
-        Failure(Box::new(Details { past: Past::New(error), is_cancel: false, sites: Sites::default() }))
+        Failure(Box::new(Details { payload: Payload::Local(error), is_cancel: false, sites: Sites::default() }))
     }
 }
 
@@ -138,11 +138,11 @@ impl fmt::Debug for Failure {
 }
 
 /// It is a loop, so that no length of chain overflows the stack.
-impl Drop for Leg {
+impl Drop for TraceSegment {
     fn drop(&mut self) {
         let mut next = self.earlier.take();
-        while let Some(mut leg) = next.and_then(Arc::into_inner) {
-            next = leg.earlier.take();
+        while let Some(mut segment) = next.and_then(Arc::into_inner) {
+            next = segment.earlier.take();
         }
     }
 }

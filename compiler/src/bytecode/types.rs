@@ -66,14 +66,14 @@ pub struct Field {
     pub ty: TypeId,
     /// The distance in words from the start of the value or of the record.
     pub offset: usize,
-    pub default: Option<Preset>,
+    pub default: Option<DefaultValue>,
 }
 
 /// The default of a field, whose type says what each part is.
-pub enum Preset {
+pub enum DefaultValue {
     Scalar(Constant),
     /// A tag and the fields, or the items of a list, or the keys and values of a map in turns.
-    Compound(u32, Vec<Preset>),
+    Compound(u32, Vec<DefaultValue>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -139,7 +139,7 @@ fn declarations(items: Items<'_>, constants: &Constants, terms: &mut Terms, type
     let declaration = |(id, mut declared): (DeclarationId, items::Declared<'_>)| {
         for (index, field) in (0..).zip(declared.variants.iter_mut().flat_map(|variant| &mut variant.fields)) {
             field.ty = terms.export(field.ty, types);
-            field.default = constants.defaults.get(&(id, index)).map(Value::preset);
+            field.default = constants.defaults.get(&(id, index)).map(Value::to_default_value);
         }
         let name = declared.syntax.name;
         Declaration { name: name.text.into(), kind: declared.kind, variants: declared.variants }

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::analysis::cycles;
-use crate::bytecode::{Aggregate, Constant, Field, Form, Preset, Type, TypeId, TypeKind, Variant, WordKind};
+use crate::bytecode::{Aggregate, Constant, DefaultValue, Field, Form, Type, TypeId, TypeKind, Variant, WordKind};
 use crate::stack::deeper;
 use crate::tree::{self, DeclarationId, DeclarationKind, Literal};
 
@@ -290,7 +290,7 @@ impl<'t> TypeTable<'t> {
             name: field.name.clone(),
             ty: self.substitute(field.ty, &mut substitution),
             offset: 0,
-            default: field.default.as_ref().map(preset),
+            default: field.default.as_ref().map(default_value),
         };
         let variants = declaration.variants.iter().zip(0..);
         let variants =
@@ -308,10 +308,12 @@ pub(super) fn constant(literal: &Literal) -> Constant {
     }
 }
 
-fn preset(default: &tree::Preset) -> Preset {
+fn default_value(default: &tree::DefaultValue) -> DefaultValue {
     match default {
-        tree::Preset::Scalar(literal) => Preset::Scalar(constant(literal)),
-        tree::Preset::Compound(variant, parts) => Preset::Compound(*variant, parts.iter().map(preset).collect()),
+        tree::DefaultValue::Scalar(literal) => DefaultValue::Scalar(constant(literal)),
+        tree::DefaultValue::Compound(variant, parts) => {
+            DefaultValue::Compound(*variant, parts.iter().map(default_value).collect())
+        }
     }
 }
 

@@ -71,14 +71,14 @@ pub(crate) struct Field {
     /// Empty in an enum.
     pub(crate) name: String,
     pub(crate) ty: Type,
-    pub(crate) default: Option<Preset>,
+    pub(crate) default: Option<DefaultValue>,
 }
 
 /// The default of a field, as `json.decode` needs it. A constructor's defaults are filled in as expressions.
-pub(crate) enum Preset {
+pub(crate) enum DefaultValue {
     Scalar(Literal),
     /// A variant and its fields, or the items of a list, or the keys and values of a map in turns.
-    Compound(u32, Vec<Preset>),
+    Compound(u32, Vec<DefaultValue>),
 }
 
 /// An index into [`Program::functions`].

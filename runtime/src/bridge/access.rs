@@ -3,7 +3,7 @@
 use serde::de::value::StrDeserializer;
 use serde::de::{DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 
-use super::deserializer::Reader;
+use super::deserializer::ValueReader;
 use super::mismatch::{Mismatch, Part};
 use crate::value::{Field, Fields, Map, ValueRef, Variant, View};
 
@@ -21,7 +21,7 @@ fn expect_all_read(read: usize, len: usize) -> Result<(), Mismatch> {
 pub(super) fn visit_items<'a, 'de, V: Visitor<'de>>(
     items: impl Iterator<Item = ValueRef<'a>>,
     len: usize,
-    inside: Reader<'a>,
+    inside: ValueReader<'a>,
     step: fn(usize) -> Part<'static>,
     visitor: V,
 ) -> Result<V::Value, Mismatch> {
@@ -35,7 +35,7 @@ struct Items<'a, I> {
     items: I,
     len: usize,
     read: usize,
-    inside: Reader<'a>,
+    inside: ValueReader<'a>,
     step: fn(usize) -> Part<'static>,
 }
 
@@ -120,11 +120,11 @@ pub(super) struct Entries<'a> {
     read: usize,
     /// The entry of which only the key has been read.
     pending: Option<(ValueRef<'a>, ValueRef<'a>)>,
-    inside: Reader<'a>,
+    inside: ValueReader<'a>,
 }
 
 impl<'a> Entries<'a> {
-    pub(super) fn new(map: &'a Map, inside: Reader<'a>) -> Entries<'a> {
+    pub(super) fn new(map: &'a Map, inside: ValueReader<'a>) -> Entries<'a> {
         Entries { map, position: 0, read: 0, pending: None, inside }
     }
 }
@@ -158,12 +158,12 @@ pub(super) struct NamedFields<'a> {
     values: Fields<'a>,
     /// The field of which only the name has been read.
     pending: Option<(&'a str, ValueRef<'a>)>,
-    inside: Reader<'a>,
+    inside: ValueReader<'a>,
 }
 
 impl<'a> NamedFields<'a> {
     #[inline]
-    pub(super) fn new(declarations: &'a [Field], values: Fields<'a>, inside: Reader<'a>) -> NamedFields<'a> {
+    pub(super) fn new(declarations: &'a [Field], values: Fields<'a>, inside: ValueReader<'a>) -> NamedFields<'a> {
         NamedFields { declarations: declarations.iter(), values, pending: None, inside }
     }
 }
@@ -192,13 +192,17 @@ impl<'de> MapAccess<'de> for NamedFields<'_> {
 /// A value of an enum.
 #[derive(Clone, Copy)]
 pub(super) struct VariantReader<'a> {
-    whole: Reader<'a>,
+    whole: ValueReader<'a>,
     variant: &'a Variant,
     rust_variants: &'static [&'static str],
 }
 
 impl<'a> VariantReader<'a> {
-    pub(super) fn new(whole: Reader<'a>, variant: &'a Variant, rust_variants: &'static [&str]) -> VariantReader<'a> {
+    pub(super) fn new(
+        whole: ValueReader<'a>,
+        variant: &'a Variant,
+        rust_variants: &'static [&str],
+    ) -> VariantReader<'a> {
         VariantReader { whole, variant, rust_variants }
     }
 

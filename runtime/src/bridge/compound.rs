@@ -10,13 +10,13 @@ use smallvec::SmallVec;
 use super::category::Category;
 use super::mismatch::{Mismatch, Part};
 use super::narrow::{Byte, FieldName};
-use super::serializer::Builder;
+use super::serializer::ValueBuilder;
 use crate::json::Kind;
 use crate::value::{Field, List, Map, ShapeRef, Value, check_size, reserve_within_limit};
 
 pub(super) struct Compound<'s> {
     /// The builder of the whole, at the depth of its parts.
-    whole: Builder<'s>,
+    whole: ValueBuilder<'s>,
     parts: Parts<'s>,
     /// The number of parts that Rust announced, if it did.
     announced: Option<usize>,
@@ -24,7 +24,7 @@ pub(super) struct Compound<'s> {
     /// The name of the Rust variant whose fields the parts are.
     variant: Option<&'static str>,
     /// The `json.Value` of which the whole is the content.
-    json: Option<(Builder<'s>, Kind)>,
+    json: Option<(ValueBuilder<'s>, Kind)>,
 }
 
 enum Parts<'s> {
@@ -43,12 +43,12 @@ fn misuse(what: impl Display) -> Mismatch {
 
 impl<'s> Compound<'s> {
     #[inline]
-    fn new(whole: Builder<'s>, parts: Parts<'s>, announced: Option<usize>) -> Result<Compound<'s>, Mismatch> {
+    fn new(whole: ValueBuilder<'s>, parts: Parts<'s>, announced: Option<usize>) -> Result<Compound<'s>, Mismatch> {
         Ok(Compound { whole: whole.inside()?, parts, announced, count: 0, variant: None, json: None })
     }
 
     /// Starts whichever sequence the shape is. `rust` describes the Rust type, for a mismatch.
-    pub(super) fn sequence(whole: Builder<'s>, len: Option<usize>, rust: impl Display) -> Result<Self, Mismatch> {
+    pub(super) fn sequence(whole: ValueBuilder<'s>, len: Option<usize>, rust: impl Display) -> Result<Self, Mismatch> {
         let capacity = len.unwrap_or(0);
         let parts = match whole.category() {
             Category::List { item } => {
@@ -65,7 +65,7 @@ impl<'s> Compound<'s> {
     }
 
     pub(super) fn map(
-        whole: Builder<'s>,
+        whole: ValueBuilder<'s>,
         key: &'s ShapeRef,
         value: &'s ShapeRef,
         len: Option<usize>,
@@ -75,7 +75,7 @@ impl<'s> Compound<'s> {
 
     #[inline]
     pub(super) fn positional(
-        whole: Builder<'s>,
+        whole: ValueBuilder<'s>,
         tag: usize,
         variant: Option<&'static str>,
         fields: &'s [Field],
@@ -86,14 +86,14 @@ impl<'s> Compound<'s> {
     }
 
     #[inline]
-    pub(super) fn named(whole: Builder<'s>, fields: &'s [Field], len: Option<usize>) -> Result<Self, Mismatch> {
+    pub(super) fn named(whole: ValueBuilder<'s>, fields: &'s [Field], len: Option<usize>) -> Result<Self, Mismatch> {
         let values = fields.iter().map(|_| None).collect();
         Compound::new(whole, Parts::Named { fields, values, pending_field: None }, len)
     }
 
     /// Starts an array or an object if the shape is `json.Value`, and is otherwise a mismatch with `rust`.
     pub(super) fn json(
-        json: Builder<'s>,
+        json: ValueBuilder<'s>,
         kind: Kind,
         variant: Option<&'static str>,
         len: Option<usize>,

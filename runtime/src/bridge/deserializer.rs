@@ -13,25 +13,25 @@ use crate::nesting::Depth;
 use crate::value::{Form, ValueRef, View};
 
 #[derive(Clone, Copy)]
-pub(super) struct Reader<'a> {
+pub(super) struct ValueReader<'a> {
     pub(super) value: ValueRef<'a>,
     depth: Depth,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ValueReader<'a> {
     #[inline]
-    pub(super) fn new(value: ValueRef<'a>) -> Reader<'a> {
-        Reader { value, depth: Depth::default() }
+    pub(super) fn new(value: ValueRef<'a>) -> ValueReader<'a> {
+        ValueReader { value, depth: Depth::default() }
     }
 
     #[inline]
-    pub(super) fn of(self, value: ValueRef<'a>) -> Reader<'a> {
-        Reader { value, ..self }
+    pub(super) fn of(self, value: ValueRef<'a>) -> ValueReader<'a> {
+        ValueReader { value, ..self }
     }
 
     #[inline]
-    pub(super) fn inside(self) -> Result<Reader<'a>, Mismatch> {
-        Ok(Reader { depth: deeper(self.depth)?, ..self })
+    pub(super) fn inside(self) -> Result<ValueReader<'a>, Mismatch> {
+        Ok(ValueReader { depth: deeper(self.depth)?, ..self })
     }
 
     #[inline]
@@ -109,7 +109,7 @@ macro_rules! scalars {
     )*)*};
 }
 
-impl<'de> Deserializer<'de> for Reader<'_> {
+impl<'de> Deserializer<'de> for ValueReader<'_> {
     type Error = Mismatch;
 
     scalars! {

@@ -50,7 +50,7 @@ pub type Values = SmallVec<[Value; 4]>;
 /// new objects and constants, so any thread may call it.
 #[inline]
 pub fn to_value<T: Serialize + ?Sized>(value: &T, shape: ShapeRef) -> Result<Value, Mismatch> {
-    value.serialize(serializer::Builder::new(&shape))
+    value.serialize(serializer::ValueBuilder::new(&shape))
 }
 
 /// Makes an argument list from a tuple that has one part for each shape, or from `()` if there is no shape.
@@ -65,5 +65,5 @@ pub fn to_values<T: Serialize + ?Sized>(arguments: &T, shapes: &[ShapeRef]) -> R
 /// [`deserialize_handle`] returns.
 #[inline]
 pub fn from_value<T: DeserializeOwned>(value: ValueRef<'_>) -> Result<T, Mismatch> {
-    T::deserialize(deserializer::Reader::new(value))
+    T::deserialize(deserializer::ValueReader::new(value))
 }

@@ -15,25 +15,25 @@ use crate::value::{Aggregate, Map, ShapeKind, ShapeRef, Value, Variant};
 type Built = Result<Value, Mismatch>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Builder<'s> {
+pub(super) struct ValueBuilder<'s> {
     pub(super) shape: &'s ShapeRef,
     depth: Depth,
 }
 
-impl<'s> Builder<'s> {
+impl<'s> ValueBuilder<'s> {
     #[inline]
-    pub(super) fn new(shape: &'s ShapeRef) -> Builder<'s> {
-        Builder { shape, depth: Depth::default() }
+    pub(super) fn new(shape: &'s ShapeRef) -> ValueBuilder<'s> {
+        ValueBuilder { shape, depth: Depth::default() }
     }
 
     #[inline]
-    pub(super) fn of(self, shape: &'s ShapeRef) -> Builder<'s> {
-        Builder { shape, ..self }
+    pub(super) fn of(self, shape: &'s ShapeRef) -> ValueBuilder<'s> {
+        ValueBuilder { shape, ..self }
     }
 
     #[inline]
-    pub(super) fn inside(self) -> Result<Builder<'s>, Mismatch> {
-        Ok(Builder { depth: deeper(self.depth)?, ..self })
+    pub(super) fn inside(self) -> Result<ValueBuilder<'s>, Mismatch> {
+        Ok(ValueBuilder { depth: deeper(self.depth)?, ..self })
     }
 
     #[inline]
@@ -48,7 +48,7 @@ impl<'s> Builder<'s> {
 
     /// Returns the builder for the content of one kind of `json.Value`. With any other shape, the Rust type that
     /// `rust` describes is a mismatch.
-    pub(super) fn json_content(self, kind: Kind, rust: impl Display) -> Result<Builder<'s>, Mismatch> {
+    pub(super) fn json_content(self, kind: Kind, rust: impl Display) -> Result<ValueBuilder<'s>, Mismatch> {
         match self.category() {
             Category::Json(variants) => Ok(self.of(&variants[kind as usize].fields[0].shape)),
             _ => Err(Mismatch::of_types(rust, self.shape)),
@@ -107,7 +107,7 @@ macro_rules! integers {
     )*};
 }
 
-impl<'s> Serializer for Builder<'s> {
+impl<'s> Serializer for ValueBuilder<'s> {
     type Ok = Value;
     type Error = Mismatch;
     type SerializeSeq = Compound<'s>;

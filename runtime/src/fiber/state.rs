@@ -43,7 +43,7 @@ pub struct Variable {
 
 /// The words follow.
 #[repr(C)]
-struct Record {
+struct StateHeader {
     caller: Option<State>,
     layout: LayoutRef,
 }
@@ -52,18 +52,19 @@ struct Record {
 pub mod offset {
     use std::mem::offset_of;
 
-    pub const STATE_LAYOUT: i32 = offset_of!(super::Record, layout) as i32 - size_of::<super::Record>() as i32;
+    pub const STATE_LAYOUT: i32 =
+        offset_of!(super::StateHeader, layout) as i32 - size_of::<super::StateHeader>() as i32;
     pub const LAYOUT_PC: i32 = offset_of!(super::Layout, pc) as i32;
 }
 
 #[repr(transparent)]
-pub struct State(NonNull<Record>);
+pub struct State(NonNull<StateHeader>);
 
 #[inline]
 fn allocation(layout: &Layout) -> alloc::Layout {
-    let bytes = size_of::<Record>() + layout.capacity * size_of::<Word>();
+    let bytes = size_of::<StateHeader>() + layout.capacity * size_of::<Word>();
     // SAFETY: the alignment is a power of two, and a frame's variables take far less than `isize::MAX`.
-    unsafe { alloc::Layout::from_size_align_unchecked(bytes, align_of::<Record>()) }
+    unsafe { alloc::Layout::from_size_align_unchecked(bytes, align_of::<StateHeader>()) }
 }
 
 impl State {
@@ -71,12 +72,12 @@ impl State {
     /// The caller moves the layout's variables into [`State::words`] before the state is read or dropped.
     #[inline]
     pub unsafe fn allocate(layout: LayoutRef) -> State {
-        // SAFETY: the size is not zero, and includes a `Record`.
+        // SAFETY: the size is not zero, and includes a `StateHeader`.
         unsafe {
-            let record = NonNull::new(alloc::alloc(allocation(&layout)).cast::<Record>());
-            let record = record.unwrap_or_else(|| alloc::handle_alloc_error(allocation(&layout)));
-            record.write(Record { caller: None, layout });
-            State(record)
+            let header = NonNull::new(alloc::alloc(allocation(&layout)).cast::<StateHeader>());
+            let header = header.unwrap_or_else(|| alloc::handle_alloc_error(allocation(&layout)));
+            header.write(StateHeader { caller: None, layout });
+            State(header)
         }
     }
 
@@ -101,14 +102,14 @@ impl State {
     }
 
     #[inline]
-    fn record(&self) -> &Record {
+    fn header(&self) -> &StateHeader {
         // SAFETY: we own the record.
         unsafe { self.0.as_ref() }
     }
 
     #[inline]
     pub fn layout(&self) -> LayoutRef {
-        self.record().layout
+        self.header().layout
     }
 
     #[inline]
@@ -125,7 +126,7 @@ impl State {
     /// The library waits and spawns on behalf of all its callers, so the caller and the function to be called count too.
     #[inline]
     pub(crate) fn resume_point(&self) -> ResumePoint {
-        let Record { caller, layout } = self.record();
+        let StateHeader { caller, layout } = self.header();
         let caller = caller.as_ref().map_or(0, |caller| u64::from(caller.layout().number));
         // SAFETY: the word at that offset is a function value, which is a record or a bare tag, or a placeholder.
         let function = layout.function_offset.map_or(0, |offset| unsafe { record::tag(*self.words().add(offset)) });
@@ -134,14 +135,14 @@ impl State {
 
     /// This state and those of its callers, innermost first.
     pub fn frames(&self) -> impl Iterator<Item = &State> {
-        std::iter::successors(Some(self), |state| state.record().caller.as_ref())
+        std::iter::successors(Some(self), |state| state.header().caller.as_ref())
     }
 
     #[inline]
     pub fn variables(&self) -> impl Iterator<Item = (&Variable, ValueRef<'_>)> {
         // SAFETY: the layout says what the words hold.
         let value = |variable: &Variable| unsafe { ValueRef::new(variable.shape, self.words().add(variable.offset)) };
-        self.record().layout.variables.iter().map(move |variable| (variable, value(variable)))
+        self.header().layout.variables.iter().map(move |variable| (variable, value(variable)))
     }
 
     /// Frees a state whose variables have been moved out, and gives the state of its caller.

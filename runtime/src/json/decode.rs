@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::kind::Kind;
 use super::path::{ErrorPath, PathStep};
-use super::reader::{Reader, Repeats};
+use super::reader::{Duplicates, Reader};
 use crate::failure::Fallible;
 use crate::nesting::quoted;
 use crate::value::{Aggregate, Field, Form, List, Map, Shape, ShapeKind, ShapeRef, Value};
@@ -18,22 +18,22 @@ const SHOWN_VARIANTS: usize = 12;
 
 type Fields<T> = SmallVec<[T; 8]>;
 
-pub fn decode(text: &str, shape: ShapeRef, untagged: ShapeRef) -> Fallible<Value> {
+pub fn decode(text: &str, shape: ShapeRef, json_value: ShapeRef) -> Fallible<Value> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let attempt = |repeats| {
+    let attempt = |duplicates| {
         let path = ErrorPath::default();
-        let value = Reader::read(text, repeats, Wanted { shape, untagged, path: &path });
+        let value = Reader::read(text, duplicates, Decoder { shape, json_value, path: &path });
         value.map_err(|error| path.failure("decode", error.describe(text)))
     };
     // The fault may lie in a member that a later one replaces. Few texts have one, so only a failure pays to find out.
-    attempt(Repeats::All).or_else(|_| attempt(Repeats::LastOnly))
+    attempt(Duplicates::All).or_else(|_| attempt(Duplicates::LastOnly))
 }
 
 /// What should come next in the text.
 #[derive(Clone, Copy)]
-struct Wanted<'a> {
+struct Decoder<'a> {
     shape: ShapeRef,
-    untagged: ShapeRef,
+    json_value: ShapeRef,
     path: &'a ErrorPath,
 }
 
@@ -48,9 +48,9 @@ fn within_limit<T, E: Error>(result: Fallible<T>) -> Result<T, E> {
     result.map_err(|failure| E::custom(&failure.error().message))
 }
 
-impl<'a> Wanted<'a> {
-    fn of(self, shape: ShapeRef) -> Wanted<'a> {
-        Wanted { shape, ..self }
+impl<'a> Decoder<'a> {
+    fn of(self, shape: ShapeRef) -> Decoder<'a> {
+        Decoder { shape, ..self }
     }
 
     /// Whether a `float` is wanted, in any number of options.
@@ -70,7 +70,7 @@ impl<'a> Wanted<'a> {
         while let ShapeKind::Aggregate(aggregate) = self.shape.kind() {
             let tag = match aggregate.form {
                 Form::Option => Aggregate::SOME,
-                _ if self.shape == self.untagged => kind as usize,
+                _ if self.shape == self.json_value => kind as usize,
                 _ => break,
             };
             layers.push((self.shape, tag));
@@ -85,16 +85,16 @@ impl<'a> Wanted<'a> {
     }
 
     /// The tag of the variant with this name, which must have fields or not as the text has it.
-    fn variant<E: Error>(self, choices: &Aggregate, name: &str, has_fields: bool) -> Result<usize, E> {
-        let Some(tag) = choices.variants.iter().position(|variant| variant.name == name) else {
-            let mut names: Vec<&str> = choices.variants.iter().map(|variant| &*variant.name).collect();
+    fn variant<E: Error>(self, enumeration: &Aggregate, name: &str, has_fields: bool) -> Result<usize, E> {
+        let Some(tag) = enumeration.variants.iter().position(|variant| variant.name == name) else {
+            let mut names: Vec<&str> = enumeration.variants.iter().map(|variant| &*variant.name).collect();
             if names.len() > SHOWN_VARIANTS {
                 names.splice(SHOWN_VARIANTS.., ["…"]);
             }
             let (name, names) = (quoted(name), names.join(", "));
             return Err(E::custom(format_args!("{name} is no variant of `{}` ({names})", self.shape.name)));
         };
-        match (choices.variants[tag].fields.is_empty(), has_fields) {
+        match (enumeration.variants[tag].fields.is_empty(), has_fields) {
             (true, true) => Err(E::custom(format_args!("expected \"{name}\", found an object"))),
             (false, false) => Err(E::custom(format_args!("expected {{\"{name}\":[…]}}, found only the name"))),
             _ => Ok(tag),
@@ -102,8 +102,8 @@ impl<'a> Wanted<'a> {
     }
 
     fn list<'de, A: SeqAccess<'de>>(self, item: ShapeRef, mut array: A) -> Result<Value, A::Error> {
-        let (wanted, mut list) = (self.of(item), within_limit(List::new(self.shape, 0))?);
-        while let Some(item) = self.path.at(PathStep::Index(list.len()), array.next_element_seed(wanted))? {
+        let (decoder, mut list) = (self.of(item), within_limit(List::new(self.shape, 0))?);
+        while let Some(item) = self.path.at(PathStep::Index(list.len()), array.next_element_seed(decoder))? {
             within_limit(list.push(item))?;
         }
         Ok(Value::list(self.shape, list))
@@ -111,7 +111,7 @@ impl<'a> Wanted<'a> {
 
     fn map<'de, A: MapAccess<'de>>(self, shapes: [ShapeRef; 2], mut object: A) -> Result<Value, A::Error> {
         let ([key_shape, value_shape], mut map) = (shapes, Map::new(self.shape));
-        let wanted = self.of(value_shape);
+        let decoder = self.of(value_shape);
         while let Some(name) = object.next_key_seed(Key::Data)? {
             let key = match key_shape.kind() {
                 ShapeKind::Int => name
@@ -120,7 +120,7 @@ impl<'a> Wanted<'a> {
                     .or_else(|_| self.of(key_shape).mismatch(format_args!("the key {}", quoted(&name))))?,
                 _ => within_limit(Value::string(key_shape, &name))?,
             };
-            let value = self.path.at(PathStep::Key(&name), object.next_value_seed(wanted))?;
+            let value = self.path.at(PathStep::Key(&name), object.next_value_seed(decoder))?;
             within_limit(map.insert(key.borrow(), value))?;
         }
         Ok(Value::map(self.shape, map))
@@ -151,11 +151,11 @@ impl<'a> Wanted<'a> {
         within_limit(field.value_if_absent().ok_or_else(missing)?)
     }
 
-    fn tagged<'de, A: MapAccess<'de>>(self, choices: &Aggregate, mut object: A) -> Result<Value, A::Error> {
+    fn tagged<'de, A: MapAccess<'de>>(self, enumeration: &Aggregate, mut object: A) -> Result<Value, A::Error> {
         let Some(name) = object.next_key_seed(Key::Name)? else { return self.mismatch("an empty object") };
-        let tag = self.variant(choices, &name, true)?;
-        let row = Row { whole: self, tag, fields: &choices.variants[tag].fields };
-        let value = self.path.at(PathStep::Key(&name), object.next_value_seed(row))?;
+        let tag = self.variant(enumeration, &name, true)?;
+        let fields = PositionalFields { whole: self, tag, fields: &enumeration.variants[tag].fields };
+        let value = self.path.at(PathStep::Key(&name), object.next_value_seed(fields))?;
         match object.next_key_seed(Key::Name)? {
             Some(_) => self.mismatch("an object with several members"),
             None => Ok(value),
@@ -163,7 +163,7 @@ impl<'a> Wanted<'a> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Wanted<'_> {
+impl<'de> DeserializeSeed<'de> for Decoder<'_> {
     type Value = Value;
 
     #[inline]
@@ -172,7 +172,7 @@ impl<'de> DeserializeSeed<'de> for Wanted<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Wanted<'_> {
+impl<'de> Visitor<'de> for Decoder<'_> {
     type Value = Value;
 
     fn expecting(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -193,7 +193,7 @@ impl<'de> Visitor<'de> for Wanted<'_> {
 
     fn visit_unit<E: Error>(self) -> Result<Value, E> {
         let is_unit = aggregate(&self.shape, Form::Tuple).is_some_and(|tuple| tuple.variants[0].fields.is_empty());
-        if is_unit || aggregate(&self.shape, Form::Option).is_some() || self.shape == self.untagged {
+        if is_unit || aggregate(&self.shape, Form::Option).is_some() || self.shape == self.json_value {
             // `()` and `None` have the same tag.
             return Ok(Value::aggregate(self.shape, Kind::Null as usize, []));
         }
@@ -201,65 +201,65 @@ impl<'de> Visitor<'de> for Wanted<'_> {
     }
 
     fn visit_bool<E: Error>(self, truth: bool) -> Result<Value, E> {
-        self.wrapped(Kind::Bool, |wanted| match wanted.shape.kind() {
-            ShapeKind::Bool => Ok(Value::scalar(wanted.shape, truth.into())),
-            _ => wanted.mismatch(truth),
+        self.wrapped(Kind::Bool, |decoder| match decoder.shape.kind() {
+            ShapeKind::Bool => Ok(Value::scalar(decoder.shape, truth.into())),
+            _ => decoder.mismatch(truth),
         })
     }
 
     fn visit_i64<E: Error>(self, int: i64) -> Result<Value, E> {
-        self.wrapped(Kind::Int, |wanted| match wanted.shape.kind() {
-            ShapeKind::Int => Ok(Value::scalar(wanted.shape, int.cast_unsigned())),
-            _ => wanted.mismatch(format_args!("the number {int}")),
+        self.wrapped(Kind::Int, |decoder| match decoder.shape.kind() {
+            ShapeKind::Int => Ok(Value::scalar(decoder.shape, int.cast_unsigned())),
+            _ => decoder.mismatch(format_args!("the number {int}")),
         })
     }
 
     fn visit_f64<E: Error>(self, float: f64) -> Result<Value, E> {
-        self.wrapped(Kind::Float, |wanted| match wanted.shape.kind() {
-            ShapeKind::Float => Ok(Value::scalar(wanted.shape, float.to_bits())),
-            ShapeKind::Int if float.abs() >= i64::MAX as f64 => wanted.mismatch("a number that does not fit in one"),
-            _ => wanted.mismatch(format_args!("the number {float:?}")),
+        self.wrapped(Kind::Float, |decoder| match decoder.shape.kind() {
+            ShapeKind::Float => Ok(Value::scalar(decoder.shape, float.to_bits())),
+            ShapeKind::Int if float.abs() >= i64::MAX as f64 => decoder.mismatch("a number that does not fit in one"),
+            _ => decoder.mismatch(format_args!("the number {float:?}")),
         })
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
-        self.wrapped(Kind::String, |wanted| match wanted.shape.kind() {
-            ShapeKind::String => within_limit(Value::string(wanted.shape, text)),
-            ShapeKind::Aggregate(choices) if choices.form == Form::Enum => {
-                Ok(Value::aggregate(wanted.shape, wanted.variant(choices, text, false)?, []))
+        self.wrapped(Kind::String, |decoder| match decoder.shape.kind() {
+            ShapeKind::String => within_limit(Value::string(decoder.shape, text)),
+            ShapeKind::Aggregate(enumeration) if enumeration.form == Form::Enum => {
+                Ok(Value::aggregate(decoder.shape, decoder.variant(enumeration, text, false)?, []))
             }
-            _ => wanted.mismatch(format_args!("the string {}", quoted(text))),
+            _ => decoder.mismatch(format_args!("the string {}", quoted(text))),
         })
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, array: A) -> Result<Value, A::Error> {
-        self.wrapped(Kind::Array, |wanted| match wanted.shape.kind() {
-            ShapeKind::List { item, .. } => wanted.list(*item, array),
+        self.wrapped(Kind::Array, |decoder| match decoder.shape.kind() {
+            ShapeKind::List { item, .. } => decoder.list(*item, array),
             ShapeKind::Aggregate(tuple) if tuple.form == Form::Tuple => {
-                Row { whole: wanted, tag: 0, fields: &tuple.variants[0].fields }.visit_seq(array)
+                PositionalFields { whole: decoder, tag: 0, fields: &tuple.variants[0].fields }.visit_seq(array)
             }
-            _ => wanted.mismatch("an array"),
+            _ => decoder.mismatch("an array"),
         })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, object: A) -> Result<Value, A::Error> {
-        self.wrapped(Kind::Object, |wanted| match wanted.shape.kind() {
-            &ShapeKind::Map { key, value, .. } => wanted.map([key, value], object),
-            ShapeKind::Aggregate(it) if it.form == Form::Struct => wanted.structure(&it.variants[0].fields, object),
-            ShapeKind::Aggregate(it) if it.form == Form::Enum => wanted.tagged(it, object),
-            _ => wanted.mismatch("an object"),
+        self.wrapped(Kind::Object, |decoder| match decoder.shape.kind() {
+            &ShapeKind::Map { key, value, .. } => decoder.map([key, value], object),
+            ShapeKind::Aggregate(it) if it.form == Form::Struct => decoder.structure(&it.variants[0].fields, object),
+            ShapeKind::Aggregate(it) if it.form == Form::Enum => decoder.tagged(it, object),
+            _ => decoder.mismatch("an object"),
         })
     }
 }
 
 /// An array of the fields of a tuple or a variant.
-struct Row<'a> {
-    whole: Wanted<'a>,
+struct PositionalFields<'a> {
+    whole: Decoder<'a>,
     tag: usize,
     fields: &'a [Field],
 }
 
-impl<'de> DeserializeSeed<'de> for Row<'_> {
+impl<'de> DeserializeSeed<'de> for PositionalFields<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Value, D::Error> {
@@ -267,7 +267,7 @@ impl<'de> DeserializeSeed<'de> for Row<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Row<'_> {
+impl<'de> Visitor<'de> for PositionalFields<'_> {
     type Value = Value;
 
     fn expecting(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {

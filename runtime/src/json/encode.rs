@@ -10,26 +10,26 @@ use crate::nesting::Depth;
 use crate::value::{Form, ShapeRef, Text, ValueRef, View, check_size, reserve_within_limit};
 
 #[derive(Clone, Copy)]
-pub enum Layout {
+pub enum Style {
     Compact,
     Indented,
 }
 
-pub fn encode(value: ValueRef<'_>, untagged: ShapeRef, layout: Layout) -> Fallible<Text> {
-    let (path, mut text) = (ErrorPath::default(), Limited(Vec::new()));
-    let root = Part { value, place: Place { untagged, path: &path, depth: Depth::default() } };
-    let written = match layout {
-        Layout::Compact => serde_json::to_writer(&mut text, &root),
-        Layout::Indented => serde_json::to_writer_pretty(&mut text, &root),
+pub fn encode(value: ValueRef<'_>, json_value: ShapeRef, style: Style) -> Fallible<Text> {
+    let (path, mut text) = (ErrorPath::default(), LimitedBuffer(Vec::new()));
+    let root = Node { value, encoder: Encoder { json_value, path: &path, depth: Depth::default() } };
+    let written = match style {
+        Style::Compact => serde_json::to_writer(&mut text, &root),
+        Style::Indented => serde_json::to_writer_pretty(&mut text, &root),
     };
     written.map_err(|cause| path.failure("encode", cause))?;
     Text::new(text.0)
 }
 
 /// A small value can share its parts so often that its text would not fit in memory.
-struct Limited(Vec<u8>);
+struct LimitedBuffer(Vec<u8>);
 
-impl io::Write for Limited {
+impl io::Write for LimitedBuffer {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         check_size("string", self.0.len() + bytes.len(), 1)
@@ -44,23 +44,23 @@ impl io::Write for Limited {
 }
 
 #[derive(Clone, Copy)]
-struct Place<'a> {
-    untagged: ShapeRef,
+struct Encoder<'a> {
+    json_value: ShapeRef,
     path: &'a ErrorPath,
     depth: Depth,
 }
 
-impl<'a> Place<'a> {
-    fn inside<E: Error>(self) -> Result<Place<'a>, E> {
-        Ok(Place { depth: deeper(self.depth).map_err(E::custom)?, ..self })
+impl<'a> Encoder<'a> {
+    fn inside<E: Error>(self) -> Result<Encoder<'a>, E> {
+        Ok(Encoder { depth: deeper(self.depth).map_err(E::custom)?, ..self })
     }
 
     fn array<S: Serializer>(self, to: S, items: impl Iterator<Item = ValueRef<'a>>) -> Result<S::Ok, S::Error> {
-        let place = self.inside()?;
+        let encoder = self.inside()?;
         let mut items = items.enumerate().peekable();
         let mut array = to.serialize_seq(items.peek().is_none().then_some(0))?;
         for (index, value) in items {
-            self.path.at(PathStep::Index(index), array.serialize_element(&Part { value, place }))?;
+            self.path.at(PathStep::Index(index), array.serialize_element(&Node { value, encoder }))?;
         }
         array.end()
     }
@@ -70,20 +70,20 @@ impl<'a> Place<'a> {
     }
 }
 
-struct Part<'a> {
+struct Node<'a> {
     value: ValueRef<'a>,
-    place: Place<'a>,
+    encoder: Encoder<'a>,
 }
 
 /// The fields of a variant.
-struct Payload<'a>(Part<'a>);
+struct VariantFields<'a>(Node<'a>);
 
-impl Part<'_> {
+impl Node<'_> {
     /// Looks through options and `json.Value`, which add no level of their own. It gives nothing for `null`.
     fn content(&self) -> Option<ValueRef<'_>> {
         let mut value = self.value;
         while let View::Aggregate { aggregate, mut fields, .. } = value.view()
-            && (aggregate.form == Form::Option || value.shape() == self.place.untagged)
+            && (aggregate.form == Form::Option || value.shape() == self.encoder.json_value)
         {
             value = fields.next()?;
         }
@@ -91,7 +91,7 @@ impl Part<'_> {
     }
 }
 
-impl Serialize for Part<'_> {
+impl Serialize for Node<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let Some(value) = self.content() else { return to.serialize_unit() };
         match value.view() {
@@ -100,9 +100,9 @@ impl Serialize for Part<'_> {
             View::Float(float) => Err(Error::custom(format_args!("JSON has no number for {float}"))),
             View::Bool(truth) => to.serialize_bool(truth),
             View::String(text) => to.serialize_str(text),
-            View::List(list) => self.place.array(to, list.iter()),
+            View::List(list) => self.encoder.array(to, list.iter()),
             View::Map(map) => {
-                let (place, mut object) = (self.place.inside()?, to.serialize_map(Some(map.len()))?);
+                let (encoder, mut object) = (self.encoder.inside()?, to.serialize_map(Some(map.len()))?);
                 let mut digits = itoa::Buffer::new();
                 for (key, value) in map.iter() {
                     let key = match key.view() {
@@ -110,23 +110,23 @@ impl Serialize for Part<'_> {
                         View::Int(key) => digits.format(key),
                         _ => unreachable!("the checker allows only these keys"),
                     };
-                    place.member(&mut object, key, &Part { value, place })?;
+                    encoder.member(&mut object, key, &Node { value, encoder })?;
                 }
                 object.end()
             }
             View::Aggregate { aggregate, variant, fields, .. } => match (aggregate.form, variant.fields.len()) {
                 (Form::Tuple, 0) => to.serialize_unit(),
-                (Form::Tuple, _) => self.place.array(to, fields),
+                (Form::Tuple, _) => self.encoder.array(to, fields),
                 (Form::Enum, 0) => to.serialize_str(&variant.name),
                 (Form::Enum, _) => {
-                    let (place, mut object) = (self.place.inside()?, to.serialize_map(Some(1))?);
-                    place.member(&mut object, &variant.name, &Payload(Part { value, place }))?;
+                    let (encoder, mut object) = (self.encoder.inside()?, to.serialize_map(Some(1))?);
+                    encoder.member(&mut object, &variant.name, &VariantFields(Node { value, encoder }))?;
                     object.end()
                 }
                 (_, count) => {
-                    let (place, mut object) = (self.place.inside()?, to.serialize_map(Some(count))?);
+                    let (encoder, mut object) = (self.encoder.inside()?, to.serialize_map(Some(count))?);
                     for (field, value) in variant.fields.iter().zip(fields) {
-                        place.member(&mut object, &field.name, &Part { value, place })?;
+                        encoder.member(&mut object, &field.name, &Node { value, encoder })?;
                     }
                     object.end()
                 }
@@ -136,9 +136,9 @@ impl Serialize for Part<'_> {
     }
 }
 
-impl Serialize for Payload<'_> {
+impl Serialize for VariantFields<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let View::Aggregate { fields, .. } = self.0.value.view() else { unreachable!("it is a variant") };
-        self.0.place.array(to, fields)
+        self.0.encoder.array(to, fields)
     }
 }

@@ -11,5 +11,5 @@ mod reader;
 mod scanner;
 
 pub use decode::decode;
-pub use encode::{Layout, encode};
+pub use encode::{Style, encode};
 pub(crate) use kind::{Kind, is_value_enum};

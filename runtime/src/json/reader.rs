@@ -14,7 +14,7 @@ use super::scanner::{Container, Error, LoneSurrogate, Result, Scanner};
 
 /// Which members with the same key a visitor is given.
 #[derive(Clone, Copy)]
-pub(super) enum Repeats {
+pub(super) enum Duplicates {
     All,
     /// The last stands in the place of the first. This costs a pass over each object before it is read.
     LastOnly,
@@ -22,11 +22,11 @@ pub(super) enum Repeats {
 
 pub(super) struct Reader<'de> {
     scanner: Scanner<'de>,
-    repeats: Repeats,
+    duplicates: Duplicates,
 }
 
 /// The items of an array, or the members of an object in the order of the text.
-struct Parts<'a, 'de> {
+struct Elements<'a, 'de> {
     reader: &'a mut Reader<'de>,
     is_first: bool,
 }
@@ -40,8 +40,8 @@ struct LastMembers<'a, 'de> {
 }
 
 impl<'de> Reader<'de> {
-    pub(super) fn read<S: DeserializeSeed<'de>>(text: &'de str, repeats: Repeats, seed: S) -> Result<S::Value> {
-        let mut reader = Reader { scanner: Scanner::new(text), repeats };
+    pub(super) fn read<S: DeserializeSeed<'de>>(text: &'de str, duplicates: Duplicates, seed: S) -> Result<S::Value> {
+        let mut reader = Reader { scanner: Scanner::new(text), duplicates };
         let value = seed.deserialize(&mut reader)?;
         reader.scanner.end()?;
         Ok(value)
@@ -54,7 +54,7 @@ impl<'de> Reader<'de> {
             b't' => self.scanner.word("true").and_then(|()| visitor.visit_bool(true)),
             b'f' => self.scanner.word("false").and_then(|()| visitor.visit_bool(false)),
             b'"' => self.visit_string(LoneSurrogate::Refuse, visitor),
-            b'[' => self.within(Container::Array, |reader| visitor.visit_seq(Parts { reader, is_first: true })),
+            b'[' => self.within(Container::Array, |reader| visitor.visit_seq(Elements { reader, is_first: true })),
             b'{' => self.within(Container::Object, |reader| reader.visit_members(visitor)),
             _ => {
                 let number = self.scanner.number()?;
@@ -86,12 +86,12 @@ impl<'de> Reader<'de> {
     #[inline]
     fn visit_members<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         // An object that is malformed is read in order, so that the fault is reported with its path.
-        if let Repeats::LastOnly = self.repeats
+        if let Duplicates::LastOnly = self.duplicates
             && let Ok((keys, end)) = last_members(self.scanner)
         {
             return visitor.visit_map(LastMembers { reader: self, keys: keys.into_iter(), end });
         }
-        visitor.visit_map(Parts { reader: self, is_first: true })
+        visitor.visit_map(Elements { reader: self, is_first: true })
     }
 
     #[inline]
@@ -162,7 +162,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     }
 }
 
-impl<'de> Parts<'_, 'de> {
+impl<'de> Elements<'_, 'de> {
     #[inline]
     fn next<S: DeserializeSeed<'de>>(&mut self, container: Container, seed: S) -> Result<Option<S::Value>> {
         if !self.reader.scanner.next_in(container, std::mem::take(&mut self.is_first))? {
@@ -172,7 +172,7 @@ impl<'de> Parts<'_, 'de> {
     }
 }
 
-impl<'de> SeqAccess<'de> for Parts<'_, 'de> {
+impl<'de> SeqAccess<'de> for Elements<'_, 'de> {
     type Error = Error;
 
     #[inline]
@@ -181,7 +181,7 @@ impl<'de> SeqAccess<'de> for Parts<'_, 'de> {
     }
 }
 
-impl<'de> MapAccess<'de> for Parts<'_, 'de> {
+impl<'de> MapAccess<'de> for Elements<'_, 'de> {
     type Error = Error;
 
     #[inline]

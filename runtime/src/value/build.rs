@@ -2,7 +2,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Aggregate, Field, Form, List, Map, Preset, ShapeKind, ShapeRef, Text, Value, ValueRef, Word, record};
+use super::{
+    Aggregate, DefaultValue, Field, Form, List, Map, ShapeKind, ShapeRef, Text, Value, ValueRef, Word, record,
+};
 use crate::failure::Fallible;
 
 impl Value {
@@ -67,7 +69,7 @@ impl Value {
 
 impl Field {
     pub fn default_value(&self) -> Option<Fallible<Value>> {
-        self.default.as_ref().map(|preset| build(preset, self.shape))
+        self.default.as_ref().map(|default| build(default, self.shape))
     }
 
     /// Returns whether data from outside may leave the field out, which it may if it has a default or is an option.
@@ -82,11 +84,11 @@ impl Field {
     }
 }
 
-fn build(preset: &Preset, shape: ShapeRef) -> Fallible<Value> {
-    let (tag, parts) = match preset {
+fn build(default: &DefaultValue, shape: ShapeRef) -> Fallible<Value> {
+    let (tag, parts) = match default {
         // SAFETY: the word is a constant of this shape, which lives as long as the shape does.
-        Preset::Scalar(word) => return Ok(unsafe { ValueRef::new(shape, word) }.to_owned()),
-        Preset::Compound(tag, parts) => (*tag as usize, parts),
+        DefaultValue::Scalar(word) => return Ok(unsafe { ValueRef::new(shape, word) }.to_owned()),
+        DefaultValue::Compound(tag, parts) => (*tag as usize, parts),
     };
     Ok(match *shape.kind() {
         ShapeKind::List { item, .. } => {

@@ -10,12 +10,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
-use super::view::{Parts, View};
+use super::view::{Children, View};
 use super::{Map, ShapeKind, Value, ValueRef, Word, object};
 use crate::failure::Fallible;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Question {
+enum Comparison {
     /// Any answer but `Equal` means only that they differ.
     Equality,
     /// NaN is in no order with anything.
@@ -26,27 +26,27 @@ enum Question {
 
 #[inline]
 pub fn equal(a: ValueRef<'_>, b: ValueRef<'_>) -> bool {
-    match plain_word(a) {
+    match inline_word(a) {
         Some(word) => word == b.words()[0],
         None => match (a.view(), b.view()) {
             (View::String(a), View::String(b)) => a == b,
-            _ => walk(a, b, Question::Equality) == Some(Ordering::Equal),
+            _ => walk(a, b, Comparison::Equality) == Some(Ordering::Equal),
         },
     }
 }
 
 pub fn order(a: ValueRef<'_>, b: ValueRef<'_>) -> Option<Ordering> {
-    walk(a, b, Question::Order)
+    walk(a, b, Comparison::Order)
 }
 
 /// The order of sorting, in which NaN comes last.
 pub(super) fn total_order(a: ValueRef<'_>, b: ValueRef<'_>) -> Ordering {
-    walk(a, b, Question::TotalOrder).unwrap_or(Ordering::Equal)
+    walk(a, b, Comparison::TotalOrder).unwrap_or(Ordering::Equal)
 }
 
 /// The word of an int or a short text, which equals another exactly when their words do.
 #[inline(always)]
-fn plain_word(value: ValueRef<'_>) -> Option<Word> {
+fn inline_word(value: ValueRef<'_>) -> Option<Word> {
     match (value.shape().kind(), value.words()) {
         (ShapeKind::Int, &[word]) => Some(word),
         (ShapeKind::String | ShapeKind::Bytes, &[word]) if !object::is_object(word) => Some(word),
@@ -63,13 +63,13 @@ pub(super) fn order_floats(a: f64, b: f64) -> Ordering {
     a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
 }
 
-fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, question: Question) -> Option<Ordering> {
+fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, comparison: Comparison) -> Option<Ordering> {
     /// The second value's parts: in step with the first's, or looked up by the first's keys.
-    enum Others<'a> {
-        InStep(Parts<'a>),
+    enum Counterparts<'a> {
+        InStep(Children<'a>),
         ByKey(&'a Map),
     }
-    let mut stack = SmallVec::<[(Parts<'a>, Others<'a>); 4]>::new();
+    let mut stack = SmallVec::<[(Children<'a>, Counterparts<'a>); 4]>::new();
     let mut pair = (a, b);
     loop {
         let mut descend = |parts, others| {
@@ -78,18 +78,20 @@ fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, question: Question) -> Option<Orde
         };
         let ordering = match (pair.0.view(), pair.1.view()) {
             (View::Int(a), View::Int(b)) => a.cmp(&b),
-            (View::Float(a), View::Float(b)) if question == Question::TotalOrder => order_floats(a, b),
+            (View::Float(a), View::Float(b)) if comparison == Comparison::TotalOrder => order_floats(a, b),
             (View::Float(a), View::Float(b)) => a.partial_cmp(&b)?,
             (View::Bool(a), View::Bool(b)) => a.cmp(&b),
             (View::String(a), View::String(b)) => a.cmp(b),
             (View::Bytes(a), View::Bytes(b)) => a.cmp(b),
             (View::Identity(a), View::Identity(b)) => a.cmp(&b),
-            (View::List(a), View::List(b)) if question == Question::Equality && a.len() != b.len() => return None,
-            (View::List(a), View::List(b)) => descend(Parts::Items(a, 0), Others::InStep(Parts::Items(b, 0))),
-            (View::Map(a), View::Map(b)) if a.len() == b.len() => descend(Parts::entries(a), Others::ByKey(b)),
-            (View::Aggregate { tag, fields, .. }, View::Aggregate { tag: other, fields: others, .. }) => {
-                tag.cmp(&other).then_with(|| descend(Parts::Fields(fields), Others::InStep(Parts::Fields(others))))
+            (View::List(a), View::List(b)) if comparison == Comparison::Equality && a.len() != b.len() => return None,
+            (View::List(a), View::List(b)) => {
+                descend(Children::Items(a, 0), Counterparts::InStep(Children::Items(b, 0)))
             }
+            (View::Map(a), View::Map(b)) if a.len() == b.len() => descend(Children::entries(a), Counterparts::ByKey(b)),
+            (View::Aggregate { tag, fields, .. }, View::Aggregate { tag: other, fields: others, .. }) => tag
+                .cmp(&other)
+                .then_with(|| descend(Children::Fields(fields), Counterparts::InStep(Children::Fields(others)))),
             _ => return None,
         };
         if ordering != Ordering::Equal {
@@ -98,8 +100,8 @@ fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, question: Question) -> Option<Orde
         pair = loop {
             let Some((parts, others)) = stack.last_mut() else { return Some(Ordering::Equal) };
             let next = match others {
-                Others::InStep(others) => (parts.next(), others.next()),
-                Others::ByKey(map) => match parts.next() {
+                Counterparts::InStep(others) => (parts.next(), others.next()),
+                Counterparts::ByKey(map) => match parts.next() {
                     Some(key) => (parts.next(), Some(nested(|| map.get(key))?)),
                     None => (None, None),
                 },
@@ -120,7 +122,7 @@ static NANS: AtomicU64 = AtomicU64::new(0);
 
 fn hash_parts(value: ValueRef<'_>) -> u64 {
     let mut hasher = HASHER.build_hasher();
-    let mut stack = SmallVec::<[Parts<'_>; 4]>::new();
+    let mut stack = SmallVec::<[Children<'_>; 4]>::new();
     let mut next = Some(value);
     loop {
         match next.map(ValueRef::view) {
@@ -135,7 +137,7 @@ fn hash_parts(value: ValueRef<'_>) -> u64 {
             Some(View::Identity(word)) => hasher.write_u64(word),
             Some(View::List(list)) => {
                 hasher.write_usize(list.len());
-                stack.push(Parts::Items(list, 0));
+                stack.push(Children::Items(list, 0));
             }
             Some(View::Map(map)) => {
                 let entries =
@@ -144,7 +146,7 @@ fn hash_parts(value: ValueRef<'_>) -> u64 {
             }
             Some(View::Aggregate { tag, fields, .. }) => {
                 hasher.write_u64(tag);
-                stack.push(Parts::Fields(fields));
+                stack.push(Children::Fields(fields));
             }
             Some(View::Placeholder) => {}
             None => _ = stack.pop(),
@@ -158,7 +160,7 @@ impl Map {
     /// The hash of a key, which is never zero, and its position if the map has it.
     #[inline(always)]
     fn look_up(&self, key: ValueRef<'_>) -> (u64, Option<usize>) {
-        let Some(word) = plain_word(key) else { return self.look_up_by_parts(key) };
+        let Some(word) = inline_word(key) else { return self.look_up_by_parts(key) };
         let hash = HASHER.hash_one(word).max(1);
         (hash, self.position_of_word(hash, word))
     }
@@ -169,7 +171,7 @@ impl Map {
             return (hash, self.position(hash, |other| matches!(other.view(), View::String(other) if other == text)));
         }
         let hash = hash_parts(key).max(1);
-        (hash, self.position(hash, |other| walk(key, other, Question::Equality) == Some(Ordering::Equal)))
+        (hash, self.position(hash, |other| walk(key, other, Comparison::Equality) == Some(Ordering::Equal)))
     }
 
     #[inline(always)]

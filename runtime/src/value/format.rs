@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::view::{Parts, View};
+use super::view::{Children, View};
 use super::{Field, Form, MAX_BYTES, ValueRef, check_size, reserve_within_limit};
 use crate::failure::Fallible;
 
@@ -18,7 +18,7 @@ pub fn append(value: ValueRef<'_>, text: &mut Vec<u8>) -> Fallible<()> {
     match value.view() {
         View::String(string) => add(string.as_bytes()),
         View::Int(int) => add(itoa::Buffer::new().format(int).as_bytes()),
-        _ => write(value, &mut Bounded { text, limit: MAX_BYTES }).or_else(|_| check_size("string", usize::MAX, 1)),
+        _ => write(value, &mut BoundedText { text, limit: MAX_BYTES }).or_else(|_| check_size("string", usize::MAX, 1)),
     }
 }
 
@@ -26,7 +26,7 @@ pub fn append(value: ValueRef<'_>, text: &mut Vec<u8>) -> Fallible<()> {
 pub fn abridged(value: ValueRef<'_>, max_chars: usize) -> String {
     let mut text = Vec::new();
     // If it does not fit, there is more than `max_chars` of it.
-    _ = write(value, &mut Bounded { text: &mut text, limit: (max_chars + 1) * char::MAX.len_utf8() });
+    _ = write(value, &mut BoundedText { text: &mut text, limit: (max_chars + 1) * char::MAX.len_utf8() });
     let text = String::from_utf8_lossy(&text);
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", &text[..end]),
@@ -35,12 +35,12 @@ pub fn abridged(value: ValueRef<'_>, max_chars: usize) -> String {
 }
 
 /// A text that takes bytes up to its limit, and then fails.
-struct Bounded<'t> {
+struct BoundedText<'t> {
     text: &'t mut Vec<u8>,
     limit: usize,
 }
 
-impl Write for Bounded<'_> {
+impl Write for BoundedText<'_> {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let fitting = &bytes[..bytes.len().min(self.limit - self.text.len())];
@@ -55,8 +55,8 @@ impl Write for Bounded<'_> {
 }
 
 /// A value whose opening bracket has been written.
-struct Open<'a> {
-    parts: Parts<'a>,
+struct OpenBracket<'a> {
+    parts: Children<'a>,
     written: usize,
     /// The fields of a struct, which are written with their names.
     names: &'a [Field],
@@ -65,15 +65,15 @@ struct Open<'a> {
     close: &'static str,
 }
 
-fn write(value: ValueRef<'_>, text: &mut Bounded<'_>) -> io::Result<()> {
-    let mut stack: Vec<Open<'_>> = Vec::from_iter(begin(value, text)?);
+fn write(value: ValueRef<'_>, text: &mut BoundedText<'_>) -> io::Result<()> {
+    let mut stack: Vec<OpenBracket<'_>> = Vec::from_iter(begin(value, text)?);
     while let Some(open) = stack.last_mut() {
         let Some(part) = open.parts.next() else {
             text.write_all(open.close.as_bytes())?;
             stack.pop();
             continue;
         };
-        let is_map_value = matches!(open.parts, Parts::Entries { value: None, .. });
+        let is_map_value = matches!(open.parts, Children::Entries { value: None, .. });
         if is_map_value && open.is_set {
             continue;
         }
@@ -90,8 +90,8 @@ fn write(value: ValueRef<'_>, text: &mut Bounded<'_>) -> io::Result<()> {
 }
 
 /// Writes all of a simple value, or the start of one that has parts.
-fn begin<'a>(value: ValueRef<'a>, text: &mut Bounded<'_>) -> io::Result<Option<Open<'a>>> {
-    let open = |parts, close| Open { parts, written: 0, names: &[], is_set: false, close };
+fn begin<'a>(value: ValueRef<'a>, text: &mut BoundedText<'_>) -> io::Result<Option<OpenBracket<'a>>> {
+    let open = |parts, close| OpenBracket { parts, written: 0, names: &[], is_set: false, close };
     let (opened, written) = match value.view() {
         View::Int(int) => (None, write!(text, "{int}")),
         View::Float(float) => (None, write!(text, "{float:?}")),
@@ -100,22 +100,23 @@ fn begin<'a>(value: ValueRef<'a>, text: &mut Bounded<'_>) -> io::Result<Option<O
         View::Bytes(bytes) => (None, write!(text, "bytes{bytes:?}")),
         View::Placeholder => (None, write!(text, "_")),
         View::Identity(_) => (None, write!(text, "<{}>", value.shape().name)),
-        View::List(list) => (Some(open(Parts::Items(list, 0), "]")), write!(text, "[")),
+        View::List(list) => (Some(open(Children::Items(list, 0), "]")), write!(text, "[")),
         View::Map(map) if map.is_empty() => (None, write!(text, "[:]")),
-        View::Map(map) => (Some(open(Parts::entries(map), "]")), write!(text, "[")),
+        View::Map(map) => (Some(open(Children::entries(map), "]")), write!(text, "[")),
         View::Aggregate { aggregate, variant, mut fields, .. } => match aggregate.form {
             Form::Tuple => {
                 let close = if variant.fields.len() == 1 { ",)" } else { ")" };
-                (Some(open(Parts::Fields(fields), close)), write!(text, "("))
+                (Some(open(Children::Fields(fields), close)), write!(text, "("))
             }
             Form::Struct => {
-                let open = Open { names: &variant.fields, ..open(Parts::Fields(fields), ")") };
+                let open = OpenBracket { names: &variant.fields, ..open(Children::Fields(fields), ")") };
                 (Some(open), write!(text, "{}(", aggregate.name))
             }
             Form::Opaque => match fields.next().map(ValueRef::view) {
-                Some(View::Map(items)) if aggregate.is_set() => {
-                    (Some(Open { is_set: true, ..open(Parts::entries(items), "])") }), write!(text, "Set.of(["))
-                }
+                Some(View::Map(items)) if aggregate.is_set() => (
+                    Some(OpenBracket { is_set: true, ..open(Children::entries(items), "])") }),
+                    write!(text, "Set.of(["),
+                ),
                 _ => (None, write!(text, "<{}>", value.shape().name)),
             },
             Form::Enum | Form::Option => {
@@ -124,7 +125,7 @@ fn begin<'a>(value: ValueRef<'a>, text: &mut Bounded<'_>) -> io::Result<Option<O
                 }
                 match variant.fields.is_empty() {
                     true => (None, write!(text, "{}", variant.name)),
-                    false => (Some(open(Parts::Fields(fields), ")")), write!(text, "{}(", variant.name)),
+                    false => (Some(open(Children::Fields(fields), ")")), write!(text, "{}(", variant.name)),
                 }
             }
         },
@@ -132,7 +133,7 @@ fn begin<'a>(value: ValueRef<'a>, text: &mut Bounded<'_>) -> io::Result<Option<O
     written.map(|()| opened)
 }
 
-fn quote(string: &str, text: &mut Bounded<'_>) -> io::Result<()> {
+fn quote(string: &str, text: &mut BoundedText<'_>) -> io::Result<()> {
     text.write_all(b"\"")?;
     for (at, character) in string.char_indices() {
         match character {

@@ -28,7 +28,7 @@ pub struct WeakRef<T>(Lock<Option<NonNull<T>>>);
 
 /// A handle's object that has a [`WeakRef`].
 #[repr(C)]
-struct WeaklyHeld<T> {
+struct ObjectWithWeakRef<T> {
     object: HandleObject<T>,
     weak: Handle<WeakRef<T>>,
 }
@@ -61,30 +61,30 @@ impl<T: 'static> Handle<T> {
     pub fn with_weak_ref(value: T) -> (Handle<T>, Handle<WeakRef<T>>) {
         const { assert!(align_of::<T>() <= align_of::<Word>()) };
         let class = const {
-            &Class { tag: 0, body: Body::Handle { type_id: TypeId::of::<T>(), drop: Self::drop_weakly_held } }
+            &Class { tag: 0, body: Body::Handle { type_id: TypeId::of::<T>(), drop: Self::drop_with_weak_ref } }
         };
-        let held =
-            object::allocate(ClassRef::from_static(class), size_of::<WeaklyHeld<T>>(), true).cast::<WeaklyHeld<T>>();
-        // SAFETY: the allocation is not null and has room for a `WeaklyHeld<T>`, which starts with a `HandleObject<T>`.
+        let object = object::allocate(ClassRef::from_static(class), size_of::<ObjectWithWeakRef<T>>(), true)
+            .cast::<ObjectWithWeakRef<T>>();
+        // SAFETY: the allocation is not null and has room for a `ObjectWithWeakRef<T>`, which starts with a `HandleObject<T>`.
         unsafe {
-            let place = &raw mut (*held).object.value;
+            let place = &raw mut (*object).object.value;
             place.write(value);
             let weak = Handle::new(WeakRef(Lock::new(NonNull::new(place))));
-            (&raw mut (*held).weak).write(weak.clone());
-            (Handle(NonNull::new_unchecked(held.cast())), weak)
+            (&raw mut (*object).weak).write(weak.clone());
+            (Handle(NonNull::new_unchecked(object.cast())), weak)
         }
     }
 
     /// # Safety
-    /// `word` points to a `WeaklyHeld<T>` that has no holder left.
-    unsafe fn drop_weakly_held(word: Word) -> usize {
+    /// `word` points to a `ObjectWithWeakRef<T>` that has no holder left.
+    unsafe fn drop_with_weak_ref(word: Word) -> usize {
         // SAFETY: both fields were written when the object was made, and each is dropped once, here.
         unsafe {
-            let weak = (&raw const (*(word as *const WeaklyHeld<T>)).weak).read();
+            let weak = (&raw const (*(word as *const ObjectWithWeakRef<T>)).weak).read();
             *weak.0.as_ref().value.0.lock() = None;
             Self::drop_value(word);
         }
-        size_of::<WeaklyHeld<T>>()
+        size_of::<ObjectWithWeakRef<T>>()
     }
 
     /// # Safety

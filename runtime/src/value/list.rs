@@ -4,11 +4,11 @@ use std::marker::PhantomData;
 
 use super::object::{self, ListObject};
 use super::shape::{Body, ClassRef};
-use super::{MAX_BYTES, NotAtomic, ShapeKind, ShapeRef, Text, Value, ValueRef, Word, check_size, copy_words};
+use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Text, Value, ValueRef, Word, check_size, copy_words};
 use crate::failure::Fallible;
 
 #[repr(transparent)]
-pub struct List(Word, NotAtomic);
+pub struct List(Word, NotSendOrSync);
 
 impl List {
     /// An empty list of the given list shape, with room for `capacity` items.
@@ -180,7 +180,7 @@ impl List {
 
     /// Keeps the promise that all that a marked list holds is marked.
     #[inline]
-    fn adopt(&self, value: ValueRef<'_>) {
+    fn share_if_marked(&self, value: ValueRef<'_>) {
         // SAFETY: we hold the list.
         if unsafe { object::is_shared(self.0) } {
             value.share();
@@ -200,7 +200,7 @@ impl List {
         assert!(index <= len);
         self.item().expect_to_hold(&value.borrow().shape());
         self.reserve(1)?;
-        self.adopt(value.borrow());
+        self.share_if_marked(value.borrow());
         // SAFETY: the list is ours alone, and has room for one more item.
         unsafe {
             if index < len {
@@ -218,7 +218,7 @@ impl List {
         if !self.item().counted.is_empty() {
             for item in other.iter() {
                 item.retain();
-                self.adopt(item);
+                self.share_if_marked(item);
             }
         }
         // SAFETY: the list is ours alone, so it is not `other`, and it has room for the items just retained.

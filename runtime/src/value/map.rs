@@ -8,11 +8,11 @@ use hashbrown::HashTable;
 
 use super::object::{self, MapObject};
 use super::shape::{Body, ClassRef};
-use super::{MAX_BYTES, NotAtomic, ShapeKind, ShapeRef, Value, ValueRef, Word, check_size, reserve_within_limit};
+use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Value, ValueRef, Word, check_size, reserve_within_limit};
 use crate::failure::Fallible;
 
 #[repr(transparent)]
-pub struct Map(Word, NotAtomic);
+pub struct Map(Word, NotSendOrSync);
 
 impl Map {
     /// An empty map of the given map shape.

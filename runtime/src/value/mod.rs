@@ -22,7 +22,7 @@ pub use constants::Constants;
 pub use handle::{Handle, WeakRef};
 pub use list::List;
 pub use map::Map;
-pub use shape::{Aggregate, Body, Class, ClassRef, Field, Form, Preset, Shape, ShapeKind, ShapeRef, Variant};
+pub use shape::{Aggregate, Body, Class, ClassRef, DefaultValue, Field, Form, Shape, ShapeKind, ShapeRef, Variant};
 pub use shared::SharedValue;
 pub(crate) use text::SharedText;
 pub use text::Text;
@@ -34,7 +34,7 @@ use crate::failure::{Failure, Fallible};
 pub type Word = u64;
 
 /// A field of this type makes its holder neither `Send` nor `Sync`, as one whose counts may not be atomic must be.
-pub(crate) type NotAtomic = std::marker::PhantomData<*const ()>;
+pub(crate) type NotSendOrSync = std::marker::PhantomData<*const ()>;
 
 /// The most bytes in one string, list or map.
 pub const MAX_BYTES: usize = 1 << 30;

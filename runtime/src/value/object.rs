@@ -82,7 +82,7 @@ pub fn live_objects() -> i64 {
 }
 
 #[inline]
-fn note_births(change: i64) {
+fn adjust_live_count(change: i64) {
     if IS_COUNTING.load(Relaxed) {
         LIVE.fetch_add(change, Relaxed);
     }
@@ -97,7 +97,7 @@ fn layout(bytes: usize) -> Layout {
 /// A new object with one holder. Only its header is initialised.
 #[inline]
 pub(super) fn allocate(class: ClassRef, bytes: usize, shared: bool) -> *mut Header {
-    note_births(1);
+    adjust_live_count(1);
     // SAFETY: `bytes` includes the header, so it is not zero and the write is within the allocation.
     unsafe {
         let header = alloc::alloc(layout(bytes)).cast::<Header>();
@@ -168,7 +168,7 @@ pub unsafe fn retain(word: Word) {
         let count = unsafe { count(word) };
         match count.load(Relaxed) {
             0 => {}
-            holders @ 1.. => count.store(holders + 1, Relaxed),
+            owners @ 1.. => count.store(owners + 1, Relaxed),
             _ => _ = bias::fetch_add(count, -1, Relaxed),
         }
     }
@@ -180,7 +180,7 @@ pub unsafe fn retain(word: Word) {
 pub unsafe fn release(word: Word) {
     // SAFETY: by the contract; with no holder left, the object is ours to free.
     unsafe {
-        if let_go(word) {
+        if decrement(word) {
             free(word);
         }
     }
@@ -191,7 +191,7 @@ pub unsafe fn release(word: Word) {
 /// # Safety
 /// As for [`release`].
 #[inline]
-unsafe fn let_go(word: Word) -> bool {
+unsafe fn decrement(word: Word) -> bool {
     if !is_object(word) {
         return false;
     }
@@ -200,8 +200,8 @@ unsafe fn let_go(word: Word) -> bool {
     match count.load(Acquire) {
         0 => false,
         1 | -1 => true,
-        holders @ 2.. => {
-            count.store(holders - 1, Relaxed);
+        owners @ 2.. => {
+            count.store(owners - 1, Relaxed);
             false
         }
         _ => {
@@ -287,7 +287,7 @@ unsafe fn free(word: Word) {
             let dead = next;
             next = count(dead).load(Relaxed) as Word;
             for_each_child(dead, |child| {
-                if let_go(child) {
+                if decrement(child) {
                     count(child).store(next as i64, Relaxed);
                     next = child;
                 }
@@ -320,7 +320,7 @@ pub(super) fn list_bytes(item: &Shape, capacity: usize) -> usize {
 /// The object is `bytes` long, dead, and already taken apart.
 #[inline]
 unsafe fn deallocate(header: *mut Header, bytes: usize) {
-    note_births(-1);
+    adjust_live_count(-1);
     // SAFETY: by the contract.
     unsafe { alloc::dealloc(header.cast(), layout(bytes)) }
 }
@@ -398,7 +398,7 @@ pub unsafe fn share(word: Word) {
 /// # Safety
 /// `word` points to an object that has one holder, and that holds no other object.
 pub(super) unsafe fn make_constant(word: Word) {
-    note_births(-1);
+    adjust_live_count(-1);
     // SAFETY: the caller holds the object, so it is alive.
     unsafe { count(word) }.store(0, Relaxed);
 }
@@ -407,7 +407,7 @@ pub(super) unsafe fn make_constant(word: Word) {
 /// `word` points to a constant, which nothing uses afterwards.
 pub(super) unsafe fn free_constant(word: Word) {
     // `free` takes the object off the count of live ones, which it left when it became a constant.
-    note_births(1);
+    adjust_live_count(1);
     // SAFETY: a constant has no counted holder, and the caller knows that it has no other user.
     unsafe { free(word) }
 }

@@ -72,15 +72,15 @@ pub struct Field {
     pub shape: ShapeRef,
     /// In words, from the start of the value or of its record's fields.
     pub offset: usize,
-    pub default: Option<Preset>,
+    pub default: Option<DefaultValue>,
 }
 
 /// The default of a field, whose shape says what each part is.
-pub enum Preset {
+pub enum DefaultValue {
     /// A number, a truth value or a constant string.
     Scalar(Word),
     /// A tag and the fields, or the items of a list, or the keys and values of a map in turns.
-    Compound(u32, Box<[Preset]>),
+    Compound(u32, Box<[DefaultValue]>),
 }
 
 /// How to take one kind of object apart.

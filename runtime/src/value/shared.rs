@@ -4,13 +4,13 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr;
 
-use super::{NotAtomic, ShapeRef, Value, ValueRef, Word, copy_words};
+use super::{NotSendOrSync, ShapeRef, Value, ValueRef, Word, copy_words};
 
 pub struct SharedValue {
     shape: ShapeRef,
     /// The value itself if it fits, or else the address of a boxed slice of its words.
     word: Word,
-    counts: NotAtomic,
+    _not_send: NotSendOrSync,
 }
 
 impl SharedValue {
@@ -39,7 +39,7 @@ impl SharedValue {
         SharedValue {
             shape,
             word: unsafe { if is_number { *words } else { take_any(shape, words) } },
-            counts: PhantomData,
+            _not_send: PhantomData,
         }
     }
 
@@ -55,7 +55,7 @@ impl SharedValue {
             write(words);
             word = words as Word;
         }
-        let shared = SharedValue { shape, word, counts: PhantomData };
+        let shared = SharedValue { shape, word, _not_send: PhantomData };
         if !shape.counted.is_empty() {
             shared.borrow().share();
         }
@@ -91,7 +91,7 @@ impl SharedValue {
     }
 
     #[inline(always)]
-    pub fn open(self) -> Value {
+    pub fn into_value(self) -> Value {
         let shared = ManuallyDrop::new(self);
         // SAFETY: the value moves out, and the parcel is not used again.
         unsafe {

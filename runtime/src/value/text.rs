@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use super::object::{self, TextObject};
 use super::shape::{Body, Class, ClassRef};
-use super::{MAX_BYTES, NotAtomic, Word, check_size};
+use super::{MAX_BYTES, NotSendOrSync, Word, check_size};
 use crate::failure::Fallible;
 
 const _: () = assert!(cfg!(target_endian = "little"), "a short text's bytes must come first in its word");
@@ -15,7 +15,7 @@ const MAX_SHORT: usize = 7;
 static CLASS: Class = Class { tag: 0, body: Body::Text };
 
 #[repr(transparent)]
-pub struct Text(Word, NotAtomic);
+pub struct Text(Word, NotSendOrSync);
 
 impl Text {
     pub const EMPTY: Text = Text(0x80 << 56, PhantomData);

@@ -5,19 +5,19 @@ use std::mem::ManuallyDrop;
 
 use smallvec::SmallVec;
 
-use super::{Aggregate, Form, NotAtomic, Shape, ShapeKind, ShapeRef, Variant, Word, object, record};
+use super::{Aggregate, Form, NotSendOrSync, Shape, ShapeKind, ShapeRef, Variant, Word, object, record};
 
 #[derive(Clone, Copy)]
 pub struct ValueRef<'a> {
     shape: ShapeRef,
     words: &'a [Word],
-    counts: NotAtomic,
+    _not_send: NotSendOrSync,
 }
 
 pub struct Value {
     shape: ShapeRef,
     words: SmallVec<[Word; 2]>,
-    counts: NotAtomic,
+    _not_send: NotSendOrSync,
 }
 
 impl<'a> ValueRef<'a> {
@@ -26,7 +26,7 @@ impl<'a> ValueRef<'a> {
     #[inline]
     pub unsafe fn new(shape: ShapeRef, words: *const Word) -> ValueRef<'a> {
         // SAFETY: by the contract.
-        ValueRef { shape, words: unsafe { std::slice::from_raw_parts(words, shape.words) }, counts: PhantomData }
+        ValueRef { shape, words: unsafe { std::slice::from_raw_parts(words, shape.words) }, _not_send: PhantomData }
     }
 
     #[inline]
@@ -130,7 +130,7 @@ impl Value {
                 len => SmallVec::from_slice(std::slice::from_raw_parts(words, len)),
             }
         };
-        Value { shape, words, counts: PhantomData }
+        Value { shape, words, _not_send: PhantomData }
     }
 
     /// Moves the value into raw words, without releasing what was there.
@@ -145,16 +145,16 @@ impl Value {
     }
 
     pub fn unit() -> Value {
-        Value { shape: Shape::unit(), words: SmallVec::new(), counts: PhantomData }
+        Value { shape: Shape::unit(), words: SmallVec::new(), _not_send: PhantomData }
     }
 
     pub fn int(value: i64) -> Value {
-        Value { shape: Shape::int(), words: SmallVec::from_slice(&[value as Word]), counts: PhantomData }
+        Value { shape: Shape::int(), words: SmallVec::from_slice(&[value as Word]), _not_send: PhantomData }
     }
 
     #[inline]
     pub fn borrow(&self) -> ValueRef<'_> {
-        ValueRef { shape: self.shape, words: &self.words, counts: PhantomData }
+        ValueRef { shape: self.shape, words: &self.words, _not_send: PhantomData }
     }
 }
 

@@ -61,27 +61,27 @@ impl Map {
 }
 
 /// The values directly inside another that a walk has yet to visit. A map gives each key and then its value.
-pub(super) enum Parts<'a> {
+pub(super) enum Children<'a> {
     Fields(Fields<'a>),
     Items(&'a List, usize),
     Entries { map: &'a Map, next: usize, value: Option<ValueRef<'a>> },
 }
 
-impl<'a> Parts<'a> {
-    pub(super) fn entries(map: &'a Map) -> Parts<'a> {
-        Parts::Entries { map, next: 0, value: None }
+impl<'a> Children<'a> {
+    pub(super) fn entries(map: &'a Map) -> Children<'a> {
+        Children::Entries { map, next: 0, value: None }
     }
 }
 
-impl<'a> Iterator for Parts<'a> {
+impl<'a> Iterator for Children<'a> {
     type Item = ValueRef<'a>;
 
     #[inline]
     fn next(&mut self) -> Option<ValueRef<'a>> {
         match self {
-            Parts::Fields(fields) => fields.next(),
-            Parts::Items(list, next) => list.get(std::mem::replace(next, *next + 1)),
-            Parts::Entries { map, next, value } => value.take().or_else(|| {
+            Children::Fields(fields) => fields.next(),
+            Children::Items(list, next) => list.get(std::mem::replace(next, *next + 1)),
+            Children::Entries { map, next, value } => value.take().or_else(|| {
                 let position = map.position_from(*next)?;
                 let entry = map.entry(position);
                 (*next, *value) = (position + 1, Some(entry.1));

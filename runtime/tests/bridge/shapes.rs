@@ -4,7 +4,9 @@ use std::cell::RefCell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use kl_runtime::arena::{Arena, ArenaRef};
-use kl_runtime::value::{Aggregate, Body, Class, Field, Form, Preset, Shape, ShapeKind, ShapeRef, Variant, object};
+use kl_runtime::value::{
+    Aggregate, Body, Class, DefaultValue, Field, Form, Shape, ShapeKind, ShapeRef, Variant, object,
+};
 
 /// The shapes of one test. It must be the first variable of the test, so that it outlives every value.
 pub(crate) struct Shapes {
@@ -126,7 +128,7 @@ impl Shapes {
             if let Some((name, default)) = field.name.clone().split_once('=') {
                 assert!(field.shape == self.int);
                 field.name = name.into();
-                field.default = Some(Preset::Scalar(default.parse().unwrap()));
+                field.default = Some(DefaultValue::Scalar(default.parse().unwrap()));
             }
         }
         let variant = Variant { name: String::new(), fields: fields.into(), class: None };

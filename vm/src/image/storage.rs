@@ -3,7 +3,8 @@
 use kl_compiler::bytecode::{self, Constant, Type, TypeId, TypeKind, WordKind};
 use kl_runtime::arena::{Arena, ArenaRef};
 use kl_runtime::value::{
-    Aggregate, Body, Class, ClassRef, Constants, Field, Form, Preset, Shape, ShapeKind, ShapeRef, Variant, Word, record,
+    Aggregate, Body, Class, ClassRef, Constants, DefaultValue, Field, Form, Shape, ShapeKind, ShapeRef, Variant, Word,
+    record,
 };
 
 /// The owner of everything in an image that values, states and compiled code point to.
@@ -101,15 +102,15 @@ impl Storage {
 
     fn field(&mut self, field: &bytecode::Field) -> Field {
         let shape = self.shape(field.ty);
-        let default = field.default.as_ref().map(|default| self.preset(default, shape));
+        let default = field.default.as_ref().map(|default| self.default_value(default, shape));
         Field { name: field.name.clone(), shape, offset: field.offset, default }
     }
 
-    fn preset(&mut self, default: &bytecode::Preset, field: ShapeRef) -> Preset {
+    fn default_value(&mut self, default: &bytecode::DefaultValue, field: ShapeRef) -> DefaultValue {
         match default {
-            bytecode::Preset::Scalar(value) => Preset::Scalar(self.constant(value, field)),
-            bytecode::Preset::Compound(tag, parts) => {
-                Preset::Compound(*tag, parts.iter().map(|part| self.preset(part, field)).collect())
+            bytecode::DefaultValue::Scalar(value) => DefaultValue::Scalar(self.constant(value, field)),
+            bytecode::DefaultValue::Compound(tag, parts) => {
+                DefaultValue::Compound(*tag, parts.iter().map(|part| self.default_value(part, field)).collect())
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The natives of the module `json`. Each is passed a `json.Value` too, only so that it can recognise that shape.
 
 use kl_runtime::failure::Fallible;
-use kl_runtime::json::{self, Layout};
+use kl_runtime::json::{self, Style};
 use kl_runtime::value::{Value, ValueRef};
 
 use crate::abi::{NativeCall, Utf8, natives};
@@ -9,7 +9,7 @@ use crate::abi::{NativeCall, Utf8, natives};
 natives!(
     #[native("json.write")]
     fn write(value: ValueRef<'_>, indented: bool, sample: ValueRef<'_>) -> Fallible<Utf8> {
-        Utf8::checked(json::encode(value, sample.shape(), if indented { Layout::Indented } else { Layout::Compact })?)
+        Utf8::checked(json::encode(value, sample.shape(), if indented { Style::Indented } else { Style::Compact })?)
     }
 
     #[native("json.read")]

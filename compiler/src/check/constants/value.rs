@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::fold;
 use crate::check::environment::terms::{Head, Terms};
 use crate::source::Span;
-use crate::tree::{DeclarationId, Expr, ExprKind, Literal, Pattern, Preset, Type};
+use crate::tree::{DeclarationId, DefaultValue, Expr, ExprKind, Literal, Pattern, Type};
 
 #[derive(Clone)]
 pub(crate) enum Value {
@@ -70,9 +70,9 @@ impl Value {
         }
     }
 
-    pub(crate) fn preset(&self) -> Preset {
+    pub(crate) fn to_default_value(&self) -> DefaultValue {
         let Compound { compound_kind, parts, .. } = match self {
-            Value::Scalar(value) => return Preset::Scalar(value.clone()),
+            Value::Scalar(value) => return DefaultValue::Scalar(value.clone()),
             Value::Compound(compound) => &**compound,
         };
         let variant = match *compound_kind {
@@ -80,7 +80,7 @@ impl Value {
             CompoundKind::Option(_) => parts.len() as u32,
             CompoundKind::Variant(_, variant, _) => variant,
         };
-        Preset::Compound(variant, parts.iter().map(Value::preset).collect())
+        DefaultValue::Compound(variant, parts.iter().map(Value::to_default_value).collect())
     }
 
     /// Returns nothing if the value cannot have the type.
