@@ -1,5 +1,7 @@
 //! The image: a woven program linked to the runtime, with its shapes, constants, natives and layouts of states.
 //! Dropping the image frees all of those.
+//!
+//! The image may use the natives and `abi`, and knows nothing of the engines.
 
 mod storage;
 
@@ -18,27 +20,28 @@ pub(crate) struct Image {
     pub(crate) program: Program,
     pub(crate) environment: Environment,
     functions: Vec<LinkedFunction>,
-    /// For each layout, by its number: the native that a state with it is paused in, if that is the innermost.
+    /// The native that an innermost state is paused in, if any, indexed by the number of its layout.
     pub(crate) paused_in: Vec<Option<ArenaRef<NativeCall>>>,
     storage: Storage,
 }
 
 /// What the engines need of a function besides its bytecode.
 pub(crate) struct LinkedFunction {
-    /// For each instruction of each block.
+    /// The operand of each instruction of each block.
     pub(crate) links: Vec<Vec<LinkedOperand>>,
-    /// For each `pc`, the start's included.
+    /// The layout for each `pc`. The first is that of a state that has yet to start.
     pub(crate) layouts: Vec<LayoutRef>,
     pub(crate) result: ShapeRef,
     /// The size of the record that holds its variables, if it has so many that they are on the heap.
     pub(crate) heap_frame_words: usize,
 }
 
+/// The runtime object that an instruction refers to.
 #[derive(Clone, Copy)]
 pub(crate) enum LinkedOperand {
     None,
     Constant(Word),
-    /// The record to make.
+    /// The class of the record that the instruction makes.
     Class(ClassRef),
     Native(ArenaRef<NativeCall>),
 }
@@ -64,11 +67,12 @@ impl Image {
         self.storage.shape(ty)
     }
 
-    /// The frames at a site, innermost first.
+    /// Returns the frames at a site, innermost first.
     pub(crate) fn frames(&self, site: Site) -> Vec<TraceFrame> {
         let program = &self.program;
         let frame = |site: SiteId| {
-            let (function, place) = (&program.functions[program.sites[site].function], program.locate(site));
+            let function = &program.functions[program.sites[site].function];
+            let place = program.locate(site);
             (function.origin != Origin::Adapter).then(|| TraceFrame {
                 function: function.name.clone(),
                 place: format!("{}:{}:{}", place.path, place.line, place.column),
@@ -101,7 +105,7 @@ impl Linker<'_> {
         let result = self.storage.shape(function.result);
         self.transfer_words = self.transfer_words.max(result.words + self.words(function, parameters.iter().copied()));
 
-        // For each `pc`: its site, and what it saves.
+        // Each `pc` has a site, and the registers that it saves.
         let mut states: Vec<(SiteId, &[Reg])> = vec![(function.site, &parameters)];
         let first_number = self.paused_in.len() as u32;
         self.paused_in.push(None);
@@ -124,7 +128,8 @@ impl Linker<'_> {
 
         let capacity = states.iter().map(|(.., saved)| self.words(function, saved.iter().copied())).max().unwrap_or(0);
         let layout = |(&(site, saved), pc): (&(SiteId, &[Reg]), u32)| {
-            let (number, variables) = (first_number + pc, self.variables(function, saved));
+            let number = first_number + pc;
+            let variables = self.variables(function, saved);
             let function_offset = variables.iter().find(|each| is_function(&each.shape)).map(|each| each.offset);
             let site = Site(site.0);
             self.storage.add(Layout { pc, function: id, number, site, capacity, variables, function_offset })
@@ -141,7 +146,8 @@ impl Linker<'_> {
     fn variables(&self, function: &Function, saved: &[Reg]) -> Box<[Variable]> {
         let mut next = 0;
         let variable = |&reg: &Reg| {
-            let (shape, offset) = (self.shape(function, reg), next);
+            let shape = self.shape(function, reg);
+            let offset = next;
             next += shape.words;
             Variable { name: function.registers[reg].name.as_deref().map(String::from), shape, offset }
         };
@@ -181,7 +187,7 @@ impl Linker<'_> {
     }
 }
 
-/// Lowering has a handle of its own for a function whose type does not matter.
+/// Returns whether a value is a function. Lowering uses the handle type `fn` for one whose type does not matter.
 fn is_function(shape: &Shape) -> bool {
     matches!(shape.kind(), ShapeKind::Function) || shape.name == "fn"
 }

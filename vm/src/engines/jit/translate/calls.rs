@@ -1,4 +1,4 @@
-//! Translates calls.
+//! Translates calls of functions, natives and generators.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
@@ -7,18 +7,15 @@ use kl_compiler::bytecode::{Call, Callee, Intrinsic, Native, Passing, Reg, Up};
 use kl_runtime::arena::ArenaRef;
 use kl_runtime::value::object::offset;
 
-use super::emitter::{Emitter, EntryKind, MemoryKind, Unrolled, WORD, field, fresh_signature, is_wide, word_type};
+use super::conventions::{WORD, field, fresh_signature, is_wide, word_type};
+use super::emitter::{Emitter, MemoryKind};
+use super::flow_graph::always_pauses;
 use super::symbol::Symbol;
 use crate::abi::{Generator, NativeCall, Outcome, Trap};
 use crate::image::LinkedOperand;
 
-/// Such a call needs no code but its capture, and what follows it is reached only from a resume entry.
-pub(super) fn always_pauses(callee: Callee) -> bool {
-    matches!(callee, Callee::Yield | Callee::Preempt | Callee::Native(Native { intrinsic: Some(Intrinsic::Yield), .. }))
-}
-
 impl Emitter<'_> {
-    /// A pausable call comes with its `up`, and so ends its block.
+    /// Translates a call. A pausable call comes with its `up`, and so ends its block.
     pub(super) fn call(&mut self, call: &Call, link: LinkedOperand, up: Option<&Up>) {
         let arguments = self.words(call.arguments.iter().map(|argument| argument.reg));
         if let Some(up) = up {
@@ -46,47 +43,28 @@ impl Emitter<'_> {
             }
             _ => Some(self.call_function(call, &arguments)),
         };
-        call.releases.iter().for_each(|&reg| self.release(reg));
+        for &reg in &call.releases {
+            self.release(reg);
+        }
         if let Some(outcome) = outcome.filter(|_| up.is_some() || self.handler.is_some()) {
             self.side_exit_if(outcome, |this| this.interrupted(outcome, up));
         }
-        up.into_iter().for_each(|up| self.jump(up.not_pausing_no_state));
+        if let Some(up) = up {
+            self.jump(up.not_pausing_no_state);
+        }
     }
 
-    /// The call has failed or paused. The slot at this depth is empty, or holds the state that this frame has been
-    /// restored from, so `up` cannot give a status that has a state.
-    fn interrupted(&mut self, outcome: Value, up: Option<&Up>) {
+    /// Handles a call that has failed or paused. The slot at this depth is empty, or holds the state that this frame has
+    /// been restored from, so `up` cannot find a status that has a state.
+    pub(super) fn interrupted(&mut self, outcome: Value, up: Option<&Up>) {
         let Some(up) = up else { return self.fail(Trap::InFlight) };
         let failed = self.builder.ins().icmp_imm_s(IntCC::Equal, outcome, Outcome::Failed as i64);
         self.fail_if(failed, Trap::InFlight);
         self.jump(up.pausing_no_state);
     }
 
-    /// Translates the function again, in place of a call of itself, and goes on where that copy returns.
-    fn unroll(&mut self, call: &Call, arguments: Vec<Value>, up: Option<&Up>) {
-        let copy = Unrolled { returned: self.new_block(false), interrupted: self.new_block(true) };
-        let (registers, live_ins, facts) =
-            (self.registers.clone(), std::mem::take(&mut self.live_ins), self.facts.clone());
-        let outer = (self.unrolled, self.levels, self.site, self.handler, self.is_cold, self.optimise_for_size);
-        (self.unrolled, self.levels) = (Some(copy), self.levels - 1);
-        self.function(EntryKind::Fresh, arguments);
-        (self.unrolled, self.levels, self.site, self.handler, self.is_cold, self.optimise_for_size) = outer;
-        (self.registers, self.live_ins, self.facts) = (registers, live_ins, facts);
-
-        self.builder.switch_to_block(copy.interrupted);
-        let outcome = self.builder.append_block_param(copy.interrupted, I64);
-        self.bind_block_parameters(copy.interrupted, call.inouts());
-        let was = (std::mem::replace(&mut self.is_cold, true), std::mem::replace(&mut self.optimise_for_size, true));
-        call.releases.iter().for_each(|&reg| self.release(reg));
-        self.interrupted(outcome, up);
-        (self.is_cold, self.optimise_for_size) = was;
-
-        self.builder.switch_to_block(copy.returned);
-        self.bind_block_parameters(copy.returned, [call.to].into_iter().chain(call.inouts()));
-    }
-
     /// Sets registers from new parameters of a block.
-    fn bind_block_parameters(&mut self, block: Block, registers: impl Iterator<Item = Reg>) {
+    pub(super) fn bind_block_parameters(&mut self, block: Block, registers: impl Iterator<Item = Reg>) {
         for reg in registers {
             let kinds = self.type_of(reg).words.iter();
             self.registers[reg.index()] =
@@ -98,7 +76,8 @@ impl Emitter<'_> {
         let words = self.spill(arguments, native.result.words);
         let result_offset = arguments.len() as i32 * WORD;
         let result = self.builder.ins().iadd_imm_s(words, i64::from(result_offset));
-        let (context, description) = (self.context(), self.address(native));
+        let context = self.context();
+        let description = self.address(native);
         let outcome = self.call_helper(native.start as *const (), &[context, description, words, result]);
 
         let mut offset = 0;
@@ -112,7 +91,8 @@ impl Emitter<'_> {
 
     /// Calls a generator's resume entry directly, if it stands at a `yield` and there is room on the stack.
     fn next_of_generator(&mut self, call: &Call, native: ArenaRef<NativeCall>, generator: Value) -> Value {
-        let (option, end) = (self.type_of(call.to), self.new_block(false));
+        let option = self.type_of(call.to);
+        let end = self.new_block(false);
         let finish = |this: &mut Self, outcome: Value, words: &[Value]| {
             let arguments: Vec<_> = [outcome].iter().chain(words).copied().map(BlockArg::Value).collect();
             this.builder.ins().jump(end, &arguments);
@@ -127,7 +107,8 @@ impl Emitter<'_> {
         let is_too_deep = self.is_too_deep();
         self.side_exit_if(is_too_deep, slow_path);
 
-        let (context, returned) = (self.context(), self.int(Outcome::Returned as i64));
+        let context = self.context();
+        let returned = self.int(Outcome::Returned as i64);
         let state = self.load(MemoryKind::Words, generator, Generator::WORDS);
         let null = self.int(0);
         self.store(MemoryKind::Words, null, generator, Generator::RESUME_ENTRY);
@@ -153,7 +134,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn is_too_deep(&mut self) -> Value {
-        let (pointer, limit) = (self.builder.ins().get_stack_pointer(I64), self.load_context(field!(stack_limit)));
+        let pointer = self.builder.ins().get_stack_pointer(I64);
+        let limit = self.load_context(field!(stack_limit));
         self.builder.ins().icmp(IntCC::UnsignedLessThan, pointer, limit)
     }
 
@@ -197,7 +179,8 @@ impl Emitter<'_> {
     fn fresh_entry(&mut self, function: Value) -> Value {
         let linkage = self.inputs.linkage;
         let compile = |this: &mut Self| {
-            let (compiler, context) = (this.int(linkage.compiler as i64), this.context());
+            let compiler = this.int(linkage.compiler as i64);
+            let context = this.context();
             this.call_helper(linkage.compile, &[compiler, function, context])
         };
         let offset = self.builder.ins().imul_imm_s(function, i64::from(WORD));

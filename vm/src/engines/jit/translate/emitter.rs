@@ -1,11 +1,9 @@
-//! The state of a translation, the calling conventions, and the small pieces of IR that everything else is made of.
-//!
-//! Each word of a register is one SSA value. Cranelift's pinned register holds the address of the context, whose
-//! alignment leaves its low bits free to count ticks. In memory, each count would wait for the store of the last.
+//! The state of a translation, and the small pieces of IR that everything else is made of. Each word of a register is
+//! one SSA value.
 
-use cranelift_codegen::ir::types::{F64, I64};
-use cranelift_codegen::ir::{self, AbiParam, BlockArg, InstBuilder, MemFlagsData, Signature, StackSlot, Value};
-use cranelift_codegen::isa::{CallConv, TargetIsa};
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{self, BlockArg, InstBuilder, MemFlagsData, StackSlot, Value};
+use cranelift_codegen::isa::TargetIsa;
 use cranelift_frontend::FunctionBuilder;
 use foldhash::HashMap;
 use kl_compiler::Liveness;
@@ -13,92 +11,29 @@ use kl_compiler::bytecode::{BlockId, Function, FunctionId, Reg, SiteId, Type, Wo
 use kl_runtime::arena::ArenaRef;
 use smallvec::SmallVec;
 
+use super::conventions::{BUDGET_SPENT, WORD, field, signature_of_words, word_type};
 use super::facts::Facts;
 use super::symbol::Symbol;
-use super::trampoline::{self, signature_of_words};
-use crate::abi::{Context, TICKS_PER_TURN, Trap};
+use super::trampoline;
+use crate::abi::{Context, Trap};
 use crate::image::Image;
-
-pub(super) const WORD: i32 = 8;
-/// The bit of the pinned register that the count of ticks reaches when the budget is spent.
-pub(super) const BUDGET_SPENT: i64 = align_of::<Context<'_>>() as i64 / 2;
-// A turn starts with `BUDGET_SPENT - 1 - ticks` in the low bits. Were that negative, it would borrow from the address.
-const _: () =
-    assert!(0 <= TICKS_PER_TURN && TICKS_PER_TURN < BUDGET_SPENT, "the budget must fit below the bit `BUDGET_SPENT`");
-
-/// The most words that a call or a jump passes as Cranelift's values. It takes up to 65,535, and on x86 a callee can
-/// pop 8,191; but this many also keep the stack that a call needs for them small.
-pub(super) const MOST_DIRECT_WORDS: usize = 1024;
-
-/// The ways into a function. In each, the prelude and `down` fold away.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum EntryKind {
-    /// An ordinary call. The `pc` is 0 and the slot is empty, so `up` can only give status 0 or 2, and is one test of
-    /// the returned outcome. Arguments and results are in registers.
-    Fresh,
-    /// The first frame of a task or a generator. As `Fresh`, with the arguments in a state.
-    Start,
-    /// The callee has finished after a pause, which is status 1, so it begins at a `restore`.
-    Resume,
-}
 
 /// How compiled code finds a function that may not be compiled yet.
 #[derive(Clone, Copy)]
 pub(crate) struct LazyLinkage {
     /// The address of a table with each function's fresh entry, or null.
     pub(crate) fresh_entries: usize,
-    /// Takes `compiler`, a function and the context, and gives its fresh entry.
+    /// The helper that takes `compiler`, a function and the context, and returns the function's fresh entry.
     pub(crate) compile: *const (),
     pub(crate) compiler: usize,
 }
 
+/// What a translation needs of the backend.
 pub(crate) struct CodegenInputs<'a> {
     pub(crate) isa: &'a dyn TargetIsa,
-    /// The fresh entries among its keys can be called directly.
+    /// The symbols of the code that can be called directly.
     pub(crate) symbols: &'a HashMap<Symbol, Option<usize>>,
     pub(crate) linkage: LazyLinkage,
-}
-
-/// Such a function is generated code. It would take longer to optimise than it could gain.
-pub(crate) fn is_huge(function: &Function) -> bool {
-    function.blocks.len() + function.instructions().count() > 10_000
-}
-
-pub(super) fn word_type(kind: WordKind) -> ir::Type {
-    if kind == WordKind::Float { F64 } else { I64 }
-}
-
-/// Whether a call has so many words that they go through the transfer buffer, as they do in the interpreter.
-pub(super) fn is_wide<'t>(arguments_and_results: impl Iterator<Item = &'t Type>) -> bool {
-    arguments_and_results.map(|ty| ty.words.len()).sum::<usize>() > MOST_DIRECT_WORDS
-}
-
-/// A fresh entry takes its arguments, and gives an outcome, its result and its `inout` parameters. A wide one takes
-/// nothing, and gives only the outcome.
-pub(super) fn fresh_signature(arguments: &[&Type], results: &[&Type]) -> Signature {
-    let mut signature = signature_of_words(0, 1, CallConv::Tail);
-    if !is_wide(arguments.iter().chain(results).copied()) {
-        let words = |ty: &&Type| Vec::from_iter(ty.words.iter().map(|&kind| AbiParam::new(word_type(kind))));
-        signature.params.extend(arguments.iter().flat_map(words));
-        signature.returns.extend(results.iter().flat_map(words));
-    }
-    signature
-}
-
-/// The types of a function's parameters, and those of its result and its `inout` parameters.
-pub(super) fn passed_types(image: &Image, function: FunctionId) -> [Vec<&Type>; 2] {
-    let (function, types) = (&image.program.functions[function], &image.program.types);
-    let type_of = |reg: Reg| &types[function.registers[reg].ty];
-    let parameters = function.parameters.iter().map(|parameter| type_of(parameter.reg)).collect();
-    [parameters, [&types[function.result]].into_iter().chain(function.inouts().map(type_of)).collect()]
-}
-
-pub(super) fn signature(image: &Image, function: FunctionId, entry: EntryKind, native: CallConv) -> Signature {
-    let [parameters, results] = passed_types(image, function);
-    match entry {
-        EntryKind::Fresh => fresh_signature(&parameters, &results),
-        EntryKind::Start | EntryKind::Resume => signature_of_words(3, 1, native),
-    }
 }
 
 /// Kinds of memory that never overlap, so that a store to one does not make Cranelift load another again.
@@ -106,7 +41,7 @@ pub(super) fn signature(image: &Image, function: FunctionId, entry: EntryKind, n
 pub(super) enum MemoryKind {
     Context,
     Count,
-    /// A list's length and where its items are.
+    /// A list's length, its room and the address of its items.
     List,
     /// Everything else: fields, items, states and buffers.
     Words,
@@ -119,31 +54,31 @@ pub(super) type WordValues = SmallVec<[Value; 2]>;
 pub(super) struct StateEntryArguments {
     pub(super) words: Value,
     pub(super) call_outcome: Value,
-    /// Holds what Rust code keeps in the pinned register.
+    /// The slot that saves the caller's value of the pinned register.
     pub(super) pinned: StackSlot,
 }
 
-/// Where a copy of the function that stands in for a call of itself goes when it ends.
+/// The blocks that an unrolled copy of the function jumps to in place of returning.
 #[derive(Clone, Copy)]
 pub(super) struct Unrolled {
-    /// Takes the result and the `inout` parameters.
+    /// The block for a return, which takes the result and the `inout` parameters.
     pub(super) returned: ir::Block,
-    /// Takes the outcome and the `inout` parameters.
+    /// The block for a failure or a pause, which takes the outcome and the `inout` parameters.
     pub(super) interrupted: ir::Block,
 }
 
 /// How a block of bytecode gets its live registers.
 pub(super) enum LiveIn {
     Unreached,
-    /// Through parameters, from several edges.
+    /// The block has several edges, which pass the registers as parameters.
     Merged(ir::Block),
-    /// Through the scratch slot, from several edges, since there are too many words for parameters.
+    /// The block has several edges and too many live words for parameters, so they pass through the scratch slot.
     Spilled(ir::Block),
-    /// As they were on its only edge.
+    /// The block has one edge, and keeps the values and the facts of that edge.
     Inherited(ir::Block, Vec<Value>, Facts),
 }
 
-/// A block on an edge that has yet to be filled: it spills the words, and jumps to the target.
+/// A block on an edge, yet to be filled, that spills the words and jumps to the target.
 pub(super) struct SpillingEdge {
     pub(super) block: ir::Block,
     pub(super) words: Vec<Value>,
@@ -163,15 +98,15 @@ pub(super) struct Emitter<'a> {
     pub(super) unrolled: Option<Unrolled>,
     /// How many more levels of calls of the function itself to replace with copies.
     pub(super) levels: u32,
-    /// Whether its ticks need not test the worker's interrupt.
+    /// Whether ticks need not test the worker's interrupt.
     pub(super) has_cheap_iterations: bool,
-    /// The address of the flag that `check_stop` tests, if the function has one. It is loaded once, at the entry.
+    /// The address of the flag that `check_stop` tests, if the function has one. The entry loads it once.
     pub(super) over_flag: Option<Value>,
     pub(super) registers: Vec<WordValues>,
     pub(super) live_ins: Vec<LiveIn>,
     pub(super) spilling_edges: Vec<SpillingEdge>,
     pub(super) facts: Facts,
-    /// Whether the current block is worth little code: it runs only after a failure, or the function is huge.
+    /// Whether the current block calls helpers in place of fast paths, because it is cold or the function is huge.
     pub(super) optimise_for_size: bool,
     pub(super) is_cold: bool,
     /// The site and the handler of the current instruction.
@@ -182,14 +117,6 @@ pub(super) struct Emitter<'a> {
     pub(super) flags: [MemFlagsData; 4],
     pub(super) signatures: HashMap<(usize, usize), ir::SigRef>,
 }
-
-/// The offset of a field of the context.
-macro_rules! field {
-    ($field:ident) => {
-        std::mem::offset_of!($crate::abi::Context<'_>, $field) as i32
-    };
-}
-pub(super) use field;
 
 impl<'a> Emitter<'a> {
     pub(super) fn type_of(&self, reg: Reg) -> &'a Type {
@@ -204,7 +131,7 @@ impl<'a> Emitter<'a> {
         self.registers[reg.index()] = smallvec::smallvec![value];
     }
 
-    /// The words of some registers, one after another.
+    /// Returns the words of some registers, one after another.
     pub(super) fn words(&self, registers: impl IntoIterator<Item = Reg>) -> Vec<Value> {
         registers.into_iter().flat_map(|reg| self.registers[reg.index()].iter().copied()).collect()
     }
@@ -270,10 +197,9 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn store_words(&mut self, words: &[Value], base: Value, offset: i32) {
-        words
-            .iter()
-            .zip(0..)
-            .for_each(|(&word, index)| self.store(MemoryKind::Words, word, base, offset + index * WORD));
+        for (&word, index) in words.iter().zip(0..) {
+            self.store(MemoryKind::Words, word, base, offset + index * WORD);
+        }
     }
 
     /// Sets registers from words that stand one after another.
@@ -284,7 +210,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Puts words on the stack, with room for `extra` after them, and gives their address.
+    /// Puts words on the stack, with room for `extra` after them, and returns their address.
     pub(super) fn spill(&mut self, words: &[Value], extra: usize) -> Value {
         let size = &mut self.builder.func.sized_stack_slots[self.scratch].size;
         *size = (*size).max(((words.len() + extra) * WORD as usize) as u32);
@@ -300,26 +226,27 @@ impl<'a> Emitter<'a> {
         self.builder.ins().call_indirect(signature, function, arguments)
     }
 
-    /// Calls an `extern "C"` function of words that gives nothing.
+    /// Calls an `extern "C"` function of words that returns nothing.
     pub(super) fn call_void_helper(&mut self, function: *const (), arguments: &[Value]) {
         let function = self.int(function.addr() as i64);
         self.call_c(function, arguments, 0);
     }
 
-    /// Calls an `extern "C"` function of words that gives a word.
+    /// Calls an `extern "C"` function of words that returns a word.
     pub(super) fn call_helper(&mut self, function: *const (), arguments: &[Value]) -> Value {
         let function = self.int(function.addr() as i64);
         let call = self.call_c(function, arguments, 1);
         self.builder.inst_results(call)[0]
     }
 
-    /// Like [`Self::call_helper`], for the slow path of code that is worth making fast.
+    /// Calls a helper from a slow path, through the trampoline, so that the fast path keeps its values in registers.
     pub(super) fn call_cold_helper(&mut self, function: *const (), arguments: &[Value]) -> Value {
         if self.optimise_for_size {
             return self.call_helper(function, arguments);
         }
         let trampoline = Symbol::Trampoline.import(trampoline::signature(), self.builder.func);
-        let (function, context) = (self.int(function.addr() as i64), self.context());
+        let function = self.int(function.addr() as i64);
+        let context = self.context();
         let mut all = vec![function, self.builder.ins().iadd_imm_s(context, i64::from(field!(trampoline_result)))];
         all.extend(arguments);
         all.resize(2 + trampoline::ARGUMENTS, function);
@@ -335,23 +262,24 @@ impl<'a> Emitter<'a> {
         block
     }
 
-    /// Ends the current block, and goes on in `then`.
+    /// Ends the current block, and continues in `then`.
     pub(super) fn branch(&mut self, condition: Value, then: ir::Block, otherwise: ir::Block) {
         self.builder.ins().brif(condition, then, &[], otherwise, &[]);
         self.builder.switch_to_block(then);
     }
 
-    /// If the condition holds, which it seldom does, runs code that does not come back.
-    pub(super) fn side_exit_if(&mut self, condition: Value, leave: impl FnOnce(&mut Self)) {
-        let (cold, hot) = (self.new_block(true), self.new_block(false));
+    /// Emits a cold path that is taken if the condition holds, and that does not rejoin the current one.
+    pub(super) fn side_exit_if(&mut self, condition: Value, exit: impl FnOnce(&mut Self)) {
+        let cold = self.new_block(true);
+        let hot = self.new_block(false);
         self.branch(condition, cold, hot);
         let was_cold = std::mem::replace(&mut self.is_cold, true);
-        leave(self);
+        exit(self);
         self.is_cold = was_cold;
         self.builder.switch_to_block(hot);
     }
 
-    /// Gives what `hot` does, or what `cold` does if the condition holds.
+    /// Emits `cold` for when the condition holds and `hot` for when it does not, and returns their merged value.
     pub(super) fn cold_if(
         &mut self,
         condition: Value,
@@ -371,7 +299,7 @@ impl<'a> Emitter<'a> {
         value.map(|_| self.builder.append_block_param(end, I64))
     }
 
-    /// The block and the arguments with which to go to a block of bytecode from here.
+    /// Returns the block and the arguments with which to go to a block of bytecode from here.
     pub(super) fn edge(&mut self, target: BlockId) -> (ir::Block, Vec<BlockArg>) {
         let live = self.words(self.liveness.at_start(target).to_vec());
         match &mut self.live_ins[target.index()] {
@@ -382,14 +310,15 @@ impl<'a> Emitter<'a> {
                 (block, Vec::new())
             }
             LiveIn::Inherited(block, values, facts) => {
-                (*values, *facts) = (live, self.facts.clone());
+                *values = live;
+                *facts = self.facts.clone();
                 (*block, Vec::new())
             }
             LiveIn::Unreached => unreachable!("every edge was followed beforehand"),
         }
     }
 
-    /// A block cannot be left half filled, so these wait until all others are whole.
+    /// Fills the blocks of the spilling edges. A block cannot be left half filled, so this comes after all other blocks.
     pub(super) fn fill_spilling_edges(&mut self) {
         for SpillingEdge { block, words, target } in std::mem::take(&mut self.spilling_edges) {
             self.builder.switch_to_block(block);
@@ -403,7 +332,7 @@ impl<'a> Emitter<'a> {
         self.builder.ins().jump(block, &arguments);
     }
 
-    /// Goes to the current handler. The site and the fault are neighbours in the context, so one store sets both.
+    /// Jumps to the current handler. The site and the trap are neighbours in the context, so one store sets both.
     pub(super) fn fail(&mut self, trap: Trap) {
         const { assert!(std::mem::offset_of!(Context<'_>, trap) == std::mem::offset_of!(Context<'_>, failed_site) + 4) };
         let both = self.int((trap as i64) << 32 | i64::from(self.site.0 + 1));
@@ -411,7 +340,7 @@ impl<'a> Emitter<'a> {
         self.jump(self.handler.expect("only an instruction with a handler fails"));
     }
 
-    /// An instruction without a handler is known not to fail, and gets no test.
+    /// Fails if the condition holds. An instruction without a handler is known not to fail, and gets no test.
     pub(super) fn fail_if(&mut self, condition: Value, trap: Trap) {
         if self.handler.is_some() {
             self.side_exit_if(condition, |this| this.fail(trap));

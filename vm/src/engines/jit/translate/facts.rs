@@ -3,10 +3,10 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{DataFlowGraph, InstructionData, Opcode, Value};
 
-/// Only the latest few of each kind are kept, so that a long block takes linear time.
+/// Only the latest few facts of each kind are kept, so that a long block takes linear time.
 const MOST_FACTS: usize = 16;
 
-/// They hold at one point of the code, and are passed on along an edge that is the only one into its block.
+/// The facts that hold at one point of the code. They pass along an edge only if it is the only one into its block.
 #[derive(Clone, Default)]
 pub(super) struct Facts {
     /// Objects that have no other holder, until something may have retained one.
@@ -16,7 +16,7 @@ pub(super) struct Facts {
     ranges: Vec<(Value, Interval)>,
 }
 
-/// The least and the greatest that an integer can be. It is wide enough for any sum or product of two `int`s.
+/// The least and the greatest that an integer can be. The bounds are wide enough for any sum or product of two `int`s.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Interval(pub(super) i128, pub(super) i128);
 
@@ -35,7 +35,7 @@ impl Interval {
         Interval(self.0.max(other.0), self.1.min(other.1))
     }
 
-    /// The range of a sum, a difference or a product, whose extremes are at the corners.
+    /// Returns the range of a sum, a difference or a product, whose extremes are at the corners.
     pub(super) fn combine(self, other: Interval, operate: fn(i128, i128) -> i128) -> Interval {
         let corners = [(self.0, other.0), (self.0, other.1), (self.1, other.0), (self.1, other.1)];
         let results = corners.map(|(a, b)| operate(a, b));
@@ -64,7 +64,7 @@ impl Facts {
         self.ranges.iter().rfind(|(known, _)| *known == value).map_or(Interval::INT, |&(_, range)| range)
     }
 
-    /// Code that contradicts what is known cannot run, and learns nothing.
+    /// Records that a value lies in a range. A range that contradicts the facts is ignored, since its code cannot run.
     pub(super) fn narrow(&mut self, graph: &DataFlowGraph, value: Value, range: Interval) {
         let before = self.range(graph, value);
         let after = before.meet(range);
@@ -73,7 +73,7 @@ impl Facts {
         }
     }
 
-    /// The facts on the side of a branch where its condition is `holds`.
+    /// Returns the facts on the side of a branch where its condition is `holds`.
     pub(super) fn given(&self, graph: &DataFlowGraph, condition: Value, holds: bool) -> Facts {
         let mut facts = self.clone();
         if let Some(InstructionData::Unary { opcode: Opcode::Uextend, arg }) = definition(graph, condition)

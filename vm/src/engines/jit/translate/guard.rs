@@ -7,8 +7,7 @@ use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use kl_compiler::bytecode::FunctionId;
 
-use super::emitter::{BUDGET_SPENT, EntryKind, WORD, field, signature};
-use super::trampoline::signature_of_words;
+use super::conventions::{BUDGET_SPENT, EntryKind, WORD, field, signature, signature_of_words};
 use crate::engines::jit::large_frame::LargeFrame;
 use crate::image::Image;
 
@@ -47,7 +46,8 @@ struct Guard<'a> {
 
 impl Guard<'_> {
     fn call_if_there_is_room(&mut self, arguments: &[Value]) {
-        let (builder, flags) = (&mut self.builder, MemFlagsData::trusted());
+        let builder = &mut self.builder;
+        let flags = MemFlagsData::trusted();
         let signature = builder.func.signature.clone();
         let pinned = builder.ins().get_pinned_reg(I64);
         let context = builder.ins().band_imm_s(pinned, -2 * BUDGET_SPENT);
@@ -55,7 +55,8 @@ impl Guard<'_> {
         let needed = builder.ins().iadd_imm_s(limit, self.frame.bytes as i64);
         let pointer = builder.ins().get_stack_pointer(I64);
         let overflows = builder.ins().icmp(IntCC::UnsignedLessThan, pointer, needed);
-        let (refuse, call) = (builder.create_block(), builder.create_block());
+        let refuse = builder.create_block();
+        let call = builder.create_block();
         builder.ins().brif(overflows, refuse, &[], call, &[]);
 
         builder.switch_to_block(call);
@@ -79,7 +80,7 @@ impl Guard<'_> {
         self.builder.ins().return_(&results);
     }
 
-    /// Calls an `extern "C"` method of the frame that gives an outcome.
+    /// Calls an `extern "C"` method of the frame that returns an outcome.
     fn call_method(&mut self, method: *const (), arguments: &[Value]) -> Value {
         let method = self.builder.ins().iconst(I64, method.addr() as i64);
         let frame = self.builder.ins().iconst(I64, std::ptr::from_ref(self.frame).addr() as i64);

@@ -95,6 +95,8 @@ impl Emitter<'_> {
         value
     }
 
+    /// Emits arithmetic that fails on overflow.
+    ///
     /// Cranelift moves an overflow flag to a register before it branches on it. Where the sign of an operand is known,
     /// one comparison does instead: the result has overflowed if it went the wrong way.
     fn checked(&mut self, operator: Binary, a: Value, b: Value) -> Value {
@@ -105,7 +107,8 @@ impl Emitter<'_> {
             Binary::Subtract => (left.combine(right, i128::sub), Some(IntCC::SignedGreaterThan)),
             _ => (left.combine(right, i128::mul), None),
         };
-        let (wrong_way, instruction) = (wrong_way.filter(|_| right.0 >= 0), self.builder.ins());
+        let wrong_way = wrong_way.filter(|_| right.0 >= 0);
+        let instruction = self.builder.ins();
         let (result, overflowed) = match (operator, range.fits() || wrong_way.is_some()) {
             (Binary::Add, true) => (instruction.iadd(a, b), None),
             (Binary::Subtract, true) => (instruction.isub(a, b), None),
@@ -116,7 +119,9 @@ impl Emitter<'_> {
         };
         let compared =
             wrong_way.filter(|_| !range.fits()).map(|condition| self.builder.ins().icmp(condition, result, a));
-        overflowed.or(compared).into_iter().for_each(|overflowed| self.fail_if(overflowed, Trap::Overflow));
+        if let Some(overflowed) = overflowed.or(compared) {
+            self.fail_if(overflowed, Trap::Overflow);
+        }
         self.within(result, range)
     }
 
@@ -127,11 +132,13 @@ impl Emitter<'_> {
             self.fail_if(is_zero, Trap::DivideByZero);
         }
         if operator == Binary::Remainder {
-            let (remainder, greatest) = (self.builder.ins().srem(a, b), right.0.abs().max(right.1.abs()) - 1);
+            let remainder = self.builder.ins().srem(a, b);
+            let greatest = right.0.abs().max(right.1.abs()) - 1;
             return self.within(remainder, Interval(if left.0 < 0 { -greatest } else { 0 }, greatest));
         }
         if right.contains(-1) {
-            let (least, minus_one) = (self.builder.ins().bxor_imm_s(a, i64::MIN), self.builder.ins().bnot(b));
+            let least = self.builder.ins().bxor_imm_s(a, i64::MIN);
+            let minus_one = self.builder.ins().bnot(b);
             let differences = self.builder.ins().bor(least, minus_one);
             let overflows = self.builder.ins().icmp_imm_s(IntCC::Equal, differences, 0);
             self.fail_if(overflows, Trap::Overflow);

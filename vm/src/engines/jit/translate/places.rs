@@ -6,7 +6,8 @@ use cranelift_codegen::ir::{InstBuilder, Value};
 use kl_compiler::bytecode::{Form, Place, Projection, Reg, Type, TypeKind, WordKind};
 use kl_runtime::value::object::offset;
 
-use super::emitter::{Emitter, MemoryKind, WORD, WordValues, field};
+use super::conventions::{WORD, field};
+use super::emitter::{Emitter, MemoryKind, WordValues};
 use super::facts::remember;
 use super::values::counted;
 use crate::abi::Trap;
@@ -14,7 +15,7 @@ use crate::engines::helper_calls::{self, PlaceUse};
 
 #[derive(Clone, Copy)]
 enum Location {
-    /// From this word of a register on.
+    /// The place starts at this word of a register.
     Register(Reg, usize),
     Memory {
         base: Value,
@@ -38,27 +39,34 @@ impl Emitter<'_> {
 
     pub(super) fn store_place(&mut self, place: &Place, from: Reg) {
         let location = self.resolve(place, PlaceUse::Store(from));
-        let (ty, new) = (self.type_of(from), self.words([from]));
+        let ty = self.type_of(from);
+        let new = self.words([from]);
         let old = ty.is_counted().then(|| self.read(location, &ty.words));
         self.write(location, &new);
-        if let (Location::Memory { container, .. }, true) = (location, ty.is_counted()) {
+        if ty.is_counted()
+            && let Location::Memory { container, .. } = location
+        {
             let count = self.load(MemoryKind::Count, container, offset::COUNT);
             let is_shared = self.builder.ins().icmp_imm_s(IntCC::SignedLessThan, count, 0);
             let write_barrier = |this: &mut Self| {
-                counted(ty, &new).into_iter().for_each(|word| {
-                    _ = this.call_cold_helper(helper_calls::write_barrier as *const (), &[word, container])
-                });
+                for word in counted(ty, &new) {
+                    this.call_cold_helper(helper_calls::write_barrier as *const (), &[word, container]);
+                }
                 None
             };
             self.cold_if(is_shared, write_barrier, |_| None);
         }
-        old.into_iter().for_each(|old| self.release_words(ty, &old));
+        if let Some(old) = old {
+            self.release_words(ty, &old);
+        }
     }
 
     pub(super) fn push(&mut self, list: Reg, item: Reg) {
-        let (object, words) = (self.word(list), self.words([item]));
+        let object = self.word(list);
+        let words = self.words([item]);
         let slow_path = |this: &mut Self| {
-            let (context, address) = (this.context(), this.spill(&words, 0));
+            let context = this.context();
+            let address = this.spill(&words, 0);
             let shape = this.address(this.image.shape(this.function.registers[item].ty));
             let longer = this.call_cold_helper(helper_calls::push as *const (), &[context, object, shape, address]);
             let failed = this.builder.ins().icmp_imm_s(IntCC::Equal, longer, 0);
@@ -102,7 +110,8 @@ impl Emitter<'_> {
     }
 
     fn resolve(&mut self, place: &Place, place_use: PlaceUse) -> Location {
-        let (mut ty, mut location) = (self.type_of(place.root), Location::Register(place.root, 0));
+        let mut ty = self.type_of(place.root);
+        let mut location = Location::Register(place.root, 0);
         for (number, &projection) in (1..).zip(&place.projections) {
             let part = &self.image.program.types[projection.part_of(ty)];
             location = match (projection, location) {
@@ -130,7 +139,8 @@ impl Emitter<'_> {
                     }
                 }
                 (Projection::Key(key), _) => {
-                    let (map, is_last) = (self.object(location, ty, place_use), number == place.projections.len());
+                    let map = self.object(location, ty, place_use);
+                    let is_last = number == place.projections.len();
                     Location::Memory { base: self.map_value(map, key, is_last, place_use), offset: 0, container: map }
                 }
             };
@@ -139,7 +149,7 @@ impl Emitter<'_> {
         location
     }
 
-    /// The object at a location. If it is to be changed, it is first made sure to have no other holder.
+    /// Returns the object at a location. An object that is to be changed is first made unique.
     fn object(&mut self, location: Location, ty: &Type, place_use: PlaceUse) -> Value {
         let object = self.read(location, &[WordKind::Counted])[0];
         let is_frame = matches!(&ty.kind, TypeKind::Aggregate(aggregate) if aggregate.form == Form::Frame);
@@ -160,7 +170,7 @@ impl Emitter<'_> {
             let count = self.load(MemoryKind::Count, object, offset::COUNT);
             let is_not_unique = self.builder.ins().icmp_imm_s(IntCC::NotEqual, count, 1);
             let recheck_if_shared = |this: &mut Self| {
-                // As `object::is_unique`, for an object that has been through a mailbox or a mutex.
+                // An object that has been through a mailbox or a mutex is marked, and is unique if its count is -1.
                 let count = this.builder.ins().atomic_load(I64, this.flags[MemoryKind::Count as usize], object);
                 let has_others = this.builder.ins().icmp_imm_s(IntCC::NotEqual, count, -1);
                 this.cold_if(has_others, make_unique, |_| Some(object))
@@ -173,7 +183,11 @@ impl Emitter<'_> {
             self.write(location, &[unique]);
             remember(&mut self.facts.unique, unique);
         }
-        self.facts.within.iter_mut().filter(|(list, _)| *list == object).for_each(|(list, _)| *list = unique);
+        for (list, _) in &mut self.facts.within {
+            if *list == object {
+                *list = unique;
+            }
+        }
         unique
     }
 
@@ -205,7 +219,8 @@ impl Emitter<'_> {
         } else {
             helper_calls::find_key
         };
-        let (context, words) = (self.context(), self.spill(&self.words([key]), 0));
+        let context = self.context();
+        let words = self.spill(&self.words([key]), 0);
         let shape = self.address(self.image.shape(self.function.registers[key].ty));
         let address = self.call_helper(find as *const (), &[context, map, shape, words]);
         if self.handler.is_some() {

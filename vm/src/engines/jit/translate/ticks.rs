@@ -1,16 +1,17 @@
-//! Translates a tick: it counts in the pinned register, and tests the worker's interrupt where a lap can be slow.
+//! Translates a tick, which counts in the pinned register, and tests the worker's interrupt if an iteration can be slow.
 
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use kl_compiler::bytecode::{Callee, Function, FunctionId, Op};
 
-use super::calls::always_pauses;
-use super::emitter::{BUDGET_SPENT, Emitter, MemoryKind, field};
+use super::conventions::{BUDGET_SPENT, field};
+use super::emitter::{Emitter, MemoryKind};
+use super::flow_graph::always_pauses;
 
-/// A whole budget of laps of this many instructions takes about a millisecond, which the clock would allow anyway.
+/// A whole budget of iterations of this many instructions takes about a millisecond, which the clock allows anyway.
 const MOST_CHEAP_INSTRUCTIONS: usize = 100;
 
-/// Whether the function is short and only computes with words, so that its budget alone ends a turn soon enough.
+/// Returns whether the function is short and only computes with words, so that its budget alone ends a turn in time.
 pub(super) fn has_cheap_iterations(id: FunctionId, function: &Function) -> bool {
     let is_cheap = |op: &Op| match op {
         Op::Const { .. } | Op::Move { .. } | Op::Unary { .. } | Op::Binary { .. } | Op::CheckStack => true,
@@ -25,7 +26,7 @@ pub(super) fn has_cheap_iterations(id: FunctionId, function: &Function) -> bool 
 }
 
 impl Emitter<'_> {
-    /// Gives a value that is not zero if the task must be preempted.
+    /// Returns a value that is not zero if the task must be preempted.
     pub(super) fn tick(&mut self) -> Value {
         let pinned = self.builder.ins().get_pinned_reg(I64);
         let mut counted = self.builder.ins().iadd_imm_s(pinned, 1);

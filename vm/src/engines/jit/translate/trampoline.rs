@@ -1,21 +1,19 @@
-//! The keeper: a small function through which a slow path calls the runtime, and which saves every register.
+//! The trampoline: a small function through which a slow path calls a helper, and which saves every register.
 //!
 //! An ordinary call, however rare, makes Cranelift keep the values that are live across it on the stack, on the fast
-//! path too. A call of the keeper clobbers nothing. It cannot return a value, so it leaves one in memory.
+//! path too. A call of the trampoline clobbers nothing. Its convention has no results, so it stores the helper's
+//! result in memory.
 
-use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{AbiParam, Function, InstBuilder, MemFlagsData, Signature, UserFuncName};
+use cranelift_codegen::ir::{Function, InstBuilder, MemFlagsData, Signature, UserFuncName};
 use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
-/// It passes on this many arguments. A C function may be given more than it takes.
+use super::conventions::signature_of_words;
+
+/// The trampoline passes this many arguments on. A C function may be given more than it takes.
 pub(super) const ARGUMENTS: usize = 4;
 
-pub(super) fn signature_of_words(parameters: usize, results: usize, call_conv: CallConv) -> Signature {
-    Signature { params: vec![AbiParam::new(I64); parameters], returns: vec![AbiParam::new(I64); results], call_conv }
-}
-
-/// The keeper takes the function, the address for its answer, and its arguments.
+/// The trampoline takes the helper, the address for the helper's result, and the helper's arguments.
 pub(super) fn signature() -> Signature {
     signature_of_words(2 + ARGUMENTS, 0, CallConv::PreserveAll)
 }
@@ -30,8 +28,8 @@ pub(crate) fn trampoline(isa: &dyn TargetIsa) -> Function {
     let parameters = builder.block_params(block).to_vec();
     let signature = builder.import_signature(signature_of_words(ARGUMENTS, 1, isa.default_call_conv()));
     let call = builder.ins().call_indirect(signature, parameters[0], &parameters[2..]);
-    let trampoline_result = builder.inst_results(call)[0];
-    builder.ins().store(MemFlagsData::trusted(), trampoline_result, parameters[1], 0);
+    let result = builder.inst_results(call)[0];
+    builder.ins().store(MemFlagsData::trusted(), result, parameters[1], 0);
     builder.ins().return_(&[]);
     builder.seal_all_blocks();
     builder.finalize(isa.frontend_config());

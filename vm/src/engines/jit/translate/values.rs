@@ -29,8 +29,10 @@ impl Emitter<'_> {
     }
 
     pub(super) fn make(&mut self, to: Reg, variant: u32, fields: &[Reg], link: LinkedOperand) {
-        let (ty, parts) = (self.type_of(to), self.words(fields.iter().copied()));
-        let (aggregate, variant) = (ty.aggregate(), &ty.aggregate().variants[variant as usize]);
+        let ty = self.type_of(to);
+        let parts = self.words(fields.iter().copied());
+        let aggregate = ty.aggregate();
+        let variant = &aggregate.variants[variant as usize];
         self.registers[to.index()] = if let LinkedOperand::Class(class) = link {
             let class = self.address(class);
             let made = self.call_helper(helper_calls::new_record as *const (), &[class]);
@@ -49,20 +51,21 @@ impl Emitter<'_> {
     }
 
     pub(super) fn tag(&mut self, of: Reg) -> Value {
-        let (aggregate, word) = (self.type_of(of).aggregate(), self.word(of));
+        let aggregate = self.type_of(of).aggregate();
+        let word = self.word(of);
         if !aggregate.boxed {
             return word;
         }
         let (records, bare): (Vec<_>, Vec<_>) =
             aggregate.variants.iter().partition(|variant| !variant.record.is_empty());
         let ([only], [other]) = (&records[..], &bare[..]) else { return self.record_tag(word) };
-        // With one variant of each kind, the word alone tells which this is.
+        // With one variant of each kind, the sign of the word identifies the variant.
         let is_record = self.builder.ins().icmp_imm_s(IntCC::SignedGreaterThan, word, 0);
         let (only, other) = (self.int(only.tag as i64), self.int(other.tag as i64));
         self.builder.ins().select(is_record, only, other)
     }
 
-    /// As [`record::tag`].
+    /// Emits the equivalent of [`record::tag`].
     pub(super) fn record_tag(&mut self, word: Value) -> Value {
         let is_bare = self.builder.ins().icmp_imm_s(IntCC::SignedLessThan, word, 0);
         let from_class = |this: &mut Self| {
