@@ -5,6 +5,8 @@
 mod helper_calls;
 mod interpreter;
 mod jit;
+#[cfg(test)]
+mod tests;
 mod turns;
 
 use std::sync::Arc;

@@ -92,6 +92,12 @@ impl Jit {
         entries.map(show).collect::<Vec<_>>().join("\n")
     }
 
+    /// Compiles a function's fresh entry without a run, and returns its address.
+    #[cfg(test)]
+    pub(super) fn compile_for_test(&self, function: FunctionId) -> usize {
+        self.backend.compile(&self.image, self.linkage(), function, EntryKind::Fresh).addr()
+    }
+
     /// Compiled code keeps these addresses, so the JIT must not move once it has run anything.
     fn linkage(&self) -> LazyLinkage {
         extern "C" fn compile_fresh(jit: &Jit, function: u64, context: &Context<'_>) -> *mut u8 {
