@@ -29,6 +29,7 @@ use crate::image::Image;
 /// hold the executable too, and drop it last, as a run does.
 pub(crate) struct Executable(Kind);
 
+#[expect(clippy::large_enum_variant, reason = "a program has one, which is on the heap and never moves")]
 enum Kind {
     Interpreted(Interpreter),
     Compiled(Jit),
