@@ -74,7 +74,8 @@ pub(crate) struct Environment {
     pub(crate) transfer_words: usize,
 }
 
-/// The state of running code on one worker. The alignment lets compiled code count ticks in the low bits of its address.
+/// The state of running code on one worker. The alignment lets compiled code count ticks in the low bits of its
+/// address.
 #[repr(C, align(65536))]
 pub(crate) struct Context<'w> {
     /// A call below this stack address overflows.

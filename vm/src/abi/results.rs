@@ -105,7 +105,8 @@ macro_rules! tuple_results {
 
 tuple_results!(() (a: A, b: B) (a: A, b: B, c: C) (a: A, b: B, c: C, d: D) (a: A, b: B, c: C, d: D, e: E));
 
-/// What the chosen arm of a `select` received: an option for a `next` arm, and the value itself for a `get` or a `join`.
+/// What the chosen arm of a `select` received: an option for a `next` arm, and the value itself for a `get` or a
+/// `join`.
 pub(crate) struct ArmValue(pub(crate) Option<SharedValue>);
 
 impl IntoWords for ArmValue {

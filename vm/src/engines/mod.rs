@@ -36,12 +36,14 @@ enum Kind {
 }
 
 impl Executable {
-    /// Returns an executable that the interpreter runs. With `trace`, each step of the fiber protocol is written to standard error.
+    /// Returns an executable that the interpreter runs. With `trace`, each step of the fiber protocol is written to
+    /// standard error.
     pub(crate) fn interpreted(image: Image, trace: bool) -> Arc<Executable> {
         Arc::new(Executable(Kind::Interpreted(Interpreter::new(image, trace))))
     }
 
-    /// Returns an executable that the JIT runs. Compiled code embeds the address of the JIT, which the `Arc` keeps fixed.
+    /// Returns an executable that the JIT runs. Compiled code embeds the address of the JIT, which the `Arc` keeps
+    /// fixed.
     pub(crate) fn compiled(image: Image, backend: Backend) -> Arc<Executable> {
         Arc::new(Executable(Kind::Compiled(Jit::new(image, backend))))
     }

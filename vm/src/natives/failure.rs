@@ -70,7 +70,8 @@ natives!(
         }
     }
 
-    /// After `os.exit`, the task switch that follows this native keeps a `defer` that could reach the outside world from running.
+    /// After `os.exit`, the task switch that follows this native keeps a `defer` that could reach the outside world
+    /// from running.
     #[native("shield", step = true)]
     fn shield(worker: &mut Worker) {
         worker.shield();

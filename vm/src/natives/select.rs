@@ -1,4 +1,5 @@
-//! The natives that a `select` is lowered to. They create it, add its arms, wait, and take what the chosen arm received.
+//! The natives that a `select` is lowered to. They create it, add its arms, wait, and take what the chosen arm
+//! received.
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::{Progress, Worker};

@@ -16,7 +16,8 @@ use crate::abi::{Context, ExecutionEngine, NativeCall, Outcome, Trap, TurnEnd};
 use crate::engines::helper_calls::take_task_result;
 use crate::image::{Image, LinkedOperand};
 
-/// A frame's registers are on the heap. Their size divided by this counts as stack, so that recursion cannot fill the heap.
+/// A frame's registers are on the heap. Their size divided by this counts as stack, so that recursion cannot fill the
+/// heap.
 const HEAP_PER_STACK: usize = 8;
 
 pub(super) struct Interpreter {
@@ -50,8 +51,8 @@ impl ExecutionEngine for Interpreter {
 }
 
 impl Interpreter {
-    /// Rewinds a fiber to its innermost state, and runs it. Returns the function of its first frame, the outcome of that
-    /// frame, and the new innermost state if the fiber has paused.
+    /// Rewinds a fiber to its innermost state, and runs it. Returns the function of its first frame, the outcome of
+    /// that frame, and the new innermost state if the fiber has paused.
     fn run_fiber(&self, context: &mut Context<'_>, state: State) -> (FunctionId, Outcome, Option<State>) {
         let mut fiber = Fiber::rewinding_to(state);
         let layout = fiber.state().expect("the first frame has a state").layout();

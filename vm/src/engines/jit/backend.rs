@@ -29,7 +29,8 @@ pub(crate) struct Backend {
     large_frames: Mutex<Vec<Arc<LargeFrame>>>,
 }
 
-/// The addresses of the code that later code can call directly. The entry that is being translated is here too, without an address.
+/// The addresses of the code that later code can call directly. The entry that is being translated is here too, without
+/// an address.
 type SymbolTable = HashMap<Symbol, Option<usize>>;
 
 fn isa(optimise: bool) -> Result<OwnedTargetIsa, String> {

@@ -55,7 +55,8 @@ impl UnlinkedCode {
         self.bytes.len() + self.relocations.len() * VENEER_BYTES
     }
 
-    /// Returns the bytes to put at `address`. A call whose target is out of its reach goes by way of a veneer after the code.
+    /// Returns the bytes to put at `address`. A call whose target is out of its reach goes by way of a veneer after the
+    /// code.
     pub(super) fn link(self, address: usize, address_of: impl Fn(Symbol) -> usize) -> Vec<u8> {
         let mut bytes = self.bytes;
         for Relocation { offset, kind, symbol, addend } in self.relocations {

@@ -123,8 +123,9 @@ impl Pages {
         if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 
-    /// Puts these pages in the place of those at `target`, whose owner then owns them. Another thread that touches the place meanwhile
-    /// waits in its page fault, since the system holds the lock of the address space for the whole move.
+    /// Puts these pages in the place of those at `target`, whose owner then owns them. Another thread that touches the
+    /// place meanwhile waits in its page fault, since the system holds the lock of the address space for the whole
+    /// move.
     ///
     /// # Safety
     /// The caller owns the pages at `target`, and every byte of them that is in use has the same value here.

@@ -61,7 +61,8 @@ impl LargeFrame {
         let mut next = context.transfer;
         let mut inouts = Vec::new();
         for &(passing, shape) in &self.parameters {
-            // SAFETY: the arguments stand one after another in the transfer buffer, and the callee owns those that are moved.
+            // SAFETY: the arguments stand one after another in the transfer buffer, and the callee owns those that are
+            // moved.
             unsafe {
                 match passing {
                     Passing::Move => ValueRef::new(shape, next).release(),

@@ -54,8 +54,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// Handles a call that has failed or paused. The slot at this depth is empty, or holds the state that this frame has
-    /// been restored from, so `up` cannot find a status that has a state.
+    /// Handles a call that has failed or paused. The slot at this depth is empty, or holds the state that this frame
+    /// has been restored from, so `up` cannot find a status that has a state.
     pub(super) fn interrupted(&mut self, outcome: Value, up: Option<&Up>) {
         let Some(up) = up else { return self.fail(Trap::InFlight) };
         let failed = self.builder.ins().icmp_imm_s(IntCC::Equal, outcome, Outcome::Failed as i64);

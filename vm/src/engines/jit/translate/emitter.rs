@@ -318,7 +318,8 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Fills the blocks of the spilling edges. A block cannot be left half filled, so this comes after all other blocks.
+    /// Fills the blocks of the spilling edges. A block cannot be left half filled, so this comes after all other
+    /// blocks.
     pub(super) fn fill_spilling_edges(&mut self) {
         for SpillingEdge { block, words, target } in std::mem::take(&mut self.spilling_edges) {
             self.builder.switch_to_block(block);

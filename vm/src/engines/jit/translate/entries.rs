@@ -1,4 +1,5 @@
-//! Translates one entry of a function: the set-up of the translation, and the prologue and epilogue of each kind of entry.
+//! Translates one entry of a function: the set-up of the translation, and the prologue and epilogue of each kind of
+//! entry.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};

@@ -1,4 +1,5 @@
-//! Translates a tick, which counts in the pinned register, and tests the worker's interrupt if an iteration can be slow.
+//! Translates a tick, which counts in the pinned register, and tests the worker's interrupt if an iteration can be
+//! slow.
 
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Value};
