@@ -13,7 +13,7 @@ pub(crate) enum Clock {
     Real {
         start: Instant,
     },
-    /// It stands still until its simulation moves it.
+    /// A clock that stands still until its simulation moves it.
     Virtual {
         now: AtomicU64,
     },
@@ -24,7 +24,7 @@ impl Clock {
         if is_virtual { Clock::Virtual { now: AtomicU64::new(0) } } else { Clock::Real { start: Instant::now() } }
     }
 
-    /// Nanoseconds since the run began.
+    /// Returns the nanoseconds since the run began.
     pub(crate) fn now(&self) -> u64 {
         match self {
             Clock::Real { start } => start.elapsed().as_nanos() as u64,
@@ -40,7 +40,7 @@ impl Clock {
         }
     }
 
-    /// Moves a virtual clock on. A real one has moved by itself.
+    /// Moves a virtual clock on. A real clock moves by itself.
     pub(crate) fn spend(&self, ns: u64) {
         if let Clock::Virtual { now } = self {
             now.store(now.load(Relaxed).saturating_add(ns).min(END_OF_TIME), Relaxed);

@@ -13,7 +13,7 @@ use parking_lot::RwLock;
 use super::errors;
 use super::poller::{Direction, Polled, Sources};
 
-/// The most that one system call reads. More would save calls on a fast stream, and fit the cache less well.
+/// The most bytes that one system call reads. More would save calls on a fast stream, and fit the cache less well.
 const SCRATCH_BYTES: usize = 64 << 10;
 
 thread_local! {
@@ -28,18 +28,20 @@ impl<S: Source> Endpoint<S> {
         Ok(Endpoint(RwLock::new(Some(sources.register(source, interest)?))))
     }
 
-    /// Those who wait get an error.
+    /// Closes the source. The futures that wait on it get an error.
     pub(super) fn close(&self) {
         let polled = self.0.write().take();
-        polled.inspect(Polled::wake_all);
+        if let Some(polled) = polled {
+            polled.wake_all();
+        }
     }
 
-    /// For a call that does not wait.
+    /// Makes a call that does not wait, unless the source has been closed.
     pub(super) fn with<T>(&self, call: impl FnOnce(&S) -> io::Result<T>) -> io::Result<T> {
         call(self.0.read().as_ref().ok_or_else(closed)?.source())
     }
 
-    /// As [`Polled::poll`].
+    /// Calls [`Polled::poll`], unless the source has been closed.
     pub(super) fn poll<T>(
         &self,
         direction: Direction,
@@ -49,7 +51,7 @@ impl<S: Source> Endpoint<S> {
         self.0.read().as_ref().ok_or_else(closed)?.poll(direction, context, attempt)
     }
 
-    /// Shows `take` up to `max` bytes and gives their number, which is zero at the end.
+    /// Passes up to `max` bytes to `take` and returns their number, which is zero at the end.
     pub(super) fn poll_read(
         &self,
         context: &mut Context,

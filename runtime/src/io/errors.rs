@@ -21,22 +21,22 @@ impl Display for Cause {
 
 impl std::error::Error for Cause {}
 
-/// An error of the kind `io` with this code.
+/// Returns an error of the kind `io` with this code.
 pub(super) fn with_code(code: &'static str, text: impl Display) -> io::Error {
     io::Error::other(Cause { kind: "io", code, text: text.to_string() })
 }
 
-/// An error of the kind `value`.
+/// Returns an error of the kind `value`.
 pub(super) fn invalid_value(text: impl Display) -> io::Error {
     io::Error::other(Cause { kind: "value", code: "", text: text.to_string() })
 }
 
-/// An error of the kind `closed`.
+/// Returns an error of the kind `closed`.
 pub(super) fn closed(text: impl Display) -> io::Error {
     io::Error::other(Cause { kind: "closed", code: "", text: text.to_string() })
 }
 
-/// A copy of an error that has a number of the system's or was made by this module.
+/// Copies an error that has a system error number or was made by this module.
 pub(super) fn copy(error: &io::Error) -> Option<io::Error> {
     match error.raw_os_error() {
         Some(number) => Some(io::Error::from_raw_os_error(number)),
@@ -44,7 +44,7 @@ pub(super) fn copy(error: &io::Error) -> Option<io::Error> {
     }
 }
 
-/// Reads "cannot {operation} {subject}: {cause}".
+/// Returns the script's error, whose message reads "cannot {operation} {subject}: {cause}".
 #[cold]
 pub(super) fn cannot(operation: &str, subject: impl Display, error: &io::Error) -> Failure {
     let (kind, code, cause) = match error.get_ref().and_then(|inner| inner.downcast_ref::<Cause>()) {
@@ -54,7 +54,7 @@ pub(super) fn cannot(operation: &str, subject: impl Display, error: &io::Error) 
     Error { kind: kind.into(), code: code.into(), message: format!("cannot {operation} {subject}: {cause}") }.into()
 }
 
-/// The system's words, to follow a colon.
+/// Returns the system's message without its number or its capital, so that it can follow a colon.
 fn system_message(error: &io::Error) -> String {
     let text = error.to_string();
     let mut text = text.split(" (os error").next().unwrap_or_default().to_owned();

@@ -1,4 +1,4 @@
-//! How futures wait for one another: a fair line, and an event that happens once.
+//! How futures wait for one another: a fair async lock, and an event that happens once.
 //!
 //! A future that is dropped leaves nothing behind in either, however often a wait is cancelled.
 
@@ -8,17 +8,18 @@ use std::task::{Poll, Waker};
 
 use parking_lot::Mutex;
 
+/// A lock that futures get in the order in which they asked for it. It guards an activity, and holds no data.
 #[derive(Default)]
 pub(super) struct FairLock(Mutex<WaitQueue>);
 
 #[derive(Default)]
 struct WaitQueue {
     last_ticket: u64,
-    /// In order of ticket. The first has the turn.
+    /// The waiters in order of ticket. The first one holds the lock.
     waiters: VecDeque<(u64, Option<Waker>)>,
 }
 
-/// A place in the line, which is given up when this is dropped.
+/// A place in the queue, which holds the lock once it is first. Dropping the guard gives up that place.
 pub(super) struct FairGuard<'a> {
     lock: &'a FairLock,
     ticket: u64,
@@ -62,32 +63,46 @@ impl Drop for FairGuard<'_> {
         queue.waiters.remove(position);
         let next = queue.waiters.front_mut().and_then(|(_, waker)| waker.take());
         drop(queue);
-        next.into_iter().for_each(Waker::wake);
+        if let Some(next) = next {
+            next.wake();
+        }
     }
 }
 
-/// Any thread may set it, and any number of futures may wait for it.
+/// An event that any thread may set, and for which any number of futures may wait.
 #[derive(Default)]
 pub(super) struct Event {
     waiters: FairLock,
-    /// Whether it has happened, and the waker of the first waiter.
-    state: Mutex<(bool, Option<Waker>)>,
+    state: Mutex<EventState>,
+}
+
+#[derive(Default)]
+struct EventState {
+    is_set: bool,
+    /// The waker of the first waiter. Each waiter wakes the next by releasing the lock.
+    waker: Option<Waker>,
 }
 
 impl Event {
     pub(super) fn set(&self) {
-        let (_, waker) = std::mem::replace(&mut *self.state.lock(), (true, None));
-        waker.into_iter().for_each(Waker::wake);
+        let mut state = self.state.lock();
+        state.is_set = true;
+        let waker = state.waker.take();
+        drop(state);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
     }
 
     pub(super) async fn wait(&self) {
         let _guard = self.waiters.lock().await;
-        poll_fn(|context| match &mut *self.state.lock() {
-            (true, _) => Poll::Ready(()),
-            (false, waker) => {
-                *waker = Some(context.waker().clone());
-                Poll::Pending
+        poll_fn(|context| {
+            let mut state = self.state.lock();
+            if state.is_set {
+                return Poll::Ready(());
             }
+            state.waker = Some(context.waker().clone());
+            Poll::Pending
         })
         .await
     }

@@ -1,6 +1,7 @@
-//! The run's contact with the outside: its output and clock, and sockets, files, child processes and HTTP.
+//! A run's I/O: its output and clock, and its sockets, files, child processes and HTTP.
 //!
-//! Whatever waits is a Rust future. Sockets and pipes wait on the poller, and calls that can only block on the pool.
+//! Whatever waits is a Rust future. Sockets and pipes wait on the poller, and calls that can only block go to the pool.
+//! An [`Io`] owns both, so runs share nothing but the TLS roots.
 
 pub mod child;
 mod clock;

@@ -69,7 +69,7 @@ impl Listener {
         let _guard = self.accepting.lock().await;
         let accept = |listener: &TcpListener| loop {
             match listener.accept() {
-                // That client has given up, which is no fault of the listener.
+                // That client has given up, which is not an error of the listener.
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
                 accepted => return accepted,
             }
@@ -82,7 +82,8 @@ impl Listener {
 
 impl Socket {
     fn new(sources: &Arc<Sources>, stream: TcpStream, peer: SocketAddr) -> io::Result<Socket> {
-        // Without it, a request in two writes waits 40 ms. It fails only on a dead socket, which a read then reports.
+        // Without `TCP_NODELAY`, a request in two writes waits 40 ms. Setting it fails only on a dead socket, which a
+        // read then reports.
         _ = stream.set_nodelay(true);
         Ok(Socket { endpoint: Endpoint::new(sources, stream, TCP_EVENTS)?, peer })
     }
@@ -116,12 +117,12 @@ impl Socket {
     }
 
     pub(super) fn close_write(&self) {
-        // It fails only if the connection has ended already.
+        // The shutdown fails only if the connection has ended already.
         _ = self.endpoint.with(|stream| stream.shutdown(Shutdown::Write));
     }
 }
 
-/// It blocks, unless the host is written as a number.
+/// Resolves an address. This blocks, unless the host is written as a number.
 fn look_up(address: &str) -> io::Result<Vec<SocketAddr>> {
     if !address.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok()) {
         return Err(errors::invalid_value("an address is `host:port`, with a port from 0 to 65535"));

@@ -19,8 +19,8 @@ const PIECE_BYTES: usize = 64 << 10;
 /// A write to a reader that has no room is split into parts of this size, so that its progress shows.
 const PART_BYTES: usize = 16 << 10;
 
-/// A reader that takes longer over one part has stalled. Longer gives a slow one more of the last output at a signal,
-/// and makes Ctrl-C seem to hang.
+/// A reader that takes longer over one part has stalled. A longer time lets a slow reader get more of the last output
+/// at a signal, and makes Ctrl-C seem to hang.
 const STALL_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// With more than this unwritten, even a report waits for the reader, so that reports cannot fill the memory.
@@ -30,7 +30,7 @@ const MAX_REPORT_BACKLOG: u64 = 64 << 20;
 #[derive(Clone, Copy)]
 pub(crate) enum OutputError {
     BrokenPipe,
-    /// The cause has been reported on standard error.
+    /// A write has failed for another reason, which has been reported on standard error.
     WriteFailed,
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct Queued {
 pub(crate) struct Output {
     queue: Mutex<Queue>,
     progress: Condvar,
-    /// It is locked before the queue.
+    /// The streams, which are locked before the queue.
     streams: Mutex<Streams>,
     unflushed: AtomicBool,
     /// Whether a report waits until it has been written, as it must in a run whose order is fixed.
@@ -64,20 +64,26 @@ struct Queue {
     /// When the part that is being written was begun.
     writing_since: Option<Instant>,
     failure: Option<OutputError>,
-    /// The run is over, though a thread that it left behind may still print.
+    /// True once the run is over, though a thread that it left behind may still print.
     sealed: bool,
 }
 
 impl Output {
     pub(crate) fn new(streams: Streams, reports_wait: bool) -> Output {
-        let (queue, progress, unflushed) = Default::default();
-        Output { queue, progress, streams: Mutex::new(streams), unflushed, reports_wait }
+        Output {
+            queue: Mutex::default(),
+            progress: Condvar::new(),
+            streams: Mutex::new(streams),
+            unflushed: AtomicBool::new(false),
+            reports_wait,
+        }
     }
 
-    /// Nothing comes between the text and its ending. A long text is taken over instead of being copied.
+    /// Queues a text and its ending, with nothing between them. A long text is taken over instead of being copied.
     pub(crate) fn add(&self, destination: Destination, text: &mut Vec<u8>, ending: &[u8]) -> Queued {
         let mut queue = self.queue.lock();
-        let (before, is_long) = (queue.pieces.len(), text.len() > PIECE_BYTES);
+        let pieces_before = queue.pieces.len();
+        let is_long = text.len() > PIECE_BYTES;
         if !queue.sealed {
             queue.queued += (text.len() + ending.len()) as u64;
             if is_long {
@@ -90,14 +96,14 @@ impl Output {
             }
             self.unflushed.store(!queue.pieces.is_empty(), Relaxed);
         }
-        let has_full_piece = queue.pieces.len() > before.max(1) || is_long;
+        let has_full_piece = queue.pieces.len() > pieces_before.max(1) || is_long;
         Queued { position: queue.queued, backlog: queue.queued - queue.written, has_full_piece }
     }
 
     /// Adds a message of the runtime's own to standard error.
     pub(crate) fn report(&self, text: String) {
         let Queued { position, backlog, .. } = self.add(Destination::Error, &mut text.into_bytes(), b"");
-        // A fault of standard output is found again by the next flush.
+        // An error of standard output is found again by the next flush.
         _ = if self.reports_wait || backlog > MAX_REPORT_BACKLOG {
             self.write_up_to(position)
         } else {
@@ -132,7 +138,7 @@ impl Output {
         self.check()
     }
 
-    /// Writes one piece that starts before a position, however long its reader takes. Tells whether there was one.
+    /// Writes one piece that starts before a position, however long its reader takes. Returns whether there was one.
     pub(crate) fn write_next(&self, end: u64) -> Result<bool, OutputError> {
         let was_any = self.write_piece(&mut self.streams.lock(), end, true);
         self.check().map(|()| was_any)
@@ -155,12 +161,16 @@ impl Output {
         self.write_up_to(self.queued())
     }
 
-    /// The first half of [`Output::seal`], for a thread that may hold the queue's lock. Tells whether it got that.
+    /// Drops whatever is added later, as [`Output::seal`] does. The calling thread may hold the queue's lock already,
+    /// so this returns whether it got that lock in time.
     pub(crate) fn try_refuse_more(&self, timeout: Duration) -> bool {
-        self.queue.try_lock_for(timeout).map(|mut queue| queue.sealed = true).is_some()
+        let Some(mut queue) = self.queue.try_lock_for(timeout) else { return false };
+        queue.sealed = true;
+        true
     }
 
-    /// The second half, for a thread that may hold the streams' lock. Tells whether it got that.
+    /// Writes all that has been queued. The calling thread may hold the streams' lock already, so this returns whether
+    /// it got that lock in time.
     pub(crate) fn try_write_all(&self, timeout: Duration) -> bool {
         let Some(mut streams) = self.streams.try_lock_for(timeout) else { return false };
         while self.write_piece(&mut streams, u64::MAX, true) {}
@@ -171,7 +181,7 @@ impl Output {
         self.queue.lock().failure.map_or(Ok(()), Err)
     }
 
-    /// Writes the first piece if it starts before `end`, and tells whether it did.
+    /// Writes the first piece if it starts before `end`, and returns whether it did.
     fn write_piece(&self, streams: &mut Streams, end: u64, may_wait: bool) -> bool {
         let mut queue = self.queue.lock();
         let is_wanted = queue.written < end;
@@ -212,7 +222,8 @@ impl Queue {
     }
 }
 
-/// Gives the new state of standard output. A fault of standard error is ignored, since there is nowhere to report it.
+/// Writes the bytes, and returns the new state of standard output. An error of standard error is ignored, since there
+/// is nowhere to report it.
 fn send(
     streams: &mut Streams,
     destination: Destination,

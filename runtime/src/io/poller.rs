@@ -15,20 +15,21 @@ const EVENT_CAPACITY: usize = 256;
 
 const WAKER_TOKEN: Token = Token(0);
 
-/// What a TCP stream is registered for. A read stops short at an urgent byte, so the poller must hear of those.
+/// The events for which a TCP stream is registered. A read stops short at an urgent byte, so the poller must report
+/// those bytes too.
 #[cfg(target_os = "linux")]
 pub(super) const TCP_EVENTS: Interest = Interest::READABLE.add(Interest::WRITABLE).add(Interest::PRIORITY);
 #[cfg(not(target_os = "linux"))]
 pub(super) const TCP_EVENTS: Interest = Interest::READABLE.add(Interest::WRITABLE);
 
-/// The right to wait for events. One worker has it at a time.
+/// The right to wait for events. One worker holds the poller at a time.
 pub(crate) struct Poller {
     poll: mio::Poll,
     events: Events,
     sources: Arc<Sources>,
 }
 
-/// All that the poller listens to.
+/// The sockets and pipes that are registered with the poller.
 pub struct Sources {
     registry: mio::Registry,
     waker: mio::Waker,
@@ -47,16 +48,17 @@ pub enum Direction {
     Write,
 }
 
+/// What is known about one direction of a source.
 #[derive(Default)]
 struct Readiness {
-    /// Counts events, so that one that comes during an attempt is not lost.
+    /// The number of events so far. With a count, an event that comes during an attempt is not lost.
     events: u64,
     /// The count at which an attempt would have blocked.
     exhausted_at: Option<u64>,
-    /// The other side has ended or failed, which no later event will say again.
+    /// True once the other side has closed or failed, which no later event will report again.
     ended: bool,
-    /// A short read shows that nothing is left. That holds for a TCP stream on Linux until it is sent an urgent byte,
-    /// and not for a pipe, whose writer can have it deliver one packet for each read.
+    /// True if a short read shows that nothing is left. That holds for a TCP stream on Linux until it is sent an urgent
+    /// byte, and not for a pipe, whose writer can have it deliver one packet for each read.
     short_read_drains: bool,
     waker: Option<Waker>,
 }
@@ -72,12 +74,14 @@ pub struct Polled<S: Source> {
 impl Poller {
     pub(crate) fn new() -> io::Result<(Poller, Arc<Sources>)> {
         let poll = mio::Poll::new()?;
-        let (registry, waker) = (poll.registry().try_clone()?, mio::Waker::new(poll.registry(), WAKER_TOKEN)?);
+        let registry = poll.registry().try_clone()?;
+        let waker = mio::Waker::new(poll.registry(), WAKER_TOKEN)?;
         let sources = Arc::new(Sources { registry, waker, table: Mutex::default() });
         Ok((Poller { poll, events: Events::with_capacity(EVENT_CAPACITY), sources: sources.clone() }, sources))
     }
 
-    /// Waits for events, the bell or the time, and gives the wakers to call. It may return early.
+    /// Waits for events, [`Sources::wake_poller`] or the timeout, and returns the wakers to call. The wait may end
+    /// early.
     pub(crate) fn wait(&mut self, timeout: Option<Duration>) -> Vec<Waker> {
         let mut wakers = Vec::new();
         if self.poll.poll(&mut self.events, timeout).is_err() {
@@ -104,7 +108,7 @@ impl Poller {
 impl Sources {
     /// Ends the current [`Poller::wait`], or the next.
     pub(crate) fn wake_poller(&self) {
-        // It fails only if the poller is gone, and then nobody waits.
+        // Waking fails only if the poller is gone, and then nobody waits.
         _ = self.waker.wake();
     }
 
@@ -137,7 +141,8 @@ impl<S: Source> Polled<S> {
         self.poll_draining(direction, context, attempt, |_| false)
     }
 
-    /// The same for a read. If it is short and that shows that the next one would block, a system call is saved.
+    /// Repeats a read as [`Polled::poll`] does. Where a short read shows that the next would block, this saves that
+    /// call.
     pub(super) fn poll_draining<T>(
         &self,
         direction: Direction,
@@ -168,19 +173,21 @@ impl<S: Source> Polled<S> {
         }
     }
 
-    /// Has those who wait try again, as an event would.
+    /// Wakes the futures that wait on the source, as an event would.
     pub(super) fn wake_all(&self) {
         let wakers = self.readiness.lock().each_mut().map(|readiness| {
             readiness.events += 1;
             readiness.waker.take()
         });
-        wakers.into_iter().flatten().for_each(Waker::wake);
+        for waker in wakers.into_iter().flatten() {
+            waker.wake();
+        }
     }
 }
 
 impl<S: Source> Drop for Polled<S> {
     fn drop(&mut self) {
-        // It fails only if the source was never registered.
+        // Deregistering fails only if the source was never registered.
         _ = self.sources.registry.deregister(&mut self.source);
         self.sources.table.lock().sources.remove(&self.token);
     }

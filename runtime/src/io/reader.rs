@@ -16,7 +16,7 @@ use crate::value::{MAX_BYTES, Text, reserve_within_limit};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// Reads in a row after which a task lets others run: their delay against the cost of a pause.
+/// The number of reads in a row after which a task lets others run: their delay against the cost of a pause.
 const READS_BEFORE_YIELD: usize = 16;
 
 /// A buffer up to this size is kept between reads. More saves allocations, and costs memory for each idle reader.
@@ -25,18 +25,18 @@ const RETAINED_BYTES: usize = 16 << 10;
 /// A larger buffer shrinks once its capacity is this many times its unread bytes. Less would copy more of a stream.
 const SHRINK_RATIO: usize = 16;
 
-/// Where a reader's bytes come from. It displays as the path or address that an error names.
+/// Where a reader's bytes come from. A source displays as the path or address that an error names.
 pub trait ByteSource: Display + Send + Sync + 'static {
-    /// Whether it is a file, which may start with a byte order mark.
+    /// True for a file, which may start with a byte order mark.
     const IS_FILE: bool = false;
 
-    /// Appends some bytes and gives their number, which is zero at the end.
+    /// Appends some bytes and returns their number, which is zero at the end.
     fn poll_fill(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>>;
 
     fn close(&self);
 }
 
-/// How a [`ByteSource`] adds to a reader's buffer.
+/// Adds to a reader's buffer on behalf of a [`ByteSource`], without reserving far past the limit on a text.
 pub(super) fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
     reserve_within_limit(buffer, bytes.len());
     buffer.extend_from_slice(bytes);
@@ -45,7 +45,7 @@ pub(super) fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
 /// What one read asks for.
 #[derive(Clone, Copy)]
 pub enum ReadMode {
-    /// Whatever has come, which is nothing only at the end.
+    /// Up to this many of the bytes that have arrived. The result is empty only at the end.
     UpTo(usize),
     Exactly(usize),
     /// A line of at most this many bytes, without its ending.
@@ -57,6 +57,7 @@ pub enum ReadMode {
     RestBytes,
 }
 
+/// A buffer in front of a source. Tasks that read at once are served in order.
 pub struct Reader<S> {
     source: S,
     buffer: Mutex<Buffer>,
@@ -66,12 +67,13 @@ pub struct Reader<S> {
 #[derive(Default)]
 struct Buffer {
     bytes: Vec<u8>,
-    /// How many of them have been taken.
+    /// The number of bytes that have been consumed.
     start: usize,
-    /// How many after those are known not to end a line, which keeps a long line linear.
+    /// The number of unread bytes that are known not to end a line, which keeps a long line linear.
     searched: usize,
+    /// True until the first bytes of a file have been consumed, since they may be a byte order mark.
     may_have_mark: bool,
-    /// The rest of a line that was too long has yet to be dropped.
+    /// True while the rest of a line that was too long has yet to be dropped.
     skipping: bool,
     ended: bool,
     closed: bool,
@@ -90,7 +92,8 @@ impl<S: ByteSource> Reader<S> {
         &self.source
     }
 
-    /// Reads from the buffer alone. If another task is using that, the caller waits for its turn and frees its worker.
+    /// Reads from the buffer alone. If another task is using the buffer, this returns `Pending`, so that the caller
+    /// waits in [`Reader::read`] and frees its worker.
     #[inline]
     pub fn try_read(&self, mode: ReadMode) -> Poll<Fallible<Option<Text>>> {
         let Some(mut buffer) = self.buffer.try_lock() else { return Poll::Pending };
@@ -121,7 +124,7 @@ impl<S: ByteSource> Reader<S> {
         Poll::Pending
     }
 
-    /// What has not been read is dropped.
+    /// Closes the source, and drops what has not been read.
     pub fn close(&self) {
         let unread = std::mem::replace(&mut *self.buffer.lock(), Buffer { closed: true, ..Buffer::default() });
         self.source.close();
@@ -139,7 +142,9 @@ impl Buffer {
     }
 
     fn consume(&mut self, count: usize) -> &[u8] {
-        (self.start, self.searched, self.may_have_mark) = (self.start + count, 0, false);
+        self.start += count;
+        self.searched = 0;
+        self.may_have_mark = false;
         &self.bytes[self.start - count..self.start]
     }
 
@@ -194,7 +199,7 @@ impl Buffer {
         Poll::Ready(Text::new(bytes).map(Some).map_err(|_| too_large()))
     }
 
-    /// The length of the first line with its ending, if that has come.
+    /// Returns the length of the first line with its ending, if the ending has arrived.
     #[inline]
     fn line_end(&mut self) -> Option<usize> {
         let found = memchr::memchr(b'\n', &self.unread()[self.searched..]).map(|at| self.searched + at);
@@ -202,7 +207,7 @@ impl Buffer {
         found.map(|at| at + 1)
     }
 
-    /// A line that is too long is refused without waiting for its end.
+    /// Consumes one line. A line that is too long is refused without waiting for its end.
     #[inline]
     fn line(&mut self, max: usize) -> Poll<io::Result<&[u8]>> {
         let end = self.line_end();
@@ -233,7 +238,7 @@ fn utf8(bytes: &[u8]) -> io::Result<&[u8]> {
     Ok(bytes)
 }
 
-/// The whole of a file as a string.
+/// Checks that the whole of a file is UTF-8, and returns it without a byte order mark.
 pub(super) fn as_text(bytes: &[u8]) -> io::Result<&[u8]> {
     utf8(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes))
 }

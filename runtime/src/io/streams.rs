@@ -9,8 +9,9 @@ use crate::sys::{self, FileKind};
 /// How soon a standard stream that was left in non-blocking mode is tried again: throughput against idle wake-ups.
 const RETRY_INTERVAL: Duration = Duration::from_millis(1);
 
+/// A destination for a run's standard output or standard error.
 pub trait Stream: Write + Send {
-    /// Whether a write of this many bytes is sure not to wait for a reader.
+    /// Returns whether a write of this many bytes is sure not to wait for a reader.
     fn has_room_for(&self, bytes: usize) -> bool;
 }
 
@@ -77,6 +78,7 @@ pub(super) fn write_fully(stream: &mut dyn Write, mut bytes: &[u8]) -> io::Resul
     retry_until_ready(|| stream.flush())
 }
 
+/// Repeats a blocking call that was interrupted, or that found its descriptor in non-blocking mode.
 pub(super) fn retry_until_ready<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     loop {
         match attempt() {

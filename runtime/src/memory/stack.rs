@@ -17,7 +17,8 @@ const MIN_BYTES: usize = 4 << 20;
 /// What a new thread maps besides its stack. The standard library aborts if it cannot have that.
 const THREAD_OVERHEAD_BYTES: usize = 256 << 10;
 
-/// A stack takes at most one in this many bytes of memory, so that a few runaway recursions overflow before they fill it.
+/// A stack takes at most one in this many bytes of memory, so that a few runaway recursions overflow before they fill
+/// it.
 const SHARE_OF_MEMORY: usize = 6;
 
 /// Where even unused pages count against a limit, a stack takes at most one in this many bytes of that limit. A

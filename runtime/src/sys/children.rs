@@ -72,7 +72,8 @@ impl Pid {
         let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
         // SAFETY: `waitid` writes one `siginfo_t`, and is given the address of one.
         check(unsafe { libc::waitid(libc::P_PID, self.0 as libc::id_t, &mut details, options) })?;
-        // SAFETY: every byte of the union is initialised, and the field is zero unless `waitid` has stored a child's id.
+        // SAFETY: every byte of the union is initialised, and the field is zero unless `waitid` has stored a child's
+        // id.
         Ok(unsafe { details.si_pid() } != 0)
     }
 

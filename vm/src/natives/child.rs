@@ -36,7 +36,7 @@ natives!(
         let mut command = command(program, args);
         command.variables = env.strings().map(|(name, value)| (name.into(), value.into())).collect();
         command.folder = (!dir.is_empty()).then(|| dir.into());
-        // The child writes to our standard error.
+        // The child shares the process's standard error, so its lines must follow what the script has printed.
         worker.flush_output();
         worker.io().children.start(&command).map(Handle::new)
     }
@@ -68,7 +68,8 @@ natives!(
 
     #[native("os.Child.write_bytes", finish = Worker::finish_future)]
     fn write_bytes(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, data: &Text) -> AsyncResult<()> {
-        let (child, data) = (child.clone(), data.clone());
+        let child = child.clone();
+        let data = data.clone();
         wait(worker, call, async move { child.write(data.as_bytes()).await })
     }
 

@@ -50,7 +50,8 @@ natives!(
 
     #[native("fs.list", finish = Worker::finish_future)]
     fn list(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<List> {
-        let (names, shape) = (worker.io().files().list(path.into()), call.result);
+        let names = worker.io().files().list(path.into());
+        let shape = call.result;
         wait(worker, call, async move { List::of_strings(shape, names.await?) })
     }
 

@@ -11,7 +11,7 @@ use kl_runtime::value::{Handle, Map, ShapeKind, ShapeRef, Text, Value};
 use super::text::check_expansion;
 use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
 
-/// Of two entries with one key, the later stands.
+/// Builds a map of strings. Of two entries with one key, the later wins.
 fn string_map(shape: ShapeRef, entries: impl Iterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Fallible<Map> {
     let &ShapeKind::Map { key: string, .. } = shape.kind() else { unreachable!("{} is not a map", shape.name) };
     let value = |text: &str| Value::string(string, text);
@@ -31,7 +31,8 @@ type ResponseFields = (i64, Map, Text, Utf8);
 fn request_fields(shape: ShapeRef, request: &Received) -> Fallible<RequestFields> {
     let query = string_map(shape.field(2), http::query_pairs(request.uri().query().unwrap_or_default()))?;
     let headers = string_map(shape.field(3), http::header_texts(request.headers()))?;
-    let (method, path) = (Utf8::new(request.method().as_str())?, Utf8::new(request.uri().path())?);
+    let method = Utf8::new(request.method().as_str())?;
+    let path = Utf8::new(request.uri().path())?;
     Ok((method, path, query, headers, Text::new(request.body())?))
 }
 
@@ -55,7 +56,8 @@ natives!(
         body: &Text,
     ) -> AsyncResult<ResponseFields> {
         let request = Request::new(method, url, http::header_map(headers.strings())?, body)?;
-        let (reply, shape) = (worker.io().client.clone().fetch(request), call.result);
+        let reply = worker.io().client.clone().fetch(request);
+        let shape = call.result;
         wait(worker, call, async move { response_fields(shape, &reply.await?) })
     }
 
@@ -86,7 +88,8 @@ natives!(
         call: &NativeCall,
         session: &Handle<Session>,
     ) -> AsyncResult<Option<RequestFields>> {
-        let (session, shape) = (session.clone(), call.result.field(0));
+        let session = session.clone();
+        let shape = call.result.field(0);
         let fields =
             move |request: Option<Received>| request.map(|request| request_fields(shape, &request)).transpose();
         wait(worker, call, poll_fn(move |context| session.poll_request(context).map(fields)))

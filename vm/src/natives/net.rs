@@ -40,7 +40,8 @@ natives!(
 
     #[native("net.Listener.accept", finish = Worker::finish_future)]
     fn accept(worker: &mut Worker, call: &NativeCall, listener: &Handle<Listener>) -> AsyncResult<Handle<Connection>> {
-        let (listener, sources) = (listener.clone(), worker.io().sources().clone());
+        let listener = listener.clone();
+        let sources = worker.io().sources().clone();
         wait(worker, call, async move { listener.accept(&sources).await.map(Handle::new) })
     }
 
@@ -76,7 +77,8 @@ natives!(
 
     #[native("net.Conn.write_bytes", finish = Worker::finish_future)]
     fn write_bytes(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, data: &Text) -> AsyncResult<()> {
-        let (conn, data) = (conn.clone(), data.clone());
+        let conn = conn.clone();
+        let data = data.clone();
         wait(worker, call, async move { conn.write(data.as_bytes()).await })
     }
 

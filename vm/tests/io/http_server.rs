@@ -67,7 +67,7 @@ impl Server {
 
     fn send(&self, text: &str) -> TcpStream {
         let mut stream = TcpStream::connect(&self.address).unwrap();
-        // It is only there to end a test that hangs.
+        // The limit is only there to end a test that hangs.
         stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
         stream.write_all(text.as_bytes()).unwrap();
         stream
@@ -245,5 +245,7 @@ fn the_server_outlives_running_out_of_descriptors() {
 fn the_soft_limit_on_descriptors_is_raised() {
     let server = Server::after("ulimit -S -n 32", NEVER_MS);
     let clients = Vec::from_iter((0..100).map(|_| server.send("GET / HTTP/1.1\r\n\r\n")));
-    clients.iter().for_each(|client| assert_eq!(status(client), "HTTP/1.1 200 OK"));
+    for client in &clients {
+        assert_eq!(status(client), "HTTP/1.1 200 OK");
+    }
 }

@@ -3,7 +3,7 @@
 
 use crate::process::Folder;
 
-/// Runs `body`, and gives the MiB by which it made the process grow while the connections in `held` are open.
+/// Runs `body`, and returns the MiB by which it made the process grow while the connections in `held` are open.
 fn growth(body: &str) -> i64 {
     let script = format!(
         r#"import fs; import http; import net;

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStderr, ChildStdout, Command, ExitStatus, Stdio};
 
-/// It is killed if the test leaves it behind.
+/// A running program, which is killed if the test leaves it behind.
 pub(crate) struct Running {
     child: Child,
     output: BufReader<ChildStdout>,
@@ -44,8 +44,8 @@ impl Running {
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
-    /// Ends its input, and gives its status and the rest of its output. It returns only when standard error has ended
-    /// too, and so when every child that shares that stream has.
+    /// Ends its input, and returns its status and the rest of its output. This returns only when standard error has
+    /// ended too, and so when every child that shares that stream has.
     pub(crate) fn finish(mut self) -> (ExitStatus, String) {
         let status = self.child.wait().unwrap();
         assert_eq!(std::io::read_to_string(&mut self.errors).unwrap(), "");

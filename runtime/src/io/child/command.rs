@@ -57,7 +57,7 @@ impl Command {
     }
 }
 
-/// A command displays as the subject of an error.
+/// A command displays as the subject of an error message.
 impl Display for Command {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match &self.folder {

@@ -33,12 +33,13 @@ pub struct Client {
 
 pub struct Request {
     method: Method,
-    /// It never holds credentials, so messages can show it.
+    /// The URL never holds credentials, so messages can show it.
     url: Url,
     headers: HeaderMap,
     body: Bytes,
 }
 
+/// The last response to a request, with its whole body and the URL that it came from.
 pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
@@ -57,7 +58,7 @@ impl Request {
         headers.remove(header::CONTENT_LENGTH);
         headers.remove(header::TRANSFER_ENCODING);
         headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
-        // A range of a packed body could not be unpacked.
+        // A range of a compressed body could not be decompressed.
         if !headers.contains_key(header::RANGE) {
             headers.entry(header::ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
         }
@@ -66,14 +67,15 @@ impl Request {
         Ok(request)
     }
 
-    /// From the URL to a header.
+    /// Moves a name and a password from the URL to a header.
     fn move_credentials(&mut self) {
         if !self.url.username().is_empty() || self.url.password().is_some() {
             let pair = format!("{}:{}", self.url.username(), self.url.password().unwrap_or_default());
             let basic = format!("Basic {}", BASE64_STANDARD.encode(Vec::from_iter(percent_decode_str(&pair))));
             self.headers.entry(header::AUTHORIZATION).or_insert(basic.try_into().expect("base64 is printable"));
-            // Neither can fail for a URL that has a host.
-            _ = (self.url.set_username(""), self.url.set_password(None));
+            // Neither setter can fail for a URL that has a host.
+            _ = self.url.set_username("");
+            _ = self.url.set_password(None);
         }
     }
 
@@ -87,7 +89,7 @@ impl Request {
         headers.insert(header::HOST, host);
         headers.extend(self.headers.clone());
         if [Method::POST, Method::PUT, Method::PATCH].contains(&self.method) {
-            // hyper leaves it out for an empty body, which some servers refuse.
+            // hyper leaves the length out for an empty body, which some servers refuse.
             headers.insert(header::CONTENT_LENGTH, self.body.len().into());
         }
         Ok(message)
@@ -105,10 +107,9 @@ impl Request {
                 self.headers.remove(name);
             }
         }
-        if matches!((status.as_u16(), &self.method), (301 | 302, &Method::POST) | (303, _))
-            && self.method != Method::HEAD
-        {
-            (self.method, self.body) = (Method::GET, Bytes::new());
+        if redirect_becomes_get(status, &self.method) {
+            self.method = Method::GET;
+            self.body = Bytes::new();
             self.headers.remove(header::CONTENT_TYPE);
             self.headers.remove(header::CONTENT_ENCODING);
         }
@@ -119,6 +120,14 @@ impl Request {
         self.url = target;
         self.move_credentials();
         Ok(())
+    }
+}
+
+fn redirect_becomes_get(status: StatusCode, method: &Method) -> bool {
+    match status {
+        StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => method == Method::POST,
+        StatusCode::SEE_OTHER => method != Method::HEAD,
+        _ => false,
     }
 }
 
@@ -159,7 +168,7 @@ impl Client {
                 self.idle.keep(request.url.origin(), stream);
             }
             match (head.status.as_u16(), head.headers.get(header::LOCATION)) {
-                // The body of a redirect is not used, so a fault in it does not matter.
+                // The body of a redirect is not used, so an error in it does not matter.
                 (301..=303 | 307 | 308, Some(location)) if !location.is_empty() => {
                     request.redirect(head.status, location)?;
                 }

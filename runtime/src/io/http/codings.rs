@@ -10,7 +10,7 @@ use super::message::{MAX_BODY_BYTES, body_too_large, list_items};
 use crate::io::errors;
 use crate::io::pool::Pool;
 
-/// Each coding may unpack to the largest body, so this bounds the work that one response can ask for.
+/// Each coding may expand to the largest body, so this bounds the work that one response can ask for.
 const MAX_CODINGS: usize = 5;
 
 #[derive(Clone, Copy)]
@@ -19,8 +19,8 @@ enum Coding {
     Deflate,
 }
 
-/// Gives the plain body, and removes the headers that described the packed one. A header that names an unknown coding
-/// stays, and the body stays as that header describes it. So does a part of a packed whole.
+/// Returns the plain body, and removes the headers that described the compressed one. A header that names an unknown
+/// coding stays, and the body stays as that header describes it. A part of a compressed whole also stays as it is.
 pub(super) async fn decompress(
     pool: &Pool,
     status: StatusCode,
@@ -48,7 +48,7 @@ fn covers_all(headers: &HeaderMap, body: &[u8]) -> bool {
     headers.get(CONTENT_RANGE).is_some_and(|range| range.as_bytes().ends_with(whole.as_bytes()))
 }
 
-/// The codings in the order in which they were applied, unless one is unknown.
+/// Returns the codings in the order in which they were applied, unless one is unknown.
 fn known_codings(headers: &HeaderMap, name: &HeaderName) -> Option<Vec<Coding>> {
     let mut codings = Vec::new();
     for item in list_items(headers, name) {

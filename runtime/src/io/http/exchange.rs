@@ -1,4 +1,4 @@
-//! One exchange of the client: a request and its response, which may cross on the wire.
+//! One exchange of the client: a request and its response, which may overlap in time.
 //!
 //! A server may answer before it has read the whole request. The client then goes on sending, unless the answer turns
 //! the request down (RFC 9110 section 7.5, RFC 9112 section 9.5). A write that fails ends only the sending, since the
@@ -27,26 +27,28 @@ use super::transport::{HyperIo, Transport};
 use crate::io::errors;
 
 /// How long a server that has answered in full may take nothing of the rest of the request, if it has said that it will
-/// close and if it has not. Longer spares a slow one a cut upload, and holds the caller up for one that never reads.
+/// close and if it has not. A longer time spares a slow server a cut upload, and holds up the caller of one that never
+/// reads.
 const STALL_TIMEOUT_IF_CLOSING: Duration = Duration::from_secs(3);
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Exchange {
     transport: ClientTransport,
     sender: SendRequest<FullBody>,
-    /// `None` once it has ended.
+    /// The connection is `None` once it has ended.
     connection: Option<Box<Connection<HyperIo<ClientTransport>, FullBody>>>,
 }
 
-/// What hyper and the link both use. One task polls both, so the lock is never contended.
+/// The state that hyper and the exchange both use. One task polls both, so the lock is never contended.
 #[derive(Clone)]
 struct ClientTransport(Arc<Mutex<ExchangeState>>);
 
 struct ExchangeState {
     stream: ClientStream,
     upload: Upload,
-    /// The response's status is 300 or more, and it came before the request had all been sent.
+    /// True if the response has a status of 300 or more, and came before the request had all been sent.
     is_refused: bool,
+    /// True if the server has said that it will close the connection.
     is_closing: bool,
     /// A server that closes with part of the request unread cannot end its refusal other than by a reset.
     may_end_by_reset: bool,
@@ -81,7 +83,7 @@ impl Exchange {
         Ok(Exchange { transport, sender, connection: Some(Box::new(connection)) })
     }
 
-    /// Begins to send the request, and gives the head of the response.
+    /// Begins to send the request, and returns the head of the response.
     pub(super) async fn send(&mut self, request: Request<FullBody>) -> io::Result<Response<Incoming>> {
         let has_body = !request.body().0.is_empty();
         let mut response = pin!(self.sender.send_request(request));
@@ -94,7 +96,8 @@ impl Exchange {
         // A small body is all sent whether or not it is read. Over TLS, only `close_notify` shows a true end.
         let may_be_unread = state.is_refused || (has_body && response.status().is_client_error());
         state.may_end_by_reset = may_be_unread && !state.stream.is_secure();
-        // A response with no stated end may last until the client has closed. Any other just ends the sending when it ends.
+        // A response with no stated end may last until the client has closed. With any other response, the sending
+        // stops when that response ends.
         let is_framed = [CONTENT_LENGTH, TRANSFER_ENCODING].iter().any(|name| response.headers().contains_key(name));
         if state.is_refused && state.is_closing && !is_framed {
             state.close_write();
@@ -124,7 +127,7 @@ impl Exchange {
         Ok(bytes)
     }
 
-    /// Gives the stream, if it is fit for another exchange.
+    /// Returns the stream, if it is fit for another exchange.
     pub(super) fn into_idle_stream(self) -> Option<ClientStream> {
         let is_ready = self.connection.is_some() && self.sender.is_ready();
         drop(self.connection);
@@ -147,7 +150,11 @@ impl Exchange {
     }
 
     fn poll_connection(&mut self, context: &mut Context) {
-        self.connection.take_if(|connection| Pin::new(&mut **connection).poll(context).is_ready());
+        if let Some(connection) = &mut self.connection
+            && Pin::new(&mut **connection).poll(context).is_ready()
+        {
+            self.connection = None;
+        }
     }
 }
 
@@ -190,7 +197,7 @@ impl ExchangeState {
 impl Transport for ClientTransport {
     fn poll_read(&mut self, context: &mut Context, buffer: ReadBufCursor) -> Poll<io::Result<usize>> {
         let state = &mut *self.0.lock();
-        // hyper would take a response that comes even before the request for a fault.
+        // hyper would take a response that comes even before the request for an error.
         if state.upload == Upload::NotStarted {
             return Poll::Pending;
         }

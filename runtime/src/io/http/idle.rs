@@ -1,4 +1,4 @@
-//! The connections that the client keeps for later requests. They are tested and closed outside the lock.
+//! The connections that the client keeps for later requests. Each is tested and closed outside the lock.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -14,7 +14,7 @@ const MAX_IDLE: usize = 128;
 /// An older connection is not used again, since its server may be about to close it.
 const MAX_IDLE_TIME: Duration = Duration::from_secs(20);
 
-/// The oldest comes first.
+/// The idle connections of one run, oldest first.
 #[derive(Default)]
 pub(super) struct IdleConnections(Mutex<VecDeque<Idle>>);
 

@@ -16,7 +16,7 @@ use crate::value::{SharedText, Text};
 
 pub(super) const MAX_HEAD_BYTES: usize = 64 << 10;
 
-/// hyper sets aside room for this many for each message that it parses.
+/// hyper sets aside room for this many headers for each message that it parses.
 pub(super) const MAX_HEADERS: usize = 1000;
 
 pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
@@ -42,7 +42,7 @@ pub fn header_map<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Fallib
     Ok(headers)
 }
 
-/// Each name once, with its values joined.
+/// Returns each name once, with its values joined.
 pub fn header_texts(headers: &HeaderMap) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
     headers.keys().map(|name| {
         let separator = if name == COOKIE { "; " } else { ", " };
@@ -51,14 +51,14 @@ pub fn header_texts(headers: &HeaderMap) -> impl Iterator<Item = (&str, Cow<'_, 
     })
 }
 
-/// The items of a header whose values are lists with commas.
+/// Returns the items of a header whose values are lists with commas.
 pub(super) fn list_items<'a>(headers: &'a HeaderMap, name: &HeaderName) -> impl Iterator<Item = &'a [u8]> + use<'a> {
     let items = headers.get_all(name).into_iter().flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
     items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
 }
 
-/// Lends a script's bytes to hyper, so that a body which goes to many connections is in memory once. The result may hold
-/// a script value, so it must be dropped on a worker.
+/// Lends a script's bytes to hyper, so that a body which goes to many connections is in memory once. The result may
+/// hold a script value, so it must be dropped on a worker.
 pub(super) fn body_bytes(text: &Text) -> Bytes {
     if text.as_bytes().len() <= MAX_COPIED_BYTES {
         Bytes::copy_from_slice(text.as_bytes())
@@ -96,7 +96,7 @@ pub(super) fn body_too_large() -> io::Error {
     errors::with_code("too_large", "the body of the response passes the limit of 64 MiB")
 }
 
-/// Adds a body to `bytes`. One that is declared too large is refused before any of it is asked for.
+/// Adds a body to `bytes`. A body that is declared too large is refused before any of it is asked for.
 pub(super) fn poll_body(
     body: &mut Incoming,
     context: &mut Context,

@@ -1,7 +1,7 @@
 //! The server's side of one connection. Its task asks for a request, stores the response, and asks again.
 //!
-//! hyper expects to call a service. Ours only leaves the request in an [`SessionState`] and waits for the response to
-//! appear there, so the handler runs as ordinary script code between two polls.
+//! hyper expects to call a service. This one only leaves the request in a [`SessionState`] and waits for the response
+//! to appear there, so the handler runs as ordinary script code between two polls.
 //!
 //! Closing a socket with unread input resets it, which can destroy the end of the last response. So the server closes
 //! in stages (RFC 9112 section 9.6): it ends its output, and then drops input until the client ends that.
@@ -38,9 +38,10 @@ const INITIAL_BUFFER_BYTES: usize = 8 << 10;
 
 type Protocol = http1::Connection<HyperIo<ServerTransport>, SharedState>;
 
-/// A request whose body has all come.
+/// A request whose whole body has arrived.
 pub type Received = Request<Vec<u8>>;
 
+/// One connection of the server, as its task and the task that watches for a stall share it.
 pub struct Session {
     connection: Handle<Connection>,
     state: SharedState,
@@ -52,28 +53,31 @@ pub struct Session {
 struct SessionState {
     request: Option<Request<Incoming>>,
     response: Option<Response<FullBody>>,
-    /// When the client last made progress. It is `None` while the handler runs, which may take as long as it likes.
+    /// When the client last made progress. The time is `None` while the handler runs, which may take as long as it
+    /// likes.
     waiting_since: Option<Instant>,
-    /// Part of a response is waiting for room in the socket.
+    /// True while part of a response is waiting for room in the socket.
     unsent: bool,
     /// The bytes that were read and written since the connection was last idle.
     traffic: usize,
     winding_down: bool,
-    /// Of the connection's task.
+    /// The waker of the connection's task.
     waker: Option<Waker>,
 }
 
 #[derive(Clone, Default)]
 struct SharedState(Arc<Mutex<SessionState>>);
 
+/// The part of a session that only the connection's task uses.
 struct Driver {
-    /// `None` once HTTP has ended on this connection.
+    /// The protocol is `None` once HTTP has ended on this connection.
     protocol: Option<Protocol>,
     /// The request that is being read, with its body so far.
     reading: Option<(Request<Incoming>, Vec<u8>)>,
     max_body: usize,
     is_head: bool,
-    /// The protocol has been replaced, and has given no request since. hyper would wait for one before it stopped.
+    /// True if the protocol has been replaced, and has produced no request since. hyper would wait for one before it
+    /// stopped.
     is_restarted: bool,
 }
 
@@ -99,7 +103,8 @@ impl Session {
         Session { connection, state, driver: Mutex::new(Box::new(driver)) }
     }
 
-    /// Sends the last response and reads the next request. Whatever goes wrong is the client's affair, and gives `None`.
+    /// Sends the last response and reads the next request. An error concerns only this client, so it ends the
+    /// connection and the result is `None`.
     pub fn poll_request(&self, context: &mut Context) -> Poll<Option<Received>> {
         let driver = &mut **self.driver.lock();
         let winding_down = {
@@ -149,7 +154,7 @@ impl Session {
         Poll::Pending
     }
 
-    /// Drops the input that has come after the last request, and tells whether a reset could still cost the client
+    /// Drops the input that has arrived after the last request, and returns whether a reset could still cost the client
     /// part of a response. A server that is winding down waits for this alone, since an idle client may never close.
     pub fn must_linger(&self) -> bool {
         let socket = self.connection.socket();
@@ -184,21 +189,23 @@ impl Session {
         Ok(())
     }
 
-    /// For how long the client has kept the server waiting.
+    /// Returns for how long the client has kept the server waiting.
     pub fn stalled_for(&self) -> Duration {
         self.state.0.lock().waiting_since.map(|since| since.elapsed()).unwrap_or_default()
     }
 
-    /// Ends the connection after the request in progress, or now if there is none.
+    /// Ends the connection after the request in progress, or at once if there is none.
     pub fn wind_down(&self) {
         let mut state = self.state.0.lock();
         state.winding_down = true;
-        state.waker.take().into_iter().for_each(Waker::wake);
+        if let Some(waker) = state.waker.take() {
+            waker.wake();
+        }
     }
 }
 
 impl Driver {
-    /// Gives the next request, or the status that refuses it.
+    /// Returns the next request, or the status that refuses it.
     fn poll_received(&mut self, shared: &SharedState, context: &mut Context) -> Poll<Result<Received, StatusCode>> {
         let mut state = shared.0.lock();
         // A client that sends requests and reads no responses must not make them pile up.
@@ -235,7 +242,7 @@ impl Driver {
         })
     }
 
-    /// Between requests, replaces hyper's side of the connection if its buffers may have grown. Tells whether it did.
+    /// Between requests, replaces hyper's side of the connection if its buffers may have grown. Returns whether it did.
     fn shrink_if_idle(&mut self, shared: &SharedState) -> bool {
         let mut state = shared.0.lock();
         let is_busy = self.reading.is_some() || state.response.is_some() || state.unsent;
@@ -254,7 +261,8 @@ impl Driver {
 
 fn response(status: StatusCode, headers: HeaderMap, body: Bytes) -> Response<FullBody> {
     let mut response = Response::new(FullBody(body));
-    (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    *response.status_mut() = status;
+    *response.headers_mut() = headers;
     response
 }
 
@@ -269,7 +277,7 @@ impl Service<Request<Incoming>> for SharedState {
     }
 }
 
-/// It needs no waker, since whoever stores a response polls the connection next.
+/// This future needs no waker, since whoever stores a response polls the connection next.
 impl Future for SharedState {
     type Output = Result<Response<FullBody>, Infallible>;
 
@@ -302,9 +310,10 @@ impl Transport for ServerTransport {
     fn poll_write(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
         let sent = transport::poll_send(self.connection.socket(), context, parts);
         let mut state = self.state.0.lock();
-        if std::mem::replace(&mut state.unsent, sent.is_pending()) && sent.is_ready() {
+        if state.unsent && sent.is_ready() {
             state.waiting_since = Some(Instant::now());
         }
+        state.unsent = sent.is_pending();
         if let Poll::Ready(Ok(count)) = sent {
             state.traffic += count;
         }

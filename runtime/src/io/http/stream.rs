@@ -1,4 +1,5 @@
-//! The client's connection to a server, plain or with TLS. Between exchanges it holds no message and no buffer of hyper's.
+//! The client's connection to a server, plain or with TLS. Between exchanges it holds no message and no buffer of
+//! hyper's.
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::task::{Context, Poll};
@@ -18,7 +19,8 @@ pub(super) struct ClientStream {
 
 impl ClientStream {
     pub(super) async fn open(network: &Network, url: &Url) -> io::Result<ClientStream> {
-        let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+        let host = url.host_str().unwrap_or_default();
+        let port = url.port_or_known_default().unwrap_or_default();
         let mut stream = ClientStream { socket: Socket::connect(network, &format!("{host}:{port}")).await?, tls: None };
         if url.scheme() == "https" {
             let tls = stream.tls.insert(Box::new(Tls::new(&network.pool, host).await?));
@@ -35,7 +37,7 @@ impl ClientStream {
         transport::set_stall_timeout(&self.socket, timeout);
     }
 
-    /// Whether the server has neither closed it nor sent anything since the last exchange.
+    /// Returns whether the server has neither closed the connection nor sent anything since the last exchange.
     pub(super) fn is_quiet(&self) -> bool {
         let peeked = self.socket.endpoint.with(|stream| stream.peek(&mut [0]));
         peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
@@ -76,7 +78,8 @@ impl Drop for ClientStream {
     fn drop(&mut self) {
         if let Some(tls) = &mut self.tls {
             tls.send_close_notify(&self.socket);
-            // The server's own `close_notify` may be unread, and a reset would destroy what we have yet to deliver.
+            // The server's own `close_notify` may be unread, and a reset would destroy what the client has yet to
+            // deliver.
             transport::discard_input(&self.socket);
         }
     }

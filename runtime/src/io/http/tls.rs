@@ -1,4 +1,4 @@
-//! The client's side of TLS: rustls, moved along by the poller.
+//! The client's side of TLS: rustls, driven by the poller.
 
 use std::future::poll_fn;
 use std::io::{self, BufRead, ErrorKind, IoSlice, Write};
@@ -14,9 +14,11 @@ use crate::io::net::Socket;
 use crate::io::poller::Direction;
 use crate::io::pool::Pool;
 
-/// Making it reads the system's certificates, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
+/// The configuration that all runs share, which never changes. Making it reads the system's certificates, or those that
+/// `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
 static CONFIG: LazyLock<Result<Arc<ClientConfig>, String>> = LazyLock::new(|| {
-    let (found, mut roots) = (rustls_native_certs::load_native_certs(), RootCertStore::empty());
+    let found = rustls_native_certs::load_native_certs();
+    let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(found.certs);
     if roots.is_empty() {
         let cause = found.errors.first().map(|error| format!(": {error}")).unwrap_or_default();
@@ -56,8 +58,8 @@ impl Tls {
         socket.endpoint.poll(Direction::Read, context, |mut stream| self.0.read_tls(&mut stream))
     }
 
-    /// An end without `close_notify` is an `UnexpectedEof`, since anyone on the way could have caused it. hyper does not
-    /// read that far if the length of the body is known.
+    /// An end without `close_notify` is an `UnexpectedEof`, since anyone on the way could have caused it. hyper does
+    /// not read that far if the length of the body is known.
     pub(super) fn poll_read(
         &mut self,
         socket: &Socket,
@@ -101,7 +103,7 @@ impl Tls {
         Poll::Ready(Ok(()))
     }
 
-    /// Sends `close_notify`, or the alert of an earlier fault, as far as the socket takes it without waiting.
+    /// Sends `close_notify`, or the alert of an earlier error, as far as the socket takes it without waiting.
     pub(super) fn send_close_notify(&mut self, socket: &Socket) {
         self.0.send_close_notify();
         while self.0.wants_write() {
@@ -112,7 +114,7 @@ impl Tls {
     }
 }
 
-/// Adds what to do, for the faults that come of a common mistake.
+/// Adds advice to the errors that come of a common mistake.
 fn to_io_error(error: rustls::Error) -> io::Error {
     match &error {
         rustls::Error::InvalidCertificate(CertificateError::Other(other))

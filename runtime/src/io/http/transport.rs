@@ -13,7 +13,7 @@ use crate::io::poller::Direction;
 
 /// A socket, with whatever lies between it and HTTP.
 pub(super) trait Transport: Unpin {
-    /// Gives the number of bytes, which is zero at the end.
+    /// Returns the number of bytes read, which is zero at the end.
     fn poll_read(&mut self, context: &mut Context, buffer: ReadBufCursor) -> Poll<io::Result<usize>>;
 
     fn poll_write(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>>;
@@ -37,28 +37,29 @@ pub(super) fn poll_send(socket: &Socket, context: &mut Context, parts: &[IoSlice
     socket.endpoint.poll(Direction::Write, context, |stream| SockRef::from(stream).send_vectored(parts))
 }
 
-/// A full socket takes more only once a third of its megabytes have gone, so a slow reader would look stalled.
+/// Limits the unsent bytes that the socket holds. Otherwise a full socket takes more only once a third of its megabytes
+/// have gone, so a slow reader would look stalled.
 pub(super) fn limit_unsent_bytes(socket: &Socket) {
     /// More saves wake-ups on a fast line, and raises the least speed that counts as progress.
-    const MOST_UNSENT_BYTES: u32 = 128 << 10;
-    // It fails only on a dead socket, which a read then reports.
+    const MAX_UNSENT_BYTES: u32 = 128 << 10;
+    // Setting the option fails only on a dead socket, which a read then reports.
     #[cfg(target_os = "linux")]
-    let _ = socket.endpoint.with(|stream| SockRef::from(stream).set_tcp_notsent_lowat(MOST_UNSENT_BYTES));
+    let _ = socket.endpoint.with(|stream| SockRef::from(stream).set_tcp_notsent_lowat(MAX_UNSENT_BYTES));
 }
 
-/// Has a write fail once the peer has taken nothing for this long.
+/// Makes a write fail once the peer has taken nothing for this long.
 pub(super) fn set_stall_timeout(socket: &Socket, timeout: Duration) {
-    // It fails only on a dead socket, which a write then reports.
+    // Setting the option fails only on a dead socket, which a write then reports.
     #[cfg(target_os = "linux")]
     let _ = socket.endpoint.with(|stream| SockRef::from(stream).set_tcp_user_timeout(Some(timeout)));
 }
 
-/// Drops the input that has come, without waiting. Tells whether the peer may send more.
+/// Drops the input that has arrived, without waiting. Returns whether the peer may send more.
 pub(super) fn discard_input(socket: &Socket) -> bool {
     /// More reads keep up with a faster peer, and hold up the worker for longer.
-    const MOST_READS: usize = 64;
+    const MAX_READS: usize = 64;
     let mut buffer = [0; 16 << 10];
-    for _ in 0..MOST_READS {
+    for _ in 0..MAX_READS {
         match socket.endpoint.with(|mut stream| stream.read(&mut buffer)) {
             Ok(0) => return false,
             Ok(_) => {}
@@ -68,7 +69,7 @@ pub(super) fn discard_input(socket: &Socket) -> bool {
     true
 }
 
-/// Whether the peer has acknowledged every byte, on a socket whose writing side has been closed.
+/// Returns whether the peer has acknowledged every byte, on a socket whose writing side has been closed.
 #[cfg(target_os = "linux")]
 pub(super) fn is_delivered(socket: &Socket) -> bool {
     let unacknowledged = socket.endpoint.with(crate::sys::unacknowledged_bytes).unwrap_or(0);
@@ -81,6 +82,7 @@ pub(super) fn is_delivered(_: &Socket) -> bool {
     false
 }
 
+/// Adapts a [`Transport`] to hyper's traits for reading and writing.
 pub(super) struct HyperIo<T>(pub(super) T);
 
 impl<T: Transport> hyper::rt::Read for HyperIo<T> {

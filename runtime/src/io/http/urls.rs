@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::failure::{Failure, Fallible};
 
-/// All but what RFC 3986 calls unreserved.
+/// All characters but those that RFC 3986 calls unreserved.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub(super) fn parse(url: &str) -> Fallible<Url> {
@@ -26,7 +26,7 @@ pub fn encode(text: &str) -> Cow<'_, str> {
     utf8_percent_encode(text, ESCAPED).into()
 }
 
-/// The length of what [`encode`] gives.
+/// Returns the length of what [`encode`] would return.
 pub fn encoded_len(text: &str) -> usize {
     utf8_percent_encode(text, ESCAPED).map(str::len).sum()
 }

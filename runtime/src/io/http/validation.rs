@@ -5,7 +5,7 @@ use http::{Request, StatusCode};
 
 use super::message::list_items;
 
-/// Makes a request fit for the handler, or gives the status that refuses it.
+/// Prepares a request for the handler, or returns the status that refuses it.
 pub(super) fn validate<B>(request: &mut Request<B>) -> Result<(), StatusCode> {
     // Section 3.2 refuses a request with no host too, but scripts that write their own requests leave it out.
     if request.headers().get_all(HOST).iter().nth(1).is_some() {
@@ -21,7 +21,8 @@ pub(super) fn validate<B>(request: &mut Request<B>) -> Result<(), StatusCode> {
     Ok(())
 }
 
-/// hyper undoes one final `chunked`, so the body would reach the handler with any other coding still on it (section 6.1).
+/// hyper undoes one final `chunked`, so the body would reach the handler with any other coding still on it (section
+/// 6.1).
 fn check_transfer_codings<B>(request: &Request<B>) -> Result<(), StatusCode> {
     let mut is_chunked = false;
     for coding in list_items(request.headers(), &TRANSFER_ENCODING) {
