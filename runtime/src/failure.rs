@@ -16,7 +16,7 @@ pub struct Error {
     pub code: Cow<'static, str>,
 }
 
-/// One pointer wide, so that a `Result` of one stays in registers.
+/// An error or a cancel in flight. A failure is one pointer wide, so that a `Result` of one stays in registers.
 #[derive(Clone)]
 pub struct Failure(Box<Details>);
 
@@ -24,18 +24,19 @@ pub struct Failure(Box<Details>);
 struct Details {
     payload: Payload,
     is_cancel: bool,
-    /// The places that it has passed through in this task.
+    /// The places that the failure has passed through in this task.
     sites: Sites,
 }
 
 #[derive(Clone)]
 enum Payload {
+    /// The failure began in this task.
     Local(Error),
-    /// It has ended another task. All who join that one share this part, so a chain of joins copies nothing.
+    /// The failure has ended another task. All that join that task share this part, so a chain of joins copies nothing.
     Shared(Arc<Error>, Arc<TraceSegment>),
 }
 
-/// A failure's way through one task, and through those before it.
+/// The part of a trace that lies in one task, linked to the parts in the tasks before it.
 struct TraceSegment {
     sites: Sites,
     earlier: Option<Arc<TraceSegment>>,
@@ -80,7 +81,7 @@ impl Failure {
         Error { kind: kind.into(), message: message.into(), code: "".into() }.into()
     }
 
-    /// The cancel of the running task, which no `catch` sees.
+    /// Returns the cancel of the running task, which no `catch` sees.
     pub fn cancel() -> Failure {
         let mut failure = Failure::new("cancelled", "the task was cancelled");
         failure.0.is_cancel = true;
@@ -98,7 +99,7 @@ impl Failure {
         self.0.is_cancel
     }
 
-    /// Innermost first.
+    /// Returns the places that the failure has passed through, innermost first.
     pub fn trace(&self) -> Vec<Site> {
         let last = if let Payload::Shared(_, segment) = &self.0.payload { Some(&**segment) } else { None };
         let segments: Vec<&TraceSegment> = std::iter::successors(last, |segment| segment.earlier.as_deref()).collect();
@@ -113,7 +114,7 @@ impl Failure {
         self.0.sites.push(site);
     }
 
-    /// The same failure, in a form that is cloned in constant time.
+    /// Returns this failure in a form that is cloned in constant time.
     pub(crate) fn into_shared(self) -> Failure {
         let Details { payload, is_cancel, sites } = *self.0;
         let (error, earlier) = match payload {
@@ -137,7 +138,7 @@ impl fmt::Debug for Failure {
     }
 }
 
-/// It is a loop, so that no length of chain overflows the stack.
+/// The drop is a loop, so that no length of chain overflows the stack.
 impl Drop for TraceSegment {
     fn drop(&mut self) {
         let mut next = self.earlier.take();

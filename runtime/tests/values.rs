@@ -11,7 +11,7 @@ use kl_runtime::value::{
     ValueRef, reserve_within_limit,
 };
 
-/// Tells whether a type has a trait. The inherent constant exists only if it has, and then hides the trait's.
+/// Returns whether a type has a trait. The inherent constant exists only if it has, and then hides the trait's.
 macro_rules! implements {
     ($type:ty: $bound:path) => {{
         struct Probe<T>(std::marker::PhantomData<T>);
@@ -95,4 +95,18 @@ fn a_buffer_does_not_double_past_the_limit_of_a_value() {
     let mut buffer = vec![0u8; MAX_BYTES / 4 * 3];
     reserve_within_limit(&mut buffer, 1);
     assert!((MAX_BYTES..MAX_BYTES / 100 * 101).contains(&buffer.capacity()));
+}
+
+#[test]
+fn a_value_is_not_made_with_the_shape_of_another_type() {
+    let lists = list_of(Shape::int());
+    let attempts: [fn(ShapeRef); 4] = [
+        |lists| _ = Value::scalar(lists, 8),
+        |lists| _ = Value::string(lists, "text"),
+        |lists| _ = Value::bytes(lists, b"text"),
+        |lists| _ = Value::list(list_of(lists), List::new(lists, 0).unwrap()),
+    ];
+    for attempt in attempts {
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| attempt(lists))).is_err());
+    }
 }

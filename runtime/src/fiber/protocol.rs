@@ -2,16 +2,16 @@
 
 use super::State;
 
-/// What `up` tells a caller about the call that has just returned.
+/// What `up` reports to a caller about the call that has just returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
-    /// An ordinary return.
+    /// The callee returned without having paused.
     NotPausingNoState,
     /// The callee finished after an earlier pause.
     NotPausingHasState,
-    /// The first pause under this call.
+    /// The callee is pausing for the first time under this call.
     PausingNoState,
-    /// A further pause under the same call: what the caller saved still holds.
+    /// The callee is pausing again under the same call, so what the caller saved is still right.
     PausingHasState,
 }
 
@@ -24,7 +24,7 @@ pub struct Fiber {
 }
 
 impl Fiber {
-    /// A fiber at depth 0, about to rewind to `innermost`.
+    /// Returns a fiber at depth 0, about to rewind to `innermost`.
     pub fn rewinding_to(innermost: State) -> Fiber {
         let mut slots = Vec::new();
         let mut next = Some(innermost);
@@ -36,7 +36,7 @@ impl Fiber {
         Fiber { pausing: false, depth: 0, slots }
     }
 
-    /// The innermost state of a fiber that has paused, linked to those of its callers.
+    /// Returns the innermost state of a fiber that has paused, linked to those of its callers.
     pub fn into_state(self) -> Option<State> {
         self.slots.into_iter().flatten().reduce(|caller, mut callee| {
             *callee.caller_mut() = Some(caller);
@@ -44,12 +44,12 @@ impl Fiber {
         })
     }
 
-    /// The state at the current depth.
+    /// Returns the state at the current depth.
     pub fn state(&self) -> Option<&State> {
         self.slots.get(self.depth)?.as_ref()
     }
 
-    /// The call site that the current frame must go back to, or 0 for its start.
+    /// Returns the call site that the current frame must go back to, or 0 for its start.
     pub fn pc(&self) -> u32 {
         self.state().map_or(0, |state| state.layout().pc)
     }
@@ -58,7 +58,7 @@ impl Fiber {
         self.depth += 1;
     }
 
-    /// Called at the bottom, by the operation that has to wait.
+    /// Starts a pause. The operation that has to wait calls this, from the innermost frame.
     pub fn pause(&mut self) {
         self.pausing = true;
     }

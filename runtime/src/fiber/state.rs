@@ -13,7 +13,7 @@ use crate::value::{ShapeRef, Value, ValueRef, Word, record};
 
 pub type LayoutRef = ArenaRef<Layout>;
 
-/// What the states of one call site hold. Freeing, traces and reports all read it.
+/// The description of the states of one call site, which freeing, traces and reports all read.
 #[repr(C)]
 pub struct Layout {
     /// The number of the call site, from 1; or 0 for a function that has yet to start.
@@ -30,18 +30,18 @@ pub struct Layout {
     pub function_offset: Option<usize>,
 }
 
-/// A digest of where a task goes on from. Tasks with the same one are likely to run the same code next.
+/// A digest of the place at which a task resumes. Tasks with the same one are likely to run the same code next.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct ResumePoint(pub(crate) u64);
 
 pub struct Variable {
-    /// Its name in the source. A half-evaluated expression has none.
+    /// The name in the source, which a half-evaluated expression lacks.
     pub name: Option<String>,
     pub shape: ShapeRef,
     pub offset: usize,
 }
 
-/// The words follow.
+/// The start of a state's allocation. Room for `layout.capacity` words follows it.
 #[repr(C)]
 struct StateHeader {
     caller: Option<State>,
@@ -57,6 +57,7 @@ pub mod offset {
     pub const LAYOUT_PC: i32 = offset_of!(super::Layout, pc) as i32;
 }
 
+/// The only owner of one allocation, of the variables in it, and of the state of its caller.
 #[repr(transparent)]
 pub struct State(NonNull<StateHeader>);
 
@@ -72,7 +73,7 @@ impl State {
     /// The caller moves the layout's variables into [`State::words`] before the state is read or dropped.
     #[inline]
     pub unsafe fn allocate(layout: LayoutRef) -> State {
-        // SAFETY: the size is not zero, and includes a `StateHeader`.
+        // SAFETY: the size includes a `StateHeader`, so it is not zero and the write is in bounds.
         unsafe {
             let header = NonNull::new(alloc::alloc(allocation(&layout)).cast::<StateHeader>());
             let header = header.unwrap_or_else(|| alloc::handle_alloc_error(allocation(&layout)));
@@ -103,7 +104,7 @@ impl State {
 
     #[inline]
     fn header(&self) -> &StateHeader {
-        // SAFETY: we own the record.
+        // SAFETY: `allocate` initialised the header, and `self` is its only owner and is borrowed.
         unsafe { self.0.as_ref() }
     }
 
@@ -119,49 +120,56 @@ impl State {
 
     #[inline]
     pub fn caller_mut(&mut self) -> &mut Option<State> {
-        // SAFETY: we own the record.
+        // SAFETY: `allocate` initialised the header, and `self` is its only owner and is borrowed mutably.
         unsafe { &mut self.0.as_mut().caller }
     }
 
-    /// The library waits and spawns on behalf of all its callers, so the caller and the function to be called count too.
+    /// Returns a digest of the layout, the caller and the function to be called. The last two count because the
+    /// library waits and spawns on behalf of all its callers.
     #[inline]
     pub(crate) fn resume_point(&self) -> ResumePoint {
         let StateHeader { caller, layout } = self.header();
         let caller = caller.as_ref().map_or(0, |caller| u64::from(caller.layout().number));
-        // SAFETY: the word at that offset is a function value, which is a record or a bare tag, or a placeholder.
+        // SAFETY: the offset is that of a variable that the state owns and that is a function, so its word is a live
+        // record, a bare tag or a placeholder.
         let function = layout.function_offset.map_or(0, |offset| unsafe { record::tag(*self.words().add(offset)) });
         ResumePoint(u64::from(layout.number) ^ (caller << 22) ^ (function << 44))
     }
 
-    /// This state and those of its callers, innermost first.
+    /// Returns this state and those of its callers, innermost first.
     pub fn frames(&self) -> impl Iterator<Item = &State> {
         std::iter::successors(Some(self), |state| state.header().caller.as_ref())
     }
 
     #[inline]
     pub fn variables(&self) -> impl Iterator<Item = (&Variable, ValueRef<'_>)> {
-        // SAFETY: the layout says what the words hold.
+        // SAFETY: the state owns a value of each variable's shape at that variable's offset, and stays borrowed.
         let value = |variable: &Variable| unsafe { ValueRef::new(variable.shape, self.words().add(variable.offset)) };
         self.header().layout.variables.iter().map(move |variable| (variable, value(variable)))
     }
 
-    /// Frees a state whose variables have been moved out, and gives the state of its caller.
+    /// Frees a state whose variables have been moved out, and returns the state of its caller.
     #[inline]
     pub fn discard(self) -> Option<State> {
         let mut state = ManuallyDrop::new(self);
         let caller = state.caller_mut().take();
-        // SAFETY: we own the record, and every layout of one function has the same capacity.
+        // SAFETY: the state is the only owner of the allocation, and is not dropped. Compiled code may have replaced
+        // the layout, but every layout of one function has the same capacity, so the size is the one that was
+        // allocated.
         unsafe { alloc::dealloc(state.0.as_ptr().cast(), allocation(&state.layout())) };
         caller
     }
 }
 
+/// The drop is a loop over the callers, so that no depth of calls overflows the stack.
 impl Drop for State {
     fn drop(&mut self) {
         let mut next = Some(State(self.0));
         while let Some(state) = next {
-            // SAFETY: a state holds its variables, and `discard` frees it without coming back here.
-            state.variables().for_each(|(_, value)| unsafe { value.release() });
+            for (_, value) in state.variables() {
+                // SAFETY: the state owns its variables, and `discard` frees it next without releasing them again.
+                unsafe { value.release() };
+            }
             next = state.discard();
         }
     }

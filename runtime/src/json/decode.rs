@@ -13,10 +13,10 @@ use crate::failure::Fallible;
 use crate::nesting::quoted;
 use crate::value::{Aggregate, Field, Form, List, Map, Shape, ShapeKind, ShapeRef, Value};
 
-/// How many variants a message lists.
+/// A message lists at most this many variants.
 const SHOWN_VARIANTS: usize = 12;
 
-type Fields<T> = SmallVec<[T; 8]>;
+type PerField<T> = SmallVec<[T; 8]>;
 
 pub fn decode(text: &str, shape: ShapeRef, json_value: ShapeRef) -> Fallible<Value> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
@@ -25,11 +25,11 @@ pub fn decode(text: &str, shape: ShapeRef, json_value: ShapeRef) -> Fallible<Val
         let value = Reader::read(text, duplicates, Decoder { shape, json_value, path: &path });
         value.map_err(|error| path.failure("decode", error.describe(text)))
     };
-    // The fault may lie in a member that a later one replaces. Few texts have one, so only a failure pays to find out.
+    // The error may lie in a member that a later one replaces. Few texts have one, so only a failure pays to find out.
     attempt(Duplicates::All).or_else(|_| attempt(Duplicates::LastOnly))
 }
 
-/// What should come next in the text.
+/// Reads the next value of the text as a value of `shape`.
 #[derive(Clone, Copy)]
 struct Decoder<'a> {
     shape: ShapeRef,
@@ -53,7 +53,7 @@ impl<'a> Decoder<'a> {
         Decoder { shape, ..self }
     }
 
-    /// Whether a `float` is wanted, in any number of options.
+    /// Returns whether the shape is `float`, inside any number of options.
     #[inline]
     fn is_float(self) -> bool {
         let mut shape = self.shape;
@@ -63,7 +63,7 @@ impl<'a> Decoder<'a> {
         matches!(shape.kind(), ShapeKind::Float)
     }
 
-    /// Has `read` make the content of the options and the `json.Value` that are wanted, and puts it in them.
+    /// Has `read` make the content of any options and `json.Value` that the shape starts with, and wraps it in those.
     #[inline]
     fn wrapped<E>(mut self, kind: Kind, read: impl FnOnce(Self) -> Result<Value, E>) -> Result<Value, E> {
         let mut layers = SmallVec::<[_; 2]>::new();
@@ -84,14 +84,15 @@ impl<'a> Decoder<'a> {
         Err(E::custom(format_args!("expected {}, found {found}", &self as &dyn serde::de::Expected)))
     }
 
-    /// The tag of the variant with this name, which must have fields or not as the text has it.
+    /// Returns the tag of the variant with this name, which must have fields or not as the text has it.
     fn variant<E: Error>(self, enumeration: &Aggregate, name: &str, has_fields: bool) -> Result<usize, E> {
         let Some(tag) = enumeration.variants.iter().position(|variant| variant.name == name) else {
             let mut names: Vec<&str> = enumeration.variants.iter().map(|variant| &*variant.name).collect();
             if names.len() > SHOWN_VARIANTS {
                 names.splice(SHOWN_VARIANTS.., ["…"]);
             }
-            let (name, names) = (quoted(name), names.join(", "));
+            let name = quoted(name);
+            let names = names.join(", ");
             return Err(E::custom(format_args!("{name} is no variant of `{}` ({names})", self.shape.name)));
         };
         match (enumeration.variants[tag].fields.is_empty(), has_fields) {
@@ -102,7 +103,8 @@ impl<'a> Decoder<'a> {
     }
 
     fn list<'de, A: SeqAccess<'de>>(self, item: ShapeRef, mut array: A) -> Result<Value, A::Error> {
-        let (decoder, mut list) = (self.of(item), within_limit(List::new(self.shape, 0))?);
+        let decoder = self.of(item);
+        let mut list = within_limit(List::new(self.shape, 0))?;
         while let Some(item) = self.path.at(PathStep::Index(list.len()), array.next_element_seed(decoder))? {
             within_limit(list.push(item))?;
         }
@@ -110,7 +112,8 @@ impl<'a> Decoder<'a> {
     }
 
     fn map<'de, A: MapAccess<'de>>(self, shapes: [ShapeRef; 2], mut object: A) -> Result<Value, A::Error> {
-        let ([key_shape, value_shape], mut map) = (shapes, Map::new(self.shape));
+        let [key_shape, value_shape] = shapes;
+        let mut map = Map::new(self.shape);
         let decoder = self.of(value_shape);
         while let Some(name) = object.next_key_seed(Key::Data)? {
             let key = match key_shape.kind() {
@@ -127,7 +130,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn structure<'de, A: MapAccess<'de>>(self, fields: &[Field], mut object: A) -> Result<Value, A::Error> {
-        let mut found: Fields<Option<Value>> = fields.iter().map(|_| None).collect();
+        let mut found: PerField<Option<Value>> = fields.iter().map(|_| None).collect();
         // Members mostly come in the order of the fields, so the search starts after the last one.
         let mut next = 0;
         while let Some(name) = object.next_key_seed(Key::Name)? {
@@ -275,12 +278,13 @@ impl<'de> Visitor<'de> for PositionalFields<'_> {
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
-        // The default would quote all of a long string.
+        // Serde's own message would quote all of a long string.
         Err(E::invalid_type(serde::de::Unexpected::Other(&format!("string {}", quoted(text))), &self))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Value, A::Error> {
-        let (whole, mut values) = (self.whole, Fields::new());
+        let whole = self.whole;
+        let mut values = PerField::new();
         let wrong =
             |how| Error::custom(format_args!("expected an array of length {}, found a {how} one", self.fields.len()));
         for (index, field) in self.fields.iter().enumerate() {
@@ -296,9 +300,9 @@ impl<'de> Visitor<'de> for PositionalFields<'_> {
 
 /// The key of a member, which is copied only if it has escapes.
 enum Key {
-    /// It is only compared with the names of fields or variants.
+    /// The key is only compared with the names of fields or variants.
     Name,
-    /// It becomes a key of a map.
+    /// The key becomes a key of a map.
     Data,
 }
 

@@ -16,7 +16,8 @@ pub enum Style {
 }
 
 pub fn encode(value: ValueRef<'_>, json_value: ShapeRef, style: Style) -> Fallible<Text> {
-    let (path, mut text) = (ErrorPath::default(), LimitedBuffer(Vec::new()));
+    let path = ErrorPath::default();
+    let mut text = LimitedBuffer(Vec::new());
     let root = Node { value, encoder: Encoder { json_value, path: &path, depth: Depth::default() } };
     let written = match style {
         Style::Compact => serde_json::to_writer(&mut text, &root),
@@ -26,7 +27,8 @@ pub fn encode(value: ValueRef<'_>, json_value: ShapeRef, style: Style) -> Fallib
     Text::new(text.0)
 }
 
-/// A small value can share its parts so often that its text would not fit in memory.
+/// A buffer that refuses to pass the limit of a string. A small value can share its parts so often that its text would
+/// not fit in memory.
 struct LimitedBuffer(Vec<u8>);
 
 impl io::Write for LimitedBuffer {
@@ -43,6 +45,7 @@ impl io::Write for LimitedBuffer {
     }
 }
 
+/// What the encoding of a value needs to know of its surroundings.
 #[derive(Clone, Copy)]
 struct Encoder<'a> {
     json_value: ShapeRef,
@@ -70,6 +73,7 @@ impl<'a> Encoder<'a> {
     }
 }
 
+/// A value in its place in the document.
 struct Node<'a> {
     value: ValueRef<'a>,
     encoder: Encoder<'a>,
@@ -79,7 +83,7 @@ struct Node<'a> {
 struct VariantFields<'a>(Node<'a>);
 
 impl Node<'_> {
-    /// Looks through options and `json.Value`, which add no level of their own. It gives nothing for `null`.
+    /// Looks through options and `json.Value`, which add no level of their own. Returns `None` for `null`.
     fn content(&self) -> Option<ValueRef<'_>> {
         let mut value = self.value;
         while let View::Aggregate { aggregate, mut fields, .. } = value.view()
@@ -102,7 +106,8 @@ impl Serialize for Node<'_> {
             View::String(text) => to.serialize_str(text),
             View::List(list) => self.encoder.array(to, list.iter()),
             View::Map(map) => {
-                let (encoder, mut object) = (self.encoder.inside()?, to.serialize_map(Some(map.len()))?);
+                let encoder = self.encoder.inside()?;
+                let mut object = to.serialize_map(Some(map.len()))?;
                 let mut digits = itoa::Buffer::new();
                 for (key, value) in map.iter() {
                     let key = match key.view() {
@@ -119,12 +124,14 @@ impl Serialize for Node<'_> {
                 (Form::Tuple, _) => self.encoder.array(to, fields),
                 (Form::Enum, 0) => to.serialize_str(&variant.name),
                 (Form::Enum, _) => {
-                    let (encoder, mut object) = (self.encoder.inside()?, to.serialize_map(Some(1))?);
+                    let encoder = self.encoder.inside()?;
+                    let mut object = to.serialize_map(Some(1))?;
                     encoder.member(&mut object, &variant.name, &VariantFields(Node { value, encoder }))?;
                     object.end()
                 }
                 (_, count) => {
-                    let (encoder, mut object) = (self.encoder.inside()?, to.serialize_map(Some(count))?);
+                    let encoder = self.encoder.inside()?;
+                    let mut object = to.serialize_map(Some(count))?;
                     for (field, value) in variant.fields.iter().zip(fields) {
                         encoder.member(&mut object, &field.name, &Node { value, encoder })?;
                     }

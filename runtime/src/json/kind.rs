@@ -36,8 +36,6 @@ fn has_contents_of_json(declared: &Aggregate) -> bool {
         && matches!(content(Kind::Float), Some(ShapeKind::Float))
         && matches!(content(Kind::String), Some(ShapeKind::String))
         && matches!(content(Kind::Array), Some(ShapeKind::List { item, .. }) if is_itself(item.kind()))
-        && matches!(
-            content(Kind::Object),
-            Some(ShapeKind::Map { key, value, .. }) if matches!(key.kind(), ShapeKind::String) && is_itself(value.kind())
-        )
+        && matches!(content(Kind::Object), Some(ShapeKind::Map { key, value, .. })
+            if matches!(key.kind(), ShapeKind::String) && is_itself(value.kind()))
 }

@@ -1,7 +1,7 @@
 //! Turns values into JSON and back, as their shapes direct. serde_json writes the text.
 //!
-//! Both directions are given the shape of `json.Value`, the one enum that is written without the names of its variants.
-//! Both recurse, but only once for each level of JSON, and those are limited.
+//! Both directions are passed the shape of `json.Value`, the one enum that is written without the names of its
+//! variants. Both recurse, but only once for each level of JSON, and those are limited.
 
 mod decode;
 mod encode;

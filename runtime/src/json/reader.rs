@@ -1,6 +1,6 @@
 //! Presents a JSON text to serde's visitors.
 //!
-//! serde_json's reader cannot serve here: it gives `-0` as it gives `-0.0`, it has no limit on nesting in what it
+//! serde_json's reader cannot serve here: it reads `-0` as it reads `-0.0`, it has no limit on nesting in what it
 //! ignores, and it cannot look ahead for a key that is repeated.
 
 use std::borrow::Cow;
@@ -12,11 +12,11 @@ use serde::forward_to_deserialize_any;
 
 use super::scanner::{Container, Error, LoneSurrogate, Result, Scanner};
 
-/// Which members with the same key a visitor is given.
+/// The rule for which of the members with one key a visitor sees.
 #[derive(Clone, Copy)]
 pub(super) enum Duplicates {
     All,
-    /// The last stands in the place of the first. This costs a pass over each object before it is read.
+    /// The last member stands in the place of the first. This costs a pass over each object before it is read.
     LastOnly,
 }
 
@@ -35,7 +35,7 @@ struct Elements<'a, 'de> {
 struct LastMembers<'a, 'de> {
     reader: &'a mut Reader<'de>,
     keys: std::vec::IntoIter<Scanner<'de>>,
-    /// It stands at the closing bracket.
+    /// A scanner that stands at the closing bracket.
     end: Scanner<'de>,
 }
 
@@ -85,7 +85,7 @@ impl<'de> Reader<'de> {
 
     #[inline]
     fn visit_members<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
-        // An object that is malformed is read in order, so that the fault is reported with its path.
+        // An object that is malformed is read in order, so that the error is reported with its path.
         if let Duplicates::LastOnly = self.duplicates
             && let Ok((keys, end)) = last_members(self.scanner)
         {
@@ -105,10 +105,11 @@ fn finite_float(text: &str) -> Result<f64> {
     text.parse().ok().filter(|float: &f64| float.is_finite()).ok_or_else(|| Error::custom("number out of range"))
 }
 
-/// Passes over the members of an object, and gives the `keys` and the `end` of a [`LastMembers`].
+/// Passes over the members of an object, and returns the `keys` and the `end` of a [`LastMembers`].
 #[cold]
 fn last_members(mut scanner: Scanner<'_>) -> Result<(Vec<Scanner<'_>>, Scanner<'_>)> {
-    let (mut keys, mut places) = (Vec::new(), HashMap::default());
+    let mut keys = Vec::new();
+    let mut places = HashMap::default();
     while scanner.next_in(Container::Object, keys.is_empty())? {
         let key = scanner;
         match places.entry(scanner.string(LoneSurrogate::Replace)?) {

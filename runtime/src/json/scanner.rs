@@ -1,7 +1,7 @@
 //! The syntax of JSON (RFC 8259): reads the tokens of a text, or passes over whole values.
 //!
-//! A value that is passed over need only be well-formed. It may hold what no value of ours can, such as half of a
-//! surrogate pair or the number `1e400`.
+//! A value that is passed over need only be well-formed. Such a value may hold what no value of a script can, such as
+//! half of a surrogate pair or the number `1e400`.
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
@@ -9,14 +9,14 @@ use std::fmt::{self, Display};
 use super::path::deeper;
 use crate::nesting::Depth;
 
-/// The details are boxed to keep every `Result` small.
+/// An error in a text. The details are boxed to keep every `Result` small.
 #[derive(Debug)]
 pub(super) struct Error(Box<Details>);
 
 #[derive(Debug)]
 struct Details {
     cause: String,
-    /// The number of bytes up to and including the one at fault.
+    /// The number of bytes up to and including the wrong one.
     offset: Option<usize>,
 }
 
@@ -25,7 +25,7 @@ pub(super) type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Copy)]
 pub(super) struct Scanner<'de> {
     text: &'de str,
-    /// How many bytes have been read.
+    /// The number of bytes that have been read.
     offset: usize,
     depth: Depth,
 }
@@ -33,7 +33,7 @@ pub(super) struct Scanner<'de> {
 /// A number as it is written.
 pub(super) struct Number<'de> {
     pub(super) text: &'de str,
-    /// It has no point and no exponent.
+    /// True if the number has no point and no exponent.
     pub(super) is_integer: bool,
 }
 
@@ -64,7 +64,7 @@ impl<'de> Scanner<'de> {
         Scanner { text, offset: 0, depth: Depth::default() }
     }
 
-    /// The first byte of the next value.
+    /// Returns the first byte of the next value.
     #[inline]
     pub(super) fn peek_value(&mut self) -> Result<u8> {
         self.peek_token().ok_or_else(|| self.error("EOF while parsing a value"))
@@ -107,7 +107,7 @@ impl<'de> Scanner<'de> {
         Ok(Number { text: &self.text[start..self.offset], is_integer: self.offset == integer_end })
     }
 
-    /// Reads a string from its opening quote. It is copied only if it has escapes.
+    /// Reads a string from its opening quote. The string is copied only if it has escapes.
     #[inline(always)]
     pub(super) fn string(&mut self, lone: LoneSurrogate) -> Result<Cow<'de, str>> {
         self.offset += 1;
@@ -184,7 +184,7 @@ impl<'de> Scanner<'de> {
         if self.peek_token().is_some() { Err(self.error("trailing characters")) } else { Ok(()) }
     }
 
-    /// Gives an error that has no place yet that of the last byte read.
+    /// Places an error at the last byte read, unless it has a place already.
     #[cold]
     pub(super) fn locate(&self, mut error: Error) -> Error {
         error.0.offset.get_or_insert(self.offset);
@@ -250,7 +250,7 @@ impl<'de> Scanner<'de> {
         })
     }
 
-    /// Gives `None` for half of a surrogate pair.
+    /// Returns `None` for half of a surrogate pair.
     fn unicode_escape(&mut self) -> Result<Option<char>> {
         let first = self.code_unit()?;
         if !(0xd800..0xdc00).contains(&first) || !self.text[self.offset..].starts_with("\\u") {
@@ -313,20 +313,20 @@ impl<'de> Scanner<'de> {
         self.peek()
     }
 
-    /// An error at the next byte.
+    /// Returns an error at the next byte.
     #[cold]
     fn error(&self, cause: impl Display) -> Error {
         Error(Box::new(Details { cause: cause.to_string(), offset: Some(self.text.len().min(self.offset + 1)) }))
     }
 
-    /// An error at the last byte read.
+    /// Returns an error at the last byte read.
     #[cold]
     fn error_behind(&self, cause: &str) -> Error {
         self.locate(serde::de::Error::custom(cause))
     }
 }
 
-/// How many of eight bytes, from the lowest, come before any quote, backslash or control character.
+/// Returns how many of eight bytes, from the lowest, come before any quote, backslash or control character.
 #[inline]
 fn plain_bytes(word: u64) -> usize {
     let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
@@ -337,7 +337,7 @@ fn plain_bytes(word: u64) -> usize {
 }
 
 impl Error {
-    /// The cause, with its line and column in the text that was scanned.
+    /// Returns the cause, with its line and column in the text that was scanned.
     pub(super) fn describe(&self, text: &str) -> String {
         let Details { cause, offset: Some(offset) } = &*self.0 else { return self.to_string() };
         let before = &text.as_bytes()[..*offset];

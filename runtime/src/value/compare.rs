@@ -1,6 +1,7 @@
 //! Equality, order and hashing by structure, and the uses that maps make of them.
 //!
-//! The walks are loops over a stack on the heap, so no depth of nesting overflows the native one.
+//! The walks are loops over a stack on the heap, so no depth of nesting overflows the native one. Only a map
+//! makes one walk start another, for its keys, and that walk gets more native stack if it needs some.
 
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hasher};
@@ -13,10 +14,11 @@ use smallvec::SmallVec;
 use super::view::{Children, View};
 use super::{Map, ShapeKind, Value, ValueRef, Word, object};
 use crate::failure::Fallible;
+use crate::memory::with_spare_stack;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Comparison {
-    /// Any answer but `Equal` means only that they differ.
+    /// Any answer but `Equal` means only that the values differ.
     Equality,
     /// NaN is in no order with anything.
     Order,
@@ -39,12 +41,12 @@ pub fn order(a: ValueRef<'_>, b: ValueRef<'_>) -> Option<Ordering> {
     walk(a, b, Comparison::Order)
 }
 
-/// The order of sorting, in which NaN comes last.
+/// Returns the order of sorting, in which NaN comes last.
 pub(super) fn total_order(a: ValueRef<'_>, b: ValueRef<'_>) -> Ordering {
     walk(a, b, Comparison::TotalOrder).unwrap_or(Ordering::Equal)
 }
 
-/// The word of an int or a short text, which equals another exactly when their words do.
+/// Returns the word of an int or a short text, which equals another exactly when their words do.
 #[inline(always)]
 fn inline_word(value: ValueRef<'_>) -> Option<Word> {
     match (value.shape().kind(), value.words()) {
@@ -54,17 +56,12 @@ fn inline_word(value: ValueRef<'_>) -> Option<Word> {
     }
 }
 
-/// Only a map inside a key makes a walk start another, and this gives it room however deep that goes.
-fn nested<R>(walk: impl FnOnce() -> R) -> R {
-    crate::memory::with_spare_stack(walk)
-}
-
 pub(super) fn order_floats(a: f64, b: f64) -> Ordering {
     a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
 }
 
 fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, comparison: Comparison) -> Option<Ordering> {
-    /// The second value's parts: in step with the first's, or looked up by the first's keys.
+    /// The second value's children: in step with the first's, or looked up by the first's keys.
     enum Counterparts<'a> {
         InStep(Children<'a>),
         ByKey(&'a Map),
@@ -102,7 +99,7 @@ fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, comparison: Comparison) -> Option<
             let next = match others {
                 Counterparts::InStep(others) => (parts.next(), others.next()),
                 Counterparts::ByKey(map) => match parts.next() {
-                    Some(key) => (parts.next(), Some(nested(|| map.get(key))?)),
+                    Some(key) => (parts.next(), Some(with_spare_stack(|| map.get(key))?)),
                     None => (None, None),
                 },
             };
@@ -115,9 +112,11 @@ fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, comparison: Comparison) -> Option<
     }
 }
 
-/// Seeded anew for each process, so that no input can be made to collide. A map's order does not depend on it.
+/// The hasher is seeded anew for each process, so that no input can be made to collide. A map's order does not depend
+/// on it.
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
+/// The number of NaNs that have been hashed, which gives each of them a hash of its own.
 static NANS: AtomicU64 = AtomicU64::new(0);
 
 fn hash_parts(value: ValueRef<'_>) -> u64 {
@@ -140,8 +139,9 @@ fn hash_parts(value: ValueRef<'_>) -> u64 {
                 stack.push(Children::Items(list, 0));
             }
             Some(View::Map(map)) => {
-                let entries =
-                    map.iter().map(|(key, value)| nested(|| HASHER.hash_one((hash_parts(key), hash_parts(value)))));
+                let entries = map
+                    .iter()
+                    .map(|(key, value)| with_spare_stack(|| HASHER.hash_one((hash_parts(key), hash_parts(value)))));
                 hasher.write_u64(entries.fold(0, u64::wrapping_add));
             }
             Some(View::Aggregate { tag, fields, .. }) => {
@@ -157,7 +157,7 @@ fn hash_parts(value: ValueRef<'_>) -> u64 {
 }
 
 impl Map {
-    /// The hash of a key, which is never zero, and its position if the map has it.
+    /// Returns the hash of a key, which is never zero, and its position if the map has it.
     #[inline(always)]
     fn look_up(&self, key: ValueRef<'_>) -> (u64, Option<usize>) {
         let Some(word) = inline_word(key) else { return self.look_up_by_parts(key) };
@@ -179,26 +179,25 @@ impl Map {
         self.look_up(key).1.map(|position| self.entry(position).1)
     }
 
-    /// Where the value of a key is, to be changed in place. A new key gets a placeholder. If the map is marked as
-    /// shared, the caller must mark what it stores there.
+    /// Returns the address of a key's value, to be changed in place. A new key gets a placeholder. If the map is marked
+    /// as shared, the caller must mark what it stores there.
     #[inline(always)]
     pub fn slot(&mut self, key: ValueRef<'_>) -> Fallible<*mut Word> {
-        let (hash, position) = self.look_up(key);
-        let position = position.map_or_else(|| self.append(hash, key), Ok)?;
+        let position = self.position_or_append(key)?;
         Ok(self.value_address(position))
     }
 
+    #[inline(always)]
+    fn position_or_append(&mut self, key: ValueRef<'_>) -> Fallible<usize> {
+        let (hash, position) = self.look_up(key);
+        position.map_or_else(|| self.append(hash, key), Ok)
+    }
+
     pub fn insert(&mut self, key: ValueRef<'_>, value: Value) -> Fallible<()> {
+        // A value of another type is refused before the key is added, so that no entry is left without a value.
         self.shapes().1.expect_to_hold(&value.borrow().shape());
-        let slot = self.slot(key)?;
-        // SAFETY: the slot holds a value or a placeholder, which the new value replaces.
-        unsafe {
-            if self.is_shared() {
-                value.borrow().share();
-            }
-            ValueRef::new(value.borrow().shape(), slot).release();
-            value.put(slot);
-        }
+        let position = self.position_or_append(key)?;
+        self.replace_value(position, value);
         Ok(())
     }
 

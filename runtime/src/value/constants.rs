@@ -1,6 +1,7 @@
-//! The constants of a program: objects whose count is zero, so that no holder changes or frees them.
+//! The constants of a program: objects whose count is zero, so that no value changes or frees them.
 
-use super::{List, Map, ShapeKind, ShapeRef, Text, Word, object};
+use super::object::Constant;
+use super::{List, Map, ShapeKind, ShapeRef, Text, Word};
 use crate::failure::Fallible;
 
 /// Owns constant objects, and frees them when it is dropped. Freeing an object reads its class, so this owner must be
@@ -8,45 +9,24 @@ use crate::failure::Fallible;
 ///
 /// Its methods return raw words. Whoever makes a value of such a word must drop the value before this owner.
 #[derive(Default)]
-pub struct Constants {
-    objects: Vec<Word>,
-}
+pub struct Constants(Vec<Constant>);
 
 impl Constants {
     pub fn string(&mut self, text: &str) -> Fallible<Word> {
-        let word = Text::new(text)?.into_word();
-        // SAFETY: the text is new, so its one holder is given up here, and a text holds no object.
-        Ok(unsafe { self.adopt(word) })
+        Ok(self.keep(Text::constant(text)?))
     }
 
     /// Returns an empty list or map, as the shape says.
     pub fn empty(&mut self, shape: ShapeRef) -> Fallible<Word> {
-        let word = match shape.kind() {
-            ShapeKind::Map { .. } => Map::new(shape).into_word(),
-            _ => List::new(shape, 0)?.into_word(),
-        };
-        // SAFETY: the collection is new, so its one holder is given up here, and it is empty.
-        Ok(unsafe { self.adopt(word) })
+        Ok(self.keep(match shape.kind() {
+            ShapeKind::Map { .. } => Map::empty_constant(shape),
+            _ => List::empty_constant(shape)?,
+        }))
     }
 
-    /// # Safety
-    /// `word` is a live word with one holder, which the caller gives up. It holds no other object.
-    unsafe fn adopt(&mut self, word: Word) -> Word {
-        if object::is_object(word) {
-            // SAFETY: the word is an object, which the caller alone held and which holds no other.
-            unsafe { object::make_constant(word) };
-            self.objects.push(word);
-        }
+    fn keep(&mut self, constant: Constant) -> Word {
+        let word = constant.word();
+        self.0.push(constant);
         word
-    }
-}
-
-impl Drop for Constants {
-    fn drop(&mut self) {
-        for &word in &self.objects {
-            // SAFETY: `adopt` made the object a constant and listed it once. A value of its word can be made only by
-            // unsafe code, which must keep this owner alive for as long as the value.
-            unsafe { object::free_constant(word) };
-        }
     }
 }

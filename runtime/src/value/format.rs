@@ -22,10 +22,10 @@ pub fn append(value: ValueRef<'_>, text: &mut Vec<u8>) -> Fallible<()> {
     }
 }
 
-/// A value as source text, cut short after `max_chars`.
+/// Returns a value as source text, cut short after `max_chars`.
 pub fn abridged(value: ValueRef<'_>, max_chars: usize) -> String {
     let mut text = Vec::new();
-    // If it does not fit, there is more than `max_chars` of it.
+    // The write fails only once there are more than `max_chars` characters, and those are cut below.
     _ = write(value, &mut BoundedText { text: &mut text, limit: (max_chars + 1) * char::MAX.len_utf8() });
     let text = String::from_utf8_lossy(&text);
     match text.char_indices().nth(max_chars) {

@@ -5,7 +5,8 @@ use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::ptr::NonNull;
 
-use super::object::{self, Header};
+use super::object;
+use super::representation::Header;
 use super::shape::{Body, Class, ClassRef};
 use super::{ShapeKind, ValueRef, Word};
 use crate::sync::{Access, Lock};
@@ -16,14 +17,15 @@ struct HandleObject<T> {
     value: T,
 }
 
-/// Like an `Arc<T>` that a script can hold as one word. Any script value inside `T` must be marked as shared.
+/// A counted reference, like an `Arc<T>`, that a script can keep in one word. Any script value inside `T` must be
+/// marked as shared.
 ///
-/// Its count is atomic only once a run has several workers, so it is neither `Send` nor `Sync`. It passes between
-/// workers inside the scheduler, which knows when that is.
+/// The count is atomic only once a run has several workers, so a handle is neither `Send` nor `Sync`. Handles pass
+/// between workers inside the scheduler, which knows when that is.
 #[repr(transparent)]
 pub struct Handle<T>(NonNull<HandleObject<T>>);
 
-/// Reaches the value of a handle for as long as something else holds that.
+/// Reaches the value of a handle without keeping it alive.
 pub struct WeakRef<T>(Lock<Option<NonNull<T>>>);
 
 /// A handle's object that has a [`WeakRef`].
@@ -34,10 +36,11 @@ struct ObjectWithWeakRef<T> {
 }
 
 impl<T> WeakRef<T> {
-    /// Gives `None` if the value has been dropped. A drop waits until `call` has returned.
+    /// Passes the value to `call`, or returns `None` if it has been dropped. A drop waits until `call` has returned.
     pub fn with<R>(&self, call: impl FnOnce(&T) -> R) -> Option<R> {
         let value = self.0.lock();
-        // SAFETY: the pointer is cleared, under the lock that we hold, before the value is dropped.
+        // SAFETY: the pointer is cleared under this lock before the value is dropped, and the lock is held until `call`
+        // has returned.
         value.map(|value| call(unsafe { value.as_ref() }))
     }
 }
@@ -65,7 +68,8 @@ impl<T: 'static> Handle<T> {
         };
         let object = object::allocate(ClassRef::from_static(class), size_of::<ObjectWithWeakRef<T>>(), true)
             .cast::<ObjectWithWeakRef<T>>();
-        // SAFETY: the allocation is not null and has room for a `ObjectWithWeakRef<T>`, which starts with a `HandleObject<T>`.
+        // SAFETY: the allocation is not null and has room for a `ObjectWithWeakRef<T>`, which starts with a
+        // `HandleObject<T>`.
         unsafe {
             let place = &raw mut (*object).object.value;
             place.write(value);
@@ -76,9 +80,9 @@ impl<T: 'static> Handle<T> {
     }
 
     /// # Safety
-    /// `word` points to a `ObjectWithWeakRef<T>` that has no holder left.
+    /// `word` points to a `ObjectWithWeakRef<T>` that has no reference left.
     unsafe fn drop_with_weak_ref(word: Word) -> usize {
-        // SAFETY: both fields were written when the object was made, and each is dropped once, here.
+        // SAFETY: `with_weak_ref` wrote both fields. The object has no reference left, so each is dropped once, here.
         unsafe {
             let weak = (&raw const (*(word as *const ObjectWithWeakRef<T>)).weak).read();
             *weak.0.as_ref().value.0.lock() = None;
@@ -88,9 +92,10 @@ impl<T: 'static> Handle<T> {
     }
 
     /// # Safety
-    /// `word` points to a `HandleObject<T>` that has no holder left.
+    /// `word` points to a `HandleObject<T>` that has no reference left.
     unsafe fn drop_value(word: Word) -> usize {
-        // SAFETY: by the contract.
+        // SAFETY: the value was written when the object was made. The object has no reference left, so nothing uses the
+        // value or drops it again.
         unsafe { (&raw mut (*(word as *mut HandleObject<T>)).value).drop_in_place() };
         size_of::<HandleObject<T>>()
     }
@@ -118,7 +123,7 @@ impl<T> Handle<T> {
         ManuallyDrop::new(self).word()
     }
 
-    /// Its identity.
+    /// Returns the address of the object, which is its identity.
     #[inline]
     pub fn word(&self) -> Word {
         self.0.as_ptr() as Word
@@ -126,21 +131,21 @@ impl<T> Handle<T> {
 
     #[inline(always)]
     pub(crate) fn clone_as(&self, access: Access<'_>) -> Handle<T> {
-        // SAFETY: we hold the object.
+        // SAFETY: the reference that `self` owns keeps the object live.
         unsafe { object::retain_handle(self.word(), access) };
         Handle(self.0)
     }
 
     #[inline(always)]
     pub(crate) fn drop_as(self, access: Access<'_>) {
-        // SAFETY: a `Handle` is one holder.
+        // SAFETY: a `Handle` owns one reference, which `into_word` gives up without dropping it.
         unsafe { object::release_handle(self.into_word(), access) }
     }
 
-    /// Whether nothing else holds it.
+    /// Returns whether this is the only reference to the object.
     #[inline]
     pub fn is_unique(&self) -> bool {
-        // SAFETY: we hold the object.
+        // SAFETY: the reference that `self` owns keeps the object live.
         unsafe { object::is_unique(self.word()) }
     }
 }
@@ -150,7 +155,7 @@ impl<T> Deref for Handle<T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        // SAFETY: we hold the object.
+        // SAFETY: the reference that `self` owns keeps the object live, and only its drop changes the value in place.
         unsafe { &self.0.as_ref().value }
     }
 }
@@ -165,7 +170,7 @@ impl<T> Clone for Handle<T> {
 impl<T> Drop for Handle<T> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: a `Handle` is one holder.
+        // SAFETY: a `Handle` owns one reference, and is not used after its drop.
         unsafe { object::release_handle(self.word(), Access::Shared) }
     }
 }

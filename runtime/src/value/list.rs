@@ -2,16 +2,18 @@
 
 use std::marker::PhantomData;
 
-use super::object::{self, ListObject};
+use super::object::{self, Constant};
+use super::representation::{ListObject, list_bytes};
 use super::shape::{Body, ClassRef};
-use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Text, Value, ValueRef, Word, check_size, copy_words};
+use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Value, ValueRef, Word, check_size, copy_words};
 use crate::failure::Fallible;
 
+/// One reference to a list object.
 #[repr(transparent)]
 pub struct List(Word, NotSendOrSync);
 
 impl List {
-    /// An empty list of the given list shape, with room for `capacity` items.
+    /// Returns an empty list of the given list shape, with room for `capacity` items.
     pub fn new(shape: ShapeRef, capacity: usize) -> Fallible<List> {
         let &ShapeKind::List { item, class } = shape.kind() else { unreachable!("{} is not a list", shape.name) };
         check_size("list", capacity, item_bytes(item))?;
@@ -22,33 +24,36 @@ impl List {
         let mut list = List::new(shape, len)?;
         list.item().expect_to_hold(&item.shape());
         if !item.shape().counted.is_empty() {
-            (0..len).for_each(|_| item.retain());
+            for _ in 0..len {
+                item.retain();
+            }
         }
         let object = list.unique();
-        // SAFETY: there is room for `len` items, each of which has just been counted.
-        unsafe {
-            (0..len).for_each(|at| {
-                copy_words(item.words().as_ptr(), object.items.add(at * item.words().len()), item.words().len())
-            })
-        };
+        let words = item.words();
+        for index in 0..len {
+            // SAFETY: the new list has room for `len` items of this width, and each takes one of the added references.
+            unsafe { copy_words(words.as_ptr(), object.items.add(index * words.len()), words.len()) };
+        }
         object.len = len;
         Ok(list)
     }
 
     pub fn of_strings(shape: ShapeRef, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Fallible<List> {
         let mut list = List::new(shape, 0)?;
-        assert!(matches!(list.item().kind(), ShapeKind::String));
         for text in texts {
-            let word = Text::new(text.as_ref())?.into_word();
-            // SAFETY: the items are strings, and this one is UTF-8 and given up.
-            list.push(unsafe { Value::take(list.item(), &raw const word) })?;
+            list.push(Value::string(list.item(), text.as_ref())?)?;
         }
         Ok(list)
     }
 
+    pub(super) fn empty_constant(shape: ShapeRef) -> Fallible<Constant> {
+        // SAFETY: the list is new, so its only reference is given up here, and it has no item.
+        Ok(unsafe { Constant::new(List::new(shape, 0)?.into_word()) })
+    }
+
     fn allocate(class: ClassRef, item: ShapeRef, capacity: usize) -> List {
-        let list = object::allocate(class, object::list_bytes(&item, capacity), false).cast::<ListObject>();
-        // SAFETY: there is room for the fields, and the items follow them.
+        let list = object::allocate(class, list_bytes(&item, capacity), false).cast::<ListObject>();
+        // SAFETY: the new object has room for these fields, and for `capacity` items directly after them.
         unsafe {
             (&raw mut (*list).len).write(0);
             (&raw mut (*list).items).write(list.add(1).cast());
@@ -59,10 +64,10 @@ impl List {
     }
 
     /// # Safety
-    /// `word` points to a list.
+    /// `word` points to a live list, and keeps its reference while it is borrowed.
     #[inline]
     pub unsafe fn borrow(word: &Word) -> &List {
-        // SAFETY: `List` is a transparent word.
+        // SAFETY: `List` is a transparent word, and this word points to a live list for the length of the borrow.
         unsafe { &*std::ptr::from_ref(word).cast() }
     }
 
@@ -73,7 +78,8 @@ impl List {
 
     #[inline]
     fn object(&self) -> &ListObject {
-        // SAFETY: we hold the list.
+        // SAFETY: the reference that `self` owns keeps the object live. A list changes only through a `&mut` to its
+        // only reference, which cannot exist while `self` is borrowed.
         unsafe { &*(self.0 as *const ListObject) }
     }
 
@@ -93,7 +99,7 @@ impl List {
         self.len() == 0
     }
 
-    /// Where an item is, or would be.
+    /// Returns the address at which an item is, or would be.
     #[inline]
     pub fn address(&self, index: usize) -> *mut Word {
         self.object().items.wrapping_add(index * self.item().words)
@@ -101,7 +107,7 @@ impl List {
 
     #[inline]
     pub fn get(&self, index: usize) -> Option<ValueRef<'_>> {
-        // SAFETY: the items below `len` are initialised.
+        // SAFETY: the items below `len` are values of the item shape, and do not change while `self` is borrowed.
         (index < self.len()).then(|| unsafe { ValueRef::new(self.item(), self.address(index)) })
     }
 
@@ -109,12 +115,13 @@ impl List {
         (0..self.len()).filter_map(|index| self.get(index))
     }
 
-    /// A new list of the items in a range, with room for `extra` more.
+    /// Returns a new list of the items in a range, with room for `extra` more.
     fn copy(&self, range: std::ops::Range<usize>, extra: usize) -> List {
         assert!(range.start <= range.end && range.end <= self.len());
         let item = self.item();
         let copy = List::allocate(self.object().header.class, item, range.len() + extra);
-        // SAFETY: the range is within this list, and the copy has room for it and becomes a holder of each item.
+        // SAFETY: the range is within this list, and the new list has room for it. The new list gets its length only
+        // when its items are in place, and then a reference of its own to each object in them.
         unsafe {
             copy.address(0).copy_from_nonoverlapping(self.address(range.start), range.len() * item.words);
             (*(copy.0 as *mut ListObject)).len = range.len();
@@ -127,10 +134,10 @@ impl List {
         self.copy(range, 0)
     }
 
-    /// Makes the list ours alone, by copying it if it has other holders.
+    /// Copies the list unless this is the only reference to it.
     #[inline]
     pub fn make_unique(&mut self) {
-        // SAFETY: we hold the list.
+        // SAFETY: the reference that `self` owns keeps the object live.
         if !unsafe { object::is_unique(self.0) } {
             *self = self.copy(0..self.len(), 0);
         }
@@ -139,14 +146,14 @@ impl List {
     #[inline]
     fn unique(&mut self) -> &mut ListObject {
         self.make_unique();
-        // SAFETY: nobody else holds the list.
+        // SAFETY: `self` is the only reference to the live object, and stays borrowed mutably.
         unsafe { &mut *(self.0 as *mut ListObject) }
     }
 
-    /// Makes the list ours alone, with room for `extra` more items.
+    /// Makes the list unique, with room for `extra` more items.
     #[inline]
     pub fn reserve(&mut self, extra: usize) -> Fallible<()> {
-        // SAFETY: we hold the list.
+        // SAFETY: the reference that `self` owns keeps the object live.
         if unsafe { object::is_unique(self.0) } && extra <= self.object().room - self.len() {
             return Ok(());
         }
@@ -156,11 +163,13 @@ impl List {
     #[cold]
     fn grow(&mut self, extra: usize) -> Fallible<()> {
         const LEAST_CAPACITY: usize = 4;
-        let (item, len) = (self.item(), self.len());
+        let item = self.item();
+        let len = self.len();
         let needed = len.saturating_add(extra);
         check_size("list", needed, item_bytes(item))?;
         let capacity = needed.max(2 * len).max(LEAST_CAPACITY).min(MAX_BYTES / item_bytes(item));
-        // SAFETY: the items are moved, within an object that is ours alone, only to where it has room.
+        // SAFETY: the object is changed only if `self` is its only reference. Its items first move to the start of its
+        // room, so they survive the reallocation, for which `old` is its true size and `capacity` is at least `len`.
         unsafe {
             if !object::is_unique(self.0) {
                 *self = self.copy(0..len, needed.max(LEAST_CAPACITY).min(capacity) - len);
@@ -170,18 +179,20 @@ impl List {
             if (*list).room < (*list).capacity {
                 list.add(1).cast::<Word>().copy_from((*list).items, len * item.words);
             }
-            let (old, new) = (object::list_bytes(&item, (*list).capacity), object::list_bytes(&item, capacity));
-            let list = object::reallocate(list.cast(), old, new).cast::<ListObject>();
-            ((*list).items, (*list).room, (*list).capacity) = (list.add(1).cast(), capacity, capacity);
+            let old = list_bytes(&item, (*list).capacity);
+            let list = object::reallocate(list.cast(), old, list_bytes(&item, capacity)).cast::<ListObject>();
+            (*list).items = list.add(1).cast();
+            (*list).room = capacity;
+            (*list).capacity = capacity;
             self.0 = list as Word;
         }
         Ok(())
     }
 
-    /// Keeps the promise that all that a marked list holds is marked.
+    /// Marks a value that is about to be stored, since all that a marked list reaches must be marked.
     #[inline]
     fn share_if_marked(&self, value: ValueRef<'_>) {
-        // SAFETY: we hold the list.
+        // SAFETY: the reference that `self` owns keeps the object live.
         if unsafe { object::is_shared(self.0) } {
             value.share();
         }
@@ -201,7 +212,8 @@ impl List {
         self.item().expect_to_hold(&value.borrow().shape());
         self.reserve(1)?;
         self.share_if_marked(value.borrow());
-        // SAFETY: the list is ours alone, and has room for one more item.
+        // SAFETY: `reserve` has made the list unique, with room for one more item. The index is at most `len`, and the
+        // value is as wide as an item.
         unsafe {
             if index < len {
                 self.address(index + 1).copy_from(self.address(index), (len - index) * self.item().words);
@@ -221,21 +233,24 @@ impl List {
                 self.share_if_marked(item);
             }
         }
-        // SAFETY: the list is ours alone, so it is not `other`, and it has room for the items just retained.
+        // SAFETY: `reserve` has made the list unique, so it is not `other`, and has made room for the items of `other`.
+        // The copies take the references that were just added.
         unsafe { self.address(self.len()).copy_from_nonoverlapping(other.address(0), other.len() * self.item().words) };
         self.unique().len += other.len();
         Ok(())
     }
 
-    /// Closes the gap from the nearer end.
+    /// Removes an item, and closes the gap from the nearer end.
     #[inline]
     pub fn remove(&mut self, index: usize) -> Option<Value> {
-        let (item, len) = (self.item(), self.len());
+        let item = self.item();
+        let len = self.len();
         if index >= len {
             return None;
         }
         let list = self.unique();
-        // SAFETY: the list is ours alone, the item is moved out once, and the moves stay within the items.
+        // SAFETY: the list is unique, and the index is below `len`. The item is moved out once, and its words are then
+        // overwritten or left outside the list. Both moves stay within the initialised items.
         unsafe {
             let gap = list.items.add(index * item.words);
             let value = Value::take(item, gap);
@@ -255,11 +270,11 @@ impl List {
         *self = self.copy(0..0, 0);
     }
 
-    /// The words of all the items, which the caller may only rearrange by whole items.
+    /// Returns the words of all the items, which the caller may only rearrange by whole items.
     pub(super) fn words_mut(&mut self) -> &mut [Word] {
         let words = self.item().words;
         let list = self.unique();
-        // SAFETY: the list is ours alone, and the items below `len` are initialised.
+        // SAFETY: the list is unique and stays borrowed mutably, and its `len` items are initialised.
         unsafe { std::slice::from_raw_parts_mut(list.items, list.len * words) }
     }
 
@@ -267,7 +282,9 @@ impl List {
         let stride = self.item().words.max(1);
         let words = self.words_mut();
         words.reverse();
-        words.chunks_exact_mut(stride).for_each(<[Word]>::reverse);
+        for item in words.chunks_exact_mut(stride) {
+            item.reverse();
+        }
     }
 
     /// Puts the items in the order of `indexes`, which names each of them once.
@@ -281,14 +298,25 @@ impl List {
     }
 }
 
-/// An item of no words still counts toward the limit, so that every list has a greatest length.
+impl Value {
+    /// # Panics
+    /// If the list is not of this shape.
+    pub fn list(shape: ShapeRef, list: List) -> Value {
+        assert!(matches!(shape.kind(), &ShapeKind::List { item, .. } if item == list.item()));
+        // SAFETY: a value of this shape is one list of these items, and the list's reference moves into the value.
+        unsafe { Value::take(shape, &list.into_word()) }
+    }
+}
+
+/// Returns what an item counts toward the limit. An item of no words counts too, so that every list has a greatest
+/// length.
 fn item_bytes(item: ShapeRef) -> usize {
     (item.words * size_of::<Word>()).max(1)
 }
 
 impl Clone for List {
     fn clone(&self) -> List {
-        // SAFETY: we hold the list.
+        // SAFETY: the reference that `self` owns keeps the object live.
         unsafe { object::retain(self.0) };
         List(self.0, PhantomData)
     }
@@ -297,7 +325,7 @@ impl Clone for List {
 impl Drop for List {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: a `List` is one holder.
+        // SAFETY: a `List` owns one reference, and is not used after its drop.
         unsafe { object::release(self.0) }
     }
 }

@@ -1,29 +1,37 @@
-//! Maps: entries in the order of insertion, with a hash table of their positions beside them. Copied on write.
+//! Maps: entries in the order of insertion, with a hash table of their positions beside them, copied on write.
 //!
-//! Removing an entry leaves a hole, whose hash is zero, so that it costs O(1). The holes are closed when they outnumber the entries.
+//! Removing an entry leaves a hole, whose hash is zero, so that it costs O(1). The holes are closed when they
+//! outnumber the entries.
 
 use std::marker::PhantomData;
 
 use hashbrown::HashTable;
 
-use super::object::{self, MapObject};
+use super::object::{self, Constant};
+use super::representation::MapObject;
 use super::shape::{Body, ClassRef};
 use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Value, ValueRef, Word, check_size, reserve_within_limit};
 use crate::failure::Fallible;
 
+/// One reference to a map object.
 #[repr(transparent)]
 pub struct Map(Word, NotSendOrSync);
 
 impl Map {
-    /// An empty map of the given map shape.
+    /// Returns an empty map of the given map shape.
     pub fn new(shape: ShapeRef) -> Map {
         let &ShapeKind::Map { class, .. } = shape.kind() else { unreachable!("{} is not a map", shape.name) };
         Map::allocate(class, Vec::new(), HashTable::new(), 0)
     }
 
+    pub(super) fn empty_constant(shape: ShapeRef) -> Constant {
+        // SAFETY: the map is new, so its only reference is given up here, and it has no entry.
+        unsafe { Constant::new(Map::new(shape).into_word()) }
+    }
+
     fn allocate(class: ClassRef, entries: Vec<Word>, index: HashTable<u32>, first: usize) -> Map {
         let map = object::allocate(class, size_of::<MapObject>(), false).cast::<MapObject>();
-        // SAFETY: there is room for the fields.
+        // SAFETY: the new object has the size and the alignment of a `MapObject`, and each field is written once.
         unsafe {
             (&raw mut (*map).entries).write(entries);
             (&raw mut (*map).index).write(index);
@@ -33,10 +41,10 @@ impl Map {
     }
 
     /// # Safety
-    /// `word` points to a map.
+    /// `word` points to a live map, and keeps its reference while it is borrowed.
     #[inline]
     pub unsafe fn borrow(word: &Word) -> &Map {
-        // SAFETY: `Map` is a transparent word.
+        // SAFETY: `Map` is a transparent word, and this word points to a live map for the length of the borrow.
         unsafe { &*std::ptr::from_ref(word).cast() }
     }
 
@@ -46,19 +54,25 @@ impl Map {
 
     #[inline]
     fn object(&self) -> &MapObject {
-        // SAFETY: we hold the map.
+        // SAFETY: the reference that `self` owns keeps the object live. A map changes only through a `&mut` to its only
+        // reference, which cannot exist while `self` is borrowed.
         unsafe { &*(self.0 as *const MapObject) }
     }
 
-    pub(super) fn class(&self) -> ClassRef {
+    fn class(&self) -> ClassRef {
         self.object().header.class
     }
 
-    /// The shapes of a key and a value, and the words of an entry.
+    /// Returns the shapes of a key and a value, and the words of an entry.
     #[inline]
     pub(super) fn shapes(&self) -> (ShapeRef, ShapeRef, usize) {
         let Body::Map { key, value } = self.object().header.class.body else { unreachable!("not a map") };
         (key, value, 1 + key.words + value.words)
+    }
+
+    #[inline]
+    fn stride(&self) -> usize {
+        self.shapes().2
     }
 
     pub fn len(&self) -> usize {
@@ -69,14 +83,15 @@ impl Map {
         self.len() == 0
     }
 
-    pub(super) fn is_shared(&self) -> bool {
-        // SAFETY: we hold the map.
+    fn is_shared(&self) -> bool {
+        // SAFETY: the reference that `self` owns keeps the object live.
         unsafe { object::is_shared(self.0) }
     }
 
-    /// The first position from this one on that is not a hole.
+    /// Returns the first position from this one on that is not a hole.
     pub fn position_from(&self, position: usize) -> Option<usize> {
-        let (map, stride) = (self.object(), self.shapes().2);
+        let map = self.object();
+        let stride = self.stride();
         let hashes = (position.max(map.first)..).map_while(|at| Some((at, *map.entries.get(at * stride)?)));
         hashes.filter(|&(_, hash)| hash != 0).map(|(at, _)| at).next()
     }
@@ -87,7 +102,8 @@ impl Map {
     pub fn entry(&self, position: usize) -> (ValueRef<'_>, ValueRef<'_>) {
         let (key, value, stride) = self.shapes();
         let words = self.object().entries[position * stride..][..stride].as_ptr();
-        // SAFETY: an entry is a hash, a key and a value, and a hole's parts are placeholders.
+        // SAFETY: the slice is one whole entry, in which a key and a value follow the hash, and those of a hole are
+        // placeholders. The entries do not change while `self` is borrowed.
         unsafe { (ValueRef::new(key, words.add(1)), ValueRef::new(value, words.add(1 + key.words))) }
     }
 
@@ -97,22 +113,25 @@ impl Map {
 
     #[inline]
     pub(super) fn position(&self, hash: u64, is_key: impl Fn(ValueRef<'_>) -> bool) -> Option<usize> {
-        let (map, stride) = (self.object(), self.shapes().2);
+        let map = self.object();
+        let stride = self.stride();
         let is_it = |&at: &u32| map.entries[at as usize * stride] == hash && is_key(self.entry(at as usize).0);
         map.index.find(hash, is_it).map(|&at| at as usize)
     }
 
-    /// For a key that is one word, and equal to another only if their words are.
+    /// Finds a key that is one word, and is equal to another only if their words are.
     #[inline(always)]
     pub(super) fn position_of_word(&self, hash: u64, key: Word) -> Option<usize> {
-        let (entries, stride) = (&self.object().entries[..], self.shapes().2);
+        let entries = &self.object().entries[..];
+        let stride = self.stride();
         self.object().index.find(hash, move |&at| entries[at as usize * stride + 1] == key).map(|&at| at as usize)
     }
 
-    /// Makes the map ours alone, by copying it if it has other holders.
+    /// Copies the map unless this is the only reference to it.
     #[inline]
     pub fn make_unique(&mut self) {
-        // SAFETY: we hold the map, and the copy becomes a holder of all that is in it.
+        // SAFETY: the reference that `self` owns keeps the object and its children live. The copy is complete before
+        // its children are walked, and gets a reference of its own to each.
         unsafe {
             if !object::is_unique(self.0) {
                 let map = self.object();
@@ -126,18 +145,38 @@ impl Map {
     #[inline]
     fn unique(&mut self) -> &mut MapObject {
         self.make_unique();
-        // SAFETY: nobody else holds the map.
+        // SAFETY: `self` is the only reference to the live object, and stays borrowed mutably.
         unsafe { &mut *(self.0 as *mut MapObject) }
     }
 
-    /// Where the value at a position is, to be changed in place.
+    /// Returns the address of the value at a position, to be changed in place.
     #[inline]
     pub(super) fn value_address(&mut self, position: usize) -> *mut Word {
         let (key, _, stride) = self.shapes();
         self.unique().entries[position * stride + 1 + key.words..].as_mut_ptr()
     }
 
-    /// Adds a key that the map does not have, with a placeholder for its value, and gives its position.
+    /// Replaces the value at a position.
+    ///
+    /// # Panics
+    /// If the position is past the end, or the value is not of the map's type of values.
+    #[inline]
+    pub(super) fn replace_value(&mut self, position: usize, value: Value) {
+        let (keys, values, stride) = self.shapes();
+        values.expect_to_hold(&value.borrow().shape());
+        let slot = self.unique().entries[position * stride..][1 + keys.words..stride].as_mut_ptr();
+        if self.is_shared() {
+            value.borrow().share();
+        }
+        // SAFETY: the map is unique, and the slot is the value of one entry. The map owns what is there, which is a
+        // value of this shape or a placeholder, and the new value takes its place as soon as it is released.
+        unsafe {
+            ValueRef::new(values, slot).release();
+            value.put(slot);
+        }
+    }
+
+    /// Adds a key that the map does not have, with a placeholder for its value, and returns its position.
     pub(super) fn append(&mut self, hash: u64, key: ValueRef<'_>) -> Fallible<usize> {
         let (keys, _, stride) = self.shapes();
         keys.expect_to_hold(&key.shape());
@@ -165,7 +204,8 @@ impl Map {
         let map = self.unique();
         let entry = &mut map.entries[position * stride..][..stride];
         map.index.find_entry(entry[0], |&at| at as usize == position).expect("an entry is in the index").remove();
-        // SAFETY: both parts are moved out once, and a hole takes their place.
+        // SAFETY: the map is unique and owns the entry's key and value. Both are moved out once, since the entry is
+        // zeroed next.
         let (_key, value) =
             unsafe { (Value::take(key, entry[1..].as_ptr()), Value::take(value, entry[1 + key.words..].as_ptr())) };
         entry.fill(0);
@@ -177,7 +217,8 @@ impl Map {
             for (entry, position) in entries.chunks_exact(stride).zip(0..) {
                 map.index.insert_unique(entry[0], position, |&at| entries[at as usize * stride]);
             }
-            (map.entries, map.first) = (entries, 0);
+            map.entries = entries;
+            map.first = 0;
         }
         while map.entries.get(map.first * stride) == Some(&0) {
             map.first += 1;
@@ -186,9 +227,19 @@ impl Map {
     }
 }
 
+impl Value {
+    /// # Panics
+    /// If the map is not of this shape.
+    pub fn map(shape: ShapeRef, map: Map) -> Value {
+        assert!(matches!(shape.kind(), &ShapeKind::Map { class, .. } if class == map.class()));
+        // SAFETY: a value of this shape is one map of this class, and the map's reference moves into the value.
+        unsafe { Value::take(shape, &map.into_word()) }
+    }
+}
+
 impl Drop for Map {
     fn drop(&mut self) {
-        // SAFETY: a `Map` is one holder.
+        // SAFETY: a `Map` owns one reference, and is not used after its drop.
         unsafe { object::release(self.0) }
     }
 }

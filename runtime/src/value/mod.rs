@@ -1,16 +1,20 @@
 //! Values. Each is a run of [`Word`]s that a [`Shape`] describes; some of those words point to counted objects.
 //!
 //! All zeros is a placeholder in every shape: it stands where a value was moved out, and can be freed and printed.
+//!
+//! Only the files that own raw memory have `unsafe`: `object` and `record` for counted objects, `typed` and `shared`
+//! for values of any shape, and `text`, `list`, `map` and `handle` for their own types. The rest builds on those.
 
-mod build;
 pub mod compare;
 mod constants;
+mod defaults;
 pub mod format;
 mod handle;
 mod list;
 mod map;
 pub mod object;
 pub mod record;
+mod representation;
 mod shape;
 mod shared;
 mod sort;
@@ -26,14 +30,15 @@ pub use shape::{Aggregate, Body, Class, ClassRef, DefaultValue, Field, Form, Sha
 pub use shared::SharedValue;
 pub(crate) use text::SharedText;
 pub use text::Text;
-pub use typed::{Fields, Value, ValueRef, copy_words};
+pub use typed::{Fields, Value, ValueRef, copy_words, make_unique};
 pub use view::View;
 
 use crate::failure::{Failure, Fallible};
 
 pub type Word = u64;
 
-/// A field of this type makes its holder neither `Send` nor `Sync`, as one whose counts may not be atomic must be.
+/// A field of this type makes a struct neither `Send` nor `Sync`, as it must be if its reference counts may not be
+/// atomic.
 pub(crate) type NotSendOrSync = std::marker::PhantomData<*const ()>;
 
 /// The most bytes in one string, list or map.
@@ -48,8 +53,8 @@ pub fn check_size(what: &str, count: usize, size: usize) -> Fallible<()> {
     Ok(())
 }
 
-/// As [`Vec::reserve`], except that doubling stops just past [`MAX_BYTES`], where one more read shows that a text
-/// is too long.
+/// Reserves room as [`Vec::reserve`] does, except that doubling stops just past [`MAX_BYTES`], where one more read
+/// shows that a text is too long.
 #[inline]
 pub fn reserve_within_limit<T>(buffer: &mut Vec<T>, more: usize) {
     #[cold]
@@ -62,20 +67,4 @@ pub fn reserve_within_limit<T>(buffer: &mut Vec<T>, more: usize) {
     if buffer.capacity() - buffer.len() < more {
         grow(buffer, more);
     }
-}
-
-/// Gives an object equal to this one that only the caller holds.
-///
-/// # Safety
-/// `word` points to a record, a list or a map, which the caller holds and gives up.
-pub unsafe fn make_unique(mut word: Word) -> Word {
-    // SAFETY: by the contract, and the class says which it is. Lists and maps are transparent words.
-    unsafe {
-        match object::class(word).body {
-            Body::List { .. } => (*(&raw mut word).cast::<List>()).make_unique(),
-            Body::Map { .. } => (*(&raw mut word).cast::<Map>()).make_unique(),
-            _ => word = record::make_unique(word),
-        }
-    }
-    word
 }

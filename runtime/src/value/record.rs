@@ -2,59 +2,64 @@
 //!
 //! A variant without fields, like a closure without captures, needs no object: its word is the complement of its tag.
 
-use super::Word;
-use super::object::{self, Header};
-use super::shape::{Body, ClassRef};
+use super::representation::{Header, record_bytes};
+use super::{Body, ClassRef, Word, object};
 
+/// Returns the word of a variant or a function that needs no record.
 #[inline]
 pub const fn bare(tag: u64) -> Word {
     !tag
 }
 
-/// A record whose fields the caller must fill in before anything else sees it.
 #[inline]
-pub fn allocate(class: ClassRef) -> Word {
+fn field_words(class: ClassRef) -> usize {
     let Body::Record { words, .. } = class.body else { unreachable!("not the class of a record") };
-    object::allocate(class, size_of::<Header>() + words * size_of::<Word>(), false) as Word
+    words
 }
 
-/// A record of placeholders.
+/// Returns a record whose fields the caller must fill in before anything else sees it.
+#[inline]
+pub fn allocate(class: ClassRef) -> Word {
+    object::allocate(class, record_bytes(field_words(class)), false) as Word
+}
+
+/// Returns a record of placeholders.
 pub fn blank(class: ClassRef) -> Word {
-    let Body::Record { words, .. } = class.body else { unreachable!("not the class of a record") };
     let record = allocate(class);
-    // SAFETY: the record has that many words.
-    unsafe { fields(record).write_bytes(0, words) };
+    // SAFETY: the record is new, and was allocated with room for this many words after its header.
+    unsafe { fields(record).write_bytes(0, field_words(class)) };
     record
 }
 
-/// A bare tag can have fields of no words, such as `()`. Their address is never read, but has to be aligned.
+/// Returns the address of the fields. A bare tag can have fields of no words, such as `()`, whose address is never
+/// read but has to be aligned.
 #[inline]
 pub fn fields(record: Word) -> *mut Word {
     if object::is_object(record) { (record as *mut Header).wrapping_add(1).cast() } else { std::ptr::dangling_mut() }
 }
 
 /// # Safety
-/// `record` is a record or a bare tag.
+/// `record` points to a live record, or is not positive.
 #[inline]
 pub unsafe fn tag(record: Word) -> u64 {
-    // SAFETY: by the contract.
+    // SAFETY: the class is read only if the word is positive, and then it points to a live record.
     if object::is_object(record) { unsafe { object::class(record).tag } } else { !record }
 }
 
-/// Gives a record equal to this one that only the caller holds.
+/// Returns a record equal to this one, to which the caller owns the only reference.
 ///
 /// # Safety
-/// `record` points to a record, which the caller holds and gives up.
+/// `record` points to a record, whose reference the caller owns and gives up.
 pub(super) unsafe fn make_unique(record: Word) -> Word {
-    // SAFETY: by the contract. The copy is filled in at once, and counts as a holder of each field.
+    // SAFETY: the caller's reference keeps the record live until it is released last. The copy has the same class, and
+    // so the same size. It is filled before its children are walked, and gets a reference of its own to each.
     unsafe {
         if object::is_unique(record) {
             return record;
         }
         let class = object::class(record);
-        let Body::Record { words, .. } = class.body else { unreachable!("not a record") };
         let copy = allocate(class);
-        fields(copy).copy_from_nonoverlapping(fields(record), words);
+        fields(copy).copy_from_nonoverlapping(fields(record), field_words(class));
         object::for_each_child(copy, |child| object::retain(child));
         object::release(record);
         copy

@@ -9,14 +9,15 @@ use crate::arena::ArenaRef;
 pub type ShapeRef = ArenaRef<Shape>;
 pub type ClassRef = ArenaRef<Class>;
 
-/// Shapes refer to one another in cycles, so they are declared first and defined afterwards.
+/// A type at run time. Shapes refer to one another in cycles, so they are declared first and defined afterwards.
 pub struct Shape {
     /// The type as a script writes it.
     pub name: String,
     pub words: usize,
-    /// Which of the words may point to an object. That does not depend on an enum's variant.
+    /// The offsets of the words that may point to an object, which do not depend on an enum's variant.
     pub counted: Box<[u32]>,
-    kind: OnceLock<ShapeKind>,
+    /// Only [`Shape::define`] sets this.
+    pub(super) kind: OnceLock<ShapeKind>,
 }
 
 pub enum ShapeKind {
@@ -36,7 +37,7 @@ pub enum ShapeKind {
     },
     Aggregate(Aggregate),
     Function,
-    /// With its type arguments.
+    /// An object of the runtime, such as a mailbox, with its type arguments.
     Handle(Box<[ShapeRef]>),
 }
 
@@ -56,37 +57,38 @@ pub enum Form {
     /// A struct of the library that scripts see as a handle.
     Opaque,
     Enum,
-    /// Never boxed: the tag is 0 for `None` and 1 for `Some`, and the content follows it.
+    /// An option is never boxed: its tag is 0 for `None` and 1 for `Some`, and the content follows it.
     Option,
 }
 
 pub struct Variant {
     pub name: String,
     pub fields: Box<[Field]>,
-    /// The class of its record, if it is boxed and has fields.
+    /// The class of the variant's record, if the aggregate is boxed and the variant has fields.
     pub class: Option<ClassRef>,
 }
 
 pub struct Field {
     pub name: String,
     pub shape: ShapeRef,
-    /// In words, from the start of the value or of its record's fields.
+    /// The offset in words, from the start of the value or of its record's fields.
     pub offset: usize,
     pub default: Option<DefaultValue>,
 }
 
 /// The default of a field, whose shape says what each part is.
 pub enum DefaultValue {
-    /// A number, a truth value or a constant string.
+    /// An `int`, a `float` or a `bool`.
     Scalar(Word),
+    String(Box<str>),
     /// A tag and the fields, or the items of a list, or the keys and values of a map in turns.
     Compound(u32, Box<[DefaultValue]>),
 }
 
-/// How to take one kind of object apart.
+/// The description that all objects of one kind share, by which they are walked and freed.
 #[repr(C)]
 pub struct Class {
-    /// For a record, the variant of its enum or the function of its closure.
+    /// The variant of a record's enum, or the function of its closure. Other objects have 0.
     pub tag: u64,
     pub body: Body,
 }
@@ -129,13 +131,6 @@ impl Shape {
         Shape { name, words, counted, kind: OnceLock::new() }
     }
 
-    /// # Safety
-    /// The kind agrees with the shape's words: its classes describe the objects that they point to, and its fields
-    /// lie within them or within those objects.
-    pub unsafe fn define(&self, kind: ShapeKind) {
-        assert!(self.kind.set(kind).is_ok(), "a shape is defined once");
-    }
-
     #[inline]
     pub fn kind(&self) -> &ShapeKind {
         self.kind.get().expect("every shape is defined before a script runs")
@@ -159,7 +154,7 @@ impl Shape {
         }
     }
 
-    /// The shape of `()`.
+    /// Returns the shape of `()`.
     pub fn unit() -> ShapeRef {
         static UNIT: LazyLock<Shape> = LazyLock::new(|| {
             let variants = [Variant { name: String::new(), fields: [].into(), class: None }].into();
@@ -169,14 +164,15 @@ impl Shape {
         ShapeRef::from_static(&UNIT)
     }
 
-    /// The shape of `int`.
+    /// Returns the shape of `int`.
     pub fn int() -> ShapeRef {
         static INT: LazyLock<Shape> =
             LazyLock::new(|| Shape { name: "int".into(), words: 1, counted: [].into(), kind: ShapeKind::Int.into() });
         ShapeRef::from_static(&INT)
     }
 
-    /// The shape of a struct's field, or of a field of an enum's last variant, such as the content of an option.
+    /// Returns the shape of a struct's field, or of a field of an enum's last variant, such as the content of an
+    /// option.
     #[inline]
     pub fn field(&self, index: usize) -> ShapeRef {
         match self.kind() {
@@ -190,7 +186,7 @@ impl Shape {
         matches!(self.kind(), ShapeKind::Handle(_)) && self.name.starts_with("Mailbox<")
     }
 
-    /// The type argument of a handle, such as the messages of a mailbox.
+    /// Returns a type argument of a handle, such as the messages of a mailbox.
     #[inline]
     pub fn argument(&self, index: usize) -> ShapeRef {
         match self.kind() {

@@ -5,7 +5,7 @@ use super::compare::{order_floats, total_order};
 use super::view::View;
 use super::{List, ValueRef};
 
-/// How far into texts ranks go. Further helps keys with longer common beginnings, and wastes more on equal ones.
+/// Ranks cover this many bytes of a text. More helps keys with longer common prefixes, and wastes more on equal ones.
 const RANKED_BYTES: usize = 64;
 
 /// A rank, and the position of its key.
@@ -42,7 +42,8 @@ fn sort_tied(keys: &List, ranks: &mut [Ranked], skipped: usize) {
     let mut longest = 0;
     for (rank, index) in ranks.iter_mut() {
         let (leading, bytes) = rank_of(key(*index), skipped);
-        (*rank, longest) = (leading, longest.max(bytes));
+        *rank = leading;
+        longest = longest.max(bytes);
     }
     ranks.sort_unstable();
     if matches!(keys.get(0).map(ValueRef::view), Some(View::Int(_))) {
@@ -58,8 +59,8 @@ fn sort_tied(keys: &List, ranks: &mut [Ranked], skipped: usize) {
     }
 }
 
-/// A lesser rank means a lesser value, and equal ranks say nothing. With it comes the length of the text that it is
-/// from, if any.
+/// Returns the rank of a value, and the length of the text that the rank comes from, if any. A lesser rank means a
+/// lesser value, and equal ranks say nothing.
 fn rank_of(mut value: ValueRef<'_>, skipped: usize) -> (u64, usize) {
     const SIGN: u64 = 1 << 63;
     let of_text = |bytes: &[u8]| {

@@ -1,19 +1,21 @@
 //! Strings and bytes, which are stored alike.
 //!
-//! A text of up to seven bytes is always held in its word, under a top byte of `0x80 | len`. So short texts need no
+//! A text of up to seven bytes is always stored in its word, under a top byte of `0x80 | len`. So short texts need no
 //! allocation, and are equal exactly when their words are.
 
 use std::marker::PhantomData;
 
-use super::object::{self, TextObject};
+use super::object::{self, Constant};
+use super::representation::{TextObject, text_bytes};
 use super::shape::{Body, Class, ClassRef};
-use super::{MAX_BYTES, NotSendOrSync, Word, check_size};
+use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Value, Word, check_size};
 use crate::failure::Fallible;
 
 const _: () = assert!(cfg!(target_endian = "little"), "a short text's bytes must come first in its word");
 const MAX_SHORT: usize = 7;
 static CLASS: Class = Class { tag: 0, body: Body::Text };
 
+/// A short text, or one reference to a text object.
 #[repr(transparent)]
 pub struct Text(Word, NotSendOrSync);
 
@@ -46,7 +48,8 @@ impl Text {
         }
         let text = Text::long(bytes, total);
         let object = text.0 as *mut TextObject;
-        // SAFETY: the object is new and has room for `total` bytes; each copy doubles the part that is filled.
+        // SAFETY: the object is new, so nothing else refers to it, and it has room for `total` bytes. Each copy reads
+        // from the filled part and writes just past it, up to `total` at most.
         unsafe {
             let (start, len) = (object.add(1).cast::<u8>(), &mut (*object).len);
             while *len < total {
@@ -58,10 +61,15 @@ impl Text {
         Ok(text)
     }
 
+    pub(super) fn constant(text: &str) -> Fallible<Constant> {
+        // SAFETY: the text is new, so its only reference is given up here, and a text has no child.
+        Ok(unsafe { Constant::new(Text::new(text)?.into_word()) })
+    }
+
+    /// Returns a new object that starts with `bytes`, which are no more than `capacity`.
     fn long(bytes: &[u8], capacity: usize) -> Text {
-        let text = object::allocate(ClassRef::from_static(&CLASS), size_of::<TextObject>() + capacity, false)
-            .cast::<TextObject>();
-        // SAFETY: there is room for the fields and for `capacity` bytes, which is at least `bytes.len()`.
+        let text = object::allocate(ClassRef::from_static(&CLASS), text_bytes(capacity), false).cast::<TextObject>();
+        // SAFETY: the new object has room for its fields and for `capacity` bytes, which is at least `bytes.len()`.
         unsafe {
             (&raw mut (*text).len).write(bytes.len());
             (&raw mut (*text).capacity).write(capacity);
@@ -71,10 +79,10 @@ impl Text {
     }
 
     /// # Safety
-    /// `word` is a text or a placeholder.
+    /// `word` is a valid text or a placeholder, and keeps its reference while it is borrowed.
     #[inline]
     pub unsafe fn borrow(word: &Word) -> &Text {
-        // SAFETY: `Text` is a transparent word.
+        // SAFETY: `Text` is a transparent word, and this word is a valid text for the length of the borrow.
         unsafe { &*std::ptr::from_ref(word).cast() }
     }
 
@@ -85,7 +93,8 @@ impl Text {
 
     #[inline]
     pub fn as_bytes(&self) -> &[u8] {
-        // SAFETY: an object's bytes follow its fields, and a short text's are the first of its word.
+        // SAFETY: `self` keeps its object live and unchanged, and `len` initialised bytes follow the object's fields. A
+        // short text's bytes are the first of its word, and the mask keeps their number below eight.
         unsafe {
             if object::is_object(self.0) {
                 let text = self.0 as *const TextObject;
@@ -100,7 +109,7 @@ impl Text {
     /// The text has the type `string`, not `bytes`.
     #[inline]
     pub unsafe fn as_str(&self) -> &str {
-        // SAFETY: a `string` is always UTF-8.
+        // SAFETY: the text is a `string`, and every operation that makes or changes a `string` leaves it UTF-8.
         unsafe { std::str::from_utf8_unchecked(self.as_bytes()) }
     }
 
@@ -115,7 +124,8 @@ impl Text {
             return Ok(());
         }
         check_size("string", total, 1)?;
-        // SAFETY: the object is ours alone, and has room for `total` bytes, before it is written to.
+        // SAFETY: before the write, the text is copied unless `self` is its only reference, and is grown to hold
+        // `total` bytes. `more` cannot lie in an object whose only reference is borrowed mutably.
         unsafe {
             if !object::is_object(self.0) || !object::is_unique(self.0) {
                 *self = Text::long(self.as_bytes(), total.next_multiple_of(16));
@@ -123,8 +133,7 @@ impl Text {
             let mut text = self.0 as *mut TextObject;
             if (*text).capacity < total {
                 let capacity = total.max(2 * (*text).capacity).min(MAX_BYTES);
-                let fields = size_of::<TextObject>();
-                text = object::reallocate(text.cast(), fields + (*text).capacity, fields + capacity).cast();
+                text = object::reallocate(text.cast(), text_bytes((*text).capacity), text_bytes(capacity)).cast();
                 (*text).capacity = capacity;
                 self.0 = text as Word;
             }
@@ -134,9 +143,10 @@ impl Text {
         Ok(())
     }
 
-    /// The bytes, to change in place.
+    /// Returns the bytes, to be changed in place.
     pub fn as_bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: a long text is first made ours alone; the rest is as in `as_bytes`.
+        // SAFETY: a short text's `len` bytes are the first of its own word. A long text's follow the fields of its
+        // object, which is copied first unless `self` is its only reference.
         unsafe {
             let len = self.as_bytes().len();
             if !object::is_object(self.0) {
@@ -154,14 +164,14 @@ impl Text {
 /// value, it must be dropped on a worker of its run.
 pub(crate) struct SharedText(Text);
 
-// SAFETY: the text is marked, so any worker may change its count, and its bytes cannot change while this holds it. The
-// only holders are the bodies of HTTP messages, which belong to a server's `Session` or to the future of a request, and
-// only workers touch those. No job of the blocking pool and no idle connection holds such a body.
+// SAFETY: the text is marked, so any worker may change its count, and its bytes cannot change while this refers to it.
+// The only owners are the bodies of HTTP messages, which belong to a server's `Session` or to the future of a request,
+// and only workers touch those. No job of the blocking pool and no idle connection holds such a body.
 unsafe impl Send for SharedText {}
 
 impl SharedText {
     pub(crate) fn new(text: &Text) -> SharedText {
-        // SAFETY: the borrowed `Text` holds its word, so the word is live.
+        // SAFETY: the reference that `text` owns keeps its word valid.
         unsafe { object::share(text.0) };
         SharedText(text.clone())
     }
@@ -170,6 +180,26 @@ impl SharedText {
 impl AsRef<[u8]> for SharedText {
     fn as_ref(&self) -> &[u8] {
         self.0.as_bytes()
+    }
+}
+
+impl Value {
+    /// # Panics
+    /// If the shape is not `string`.
+    #[inline]
+    pub fn string(shape: ShapeRef, text: &str) -> Fallible<Value> {
+        assert!(matches!(shape.kind(), ShapeKind::String));
+        // SAFETY: a `string` is one text of UTF-8, and the new text's reference moves into the value.
+        Ok(unsafe { Value::take(shape, &Text::new(text)?.into_word()) })
+    }
+
+    /// # Panics
+    /// If the shape is not `bytes`.
+    #[inline]
+    pub fn bytes(shape: ShapeRef, bytes: &[u8]) -> Fallible<Value> {
+        assert!(matches!(shape.kind(), ShapeKind::Bytes));
+        // SAFETY: a value of `bytes` is one text, and the new text's reference moves into the value.
+        Ok(unsafe { Value::take(shape, &Text::new(bytes)?.into_word()) })
     }
 }
 
@@ -183,7 +213,7 @@ impl PartialEq for Text {
 impl Clone for Text {
     #[inline]
     fn clone(&self) -> Text {
-        // SAFETY: we hold the text.
+        // SAFETY: the reference that `self` owns keeps its word valid.
         unsafe { object::retain(self.0) };
         Text(self.0, PhantomData)
     }
@@ -192,7 +222,7 @@ impl Clone for Text {
 impl Drop for Text {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: a `Text` is one holder.
+        // SAFETY: a `Text` owns one reference, and is not used after its drop.
         unsafe { object::release(self.0) }
     }
 }

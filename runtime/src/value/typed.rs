@@ -1,11 +1,17 @@
-//! Values of any type, owned or borrowed, together with their shapes: the safe face of raw words.
+//! Values of any type, owned or borrowed, together with their shapes: the safe interface to raw words.
+//!
+//! Both types keep one invariant: the words are a value of the shape, in which any part may be a placeholder, and each
+//! counted word is valid. A [`Value`] owns one reference through each of its counted words.
 
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-use super::{Aggregate, Form, NotSendOrSync, Shape, ShapeKind, ShapeRef, Variant, Word, object, record};
+use super::{
+    Aggregate, Body, Field, Form, List, Map, NotSendOrSync, Shape, ShapeKind, ShapeRef, Text, View, Word, object,
+    record,
+};
 
 #[derive(Clone, Copy)]
 pub struct ValueRef<'a> {
@@ -20,13 +26,25 @@ pub struct Value {
     _not_send: NotSendOrSync,
 }
 
+impl Shape {
+    /// Completes a shape from [`Shape::declare`]. Every access to a value trusts what this says of its words.
+    ///
+    /// # Safety
+    /// The kind agrees with the shape's words: its classes describe the objects that they point to, and its fields
+    /// lie within them or within those objects.
+    pub unsafe fn define(&self, kind: ShapeKind) {
+        assert!(self.kind.set(kind).is_ok(), "a shape is defined once");
+    }
+}
+
 impl<'a> ValueRef<'a> {
     /// # Safety
-    /// `words` points to a value of this shape, or to a placeholder, that somebody holds unchanged for `'a`.
+    /// `words` points to a value of this shape, or to a placeholder, that its owner keeps unchanged for `'a`.
     #[inline]
     pub unsafe fn new(shape: ShapeRef, words: *const Word) -> ValueRef<'a> {
-        // SAFETY: by the contract.
-        ValueRef { shape, words: unsafe { std::slice::from_raw_parts(words, shape.words) }, _not_send: PhantomData }
+        // SAFETY: a value of this shape is `shape.words` initialised words, and these do not change for `'a`.
+        let words = unsafe { std::slice::from_raw_parts(words, shape.words) };
+        ValueRef { shape, words, _not_send: PhantomData }
     }
 
     #[inline]
@@ -41,7 +59,7 @@ impl<'a> ValueRef<'a> {
 
     #[inline(always)]
     fn borrowed_shape(self) -> &'a Shape {
-        // SAFETY: the value is held for `'a`, and the arena of a shape outlives every value of that shape.
+        // SAFETY: the value lives for `'a`, and the arena of a shape outlives every value of that shape.
         unsafe { &*self.shape.as_ptr() }
     }
 
@@ -55,52 +73,85 @@ impl<'a> ValueRef<'a> {
         self.borrowed_shape().counted.iter().map(move |&offset| self.words[offset as usize])
     }
 
-    /// Adds a holder, which the caller must hand to somebody.
+    /// Adds a reference to each object in the value. The caller must give those references an owner.
     #[inline]
     pub fn retain(self) {
-        // SAFETY: the counted words of a value are live.
-        self.counted().for_each(|word| unsafe { object::retain(word) });
+        for word in self.counted() {
+            // SAFETY: the value's owner keeps each of its counted words valid while it is borrowed.
+            unsafe { object::retain(word) };
+        }
     }
 
     /// # Safety
-    /// The caller holds the value, and does not use it again.
+    /// The caller owns the value, and does not use it again.
     #[inline]
     pub unsafe fn release(self) {
-        // SAFETY: by the contract.
-        self.counted().for_each(|word| unsafe { object::release(word) });
+        for word in self.counted() {
+            // SAFETY: the value owns one reference through each counted word, and the caller gives up the value.
+            unsafe { object::release(word) };
+        }
     }
 
-    /// Makes the value fit to reach another task.
+    /// Marks the value as shared, so that it may reach another task.
     #[inline]
     pub fn share(self) {
-        // SAFETY: the counted words of a value are live.
-        self.counted().for_each(|word| unsafe { object::share(word) });
+        for word in self.counted() {
+            // SAFETY: the value's owner keeps each of its counted words valid while it is borrowed.
+            unsafe { object::share(word) };
+        }
     }
 
     #[inline]
     pub fn to_owned(self) -> Value {
         self.retain();
-        // SAFETY: the new holder was just counted.
+        // SAFETY: the words are a value of this shape, and the copy takes the references that were just added.
         unsafe { Value::take(self.shape, self.words.as_ptr()) }
     }
 
-    /// The tag, the variant and the fields of a value whose shape is `aggregate`. A placeholder may have none.
-    #[inline]
-    pub(super) fn open(self, aggregate: &'a Aggregate) -> Option<(u64, &'a Variant, Fields<'a>)> {
+    /// Opens the value one level deep.
+    #[inline(always)]
+    pub fn view(self) -> View<'a> {
+        let kind = self.kind();
+        if let ShapeKind::Aggregate(aggregate) = kind {
+            return self.view_aggregate(aggregate).unwrap_or(View::Placeholder);
+        }
+        let word = &self.words[0];
+        // SAFETY: zero is ruled out first, so the word is a valid text, list or map, whichever the shape says. The text
+        // of a `string` is always UTF-8.
+        unsafe {
+            match kind {
+                ShapeKind::Int => View::Int(*word as i64),
+                ShapeKind::Float => View::Float(f64::from_bits(*word)),
+                ShapeKind::Bool => View::Bool(*word != 0),
+                _ if *word == 0 => View::Placeholder,
+                ShapeKind::String => View::String(Text::borrow(word).as_str()),
+                ShapeKind::Bytes => View::Bytes(Text::borrow(word).as_bytes()),
+                ShapeKind::List { .. } => View::List(List::borrow(word)),
+                ShapeKind::Map { .. } => View::Map(Map::borrow(word)),
+                _ => View::Identity(*word),
+            }
+        }
+    }
+
+    /// Opens a value whose shape is `aggregate`, or returns `None` for a placeholder that has no variant.
+    #[inline(always)]
+    fn view_aggregate(self, aggregate: &'a Aggregate) -> Option<View<'a>> {
         let (tag, words) = match (aggregate.boxed, aggregate.form) {
             (true, _) if self.words[0] == 0 => return None,
-            // SAFETY: a boxed aggregate that is no placeholder is a record.
+            // SAFETY: the valid word of a boxed aggregate is a live record or a bare tag.
             (true, _) => (unsafe { record::tag(self.words[0]) }, record::fields(self.words[0]).cast_const()),
             (false, Form::Enum | Form::Option) => (self.words[0], self.words.as_ptr()),
             (false, _) => (0, self.words.as_ptr()),
         };
         let variant = aggregate.variants.get(tag as usize)?;
-        Some((tag, variant, Fields { fields: variant.fields.iter(), words, value: PhantomData }))
+        let fields = Fields { fields: variant.fields.iter(), words, value: PhantomData };
+        Some(View::Aggregate { aggregate, tag, variant, fields })
     }
 }
 
+/// The values of the fields of a tuple, a struct or a variant.
 pub struct Fields<'a> {
-    fields: std::slice::Iter<'a, super::Field>,
+    fields: std::slice::Iter<'a, Field>,
     words: *const Word,
     value: PhantomData<ValueRef<'a>>,
 }
@@ -110,8 +161,10 @@ impl<'a> Iterator for Fields<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<ValueRef<'a>> {
-        // SAFETY: these are the fields of the variant that the value has.
-        self.fields.next().map(|field| unsafe { ValueRef::new(field.shape, self.words.add(field.offset)) })
+        let field = self.fields.next()?;
+        // SAFETY: the field belongs to the variant that the value has, so a value of its shape lies at its offset. The
+        // whole value is borrowed for `'a`, and a record does not change while a borrowed value refers to it.
+        Some(unsafe { ValueRef::new(field.shape, self.words.add(field.offset)) })
     }
 }
 
@@ -119,10 +172,10 @@ impl Value {
     /// Moves a value out of raw words.
     ///
     /// # Safety
-    /// `words` points to a value of this shape, which the caller holds and gives up.
+    /// `words` points to a value of this shape, which the caller owns and gives up.
     #[inline]
     pub unsafe fn take(shape: ShapeRef, words: *const Word) -> Value {
-        // SAFETY: by the contract.
+        // SAFETY: a value of this shape is `shape.words` initialised words, and no more than those are read.
         let words = unsafe {
             match shape.words {
                 0 => SmallVec::new(),
@@ -136,11 +189,11 @@ impl Value {
     /// Moves the value into raw words, without releasing what was there.
     ///
     /// # Safety
-    /// `to` has room for it.
+    /// `to` is valid for writing as many words as the value's shape has.
     #[inline]
     pub unsafe fn put(self, to: *mut Word) {
         let words = std::mem::take(&mut ManuallyDrop::new(self).words);
-        // SAFETY: by the contract.
+        // SAFETY: `to` has room for these words, and cannot overlap them because they belong to this function.
         unsafe { copy_words(words.as_ptr(), to, words.len()) }
     }
 
@@ -150,6 +203,43 @@ impl Value {
 
     pub fn int(value: i64) -> Value {
         Value { shape: Shape::int(), words: SmallVec::from_slice(&[value as Word]), _not_send: PhantomData }
+    }
+
+    /// Returns an `int`, a `float` or a `bool`.
+    ///
+    /// # Panics
+    /// If the shape is none of those, or the word of a `bool` is neither 0 nor 1.
+    #[inline]
+    pub fn scalar(shape: ShapeRef, word: Word) -> Value {
+        assert!(matches!((shape.kind(), word), (ShapeKind::Int | ShapeKind::Float, _) | (ShapeKind::Bool, 0 | 1)));
+        Value { shape, words: SmallVec::from_buf_and_len([word, 0], 1), _not_send: PhantomData }
+    }
+
+    /// Returns a tuple or a struct, whose tag is 0, or a variant.
+    ///
+    /// # Panics
+    /// If the shape has no such variant, or `values` does not start with one value of the right shape for each field.
+    #[inline]
+    pub fn aggregate(shape: ShapeRef, tag: usize, values: impl IntoIterator<Item = Value>) -> Value {
+        let ShapeKind::Aggregate(aggregate) = shape.kind() else { unreachable!("{} has no fields", shape.name) };
+        let variant = &aggregate.variants[tag];
+        // The value starts with placeholders as its fields, so that a panic below frees those that have been filled.
+        let mut whole = Value { shape, words: smallvec![0; shape.words], _not_send: PhantomData };
+        match (variant.class, aggregate.boxed, aggregate.form) {
+            (Some(class), ..) => whole.words[0] = record::blank(class),
+            (None, true, _) => whole.words[0] = record::bare(tag as u64),
+            (None, false, Form::Enum | Form::Option) => whole.words[0] = tag as Word,
+            (None, false, _) => {}
+        }
+        let start = if variant.class.is_some() { record::fields(whole.words[0]) } else { whole.words.as_mut_ptr() };
+        let mut values = values.into_iter();
+        for field in &variant.fields {
+            let value = values.next().expect("each field has a value");
+            assert!(value.shape == field.shape, "each field has a value of its own shape");
+            // SAFETY: the field lies within the new value or its new record, and is as wide as a value of its shape.
+            unsafe { value.put(start.add(field.offset)) };
+        }
+        whole
     }
 
     #[inline]
@@ -168,18 +258,35 @@ impl Clone for Value {
 impl Drop for Value {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: a `Value` is one holder.
+        // SAFETY: a `Value` owns its references, and its words are not used after its drop.
         unsafe { self.borrow().release() }
     }
 }
 
-/// Most values are one word, for which a call to `memcpy` costs more than the copy.
+/// Returns an object equal to this one, to which the caller owns the only reference.
 ///
 /// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`].
+/// `word` points to a record, a list or a map, whose reference the caller owns and gives up.
+pub unsafe fn make_unique(mut word: Word) -> Word {
+    // SAFETY: the object is live, and its class says which of the three it is. `List` and `Map` are transparent words
+    // that own one reference, as `word` does.
+    unsafe {
+        match object::class(word).body {
+            Body::List { .. } => (*(&raw mut word).cast::<List>()).make_unique(),
+            Body::Map { .. } => (*(&raw mut word).cast::<Map>()).make_unique(),
+            _ => word = record::make_unique(word),
+        }
+    }
+    word
+}
+
+/// Copies words. Most values are one word, for which a call to `memcpy` costs more than the copy.
+///
+/// # Safety
+/// `from` is valid for reading `len` words, `to` is valid for writing as many, and the two do not overlap.
 #[inline(always)]
 pub unsafe fn copy_words(from: *const Word, to: *mut Word, len: usize) {
-    // SAFETY: by the contract.
+    // SAFETY: each arm reads and writes exactly `len` words, for which both pointers are valid and do not overlap.
     unsafe {
         match len {
             0 => {}

@@ -1,7 +1,7 @@
-//! Opens a value of any shape one level deep, for the walks that compare, hash and print.
+//! A value of any shape, opened one level deep, for the walks that compare, hash, print and convert.
 
 use super::typed::Fields;
-use super::{Aggregate, List, Map, ShapeKind, Text, ValueRef, Variant, Word};
+use super::{Aggregate, List, Map, ValueRef, Variant, Word};
 
 pub enum View<'a> {
     Int(i64),
@@ -27,40 +27,16 @@ impl<'a> ValueRef<'a> {
     pub fn as_string(self) -> Option<&'a str> {
         if let View::String(string) = self.view() { Some(string) } else { None }
     }
-
-    #[inline(always)]
-    pub fn view(self) -> View<'a> {
-        let kind = self.kind();
-        if let ShapeKind::Aggregate(aggregate) = kind {
-            let open = |(tag, variant, fields)| View::Aggregate { aggregate, tag, variant, fields };
-            return self.open(aggregate).map_or(View::Placeholder, open);
-        }
-        let word = &self.words()[0];
-        // SAFETY: the shape says what the word is, unless it is a placeholder.
-        unsafe {
-            match kind {
-                ShapeKind::Int => View::Int(*word as i64),
-                ShapeKind::Float => View::Float(f64::from_bits(*word)),
-                ShapeKind::Bool => View::Bool(*word != 0),
-                _ if *word == 0 => View::Placeholder,
-                ShapeKind::String => View::String(Text::borrow(word).as_str()),
-                ShapeKind::Bytes => View::Bytes(Text::borrow(word).as_bytes()),
-                ShapeKind::List { .. } => View::List(List::borrow(word)),
-                ShapeKind::Map { .. } => View::Map(Map::borrow(word)),
-                _ => View::Identity(*word),
-            }
-        }
-    }
 }
 
 impl Map {
-    /// The entries of a map from strings to strings.
+    /// Returns the entries of a map from strings to strings.
     pub fn strings(&self) -> impl Iterator<Item = (&str, &str)> {
         self.iter().filter_map(|(key, value)| key.as_string().zip(value.as_string()))
     }
 }
 
-/// The values directly inside another that a walk has yet to visit. A map gives each key and then its value.
+/// The values directly inside another that a walk has yet to visit. A map yields each key and then its value.
 pub(super) enum Children<'a> {
     Fields(Fields<'a>),
     Items(&'a List, usize),
@@ -84,7 +60,8 @@ impl<'a> Iterator for Children<'a> {
             Children::Entries { map, next, value } => value.take().or_else(|| {
                 let position = map.position_from(*next)?;
                 let entry = map.entry(position);
-                (*next, *value) = (position + 1, Some(entry.1));
+                *next = position + 1;
+                *value = Some(entry.1);
                 Some(entry.0)
             }),
         }

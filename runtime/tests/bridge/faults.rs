@@ -159,3 +159,12 @@ fn a_panic_frees_what_has_been_built() {
     let read = || from_value::<(String, Vec<(String, Panics)>)>(value.borrow()).is_ok();
     assert!(catch_unwind(AssertUnwindSafe(read)).is_err());
 }
+
+#[test]
+fn an_aggregate_that_is_refused_a_field_frees_the_earlier_ones() {
+    let s = Shapes::new();
+    let pair = s.define_struct(s.declare("Pair"), &[("text", s.string), ("flag", s.bool)]);
+    let fields = [Value::string(s.string, TEXT).unwrap(), Value::scalar(s.int, 2)];
+    assert!(catch_unwind(AssertUnwindSafe(|| drop(Value::aggregate(pair, 0, fields)))).is_err());
+    assert!(catch_unwind(AssertUnwindSafe(|| drop(Value::scalar(s.bool, 2)))).is_err());
+}

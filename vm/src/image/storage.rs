@@ -108,6 +108,7 @@ impl Storage {
 
     fn default_value(&mut self, default: &bytecode::DefaultValue, field: ShapeRef) -> DefaultValue {
         match default {
+            bytecode::DefaultValue::Scalar(Constant::String(text)) => DefaultValue::String((**text).into()),
             bytecode::DefaultValue::Scalar(value) => DefaultValue::Scalar(self.constant(value, field)),
             bytecode::DefaultValue::Compound(tag, parts) => {
                 DefaultValue::Compound(*tag, parts.iter().map(|part| self.default_value(part, field)).collect())
