@@ -1,4 +1,4 @@
-//! The one source of chance. It is SplitMix64, which is not fit for secrets.
+//! The one source of random numbers. The generator is SplitMix64, which is not fit for secrets.
 
 pub(crate) struct Rng(u64);
 

@@ -11,7 +11,9 @@ use std::thread;
 use kl_runtime::failure::{Fallible, Site};
 use kl_runtime::fiber::{Layout, LayoutRef, State};
 use kl_runtime::io::Direction;
-use kl_runtime::scheduler::{self, Engine, Options, Progress, TraceFrame, Worker, run};
+use kl_runtime::scheduler::{self, Engine, Options, Run, TraceFrame, Worker};
+use kl_runtime::task::Progress;
+use kl_runtime::task::future::{await_future, finish_future};
 use kl_runtime::value::Value;
 use mio::Interest;
 use mio::net::UnixStream;
@@ -56,9 +58,9 @@ impl Engine for Program {
         while let Some(frame) = worker.next_task() {
             let step = match [At::Main, At::Start, At::Awaiting, At::Yielding][frame.layout().function as usize] {
                 At::Main => {
-                    let task = worker.spawn(state(At::Start), Site(0));
+                    let task = worker.spawn(state(At::Start), Site(0), false);
                     if self.background {
-                        worker.set_background(&task);
+                        task.set_background(worker);
                     }
                     worker.pause(state(At::Yielding));
                     continue;
@@ -74,9 +76,9 @@ impl Engine for Program {
                 At::Start => {
                     let future = self.setup.lock().unwrap().take().unwrap()(worker);
                     // SAFETY: the future is `Send`.
-                    unsafe { worker.await_future(future) }
+                    unsafe { await_future(worker, future) }
                 }
-                At::Awaiting => worker.finish_future(),
+                At::Awaiting => finish_future(worker),
             };
             let outcome = match step {
                 Ok(Progress::Paused) => {
@@ -100,19 +102,14 @@ impl scheduler::Program for Program {
     fn spawned_function(&self, _: Site) -> Option<&str> {
         None
     }
-
-    fn trim_heap(&self) {}
 }
 
 fn outcome(background: bool, busy: bool, setup: impl FnOnce(&mut Worker) -> Awaited + Send + 'static) -> Fallible<u64> {
     let setup = Mutex::new(Some(Box::new(setup) as Setup));
     let program = std::sync::Arc::new(Program { setup, background, busy, outcome: Mutex::default() });
-    let ended = run(
-        program.clone(),
-        state(At::Main),
-        Options { workers: std::num::NonZeroUsize::new(1), ..Options::default() },
-    );
-    assert!(ended.status == 0 && ended.complete);
+    let options = Options { workers: std::num::NonZeroUsize::new(1), ..Options::default() };
+    let ended = Run::new(program.clone(), Some(state(At::Main)), options).unwrap().start().unwrap().monitor(|_| {});
+    assert!(ended.status == 0 && ended.is_complete);
     program.outcome.lock().unwrap().take().unwrap()
 }
 

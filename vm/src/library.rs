@@ -1,10 +1,13 @@
-//! Where the compiler's source text comes from: the file system, and the library that is built into the binary.
+//! What the VM gives the compiler: the source of the standard library, the natives, and files.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use kl_compiler::{LibraryFile, Loader, MAX_SOURCE_BYTES};
+use kl_compiler::{LibraryFile, Loader, MAX_SOURCE_BYTES, NewStack, Request, Roots};
+use kl_runtime::memory;
+
+use crate::natives;
 
 macro_rules! library {
     ($folder:literal: $($name:ident)*) => {
@@ -15,9 +18,28 @@ macro_rules! library {
     };
 }
 
-const PRELUDE: &[LibraryFile] = library!("prelude/": core generator list lock mailbox map number task text);
-const MODULES: &[LibraryFile] = library!("": fs http io json math net os random regex time);
+pub(crate) const PRELUDE: &[LibraryFile] = library!("prelude/": core generator list lock mailbox map number task text);
+pub(crate) const MODULES: &[LibraryFile] = library!("": fs http io json math net os random regex time);
 
+/// Returns a request for woven bytecode that is neither simulated nor stoppable.
+pub(crate) fn request<'a>(
+    root: &'a Path,
+    loader: &'a dyn Loader,
+    roots: Roots<'a>,
+    new_stack: NewStack,
+) -> Request<'a> {
+    let natives = &natives::describe;
+    Request { root, loader, natives, new_stack, roots, weave: true, simulate: false, stoppable: false, warn: false }
+}
+
+/// Gives the compiler more stack, and treats a refusal as any other lack of memory.
+pub(crate) fn new_stack(bytes: usize, run: &mut dyn FnMut()) {
+    if memory::on_extra_stack(bytes, run).is_err() {
+        memory::exhausted();
+    }
+}
+
+/// A loader that reads the file system, and allows every standard module.
 pub(crate) struct Files;
 
 impl Loader for Files {

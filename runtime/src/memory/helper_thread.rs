@@ -9,6 +9,6 @@ use crate::sys::start_thread;
 pub(crate) const HELPER_STACK_BYTES: usize = 512 << 10;
 
 /// Starts a detached thread. A shortage of memory is an error for the caller, and never aborts the process.
-pub(crate) fn start_helper_thread(name: &'static CStr, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+pub fn start_helper_thread(name: &'static CStr, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     start_thread(name, HELPER_STACK_BYTES, |_| body())
 }

@@ -1,4 +1,4 @@
-//! Reports of failures, and the ledger of those that a `join` may yet see.
+//! Reports of failures, and the list of those that a `join` may yet see.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,65 +7,59 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::trace::{Locate, Trace};
-use crate::failure::{Failure, Site};
+use crate::failure::Failure;
 use crate::io::Output;
+use crate::memory::TaskLabel;
 
-pub(crate) struct Reporter {
+pub struct Reporter {
     pub(crate) output: Output,
-    pub(crate) locate: Box<Locate>,
-    /// By the id of the task. It is held during a report, so that the run cannot end in the middle of one.
-    ledger: Mutex<BTreeMap<i64, (TaskOrigin, Failure)>>,
+    pub(crate) locate: Box<Locate<'static>>,
+    /// The failures that no task has seen, by the id of their task. The lock is held during a report, so that the run cannot end in the middle of one.
+    unhandled: Mutex<BTreeMap<i64, (TaskLabel, Failure)>>,
     any_reported: AtomicBool,
 }
 
-/// The task that a failure came from.
-#[derive(Clone, Copy)]
-pub(crate) struct TaskOrigin {
-    pub(crate) id: i64,
-    pub(crate) spawned_at: Site,
-}
-
-/// A failure in the ledger. Its task holds this, so it is dropped, and reported, once nobody can join the task.
+/// A failure that no task has seen. Its task holds this, so it is dropped, and reported, once nobody can join the task.
 pub(crate) struct Unhandled {
     id: i64,
     reporter: Arc<Reporter>,
 }
 
 impl Reporter {
-    pub(crate) fn new(output: Output, locate: Box<Locate>) -> Reporter {
-        Reporter { output, locate, ledger: Mutex::default(), any_reported: AtomicBool::new(false) }
+    pub(crate) fn new(output: Output, locate: Box<Locate<'static>>) -> Reporter {
+        Reporter { output, locate, unhandled: Mutex::default(), any_reported: AtomicBool::new(false) }
     }
 
     pub(crate) fn any_reported(&self) -> bool {
         self.any_reported.load(Relaxed)
     }
 
-    pub(crate) fn enter(self: &Arc<Self>, origin: TaskOrigin, failure: Failure) -> Unhandled {
-        self.ledger.lock().insert(origin.id, (origin, failure));
-        Unhandled { id: origin.id, reporter: self.clone() }
+    pub(crate) fn track(self: &Arc<Self>, label: TaskLabel, failure: Failure) -> Unhandled {
+        self.unhandled.lock().insert(label.id, (label, failure));
+        Unhandled { id: label.id, reporter: self.clone() }
     }
 
-    /// Reports all that is left in the ledger.
+    /// Reports all the failures that no task has seen.
     pub(crate) fn report_unhandled(&self) {
-        let mut ledger = self.ledger.lock();
-        while let Some((_, (origin, failure))) = ledger.pop_first() {
-            self.report_unjoined(origin, &failure);
+        let mut unhandled = self.unhandled.lock();
+        while let Some((_, (label, failure))) = unhandled.pop_first() {
+            self.report_unjoined(label, &failure);
         }
     }
 
-    /// Shows all that is in the ledger, and leaves it there.
+    /// Shows all the failures that no task has seen, and goes on tracking them.
     pub(crate) fn preview(&self) {
-        for (origin, failure) in self.ledger.lock().values() {
-            self.show(failure, &format!("{} failed, and nothing has joined or watched it yet", self.name(*origin)));
+        for (label, failure) in self.unhandled.lock().values() {
+            self.show(failure, &format!("{} failed, and nothing has joined or watched it yet", self.name(*label)));
         }
     }
 
-    fn report_unjoined(&self, origin: TaskOrigin, failure: &Failure) {
-        self.report(failure, &format!("{} failed, and nothing joined or watched it", self.name(origin)));
+    fn report_unjoined(&self, label: TaskLabel, failure: &Failure) {
+        self.report(failure, &format!("{} failed, and nothing joined or watched it", self.name(label)));
     }
 
-    pub(crate) fn report_during_cancel(&self, origin: TaskOrigin, failure: &Failure) {
-        self.report(failure, &format!("a `defer` failed while {} was being cancelled", self.name(origin)));
+    pub(crate) fn report_during_cancel(&self, label: TaskLabel, failure: &Failure) {
+        self.report(failure, &format!("a `defer` failed while {} was being cancelled", self.name(label)));
     }
 
     /// An error that left `main` has no note.
@@ -78,23 +72,23 @@ impl Reporter {
         let error = failure.error();
         let code = if error.code.is_empty() { String::new() } else { format!(" ({})", error.code) };
         let mut text = format!("error: uncaught `{}`{code}: {}\n", error.kind, error.message);
-        Trace { sites: &failure.trace(), locate: &self.locate, source_lines: 1 }.write(&mut text, |_| Vec::new());
+        text += &Trace::of_failure(failure, &self.locate);
         if !note.is_empty() {
             text += &format!("note: {note}\n");
         }
         self.output.report(text);
     }
 
-    pub(crate) fn name(&self, origin: TaskOrigin) -> String {
-        format!("task {} ({})", origin.id, self.origin(origin))
+    pub(crate) fn name(&self, label: TaskLabel) -> String {
+        format!("task {} ({})", label.id, self.origin(label))
     }
 
-    /// Where a task came from, such as "spawned at shop.kl:8:5".
-    pub(crate) fn origin(&self, origin: TaskOrigin) -> String {
-        if origin.id == 1 {
+    /// Returns where a task came from, such as "spawned at shop.kl:8:5".
+    pub(crate) fn origin(&self, label: TaskLabel) -> String {
+        if label.id == 1 {
             return "main".into();
         }
-        let frames = (self.locate)(origin.spawned_at);
+        let frames = (self.locate)(label.spawned_at);
         match (frames.iter().find(|frame| !frame.in_library), frames.last()) {
             (Some(frame), _) => format!("spawned at {}", frame.place),
             (None, Some(frame)) => format!("spawned by {}", frame.function),
@@ -104,17 +98,17 @@ impl Reporter {
 }
 
 impl Unhandled {
-    /// The failure has been seen after all.
+    /// Stops tracking the failure, which has been seen after all.
     pub(crate) fn dismiss(self) {
-        self.reporter.ledger.lock().remove(&self.id);
+        self.reporter.unhandled.lock().remove(&self.id);
     }
 }
 
 impl Drop for Unhandled {
     fn drop(&mut self) {
-        let mut ledger = self.reporter.ledger.lock();
-        if let Some((origin, failure)) = ledger.remove(&self.id) {
-            self.reporter.report_unjoined(origin, &failure);
+        let mut unhandled = self.reporter.unhandled.lock();
+        if let Some((label, failure)) = unhandled.remove(&self.id) {
+            self.reporter.report_unjoined(label, &failure);
         }
     }
 }

@@ -6,7 +6,7 @@ mod timeline;
 mod trace;
 mod turn;
 
-pub(crate) use failures::{Reporter, TaskOrigin, Unhandled};
+pub(crate) use failures::{Reporter, Unhandled};
 pub(crate) use history::History;
 pub(crate) use timeline::{Cause, Timeline};
 pub use trace::TraceFrame;

@@ -9,9 +9,10 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::failures::{Reporter, TaskOrigin};
+use super::failures::Reporter;
 use super::turn::{Stop, Turn};
 use crate::failure::Site;
+use crate::memory::TaskLabel;
 
 /// Why a task became ready.
 #[derive(Clone, Copy)]
@@ -30,19 +31,21 @@ pub(crate) struct Timeline {
 }
 
 struct Inner {
-    /// Or the first error in writing it. Once it is closed, there is neither.
+    /// The file, or the first error in writing it. Once the file is closed, there is neither.
     file: io::Result<Option<BufWriter<Box<dyn Write + Send>>>>,
     tracks: HashMap<i64, Track>,
+    /// The task that each worker is running.
+    running: HashMap<u8, i64>,
     arrows: u64,
 }
 
 /// An unfinished task.
 struct Track {
     function: String,
-    /// What has made it ready, and when.
+    /// What has made the task ready, and when.
     woken: Option<(Cause, u64)>,
-    /// The same, for the turn that it is in.
-    running: Option<(Cause, u64)>,
+    /// What made the task ready for the turn that it is in, and when.
+    turn_cause: Option<(Cause, u64)>,
     /// The worker and the start of that turn, until it has been written.
     open_turn: Option<(u8, u64)>,
 }
@@ -53,25 +56,36 @@ impl Timeline {
         let process =
             json!({ "ph": "M", "name": "process_name", "pid": 1, "tid": 1, "ts": 0, "args": { "name": "kl" } });
         let file = write!(file, "{{\"traceEvents\":[\n{process}").map(|()| Some(file));
-        Timeline { reporter, inner: Mutex::new(Inner { file, tracks: HashMap::default(), arrows: 0 }) }
+        Timeline {
+            reporter,
+            inner: Mutex::new(Inner { file, tracks: HashMap::default(), running: HashMap::default(), arrows: 0 }),
+        }
     }
 
-    /// `start` is the site of the function that it runs.
-    pub(crate) fn spawn(&self, origin: TaskOrigin, start: Site) {
+    /// `start` is the site of the function that the task runs.
+    pub(crate) fn spawn(&self, label: TaskLabel, start: Site) {
         let function = (self.reporter.locate)(start).pop().map_or("spawn".into(), |frame| frame.function);
-        let args = json!({ "name": format!("task {} {function}", origin.id), "from": self.reporter.origin(origin) });
+        let args = json!({ "name": format!("task {} {function}", label.id), "from": self.reporter.origin(label) });
         let mut inner = self.inner.lock();
-        inner.write(origin.id, 0, json!({ "ph": "M", "name": "thread_name", "args": args }));
-        inner.tracks.insert(origin.id, Track { function, woken: None, running: None, open_turn: None });
+        inner.write(label.id, 0, json!({ "ph": "M", "name": "thread_name", "args": args }));
+        inner.tracks.insert(label.id, Track { function, woken: None, turn_cause: None, open_turn: None });
     }
 
     pub(crate) fn wake(&self, task: i64, cause: Cause, now: u64) {
-        self.inner.lock().tracks.entry(task).and_modify(|track| track.woken = Some((cause, now)));
+        if let Some(track) = self.inner.lock().tracks.get_mut(&task) {
+            track.woken = Some((cause, now));
+        }
+    }
+
+    pub(crate) fn running_on(&self, worker: u8) -> Option<i64> {
+        self.inner.lock().running.get(&worker).copied()
     }
 
     pub(crate) fn start(&self, task: i64, worker: u8, now: u64) {
-        if let Some(track) = self.inner.lock().tracks.get_mut(&task) {
-            track.running = track.woken.take();
+        let mut inner = self.inner.lock();
+        inner.running.insert(worker, task);
+        if let Some(track) = inner.tracks.get_mut(&task) {
+            track.turn_cause = track.woken.take();
             track.open_turn = Some((worker, now));
         }
     }
@@ -80,14 +94,17 @@ impl Timeline {
         let (words, frame) = turn.describe(&self.reporter.locate);
         let mut args = json!({ "task": turn.task, "worker": turn.worker, "then": words });
         if let Some(frame) = frame {
-            (args["in"], args["at"]) = (frame.function.into(), frame.place.into());
+            args["in"] = frame.function.into();
+            args["at"] = frame.place.into();
         }
         let mut inner = self.inner.lock();
+        inner.running.remove(&turn.worker);
         let Some(track) = inner.tracks.get_mut(&turn.task) else { return };
         if track.open_turn.take().is_none() {
             return;
         }
-        let (name, woken) = (track.function.clone(), track.running);
+        let name = track.function.clone();
+        let woken = track.turn_cause;
         if let Some((cause, _)) = woken {
             let (key, words) = cause.describe();
             args[key] = words.into();
@@ -113,9 +130,9 @@ impl Timeline {
         }
     }
 
-    /// As [`Timeline::close`], for a thread that may hold the lock already.
-    pub(crate) fn try_close(&self, now: u64, patience: Duration) {
-        if self.inner.try_lock_for(patience).is_some_and(|inner| inner.file.is_ok()) {
+    /// Closes the timeline from a thread that may hold its lock already, and then does nothing.
+    pub(crate) fn try_close(&self, now: u64, timeout: Duration) {
+        if self.inner.try_lock_for(timeout).is_some_and(|inner| inner.file.is_ok()) {
             _ = self.close(now);
         }
     }
@@ -137,7 +154,9 @@ impl Timeline {
 
 impl Inner {
     fn write(&mut self, task: i64, at: u64, mut event: Value) {
-        (event["pid"], event["tid"], event["ts"]) = (1.into(), task.into(), microseconds(at).into());
+        event["pid"] = 1.into();
+        event["tid"] = task.into();
+        event["ts"] = microseconds(at).into();
         if let Ok(Some(file)) = &mut self.file
             && let Err(error) = write!(file, ",\n{event}")
         {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::failure::Site;
+use crate::failure::{Failure, Site};
 
 /// Longer cycles of mutual recursion are not folded: finding them takes this many passes over the frames.
 const MAX_CYCLE: usize = 8;
@@ -18,7 +18,7 @@ const MAX_LINE_CHARS: usize = 160;
 
 pub struct TraceFrame {
     pub function: String,
-    /// As `file:line:column`.
+    /// The place, as `file:line:column`.
     pub place: String,
     pub source_line: String,
     pub in_library: bool,
@@ -31,12 +31,12 @@ impl TraceFrame {
     }
 }
 
-/// Gives the frames at a site, innermost first.
-pub(crate) type Locate = dyn Fn(Site) -> Vec<TraceFrame> + Send + Sync;
+/// A function that returns the frames at a site, innermost first.
+pub(crate) type Locate<'a> = dyn Fn(Site) -> Vec<TraceFrame> + Send + Sync + 'a;
 
 pub(crate) struct Trace<'a> {
     pub(crate) sites: &'a [Site],
-    pub(crate) locate: &'a Locate,
+    pub(crate) locate: &'a Locate<'a>,
     /// How many of the user's frames show their source line.
     pub(crate) source_lines: usize,
 }
@@ -48,7 +48,13 @@ enum Row {
 }
 
 impl Trace<'_> {
-    /// `variables` gives the lines to show under the user's frame at that position in `sites`.
+    pub(crate) fn of_failure(failure: &Failure, locate: &Locate) -> String {
+        let mut text = String::new();
+        Trace { sites: &failure.trace(), locate, source_lines: 1 }.write(&mut text, |_| Vec::new());
+        text
+    }
+
+    /// `variables` returns the lines to show under the user's frame at that position in `sites`.
     pub(crate) fn write(mut self, text: &mut String, variables: impl Fn(usize) -> Vec<String>) {
         for row in rows(self.sites) {
             _ = match row {
@@ -79,7 +85,9 @@ impl Trace<'_> {
             }
         }
         if frames.iter().any(|frame| !frame.in_library) {
-            variables(position).iter().for_each(|line| _ = writeln!(text, "      {line}"));
+            for line in variables(position) {
+                _ = writeln!(text, "      {line}");
+            }
         }
     }
 }
@@ -105,7 +113,7 @@ fn rows(sites: &[Site]) -> Vec<Row> {
     rows
 }
 
-/// A number with commas between its thousands.
+/// Writes a number with commas between its thousands.
 pub(crate) fn grouped(number: usize) -> String {
     match number {
         ..1000 => number.to_string(),

@@ -8,21 +8,21 @@ use crate::failure::Site;
 pub(crate) struct Turn {
     pub(crate) task: i64,
     pub(crate) worker: u8,
-    /// On the run's clock.
+    /// The start and the end are times on the run's clock.
     pub(crate) start: u64,
     pub(crate) end: u64,
     pub(crate) stop: Stop,
-    /// The innermost of the calls that it paused in.
+    /// The innermost of the calls that the task paused in.
     pub(crate) sites: SmallVec<[Site; 8]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stop {
-    /// With the words for what it waits for.
+    /// The task waits, for what these words say.
     Waited(&'static str),
     Yielded,
     Preempted,
-    /// By a simulation, after a step.
+    /// A simulation has switched to another task after a step.
     SwitchedOut,
     Returned,
     Failed,
@@ -39,7 +39,7 @@ impl Stop {
 }
 
 impl Turn {
-    /// How it ended, in words that follow "task 2"; and the script's own frame that it paused in.
+    /// Returns how the turn ended, in words that follow "task 2", and the script's own frame that the task paused in.
     pub(crate) fn describe(&self, locate: &Locate) -> (String, Option<TraceFrame>) {
         let mut frames = self.sites.iter().flat_map(|&site| locate(site)).peekable();
         let called = std::iter::from_fn(|| frames.next_if(|frame| frame.in_library)).last();

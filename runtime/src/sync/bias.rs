@@ -1,13 +1,13 @@
-//! Read-modify-write without the bus lock, for as long as one thread runs every task.
+//! Biased locking: read-modify-write without the bus lock, for as long as one thread runs every task.
 //!
-//! A locked instruction costs as much as a whole task switch, and a message needs about ten. So the first worker of
-//! a run does each as a plain load and store. Before any other thread may touch a task, a mailbox or a script's value,
-//! it calls [`Bias::revoke`], which withdraws that permission as [`revocation`](super::handover) describes. The worker pays
-//! for no fence, and need not cooperate, so it may be stuck in plain code.
+//! A locked instruction costs as much as a whole task switch, and a message needs about ten. So a run is *biased* to its
+//! first worker, which does each as a plain load and store. Before any other thread may touch a task, a mailbox or a
+//! script's value, it calls [`Bias::revoke`], as [`revocation`](super::revocation) describes. The worker pays for no
+//! fence, and need not cooperate, so it may be stuck in plain code.
 //!
 //! The commonest operations ask only once: within a [`Section`], taking a lock is no instruction at all.
 //!
-//! A thread that is not a worker must therefore hold no script value. It reaches a task through a `Waker`.
+//! While a run is biased, a thread that is not its worker must hold no value of it, and reaches a task through a `Waker`.
 
 use std::marker::PhantomData;
 use std::ptr::NonNull;
@@ -18,17 +18,17 @@ use parking_lot::Mutex;
 use super::revocation::{self, Activity, Primitives};
 use crate::sys::barrier;
 
-pub(crate) struct Bias(Mutex<Permission>);
+pub(crate) struct Bias(Mutex<Owner>);
 
-enum Permission {
+enum Owner {
     Unclaimed,
-    /// By the thread that has these flags.
+    /// The run is biased to the thread that has these flags.
     Held(NonNull<Flags>),
     Revoked,
 }
 
 // SAFETY: the flags are atomic, and their thread takes the pointer back before it ends.
-unsafe impl Send for Permission {}
+unsafe impl Send for Owner {}
 
 type Flags = revocation::Flags<Hardware>;
 
@@ -67,38 +67,44 @@ thread_local! {
 
 impl Bias {
     pub(crate) fn new() -> Bias {
-        Bias(Mutex::new(if barrier::register() { Permission::Unclaimed } else { Permission::Revoked }))
+        Bias(Mutex::new(if barrier::register() { Owner::Unclaimed } else { Owner::Revoked }))
     }
 
-    /// Runs `body` with the permission, unless that has been claimed or ended.
+    /// Runs `body` with the bias, unless that has been claimed or revoked.
     pub(crate) fn run_as_owner(&self, body: impl FnOnce()) {
         struct Leave<'a>(&'a Bias);
         impl Drop for Leave<'_> {
             fn drop(&mut self) {
                 FLAGS.with(|flags| flags.set_allowed(false));
-                *self.0.0.lock() = Permission::Revoked;
+                *self.0.0.lock() = Owner::Revoked;
             }
         }
-        let mut permission = self.0.lock();
-        let _leave = matches!(*permission, Permission::Unclaimed).then(|| {
+        let mut owner = self.0.lock();
+        let _leave = matches!(*owner, Owner::Unclaimed).then(|| {
             FLAGS.with(|flags| {
                 flags.set_allowed(true);
-                *permission = Permission::Held(flags.into());
+                *owner = Owner::Held(flags.into());
             });
             Leave(self)
         });
-        drop(permission);
+        drop(owner);
         body();
     }
 
     /// Once this returns, every read-modify-write is atomic, for good.
     pub(crate) fn revoke(&self) {
-        let mut permission = self.0.lock();
-        if let Permission::Held(flags) = std::mem::replace(&mut *permission, Permission::Revoked) {
-            // SAFETY: their thread cannot leave `run_as_owner` while we hold the lock.
+        let mut owner = self.0.lock();
+        if let Owner::Held(flags) = std::mem::replace(&mut *owner, Owner::Revoked) {
+            // SAFETY: the flags last as long as their thread, which cannot leave `run_as_owner` while this lock is held.
             unsafe { flags.as_ref() }.revoke();
         }
     }
+}
+
+/// Makes the calling thread use atomic instructions from now on, whichever run it may be the first worker of.
+#[inline]
+pub(crate) fn renounce() {
+    flags().set_allowed(false);
 }
 
 #[inline(always)]
@@ -107,13 +113,14 @@ fn flags<'a>() -> &'a Flags {
     unsafe { FLAGS.with(|flags| NonNull::from(flags)).as_ref() }
 }
 
-/// While it lasts, no other thread touches a task, a mailbox or a value. Sections do not nest.
-pub(crate) struct Section(PhantomData<*mut ()>);
+/// While a section lasts, no other thread touches a task, a mailbox or a value. Sections do not nest.
+pub struct Section(PhantomData<*mut ()>);
 
-/// How an operation takes locks and counts holders. The operation is written once, and compiled for each kind.
+/// How an operation takes locks and counts references. The operation is written once, and compiled for each kind.
 #[derive(Clone, Copy)]
-pub(crate) enum Access<'a> {
-    Exclusive(#[expect(dead_code, reason = "it is the proof")] &'a Section),
+pub enum Access<'a> {
+    /// The borrow proves that a section is open.
+    Exclusive(&'a Section),
     Shared,
 }
 
@@ -121,7 +128,7 @@ impl Section {
     #[inline(always)]
     pub(crate) fn enter() -> Option<Section> {
         let is_exclusive = flags().enter(Activity::Section);
-        // If it is not given out, it is dropped here and so lowers the flag.
+        // A section that is not returned is dropped here, and so lowers the flag.
         let section = Section(PhantomData);
         is_exclusive.then_some(section)
     }
@@ -140,7 +147,7 @@ impl Access<'_> {
         matches!(self, Access::Exclusive(_))
     }
 
-    /// [`AtomicI64::fetch_add`], for a number that only workers change.
+    /// Does [`AtomicI64::fetch_add`] on a number that other threads change only once the bias is revoked.
     #[inline(always)]
     pub(crate) fn fetch_add(self, number: &AtomicI64, change: i64, order: Ordering) -> i64 {
         let plain = || {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicI64, Ordering::*};
 
 use crate::sync::bias;
 
-/// It goes on below zero, where no run lasts long enough to make it wrap.
+/// The count goes on below zero. No run lasts long enough to make it wrap.
 pub struct Countdown(AtomicI64);
 
 impl Countdown {
@@ -12,7 +12,7 @@ impl Countdown {
         Countdown(count.max(0).into())
     }
 
-    /// Takes one, and gives how many there were.
+    /// Takes one, and returns how many there were.
     #[inline]
     pub fn take(&self) -> i64 {
         bias::fetch_add(&self.0, -1, AcqRel).max(0)

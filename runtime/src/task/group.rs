@@ -39,32 +39,38 @@ pub(crate) enum EndKind {
 struct Members<T> {
     decided_by: DecidedBy,
     unfinished: WaitList<Handle<T>>,
-    /// The earliest deciding end.
+    /// The member whose end decided the group, with the number of that end.
     decider: Option<(i64, Handle<T>)>,
-    /// They are kept because a wait may yet count as joining them.
+    /// Failed members are kept, because a wait may yet count as joining them.
     failed: Vec<Handle<T>>,
     /// Until the group is empty, a new member is cancelled too.
-    cancelling: bool,
-    /// One for each milestone, closed when it is reached.
+    is_cancelling: bool,
+    /// For each milestone, a mailbox that is closed when the milestone is reached.
     latches: [Option<Handle<Mailbox<T>>>; 2],
 }
 
 impl<T: 'static> Group<T> {
     pub fn decided_by(decided_by: DecidedBy) -> Handle<Group<T>> {
-        let (unfinished, decider, failed, cancelling, latches) = Default::default();
-        Handle::new(Group(Lock::new(Members { decided_by, unfinished, decider, failed, cancelling, latches })))
+        Handle::new(Group(Lock::new(Members {
+            decided_by,
+            unfinished: WaitList::default(),
+            decider: None,
+            failed: Vec::new(),
+            is_cancelling: false,
+            latches: [None, None],
+        })))
     }
 
-    /// Also tells whether the new member must be cancelled.
+    /// Adds a member. Returns its key, and whether it must be cancelled.
     pub(crate) fn admit(&self, task: Handle<T>) -> (Key, bool) {
         let mut members = self.0.lock();
-        (members.unfinished.push(task), members.cancelling)
+        (members.unfinished.push(task), members.is_cancelling)
     }
 
     pub(crate) fn note_end(&self, key: Key, end: End, waker: &impl Wake<T>) {
         let mut members = self.0.lock();
         let Some(task) = members.unfinished.remove(key) else { return };
-        members.cancelling &= !members.unfinished.is_empty();
+        members.is_cancelling &= !members.unfinished.is_empty();
         if end.kind == EndKind::Failed {
             members.failed.push(task.clone());
         }
@@ -75,14 +81,14 @@ impl<T: 'static> Group<T> {
             if members.has_reached(milestone) { members.latches[milestone as usize].take() } else { None }
         });
         drop(members);
-        // It may be the last holder of a large result.
+        // The displaced task may hold a large result, which is not freed under the lock.
         drop(displaced);
         for latch in passed.into_iter().flatten() {
-            latch.close(waker);
+            latch.close_with(waker);
         }
     }
 
-    /// A mailbox that closes at the milestone, unless that has been reached.
+    /// Returns a mailbox that closes at the milestone, unless that has been reached.
     pub fn latch(&self, milestone: Milestone) -> Option<Handle<Mailbox<T>>> {
         let mut members = self.0.lock();
         let reached = members.has_reached(milestone);
@@ -93,10 +99,10 @@ impl<T: 'static> Group<T> {
         self.0.lock().decider.as_ref().map(|(_, task)| task.clone())
     }
 
-    /// The members to cancel, in the order that they were added.
+    /// Returns the members to cancel, in the order that they were added.
     pub(crate) fn begin_cancelling(&self) -> Vec<Handle<T>> {
         let mut members = self.0.lock();
-        members.cancelling = !members.unfinished.is_empty();
+        members.is_cancelling = !members.unfinished.is_empty();
         members.unfinished.iter().cloned().collect()
     }
 

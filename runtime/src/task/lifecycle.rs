@@ -1,23 +1,23 @@
-//! A task's life, and the rule that each wait is claimed once. Every step is taken under the task's lock.
+//! A task's life, and the rule that each wait is claimed once. Every transition is made under the task's lock.
 //!
 //! ```text
-//!            start             pause, with no verdict yet
+//!            start             pause, not claimed yet
 //!   Queued ─────────→ Running ────────────────────────────→ Blocked
 //!     ↑ ↑              │   └──→ Ending ──→ Ended               │
-//!     │ └──────────────┘ give way, or pause with a verdict     │
-//!     └────────────────────────────────────────────────────────┘ the first verdict
+//!     │ └──────────────┘ yield, or pause when claimed already  │
+//!     └────────────────────────────────────────────────────────┘ the first claim
 //! ```
 //!
-//! A task enlists with mailboxes and timers while it still runs, so a verdict may come before the pause. Whichever of
-//! the two comes second queues the task. The verdict then stands until the task has withdrawn its other entries, so
-//! an entry can never claim a later wait than its own.
+//! A task adds its entries to mailboxes and timers while it still runs, so its wait may be claimed before it pauses.
+//! Whichever of the claim and the pause comes second queues the task. The claim then stands until the task has withdrawn
+//! its other entries, so an entry can never claim a later wait than its own.
 
 /// The position of an arm in its `select`; 0 in any other wait.
 pub(crate) type ArmIndex = u16;
 
 /// What ended a wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum WakeReason {
+pub enum WakeReason {
     /// The message was given or taken.
     Served(ArmIndex),
     Closed(ArmIndex),
@@ -28,10 +28,10 @@ pub(crate) enum WakeReason {
 
 /// A wake-up that needs no entry, and is remembered if it comes early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Notification {
-    /// `resume`, for `park`.
+pub enum Notification {
+    /// A `resume`, which ends a `park`.
     Resume,
-    /// A `Waker`, for a future.
+    /// A call of the `Waker` of the task's future.
     Waker,
 }
 
@@ -51,12 +51,12 @@ pub(crate) enum Phase {
         awaits: Awaits,
         shielded: bool,
     },
-    /// It has its outcome, and its watchers are being told.
+    /// The task has its outcome, and its watchers are being told.
     Ending,
     Ended,
 }
 
-/// Who must put the task in a queue after a step.
+/// Who must put the task in a queue after a transition.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[must_use]
 pub(crate) enum Enqueue {
@@ -67,13 +67,17 @@ pub(crate) enum Enqueue {
 pub(crate) struct Lifecycle {
     phase: Phase,
     reason: Option<WakeReason>,
-    cancelled: bool,
+    is_cancelled: bool,
+    /// For each [`Notification`], whether it has come while the task was not waiting for it.
     early: [bool; 2],
 }
 
 impl Lifecycle {
     pub(crate) const NEW: Lifecycle =
-        Lifecycle { phase: Phase::Queued, reason: None, cancelled: false, early: [false; 2] };
+        Lifecycle { phase: Phase::Queued, reason: None, is_cancelled: false, early: [false; 2] };
+
+    /// The state of a task that never runs, and whose wait cannot be claimed.
+    pub(crate) const PROXY: Lifecycle = Lifecycle { reason: Some(WakeReason::Notified), ..Lifecycle::NEW };
 
     #[inline]
     pub(crate) fn phase(&self) -> Phase {
@@ -82,15 +86,15 @@ impl Lifecycle {
 
     #[inline]
     pub(crate) fn is_cancelled(&self) -> bool {
-        self.cancelled
+        self.is_cancelled
     }
 
-    /// Whether it will run again without the help of another task.
+    /// Whether the task will run again without the help of another task.
     pub(crate) fn is_active(&self) -> bool {
         !matches!(self.phase, Phase::Blocked { awaits: Awaits::Task | Awaits::Notification(Notification::Resume), .. })
     }
 
-    /// Gives the verdict on the last wait, which stands until [`Lifecycle::reopen`].
+    /// Returns what ended the last wait. That claim stands until [`Lifecycle::reopen`].
     #[inline]
     pub(crate) fn start(&mut self) -> Option<WakeReason> {
         debug_assert_eq!(self.phase, Phase::Queued);
@@ -100,13 +104,13 @@ impl Lifecycle {
         reason
     }
 
-    /// The task has no entry left anywhere.
+    /// Lets the next wait be claimed. The task must have no entry left anywhere.
     #[inline]
     pub(crate) fn reopen(&mut self) {
         self.reason = None;
     }
 
-    /// A yield. The caller queues the task.
+    /// Records a yield, after which the caller queues the task.
     #[inline]
     pub(crate) fn requeue(&mut self) {
         debug_assert_eq!((self.phase, self.reason), (Phase::Running, None));
@@ -117,9 +121,9 @@ impl Lifecycle {
     pub(crate) fn pause(&mut self, awaits: Awaits, shielded: bool) -> Enqueue {
         debug_assert_eq!(self.phase, Phase::Running);
         if self.reason.is_none() {
-            if self.cancelled && !shielded {
+            if self.is_cancelled && !shielded {
                 self.reason = Some(WakeReason::Cancelled);
-            } else if matches!(awaits, Awaits::Notification(signal) if self.take_early(signal)) {
+            } else if matches!(awaits, Awaits::Notification(notification) if self.take_early(notification)) {
                 self.reason = Some(WakeReason::Notified);
             } else {
                 self.phase = Phase::Blocked { awaits, shielded };
@@ -130,7 +134,7 @@ impl Lifecycle {
         Enqueue::Caller
     }
 
-    /// For the holder of one of the task's entries. Gives `None` if another has won.
+    /// Ends the wait on behalf of one of the task's entries. Returns `None` if the wait has been claimed already.
     #[inline]
     pub(crate) fn claim(&mut self, reason: WakeReason) -> Option<Enqueue> {
         self.reason.is_none().then(|| self.win(reason))
@@ -148,24 +152,24 @@ impl Lifecycle {
     }
 
     pub(crate) fn cancel(&mut self) -> Enqueue {
-        self.cancelled = true;
+        self.is_cancelled = true;
         match self.phase {
             Phase::Blocked { shielded: false, .. } => self.win(WakeReason::Cancelled),
             _ => Enqueue::Nobody,
         }
     }
 
-    pub(crate) fn signal(&mut self, signal: Notification) -> Enqueue {
-        if matches!(self.phase, Phase::Blocked { awaits, .. } if awaits == Awaits::Notification(signal)) {
+    pub(crate) fn notify(&mut self, notification: Notification) -> Enqueue {
+        if matches!(self.phase, Phase::Blocked { awaits, .. } if awaits == Awaits::Notification(notification)) {
             return self.win(WakeReason::Notified);
         }
-        self.early[signal as usize] = true;
+        self.early[notification as usize] = true;
         Enqueue::Nobody
     }
 
     #[inline]
-    pub(crate) fn take_early(&mut self, signal: Notification) -> bool {
-        std::mem::take(&mut self.early[signal as usize])
+    pub(crate) fn take_early(&mut self, notification: Notification) -> bool {
+        std::mem::take(&mut self.early[notification as usize])
     }
 
     #[inline]

@@ -1,16 +1,28 @@
-//! Tasks, and the things that they wait on. Nothing here runs a task: that is the scheduler's job.
+//! Tasks, the things that they wait on, and the operations on those things. Nothing here runs a task: an operation
+//! reaches the scheduler only through the trait [`Schedule`].
 //!
-//! Locks are taken in this order: a weak handle, a select or a group; mailboxes, by address, or the timers; one task or one queue.
+//! An operation `x` that may wait returns a [`Progress`]. After a pause, `finish_x` completes it.
+//!
+//! Locks are taken in this order: a weak handle, a select or a group; mailboxes, by address, or the timers; one task or
+//! one run queue.
 
 mod countdown;
-pub(crate) mod group;
+mod current;
+pub mod future;
+mod group;
+pub(crate) mod join;
 pub(crate) mod lifecycle;
 pub(crate) mod mailbox;
+pub mod pause;
 pub(crate) mod record;
-pub(crate) mod select;
-pub(crate) mod wait_list;
+mod schedule;
+mod select;
+mod wait_list;
 
 pub use countdown::Countdown;
+pub use current::{Current, Progress};
 pub use group::{DecidedBy, Milestone};
 pub use record::{Group, Mailbox, Select, Task};
+pub(crate) use schedule::with_access;
+pub use schedule::{Executor, Schedule};
 pub use select::Operation;

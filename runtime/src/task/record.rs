@@ -1,15 +1,16 @@
 //! The record of one task. A program may have millions, so whatever most tasks lack is kept in a box.
 
 use std::pin::Pin;
-use std::task::Waker;
+use std::task::{Poll, Waker};
 
 use smallvec::SmallVec;
 
 use super::group::{End, EndKind};
-use super::lifecycle::{Lifecycle, Phase};
+use super::lifecycle::{Lifecycle, Phase, WakeReason};
 use super::wait_list::Key;
 use crate::failure::{Failure, Fallible, Site};
 use crate::fiber::State;
+use crate::memory::TaskLabel;
 use crate::report::Unhandled;
 use crate::sync::{self, Access, Guard, Lock};
 use crate::value::{Handle, ShapeRef, SharedValue, Value};
@@ -23,22 +24,30 @@ pub struct Task {
     record: Lock<Record>,
 }
 
-pub(crate) struct Record {
+pub struct Record {
     pub(crate) lifecycle: Lifecycle,
-    /// Its innermost frame, unless it is running or has ended.
+    /// The innermost frame, unless the task is running or has ended.
     pub(crate) state: Option<State>,
     pub(crate) wait: Wait,
-    /// The message that ended its wait; and in the end, its result.
+    /// The message that ended the task's wait, or its result once it has ended.
     pub(crate) message: Option<SharedValue>,
     pub(crate) watchers: Option<Box<Watchers>>,
     pub(crate) nesting: Nesting,
     pub(crate) spawned_at: Site,
-    /// The seat whose roll lists it, and where.
-    pub(crate) slot: u8,
-    pub(crate) entry: u32,
-    pub(crate) background: bool,
-    /// Whether it is counted among the tasks that keep the program alive.
-    pub(crate) counted: bool,
+    /// The two parts of the [`RegistryEntry`] are separate fields, which saves the padding of a struct.
+    worker: u8,
+    index: u32,
+    pub(crate) is_background: bool,
+    /// Whether the task is counted among those that keep the program alive.
+    pub(crate) is_counted: bool,
+}
+
+/// Where a task is listed: in the registry of the worker that spawned it. A `Waker` holds this and not the task, so any
+/// thread may have one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct RegistryEntry {
+    pub(crate) worker: u8,
+    pub(crate) index: u32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -59,10 +68,12 @@ pub(crate) enum Wait {
     },
     Get(Key, Handle<Mailbox>),
     Put(Key, Handle<Mailbox>),
-    /// The entry is in the gate of that task.
+    /// The entry is in the latch of that task.
     Join(Key, Handle<Task>),
     Select(Handle<Select>),
     Future(Box<PendingFuture>),
+    /// The task is a [proxy](super::mailbox::remote).
+    Remote(Box<Proxy>),
     /// The task will never wait again.
     Ended {
         kind: EndKind,
@@ -71,7 +82,7 @@ pub(crate) enum Wait {
 }
 
 impl Wait {
-    /// Words that follow "task 2".
+    /// Returns the words that follow "task 2".
     pub(crate) fn describe(&self) -> &'static str {
         match self {
             Wait::Turn => "is ready to run",
@@ -81,7 +92,7 @@ impl Wait {
             Wait::Put(..) => "waits to put a message in a full mailbox",
             Wait::Join(..) => "waits to join",
             Wait::Select(_) => "waits in a `select`",
-            Wait::Future(_) => "waits for input or output",
+            Wait::Future(_) | Wait::Remote(_) => "waits for input or output",
             Wait::Ended { .. } => "has just ended",
         }
     }
@@ -92,23 +103,68 @@ pub(crate) struct PendingFuture {
     pub(crate) waker: Waker,
 }
 
+#[derive(Default)]
+pub(crate) struct Proxy {
+    reason: Option<WakeReason>,
+    waker: Option<Waker>,
+}
+
 /// Those who want to know how a task ends, and its error if it has one.
 #[derive(Default)]
 pub(crate) struct Watchers {
     /// A mailbox that closes when the task ends, so that a `join` waits as any receiver does.
     pub(crate) latch: Option<Handle<Mailbox>>,
-    pub(crate) watchers: SmallVec<[Watcher; 1]>,
+    pub(crate) list: SmallVec<[Watcher; 1]>,
     pub(crate) failure: Option<Failure>,
     pub(crate) unhandled: Option<Unhandled>,
 }
 
 pub(crate) enum Watcher {
-    /// With the shape of `Exit`.
+    /// A mailbox of `Exit`s, with the shape of that type.
     Exits(Handle<Mailbox>, ShapeRef),
     Group(Key, Handle<Group>),
+    Callback(EndCallback),
 }
 
+/// A function that is given a task's outcome, on the worker that ended the task.
+pub(crate) type EndCallback = Box<dyn FnOnce(Fallible<SharedValue>) + Send>;
+
 impl Record {
+    #[inline(always)]
+    pub(crate) fn label(&self, id: i64) -> TaskLabel {
+        TaskLabel { id, spawned_at: self.spawned_at }
+    }
+
+    #[inline]
+    pub(crate) fn entry(&self) -> RegistryEntry {
+        RegistryEntry { worker: self.worker, index: self.index }
+    }
+
+    /// Handles a wake-up whose claim has failed. A proxy accepts it all the same, and any other task returns the message.
+    #[cold]
+    pub(crate) fn offer_unclaimed(
+        &mut self,
+        reason: WakeReason,
+        message: Option<SharedValue>,
+    ) -> Result<(), Option<SharedValue>> {
+        let Wait::Remote(proxy) = &mut self.wait else { return Err(message) };
+        proxy.reason = Some(reason);
+        self.message = message;
+        if let Some(waker) = proxy.waker.take() {
+            waker.wake();
+        }
+        Ok(())
+    }
+
+    pub(super) fn poll_proxy(&mut self, waker: &Waker) -> Poll<WakeReason> {
+        let Wait::Remote(proxy) = &mut self.wait else { unreachable!("only a proxy is polled") };
+        if let Some(reason) = proxy.reason {
+            return Poll::Ready(reason);
+        }
+        proxy.waker = Some(waker.clone());
+        Poll::Pending
+    }
+
     pub(crate) fn end(&self) -> Option<End> {
         match self.wait {
             Wait::Ended { kind, order } => Some(End { kind, order }),
@@ -116,7 +172,7 @@ impl Record {
         }
     }
 
-    /// The error of a task that has ended without a result.
+    /// Returns the error of a task that has ended without a result.
     pub(crate) fn failure(&self, id: i64) -> Failure {
         let failure = self.watchers.as_ref().and_then(|watchers| watchers.failure.clone());
         failure.unwrap_or_else(|| Failure::new("cancelled", format!("task {id} was cancelled")))
@@ -134,21 +190,37 @@ impl Task {
     pub(crate) const MAIN: i64 = 1;
 
     #[inline]
-    pub(crate) fn new(id: i64, start: State, spawned_at: Site, slot: u8, entry: u32) -> Handle<Task> {
+    pub(crate) fn new(id: i64, start: Option<State>, spawned_at: Site, entry: RegistryEntry) -> Task {
         let record = Record {
             lifecycle: Lifecycle::NEW,
-            state: Some(start),
+            state: start,
             wait: Wait::Turn,
             message: None,
             watchers: None,
             nesting: Nesting { saved_frames: 1, shields: 0 },
             spawned_at,
-            slot,
-            entry,
-            background: false,
-            counted: false,
+            worker: entry.worker,
+            index: entry.index,
+            is_background: false,
+            is_counted: false,
         };
-        Handle::new(Task { id, record: Lock::new(record) })
+        Task { id, record: Lock::new(record) }
+    }
+
+    /// A proxy has no id and is in no registry.
+    pub(super) fn proxy() -> Handle<Task> {
+        let proxy = Task::new(0, None, Site(0), RegistryEntry { worker: 0, index: 0 });
+        let mut record = proxy.lock();
+        record.lifecycle = Lifecycle::PROXY;
+        record.wait = Wait::Remote(Box::default());
+        drop(record);
+        Handle::new(proxy)
+    }
+
+    /// Removes all the values that the task holds, for the caller to drop.
+    pub(crate) fn take_values(&self) -> impl Sized + use<> {
+        let mut record = self.lock();
+        (record.state.take(), std::mem::take(&mut record.wait), record.message.take(), record.watchers.take())
     }
 
     #[inline]
@@ -166,7 +238,7 @@ impl Task {
         self.record.lock_as(access)
     }
 
-    /// Locks it at a moment when it is not half way through its end, so that the end looks like one step.
+    /// Locks the task at a moment when it is not half way through its end, so that the end looks like one step.
     /// The caller holds no mailbox and no group.
     #[inline]
     pub(crate) fn lock_settled(&self) -> Guard<'_, Record> {
@@ -184,22 +256,28 @@ impl Task {
         self.lock_settled().end().is_some()
     }
 
-    /// A mailbox that closes when the task ends, unless it has ended.
+    /// Returns a mailbox that closes when the task ends, unless it has ended.
     pub fn latch(&self) -> Option<Handle<Mailbox>> {
         let mut record = self.lock_settled();
         let unfinished = record.end().is_none();
         unfinished.then(|| record.watchers.get_or_insert_default().latch.get_or_insert_with(Mailbox::unbounded).clone())
     }
 
-    /// What a `join` gives, once the task has ended. Its failure has been seen from then on.
+    /// Returns the result of a `join`, once the task has ended. Its failure counts as handled from then on.
     pub fn outcome(&self) -> Fallible<SharedValue> {
         let mut record = self.lock_settled();
         record.mark_handled();
         record.message.clone().ok_or_else(|| record.failure(self.id))
     }
 
-    /// Counts its failure, if it has one, as seen.
+    /// Counts the task's failure, if it has one, as handled.
     pub fn mark_handled(&self) {
         self.lock_settled().mark_handled();
     }
+}
+
+/// Assigns to a place that is known to own nothing, without the test for something to drop.
+#[inline(always)]
+pub(crate) fn fill<T>(empty: &mut T, value: T) {
+    std::mem::forget(std::mem::replace(empty, value));
 }

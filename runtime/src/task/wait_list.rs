@@ -1,17 +1,17 @@
-//! A waiting line: first in, first out, and any entry can leave in constant time.
+//! A list of waiters: first in, first out, and any entry can leave in constant time.
 
-/// Where an entry stands. Once it has left, a later one may get the same key.
+/// The position of an entry. Once that entry has left, a later one may get the same key.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Key(u32);
 
 const NONE: u32 = u32::MAX;
 const HEAD: Key = Key(NONE);
 
-/// An emptied line keeps room for this many: more saves allocations, and fewer gives back memory after a crowd.
+/// An emptied list keeps room for this many entries. More saves allocations, and fewer gives back memory after a crowd.
 const KEPT_ROOM: usize = 1024;
 
 pub(crate) struct WaitList<T> {
-    /// An entry that found the line empty. Most lines never have another, and so need no allocation and no links.
+    /// An entry that found the list empty. Most lists never have another, and so need no allocation and no links.
     head: Option<T>,
     rest: Option<Box<Links<T>>>,
 }
@@ -73,7 +73,7 @@ impl<T> WaitList<T> {
         if key == HEAD { self.head.take() } else { self.rest.as_mut()?.remove(key.0) }
     }
 
-    /// In order of arrival.
+    /// Returns the entries in order of arrival.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
         self.head.iter().chain(self.rest.iter().flat_map(|rest| {
             let node = |index: u32| rest.nodes.get(index as usize);
@@ -105,7 +105,7 @@ impl<T> Links<T> {
     fn remove(&mut self, index: u32) -> Option<T> {
         let node = self.nodes.get_mut(index as usize)?;
         let entry = node.entry.take()?;
-        let (previous, next) = (node.previous, node.next);
+        let Node { previous, next, .. } = *node;
         node.next = std::mem::replace(&mut self.vacant, index);
         match previous {
             NONE => self.first = next,

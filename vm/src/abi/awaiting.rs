@@ -5,7 +5,9 @@ use std::task::Poll;
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::io::reader::{ByteSource, ReadMode, Reader};
-use kl_runtime::scheduler::{Progress, Worker};
+use kl_runtime::scheduler::Worker;
+use kl_runtime::task::Progress;
+use kl_runtime::task::future::await_future;
 use kl_runtime::value::{ShapeRef, Text, Value, Word};
 use smallvec::{SmallVec, smallvec};
 
@@ -13,7 +15,7 @@ use super::call::NativeCall;
 use super::results::{IntoWords, Utf8};
 use super::signature::ExpectedType;
 
-/// The return type of a native whose `finish` is [`Worker::finish_future`].
+/// The return type of a native whose `finish` is [`finish_future`].
 pub(crate) type AsyncResult<T> = Fallible<Progress<Awaited<T>>>;
 
 /// A value that was made from a `T`. The native's signature thus states the result of its finish too.
@@ -38,7 +40,7 @@ pub(crate) fn wait<T: IntoWords>(
     let shape = call.result;
     // SAFETY: the futures of natives are made of script values and of types that are `Send`. Clippy keeps `Rc` out of
     // both crates, and a lock's guard out of any `await`.
-    let step = unsafe { worker.await_future(async move { future.await.map(|result| value(shape, result)) }) }?;
+    let step = unsafe { await_future(worker, async move { future.await.map(|result| value(shape, result)) }) }?;
     Ok(step.map(|value| Awaited(value, PhantomData)))
 }
 

@@ -17,6 +17,7 @@
 //! [`NativeSignature::check`] verifies.
 
 use kl_compiler::bytecode::Intrinsic;
+use kl_runtime::scheduler::Worker;
 
 use super::call::{BoundFunction, NativeFn};
 use super::signature::NativeSignature;
@@ -59,6 +60,12 @@ impl Binding {
     }
 }
 
+/// Returns its argument. The runtime's operations are generic over the worker, and this says which one a finish takes.
+#[inline(always)]
+pub(crate) const fn on_worker<R, F: Fn(&mut Worker) -> R + Copy>(finish: F) -> F {
+    finish
+}
+
 /// Defines functions, and a table `NATIVES` that binds each to its name in the library. After the name come:
 ///
 /// - `finish =`, for a pausable native: a `fn(&mut Worker) -> Fallible<Progress<_>>` that completes it when its task
@@ -85,7 +92,7 @@ macro_rules! natives {
                 is_step.is_some() || start.can_pause || !start.reaches_other_tasks,
                 concat!("`", $name, "` must say whether it is a `step`")
             );
-            let finish = natives!(@option $(natives!(@bind $finish))?);
+            let finish = natives!(@option $(natives!(@bind $crate::abi::on_worker($finish)))?);
             let intrinsic = natives!(@option $(kl_compiler::bytecode::Intrinsic::$intrinsic)?);
             $crate::abi::Binding::new($name, start, finish, is_step, intrinsic)
         }),*];

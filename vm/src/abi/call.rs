@@ -17,6 +17,8 @@ pub(crate) struct NativeCall {
     pub(crate) parameters: Box<[ShapeRef]>,
     pub(crate) result: ShapeRef,
     pub(crate) site: Site,
+    /// The result is a handle that could come to hold itself, in a program whose runs may be torn down.
+    pub(crate) may_cycle: bool,
 }
 
 /// A native as an engine calls it, with the address of its arguments and then the address for its result.

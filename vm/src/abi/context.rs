@@ -7,6 +7,8 @@ use kl_runtime::fiber::{LayoutRef, State};
 use kl_runtime::scheduler::{Interrupt, Worker};
 use kl_runtime::value::{Value, ValueRef, Word, format};
 
+use super::host::HostFunction;
+
 /// How many ticks a task may pass before it is preempted. Fewer would switch tasks more fairly, and more often.
 pub(crate) const TICKS_PER_TURN: i64 = 20_000;
 /// The stack is divided by this for its reserve, which stays free below the deepest call for natives and for compiling.
@@ -104,6 +106,7 @@ pub(crate) struct Context<'w> {
     pub(crate) worker: &'w mut Worker,
     pub(crate) engine: &'w dyn ExecutionEngine,
     pub(crate) environment: &'w Environment,
+    pub(crate) host_functions: &'w [HostFunction],
     /// The buffer of [`Context::with_formatted`].
     scratch: Vec<u8>,
     /// The value of `stack_limit` for a task that has saved no frames.
@@ -115,7 +118,12 @@ pub(crate) struct Context<'w> {
 
 impl<'w> Context<'w> {
     /// Measures the stack from the caller's frame, which must therefore be near the top of a worker's stack.
-    pub(crate) fn new(worker: &'w mut Worker, engine: &'w dyn ExecutionEngine, environment: &'w Environment) -> Self {
+    pub(crate) fn new(
+        worker: &'w mut Worker,
+        engine: &'w dyn ExecutionEngine,
+        environment: &'w Environment,
+        host_functions: &'w [HostFunction],
+    ) -> Self {
         let reserve = (worker.stack_bytes() / RESERVE_SHARE).max(LEAST_RESERVE_BYTES);
         let stack_floor = stack_address() - (worker.stack_bytes() - reserve);
         let mut transfer = vec![0; environment.transfer_words];
@@ -135,6 +143,7 @@ impl<'w> Context<'w> {
             worker,
             engine,
             environment,
+            host_functions,
             scratch: Vec::new(),
             stack_floor,
             failure: None,

@@ -8,6 +8,7 @@ use std::ptr::null;
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::fiber::State;
+use kl_runtime::scheduler::BreakCycles;
 use kl_runtime::value::object::offset::RECORD_FIELDS;
 use kl_runtime::value::{Value, Word, copy_words};
 
@@ -43,6 +44,18 @@ impl HandleType for Generator {
     const CONNECTS_TASKS: bool = false;
 }
 
+impl BreakCycles for Generator {
+    fn take_values(&self) -> impl Sized + use<> {
+        if self.phase() == GeneratorPhase::Running {
+            return None;
+        }
+        self.phase.set(GeneratorPhase::Ended);
+        self.resume_entry.set(null());
+        // SAFETY: a generator is not `Sync`, and its state is borrowed only while it is running, which it is not.
+        unsafe { &mut *self.state.get() }.take()
+    }
+}
+
 impl Generator {
     /// The byte offset of the resume entry from the generator's handle.
     pub(crate) const RESUME_ENTRY: i32 = RECORD_FIELDS + offset_of!(Generator, resume_entry) as i32;
@@ -59,6 +72,11 @@ impl Generator {
         }
     }
 
+    #[inline]
+    fn phase(&self) -> GeneratorPhase {
+        if self.resume_entry.get().is_null() { self.phase.get() } else { GeneratorPhase::Yielded }
+    }
+
     /// Runs the generator to its next `yield`. Returns `None` if it ends instead.
     pub(crate) fn advance<'c>(
         &self,
@@ -66,8 +84,7 @@ impl Generator {
         reply: Option<Value>,
     ) -> Fallible<Option<Yielded<'c>>> {
         let misuse = |message| Err(Failure::new("state", message));
-        let phase = if self.resume_entry.get().is_null() { self.phase.get() } else { GeneratorPhase::Yielded };
-        match (phase, &reply) {
+        match (self.phase(), &reply) {
             (GeneratorPhase::Yielded, None) if self.needs_reply => {
                 return misuse("this generator waits for a `send`, not a `next`");
             }

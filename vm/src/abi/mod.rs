@@ -8,11 +8,12 @@ mod binding;
 mod call;
 mod context;
 mod generator;
+mod host;
 mod results;
 mod signature;
 
 pub(crate) use awaiting::{AsyncResult, FromRead, byte_count, read, wait};
-pub(crate) use binding::{Binding, natives};
+pub(crate) use binding::{Binding, natives, on_worker};
 pub(crate) use call::{
     AppendTarget, BoundFunction, Invocation, LentRest, NativeCall, NativeFn, Shim, StartArguments, StartFunction,
     TakenRest,
@@ -22,5 +23,6 @@ pub(crate) use context::{
     stack_address,
 };
 pub(crate) use generator::{Generator, Yielded};
+pub(crate) use host::HostFunction;
 pub(crate) use results::{ArmValue, Utf8};
 pub(crate) use signature::HandleType;

@@ -1,7 +1,7 @@
 //! How the value that a native's Rust function returns becomes the words of a script's value, and an outcome.
 
 use kl_runtime::failure::{Failure, Fallible};
-use kl_runtime::scheduler::Progress;
+use kl_runtime::task::Progress;
 use kl_runtime::value::{Handle, List, Map, ShapeRef, SharedValue, Text, Value, ValueRef, Word};
 
 use super::context::{Context, Outcome};

@@ -1,4 +1,4 @@
-//! The command line.
+//! The options and commands of `vm`.
 
 use std::ffi::OsString;
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use kl_runtime::scheduler::{Injection, InjectionKind};
+use kl_vm::tooling::{Injection, InjectionKind};
 
 const STATUSES: &str = "Exit status: 0 for success, 1 for an uncaught error or a failed test, 2 for a usage or compile error, 3 for a deadlock.";
 
@@ -94,6 +94,12 @@ pub(crate) struct Running {
     /// Start all workers at once, and move tasks between them often
     #[arg(long, global = true, hide = true)]
     pub(crate) stress: bool,
+}
+
+impl Running {
+    pub(crate) fn is_simulated(&self) -> bool {
+        self.seed.is_some() || self.explore.is_some()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

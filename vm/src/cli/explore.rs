@@ -1,111 +1,123 @@
 //! `--explore`: simulated runs from one seed after another, up to the first that fails.
 
-use std::io::{IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kl_compiler::bytecode::FunctionId;
-use kl_runtime::scheduler::{self, Options, RunResult};
+use kl_vm::tooling::{Entry, Options, RunResult, Simulator};
 
-use crate::cli::arguments::{EngineKind, Running};
-use crate::cli::compile::say;
-use crate::cli::load::Loaded;
-use crate::cli::recording::Recording;
-use crate::cli::repeated_input::RepeatedIo;
+use crate::arguments::{EngineKind, Running};
+use crate::load::run_to_end;
+use crate::recording::Recording;
+use crate::repeated_input::RepeatedIo;
+use crate::report::say;
 
 const FIRST_SEED: u64 = 1;
 
 /// Showing progress more often would look smoother, and flicker in a search that ends at once.
 const PROGRESS_PERIOD: Duration = Duration::from_millis(200);
 
-pub(crate) struct Simulated {
-    pub(crate) seed: u64,
-    pub(crate) outcome: RunResult,
+/// A series of seeds. With `--seed` alone it has only one.
+pub(crate) struct Search {
+    first_seed: u64,
+    seed_count: u64,
+    replay: Arc<Replay>,
+}
+
+/// The run of one seed.
+pub(crate) struct Trial {
+    seed: u64,
+    pub(crate) result: RunResult,
     pub(crate) output: Recording,
 }
 
-impl Simulated {
-    /// For a run that failed.
-    pub(crate) fn explain(&self, replay: &Replay) -> String {
-        let Simulated { seed, outcome, .. } = self;
-        format!("seed {seed} failed. Its last switches:\n{}replay it with: {}", outcome.switches, replay.command(*seed))
+impl Search {
+    pub(crate) fn new(running: &Running, replay: Replay) -> Search {
+        let first_seed = running.seed.unwrap_or(FIRST_SEED);
+        Search { first_seed, seed_count: running.explore.map_or(1, u64::from), replay: Arc::new(replay) }
+    }
+
+    pub(crate) fn seed_count(&self) -> u64 {
+        self.seed_count
+    }
+
+    /// Returns the first trial that fails, or else the last.
+    pub(crate) fn run(&self, entry: Entry<'_>, arguments: &[String], io: &RepeatedIo) -> io::Result<Trial> {
+        let mut progress = ProgressLine::start(self.seed_count);
+        Simulator::scope(|simulator| {
+            let mut tried = 0;
+            loop {
+                progress.show(tried);
+                let seed = self.first_seed.wrapping_add(tried);
+                let output = Recording::default();
+                let options = Options { seed: Some(seed), arguments: arguments.to_vec(), ..output.options(io) };
+                let replay = self.replay.clone();
+                let reveal = output.reveal(move || {
+                    say(format_args!("\nthat was seed {seed}; replay it with: {}", replay.command(seed)));
+                });
+                let result = run_to_end(entry, options, Some(reveal), Some(simulator))?;
+                tried += 1;
+                if result.status != 0 || tried == self.seed_count {
+                    return Ok(Trial { seed, result, output });
+                }
+            }
+        })?
+    }
+
+    /// Says how a trial came to fail, and how to repeat it.
+    pub(crate) fn explain(&self, Trial { seed, result, .. }: &Trial) -> String {
+        let command = self.replay.command(*seed);
+        format!("seed {seed} failed. Its last switches:\n{}replay it with: {command}", result.history)
     }
 }
 
-/// Gives the run that failed, or else the last. With `--seed` alone there is only one.
-pub(crate) fn explore(
-    loaded: &Loaded,
-    root: FunctionId,
-    running: &Running,
-    io: &RepeatedIo,
-    replay: &Arc<Replay>,
-) -> Simulated {
-    let (first, count) = (running.seed.unwrap_or(FIRST_SEED), running.explore.map_or(1, u64::from));
-    let mut progress = Progress::start(count);
-    scheduler::with_simulator(|simulator| {
-        let simulate = |tried: u64| {
-            progress.show(tried);
-            let (seed, output) = (first.wrapping_add(tried), Recording::default());
-            let replay = replay.clone();
-            let note = move || say(format_args!("\nthat was seed {seed}; replay it with: {}", replay.command(seed)));
-            let arguments = loaded.arguments.clone();
-            let options = Options { seed: Some(seed), arguments, ..output.options(io.options(), note) };
-            (
-                tried,
-                Simulated {
-                    seed,
-                    outcome: simulator.run(loaded.executable.clone(), loaded.start(root), options),
-                    output,
-                },
-            )
-        };
-        let last = (0..count).map(simulate).find(|(tried, run)| run.outcome.status != 0 || tried + 1 == count);
-        last.expect("there is at least one seed").1
-    })
+/// The words of the command that repeats a run.
+pub(crate) struct Replay {
+    before_seed: &'static [&'static str],
+    after_seed: Vec<String>,
 }
-
-/// The words of the command that repeats a run, before its seed and after it.
-pub(crate) struct Replay(&'static [&'static str], Vec<String>);
 
 impl Replay {
-    pub(crate) fn new(start: &'static [&'static str], running: &Running, rest: Vec<String>) -> Arc<Replay> {
+    pub(crate) fn new(before_seed: &'static [&'static str], running: &Running, rest: Vec<String>) -> Replay {
         let engine: &[&str] = if running.engine == Some(EngineKind::Interp) { &["--engine", "interp"] } else { &[] };
-        Arc::new(Replay(start, engine.iter().map(ToString::to_string).chain(rest).collect()))
+        Replay { before_seed, after_seed: engine.iter().map(ToString::to_string).chain(rest).collect() }
     }
 
-    /// A line for a POSIX shell.
+    /// Returns a line for a POSIX shell.
     fn command(&self, seed: u64) -> String {
         let seed = seed.to_string();
-        let words = self.0.iter().copied().chain(["--seed", &seed]).chain(self.1.iter().map(String::as_str));
+        let after_seed = self.after_seed.iter().map(String::as_str);
+        let words = self.before_seed.iter().copied().chain(["--seed", &seed]).chain(after_seed);
         shlex::Quoter::new().allow_nul(true).join(words).expect("only a zero byte can be refused")
     }
 }
 
 /// A line on a terminal, which is taken away at the end.
-struct Progress {
+struct ProgressLine {
     count: u64,
     due: Option<Instant>,
     is_shown: bool,
 }
 
-impl Progress {
-    fn start(count: u64) -> Progress {
-        let due = std::io::stderr().is_terminal().then(|| Instant::now() + PROGRESS_PERIOD);
-        Progress { count, due, is_shown: false }
+impl ProgressLine {
+    fn start(count: u64) -> ProgressLine {
+        let due = io::stderr().is_terminal().then(|| Instant::now() + PROGRESS_PERIOD);
+        ProgressLine { count, due, is_shown: false }
     }
 
     fn show(&mut self, tried: u64) {
         if self.due.is_some_and(|due| due <= Instant::now()) {
-            _ = write!(std::io::stderr(), "\rexplored {tried} of {} seeds", self.count);
-            (self.due, self.is_shown) = (Some(Instant::now() + PROGRESS_PERIOD), true);
+            _ = write!(io::stderr(), "\rexplored {tried} of {} seeds", self.count);
+            self.due = Some(Instant::now() + PROGRESS_PERIOD);
+            self.is_shown = true;
         }
     }
 }
 
-impl Drop for Progress {
+impl Drop for ProgressLine {
     fn drop(&mut self) {
         if self.is_shown {
-            _ = write!(std::io::stderr(), "\r\x1b[K");
+            _ = write!(io::stderr(), "\r\x1b[K");
         }
     }
 }

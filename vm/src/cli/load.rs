@@ -1,67 +1,84 @@
-//! A script that has been compiled, linked and given the engine that was asked for. It can run any number of times.
+//! Compiles a script as the command line asks, and runs it as the latest run of the process.
 
-use std::path::Path;
-use std::sync::{Arc, Once};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Once;
 
-use kl_compiler::bytecode::FunctionId;
-use kl_compiler::{Request, Roots};
-use kl_runtime::fiber::State;
-use kl_runtime::scheduler::RunResult;
+use kl_vm::tooling::{self, Backend, Bytecode, Entries, Entry, Options, RunResult, Script, Simulator, memory};
 
-use crate::cli::arguments::{EngineKind, Running};
-use crate::cli::compile::{REJECTED, compile, request, say};
-use crate::engines::{Backend, Executable};
-use crate::image::Image;
+use crate::arguments::{EngineKind, Running};
+use crate::process::{self, Reveal};
+use crate::report::{REJECTED, refuse_jit, reject, say, show_diagnostics, show_timeline_error};
 
-pub(crate) struct Loaded {
-    pub(crate) executable: Arc<Executable>,
-    pub(crate) arguments: Vec<String>,
+/// Gives the compiler more stack. The compiler cannot go on without that, so a refusal ends the process.
+pub(crate) fn new_stack(bytes: usize, run: &mut dyn FnMut()) {
+    if let Err(error) = memory::on_extra_stack(bytes, run) {
+        say(format_args!("error: there is no memory for the stack that the compiler needs: {error}"));
+        say(format_args!("help: raise the limit on memory, or split the script's longest chain or deepest nesting"));
+        process::exit(REJECTED);
+    }
 }
 
-/// Shows why there is no JIT, and gives the exit status.
-pub(crate) fn refuse_jit(reason: &str) -> u8 {
-    say(format_args!("error: the JIT cannot run here: {reason}\nhelp: use `--engine interp`"));
-    REJECTED
+/// Runs `vm check`, and returns its exit status.
+pub(crate) fn check(files: &[PathBuf]) -> u8 {
+    let mut status = 0;
+    for file in files {
+        match tooling::check(file, new_stack) {
+            Ok(warnings) => show_diagnostics(&warnings),
+            Err(error) => status = reject(error),
+        }
+    }
+    status
 }
 
-/// Gives `None` if the interpreter is to run the program. By default it does so, with a warning, where the JIT cannot.
-fn chosen_jit(running: &Running) -> Result<Option<Backend>, u8> {
+/// Returns the script, or shows why there is none and returns the exit status.
+pub(crate) fn load(path: &Path, entries: Entries, running: &Running) -> Result<Script, u8> {
     static WARNING: Once = Once::new();
+    let bytecode = Bytecode::compile(path, entries, running.is_simulated(), new_stack).map_err(reject)?;
     if running.engine == Some(EngineKind::Interp) || running.trace_fiber {
-        return Ok(None);
+        return Ok(bytecode.interpreted(running.trace_fiber));
     }
     match Backend::new() {
-        Ok(jit) => Ok(Some(jit)),
+        Ok(backend) => Ok(bytecode.compiled(backend)),
         Err(reason) if running.engine == Some(EngineKind::Jit) => Err(refuse_jit(&reason)),
         Err(reason) => {
             WARNING.call_once(|| {
-                say(format_args!("warning: using the interpreter, since the JIT cannot run here: {reason}"))
+                say(format_args!("warning: using the interpreter, since the JIT cannot run here: {reason}"));
             });
-            Ok(None)
+            Ok(bytecode.interpreted(false))
         }
     }
 }
 
-impl Loaded {
-    /// Or shows why there is none, and gives the exit status.
-    pub(crate) fn new(script: &Path, roots: Roots, arguments: Vec<String>, running: &Running) -> Result<Loaded, u8> {
-        let simulate = running.seed.is_some() || running.explore.is_some();
-        let stoppable = matches!(roots, Roots::Tests);
-        let image = Image::link(compile(&Request { simulate, stoppable, ..request(script, roots) })?);
-        let executable = match chosen_jit(running)? {
-            Some(backend) => Executable::compiled(image, backend),
-            None => Executable::interpreted(image, running.trace_fiber),
-        };
-        Ok(Loaded { executable, arguments })
+/// Runs an entry to its end: on the simulator's thread if there is one, and otherwise on workers.
+pub(crate) fn run_to_end(
+    entry: Entry<'_>,
+    options: Options,
+    reveal: Option<Reveal>,
+    simulator: Option<&Simulator>,
+) -> io::Result<RunResult> {
+    let run = entry.new_run(Options { process: Some(process::hooks()), ..options })?;
+    process::set_latest_run(&run.handle(), reveal);
+    let result = match simulator {
+        Some(simulator) => run.simulate(simulator),
+        None => run.start()?.monitor(|_| {}),
+    };
+    if let Some(error) = &result.timeline_error {
+        show_timeline_error(error);
     }
+    process::wait_if_dying();
+    Ok(result)
+}
 
-    /// The first state of a root of the program.
-    pub(crate) fn start(&self, root: FunctionId) -> State {
-        self.executable.start_state(root, Vec::new())
-    }
+/// Shows why a run could not begin, and returns the exit status.
+pub(crate) fn not_started(error: io::Error) -> u8 {
+    say(format_args!("error: cannot start the scheduler: {error}"));
+    1
+}
 
-    pub(crate) fn show_stats(&self, outcome: &RunResult) {
-        let compiled = ("functions compiled", self.executable.compiled_entries());
-        outcome.stats.iter().chain([&compiled]).for_each(|(name, number)| say(format_args!("{name}: {number}")));
+pub(crate) fn show_stats(script: &Script, result: &RunResult) {
+    for (name, number) in &result.stats {
+        say(format_args!("{name}: {number}"));
     }
+    say(format_args!("functions compiled: {}", script.compiled_entries()));
 }

@@ -3,7 +3,10 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use kl_runtime::scheduler::{self, IoOptions, Options, Streams};
+use kl_vm::tooling::{self, Options, Streams};
+
+use crate::process::Reveal;
+use crate::repeated_input::RepeatedIo;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stream {
@@ -20,16 +23,20 @@ pub(crate) struct Recording(Arc<Mutex<Pieces>>);
 struct Recorder(Recording, Stream);
 
 impl Recording {
-    /// The options of a run that writes here. If a signal comes, what it has written is shown, and then `note`.
-    pub(crate) fn options(&self, io: IoOptions, note: impl Fn() + Send + Sync + 'static) -> Options {
+    /// Returns the options of one of a series of runs, which writes here.
+    pub(crate) fn options(&self, io: &RepeatedIo) -> Options {
         let recorder = |stream| Box::new(Recorder(self.clone(), stream));
         let streams = Streams { out: recorder(Stream::Out), error: recorder(Stream::Error) };
+        Options { streams, io: io.options(), tear_down: true, ..Options::default() }
+    }
+
+    /// Returns what to do if a signal comes: show what the run has written, and then call `note`.
+    pub(crate) fn reveal(&self, note: impl Fn() + Send + Sync + 'static) -> Reveal {
         let recording = self.clone();
-        let reveal = move || {
+        Arc::new(move || {
             recording.show();
             note();
-        };
-        Options { streams, io, reveal: Some(Arc::new(reveal)), tear_down: true, ..Options::default() }
+        })
     }
 
     fn take(&self) -> Pieces {
@@ -44,13 +51,13 @@ impl Recording {
         }
     }
 
-    /// Both streams together.
+    /// Returns the text of both streams together.
     pub(crate) fn text(&self) -> String {
         String::from_utf8_lossy(&self.take().into_iter().flat_map(|(_, bytes)| bytes).collect::<Vec<_>>()).into_owned()
     }
 }
 
-impl scheduler::Stream for Recorder {
+impl tooling::Stream for Recorder {
     fn has_room_for(&self, _: usize) -> bool {
         true
     }

@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use kl_runtime::io::IoOptions;
-use kl_runtime::sys::DescriptorLimit;
+use kl_vm::tooling::IoOptions;
+use kl_vm::tooling::sys::DescriptorLimit;
 
 /// The source of I/O options for each run of a series.
 pub(crate) struct RepeatedIo {

@@ -1,62 +1,73 @@
 //! Runs a script, once or from many seeds.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
+use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use kl_compiler::Roots;
-use kl_runtime::scheduler::{self, IoOptions, Options};
-use kl_runtime::sys;
-use kl_runtime::value::object;
+use kl_vm::tooling::{Entries, Entry, IoOptions, Options, RunResult, live_objects, start_counting, sys};
 
-use crate::cli::arguments::{Cli, Running};
-use crate::cli::compile::{REJECTED, say};
-use crate::cli::explore::{Replay, explore};
-use crate::cli::load::Loaded;
-use crate::cli::repeated_input::RepeatedIo;
+use crate::arguments::{Cli, Running};
+use crate::explore::{Replay, Search};
+use crate::load::{load, not_started, run_to_end, show_stats};
+use crate::repeated_input::RepeatedIo;
+use crate::report::{REJECTED, say};
 
 /// `EX_SOFTWARE`, for a fault of the VM itself.
 const LEAKED: u8 = 70;
 
-/// The script is left in `loaded`, so that the process can exit without spending time on freeing it.
-pub(crate) fn run(cli: &Cli, loaded: &mut Option<Loaded>) -> Result<u8, u8> {
-    let (script, running) = (Path::new(&cli.words[0]), &cli.running);
+/// Returns the exit status.
+pub(crate) fn run(cli: &Cli) -> u8 {
+    try_run(cli).unwrap_or_else(|status| status)
+}
+
+fn try_run(cli: &Cli) -> Result<u8, u8> {
+    let running = &cli.running;
+    // The process ends right after this run, so freeing the script would only cost time.
+    let script = ManuallyDrop::new(load(Path::new(&cli.words[0]), Entries::Main, running)?);
+    let main = script.entries().next().expect("a script that compiles has a `main`");
     let words: Vec<String> = cli.words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    let loaded = &*loaded.insert(Loaded::new(script, Roots::Main, words[1..].to_vec(), running)?);
-    let main = loaded.executable.image().program.roots[0];
     if running.check_leaks {
-        object::start_counting();
+        start_counting();
     }
-
-    let child_descriptor_limit = sys::raise_descriptor_limit();
-    let outcome = if let Some(count) = running.explore {
-        let replay = Replay::new(&["vm"], running, words);
-        let last = explore(loaded, main, running, &RepeatedIo::new(child_descriptor_limit), &replay);
-        if last.outcome.status == 0 {
-            say(format_args!("no failure in {count} seeds"));
-        } else {
-            last.output.show();
-            say(format_args!("\n{}", last.explain(&replay)));
-        }
-        last.outcome
-    } else {
-        let timeline = cli.timeline.as_deref().map(create_timeline).transpose()?;
-        let Running { workers, seed, stress, .. } = *running;
-        let io = IoOptions { input: Box::new(std::io::stdin()), child_descriptor_limit };
-        let arguments = loaded.arguments.clone();
-        let options =
-            Options { io, arguments, timeline, fault: cli.fault, workers, seed, stress, ..Options::default() };
-        scheduler::run(loaded.executable.clone(), loaded.start(main), options)
-    };
-
+    let result = if running.explore.is_some() { explore(main, running, words)? } else { run_once(main, cli, &words)? };
     if running.stats {
-        loaded.show_stats(&outcome);
+        show_stats(&script, &result);
     }
-    if running.check_leaks && outcome.complete && object::live_objects() != 0 {
-        say(format_args!("error: {} objects were never freed", object::live_objects()));
+    if running.check_leaks && result.is_complete && live_objects() != 0 {
+        say(format_args!("error: {} objects were never freed", live_objects()));
         return Err(LEAKED);
     }
-    Ok(outcome.status)
+    Ok(result.status)
+}
+
+fn run_once(main: Entry<'_>, cli: &Cli, words: &[String]) -> Result<RunResult, u8> {
+    let Running { workers, seed, stress, .. } = cli.running;
+    let options = Options {
+        workers,
+        seed,
+        stress,
+        injection: cli.fault,
+        timeline: cli.timeline.as_deref().map(create_timeline).transpose()?,
+        io: IoOptions { input: Box::new(io::stdin()), child_descriptor_limit: sys::raise_descriptor_limit() },
+        arguments: words[1..].to_vec(),
+        ..Options::default()
+    };
+    run_to_end(main, options, None, None).map_err(not_started)
+}
+
+fn explore(main: Entry<'_>, running: &Running, words: Vec<String>) -> Result<RunResult, u8> {
+    let io = RepeatedIo::new(sys::raise_descriptor_limit());
+    let arguments = words[1..].to_vec();
+    let search = Search::new(running, Replay::new(&["vm"], running, words));
+    let last = search.run(main, &arguments, &io).map_err(not_started)?;
+    if last.result.status == 0 {
+        say(format_args!("no failure in {} seeds", search.seed_count()));
+    } else {
+        last.output.show();
+        say(format_args!("\n{}", search.explain(&last)));
+    }
+    Ok(last.result)
 }
 
 fn create_timeline(path: &Path) -> Result<Box<dyn Write + Send>, u8> {
@@ -64,7 +75,7 @@ fn create_timeline(path: &Path) -> Result<Box<dyn Write + Send>, u8> {
         say(format_args!("error: cannot write the timeline to {}: {cause}", path.display()));
         REJECTED
     };
-    // As in `vm --timeline a.kl b.kl`, where the name of the trace was left out.
+    // In `vm --timeline a.kl b.kl` the name of the trace was left out, and `a.kl` must not be overwritten.
     if path.extension().is_some_and(|extension| extension == "kl") {
         return Err(refuse(&"that is the name of a script"));
     }

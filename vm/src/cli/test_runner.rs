@@ -1,21 +1,17 @@
 //! `vm test`: runs each `test` item as a program of its own.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use kl_compiler::Roots;
-use kl_compiler::bytecode::FunctionId;
-use kl_runtime::scheduler::{self, Options};
-use kl_runtime::sys;
-use kl_runtime::value::object;
+use kl_vm::tooling::{Entries, Entry, Options, Script, live_objects, start_counting, sys};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::cli::arguments::Running;
-use crate::cli::compile::{REJECTED, say};
-use crate::cli::explore::{Replay, explore};
-use crate::cli::load::Loaded;
-use crate::cli::recording::Recording;
-use crate::cli::repeated_input::RepeatedIo;
+use crate::arguments::Running;
+use crate::explore::{Replay, Search};
+use crate::load::{load, not_started, run_to_end, show_stats};
+use crate::recording::Recording;
+use crate::repeated_input::RepeatedIo;
+use crate::report::{REJECTED, say};
 
 const FAILED: u8 = 1;
 
@@ -27,10 +23,11 @@ struct Tally {
     is_incomplete: bool,
 }
 
+/// Returns the exit status.
 pub(crate) fn test(paths: &[PathBuf], filter: &str, running: &Running) -> u8 {
     let mut tally = Tally::default();
     if running.check_leaks {
-        object::start_counting();
+        start_counting();
     }
     let io = RepeatedIo::new(sys::raise_descriptor_limit());
     for file in paths.iter().flat_map(|path| scripts(path)) {
@@ -45,7 +42,7 @@ pub(crate) fn test(paths: &[PathBuf], filter: &str, running: &Running) -> u8 {
     }
 }
 
-/// The file itself; or the `.kl` files under the folder in order of name, hidden ones aside.
+/// Returns the file itself, or the `.kl` files under the folder in order of name, hidden ones aside.
 fn scripts(path: &Path) -> impl Iterator<Item = Result<PathBuf, u8>> {
     let is_wanted = |entry: &DirEntry| {
         let is_script = entry.path().extension().is_some_and(|extension| extension == "kl");
@@ -64,12 +61,12 @@ fn scripts(path: &Path) -> impl Iterator<Item = Result<PathBuf, u8>> {
 }
 
 fn test_file(file: &Path, filter: &str, running: &Running, io: &RepeatedIo, tally: &mut Tally) -> Result<(), u8> {
-    let loaded = Loaded::new(file, Roots::Tests, Vec::new(), running)?;
-    let program = &loaded.executable.image().program;
-    for &test in program.roots.iter().filter(|&&test| program.functions[test].name.contains(filter)) {
+    let script = load(file, Entries::Tests, running)?;
+    for test in script.entries().filter(|test| test.name().contains(filter)) {
         // The name comes first, so that a test that hangs can be told.
-        show(&format!("{}: {:?} ... ", file.display(), program.functions[test].name));
-        match failure(&loaded, test, file, running, io) {
+        show(&format!("{}: {:?} ... ", file.display(), test.name()));
+        let failure = run_test(&script, test, file, running, io);
+        match failure.unwrap_or_else(|error| Some(format!("it exited with status {}", not_started(error)))) {
             None => {
                 tally.passed += 1;
                 show("ok\n");
@@ -83,37 +80,48 @@ fn test_file(file: &Path, filter: &str, running: &Running, io: &RepeatedIo, tall
     Ok(())
 }
 
-/// Runs a test, and gives all that there is to say if it fails.
-fn failure(loaded: &Loaded, test: FunctionId, file: &Path, running: &Running, io: &RepeatedIo) -> Option<String> {
-    let objects_before = object::live_objects();
-    let (outcome, output, advice) = if loaded.executable.image().program.is_simulated {
-        let rest = vec![
-            format!("--filter={}", loaded.executable.image().program.functions[test].name),
-            file.display().to_string(),
-        ];
-        let replay = Replay::new(&["vm", "test"], running, rest);
-        let last = explore(loaded, test, running, io, &replay);
-        let advice = last.explain(&replay);
-        (last.outcome, last.output, advice)
+/// Runs a test, and returns all that there is to say if it fails.
+fn run_test(
+    script: &Script,
+    test: Entry<'_>,
+    file: &Path,
+    running: &Running,
+    io: &RepeatedIo,
+) -> io::Result<Option<String>> {
+    let objects_before = live_objects();
+    let (result, output, advice) = if running.is_simulated() {
+        let rest = vec![format!("--filter={}", test.name()), file.display().to_string()];
+        let search = Search::new(running, Replay::new(&["vm", "test"], running, rest));
+        let last = search.run(test, &[], io)?;
+        let advice = search.explain(&last);
+        (last.result, last.output, advice)
     } else {
         let output = Recording::default();
-        let options =
-            Options { workers: running.workers, stress: running.stress, ..output.options(io.options(), || {}) };
-        (scheduler::run(loaded.executable.clone(), loaded.start(test), options), output, String::new())
+        let options = Options { workers: running.workers, stress: running.stress, ..output.options(io) };
+        (run_to_end(test, options, Some(output.reveal(|| {})), None)?, output, String::new())
     };
     if running.stats {
-        loaded.show_stats(&outcome);
+        show_stats(script, &result);
     }
-    let (text, status) = (output.text(), outcome.status);
-    let line_end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-    let leaked = if outcome.complete { object::live_objects() - objects_before } else { 0 };
-    let leak = if leaked == 0 { String::new() } else { format!("error: {leaked} objects were never freed\n") };
-    let ending = if status == 0 { String::new() } else { format!("it exited with status {status}\n{advice}") };
-    (status != 0 || leaked != 0).then(|| format!("{text}{line_end}{leak}{ending}"))
+    let leaked = if result.is_complete { live_objects() - objects_before } else { 0 };
+    if result.status == 0 && leaked == 0 {
+        return Ok(None);
+    }
+    let mut report = output.text();
+    if !report.is_empty() && !report.ends_with('\n') {
+        report.push('\n');
+    }
+    if leaked != 0 {
+        report += &format!("error: {leaked} objects were never freed\n");
+    }
+    if result.status != 0 {
+        report += &format!("it exited with status {}\n{advice}", result.status);
+    }
+    Ok(Some(report))
 }
 
 /// With standard output gone, the exit status is all that is left to tell.
 fn show(text: &str) {
-    let mut out = std::io::stdout().lock();
+    let mut out = io::stdout().lock();
     _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
 }

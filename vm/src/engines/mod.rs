@@ -18,9 +18,9 @@ use kl_runtime::scheduler::{self, TraceFrame, Worker};
 use kl_runtime::value::Value;
 
 use self::interpreter::Interpreter;
-pub(crate) use self::jit::Backend;
+pub use self::jit::Backend;
 use self::jit::Jit;
-use crate::cli::allocator;
+use crate::abi::HostFunction;
 use crate::image::Image;
 
 /// The owner of a program's shapes, layouts, constants and machine code. Any number of runs may use it at once.
@@ -76,6 +76,15 @@ impl Executable {
         }
         State::new(layout, arguments)
     }
+
+    /// Runs a worker's tasks, with a Rust function for each of the program's host functions.
+    pub(crate) fn work_for_host(&self, worker: &mut Worker, host_functions: &[HostFunction]) {
+        let environment = &self.image().environment;
+        match &self.0 {
+            Kind::Interpreted(interpreter) => turns::work(interpreter, environment, host_functions, worker),
+            Kind::Compiled(jit) => turns::work(jit, environment, host_functions, worker),
+        }
+    }
 }
 
 /// Returns the code of each function as Cranelift's IR or as assembly, or the reason why there is no JIT.
@@ -86,10 +95,7 @@ pub(crate) fn dump_code(image: Image, functions: &[FunctionId], assembly: bool) 
 
 impl scheduler::Engine for Executable {
     fn work(&self, worker: &mut Worker) {
-        match &self.0 {
-            Kind::Interpreted(interpreter) => turns::work(interpreter, &interpreter.image.environment, worker),
-            Kind::Compiled(jit) => turns::work(jit, &jit.image.environment, worker),
-        }
+        self.work_for_host(worker, &[]);
     }
 }
 
@@ -103,10 +109,6 @@ impl scheduler::Program for Executable {
         let mut everywhere = program.functions.iter().flat_map(|function| &function.blocks);
         let function = &program.functions[everywhere.find_map(|block| started_at(block, SiteId(site.0)))?];
         Some(function.name.strip_suffix(".adapter").unwrap_or(&function.name)).filter(|&name| name != "adapter")
-    }
-
-    fn trim_heap(&self) {
-        allocator::trim();
     }
 }
 

@@ -3,6 +3,7 @@
 //!
 //! The image may use the natives and `abi`, and knows nothing of the engines.
 
+mod cycles;
 mod storage;
 
 use kl_compiler::bytecode::*;
@@ -12,6 +13,7 @@ use kl_runtime::fiber::{Layout, LayoutRef, Variable};
 use kl_runtime::scheduler::TraceFrame;
 use kl_runtime::value::{ClassRef, Shape, ShapeKind, ShapeRef, Word};
 
+use self::cycles::CyclicTypes;
 use self::storage::Storage;
 use crate::abi::{Environment, NativeCall};
 use crate::natives;
@@ -49,7 +51,8 @@ pub(crate) enum LinkedOperand {
 impl Image {
     pub(crate) fn link(program: Program) -> Image {
         let storage = Storage::new(&program.types);
-        let mut linker = Linker { types: &program.types, storage, paused_in: Vec::new(), transfer_words: 0 };
+        let cyclic = program.is_stoppable.then(CyclicTypes::default);
+        let mut linker = Linker { types: &program.types, cyclic, storage, paused_in: Vec::new(), transfer_words: 0 };
         let functions: Vec<LinkedFunction> =
             program.functions.iter().zip(0..).map(|(each, id)| linker.function(each, id)).collect();
         let Linker { storage, paused_in, transfer_words, .. } = linker;
@@ -86,6 +89,8 @@ impl Image {
 
 struct Linker<'a> {
     types: &'a [Type],
+    /// Only the runs of a stoppable program are torn down, so no other needs this.
+    cyclic: Option<CyclicTypes>,
     storage: Storage,
     paused_in: Vec<Option<ArenaRef<NativeCall>>>,
     transfer_words: usize,
@@ -173,12 +178,14 @@ impl Linker<'_> {
                 };
                 let binding = natives::binding(name).expect("the compiler found it in this table");
                 debug_assert_eq!(binding.signature.check(call, function, self.types), Ok(()), "in a call of `{name}`");
+                let result = function.registers[call.to].ty;
                 let native = NativeCall {
                     start: binding.start,
                     finish: binding.finish,
                     parameters: registers.map(|reg| self.shape(function, reg)).collect(),
                     result: self.shape(function, call.to),
                     site: Site(instruction.site.0),
+                    may_cycle: self.cyclic.as_mut().is_some_and(|cyclic| cyclic.contains(result, self.types)),
                 };
                 LinkedOperand::Native(self.storage.add(native))
             }

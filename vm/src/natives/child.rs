@@ -4,6 +4,7 @@ use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::io::child::{Child, Command};
 use kl_runtime::io::reader::ReadMode;
 use kl_runtime::scheduler::Worker;
+use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, Map, Text};
 
 use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, byte_count, natives, read, wait};
@@ -18,9 +19,9 @@ impl HandleType for Child {
 }
 
 natives!(
-    #[native("os.run", finish = Worker::finish_future)]
+    #[native("os.run", finish = finish_future)]
     fn run(worker: &mut Worker, call: &NativeCall, program: &str, args: &List) -> AsyncResult<(i64, Utf8, Utf8)> {
-        worker.check_cancel()?;
+        worker.current().check_cancel()?;
         let running = worker.io().children.clone().run(command(program, args));
         wait(worker, call, async {
             let (status, output, errors) = running.await?;
@@ -37,21 +38,21 @@ natives!(
         command.variables = env.strings().map(|(name, value)| (name.into(), value.into())).collect();
         command.folder = (!dir.is_empty()).then(|| dir.into());
         // The child shares the process's standard error, so its lines must follow what the script has printed.
-        worker.flush_output();
+        worker.printer().flush();
         worker.io().children.start(&command).map(Handle::new)
     }
 
-    #[native("os.Child.read", finish = Worker::finish_future)]
+    #[native("os.Child.read", finish = finish_future)]
     fn read_some(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, max: i64) -> AsyncResult<Text> {
         read(worker, call, child, |child| child.reader(), ReadMode::UpTo(byte_count(max)?))
     }
 
-    #[native("os.Child.read_line", finish = Worker::finish_future)]
+    #[native("os.Child.read_line", finish = finish_future)]
     fn read_line(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> AsyncResult<Option<Utf8>> {
         read(worker, call, child, |child| child.reader(), ReadMode::Line)
     }
 
-    #[native("os.Child.read_line_bytes", finish = Worker::finish_future)]
+    #[native("os.Child.read_line_bytes", finish = finish_future)]
     fn read_line_bytes(
         worker: &mut Worker,
         call: &NativeCall,
@@ -61,12 +62,12 @@ natives!(
         read(worker, call, child, |child| child.reader(), ReadMode::LineBytes(byte_count(max)?))
     }
 
-    #[native("os.Child.read_all", finish = Worker::finish_future)]
+    #[native("os.Child.read_all", finish = finish_future)]
     fn read_all(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> AsyncResult<Utf8> {
         read(worker, call, child, |child| child.reader(), ReadMode::Rest)
     }
 
-    #[native("os.Child.write_bytes", finish = Worker::finish_future)]
+    #[native("os.Child.write_bytes", finish = finish_future)]
     fn write_bytes(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, data: &Text) -> AsyncResult<()> {
         let child = child.clone();
         let data = data.clone();
@@ -78,7 +79,7 @@ natives!(
         child.close_input();
     }
 
-    #[native("os.Child.wait", finish = Worker::finish_future)]
+    #[native("os.Child.wait", finish = finish_future)]
     fn wait_for_end(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> AsyncResult<i64> {
         let child = child.clone();
         wait(worker, call, async move { child.wait().await })

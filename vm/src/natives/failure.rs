@@ -74,11 +74,11 @@ natives!(
     /// from running.
     #[native("shield", step = true)]
     fn shield(worker: &mut Worker) {
-        worker.shield();
+        worker.current().shield();
     }
 
     #[native("unshield", step = false)]
     fn unshield(worker: &mut Worker) {
-        worker.unshield();
+        worker.current().unshield();
     }
 );

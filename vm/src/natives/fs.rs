@@ -3,6 +3,7 @@
 use kl_runtime::io::File;
 use kl_runtime::io::reader::{ReadMode, Reader};
 use kl_runtime::scheduler::Worker;
+use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, Text};
 
 use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, byte_count, natives, read, wait};
@@ -12,97 +13,97 @@ impl HandleType for Reader<File> {
 }
 
 natives!(
-    #[native("fs.read", finish = Worker::finish_future)]
+    #[native("fs.read", finish = finish_future)]
     fn read_text(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<Utf8> {
         let reading = worker.io().files().read_text(path.into());
         wait(worker, call, async { Utf8::checked(reading.await?) })
     }
 
-    #[native("fs.read_bytes", finish = Worker::finish_future)]
+    #[native("fs.read_bytes", finish = finish_future)]
     fn read_bytes(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<Text> {
         let reading = worker.io().files().read_bytes(path.into());
         wait(worker, call, reading)
     }
 
-    #[native("fs.write_bytes", finish = Worker::finish_future)]
+    #[native("fs.write_bytes", finish = finish_future)]
     fn write_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8]) -> AsyncResult<()> {
         let writing = worker.io().files().write(path.into(), data.into());
         wait(worker, call, writing)
     }
 
-    #[native("fs.append_bytes", finish = Worker::finish_future)]
+    #[native("fs.append_bytes", finish = finish_future)]
     fn append_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8]) -> AsyncResult<()> {
         let appending = worker.io().files().append(path.into(), data.into());
         wait(worker, call, appending)
     }
 
-    #[native("fs.exists", finish = Worker::finish_future)]
+    #[native("fs.exists", finish = finish_future)]
     fn exists(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<bool> {
         let found = worker.io().files().metadata(path.into());
         wait(worker, call, async { Ok(found.await?.is_some()) })
     }
 
-    #[native("fs.is_dir", finish = Worker::finish_future)]
+    #[native("fs.is_dir", finish = finish_future)]
     fn is_dir(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<bool> {
         let found = worker.io().files().metadata(path.into());
         wait(worker, call, async { Ok(found.await?.is_some_and(|found| found.is_dir())) })
     }
 
-    #[native("fs.list", finish = Worker::finish_future)]
+    #[native("fs.list", finish = finish_future)]
     fn list(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<List> {
         let names = worker.io().files().list(path.into());
         let shape = call.result;
         wait(worker, call, async move { List::of_strings(shape, names.await?) })
     }
 
-    #[native("fs.size", finish = Worker::finish_future)]
+    #[native("fs.size", finish = finish_future)]
     fn size(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<i64> {
         let measuring = worker.io().files().size(path.into());
         wait(worker, call, measuring)
     }
 
-    #[native("fs.make_dir", finish = Worker::finish_future)]
+    #[native("fs.make_dir", finish = finish_future)]
     fn make_dir(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<()> {
         let making = worker.io().files().make_dir(path.into());
         wait(worker, call, making)
     }
 
-    #[native("fs.make_temp_dir", finish = Worker::finish_future)]
+    #[native("fs.make_temp_dir", finish = finish_future)]
     fn make_temp_dir(worker: &mut Worker, call: &NativeCall) -> AsyncResult<Utf8> {
         let making = worker.io().files().make_temp_dir();
         wait(worker, call, async { Utf8::checked(making.await?) })
     }
 
-    #[native("fs.remove", finish = Worker::finish_future)]
+    #[native("fs.remove", finish = finish_future)]
     fn remove(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<()> {
         let removing = worker.io().files().remove(path.into());
         wait(worker, call, removing)
     }
 
-    #[native("fs.remove_all", finish = Worker::finish_future)]
+    #[native("fs.remove_all", finish = finish_future)]
     fn remove_all(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<()> {
         let removing = worker.io().files().remove_all(path.into());
         wait(worker, call, removing)
     }
 
-    #[native("fs.rename", finish = Worker::finish_future)]
+    #[native("fs.rename", finish = finish_future)]
     fn rename(worker: &mut Worker, call: &NativeCall, from: &str, to: &str) -> AsyncResult<()> {
         let renaming = worker.io().files().rename(from.into(), to.into());
         wait(worker, call, renaming)
     }
 
-    #[native("fs.open", finish = Worker::finish_future)]
+    #[native("fs.open", finish = finish_future)]
     fn open(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<Handle<Reader<File>>> {
         let opening = worker.io().files().open(path.into());
         wait(worker, call, async { opening.await.map(Handle::new) })
     }
 
-    #[native("fs.File.read", finish = Worker::finish_future)]
+    #[native("fs.File.read", finish = finish_future)]
     fn read_some(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>, max: i64) -> AsyncResult<Text> {
         read(worker, call, file, |file| file, ReadMode::UpTo(byte_count(max)?))
     }
 
-    #[native("fs.File.read_exact", finish = Worker::finish_future)]
+    #[native("fs.File.read_exact", finish = finish_future)]
     fn read_exact(
         worker: &mut Worker,
         call: &NativeCall,
@@ -112,12 +113,12 @@ natives!(
         read(worker, call, file, |file| file, ReadMode::Exactly(byte_count(count)?))
     }
 
-    #[native("fs.File.read_line", finish = Worker::finish_future)]
+    #[native("fs.File.read_line", finish = finish_future)]
     fn read_line(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>) -> AsyncResult<Option<Utf8>> {
         read(worker, call, file, |file| file, ReadMode::Line)
     }
 
-    #[native("fs.File.read_line_bytes", finish = Worker::finish_future)]
+    #[native("fs.File.read_line_bytes", finish = finish_future)]
     fn read_line_bytes(
         worker: &mut Worker,
         call: &NativeCall,

@@ -14,7 +14,8 @@ natives!(
         arguments: StartArguments<'_>,
     ) -> Handle<Generator> {
         let needs_reply = call.result.argument(1).words > 0;
-        Handle::new(Generator::new(function.start_state(context, arguments), needs_reply))
+        let generator = Generator::new(function.start_state(context, arguments), needs_reply);
+        context.worker.new_handle(generator, call.may_cycle)
     }
 
     #[native("Generator.next", step = false, intrinsic = NextOfGenerator)]

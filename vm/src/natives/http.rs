@@ -6,6 +6,7 @@ use kl_runtime::failure::Fallible;
 use kl_runtime::io::http::{self, Received, Reply, Request, Session};
 use kl_runtime::io::net::Connection;
 use kl_runtime::scheduler::Worker;
+use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, Map, ShapeKind, ShapeRef, Text, Value};
 
 use super::text::check_expansion;
@@ -46,7 +47,7 @@ impl HandleType for Session {
 }
 
 natives!(
-    #[native("http.request", finish = Worker::finish_future)]
+    #[native("http.request", finish = finish_future)]
     fn request(
         worker: &mut Worker,
         call: &NativeCall,
@@ -82,7 +83,7 @@ natives!(
         Handle::new(Session::new(conn.clone(), max_body as usize))
     }
 
-    #[native("http.Session._next_request", finish = Worker::finish_future)]
+    #[native("http.Session._next_request", finish = finish_future)]
     fn next_request(
         worker: &mut Worker,
         call: &NativeCall,

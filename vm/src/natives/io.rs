@@ -2,6 +2,7 @@
 
 use kl_runtime::io::reader::ReadMode;
 use kl_runtime::scheduler::Worker;
+use kl_runtime::task::future::finish_future;
 use kl_runtime::value::Text;
 
 use crate::abi::{AsyncResult, FromRead, NativeCall, Utf8, byte_count, natives, read};
@@ -12,22 +13,22 @@ fn read_input<R: FromRead>(worker: &mut Worker, call: &NativeCall, mode: ReadMod
 }
 
 natives!(
-    #[native("io.read", finish = Worker::finish_future)]
+    #[native("io.read", finish = finish_future)]
     fn read_some(worker: &mut Worker, call: &NativeCall, max: i64) -> AsyncResult<Text> {
         read_input(worker, call, ReadMode::UpTo(byte_count(max)?))
     }
 
-    #[native("io.read_line", finish = Worker::finish_future)]
+    #[native("io.read_line", finish = finish_future)]
     fn read_line(worker: &mut Worker, call: &NativeCall) -> AsyncResult<Option<Utf8>> {
         read_input(worker, call, ReadMode::Line)
     }
 
-    #[native("io.read_line_bytes", finish = Worker::finish_future)]
+    #[native("io.read_line_bytes", finish = finish_future)]
     fn read_line_bytes(worker: &mut Worker, call: &NativeCall, max: i64) -> AsyncResult<Option<Text>> {
         read_input(worker, call, ReadMode::LineBytes(byte_count(max)?))
     }
 
-    #[native("io.read_all", finish = Worker::finish_future)]
+    #[native("io.read_all", finish = finish_future)]
     fn read_all(worker: &mut Worker, call: &NativeCall) -> AsyncResult<Utf8> {
         read_input(worker, call, ReadMode::Rest)
     }

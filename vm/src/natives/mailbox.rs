@@ -1,56 +1,57 @@
 //! The natives of `Mailbox`.
 
 use kl_runtime::failure::{Failure, Fallible};
-use kl_runtime::scheduler::{Progress, Worker};
-use kl_runtime::task::Mailbox;
+use kl_runtime::scheduler::Worker;
+use kl_runtime::task::{Mailbox, Progress};
 use kl_runtime::value::{Handle, SharedValue};
 
-use crate::abi::{HandleType, natives};
+use crate::abi::{HandleType, NativeCall, natives};
 
 impl HandleType for Mailbox {
     const NAME: &str = "Mailbox";
 }
 
 natives!(
-    #[native("Mailbox.new")]
-    fn new() -> Handle<Mailbox> {
-        Mailbox::unbounded()
+    #[native("Mailbox.new", step = false)]
+    fn new(worker: &mut Worker, call: &NativeCall) -> Handle<Mailbox> {
+        worker.new_handle(Mailbox::new(usize::MAX), call.may_cycle)
     }
 
-    #[native("Mailbox.bounded")]
-    fn bounded(capacity: i64) -> Fallible<Handle<Mailbox>> {
+    #[native("Mailbox.bounded", step = false)]
+    fn bounded(worker: &mut Worker, call: &NativeCall, capacity: i64) -> Fallible<Handle<Mailbox>> {
         let negative = |_| Failure::new("value", format!("a mailbox cannot hold {capacity} messages"));
-        usize::try_from(capacity).map(Mailbox::bounded).map_err(negative)
+        let capacity = usize::try_from(capacity).map_err(negative)?;
+        Ok(worker.new_handle(Mailbox::new(capacity), call.may_cycle))
     }
 
-    #[native("Mailbox.put", finish = Worker::finish_put)]
+    #[native("Mailbox.put", finish = Mailbox::finish_put)]
     fn put(worker: &mut Worker, mailbox: &Handle<Mailbox>, message: SharedValue) -> Fallible<Progress<()>> {
-        worker.put(mailbox, message)
+        mailbox.put(worker, message)
     }
 
-    #[native("Mailbox.get", finish = Worker::finish_get)]
+    #[native("Mailbox.get", finish = Mailbox::finish_get)]
     fn get(worker: &mut Worker, mailbox: &Handle<Mailbox>) -> Fallible<Progress<SharedValue>> {
-        worker.get(mailbox)
+        mailbox.get(worker)
     }
 
-    #[native("Mailbox.next", finish = Worker::finish_next)]
+    #[native("Mailbox.next", finish = Mailbox::finish_next)]
     fn next(worker: &mut Worker, mailbox: &Handle<Mailbox>) -> Fallible<Progress<Option<SharedValue>>> {
-        worker.next(mailbox)
+        mailbox.next(worker)
     }
 
     #[native("Mailbox.try_put", step = true)]
     fn try_put(worker: &mut Worker, mailbox: &Handle<Mailbox>, message: SharedValue) -> bool {
-        worker.try_put(mailbox, message)
+        mailbox.try_put(worker, message)
     }
 
     #[native("Mailbox.try_get", step = true)]
     fn try_get(worker: &mut Worker, mailbox: &Handle<Mailbox>) -> Option<SharedValue> {
-        worker.try_get(mailbox)
+        mailbox.try_get(worker)
     }
 
     #[native("Mailbox.close", step = true)]
     fn close(worker: &mut Worker, mailbox: &Handle<Mailbox>) {
-        worker.close(mailbox);
+        mailbox.close(worker);
     }
 
     #[native("Mailbox.is_closed", step = true)]

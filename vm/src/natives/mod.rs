@@ -6,6 +6,7 @@ mod child;
 mod failure;
 mod fs;
 mod generator;
+mod host;
 mod http;
 mod io;
 mod json;
@@ -39,6 +40,7 @@ const TABLES: &[&[Binding]] = &[
     failure::NATIVES,
     fs::NATIVES,
     generator::NATIVES,
+    host::NATIVES,
     http::NATIVES,
     io::NATIVES,
     json::NATIVES,

@@ -4,6 +4,7 @@ use kl_runtime::failure::Fallible;
 use kl_runtime::io::net::{Connection, Listener};
 use kl_runtime::io::reader::ReadMode;
 use kl_runtime::scheduler::Worker;
+use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, Text};
 
 use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, byte_count, natives, read, wait};
@@ -22,7 +23,7 @@ natives!(
         Listener::bind(worker.io().sources(), address).map(Handle::new)
     }
 
-    #[native("net.connect", finish = Worker::finish_future)]
+    #[native("net.connect", finish = finish_future)]
     fn connect(worker: &mut Worker, call: &NativeCall, address: &str) -> AsyncResult<Handle<Connection>> {
         let opening = Connection::open(worker.io().network(), address.into());
         wait(worker, call, async { opening.await.map(Handle::new) })
@@ -38,7 +39,7 @@ natives!(
         Utf8::new(listener.address().to_string())
     }
 
-    #[native("net.Listener.accept", finish = Worker::finish_future)]
+    #[native("net.Listener.accept", finish = finish_future)]
     fn accept(worker: &mut Worker, call: &NativeCall, listener: &Handle<Listener>) -> AsyncResult<Handle<Connection>> {
         let listener = listener.clone();
         let sources = worker.io().sources().clone();
@@ -50,22 +51,22 @@ natives!(
         listener.close();
     }
 
-    #[native("net.Conn.read", finish = Worker::finish_future)]
+    #[native("net.Conn.read", finish = finish_future)]
     fn read_some(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, max: i64) -> AsyncResult<Text> {
         read(worker, call, conn, |conn| conn.reader(), ReadMode::UpTo(byte_count(max)?))
     }
 
-    #[native("net.Conn.read_exact", finish = Worker::finish_future)]
+    #[native("net.Conn.read_exact", finish = finish_future)]
     fn read_exact(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, count: i64) -> AsyncResult<Text> {
         read(worker, call, conn, |conn| conn.reader(), ReadMode::Exactly(byte_count(count)?))
     }
 
-    #[native("net.Conn.read_line", finish = Worker::finish_future)]
+    #[native("net.Conn.read_line", finish = finish_future)]
     fn read_line(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>) -> AsyncResult<Option<Utf8>> {
         read(worker, call, conn, |conn| conn.reader(), ReadMode::Line)
     }
 
-    #[native("net.Conn.read_line_bytes", finish = Worker::finish_future)]
+    #[native("net.Conn.read_line_bytes", finish = finish_future)]
     fn read_line_bytes(
         worker: &mut Worker,
         call: &NativeCall,
@@ -75,7 +76,7 @@ natives!(
         read(worker, call, conn, |conn| conn.reader(), ReadMode::LineBytes(byte_count(max)?))
     }
 
-    #[native("net.Conn.write_bytes", finish = Worker::finish_future)]
+    #[native("net.Conn.write_bytes", finish = finish_future)]
     fn write_bytes(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, data: &Text) -> AsyncResult<()> {
         let conn = conn.clone();
         let data = data.clone();

@@ -2,6 +2,7 @@
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::scheduler::Worker;
+use kl_runtime::task::future::finish_future;
 use kl_runtime::value::List;
 
 use crate::abi::{AsyncResult, NativeCall, Utf8, natives, wait};
@@ -28,7 +29,7 @@ natives!(
         Err(worker.exit(u8::try_from(status).map_err(unfit)?))
     }
 
-    #[native("os.wait_for_interrupt", finish = Worker::finish_future)]
+    #[native("os.wait_for_interrupt", finish = finish_future)]
     fn wait_for_interrupt(worker: &mut Worker, call: &NativeCall) -> AsyncResult<()> {
         let interrupt = worker.next_interrupt();
         wait(worker, call, async {

@@ -2,8 +2,8 @@
 //! received.
 
 use kl_runtime::failure::Fallible;
-use kl_runtime::scheduler::{Progress, Worker};
-use kl_runtime::task::{Mailbox, Operation, Select, Task};
+use kl_runtime::scheduler::Worker;
+use kl_runtime::task::{Mailbox, Operation, Progress, Select, Task};
 use kl_runtime::value::{Handle, SharedValue};
 
 use crate::abi::{ArmValue, HandleType, natives};
@@ -47,14 +47,14 @@ natives!(
         select.add_sleep(index, ms)
     }
 
-    #[native("select.wait", finish = Worker::finish_select)]
+    #[native("select.wait", finish = Select::finish_wait)]
     fn wait(worker: &mut Worker, select: &Handle<Select>) -> Fallible<Progress<i64>> {
-        worker.select(select)
+        select.wait(worker)
     }
 
     #[native("select.poll", step = true)]
     fn poll(worker: &mut Worker, select: &Handle<Select>) -> Fallible<i64> {
-        Ok(worker.poll_select(select)?.unwrap_or(ELSE))
+        Ok(select.poll(worker)?.unwrap_or(ELSE))
     }
 
     #[native("select.take")]

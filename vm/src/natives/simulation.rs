@@ -1,9 +1,15 @@
 //! The pause sites that a simulated run has after each step and each iteration of a loop.
 
 use kl_runtime::failure::Fallible;
-use kl_runtime::scheduler::{Progress, Worker};
+use kl_runtime::scheduler::{Simulated, Worker};
+use kl_runtime::task::Progress;
 
 use crate::abi::{Context, natives};
+
+#[inline]
+fn simulated(worker: &mut Worker) -> Simulated<'_> {
+    worker.simulated().expect("only a simulated run has these pause sites")
+}
 
 fn finish_switch(_: &mut Worker) -> Progress<()> {
     Progress::Ready(())
@@ -12,13 +18,13 @@ fn finish_switch(_: &mut Worker) -> Progress<()> {
 natives!(
     #[native("switch.after_step", finish = finish_switch, step = false)]
     fn after_step(context: &mut Context<'_>) -> Progress<()> {
-        if context.generators_running > 0 { Progress::Ready(()) } else { context.worker.switch() }
+        if context.generators_running > 0 { Progress::Ready(()) } else { simulated(context.worker).switch() }
     }
 
     #[native("switch.after_lap", finish = finish_switch, step = false)]
     fn after_lap(context: &mut Context<'_>) -> Progress<()> {
-        if context.worker.count_lap() && context.generators_running == 0 {
-            context.worker.switch()
+        if simulated(context.worker).count_lap() && context.generators_running == 0 {
+            simulated(context.worker).switch()
         } else {
             Progress::Ready(())
         }
@@ -26,6 +32,6 @@ natives!(
 
     #[native("switch.after_wait", finish = finish_switch, step = false)]
     fn after_wait(worker: &mut Worker) -> Fallible<Progress<()>> {
-        worker.after_wait().map_or_else(|| Ok(worker.switch()), |outcome| outcome.map(Progress::Ready))
+        simulated(worker).after_wait()
     }
 );

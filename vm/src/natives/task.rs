@@ -1,8 +1,8 @@
 //! The natives of `Task` and `Group`, and those by which the running task waits.
 
 use kl_runtime::failure::Fallible;
-use kl_runtime::scheduler::{Progress, Worker};
-use kl_runtime::task::{DecidedBy, Group, Mailbox, Milestone, Operation, Select, Task};
+use kl_runtime::scheduler::Worker;
+use kl_runtime::task::{DecidedBy, Group, Mailbox, Milestone, Operation, Progress, Select, Task, pause};
 use kl_runtime::value::{Handle, SharedValue};
 
 use crate::abi::{HandleType, NativeCall, natives};
@@ -15,7 +15,7 @@ const LATE: i64 = 1;
 fn has_ended(arm: Fallible<Progress<i64>>, worker: &mut Worker) -> Fallible<Progress<bool>> {
     match arm {
         Err(failure) if failure.is_cancel() => {
-            worker.postpone_cancel();
+            worker.current().postpone_cancel();
             Ok(Progress::Ready(false))
         }
         arm => Ok(arm?.map(|arm| arm == ENDED)),
@@ -23,13 +23,13 @@ fn has_ended(arm: Fallible<Progress<i64>>, worker: &mut Worker) -> Fallible<Prog
 }
 
 fn finish_ends_within(worker: &mut Worker) -> Fallible<Progress<bool>> {
-    has_ended(worker.finish_select(), worker)
+    has_ended(Select::finish_wait(worker), worker)
 }
 
 fn latch(worker: &mut Worker, group: &Group, milestone: Milestone) -> Handle<Mailbox> {
     group.latch(milestone).unwrap_or_else(|| {
         let passed = Mailbox::unbounded();
-        worker.close(&passed);
+        passed.close(worker);
         passed
     })
 }
@@ -44,44 +44,44 @@ impl HandleType for Group {
 
 natives!(
     /// Only the interpreter calls this native, since compiled code does the same in line.
-    #[native("yield_now", finish = Worker::finish_yield, intrinsic = Yield)]
+    #[native("yield_now", finish = pause::finish_yield, intrinsic = Yield)]
     fn yield_now() -> Progress<()> {
         Progress::Paused
     }
 
-    #[native("sleep", finish = Worker::finish_sleep)]
+    #[native("sleep", finish = pause::finish_sleep)]
     fn sleep(worker: &mut Worker, ms: i64) -> Fallible<Progress<()>> {
-        worker.sleep(ms)
+        pause::sleep(worker, ms)
     }
 
-    #[native("park", finish = Worker::finish_park)]
+    #[native("park", finish = pause::finish_park)]
     fn park(worker: &mut Worker) -> Fallible<Progress<()>> {
-        worker.park()
+        pause::park(worker)
     }
 
-    #[native("unwind_if_cancelled", finish = Worker::finish_yield)]
+    #[native("unwind_if_cancelled", finish = pause::finish_yield)]
     fn unwind_if_cancelled(worker: &mut Worker) -> Fallible<Progress<()>> {
-        worker.check_cancel().map(Progress::Ready)
+        worker.current().check_cancel().map(Progress::Ready)
     }
 
     #[native("task_id", step = false)]
     fn task_id(worker: &mut Worker) -> i64 {
-        worker.task_id()
+        worker.current().id()
     }
 
-    #[native("Task.join", finish = Worker::finish_join)]
+    #[native("Task.join", finish = Task::finish_join)]
     fn join(worker: &mut Worker, task: &Handle<Task>) -> Fallible<Progress<SharedValue>> {
-        worker.join(task)
+        task.join(worker)
     }
 
     #[native("Task.resume", step = true)]
     fn resume(worker: &mut Worker, task: &Handle<Task>) {
-        worker.resume(task);
+        task.resume(worker);
     }
 
     #[native("Task.cancel", step = true)]
     fn cancel(worker: &mut Worker, task: &Handle<Task>) {
-        worker.cancel(task);
+        task.cancel(worker);
     }
 
     #[native("Task.is_done", step = true)]
@@ -96,13 +96,12 @@ natives!(
 
     #[native("Task.background", step = true)]
     fn background(worker: &mut Worker, task: &Handle<Task>) {
-        worker.set_background(task);
+        task.set_background(worker);
     }
 
     #[native("Task.watch", step = true)]
     fn watch(worker: &mut Worker, call: &NativeCall, task: &Handle<Task>, exits: &Handle<Mailbox>) {
-        // SAFETY: the declaration makes the second parameter a `Mailbox<Exit>`.
-        unsafe { worker.watch(task, exits.clone(), call.parameters[1].argument(0)) }
+        task.watch(worker, exits.clone(), call.parameters[1].argument(0));
     }
 
     #[native("Task._ends_within", finish = finish_ends_within)]
@@ -110,7 +109,7 @@ natives!(
         let select = Select::empty();
         select.add(ENDED, Operation::Next, task.latch())?;
         select.add_sleep(LATE, ms)?;
-        has_ended(worker.select(&select), worker)
+        has_ended(select.wait(worker), worker)
     }
 
     #[native("Group._new")]
@@ -120,7 +119,7 @@ natives!(
 
     #[native("Group._add", step = true)]
     fn add(worker: &mut Worker, group: &Handle<Group>, task: &Handle<Task>) {
-        worker.add_to_group(group, task);
+        group.add(worker, task);
     }
 
     #[native("Group._decided", step = false)]
@@ -145,7 +144,7 @@ natives!(
 
     #[native("Group._cancel", step = true)]
     fn cancel_group(worker: &mut Worker, group: &Handle<Group>) {
-        worker.cancel_group(group);
+        group.cancel(worker);
     }
 
     #[native("Group._forgive", step = false)]

@@ -1,13 +1,14 @@
 //! Compiles a call of every native, and compares its Rust signature with the types of that call.
 
 use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use kl_compiler::bytecode::{Call, Callee, Function, Program};
-use kl_compiler::{Loader, Request, Roots};
+use kl_compiler::{HostModule, LibraryFile, Loader, Request, Roots, compile};
 
 use super::{BINDINGS, binding};
-use crate::cli::compile::{compile, request};
-use crate::library::Files;
+use crate::library::{MODULES, PRELUDE, new_stack, request};
 
 /// Each form of the language that is lowered to a native with no declaration.
 const FORMS: &str = r#"
@@ -29,14 +30,41 @@ const FORMS: &str = r#"
             sleep(1) => {}
         }
         select { let _ = inbox.get() => {} else => {} }
+        outside.later(outside.now(text, x));
     }"#;
 
+/// A loader whose only file is a script that imports every module and holds [`FORMS`].
+struct Everything([HostModule; 1]);
+
+impl Loader for Everything {
+    fn read(&self, _: &Path) -> io::Result<Vec<u8>> {
+        let names = MODULES.iter().map(|module| module.name).chain(["outside"]);
+        Ok((names.map(|name| format!("import {name};")).collect::<String>() + FORMS).into())
+    }
+
+    fn identify(&self, path: &Path) -> io::Result<PathBuf> {
+        Ok(path.into())
+    }
+
+    fn prelude(&self) -> &[LibraryFile] {
+        PRELUDE
+    }
+
+    fn modules(&self) -> &[LibraryFile] {
+        MODULES
+    }
+
+    fn host_modules(&self) -> &[HostModule] {
+        &self.0
+    }
+}
+
 fn programs() -> [Program; 2] {
-    let imports: String = Files.modules().iter().map(|module| format!("import {};\n", module.name)).collect();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, imports + FORMS).unwrap();
-    let forms = Request { simulate: true, ..request(file.path(), Roots::All { also: None }) };
-    [request(file.path(), Roots::Natives), forms].map(|request| compile(&request).unwrap())
+    let text = "pub fn now(text: string, x: float) -> int; pub pausable fn later(n: int);".into();
+    let loader = Everything([HostModule { name: "outside".into(), text }]);
+    let request = |roots| request(Path::new("forms.kl"), &loader, roots, new_stack);
+    let forms = Request { simulate: true, ..request(Roots::All { also: None }) };
+    [request(Roots::Natives), forms].map(|request| compile(&request).ok().unwrap().program)
 }
 
 /// Returns each call of a native, with that native's name.

@@ -28,11 +28,11 @@ natives!(
 
     #[native("time.Feed._put", step = true)]
     fn put_tick(worker: &mut Worker, feed: &Handle<WeakRef<Mailbox>>) -> bool {
-        feed.with(|ticks| worker.try_put(ticks, SharedValue::new(Value::unit())) || !ticks.is_closed()).unwrap_or(false)
+        feed.with(|ticks| ticks.try_put(worker, SharedValue::new(Value::unit())) || !ticks.is_closed()).unwrap_or(false)
     }
 
     #[native("time.cancel_with", step = false)]
     fn cancel_with(worker: &mut Worker, task: &Handle<Task>, ticks: &Handle<Mailbox>) {
-        worker.cancel_with_mailbox(task, ticks);
+        ticks.cancel_when_closed(worker, task);
     }
 );

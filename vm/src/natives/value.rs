@@ -3,7 +3,6 @@
 use std::cmp::Ordering;
 
 use kl_runtime::failure::Fallible;
-use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{ValueRef, compare, format};
 
 use crate::abi::{Context, LentRest, Utf8, natives};
@@ -34,17 +33,17 @@ natives!(
 
     #[native("print", step = false)]
     fn print(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<()> {
-        context.with_formatted([value], Worker::print)
+        context.with_formatted([value], |worker, text| worker.printer().print(text))
     }
 
     #[native("eprint", step = false)]
     fn eprint(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<()> {
-        context.with_formatted([value], Worker::eprint)
+        context.with_formatted([value], |worker, text| worker.printer().eprint(text))
     }
 
     #[native("write", step = false)]
     fn write(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<()> {
-        context.with_formatted([value], Worker::write)
+        context.with_formatted([value], |worker, text| worker.printer().write(text))
     }
 
     #[native("str", step = false)]

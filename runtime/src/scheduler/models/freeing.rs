@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::model;
 use super::waiting::{pause_if_asked, resume, running, select};
 use crate::scheduler::worker::Worker;
-use crate::task::{Mailbox, Operation};
+use crate::task::{Mailbox, Operation, Select};
 use crate::value::{Handle, Shape, ShapeKind, ShapeRef, SharedValue};
 
-/// It looks into the mailbox when it is freed.
+/// A value that looks into the mailbox when it is freed.
 struct Probe(Handle<Mailbox>, Handle<AtomicBool>);
 
 impl Drop for Probe {
@@ -37,19 +37,19 @@ fn check(refuse: fn([&mut Worker; 2], &Handle<Mailbox>, SharedValue)) {
 }
 
 fn wait_to_put(sender: &mut Worker, mailbox: &Handle<Mailbox>, message: SharedValue) {
-    let step = sender.put(mailbox, message);
+    let step = mailbox.put(sender, message);
     assert!(pause_if_asked(sender, step).is_none());
 }
 
 #[test]
 fn when_the_mailbox_is_closed_or_the_sender_cancelled_already() {
     check(|[sender, _], mailbox, message| {
-        sender.close(mailbox);
-        assert!(sender.put(mailbox, message).is_err());
+        mailbox.close(sender);
+        assert!(mailbox.put(sender, message).is_err());
     });
     check(|[sender, _], mailbox, message| {
-        sender.cancel(&sender.task().clone());
-        assert!(sender.put(mailbox, message).is_err());
+        sender.current().task().clone().cancel(sender);
+        assert!(mailbox.put(sender, message).is_err());
     });
 }
 
@@ -57,18 +57,18 @@ fn when_the_mailbox_is_closed_or_the_sender_cancelled_already() {
 fn when_a_close_wakes_the_sender() {
     check(|[sender, closer], mailbox, message| {
         wait_to_put(sender, mailbox, message);
-        closer.close(mailbox);
-        assert!(resume(sender, Worker::finish_put).is_err());
+        mailbox.close(closer);
+        assert!(resume(sender, Mailbox::finish_put).is_err());
     });
 }
 
 #[test]
 fn when_a_cancelled_sender_withdraws() {
     check(|[sender, other], mailbox, message| {
-        let task = sender.task().clone();
+        let task = sender.current().task().clone();
         wait_to_put(sender, mailbox, message);
-        other.cancel(&task);
-        assert!(resume(sender, Worker::finish_put).is_err());
+        task.cancel(other);
+        assert!(resume(sender, Mailbox::finish_put).is_err());
     });
 }
 
@@ -78,8 +78,8 @@ fn when_a_receiver_passes_over_the_losing_arm_of_a_select() {
         let closing = Mailbox::unbounded();
         let arms = vec![(Operation::Next, closing.clone()), (Operation::Put(Some(message)), mailbox.clone())];
         assert!(select(chooser, arms, None).is_none());
-        other.close(&closing);
-        assert!(other.try_get(mailbox).is_none());
-        assert!(matches!(resume(chooser, Worker::finish_select), Ok(0)));
+        closing.close(other);
+        assert!(mailbox.try_get(other).is_none());
+        assert!(matches!(resume(chooser, Select::finish_wait), Ok(0)));
     });
 }

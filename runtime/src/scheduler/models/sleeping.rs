@@ -7,43 +7,49 @@ use std::time::Duration;
 use loom::thread;
 
 use super::model;
-use crate::scheduler::idle::{Idle, IdleAction, Notice, PendingWork};
-use crate::scheduler::timers::NEVER;
+use crate::scheduler::shared::idle::{Idle, IdleAction, Notice, PendingWork};
+use crate::scheduler::shared::timers::NEVER;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::{Condvar, Mutex};
 
-/// Stands for the poller: a ring is remembered until a wait takes it.
+/// Stands for the poller: an interrupt is remembered until a wait takes it.
 #[derive(Default)]
-struct Bell(Mutex<bool>, Condvar);
+struct FakePoller(Mutex<bool>, Condvar);
 
-impl Bell {
-    fn ring(&self) {
+impl FakePoller {
+    fn interrupt(&self) {
         *self.0.lock() = true;
         self.1.notify_one();
     }
 
     fn wait(&self) {
-        let mut rung = self.0.lock();
-        while !std::mem::take(&mut *rung) {
-            self.1.wait(&mut rung);
+        let mut is_interrupted = self.0.lock();
+        while !std::mem::take(&mut *is_interrupted) {
+            self.1.wait(&mut is_interrupted);
         }
     }
 }
 
-fn awake(workers: usize) -> Arc<Idle<Arc<Bell>>> {
-    let bell = Arc::<Bell>::default();
-    let idle = Idle::new(bell.clone(), Box::new(move || bell.ring()));
-    (0..workers).for_each(|_| idle.add_worker());
+fn awake(workers: usize) -> Arc<Idle<Arc<FakePoller>>> {
+    let poller = Arc::<FakePoller>::default();
+    let idle = Idle::new(poller.clone(), Box::new(move || poller.interrupt()));
+    for _ in 0..workers {
+        idle.add_worker();
+    }
     Arc::new(idle)
 }
 
-/// Rests as a worker does, except that a deadline passes at once. Tells whether the run stalled.
-fn rest_until(idle: &Idle<Arc<Bell>>, pending_work: impl Fn() -> PendingWork, done: impl Fn(bool) -> bool) -> bool {
-    rest_or_retire(idle, None, pending_work, done)
+/// Waits for work as a worker does, except that a deadline passes at once. Returns whether the run stalled.
+fn idle_until(
+    idle: &Idle<Arc<FakePoller>>,
+    pending_work: impl Fn() -> PendingWork,
+    done: impl Fn(bool) -> bool,
+) -> bool {
+    idle_or_retire(idle, None, pending_work, done)
 }
 
-fn rest_or_retire(
-    idle: &Idle<Arc<Bell>>,
+fn idle_or_retire(
+    idle: &Idle<Arc<FakePoller>>,
     linger: Option<Duration>,
     pending_work: impl Fn() -> PendingWork,
     done: impl Fn(bool) -> bool,
@@ -57,12 +63,12 @@ fn rest_or_retire(
             IdleAction::LookAgain => {}
             IdleAction::Over | IdleAction::Retire => return false,
             IdleAction::Stalled => break true,
-            IdleAction::Poll(bell, deadline) => {
+            IdleAction::Poll(poller, deadline) => {
                 timed_out = deadline != NEVER;
                 if !timed_out {
-                    bell.wait();
+                    poller.wait();
                 }
-                idle.end_polling(bell);
+                idle.end_polling(poller);
             }
         }
     };
@@ -75,22 +81,24 @@ fn waiting_for_io() -> PendingWork {
 }
 
 #[test]
-fn a_waker_reaches_a_worker_that_is_going_to_rest() {
+fn a_waker_reaches_a_worker_that_is_going_idle() {
     model(|| {
         let idle = awake(2);
         let workers = [idle.clone(), idle.clone()]
-            .map(|idle| thread::spawn(move || rest_until(&idle, waiting_for_io, |_| !idle.take_notices().is_empty())));
+            .map(|idle| thread::spawn(move || idle_until(&idle, waiting_for_io, |_| !idle.take_notices().is_empty())));
         idle.post(Notice::OutputMoved);
-        workers.into_iter().for_each(|worker| assert!(!worker.join().unwrap()));
+        for worker in workers {
+            assert!(!worker.join().unwrap());
+        }
     });
 }
 
 #[test]
-fn the_watch_learns_of_a_new_timer() {
+fn the_polling_worker_learns_of_a_new_timer() {
     model(|| {
         let (idle, deadline) = (awake(2), Arc::new(AtomicU64::new(NEVER)));
         let work = |idle: &Idle<_>, deadline: &AtomicU64| {
-            rest_until(
+            idle_until(
                 idle,
                 || PendingWork { deadline: deadline.load(Relaxed), expects_event: false },
                 |timed_out| timed_out,
@@ -107,32 +115,34 @@ fn the_watch_learns_of_a_new_timer() {
 }
 
 #[test]
-fn a_stall_is_found_even_while_a_worker_is_being_called() {
+fn a_stall_is_found_even_while_a_worker_is_being_woken() {
     model(|| {
         let idle = awake(2);
         let nothing = || PendingWork { deadline: NEVER, expects_event: false };
         let workers =
-            [idle.clone(), idle.clone()].map(|idle| thread::spawn(move || rest_until(&idle, nothing, |_| false)));
+            [idle.clone(), idle.clone()].map(|idle| thread::spawn(move || idle_until(&idle, nothing, |_| false)));
         idle.wake_one();
         assert!(workers.map(|worker| worker.join().unwrap()).contains(&true));
     });
 }
 
 #[test]
-fn a_glance_at_the_poller_leaves_somebody_on_watch() {
+fn a_quick_poll_leaves_somebody_polling() {
     model(|| {
         let idle = awake(2);
-        let workers = [true, false].map(|glances| {
+        let workers = [true, false].map(|polls_first| {
             let idle = idle.clone();
             thread::spawn(move || {
-                if glances {
-                    idle.with_poller(|bell| *bell.0.lock() = false);
+                if polls_first {
+                    idle.with_poller(|poller| *poller.0.lock() = false);
                 }
-                rest_until(&idle, waiting_for_io, |_| !idle.take_notices().is_empty())
+                idle_until(&idle, waiting_for_io, |_| !idle.take_notices().is_empty())
             })
         });
         idle.post(Notice::OutputMoved);
-        workers.into_iter().for_each(|worker| assert!(!worker.join().unwrap()));
+        for worker in workers {
+            assert!(!worker.join().unwrap());
+        }
     });
 }
 
@@ -140,21 +150,21 @@ fn a_glance_at_the_poller_leaves_somebody_on_watch() {
 fn the_monitor_wakes_with_the_first_worker() {
     model(|| {
         let idle = awake(1);
-        let IdleAction::Poll(bell, _) = idle.wait_for_work(waiting_for_io, None) else {
-            panic!("the only worker keeps watch")
+        let IdleAction::Poll(poller, _) = idle.wait_for_work(waiting_for_io, None) else {
+            panic!("the only worker polls")
         };
         assert!(idle.pace_monitor(Duration::ZERO));
         let monitor = thread::spawn({
             let idle = idle.clone();
             move || idle.pace_monitor(Duration::ZERO)
         });
-        idle.end_polling(bell);
+        idle.end_polling(poller);
         assert!(monitor.join().unwrap());
     });
 }
 
 #[test]
-fn a_worker_that_retires_leaves_another_to_hear_the_news() {
+fn a_worker_that_retires_leaves_another_to_take_the_notice() {
     model(|| {
         let (idle, heard) = (awake(2), Arc::new(AtomicU64::new(0)));
         let workers = [(); 2].map(|()| {
@@ -165,12 +175,14 @@ fn a_worker_that_retires_leaves_another_to_hear_the_news() {
                     heard.fetch_add(notices, Relaxed);
                     notices > 0
                 };
-                rest_or_retire(&idle, Some(Duration::ZERO), waiting_for_io, hears)
+                idle_or_retire(&idle, Some(Duration::ZERO), waiting_for_io, hears)
             })
         });
         idle.wake_one();
         idle.post(Notice::OutputMoved);
-        workers.into_iter().for_each(|worker| assert!(!worker.join().unwrap()));
+        for worker in workers {
+            assert!(!worker.join().unwrap());
+        }
         assert_eq!(heard.load(Relaxed), 1);
     });
 }

@@ -301,8 +301,8 @@ impl<'a> Machine<'a, '_> {
     #[inline]
     fn trace(&mut self, frame: &InterpretedFrame<'a>, event: std::fmt::Arguments<'_>) {
         if self.interpreter.trace {
-            let line = format!("task {} {}: {event}", self.context.worker.task_id(), frame.function.name);
-            self.context.worker.eprint(&mut line.into_bytes());
+            let line = format!("task {} {}: {event}", self.context.worker.current().id(), frame.function.name);
+            self.context.worker.printer().eprint(&mut line.into_bytes());
         }
     }
 }

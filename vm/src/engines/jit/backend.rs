@@ -20,7 +20,7 @@ use crate::image::Image;
 const MOST_CODE_BYTES: usize = i32::MAX as usize;
 
 /// A code generator for this machine, which owns all the code that it has made.
-pub(crate) struct Backend {
+pub struct Backend {
     isa: OwnedTargetIsa,
     /// The table is locked to translate and to install, and not while Cranelift works, which can take seconds.
     symbols: Mutex<SymbolTable>,
@@ -51,7 +51,7 @@ fn isa(optimise: bool) -> Result<OwnedTargetIsa, String> {
 
 impl Backend {
     /// Returns the reason if Cranelift cannot make code for this machine, or if that code could not be run.
-    pub(crate) fn new() -> Result<Backend, String> {
+    pub fn new() -> Result<Backend, String> {
         let arena = CodeArena::default();
         arena.probe().map_err(|error| format!("the system gives it no executable memory: {error}"))?;
         Ok(Backend { arena, ..Backend::for_dumps()? })

@@ -19,7 +19,7 @@ use kl_compiler::bytecode::FunctionId;
 use kl_runtime::arena::ArenaRef;
 use kl_runtime::fiber::{Layout, State};
 
-pub(crate) use self::backend::Backend;
+pub use self::backend::Backend;
 use self::large_frame::StateEntry;
 use self::translate::{EntryKind, LazyLinkage, STACK_PER_HEAP_WORD};
 use crate::abi::{Context, ExecutionEngine, NativeCall, NativeFn, Outcome, TurnEnd};
@@ -156,14 +156,15 @@ impl ExecutionEngine for Jit {
     fn run_task(&self, context: &mut Context<'_>, mut state: State) -> TurnEnd {
         let mut continuation = self.continuation(&state);
         let mut outcome = Outcome::Returned;
-        if context.worker.must_finish_wait()
+        if context.worker.current().must_finish_wait()
             && let Some((finish, native)) = continuation.finish
         {
             // SAFETY: a finish reads no arguments, and the transfer buffer has room for the result of any call.
             outcome = unsafe { finish(context, &native, null_mut(), context.transfer) };
         }
         while outcome != Outcome::Paused {
-            context.stack_limit = context.stack_floor + *context.worker.saved_frames() as usize * SAVED_FRAME_BYTES;
+            context.stack_limit =
+                context.stack_floor + *context.worker.current().saved_frames() as usize * SAVED_FRAME_BYTES;
             outcome = self.enter(context, &state, continuation, outcome);
             if outcome != Outcome::Paused {
                 let Some(caller) = state.discard() else {
@@ -172,7 +173,7 @@ impl ExecutionEngine for Jit {
                     return TurnEnd::Ended(unsafe { take_task_result(context, shape, outcome) });
                 };
                 state = caller;
-                *context.worker.saved_frames() -= continuation.weight;
+                *context.worker.current().saved_frames() -= continuation.weight;
                 continuation = self.continuation(&state);
             }
         }
@@ -180,7 +181,7 @@ impl ExecutionEngine for Jit {
             // A new state has no caller, so forgetting the old value only spares the code that would drop it.
             std::mem::forget(callee.caller_mut().replace(state));
             state = callee;
-            *context.worker.saved_frames() += self.continuation(&state).weight;
+            *context.worker.current().saved_frames() += self.continuation(&state).weight;
         }
         TurnEnd::Paused(state)
     }

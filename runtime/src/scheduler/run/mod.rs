@@ -1,0 +1,215 @@
+//! One run of a program, from its first thread to its exit status.
+
+mod handle;
+mod monitor;
+mod remote_mailbox;
+mod threads;
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+
+pub use self::handle::{PendingCall, RunHandle, WeakRun};
+use self::monitor::{Monitor, PERIOD};
+pub use self::remote_mailbox::RemoteMailbox;
+pub use self::threads::Engine;
+use self::threads::{Threads, run_engine};
+use super::shared::flusher::flush_soon;
+use super::shared::slot::{Counter, Counters};
+use super::shared::{ExitState, Mode, Process, Setup, Shared};
+use super::worker::{Dispatcher, Injection, Worker, WorkerOptions};
+use crate::fiber::State;
+use crate::io::{IoOptions, OutputError, Streams};
+use crate::memory::StackSize;
+use crate::sync::Access;
+
+#[derive(Default)]
+pub struct Options {
+    /// The most workers that make progress at once, if not one for each core. With 1 there is never another, and
+    /// nothing depends on the clock but timers.
+    pub workers: Option<NonZeroUsize>,
+    /// A seed makes it a simulated run, on one worker.
+    pub seed: Option<u64>,
+    pub injection: Option<Injection>,
+    /// Starts all workers at once, and moves tasks between them often.
+    pub stress: bool,
+    pub streams: Streams,
+    pub io: IoOptions,
+    /// What `os.args` returns.
+    pub arguments: Vec<String>,
+    pub timeline: Option<Box<dyn Write + Send>>,
+    pub process: Option<Arc<dyn Process>>,
+    /// Frees the tasks that are left at the end, for a process that goes on. The program's plain code must be able
+    /// to unwind once the run is over.
+    pub tear_down: bool,
+}
+
+pub struct RunResult {
+    pub exit_state: ExitState,
+    pub status: u8,
+    pub stats: Vec<(&'static str, u64)>,
+    /// Whether every task has been freed. If not, threads may have been left behind in plain code.
+    pub is_complete: bool,
+    /// The last switches of a simulated run that has failed.
+    pub history: String,
+    /// Why the timeline could not be written.
+    pub timeline_error: Option<io::Error>,
+}
+
+/// A run that has its poller and its streams, and no thread yet.
+pub struct Run {
+    first_worker: Dispatcher,
+    first_options: WorkerOptions,
+    workers: Option<NonZeroUsize>,
+    engine: Arc<dyn Engine>,
+}
+
+/// A run whose first worker is at work. Some thread must be its monitor, by calling [`StartedRun::monitor`].
+pub struct StartedRun {
+    threads: Threads,
+    /// The most workers that make progress at once.
+    limit: usize,
+    shared: Arc<Shared>,
+}
+
+impl Run {
+    /// `main` becomes task 1. Without it the run is a host's, and lasts until [`RunHandle::finish`] or [`RunHandle::stop`].
+    pub fn new(engine: Arc<dyn Engine>, main: Option<State>, options: Options) -> io::Result<Run> {
+        let Options { workers, seed, injection, stress, streams, io, arguments, timeline, process, tear_down } =
+            options;
+        let workers = if seed.is_some() { Some(NonZeroUsize::MIN) } else { workers };
+        let is_ordered = workers == Some(NonZeroUsize::MIN);
+        let mode = Mode {
+            is_simulated: seed.is_some(),
+            is_ordered,
+            is_stressed: stress && !is_ordered,
+            is_torn_down: tear_down,
+            is_hosted: main.is_none(),
+        };
+        let shared = Shared::new(Setup { program: engine.clone(), process, mode, streams, io, arguments, timeline })?;
+        let first_worker = Dispatcher::new(shared, 0);
+        if let Some(main) = main {
+            let site = main.layout().site;
+            first_worker.queue(first_worker.new_task(main, site, false), Access::Shared);
+        }
+        Ok(Run {
+            first_worker,
+            first_options: WorkerOptions { seed, injection, ..Default::default() },
+            workers,
+            engine,
+        })
+    }
+
+    pub fn handle(&self) -> RunHandle {
+        RunHandle::new(self.first_worker.shared().clone())
+    }
+
+    pub fn start(self) -> io::Result<StartedRun> {
+        let shared = self.first_worker.shared().clone();
+        let threads = Threads::start(self.engine, self.first_worker, self.first_options)?;
+        let workers = self.workers.or_else(|| thread::available_parallelism().ok());
+        let limit = workers.map_or(1, usize::from).min(threads.most());
+        if shared.mode.is_stressed {
+            for _ in 1..limit {
+                threads.add(&shared, limit);
+            }
+        }
+        Ok(StartedRun { threads, limit, shared })
+    }
+
+    /// Runs a simulation to its end on the simulator's thread. This must be called near the top of that thread's stack.
+    pub fn simulate(self, simulator: &Simulator) -> RunResult {
+        let shared = self.first_worker.shared().clone();
+        shared.listen_for_signals();
+        let options = WorkerOptions { stack_bytes: simulator.0.bytes(), ..self.first_options };
+        let mut worker = Worker::new(self.first_worker, options);
+        run_engine(&*self.engine, &shared, 0, &mut worker);
+        let mut result = conclude(&shared);
+        if result.status != 0 {
+            result.history = worker.history().unwrap_or_default();
+        }
+        drop(worker);
+        result.is_complete = release(&shared, || true);
+        result
+    }
+}
+
+impl StartedRun {
+    /// Serves as the monitor until the run is over and its output is flushed, and then calls `on_end`. Returns once the
+    /// run has been torn down, if that was asked for.
+    pub fn monitor(self, on_end: impl FnOnce(&RunResult)) -> RunResult {
+        let StartedRun { mut threads, limit, shared } = self;
+        let mut monitor = Monitor::new(limit, threads.most());
+        while shared.idle.pace_monitor(PERIOD) {
+            // A run that ends within the first period is spared the threads for signals and for output.
+            shared.listen_for_signals();
+            if shared.reporter.output.is_unflushed() {
+                flush_soon(&shared);
+            }
+            if monitor.tick(&shared) {
+                threads.add(&shared, limit);
+            }
+        }
+        if shared.exit_state() == Some(ExitState::Complete) {
+            // A worker may still be freeing the last task, and so reporting its failure.
+            threads.wait();
+        }
+        let mut result = conclude(&shared);
+        on_end(&result);
+        result.is_complete = release(&shared, || threads.wait());
+        result
+    }
+}
+
+/// A thread on which simulations run one after another. They need no monitor, and starting a thread takes longer than a
+/// small simulation does.
+pub struct Simulator(StackSize);
+
+impl Simulator {
+    pub fn scope<T: Send>(body: impl FnOnce(&Simulator) -> T + Send) -> io::Result<T> {
+        let stack = StackSize::choose();
+        thread::scope(|scope| {
+            let thread = stack.thread()?.spawn_scoped(scope, move || body(&Simulator(stack)))?;
+            Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+}
+
+/// Kills the children, writes the last of the output and of the timeline, and works out the status.
+fn conclude(shared: &Arc<Shared>) -> RunResult {
+    shared.io.kill_children();
+    shared.reporter.report_unhandled();
+    let exit_state = match shared.reporter.output.seal() {
+        Err(OutputError::WriteFailed) => ExitState::OutputFailed,
+        _ => shared.exit_state().expect("the run is over"),
+    };
+    let timeline_error = RunHandle::new(shared.clone()).close_timeline().err();
+    let status = exit_state.status(shared.reporter.any_reported()).max(timeline_error.is_some().into());
+    RunResult { exit_state, status, stats: stats(shared), is_complete: false, history: String::new(), timeline_error }
+}
+
+/// Tears the run down if that was asked for. Returns whether all of its tasks have been freed.
+fn release(shared: &Shared, wait_for_workers: impl FnOnce() -> bool) -> bool {
+    let may_be_freed = shared.mode.is_torn_down || shared.exit_state() == Some(ExitState::Complete);
+    if !may_be_freed || !wait_for_workers() {
+        return false;
+    }
+    if shared.mode.is_torn_down {
+        shared.tear_down();
+    }
+    true
+}
+
+fn stats(shared: &Shared) -> Vec<(&'static str, u64)> {
+    let total =
+        |counter: fn(&Counters) -> &Counter| -> u64 { shared.slots().map(|slot| counter(&slot.counters).get()).sum() };
+    vec![
+        ("tasks", shared.spawned.0.load(Relaxed) as u64),
+        ("pauses", total(|each| &each.switches).saturating_sub(total(|each| &each.other_stops))),
+        ("preemptions", total(|each| &each.preemptions)),
+        ("steals", total(|each| &each.steals)),
+        ("threads", shared.slots().count() as u64),
+    ]
+}

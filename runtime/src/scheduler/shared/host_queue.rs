@@ -1,0 +1,126 @@
+//! What a host's threads ask of a run, and the values of the run that those threads may hold.
+
+use std::mem::take;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use crate::fiber::State;
+use crate::sync::bias::{self, Bias};
+use crate::task::mailbox::remote::RemoteWait;
+use crate::task::record::{EndCallback, RegistryEntry};
+use crate::task::{Mailbox, Task};
+use crate::value::{Handle, SharedValue};
+
+/// The registry entry and the id of a call's task, once a worker has spawned it.
+pub(crate) type CallTask = Arc<OnceLock<(RegistryEntry, i64)>>;
+
+pub(crate) enum HostRequest {
+    Call {
+        start: State,
+        on_end: EndCallback,
+        task: CallTask,
+    },
+    Cancel(CallTask),
+    /// The host has claimed this task's wait, and has no run queue to put the task in.
+    Queue(Handle<Task>),
+    /// The run is to end as it would if `main` had returned.
+    Finish,
+}
+
+#[derive(Default)]
+pub(crate) struct HostQueue {
+    pending: Mutex<Pending>,
+    /// A worker holds this while it serves requests, so that they take effect in order.
+    serving: Mutex<()>,
+}
+
+#[derive(Default)]
+struct Pending {
+    requests: Vec<HostRequest>,
+    is_closed: bool,
+}
+
+impl HostQueue {
+    /// Returns whether a worker must be told, which it has been already if other requests are waiting.
+    pub(super) fn push(&self, request: HostRequest) -> bool {
+        let mut pending = self.pending.lock();
+        if pending.is_closed {
+            drop(pending);
+            return false;
+        }
+        pending.requests.push(request);
+        pending.requests.len() == 1
+    }
+
+    pub(crate) fn serve(&self, mut carry_out: impl FnMut(HostRequest)) {
+        let _in_order = self.serving.lock();
+        let requests = take(&mut self.pending.lock().requests);
+        for request in requests {
+            carry_out(request);
+        }
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.pending.lock().is_closed
+    }
+
+    /// Drops the waiting requests, and all that come later.
+    pub(super) fn close(&self) {
+        let mut pending = self.pending.lock();
+        pending.is_closed = true;
+        let requests = take(&mut pending.requests);
+        drop(pending);
+        drop(requests);
+    }
+}
+
+/// A type whose script values are all marked as shared.
+pub(crate) trait Marked {}
+
+impl Marked for SharedValue {}
+impl Marked for Handle<Mailbox> {}
+impl Marked for RemoteWait {}
+
+/// A value of a run that any thread may hold, because the run's counts and locks are atomic.
+///
+/// The holder may be the first worker of another run, in a host function, and a bias belongs to a thread. So every use of
+/// the value first makes the calling thread give up any bias that it has.
+pub(crate) struct Unbiased<T>(RenounceOnDrop, T);
+
+struct RenounceOnDrop;
+
+impl Drop for RenounceOnDrop {
+    fn drop(&mut self) {
+        bias::renounce();
+    }
+}
+
+impl<T: Marked> Unbiased<T> {
+    /// `bias` is that of the run that the value belongs to, or `None` if that run has been dropped.
+    pub(crate) fn new(bias: Option<&Bias>, value: T) -> Unbiased<T> {
+        if let Some(bias) = bias {
+            bias.revoke();
+        }
+        Unbiased(RenounceOnDrop, value)
+    }
+
+    /// Wraps another value of the same run.
+    pub(crate) fn sibling<U: Marked>(&self, value: U) -> Unbiased<U> {
+        Unbiased(RenounceOnDrop, value)
+    }
+
+    pub(crate) fn into_inner(self) -> T {
+        self.1
+    }
+}
+
+impl<T> Deref for Unbiased<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        bias::renounce();
+        &self.1
+    }
+}

@@ -1,0 +1,349 @@
+//! The state that the threads of one run have in common. Nothing here runs a task or starts a worker.
+
+pub(super) mod backpressure;
+mod cycles;
+pub(super) mod deferral;
+pub(super) mod ending;
+mod exit_state;
+pub(super) mod flusher;
+pub(super) mod host_queue;
+pub(super) mod idle;
+mod interrupt;
+mod paged;
+mod program;
+mod registry;
+mod run_queue;
+pub(super) mod slot;
+pub(super) mod task_dump;
+pub(super) mod timers;
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::*};
+use std::sync::{Arc, OnceLock, mpsc};
+
+use self::backpressure::Throttle;
+pub use self::cycles::BreakCycles;
+use self::cycles::Cycles;
+use self::deferral::Deferred;
+pub use self::exit_state::ExitState;
+use self::host_queue::{HostQueue, HostRequest};
+use self::idle::{Idle, Notice, PendingWork};
+pub use self::interrupt::Interrupt;
+pub use self::program::{Process, Program};
+use self::slot::WorkerSlot;
+use self::timers::Timers;
+use crate::io::{Clock, Io, IoOptions, Output, OutputError, Poller, Streams};
+use crate::report::{Reporter, Timeline};
+use crate::sync::atomic;
+use crate::sync::bias::{self, Bias};
+use crate::task::Task;
+use crate::task::record::{Record, RegistryEntry};
+use crate::value::Handle;
+
+/// The most workers of a run, replacements for stuck ones included. More would let more tasks sit in plain code at
+/// once, at the price of a stack's address space each.
+pub(super) const MAX_THREADS: usize = 256;
+
+/// Keeps what workers often write away from what they often read.
+#[derive(Default)]
+#[repr(align(128))]
+pub(super) struct CachePadded<T>(pub(super) T);
+
+/// The choices that hold for the whole of a run.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Mode {
+    pub(super) is_simulated: bool,
+    /// The user has asked for one worker or a seed, so no turn is ended by the clock and no thread is added.
+    pub(super) is_ordered: bool,
+    pub(super) is_stressed: bool,
+    /// The process outlives the run, so the tasks that are left at the end are freed.
+    pub(super) is_torn_down: bool,
+    /// The run has no `main`. A host starts its tasks, and says when `main` would have returned.
+    pub(super) is_hosted: bool,
+}
+
+/// What a run is made from.
+pub(super) struct Setup {
+    pub(super) program: Arc<dyn Program>,
+    pub(super) process: Option<Arc<dyn Process>>,
+    pub(super) mode: Mode,
+    pub(super) streams: Streams,
+    pub(super) io: IoOptions,
+    pub(super) arguments: Vec<String>,
+    pub(super) timeline: Option<Box<dyn Write + Send>>,
+}
+
+pub(super) struct Shared {
+    pub(super) mode: Mode,
+    /// This changes whenever workers should look up from their queues: each millisecond, and for each notice.
+    alerts: AtomicU64,
+    /// Once this is set, [`Shared::active`] is kept up to date.
+    main_returned: atomic::AtomicBool,
+    /// More workers are making progress than were asked for.
+    pub(super) is_oversubscribed: AtomicBool,
+    /// The tasks that were left after `main` have been cancelled.
+    is_cancelling_rest: AtomicBool,
+    /// A task that may be among the deferred ones has been cancelled.
+    pub(super) has_cancelled_queued_task: AtomicBool,
+    /// How many tasks keep the program alive, plus one for whoever is counting or cancelling them.
+    active: CachePadded<AtomicI64>,
+    /// The id of the newest task.
+    pub(super) spawned: CachePadded<AtomicI64>,
+    pub(super) ended: CachePadded<AtomicI64>,
+    /// How many tasks wait for a future.
+    pub(super) futures: CachePadded<AtomicI64>,
+    pub(super) timers: CachePadded<Timers>,
+    pub(super) bias: CachePadded<Bias>,
+    slots: Box<[OnceLock<Arc<WorkerSlot>>]>,
+    pub(super) deferred: Deferred,
+    pub(super) throttle: Throttle,
+    pub(super) host_queue: HostQueue,
+    cycles: Cycles,
+    /// The id of the task that printed last.
+    pub(super) last_printer: CachePadded<AtomicI64>,
+    /// Asks the thread that writes the output to do so, once there has been an attempt to start that thread.
+    flusher: OnceLock<Option<mpsc::SyncSender<()>>>,
+    pub(super) idle: Idle<Poller>,
+    pub(super) io: Io,
+    pub(super) arguments: Vec<String>,
+    pub(super) clock: Clock,
+    pub(super) reporter: Arc<Reporter>,
+    pub(super) timeline: Option<Timeline>,
+    exit_state: OnceLock<ExitState>,
+    /// True once there is an exit state. Compiled code can test this with one load.
+    pub(super) is_over: AtomicBool,
+    pub(super) process: Option<Arc<dyn Process>>,
+    /// Every value and state of the run points into the program, so this field must be dropped last.
+    pub(super) program: Arc<dyn Program>,
+}
+
+impl Shared {
+    pub(super) fn new(setup: Setup) -> io::Result<Arc<Shared>> {
+        let Setup { program, process, mode, streams, io, arguments, timeline } = setup;
+        let locator = program.clone();
+        let output = Output::new(streams, mode.is_ordered);
+        let reporter = Arc::new(Reporter::new(output, Box::new(move |site| locator.frames(site))));
+        let (io, poller) = Io::new(io)?;
+        let sources = io.sources().clone();
+        Ok(Arc::new(Shared {
+            mode,
+            alerts: AtomicU64::new(0),
+            main_returned: atomic::AtomicBool::new(false),
+            is_oversubscribed: AtomicBool::new(false),
+            is_cancelling_rest: AtomicBool::new(false),
+            has_cancelled_queued_task: AtomicBool::new(false),
+            active: CachePadded(AtomicI64::new(1)),
+            // A host takes the place of `main`, so no task gets that id.
+            spawned: CachePadded(AtomicI64::new(if mode.is_hosted { Task::MAIN } else { 0 })),
+            ended: CachePadded::default(),
+            futures: CachePadded::default(),
+            timers: CachePadded(Timers::new()),
+            bias: CachePadded(Bias::new()),
+            slots: (0..MAX_THREADS).map(|_| OnceLock::new()).collect(),
+            deferred: Deferred::default(),
+            throttle: Throttle::default(),
+            host_queue: HostQueue::default(),
+            cycles: Cycles::default(),
+            last_printer: CachePadded::default(),
+            flusher: OnceLock::new(),
+            idle: Idle::new(poller, Box::new(move || sources.wake_poller())),
+            io,
+            arguments,
+            clock: Clock::start(mode.is_simulated),
+            timeline: timeline.map(|file| Timeline::new(file, reporter.clone())),
+            reporter,
+            exit_state: OnceLock::new(),
+            is_over: AtomicBool::new(false),
+            process,
+            program,
+        }))
+    }
+
+    /// Returns a worker's slot, which is made on first use. Slots must be taken in order of index.
+    #[inline]
+    pub(super) fn slot(&self, index: u8) -> &Arc<WorkerSlot> {
+        self.slots[usize::from(index)].get_or_init(Arc::default)
+    }
+
+    pub(super) fn slots(&self) -> impl Iterator<Item = &Arc<WorkerSlot>> {
+        self.slots.iter().map_while(OnceLock::get)
+    }
+
+    #[inline(always)]
+    pub(super) fn new_handle<T: BreakCycles>(&self, value: T, may_cycle: bool) -> Handle<T> {
+        if may_cycle && self.mode.is_torn_down { self.cycles.new_handle(value) } else { Handle::new(value) }
+    }
+
+    pub(super) fn task_at(&self, entry: RegistryEntry) -> Option<Handle<Task>> {
+        self.slot(entry.worker).registry.lock().get(entry.index)
+    }
+
+    /// Returns the tasks in order of id.
+    pub(super) fn unfinished_tasks(&self) -> Vec<Handle<Task>> {
+        let mut tasks = Vec::new();
+        for slot in self.slots() {
+            tasks.extend(slot.registry.lock().tasks().cloned());
+        }
+        tasks.sort_unstable_by_key(|task| task.id());
+        tasks
+    }
+
+    #[inline]
+    pub(super) fn alerts(&self) -> u64 {
+        self.alerts.load(Acquire)
+    }
+
+    pub(super) fn alert(&self) {
+        self.alerts.fetch_add(1, Release);
+    }
+
+    /// Leaves a notice for the next worker that looks. Any thread may call this.
+    pub(super) fn post(&self, notice: Notice) {
+        self.idle.post(notice);
+        self.alert();
+    }
+
+    /// Has a worker carry out a request. Once the run has been torn down, the request is dropped.
+    pub(super) fn submit(&self, request: HostRequest) {
+        if self.host_queue.push(request) {
+            self.post(Notice::HostRequest);
+        }
+    }
+
+    pub(super) fn has_futures(&self) -> bool {
+        self.futures.0.load(Relaxed) > 0
+    }
+
+    pub(super) fn pending_work(&self) -> PendingWork {
+        let has_tasks_set_aside = self.throttle.is_any() || self.deferred.is_any();
+        let host_may_call = self.mode.is_hosted && !self.has_main_returned();
+        let expects_event = self.has_futures() || has_tasks_set_aside || host_may_call;
+        PendingWork { deadline: self.timers.0.earliest(), expects_event }
+    }
+
+    #[inline(always)]
+    pub(super) fn has_main_returned(&self) -> bool {
+        self.main_returned.load(Relaxed)
+    }
+
+    pub(super) fn is_cancelling_rest(&self) -> bool {
+        self.is_cancelling_rest.load(Relaxed)
+    }
+
+    /// True if `main` has returned and no task keeps the program alive.
+    pub(super) fn is_inactive(&self) -> bool {
+        self.active.0.load(Relaxed) == 0
+    }
+
+    /// Must follow every change to whether a task keeps the program alive, under the same hold of its lock.
+    #[inline(always)]
+    pub(super) fn recount(&self, record: &mut Record) {
+        if self.has_main_returned() {
+            self.recount_after_main(record);
+        }
+    }
+
+    #[inline(never)]
+    fn recount_after_main(&self, record: &mut Record) {
+        let counts = record.lifecycle.is_active() && (!record.is_background || record.lifecycle.is_cancelled());
+        // An ending task leaves the count by itself, once it has woken those who wait for it.
+        if record.end().is_none() && counts != record.is_counted {
+            record.is_counted = counts;
+            self.add_active(if counts { 1 } else { -1 });
+        }
+    }
+
+    pub(super) fn add_active(&self, change: i64) {
+        if bias::fetch_add(&self.active.0, change, AcqRel) + change == 0 {
+            self.alert();
+        }
+    }
+
+    pub(super) fn exit_state(&self) -> Option<ExitState> {
+        self.exit_state.get().copied()
+    }
+
+    /// Ends the run, unless it has ended.
+    pub(super) fn end(&self, exit_state: ExitState) {
+        self.end_with_report(exit_state, || {});
+    }
+
+    /// Ends the run and calls `report` before the monitor can seal the output, unless the run has ended already.
+    pub(super) fn end_with_report(&self, exit_state: ExitState, report: impl FnOnce()) {
+        if self.exit_state.set(exit_state).is_ok() {
+            self.is_over.store(true, Release);
+            self.alert();
+            report();
+            self.idle.shut_down();
+        }
+    }
+
+    /// Ends the run if standard output takes no more.
+    pub(super) fn check_output(&self, written: Result<(), OutputError>) {
+        match written {
+            Ok(()) => {}
+            Err(OutputError::BrokenPipe) => {
+                self.end_with_report(ExitState::ReaderLeft, || _ = self.reporter.output.seal());
+            }
+            Err(OutputError::WriteFailed) => self.end(ExitState::OutputFailed),
+        }
+    }
+
+    pub(super) fn listen_for_signals(&self) {
+        if let Some(process) = &self.process {
+            process.listen_for_signals();
+        }
+    }
+
+    /// Frees the tasks that are left, with the sockets and files that they hold. No `defer` runs, and no worker may be
+    /// left. A second call does nothing.
+    pub(super) fn tear_down(&self) {
+        bias::renounce();
+        self.host_queue.close();
+        // A waiting task and its mailbox hold each other, so each task is emptied before anything drops it.
+        for task in self.unfinished_tasks() {
+            drop(task.take_values());
+        }
+        for slot in self.slots() {
+            slot.clear();
+        }
+        self.timers.0.clear();
+        self.deferred.take_if(|_| true);
+        self.throttle.release_written(u64::MAX);
+        self.cycles.break_all();
+        self.io.close();
+    }
+}
+
+/// A worker that stays in a native for too long is left behind at the end. Its run is torn down here, when it leaves.
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if self.mode.is_torn_down && !self.host_queue.is_closed() {
+            self.tear_down();
+        }
+    }
+}
+
+#[expect(unsafe_code, reason = "values are not `Send`, so the scheduler vouches for moving them between its threads")]
+mod thread_safety {
+    // SAFETY: the tasks in a run are reached only through locks. A thread other than the first worker takes those locks,
+    // or changes a shared value's count, only after `Bias::revoke` has made both atomic or once every worker has ended.
+    // A task's values are either marked as shared or held by that task alone, and it runs on one thread at a time. The
+    // arguments in a `HostRequest` were made for it, so nothing else counts them, apart from handles of the run, and
+    // a host has those only once the bias is revoked.
+    unsafe impl Send for super::Shared {}
+    // SAFETY: every field that holds a task or a value is behind a lock, which is taken under the rules for `Send`.
+    unsafe impl Sync for super::Shared {}
+
+    // SAFETY: a slot belongs to a `Shared`, and its tasks are reached only through its locks, after the bias is revoked
+    // if another thread than the first worker takes them.
+    unsafe impl Send for super::WorkerSlot {}
+    // SAFETY: apart from its two locks, a slot holds only atomics.
+    unsafe impl Sync for super::WorkerSlot {}
+
+    // SAFETY: `Unbiased::new` revokes the bias of the run, and each use renounces that of the calling thread, so every
+    // count and lock in the value is atomic. It is given only handles and values that are marked as shared.
+    unsafe impl<T: super::host_queue::Marked> Send for super::host_queue::Unbiased<T> {}
+    // SAFETY: a marked value is never changed through a shared reference, and a handle changes only under its own lock.
+    unsafe impl<T: super::host_queue::Marked> Sync for super::host_queue::Unbiased<T> {}
+}

@@ -1,0 +1,31 @@
+//! What a run needs of the program that it runs, and of the process that it is in.
+
+use crate::failure::{Failure, Site};
+use crate::report::{Trace, TraceFrame};
+
+/// Any thread may call these methods, at any time.
+pub trait Program: Send + Sync {
+    /// Returns the frames at a site, innermost first. There are several if calls were inlined.
+    fn frames(&self, site: Site) -> Vec<TraceFrame>;
+
+    /// Returns the name of the function that the `spawn` at a site starts.
+    fn spawned_function(&self, site: Site) -> Option<&str>;
+
+    /// Returns the calls that a failure has passed through, as a report shows them.
+    fn trace(&self, failure: &Failure) -> String {
+        Trace::of_failure(failure, &|site| self.frames(site))
+    }
+}
+
+/// The things that exist once in a process: signal handlers and the allocator. The `vm` binary owns them, and a run
+/// inside another program does without.
+pub trait Process: Send + Sync {
+    /// Called, many times, once the run has something to tidy if a signal ends the process.
+    fn listen_for_signals(&self);
+
+    /// Called when a task begins to wait for SIGINT or SIGTERM.
+    fn listen_for_interrupts(&self);
+
+    /// Has the allocator return its free memory to the system.
+    fn trim_heap(&self);
+}

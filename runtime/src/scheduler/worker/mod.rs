@@ -1,0 +1,340 @@
+//! A worker hands tasks to the engine one at a time, and takes them back when they pause or end.
+//!
+//! It is made of parts that each have one job:
+//!
+//! | Part | Job |
+//! |---|---|
+//! | [`Current`] | The running task's side of an operation. |
+//! | [`Dispatcher`] | Makes tasks ready: spawning, waking and cancelling. |
+//! | [`RunLoop`] | Finds the next task, and waits if there is none. |
+//! | [`Observer`] | Follows the turns, for a simulation or a timeline. |
+
+mod admission;
+mod dispatcher;
+mod observer;
+mod printer;
+mod run_loop;
+mod simulation;
+mod stress;
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::AtomicBool;
+
+pub(super) use self::dispatcher::Dispatcher;
+use self::observer::Observer;
+pub use self::printer::Printer;
+use self::run_loop::RunLoop;
+use self::simulation::Simulation;
+pub use self::simulation::{Injection, InjectionKind, Simulated};
+use super::shared::{BreakCycles, ExitState, Interrupt, Shared};
+use crate::failure::{Failure, Fallible, Site};
+use crate::fiber::State;
+use crate::io::Io;
+use crate::report::Stop;
+use crate::rng::Rng;
+use crate::sync::Access;
+use crate::task::join::end_task;
+use crate::task::{Current, Executor, Task, with_access};
+use crate::value::{Handle, Value};
+
+pub struct Worker {
+    current: Current,
+    run_loop: RunLoop,
+    observer: Option<Box<Observer>>,
+    /// The source of the script's random numbers.
+    rng: Rng,
+    stack_bytes: usize,
+    /// The dispatcher keeps the program alive for the values in the other fields, so it must be dropped last.
+    dispatcher: Dispatcher,
+}
+
+/// How one worker differs from the others.
+#[derive(Clone, Copy, Default)]
+pub(super) struct WorkerOptions {
+    pub(super) stack_bytes: usize,
+    /// The worker is beyond the number that was asked for, and stands in for a stuck one.
+    pub(super) is_spare: bool,
+    pub(super) seed: Option<u64>,
+    pub(super) injection: Option<Injection>,
+}
+
+impl Executor for Worker {
+    type Scheduler = Dispatcher;
+
+    #[inline(always)]
+    fn parts(&mut self) -> (&mut Current, &Dispatcher) {
+        (&mut self.current, &self.dispatcher)
+    }
+}
+
+/// These methods are for the engine.
+impl Worker {
+    pub(super) fn new(dispatcher: Dispatcher, options: WorkerOptions) -> Worker {
+        let mut rng = Rng::seeded(options.seed.unwrap_or_else(|| RandomState::new().hash_one(dispatcher.index())));
+        // The order of tasks has its own random numbers, so that a script's draws do not change it.
+        let simulation = options.seed.map(|_| Simulation::new(Rng::seeded(rng.bits()), options.injection));
+        let is_observed = simulation.is_some() || dispatcher.shared().timeline.is_some();
+        Worker {
+            current: Current::default(),
+            run_loop: RunLoop::new(dispatcher.shared().mode, options.is_spare),
+            observer: is_observed.then(|| Box::new(Observer::new(simulation))),
+            rng,
+            stack_bytes: options.stack_bytes,
+            dispatcher,
+        }
+    }
+
+    /// Returns the size of the native stack that the engine is called on.
+    pub fn stack_bytes(&self) -> usize {
+        self.stack_bytes
+    }
+
+    /// The interrupt stays at one address for as long as the worker lives.
+    #[inline]
+    pub fn interrupt(&self) -> &Interrupt {
+        &self.dispatcher.slot().interrupt
+    }
+
+    /// Returns the flag that is set when the run ends. The flag stays at one address for as long as the worker lives.
+    #[inline]
+    pub fn over_flag(&self) -> &AtomicBool {
+        &self.shared().is_over
+    }
+
+    /// Returns the innermost state of the next task to run. This blocks until there is one, or the worker is done.
+    #[inline(never)]
+    pub fn next_task(&mut self) -> Option<State> {
+        loop {
+            let task = self.run_loop.pop_if_undisturbed(&self.dispatcher, Access::Shared).or_else(|| self.search())?;
+            let state = self.begin_turn(task, Access::Shared);
+            if !self.is_cancelled_before_start(&state) {
+                return state;
+            }
+            drop(state);
+            self.finish(Err(Failure::cancel()));
+        }
+    }
+
+    /// Takes back the running task, whose operation has returned [`Progress::Paused`](crate::task::Progress::Paused).
+    pub fn pause(&mut self, innermost: State) {
+        if let Some(task) = self.end_turn(innermost, Access::Shared) {
+            self.dispatcher.queue(task, Access::Shared);
+        }
+    }
+
+    /// Does [`Worker::pause`] and then [`Worker::next_task`], at less cost.
+    #[inline(always)]
+    pub fn pause_for_next(&mut self, innermost: State) -> Option<State> {
+        let state = with_access(
+            self,
+            #[inline(always)]
+            move |worker, access| {
+                let next = match worker.end_turn(innermost, access) {
+                    Some(task) => worker.run_loop.rotate_if_undisturbed(&worker.dispatcher, task, access),
+                    None => worker.run_loop.pop_if_undisturbed(&worker.dispatcher, access),
+                };
+                worker.begin_turn(next?, access)
+            },
+        );
+        if self.is_cancelled_before_start(&state) {
+            drop(state);
+            self.finish(Err(Failure::cancel()));
+            return self.next_task();
+        }
+        state.or_else(|| self.next_task())
+    }
+
+    /// Ends the running task.
+    pub fn finish(&mut self, outcome: Fallible<Value>) {
+        let task = self.current.take_task();
+        let is_main = task.id() == Task::MAIN;
+        self.dispatcher.slot().counters.other_stops.increment();
+        if is_main && let Err(failure) = &outcome {
+            self.observe_end(Stop::Failed);
+            let shared = self.shared();
+            return shared.end_with_report(ExitState::MainFailed, || shared.reporter.report(failure, ""));
+        }
+        self.dispatcher.stop_throttling(&task);
+        let ended = end_task(&task, outcome, &self.dispatcher);
+        if let Some(callback) = ended.callback {
+            Printer::new(&self.dispatcher, task.id()).flush();
+            callback(task.outcome());
+        }
+        self.dispatcher.unregister(task, ended.entry);
+        self.observe_end(ended.stop);
+        if is_main {
+            self.dispatcher.note_main_returned();
+        } else if ended.is_counted {
+            self.shared().add_active(-1);
+        }
+    }
+
+    /// Notes that the running task is about to lose its turn without having asked to.
+    #[cold]
+    pub fn note_preemption(&mut self) {
+        self.dispatcher.slot().counters.preemptions.increment();
+        if let Some(observer) = &mut self.observer {
+            observer.note_preemption();
+        }
+    }
+
+    /// Leaves the time that the engine has just spent on its own work, such as compiling, out of the task's turn.
+    /// A cancel that came in that time still ends the turn.
+    pub fn discount_delay(&self) {
+        self.dispatcher.slot().counters.discounted_delays.increment();
+        self.interrupt().clear_overdue();
+    }
+
+    /// Describes the last switches of a simulated run.
+    pub(super) fn history(&mut self) -> Option<String> {
+        let simulation = self.observer.as_mut()?.simulation()?;
+        Some(simulation.history().describe(&self.dispatcher.shared().reporter.locate))
+    }
+
+    #[inline(always)]
+    fn shared(&self) -> &Shared {
+        self.dispatcher.shared()
+    }
+
+    #[inline(never)]
+    fn search(&mut self) -> Option<Handle<Task>> {
+        match &mut self.observer {
+            None => self.run_loop.search(&self.dispatcher),
+            Some(observer) => observer.next_task(&mut self.run_loop, &self.dispatcher),
+        }
+    }
+
+    /// A task that is cancelled before it starts never runs.
+    #[inline(always)]
+    fn is_cancelled_before_start(&self, state: &Option<State>) -> bool {
+        state.as_ref().is_some_and(|state| self.current.is_cancelled() && state.layout().pc == 0)
+    }
+
+    #[inline(always)]
+    fn begin_turn(&mut self, task: Handle<Task>, access: Access<'_>) -> Option<State> {
+        let slot = self.dispatcher.slot();
+        slot.counters.switches.increment();
+        slot.interrupt.clear();
+        let state = self.current.begin_turn(task, &slot.label, access);
+        if !access.is_exclusive()
+            && let Some(state) = &state
+        {
+            slot.note_resumption(state.resume_point());
+        }
+        state
+    }
+
+    /// Returns the task if it must be queued.
+    #[inline(always)]
+    fn end_turn(&mut self, innermost: State, access: Access<'_>) -> Option<Handle<Task>> {
+        if !access.is_exclusive()
+            && let Some(observer) = &mut self.observer
+        {
+            observer.note_pause(&self.current, &innermost, &self.dispatcher);
+        }
+        self.current.end_turn(innermost, &self.dispatcher, access)
+    }
+
+    #[inline]
+    fn observe_end(&mut self, stop: Stop) {
+        if let Some(observer) = &mut self.observer {
+            observer.note_end(stop, &self.dispatcher);
+        }
+    }
+}
+
+/// These methods are for the running task.
+impl Worker {
+    #[inline(always)]
+    pub fn current(&mut self) -> &mut Current {
+        &mut self.current
+    }
+
+    /// Puts a new task at the back of the run queue. `may_cycle` says whether its result could hold the task itself.
+    pub fn spawn(&mut self, start: State, site: Site, may_cycle: bool) -> Handle<Task> {
+        let task = self.dispatcher.new_task(start, site, may_cycle);
+        self.dispatcher.queue(task.clone(), Access::Shared);
+        task
+    }
+
+    /// Makes a handle. If its values could hold the handle itself, it is emptied when the run is torn down.
+    #[inline(always)]
+    pub fn new_handle<T: BreakCycles>(&self, value: T, may_cycle: bool) -> Handle<T> {
+        self.shared().new_handle(value, may_cycle)
+    }
+
+    #[inline]
+    pub fn printer(&self) -> Printer<'_> {
+        Printer::new(&self.dispatcher, self.current.id())
+    }
+
+    /// Returns the simulation's side of the running task, if the run is simulated.
+    #[inline]
+    pub fn simulated(&mut self) -> Option<Simulated<'_>> {
+        Some(Simulated::new(self.observer.as_mut()?.simulation()?, &self.dispatcher))
+    }
+
+    /// Once a task has asked for this, a signal may have children to end or a task to wake.
+    pub fn io(&self) -> &Io {
+        self.shared().listen_for_signals();
+        &self.shared().io
+    }
+
+    /// Returns a future that ends at the next SIGINT or SIGTERM, which then does not end the program.
+    pub fn next_interrupt(&self) -> impl Future<Output = ()> + use<> {
+        let interrupt = self.shared().io.next_interrupt();
+        if let Some(process) = &self.shared().process {
+            process.listen_for_interrupts();
+        }
+        interrupt
+    }
+
+    pub fn arguments(&self) -> &[String] {
+        &self.shared().arguments
+    }
+
+    /// Returns the nanoseconds since the run began. Reading a virtual clock moves it, so a plain loop can wait for it.
+    pub fn now_ns(&self) -> i64 {
+        self.shared().clock.spend(simulation::STEP_NS);
+        self.shared().clock.now() as i64
+    }
+
+    pub fn unix_ms(&self) -> i64 {
+        self.shared().clock.spend(simulation::STEP_NS);
+        self.shared().clock.unix_ms()
+    }
+
+    pub fn random(&mut self) -> u64 {
+        self.rng.bits()
+    }
+
+    /// Reports an error that left a `defer` while the running task was being cancelled.
+    pub fn report_during_cancel(&self, failure: Failure) {
+        // Once the run is over, a cancel also leaves a `defer` that is under way, and that is no error.
+        if self.shared().exit_state().is_some() && failure.is_cancel() {
+            return;
+        }
+        let label = self.current.task().lock().label(self.current.id());
+        self.shared().reporter.report_during_cancel(label, &failure);
+    }
+
+    /// Ends the run at once. No `defer` may run, so this thread is left behind with the task's frames on its stack.
+    ///
+    /// A simulation needs its thread for the next run, and a run that is torn down must free those frames. So there
+    /// this returns a cancel to unwind with, which nobody sees: the task's output is dropped, and it never comes back
+    /// from its next switch.
+    pub fn exit(&mut self, status: u8) -> Failure {
+        self.dispatcher.slot().counters.other_stops.increment();
+        self.observe_end(Stop::Exited);
+        let shared = self.shared();
+        shared.end(ExitState::Exited(status));
+        if !shared.mode.is_simulated && !shared.mode.is_torn_down {
+            loop {
+                std::thread::park();
+            }
+        }
+        shared.reporter.report_unhandled();
+        _ = shared.reporter.output.seal();
+        Failure::cancel()
+    }
+}

@@ -1,0 +1,93 @@
+//! Follows a worker's turns, for a simulation or a timeline. The workers of an ordinary run have no observer.
+
+use super::dispatcher::Dispatcher;
+use super::run_loop::RunLoop;
+use super::simulation::{Simulated, Simulation, Victims};
+use crate::fiber::State;
+use crate::report::{Stop, Turn};
+use crate::task::{Current, Schedule, Task};
+use crate::value::Handle;
+
+/// A turn keeps this many of its innermost frames, which is enough to get out of the library.
+const KEPT_FRAMES: usize = 8;
+
+pub(super) struct Observer {
+    /// The id of the running task, and when its turn began.
+    turn: Option<(i64, u64)>,
+    is_preempted: bool,
+    simulation: Option<Simulation>,
+}
+
+impl Observer {
+    pub(super) fn new(simulation: Option<Simulation>) -> Observer {
+        Observer { turn: None, is_preempted: false, simulation }
+    }
+
+    #[inline]
+    pub(super) fn simulation(&mut self) -> Option<&mut Simulation> {
+        self.simulation.as_mut()
+    }
+
+    /// Finds the next task, and notes the start of its turn.
+    pub(super) fn next_task(&mut self, run_loop: &mut RunLoop, worker: &Dispatcher) -> Option<Handle<Task>> {
+        let task = match &mut self.simulation {
+            Some(simulation) => Simulated::new(simulation, worker).next_task(run_loop)?,
+            None => run_loop.search(worker)?,
+        };
+        run_loop.disturb();
+        let now = worker.shared().clock.now();
+        self.turn = Some((task.id(), now));
+        if let Some(timeline) = &worker.shared().timeline {
+            timeline.start(task.id(), worker.index(), now);
+        }
+        Some(task)
+    }
+
+    pub(super) fn note_preemption(&mut self) {
+        self.is_preempted = true;
+    }
+
+    /// Must be called while the task still runs, so that no other worker can have started its next turn.
+    #[cold]
+    pub(super) fn note_pause(&mut self, current: &Current, innermost: &State, worker: &Dispatcher) {
+        let stop = if std::mem::take(&mut self.is_preempted) {
+            Stop::Preempted
+        } else if self.simulation.as_mut().is_some_and(Simulation::take_switch) {
+            worker.slot().counters.other_stops.increment();
+            Stop::SwitchedOut
+        } else {
+            current.describe_wait().map_or(Stop::Yielded, Stop::Waited)
+        };
+        match self.end_turn(stop, Some(innermost), worker) {
+            Victims::None => {}
+            Victims::ThisTask => worker.cancel(current.task()),
+            Victims::AllButMain => {
+                for task in worker.shared().unfinished_tasks().iter().filter(|task| task.id() != Task::MAIN) {
+                    worker.cancel(task);
+                }
+            }
+        }
+    }
+
+    /// Notes that the running task will never run again.
+    #[cold]
+    pub(super) fn note_end(&mut self, stop: Stop, worker: &Dispatcher) {
+        self.end_turn(stop, None, worker);
+    }
+
+    fn end_turn(&mut self, stop: Stop, innermost: Option<&State>, worker: &Dispatcher) -> Victims {
+        let Some((task, start)) = self.turn.take() else { return Victims::None };
+        let shared = worker.shared();
+        shared.clock.spend(Simulation::cost_of(stop));
+        let frames = innermost.into_iter().flat_map(State::frames).take(KEPT_FRAMES);
+        let sites = frames.map(|state| state.layout().site).collect();
+        let turn = Turn { task, worker: worker.index(), start, end: shared.clock.now(), stop, sites };
+        if let Some(timeline) = &shared.timeline {
+            timeline.turn(&turn);
+        }
+        match &mut self.simulation {
+            Some(simulation) => simulation.note(turn),
+            None => Victims::None,
+        }
+    }
+}

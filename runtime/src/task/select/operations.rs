@@ -1,0 +1,72 @@
+//! Waiting for the first of several arms, as the running task does it.
+
+use super::{Arms, Operation};
+use crate::failure::Fallible;
+use crate::sync::Access;
+use crate::task::current::Progress;
+use crate::task::lifecycle::{Awaits, WakeReason};
+use crate::task::mailbox::{closed_to_receivers, closed_to_senders};
+use crate::task::record::{Select, Task, Wait};
+use crate::task::schedule::{Executor, Schedule};
+use crate::value::Handle;
+
+impl Handle<Select> {
+    /// Returns the number of the arm that is taken.
+    pub fn wait(&self, worker: &mut impl Executor) -> Fallible<Progress<i64>> {
+        let (current, scheduler) = worker.parts();
+        let mut arms = self.0.lock();
+        let waiter = if current.must_unwind() { None } else { Some(current.task()) };
+        if let Some(reason) = arms.choose(waiter, scheduler) {
+            return conclude(&mut arms, reason).map(Progress::Ready);
+        }
+        current.check_cancel()?;
+        arms.deadline = arms.timeout.map(|timeout| scheduler.start_timer(timeout.ms, current.task()));
+        let awaits = if arms.deadline.is_some() { Awaits::TaskOrTimer } else { Awaits::Task };
+        Ok(current.start_wait(awaits, Wait::Select(self.clone()), Access::Shared))
+    }
+}
+
+impl Select {
+    /// Returns the number of the arm that is taken, unless none is ready.
+    pub fn poll(&self, worker: &mut impl Executor) -> Fallible<Option<i64>> {
+        let mut arms = self.0.lock();
+        arms.choose(None, worker.parts().1).map(|reason| conclude(&mut arms, reason)).transpose()
+    }
+
+    pub fn finish_wait(worker: &mut impl Executor) -> Fallible<Progress<i64>> {
+        let (current, scheduler) = worker.parts();
+        let Wait::Select(select) = current.take_wait() else { unreachable!("a finish follows its own start") };
+        let mut arms = select.0.lock();
+        let reason = current.wake_reason().expect("a wait ends for a reason");
+        arms.withdraw(current.task(), reason);
+        if let Some(deadline) = arms.deadline
+            && reason != WakeReason::TimedOut
+        {
+            scheduler.withdraw_timer(deadline, current.task());
+        }
+        if reason == WakeReason::Cancelled {
+            return Err(current.unwind_wait());
+        }
+        current.task().lock().lifecycle.reopen();
+        arms.received = current.take_message();
+        conclude(&mut arms, reason).map(Progress::Ready)
+    }
+}
+
+fn conclude(arms: &mut Arms<Task>, reason: WakeReason) -> Fallible<i64> {
+    match (reason, arms.timeout) {
+        (WakeReason::Served(position), _) => Ok(arms.keep_only(position).number),
+        (WakeReason::Closed(position), _) => {
+            let arm = arms.keep_only(position);
+            match arm.operation {
+                Operation::Get => return Err(closed_to_receivers()),
+                Operation::Put(_) => return Err(closed_to_senders()),
+                Operation::Join(task) => arms.received = Some(task.outcome()?),
+                Operation::Next | Operation::Sleep => {}
+            }
+            Ok(arm.number)
+        }
+        (WakeReason::TimedOut, Some(timeout)) => Ok(timeout.number),
+        _ => unreachable!("only an arm wins a select"),
+    }
+}

@@ -1,0 +1,51 @@
+//! What a host's calls and mailboxes keep of their run. It lasts longer than the run, and does not keep that alive.
+
+use std::cell::RefCell;
+use std::sync::{Arc, OnceLock};
+
+use kl_runtime::scheduler::{RunHandle, WeakRun};
+
+use super::waiting::EndSignal;
+use crate::engines::Executable;
+
+pub(super) struct Link {
+    /// This is set as soon as the run has been made.
+    run: OnceLock<WeakRun>,
+    pub(super) end: Arc<EndSignal>,
+    pub(super) executable: Arc<Executable>,
+}
+
+thread_local! {
+    /// The run whose values this thread is converting. Serde has no other way to tell a mailbox which run that is.
+    static CURRENT: RefCell<Option<Arc<Link>>> = const { RefCell::new(None) };
+}
+
+impl Link {
+    pub(super) fn new(executable: Arc<Executable>) -> Arc<Link> {
+        Arc::new(Link { run: OnceLock::new(), end: Arc::default(), executable })
+    }
+
+    pub(super) fn attach(&self, run: &RunHandle) {
+        self.run.get_or_init(|| run.downgrade());
+    }
+
+    pub(super) fn run(&self) -> &WeakRun {
+        self.run.get().expect("a link is attached before its run starts")
+    }
+
+    pub(super) fn current() -> Option<Arc<Link>> {
+        CURRENT.with_borrow(Clone::clone)
+    }
+
+    /// Makes this the [current](Link::current) link of the thread while `body` runs.
+    pub(super) fn enter<T>(self: &Arc<Link>, body: impl FnOnce() -> T) -> T {
+        struct Restore(Option<Arc<Link>>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.set(self.0.take());
+            }
+        }
+        let _restore = Restore(CURRENT.replace(Some(self.clone())));
+        body()
+    }
+}

@@ -1,0 +1,30 @@
+//! `vm`: compiles a kl script, and runs it on one of two engines.
+//!
+//! The binary is a client of the library. It adds the command line, and owns what exists once in a process.
+
+mod arguments;
+mod dump;
+mod explore;
+mod load;
+mod process;
+mod recording;
+mod repeated_input;
+mod report;
+mod run;
+mod test_runner;
+
+use std::path::Path;
+
+use self::arguments::{Cli, Command};
+
+fn main() {
+    process::prepare();
+    let cli = Cli::read();
+    let status = match (&cli.command, cli.dump) {
+        (Some(Command::Check { files }), _) => load::check(files),
+        (Some(Command::Test { paths, filter }), _) => test_runner::test(paths, filter, &cli.running),
+        (None, Some(stage)) => dump::dump(Path::new(&cli.words[0]), stage, cli.only.as_deref()),
+        (None, None) => run::run(&cli),
+    };
+    process::exit(status)
+}

@@ -1,0 +1,39 @@
+//! The latest run of the process, which answers for what happens to the process: a signal, or a lack of memory.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kl_vm::tooling::{RunHandle, WeakRun};
+use parking_lot::{Mutex, MutexGuard};
+
+/// How long a dying process waits for a lock that a thread which is out of memory may hold for good.
+pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// A function that shows the output of a run whose streams keep it back, as those of a test or a search do.
+pub(crate) type Reveal = Arc<dyn Fn() + Send + Sync>;
+
+static LATEST: Mutex<Option<(WeakRun, Option<Reveal>)>> = Mutex::new(None);
+
+/// This lock is held from a fatal event until the process is dead.
+static DYING: Mutex<()> = Mutex::new(());
+
+pub(crate) fn set_latest_run(run: &RunHandle, reveal: Option<Reveal>) {
+    *LATEST.lock() = Some((run.downgrade(), reveal));
+}
+
+/// Returns `None` between runs.
+pub(super) fn latest_run() -> Option<(RunHandle, Option<Reveal>)> {
+    let latest = LATEST.lock();
+    let (run, reveal) = latest.as_ref()?;
+    Some((run.upgrade()?, reveal.clone()))
+}
+
+/// Returns `None` if another thread is still ending the process after `timeout`.
+pub(super) fn begin_dying(timeout: Duration) -> Option<MutexGuard<'static, ()>> {
+    DYING.try_lock().or_else(|| if timeout.is_zero() { None } else { DYING.try_lock_for(timeout) })
+}
+
+/// A dying process kills its children. A script that ends because of that must not get its own status in first.
+pub(crate) fn wait_if_dying() {
+    drop(DYING.lock());
+}

@@ -1,0 +1,44 @@
+//! What the binary says on standard error.
+
+use std::fmt;
+use std::io::{self, IsTerminal, Write};
+
+use kl_vm::tooling::{self, RunHandle};
+use kl_vm::{CompileError, Diagnostic};
+
+/// The exit status for a usage error or a compile error.
+pub(crate) const REJECTED: u8 = 2;
+
+/// Shows a line on standard error. With that stream gone, the exit status is all that is left to tell.
+pub(crate) fn say(line: fmt::Arguments<'_>) {
+    _ = writeln!(io::stderr(), "{line}");
+}
+
+pub(crate) fn show_diagnostics(diagnostics: &[Diagnostic]) {
+    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    for diagnostic in diagnostics {
+        say(format_args!("{}\n", tooling::render(diagnostic, colour).trim_end()));
+    }
+}
+
+/// Shows why a script does not compile, and returns the exit status.
+pub(crate) fn reject(error: CompileError) -> u8 {
+    show_diagnostics(error.diagnostics());
+    REJECTED
+}
+
+/// Shows why there is no JIT, and returns the exit status.
+pub(crate) fn refuse_jit(reason: &str) -> u8 {
+    say(format_args!("error: the JIT cannot run here: {reason}\nhelp: use `--engine interp`"));
+    REJECTED
+}
+
+pub(crate) fn show_timeline_error(error: &io::Error) {
+    say(format_args!("error: cannot write the timeline: {error}"));
+}
+
+pub(crate) fn close_timeline(run: &RunHandle) {
+    if let Err(error) = run.close_timeline() {
+        show_timeline_error(&error);
+    }
+}

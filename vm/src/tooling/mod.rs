@@ -1,0 +1,29 @@
+//! What the `vm` binary needs beyond the embedding API: dumps, tests, simulations, and the hooks for a process's owner.
+//!
+//! Nothing here is stable. It changes with the binary, in any release.
+
+mod dump;
+mod script;
+
+pub use kl_compiler::NewStack;
+pub use kl_runtime::memory::start_helper_thread;
+pub use kl_runtime::scheduler::{
+    Injection, InjectionKind, IoOptions, Options, Process, RunHandle, RunResult, Simulator, Stream, Streams, WeakRun,
+};
+pub use kl_runtime::value::object::{live_objects, start_counting};
+pub use kl_runtime::{memory, sys};
+
+pub use self::dump::{DumpError, Stage, dump};
+pub use self::script::{Bytecode, Entries, Entry, Script, check};
+pub use crate::engines::Backend;
+use crate::{Compiler, Diagnostic};
+
+/// Returns a diagnostic as its `Display` writes it, or with the escape codes for colours.
+pub fn render(diagnostic: &Diagnostic, colour: bool) -> String {
+    diagnostic.render(colour)
+}
+
+/// Has a compiler's programs run on the interpreter, as they do by themselves only where the JIT cannot run.
+pub fn use_interpreter(compiler: Compiler) -> Compiler {
+    compiler.without_jit()
+}

@@ -1,0 +1,90 @@
+//! A script file that is compiled to be run from its `main` or from its tests.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use kl_compiler::bytecode::{FunctionId, Program};
+use kl_compiler::{NewStack, Request, Roots};
+use kl_runtime::scheduler::{Options, Run};
+
+use crate::engines::{Backend, Executable};
+use crate::image::Image;
+use crate::library::{Files, request};
+use crate::{CompileError, Diagnostic};
+
+/// Which functions of a script a run may start from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Entries {
+    Main,
+    Tests,
+}
+
+/// A script that has been compiled, and has yet to be given an engine.
+pub struct Bytecode(Program);
+
+/// A script that can run any number of times.
+pub struct Script(Arc<Executable>);
+
+/// A script's `main`, or one of its tests.
+#[derive(Clone, Copy)]
+pub struct Entry<'s> {
+    script: &'s Script,
+    function: FunctionId,
+}
+
+/// Compiles every function of a script, and returns the warnings.
+pub fn check(path: &Path, new_stack: NewStack) -> Result<Vec<Diagnostic>, CompileError> {
+    let request = Request { warn: true, ..request(path, &Files, Roots::All { also: None }, new_stack) };
+    let compiled = kl_compiler::compile(&request).map_err(CompileError::of)?;
+    Ok(Diagnostic::list(compiled.warnings, compiled.program.sources))
+}
+
+impl Bytecode {
+    pub fn compile(
+        path: &Path,
+        entries: Entries,
+        simulate: bool,
+        new_stack: NewStack,
+    ) -> Result<Bytecode, CompileError> {
+        let roots = match entries {
+            Entries::Main => Roots::Main,
+            Entries::Tests => Roots::Tests,
+        };
+        let request =
+            Request { simulate, stoppable: entries == Entries::Tests, ..request(path, &Files, roots, new_stack) };
+        Ok(Bytecode(kl_compiler::compile(&request).map_err(CompileError::of)?.program))
+    }
+
+    pub fn compiled(self, backend: Backend) -> Script {
+        Script(Executable::compiled(Image::link(self.0), backend))
+    }
+
+    /// With `trace`, each step of the fiber protocol is written to standard error.
+    pub fn interpreted(self, trace: bool) -> Script {
+        Script(Executable::interpreted(Image::link(self.0), trace))
+    }
+}
+
+impl Script {
+    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.0.image().program.roots.iter().map(|&function| Entry { script: self, function })
+    }
+
+    /// Returns how many entries of functions the JIT has compiled.
+    pub fn compiled_entries(&self) -> u64 {
+        self.0.compiled_entries()
+    }
+}
+
+impl<'s> Entry<'s> {
+    pub fn name(self) -> &'s str {
+        &self.script.0.image().program.functions[self.function].name
+    }
+
+    /// Makes a run in which this function is task 1.
+    pub fn new_run(self, options: Options) -> io::Result<Run> {
+        let executable = &self.script.0;
+        Run::new(executable.clone(), Some(executable.start_state(self.function, Vec::new())), options)
+    }
+}
