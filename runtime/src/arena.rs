@@ -2,6 +2,7 @@
 //!
 //! Those items refer to one another in cycles, and compiled code embeds their addresses, so no Rust lifetime can
 //! describe their users. The creator of an [`Arena`] vouches for all of its pointers at once instead.
+#![expect(unsafe_code, reason = "the arena hands out pointers that no lifetime describes")]
 
 use std::ops::Deref;
 use std::ptr::NonNull;

@@ -1,5 +1,7 @@
 //! The runtime of kl: values, fibers, tasks and the scheduler. It knows nothing of the compiler or the engines.
 //!
+//! `docs/architecture.md` has a map of its layers.
+//!
 //! This crate serves `kl-vm` alone. Its interface is not stable.
 #![doc(hidden)]
 

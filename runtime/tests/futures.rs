@@ -1,4 +1,5 @@
 //! Tasks that wait for Rust futures, run by a small engine whose only program is "await this future".
+#![expect(unsafe_code, reason = "the tests vouch for their futures")]
 #![cfg(unix)]
 
 use std::future::{pending, poll_fn};

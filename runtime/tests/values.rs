@@ -1,4 +1,5 @@
 //! What keeps safe Rust from corrupting a script's values. None of it depends on debug assertions.
+#![expect(unsafe_code, reason = "the tests define shapes by hand")]
 
 use std::sync::{LazyLock, Mutex};
 

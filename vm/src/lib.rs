@@ -48,3 +48,7 @@ pub use api::module::Module;
 pub use api::options::{Capture, RunOptions};
 pub use api::program::Program;
 pub use api::run::Run;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct Guide;

@@ -1,4 +1,5 @@
 //! `vm` in a process that has little room, or may make no thread or no executable memory.
+#![expect(unsafe_code, reason = "the tests make system calls")]
 
 mod process;
 

@@ -91,8 +91,7 @@ fn round(number: usize) {
         .function("echo", |text: String| Ok(text))
         .async_function("hang", std::future::pending::<Result<(), kl_vm::ScriptError>>);
     let compiler = Compiler::new().module(module);
-    // Cranelift is slow in a test build, so most rounds are interpreted.
-    let compiler = if number.is_multiple_of(7) { compiler } else { tooling::use_interpreter(compiler) };
+    let compiler = if number.is_multiple_of(3) { tooling::use_interpreter(compiler) } else { compiler };
     let program = compiler.compile("round.kl", SOURCE).unwrap();
     let run = program.start_with(RunOptions::new().stdout(Capture::new())).unwrap();
     let _notes: Mailbox<String> = run.call("tasks", ()).unwrap();

@@ -96,14 +96,19 @@ fn a_test_that_is_cut_short_leaves_nothing_behind() {
 }
 
 #[test]
-fn a_leak_fails_its_test_if_leaks_are_checked() {
+fn a_cycle_of_handles_is_freed_with_its_test_and_is_a_leak_elsewhere() {
     let source = r#"struct Ring { next: Mailbox<Ring> }
-        test "leaks" { let ring = Ring(next: Mailbox.new()); ring.next.put(ring); }
-        test "is clean" { Mailbox.new().put([1]); }"#;
+        pausable fn main() { let ring = Ring(next: Mailbox.new()); ring.next.put(ring); }
+        test "makes a cycle" { main(); }"#;
     let folder = Folder::with("a.kl", source);
-    assert_eq!(folder.vm(&["test"]).status, 0);
-    let run = folder.vm(&["test", "--check-leaks"]);
-    assert!(run.stdout.contains("were never freed") && run.stdout.ends_with("1 passed, 1 failed\n"), "{run:?}");
+    for engine in ["jit", "interp"] {
+        for mode in [&[][..], &["--explore", "3"]] {
+            let run = folder.vm(&[&["test", "--check-leaks", "--engine", engine], mode].concat());
+            assert!(run.status == 0 && run.stdout.ends_with("1 passed, 0 failed\n"), "{run:?}");
+        }
+        let run = folder.vm(&["--check-leaks", "--engine", engine, "a.kl"]);
+        assert!(run.status == 70 && run.stderr.contains("were never freed"), "{run:?}");
+    }
 }
 
 #[test]

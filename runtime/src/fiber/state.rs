@@ -2,6 +2,7 @@
 //!
 //! Each state owns the state of its caller, so a paused task is its innermost state. A task or a generator that has
 //! not started is a single state with `pc` 0, which holds the arguments.
+#![expect(unsafe_code, reason = "a state is raw memory whose layout is known only at run time")]
 
 use std::alloc;
 use std::mem::ManuallyDrop;

@@ -1,6 +1,6 @@
 //! The scheduler: workers with FIFO run queues, added on demand by a monitor. `docs/tasks.md` gives the reasons.
 //!
-//! It has three layers, and each uses only those before it:
+//! The scheduler has three layers, and each uses only those before it:
 //!
 //! - `shared/` is the state that the threads of one run have in common.
 //! - `worker/` is what one thread does with that state. An [`Engine`] drives each [`Worker`].

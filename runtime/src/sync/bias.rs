@@ -8,6 +8,7 @@
 //! The commonest operations ask only once: within a [`Section`], taking a lock is no instruction at all.
 //!
 //! While a run is biased, a thread that is not its worker must hold no value of it, and reaches a task through a `Waker`.
+#![expect(unsafe_code, reason = "one thread reaches another's thread-local flags")]
 
 use std::marker::PhantomData;
 use std::ptr::NonNull;

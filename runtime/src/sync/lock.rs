@@ -1,4 +1,5 @@
 //! The lock of tasks, mailboxes and queues: one byte, held for nanoseconds, and released by a plain store.
+#![expect(unsafe_code, reason = "a lock hands out its contents")]
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
@@ -10,7 +11,7 @@ use super::bias::{self, Access};
 /// Longer spins ride out a holder on another core; shorter ones give way sooner to one that has lost its core.
 const SPINS: u32 = 100;
 
-/// Only workers may take it, until [`bias::Bias::revoke`].
+/// Until the run's bias is [revoked](bias::Bias::revoke), only its first worker may take a lock.
 #[derive(Default)]
 pub(crate) struct Lock<T> {
     held: AtomicBool,
@@ -66,7 +67,7 @@ impl<T> Deref for Guard<'_, T> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
-        // SAFETY: this is the only guard.
+        // SAFETY: a lock has one guard at a time, and the reference borrows this one.
         unsafe { &*self.0.value.get() }
     }
 }
@@ -74,7 +75,7 @@ impl<T> Deref for Guard<'_, T> {
 impl<T> DerefMut for Guard<'_, T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: this is the only guard.
+        // SAFETY: a lock has one guard at a time, and the reference borrows this one.
         unsafe { &mut *self.0.value.get() }
     }
 }

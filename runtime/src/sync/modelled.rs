@@ -8,7 +8,7 @@ use super::bias::Access;
 #[derive(Default)]
 pub(crate) struct Mutex<T>(loom::sync::Mutex<T>);
 
-/// It is empty only inside [`Condvar::wait`].
+/// A guard is empty only inside [`Condvar::wait`].
 pub(crate) struct Guard<'a, T>(Option<loom::sync::MutexGuard<'a, T>>);
 
 #[derive(Default)]

@@ -1,4 +1,4 @@
-//! How a second thread takes away the first one's permission to work without locked instructions.
+//! How a second thread revokes the first one's bias, which is its permission to work without locked instructions.
 //!
 //! The owner raises a flag, and then checks its permission. The other thread withdraws the permission, and then waits
 //! until the flags are down. One of the two must see the other's write, which needs a full barrier between each one's
@@ -22,7 +22,7 @@ pub(super) trait Primitives {
     fn yield_now();
 }
 
-/// What the owner is doing. It may begin a step within a section.
+/// What the owner is doing. It may begin an update within a section.
 #[derive(Clone, Copy)]
 pub(super) enum Activity {
     Update,
@@ -41,12 +41,12 @@ impl<M: Primitives> Flags<M> {
         Flags { allowed, busy }
     }
 
-    /// Only the owner calls this. It grants the permission only while no thread can be in [`Flags::revoke`].
+    /// Only the owner calls this. The owner grants the permission only while no thread can be in [`Flags::revoke`].
     pub(super) fn set_allowed(&self, allowed: bool) {
         M::store(&self.allowed, allowed, Relaxed);
     }
 
-    /// Tells whether the owner is alone until [`Flags::leave`], which it calls in either case.
+    /// Returns whether the owner is alone until [`Flags::leave`], which it calls in either case.
     #[inline(always)]
     pub(super) fn enter(&self, activity: Activity) -> bool {
         M::store(&self.busy[activity as usize], true, Relaxed);
@@ -71,6 +71,7 @@ impl<M: Primitives> Flags<M> {
 
 /// Loom has no barrier that acts on another thread, so each of the pair is modelled as the full one that it amounts to.
 #[cfg(test)]
+#[expect(unsafe_code, reason = "loom checks the accesses to a cell through raw pointers")]
 mod models {
     use std::sync::Arc;
 
@@ -151,24 +152,24 @@ mod models {
             });
             let added = owner(&counter);
             newcomer.join().unwrap();
-            // SAFETY: the other thread has ended.
+            // SAFETY: the other thread has been joined, so nothing else reaches the number.
             assert_eq!(counter.number.with(|number| unsafe { *number }), added + 1);
         });
     }
 
-    fn two_steps<M: Primitives>(counter: &Counter<M>) -> u32 {
+    fn two_updates<M: Primitives>(counter: &Counter<M>) -> u32 {
         counter.add_as_owner(Activity::Update, || {});
         counter.add_as_owner(Activity::Update, || {});
         2
     }
 
     #[test]
-    fn no_step_of_the_owner_races_with_a_newcomer() {
-        hand_over::<true>(two_steps);
+    fn no_update_by_the_owner_races_with_a_newcomer() {
+        hand_over::<true>(two_updates);
     }
 
     #[test]
-    fn a_step_within_a_section_does_not_end_the_section() {
+    fn an_update_within_a_section_does_not_end_the_section() {
         hand_over::<true>(|counter| {
             let mut added = 1;
             counter.add_as_owner(Activity::Section, || {
@@ -182,6 +183,6 @@ mod models {
     #[test]
     #[should_panic(expected = "Causality violation")]
     fn the_model_finds_the_race_that_the_barriers_prevent() {
-        hand_over::<false>(two_steps);
+        hand_over::<false>(two_updates);
     }
 }

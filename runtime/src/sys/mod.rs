@@ -2,6 +2,7 @@
 //!
 //! This module uses nothing else of the runtime. A function that changes the whole process says so, and only the `vm`
 //! binary calls it.
+#![expect(unsafe_code, reason = "system calls are foreign functions")]
 
 pub(crate) mod children;
 mod memory;

@@ -7,7 +7,7 @@ use crate::failure::Fallible;
 /// Owns constant objects, and frees them when it is dropped. Freeing an object reads its class, so this owner must be
 /// dropped before the arena of the shapes that it was given.
 ///
-/// Its methods return raw words. Whoever makes a value of such a word must drop the value before this owner.
+/// The methods return raw words. Whoever makes a value of such a word must drop the value before this owner.
 #[derive(Default)]
 pub struct Constants(Vec<Constant>);
 

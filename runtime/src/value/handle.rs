@@ -1,4 +1,5 @@
 //! Handles: counted objects that hold a Rust value, such as a mailbox or a task. Tasks may share them freely.
+#![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
 use std::any::TypeId;
 use std::mem::ManuallyDrop;

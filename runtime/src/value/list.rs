@@ -1,4 +1,5 @@
 //! Lists: unboxed items in one allocation, copied on write.
+#![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
 use std::marker::PhantomData;
 

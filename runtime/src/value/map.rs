@@ -2,6 +2,7 @@
 //!
 //! Removing an entry leaves a hole, whose hash is zero, so that it costs O(1). The holes are closed when they
 //! outnumber the entries.
+#![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
 use std::marker::PhantomData;
 

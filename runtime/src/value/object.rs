@@ -9,6 +9,7 @@
 //! | above 0 | The object has that many references, all in one task. Counting is not atomic. |
 //! | below 0 | The object is marked as shared, and has minus that many references. All that it reaches is marked too. |
 //! | 0 | The object is a constant: it is never changed in place, and is freed only with its program. |
+#![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
 use std::alloc::{self, Layout};
 use std::cell::{Cell, RefCell};

@@ -1,6 +1,7 @@
 //! Records: the boxes of recursive or large structs and enums, and of closures.
 //!
 //! A variant without fields, like a closure without captures, needs no object: its word is the complement of its tag.
+#![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
 use super::representation::{Header, record_bytes};
 use super::{Body, ClassRef, Word, object};

@@ -1,4 +1,5 @@
 //! A value on its way to another task: marked as shared, and two words wide whatever its type.
+#![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;

@@ -2,6 +2,7 @@
 //!
 //! A text of up to seven bytes is always stored in its word, under a top byte of `0x80 | len`. So short texts need no
 //! allocation, and are equal exactly when their words are.
+#![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
 use std::marker::PhantomData;
 

@@ -2,6 +2,7 @@
 //!
 //! Both types keep one invariant: the words are a value of the shape, in which any part may be a placeholder, and each
 //! counted word is valid. A [`Value`] owns one reference through each of its counted words.
+#![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;

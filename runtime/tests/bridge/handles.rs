@@ -1,4 +1,5 @@
 //! A Rust type that stands for a mailbox.
+#![expect(unsafe_code, reason = "the tests build values by hand")]
 
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};

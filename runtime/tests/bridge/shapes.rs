@@ -1,4 +1,5 @@
 //! Builds shapes as the compiler lays them out, except that every enum is boxed.
+#![expect(unsafe_code, reason = "the tests define shapes by hand")]
 
 use std::cell::RefCell;
 use std::sync::{Mutex, MutexGuard, PoisonError};

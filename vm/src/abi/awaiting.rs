@@ -1,4 +1,5 @@
 //! How a native waits for the outside: it hands the worker a future, whose result becomes the call's.
+#![expect(unsafe_code, reason = "results are built from raw words, and futures are vouched for")]
 
 use std::marker::PhantomData;
 use std::task::Poll;

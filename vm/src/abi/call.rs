@@ -1,4 +1,5 @@
 //! The calling convention of natives: how the words that an engine passes become the arguments of a Rust function.
+#![expect(unsafe_code, reason = "arguments arrive as raw words")]
 
 use kl_runtime::failure::{Fallible, Site};
 use kl_runtime::fiber::State;

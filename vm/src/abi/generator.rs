@@ -1,5 +1,6 @@
 //! A generator: the one state of a paused `gen fn`, and how far it has run. It calls no pausable function, so it never
 //! has a second state.
+#![expect(unsafe_code, reason = "compiled code shares a generator's state")]
 
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;

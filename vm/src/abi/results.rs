@@ -1,4 +1,5 @@
 //! How the value that a native's Rust function returns becomes the words of a script's value, and an outcome.
+#![expect(unsafe_code, reason = "results leave as raw words")]
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::task::Progress;

@@ -16,7 +16,7 @@ use crate::abi::HostFunction;
 
 /// A module that scripts can `import`, written partly in Rust.
 ///
-/// Its source is kl, in which a function may have a `;` in place of its body. Each such function is given a Rust
+/// The source is kl, in which a function may have a `;` in place of its body. Each such function is given a Rust
 /// function. The two signatures are compared when a script that imports the module is compiled.
 ///
 /// ```

@@ -3,6 +3,7 @@
 //!
 //! Each takes raw words. The bytecode's types and ownership rules ensure that an object argument is alive, and that
 //! one which is to be changed has been through [`make_unique`].
+#![expect(unsafe_code, reason = "the engines pass raw words")]
 
 use kl_compiler::bytecode::Reg;
 use kl_runtime::failure::{Failure, Fallible};
@@ -39,7 +40,7 @@ pub(super) unsafe extern "C" fn release(word: Word) {
     unsafe { object::release(word) }
 }
 
-/// Returns an object equal to `word` that has no other holder. A copy is marked as shared if its container is.
+/// Returns an object equal to `word` that has no other reference. A copy is marked as shared if its container is.
 ///
 /// # Safety
 /// `word` is a record, a list or a map, which the caller holds and gives up. `container` is the object that holds it,
@@ -93,14 +94,14 @@ pub(super) unsafe extern "C" fn find_key(
 /// returns null, with an error in flight.
 ///
 /// # Safety
-/// `map` is a map with no other holder whose keys have this shape, and `key` points to such a key.
+/// `map` is a map with no other reference whose keys have this shape, and `key` points to such a key.
 pub(super) unsafe extern "C" fn add_key(
     context: &mut Context<'_>,
     mut map: Word,
     shape: ShapeRef,
     key: *const Word,
 ) -> *mut Word {
-    // SAFETY: `Map` is a transparent word, and `key` is a value of this shape. A map with one holder is changed in
+    // SAFETY: `Map` is a transparent word, and `key` is a value of this shape. A map with one reference is changed in
     // place, so the caller's copy of the word stays valid.
     let slot = unsafe { (*(&raw mut map).cast::<Map>()).slot(ValueRef::new(shape, key)) };
     slot.unwrap_or_else(|failure| {

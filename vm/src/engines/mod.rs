@@ -25,7 +25,7 @@ use crate::image::Image;
 
 /// The owner of a program's shapes, layouts, constants and machine code. Any number of runs may use it at once.
 ///
-/// Values and states point into the executable without counting as holders of it. So whatever holds one of them must
+/// Values and states point into the executable without keeping it alive. So whatever holds one of them must
 /// hold the executable too, and drop it last, as a run does.
 pub(crate) struct Executable(Kind);
 

@@ -1,4 +1,5 @@
 //! Turns the compiler's types into the runtime's shapes, and its constants into words, and owns the results.
+#![expect(unsafe_code, reason = "the image vouches for its arena and its shapes")]
 
 use kl_compiler::bytecode::{self, Constant, Type, TypeId, TypeKind, WordKind};
 use kl_runtime::arena::{Arena, ArenaRef};

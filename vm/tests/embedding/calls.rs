@@ -38,7 +38,8 @@ const ORDERS: &str = "
 #[test]
 fn structs_and_enums_cross_in_both_directions() {
     let tags = [("gift".into(), Some(true)), ("rush".into(), None)].into();
-    let order = Order { id: 7, lines: vec![("tea, the loose kind".into(), 2.5)], tags, state: State::New, data: vec![0, 255] };
+    let order =
+        Order { id: 7, lines: vec![("tea, the loose kind".into(), 2.5)], tags, state: State::New, data: vec![0, 255] };
     let mut expected = Order { state: State::Split(State::New.into(), State::Paid(30).into()), ..order.clone() };
     expected.lines.push(("a line that is long enough for the heap".into(), 0.5));
     for run in runs(Compiler::new(), ORDERS) {
@@ -97,7 +98,8 @@ fn an_uncaught_error_comes_back_and_the_run_goes_on() {
 
 #[test]
 fn a_run_has_its_own_streams_and_arguments() {
-    let source = "import io; import os; pausable fn main() { print(os.args()); eprint(io.read_line()); write(io.read_all()); }";
+    let source =
+        "import io; import os; pausable fn main() { print(os.args()); eprint(io.read_line()); write(io.read_all()); }";
     for program in programs(Compiler::new(), source) {
         let [out, errors] = [kl_vm::Capture::new(), kl_vm::Capture::new()];
         let options = RunOptions::new().stdout(out.clone()).stderr(errors.clone()).stdin(&b"one\ntwo"[..]).args(["-v"]);
@@ -151,7 +153,10 @@ fn many_threads_use_many_runs_of_many_programs_at_once() {
                 for count in 0..100 {
                     let word = format!("from thread number {number}");
                     for run in [&own, shared] {
-                        assert_eq!(run.call::<(String, i64)>("ring", (&word, count)).unwrap(), (word.clone(), count + 1));
+                        assert_eq!(
+                            run.call::<(String, i64)>("ring", (&word, count)).unwrap(),
+                            (word.clone(), count + 1)
+                        );
                     }
                 }
             });

@@ -14,7 +14,8 @@ fn message(error: &CompileError) -> &str {
 
 #[test]
 fn diagnostics_are_values_and_display_with_their_source() {
-    let error = Compiler::new().compile("a.kl", "pub fn f() -> int {\n    \"é\" + lenght\n}\nfn g() { let length = 1; lenght }");
+    let error = Compiler::new()
+        .compile("a.kl", "pub fn f() -> string {\n    \"é\" + lenght\n}\nfn g() { let length = 1; lenght }");
     let error = error.unwrap_err();
     let places: Vec<_> = error.diagnostics().iter().map(|each| each.location().unwrap()).collect();
     let places: Vec<_> = places.iter().map(|place| (place.path.as_str(), place.line, place.column)).collect();
@@ -38,7 +39,9 @@ fn a_file_and_its_imports_come_from_the_file_system() {
 
     let text = Compiler::new().compile(&root, &std::fs::read_to_string(&root).unwrap()).unwrap_err();
     assert!(message(&text).ends_with("the host lets this script import no files"), "{text}");
-    assert!(Compiler::new().compile_file(folder.path().join("none.kl")).unwrap_err().diagnostics()[0].location().is_none());
+    assert!(
+        Compiler::new().compile_file(folder.path().join("none.kl")).unwrap_err().diagnostics()[0].location().is_none()
+    );
 }
 
 #[test]
@@ -48,7 +51,9 @@ fn a_loader_is_asked_once_for_each_file_by_its_plain_path() {
     let compiler = Compiler::new().loader(move |path: &Path| {
         log.lock().unwrap().push(path.display().to_string());
         match path.to_str().unwrap() {
-            "app/main.kl" => Ok(r#"import "./lib/a.kl" as a; import "./b.kl" as b; pub fn f() -> int { a.f() + b.N }"#.into()),
+            "app/main.kl" => {
+                Ok(r#"import "./lib/a.kl" as a; import "./b.kl" as b; pub fn f() -> int { a.f() + b.N }"#.into())
+            }
             "app/lib/a.kl" => Ok(r#"import "../b.kl" as b; pub fn f() -> int { 10 * b.N }"#.into()),
             "app/b.kl" => Ok("pub const N = 4;".into()),
             _ => Err(io::Error::other("not in the bundle")),
@@ -90,6 +95,7 @@ fn a_host_module_hides_a_standard_one() {
 fn a_small_stack_can_compile_a_deep_script() {
     let source = format!("pub fn f() -> int {{ 0{} }}", " + 1".repeat(5000));
     let small = std::thread::Builder::new().stack_size(256 << 10);
-    let result = small.spawn(move || Compiler::new().compile("a.kl", &source).unwrap().start().unwrap().call::<i64>("f", ()));
+    let result =
+        small.spawn(move || Compiler::new().compile("a.kl", &source).unwrap().start().unwrap().call::<i64>("f", ()));
     assert_eq!(result.unwrap().join().unwrap().unwrap(), 5000);
 }

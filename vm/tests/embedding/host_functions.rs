@@ -44,14 +44,20 @@ fn plain_and_async_functions_are_called_like_any_others() {
         let buy = |count| run.call::<String>("buy", (count,)).unwrap();
         assert_eq!(buy(4), "tea at 3: 12, true, None");
         assert_eq!(buy(0), r#"Error(kind: "shop", message: "nothing was ordered", code: "empty")"#);
-        assert!(buy(256).starts_with(r#"Error(kind: "value", message: "argument 2 of the host's `shop.order`: "#), "{}", buy(256));
+        assert!(
+            buy(256).starts_with(r#"Error(kind: "value", message: "argument 2 of the host's `shop.order`: "#),
+            "{}",
+            buy(256)
+        );
     }
 }
 
 #[test]
 fn a_script_that_misuses_a_module_does_not_compile() {
     let compiler = Compiler::new().module(shop());
-    for (body, part) in [("shop.find(1);", "`string`"), ("shop.order(shop.Item(name: \"\", price: 1), 1);", "not pausable")] {
+    for (body, part) in
+        [("shop.find(1);", "`string`"), ("shop.order(shop.Item(name: \"\", price: 1), 1);", "not pausable")]
+    {
         let error = compiler.compile("a.kl", &format!("import shop; pub fn f() {{ {body} }}")).unwrap_err();
         assert!(error.diagnostics()[0].message().contains(part), "{error}");
     }
@@ -137,7 +143,8 @@ fn a_host_function_can_call_back_into_its_run() {
         let inner = own.clone();
         let module = Module::new("host", "pub fn again(n: int) -> int;")
             .function("again", move |n: i64| Ok(inner.wait().upgrade().unwrap().call::<i64>("down", (n,))?));
-        let run = Arc::new(programs(Compiler::new().module(module), script)[usize::from(use_interpreter)].start().unwrap());
+        let run =
+            Arc::new(programs(Compiler::new().module(module), script)[usize::from(use_interpreter)].start().unwrap());
         own.set(Arc::downgrade(&run)).unwrap();
         assert_eq!(thrown(run.call::<i64>("down", (3,))).kind(), "divide_by_zero");
     }
@@ -148,7 +155,9 @@ fn a_host_function_that_blocks_holds_up_only_its_own_task() {
     let (release, released) = mpsc::channel();
     let released = Mutex::new(released);
     let module = Module::new("door", "pub fn wait(); pub fn open();")
-        .function("wait", move || released.lock().unwrap().recv_timeout(PATIENCE).map_err(|e| ScriptError::new("io", e)))
+        .function("wait", move || {
+            released.lock().unwrap().recv_timeout(PATIENCE).map_err(|e| ScriptError::new("io", e))
+        })
         .function("open", move || release.send(()).map_err(|error| ScriptError::new("io", error)));
     let script = "import door; pub pausable fn f() { spawn { sleep(1); door.open(); }; door.wait(); }";
     for run in runs(Compiler::new().module(module), script) {

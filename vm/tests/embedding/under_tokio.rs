@@ -21,7 +21,9 @@ async fn calls_overlap() {
             tokio::spawn(async move { n * n }).await.map_err(|error| ScriptError::new("io", error))
         }
     });
-    for run in runs(Compiler::new().module(module), "import host; pub pausable fn f(n: int) -> int { host.meet(n) + 1 }") {
+    for run in
+        runs(Compiler::new().module(module), "import host; pub pausable fn f(n: int) -> int { host.meet(n) + 1 }")
+    {
         let calls: Vec<_> = (0..CALLS).map(|n| tokio::spawn(run.call_async::<usize>("f", (n,)))).collect();
         for (n, call) in calls.into_iter().enumerate() {
             assert_eq!(call.await.unwrap().unwrap(), n * n + 1);

@@ -1,4 +1,5 @@
 //! Runs the forms of a script, and says what is wrong with the results.
+#![expect(unsafe_code, reason = "the tests make system calls")]
 
 use std::io;
 use std::os::unix::process::CommandExt;

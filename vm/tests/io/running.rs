@@ -1,4 +1,5 @@
 //! A program that runs beside a test, which talks to it through its standard streams.
+#![expect(unsafe_code, reason = "the tests make system calls")]
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;

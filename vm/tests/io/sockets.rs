@@ -1,4 +1,5 @@
 //! Sockets whose peers do what a script cannot.
+#![expect(unsafe_code, reason = "the tests make system calls")]
 
 use std::io::Write;
 use std::net::TcpStream;

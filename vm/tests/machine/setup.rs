@@ -1,4 +1,5 @@
 //! Starting `vm` in the surroundings that a test is about.
+#![expect(unsafe_code, reason = "the tests make system calls")]
 
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::process::CommandExt;

@@ -1,4 +1,5 @@
 //! A message that is not delivered is freed outside its mailbox's lock. Loom fails a model that takes a lock twice.
+#![expect(unsafe_code, reason = "the model builds a value of its own type")]
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -1,6 +1,6 @@
 //! A worker hands tasks to the engine one at a time, and takes them back when they pause or end.
 //!
-//! It is made of parts that each have one job:
+//! A worker is made of parts that each have one job:
 //!
 //! | Part | Job |
 //! |---|---|

@@ -1,7 +1,10 @@
 //! The interpreter. It follows the woven protocol to the letter, rewinding from a task's first frame at every resume,
 //! and so is the oracle for the JIT.
+#![expect(unsafe_code, reason = "registers hold raw words")]
 
+#[forbid(unsafe_code)]
 mod operators;
+#[forbid(unsafe_code)]
 mod registers;
 mod values;
 

@@ -2,6 +2,7 @@
 //!
 //! Two properties of bytecode underlie this file: an instruction's registers have the types that it needs, and the
 //! ownership pass keeps alive whatever a live register points to.
+#![expect(unsafe_code, reason = "registers hold raw words")]
 
 use kl_compiler::bytecode::*;
 use kl_runtime::value::{List, ValueRef, Word, copy_words, record};

@@ -2,6 +2,7 @@
 //!
 //! No page is ever writable and executable at once, and none stops being executable, since other workers may be
 //! running in it. So a page is never changed. A copy of it gets the new code, is made executable, and takes its place.
+#![expect(unsafe_code, reason = "executable pages are mapped and replaced by system calls")]
 
 use std::io;
 use std::ptr::null_mut;

@@ -3,6 +3,7 @@
 //! Such an entry is reached only through a *guard*, which looks for room before the frame exists. Without room, a
 //! call fails with `stack_overflow`. A frame that comes from a state cannot be refused, since it may have `defer`s to
 //! run and `inout` parameters to hand back, so it gets an extra stack on which any call overflows.
+#![expect(unsafe_code, reason = "guards are called from machine code, and call it")]
 
 use std::sync::atomic::{AtomicPtr, Ordering};
 

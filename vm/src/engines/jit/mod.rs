@@ -4,11 +4,15 @@
 //! Each entry is the woven function specialised for one [way in](EntryKind). So a paused task need not be rewound: its
 //! innermost state is resumed first, and each result is handed outward to the next.
 //! Frames that would only see `PAUSING__HAS_STATE` are never touched, and a pause costs the same at any depth.
+#![expect(unsafe_code, reason = "machine code is called through raw pointers")]
 
+#[forbid(unsafe_code)]
 mod backend;
+#[forbid(unsafe_code)]
 mod code;
 mod code_arena;
 mod large_frame;
+#[forbid(unsafe_code)]
 mod translate;
 
 use std::ptr::null_mut;

@@ -9,7 +9,7 @@ const MOST_FACTS: usize = 16;
 /// The facts that hold at one point of the code. They pass along an edge only if it is the only one into its block.
 #[derive(Clone, Default)]
 pub(super) struct Facts {
-    /// Objects that have no other holder, until something may have retained one.
+    /// Objects that have no other reference, until something may have retained one.
     pub(super) unique: Vec<Value>,
     /// Lists, each with an index that is within it. A list whose length changes becomes another SSA value.
     pub(super) within: Vec<(Value, Value)>,

@@ -1,4 +1,4 @@
-//! Translates the making of values, their tags, and the counting of their holders.
+//! Translates the making of values, their tags, and the counting of their references.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
