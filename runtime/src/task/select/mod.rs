@@ -97,7 +97,10 @@ impl<T: 'static> Arms<T> {
         }
         mailboxes.sort_unstable_by_key(|mailbox| mailbox.word());
         mailboxes.dedup_by_key(|mailbox| mailbox.word());
-        let mut locked: SmallVec<[Guard<Contents<T>>; 4]> = mailboxes.iter().map(|mailbox| mailbox.lock()).collect();
+        let mut locked = SmallVec::<[Guard<Contents<T>>; 4]>::new();
+        for mailbox in &mailboxes {
+            locked.push(mailbox.lock());
+        }
         let position = |mailbox: &Handle<Mailbox<T>>| mailboxes.partition_point(|other| other.word() < mailbox.word());
 
         for (arm, (operation, mailbox, _)) in (0..=ArmIndex::MAX).zip(&mut arms) {
