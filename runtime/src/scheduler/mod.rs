@@ -18,3 +18,4 @@ pub use worker::{Injection, InjectionKind, Printer, Simulated, Worker};
 
 pub use crate::io::{IoOptions, Stream, Streams};
 pub use crate::report::TraceFrame;
+pub use crate::sync::AdaptiveSpin;

@@ -6,8 +6,10 @@ mod lock;
 #[cfg(test)]
 mod modelled;
 mod revocation;
+mod spin;
 
 pub(crate) use bias::{Access, Section};
+pub use spin::AdaptiveSpin;
 #[cfg(not(test))]
 pub(crate) use {
     lock::{Guard, Lock},

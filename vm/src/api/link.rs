@@ -1,6 +1,7 @@
 //! What a host's calls and mailboxes keep of their run. It lasts longer than the run, and does not keep that alive.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::sync::{Arc, OnceLock};
 
 use kl_runtime::scheduler::{RunHandle, WeakRun};
@@ -17,7 +18,10 @@ pub(super) struct Link {
 
 thread_local! {
     /// The run whose values this thread is converting. Serde has no other way to tell a mailbox which run that is.
-    static CURRENT: RefCell<Option<Arc<Link>>> = const { RefCell::new(None) };
+    ///
+    /// [`Link::enter`] leaves nothing here to drop. Without a destructor, this can still be used by that of a host's own
+    /// thread-local.
+    static CURRENT: ManuallyDrop<RefCell<Option<Arc<Link>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 impl Link {
@@ -34,7 +38,7 @@ impl Link {
     }
 
     pub(super) fn current() -> Option<Arc<Link>> {
-        CURRENT.with_borrow(Clone::clone)
+        CURRENT.with(|current| current.borrow().clone())
     }
 
     /// Makes this the [current](Link::current) link of the thread while `body` runs.
@@ -42,10 +46,10 @@ impl Link {
         struct Restore(Option<Arc<Link>>);
         impl Drop for Restore {
             fn drop(&mut self) {
-                CURRENT.set(self.0.take());
+                CURRENT.with(|current| current.replace(self.0.take()));
             }
         }
-        let _restore = Restore(CURRENT.replace(Some(self.clone())));
+        let _restore = Restore(CURRENT.with(|current| current.replace(Some(self.clone()))));
         body()
     }
 }

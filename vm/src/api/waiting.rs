@@ -1,12 +1,15 @@
 //! How a host waits: for the end of a run, for anything else until that end, and on a thread that has no executor.
 
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::*};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 
 use foldhash::HashMap;
+use kl_runtime::scheduler::AdaptiveSpin;
 use parking_lot::Mutex;
 
 use super::error::Exit;
@@ -90,22 +93,37 @@ impl Drop for EndWait {
     }
 }
 
-struct Unpark(Thread);
+/// Wakes a thread that is in [`block_on`].
+struct ThreadWaker {
+    thread: Thread,
+    is_woken: AtomicBool,
+}
 
-impl Wake for Unpark {
+impl Wake for ThreadWaker {
     fn wake(self: Arc<Self>) {
-        self.0.unpark();
+        self.is_woken.store(true, Release);
+        self.thread.unpark();
     }
+}
+
+thread_local! {
+    static SPIN: Cell<AdaptiveSpin> = Cell::default();
 }
 
 /// Blocks the calling thread until a future is ready.
 pub(super) fn block_on<T>(future: impl Future<Output = T>) -> T {
     let mut future = pin!(future);
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    let signal = Arc::new(ThreadWaker { thread: thread::current(), is_woken: AtomicBool::new(false) });
+    let waker = Waker::from(signal.clone());
     loop {
         if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return value;
         }
-        thread::park();
+        let mut spin = SPIN.get();
+        spin.until(|| signal.is_woken.load(Acquire));
+        SPIN.set(spin);
+        while !signal.is_woken.swap(false, Acquire) {
+            thread::park();
+        }
     }
 }

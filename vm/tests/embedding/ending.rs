@@ -167,3 +167,18 @@ fn dropping_a_run_kills_its_children_and_closes_its_sockets_even_in_a_cycle() {
         }
     }
 }
+
+#[test]
+fn a_thread_local_can_hold_a_run() {
+    thread_local! {
+        static RUN: std::cell::RefCell<Vec<Run>> = const { std::cell::RefCell::new(Vec::new()) };
+    }
+    let user = thread::spawn(|| {
+        // The host's thread-local is made first, and so is destroyed after any that the library makes.
+        RUN.with_borrow_mut(|own| {
+            own.extend(runs(Compiler::new(), "pub fn one() -> int { 1 }"));
+            own.iter().map(|run| run.call::<i64>("one", ()).unwrap()).sum::<i64>()
+        })
+    });
+    assert_eq!(user.join().unwrap(), 2);
+}

@@ -13,7 +13,7 @@ use crate::scheduler::shared::idle::IdleAction;
 use crate::scheduler::shared::slot::WorkerSlot;
 use crate::scheduler::shared::timers::NEVER;
 use crate::scheduler::shared::{Mode, Shared, ending};
-use crate::sync::Access;
+use crate::sync::{Access, AdaptiveSpin};
 use crate::task::{Schedule, Task};
 use crate::value::Handle;
 
@@ -35,6 +35,8 @@ pub(super) struct RunLoop {
     /// When to return unused memory to the system.
     trim_at: u64,
     is_spare: bool,
+    /// A host that has just been answered often calls again at once. Only a host's run has this.
+    host_spin: Option<AdaptiveSpin>,
     admission: Admission,
     stress: Option<Stress>,
 }
@@ -53,6 +55,7 @@ impl RunLoop {
             handled_alerts: ALWAYS_SEARCH,
             trim_at: NEVER,
             is_spare,
+            host_spin: mode.is_hosted.then(AdaptiveSpin::default),
             admission: Admission::default(),
             stress: mode.is_stressed.then(Stress::new),
         }
@@ -110,9 +113,16 @@ impl RunLoop {
                 return next;
             }
             let has_stolen = self.steal(worker) || (is_stressed && Stress::spin_until(|| self.steal(worker)));
-            let must_look_again = has_stolen || shared.alerts() != self.handled_alerts;
+            let must_look_again = has_stolen || self.is_alerted_soon(shared);
             polled = if must_look_again { Polled::No } else { self.wait_for_work(worker)? };
         }
+    }
+
+    /// A worker does not spin while a task waits for a future, since only the poller would show that it is ready.
+    fn is_alerted_soon(&mut self, shared: &Shared) -> bool {
+        let handled = self.handled_alerts;
+        let is_alerted = || shared.alerts() != handled;
+        is_alerted() || (!shared.has_futures() && self.host_spin.as_mut().is_some_and(|spin| spin.until(is_alerted)))
     }
 
     /// Does what has become due while the worker ran tasks or was idle.

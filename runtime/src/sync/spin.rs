@@ -1,0 +1,34 @@
+//! A short busy wait before a thread sleeps, for where a host and a worker answer each other within microseconds.
+
+use std::time::{Duration, Instant};
+
+/// This is about what it costs to sleep and be woken twice. Longer would catch slower answers, and waste more on those
+/// that it misses.
+const SPIN_TIME: Duration = Duration::from_micros(20);
+
+/// After a spin has failed, this many waits do without one. The other thread may be slow, or have no core of its own.
+const SKIPS_AFTER_FAILURE: u32 = 32;
+
+#[derive(Clone, Copy, Default)]
+pub struct AdaptiveSpin {
+    skips_left: u32,
+}
+
+impl AdaptiveSpin {
+    /// Returns whether `is_ready` has come true. If it has not, the caller should sleep.
+    pub fn until(&mut self, is_ready: impl Fn() -> bool) -> bool {
+        if self.skips_left > 0 {
+            self.skips_left -= 1;
+            return false;
+        }
+        let start = Instant::now();
+        while start.elapsed() < SPIN_TIME {
+            if is_ready() {
+                return true;
+            }
+            std::hint::spin_loop();
+        }
+        self.skips_left = SKIPS_AFTER_FAILURE;
+        false
+    }
+}
