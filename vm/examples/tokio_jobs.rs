@@ -139,7 +139,7 @@ async fn prints_what_it_shows() {
 Found(2, "192.0.2.2")
 Failed(3, "gamma is unknown")
 the slow lookup has unwound
-the run has ended with status 7, and the host goes on
+the script has exited with status 7, and the host goes on
 "#;
     assert_eq!(String::from_utf8(out).unwrap(), expected);
 }

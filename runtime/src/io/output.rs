@@ -66,6 +66,8 @@ struct Queue {
     failure: Option<OutputError>,
     /// True once the run is over, though a thread that it left behind may still print.
     sealed: bool,
+    /// True once nobody is to wait for a reader that has stalled.
+    is_abandoned: bool,
 }
 
 impl Output {
@@ -138,10 +140,10 @@ impl Output {
         self.check()
     }
 
-    /// Writes one piece that starts before a position, however long its reader takes. Returns whether there was one.
-    pub(crate) fn write_next(&self, end: u64) -> Result<bool, OutputError> {
-        let was_any = self.write_piece(&mut self.streams.lock(), end, true);
-        self.check().map(|()| was_any)
+    /// Writes one piece that starts before a position, however long its reader takes.
+    pub(crate) fn write_next(&self, end: u64) -> Result<(), OutputError> {
+        self.write_piece(&mut self.streams.lock(), end, true);
+        self.check()
     }
 
     /// Waits for another thread to write up to a position, unless a reader has stalled.
@@ -155,13 +157,40 @@ impl Output {
         }
     }
 
+    /// Waits for another thread to write up to a position, unless a reader has stalled and has been abandoned.
+    pub(crate) fn wait_unless_abandoned(&self, position: u64) {
+        let mut queue = self.queue.lock();
+        while queue.written < position && !queue.is_abandoned {
+            self.progress.wait(&mut queue);
+        }
+        drop(queue);
+        self.wait_unless_stalled(position);
+    }
+
+    pub(crate) fn abandon_if_stalled(&self) {
+        self.queue.lock().is_abandoned = true;
+        self.progress.notify_all();
+    }
+
+    /// Drops the streams. No thread may be writing to them.
+    pub(crate) fn close(&self) {
+        let closed = Streams { out: Box::new(std::io::sink()), error: Box::new(std::io::sink()) };
+        let streams = std::mem::replace(&mut *self.streams.lock(), closed);
+        drop(streams);
+    }
+
+    /// Drops whatever is added later.
+    pub(crate) fn refuse_more(&self) {
+        self.queue.lock().sealed = true;
+    }
+
     /// Writes all that has been queued, and drops whatever is added later.
     pub(crate) fn seal(&self) -> Result<(), OutputError> {
-        self.queue.lock().sealed = true;
+        self.refuse_more();
         self.write_up_to(self.queued())
     }
 
-    /// Drops whatever is added later, as [`Output::seal`] does. The calling thread may hold the queue's lock already,
+    /// Drops whatever is added later, as [`Output::refuse_more`] does. The calling thread may hold the queue's lock already,
     /// so this returns whether it got that lock in time.
     pub(crate) fn try_refuse_more(&self, timeout: Duration) -> bool {
         let Some(mut queue) = self.queue.try_lock_for(timeout) else { return false };
@@ -177,7 +206,7 @@ impl Output {
         true
     }
 
-    fn check(&self) -> Result<(), OutputError> {
+    pub(crate) fn check(&self) -> Result<(), OutputError> {
         self.queue.lock().failure.map_or(Ok(()), Err)
     }
 

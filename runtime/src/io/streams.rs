@@ -39,6 +39,12 @@ impl Default for Streams {
     }
 }
 
+impl Stream for io::Sink {
+    fn has_room_for(&self, _: usize) -> bool {
+        true
+    }
+}
+
 impl Stream for io::Stdout {
     fn has_room_for(&self, bytes: usize) -> bool {
         has_room_for(self.as_fd(), bytes)

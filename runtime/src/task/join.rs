@@ -4,6 +4,7 @@ use std::mem::take;
 
 use super::current::Progress;
 use super::group::{End, EndKind};
+use super::host_wakers::wake_deferred;
 use super::lifecycle::Awaits;
 use super::mailbox::Waiter;
 use super::record::{EndCallback, Group, Mailbox, RegistryEntry, Task, Wait, Watcher};
@@ -72,6 +73,7 @@ fn notify(watcher: Watcher, task: &Task, end: End, scheduler: &impl Schedule) ->
             let failure = (end.kind != EndKind::Returned).then(|| task.lock().failure(task.id()));
             let exit = exit_message(shape, task.id(), failure);
             let sent = exits.lock().force(exit, scheduler);
+            wake_deferred();
             // A closed mailbox has told nobody of the failure.
             if sent.is_ok() {
                 task.lock().mark_handled();

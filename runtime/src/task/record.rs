@@ -6,6 +6,7 @@ use std::task::{Poll, Waker};
 use smallvec::SmallVec;
 
 use super::group::{End, EndKind};
+use super::host_wakers;
 use super::lifecycle::{Lifecycle, Phase, WakeReason};
 use super::wait_list::Key;
 use crate::failure::{Failure, Fallible, Site};
@@ -151,17 +152,18 @@ impl Record {
         proxy.reason = Some(reason);
         self.message = message;
         if let Some(waker) = proxy.waker.take() {
-            waker.wake();
+            host_wakers::defer(waker);
         }
         Ok(())
     }
 
-    pub(super) fn poll_proxy(&mut self, waker: &Waker) -> Poll<WakeReason> {
+    /// If the wait goes on, this swaps `waker` with the proxy's own. The caller drops that one once it holds no lock.
+    pub(super) fn poll_proxy(&mut self, waker: &mut Option<Waker>) -> Poll<WakeReason> {
         let Wait::Remote(proxy) = &mut self.wait else { unreachable!("only a proxy is polled") };
         if let Some(reason) = proxy.reason {
             return Poll::Ready(reason);
         }
-        proxy.waker = Some(waker.clone());
+        std::mem::swap(&mut proxy.waker, waker);
         Poll::Pending
     }
 

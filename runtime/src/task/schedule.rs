@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use super::current::Current;
+use super::host_wakers::wake_deferred;
 use super::lifecycle::Notification;
 use super::mailbox::Wake;
 use super::record::{Record, Task, fill};
@@ -70,6 +71,9 @@ pub(crate) fn with_access<E: Executor, T>(worker: &mut E, operation: impl FnOnce
     // This path has its own places for the arguments and the result, so they stay in registers on the other path.
     let mut result = None;
     let place = &mut result;
-    out_of_line(move || fill(place, Some(operation(worker, Access::Shared))));
+    out_of_line(move || {
+        fill(place, Some(operation(worker, Access::Shared)));
+        wake_deferred();
+    });
     result.expect("the operation has run")
 }

@@ -8,6 +8,7 @@ use std::task::{Context, Poll, Waker};
 use kl_runtime::bridge;
 use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::{PendingCall, Program as _, RunHandle};
+use kl_runtime::task::wake_host;
 use kl_runtime::value::SharedValue;
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -70,7 +71,7 @@ fn spawn<R: DeserializeOwned + Send + 'static>(
     let start = link.executable.start_state(export.function, arguments.into_vec());
     let link = link.clone();
     Ok(run.call(start, move |outcome| {
-        let Some(result) = convert(&link, &name, outcome) else { return };
+        let result = convert(&link, &name, outcome);
         let mut locked = reply.lock();
         locked.result = Some(result);
         let waker = locked.waker.take();
@@ -78,26 +79,20 @@ fn spawn<R: DeserializeOwned + Send + 'static>(
         // If the host has given the call up, this drops its result.
         drop_quietly(reply);
         if let Some(waker) = waker {
-            waker.wake();
+            wake_host(waker);
         }
     }))
 }
 
-/// Runs on the worker that has ended the task. Returns `None` if the task was only unwound because the run is over.
-fn convert<R: DeserializeOwned>(link: &Link, name: &str, outcome: Fallible<SharedValue>) -> Option<Result<R, Error>> {
-    let failure = match outcome {
-        Ok(value) => match catch_panic("the host's `Deserialize`", || Ok(bridge::from_value(value.borrow()))) {
-            Ok(result) => {
-                return Some(
-                    result.map_err(|mismatch| Error::mismatch(format_args!("the result of `{name}`"), &mismatch)),
-                );
-            }
-            Err(failure) => failure,
-        },
-        Err(_) if link.run().upgrade().is_none_or(|run| run.is_over()) => return None,
-        Err(failure) => failure,
-    };
-    Some(Err(Error::Script(ScriptError::thrown(&failure, link.executable.trace(&failure)))))
+/// Runs on the worker that has ended the task.
+fn convert<R: DeserializeOwned>(link: &Link, name: &str, outcome: Fallible<SharedValue>) -> Result<R, Error> {
+    let deserialize =
+        |value: SharedValue| catch_panic("the host's `Deserialize`", || Ok(bridge::from_value(value.borrow())));
+    match outcome.and_then(deserialize) {
+        Ok(Ok(result)) => Ok(result),
+        Ok(Err(mismatch)) => Err(Error::mismatch(format_args!("the result of `{name}`"), &mismatch)),
+        Err(failure) => Err(Error::Script(ScriptError::thrown(&failure, link.executable.trace(&failure)))),
+    }
 }
 
 impl<R> Future for Call<R> {

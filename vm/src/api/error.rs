@@ -27,11 +27,20 @@ pub enum Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Exit {
-    /// The run has ended by itself, with the status that `vm` would exit with: the one given to `os.exit`, 0 for
-    /// success, 1 if a task failed and nothing joined it or the output could not be written, or 3 for a deadlock.
-    Status(u8),
+    /// The run has [finished](crate::Run::finish) in good order.
+    Finished,
+    /// The run has finished, but a task failed that nothing joined or watched. Its error is on the run's standard error.
+    TaskFailed,
+    /// The run could not finish, because a `defer` waits for ever. The report is on the run's standard error.
+    Deadlock,
+    /// The script has called `os.exit` with this status.
+    Exited(u8),
     /// [`Run::stop`](crate::Run::stop) has ended the run, or the run has been dropped.
     Stopped,
+    /// The run's standard output has failed.
+    OutputFailed,
+    /// One of the run's threads has panicked, which is a bug in kl.
+    Panicked,
 }
 
 /// A script's `Error`: one that the script has thrown, or one that a host function throws in it.
@@ -117,9 +126,22 @@ impl fmt::Display for Error {
             Error::Script(error) => write!(formatter, "uncaught {error}"),
             Error::NoFunction(text) | Error::Mismatch(text) => formatter.write_str(text),
             Error::Closed => formatter.write_str("the mailbox is closed"),
-            Error::Ended(Exit::Status(status)) => write!(formatter, "the run has ended with status {status}"),
-            Error::Ended(Exit::Stopped) => formatter.write_str("the run has been stopped"),
+            Error::Ended(exit) => exit.fmt(formatter),
             Error::Start(error) => write!(formatter, "cannot start a run: {error}"),
+        }
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Exit::Finished => formatter.write_str("the run has finished"),
+            Exit::TaskFailed => formatter.write_str("the run has finished with a task that failed"),
+            Exit::Deadlock => formatter.write_str("the run has ended in a deadlock"),
+            Exit::Exited(status) => write!(formatter, "the script has exited with status {status}"),
+            Exit::Stopped => formatter.write_str("the run has been stopped"),
+            Exit::OutputFailed => formatter.write_str("the run's standard output has failed"),
+            Exit::Panicked => formatter.write_str("a thread of the run has panicked"),
         }
     }
 }

@@ -37,6 +37,11 @@ impl Link {
         self.run.get().expect("a link is attached before its run starts")
     }
 
+    /// This is true a little before [`Link::end`] is set, while the run's last output is written.
+    pub(super) fn is_over(&self) -> bool {
+        self.run().upgrade().is_none_or(|run| run.is_over())
+    }
+
     pub(super) fn current() -> Option<Arc<Link>> {
         CURRENT.with(|current| current.borrow().clone())
     }

@@ -51,8 +51,8 @@ impl<T: Serialize> Mailbox<T> {
         let sending = message.map(|message| mailbox.put(message));
         async move {
             let sending = sending.map_err(|mismatch| Error::mismatch("cannot send the message", &mismatch))?;
-            if let Some(exit) = link.end.exit() {
-                return Err(Error::Ended(exit));
+            if link.is_over() {
+                return Err(Error::Ended(link.end.wait().await));
             }
             let is_sent = link.end.wait().before_end(sending).await.map_err(Error::Ended)?;
             if is_sent { Ok(()) } else { Err(Error::Closed) }

@@ -30,7 +30,7 @@ impl RunOptions {
         self
     }
 
-    /// Sends what `eprint` shows, and the reports of tasks that have failed, to `writer`.
+    /// Sends what `eprint` shows, and the reports of tasks that have failed, to `writer`. Its errors are ignored.
     #[must_use]
     pub fn stderr(mut self, writer: impl Write + Send + 'static) -> RunOptions {
         self.0.streams.error = Box::new(Guarded::new(writer));

@@ -1,7 +1,6 @@
 //! A running program, with its own tasks and threads.
 
 use std::fmt;
-use std::future::poll_fn;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
@@ -66,7 +65,15 @@ impl Program {
 }
 
 fn exit_of(result: &RunResult) -> Exit {
-    if result.exit_state == ExitState::Stopped { Exit::Stopped } else { Exit::Status(result.status) }
+    match result.exit_state {
+        ExitState::Complete | ExitState::BackgroundLeft if result.status == 0 => Exit::Finished,
+        ExitState::Complete | ExitState::BackgroundLeft | ExitState::MainFailed => Exit::TaskFailed,
+        ExitState::Deadlock => Exit::Deadlock,
+        ExitState::Exited(status) => Exit::Exited(status),
+        ExitState::Stopped => Exit::Stopped,
+        ExitState::ReaderLeft | ExitState::OutputFailed => Exit::OutputFailed,
+        ExitState::Panicked => Exit::Panicked,
+    }
 }
 
 impl Run {
@@ -92,7 +99,7 @@ impl Run {
     /// Lets the run end as a script does when `main` returns, and blocks the thread until it has.
     ///
     /// The run goes on while any task can run, or waits for a timer, I/O or a host function. Then the tasks that are left
-    /// are cancelled, and their `defer` blocks run.
+    /// are cancelled, and their `defer` blocks run. That includes those that wait for the host on a mailbox.
     pub fn finish(&self) -> Exit {
         block_on(self.finish_async())
     }
@@ -100,8 +107,7 @@ impl Run {
     /// Begins to end the run as [`Run::finish`] does, and returns a future for its end.
     pub fn finish_async(&self) -> impl Future<Output = Exit> + Send + use<> {
         self.handle.finish();
-        let mut end = self.link.end.wait();
-        poll_fn(move |context| end.poll(context))
+        self.link.end.wait()
     }
 
     /// Ends the run, even if a task spins in plain code. No `defer` runs, and child processes are killed.

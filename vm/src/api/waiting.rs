@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 use std::task::{Context, Poll, Wake, Waker};
@@ -10,6 +10,7 @@ use std::thread::{self, Thread};
 
 use foldhash::HashMap;
 use kl_runtime::scheduler::AdaptiveSpin;
+use kl_runtime::task::wake_host;
 use parking_lot::Mutex;
 
 use super::error::Exit;
@@ -42,7 +43,7 @@ impl EndSignal {
         let wakers = std::mem::take(&mut state.wakers);
         drop(state);
         for waker in wakers.into_values() {
-            waker.wake();
+            wake_host(waker);
         }
     }
 
@@ -52,7 +53,7 @@ impl EndSignal {
 }
 
 impl EndWait {
-    pub(super) fn poll(&mut self, context: &mut Context<'_>) -> Poll<Exit> {
+    fn poll_end(&mut self, context: &mut Context<'_>) -> Poll<Exit> {
         let mut state = self.signal.0.lock();
         if let Some(exit) = state.exit {
             return Poll::Ready(exit);
@@ -74,7 +75,7 @@ impl EndWait {
         if let Poll::Ready(value) = poll(context) {
             return Poll::Ready(Ok(value));
         }
-        let exit = std::task::ready!(self.poll(context));
+        let exit = std::task::ready!(self.poll_end(context));
         // The value may have come between the first look and the end.
         Poll::Ready(if let Poll::Ready(value) = poll(context) { Ok(value) } else { Err(exit) })
     }
@@ -82,6 +83,14 @@ impl EndWait {
     pub(super) async fn before_end<T>(mut self, future: impl Future<Output = T>) -> Result<T, Exit> {
         let mut future = pin!(future);
         poll_fn(|context| self.poll_before_end(context, |context| future.as_mut().poll(context))).await
+    }
+}
+
+impl Future for EndWait {
+    type Output = Exit;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Exit> {
+        self.get_mut().poll_end(context)
     }
 }
 

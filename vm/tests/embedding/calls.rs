@@ -92,7 +92,7 @@ fn an_uncaught_error_comes_back_and_the_run_goes_on() {
         assert_eq!(error.to_string(), "uncaught `shop` (tea): sold out");
         assert_eq!(thrown(run.call::<i64>("deep", (0,))).kind(), "stack_overflow");
         assert_eq!(run.call::<i64>("item", (1,)).unwrap(), 2);
-        assert_eq!((run.finish(), output.take()), (kl_vm::Exit::Status(0), String::new()));
+        assert_eq!((run.finish(), output.take()), (kl_vm::Exit::Finished, String::new()));
     }
 }
 

@@ -1,7 +1,7 @@
 //! Cancelling a call, and the ways in which a run ends.
 
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
 use kl_vm::{Compiler, Error, Exit, Module, Run, RunOptions};
@@ -22,7 +22,7 @@ fn dropping_a_call_cancels_its_task() {
             drop(call);
             expect_signal(&signals, "unwound");
         }
-        assert_eq!(run.finish(), Exit::Status(0));
+        assert_eq!(run.finish(), Exit::Finished);
     }
 }
 
@@ -70,10 +70,10 @@ fn exit_ends_the_run_and_not_the_host() {
     for program in programs(Compiler::new(), source) {
         let (run, output) = captured(&program);
         let other = program.start().unwrap();
-        assert!(matches!(run.call::<()>("quit", ()), Err(Error::Ended(Exit::Status(9)))));
+        assert!(matches!(run.call::<()>("quit", ()), Err(Error::Ended(Exit::Exited(9)))));
         assert_eq!(output.take(), "bye\n");
-        assert!(matches!(run.call::<()>("wait", ()), Err(Error::Ended(Exit::Status(9)))));
-        assert_eq!(other.finish(), Exit::Status(0));
+        assert!(matches!(run.call::<()>("wait", ()), Err(Error::Ended(Exit::Exited(9)))));
+        assert_eq!(other.finish(), Exit::Finished);
     }
 }
 
@@ -92,11 +92,11 @@ fn finishing_is_like_the_return_of_main() {
             run.call::<()>(name, ()).unwrap();
             (run.finish(), output.take())
         };
-        assert_eq!(ending("start"), (Exit::Status(0), "the timer was waited for\nthe waiter was cancelled\n".into()));
+        assert_eq!(ending("start"), (Exit::Finished, "the timer was waited for\nthe waiter was cancelled\n".into()));
         let (exit, output) = ending("fail");
-        assert!(exit == Exit::Status(1) && output.starts_with("error: uncaught `error`: unseen"), "{output}");
+        assert!(exit == Exit::TaskFailed && output.starts_with("error: uncaught `error`: unseen"), "{output}");
         let (exit, output) = ending("stick");
-        assert!(exit == Exit::Status(3) && output.starts_with("error: deadlock"), "{output}");
+        assert!(exit == Exit::Deadlock && output.starts_with("error: deadlock"), "{output}");
     }
 }
 
@@ -117,7 +117,7 @@ fn a_writer_that_fails_ends_the_run() {
     for program in programs(Compiler::new(), "pub pausable fn chatter() { loop { print(1); sleep(1); } }") {
         let errors = kl_vm::Capture::new();
         let run = program.start_with(RunOptions::new().stdout(PanickingWriter).stderr(errors.clone())).unwrap();
-        assert!(matches!(run.call::<()>("chatter", ()), Err(Error::Ended(Exit::Status(1)))));
+        assert!(matches!(run.call::<()>("chatter", ()), Err(Error::Ended(Exit::OutputFailed))));
         assert_eq!(errors.take(), "error: cannot write to standard output: the host's stream panicked: no room\n");
     }
 }
@@ -181,4 +181,89 @@ fn a_thread_local_can_hold_a_run() {
         })
     });
     assert_eq!(user.join().unwrap(), 2);
+}
+
+#[test]
+fn finishing_fails_a_call_that_only_waits() {
+    for run in runs(Compiler::new(), "pub pausable fn wait() { park(); }") {
+        let call = run.call_async::<()>("wait", ());
+        assert_eq!(run.finish(), Exit::Finished);
+        let tokio = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        assert!(matches!(tokio.block_on(call), Err(Error::Ended(Exit::Finished))));
+    }
+}
+
+/// A writer that says when it is first written to, and then blocks until `release` is closed.
+struct Stalled {
+    entered: mpsc::Sender<()>,
+    release: mpsc::Receiver<()>,
+}
+
+impl Write for Stalled {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        _ = self.entered.send(());
+        _ = self.release.recv();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_stalled_writer_does_not_keep_a_run_from_being_stopped_and_freed() {
+    let source = r#"
+        import os;
+        pub fn flood() { loop { print("a line of output"); } }
+        pub fn quit() { print("bye"); os.exit(2); }"#;
+    for program in programs(Compiler::new(), source) {
+        for (name, workers) in [("flood", 0), ("flood", 1), ("quit", 0)] {
+            let (entered, has_entered) = mpsc::channel();
+            let (_release, release) = mpsc::channel();
+            let input = Arc::new(());
+            let options = RunOptions::new().stdout(Stalled { entered, release }).stdin(Holding(input.clone()));
+            let run = program.start_with(options.workers(workers)).unwrap();
+            thread::scope(|scope| {
+                let caller = scope.spawn(|| run.call::<()>(name, ()));
+                has_entered.recv().unwrap();
+                run.stop();
+                assert!(matches!(caller.join().unwrap(), Err(Error::Ended(_))));
+            });
+            drop(run);
+            assert_eq!(Arc::strong_count(&input), 1, "{name}");
+        }
+    }
+}
+
+/// A stream that does nothing but hold a reference.
+struct Holding(#[expect(dead_code, reason = "only its count matters")] Arc<()>);
+
+impl io::Read for Holding {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Ok(0)
+    }
+}
+
+impl Write for Holding {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn the_drop_of_a_run_returns_after_that_of_its_writer() {
+    for program in programs(Compiler::new(), "pub fn f() { spawn { loop { print(1); yield_now(); } }; print(0); }") {
+        let writer = Arc::new(());
+        for _ in 0..200 {
+            let run = program.start_with(RunOptions::new().stdout(Holding(writer.clone()))).unwrap();
+            run.call::<()>("f", ()).unwrap();
+            drop(run);
+            assert_eq!(Arc::strong_count(&writer), 1);
+        }
+    }
 }

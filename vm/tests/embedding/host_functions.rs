@@ -1,7 +1,7 @@
 //! Calls from a script into its host.
 
 use std::future::{Pending, pending};
-use std::sync::{Arc, Mutex, OnceLock, Weak, mpsc};
+use std::sync::{Arc, Mutex, Weak, mpsc};
 
 use kl_vm::{Compiler, Module, Run, ScriptError};
 use serde::{Deserialize, Serialize};
@@ -137,16 +137,24 @@ fn a_panic_becomes_the_error_of_the_script() {
 
 #[test]
 fn a_host_function_can_call_back_into_its_run() {
-    let script = "import host; pub fn down(n: int) -> int { if n == 0 { 1 / n } else { host.again(n - 1) } }";
-    for use_interpreter in [false, true] {
-        let own: Arc<OnceLock<Weak<Run>>> = Arc::default();
-        let inner = own.clone();
-        let module = Module::new("host", "pub fn again(n: int) -> int;")
-            .function("again", move |n: i64| Ok(inner.wait().upgrade().unwrap().call::<i64>("down", (n,))?));
-        let run =
-            Arc::new(programs(Compiler::new().module(module), script)[usize::from(use_interpreter)].start().unwrap());
-        own.set(Arc::downgrade(&run)).unwrap();
+    let script = "import host; pub fn down(n: int) -> int { if n == 0 { 1 / n } else { host.again(n - 1) } }
+        pub fn later() { spawn { sleep(50); try { down(1); } catch _ {} }; }";
+    let own: Arc<Mutex<Weak<Run>>> = Arc::default();
+    let inner = own.clone();
+    let module = Module::new("host", "pub fn again(n: int) -> int;").function("again", move |n: i64| {
+        let run = inner.lock().unwrap().upgrade().unwrap();
+        Ok(run.call::<i64>("down", (n,))?)
+    });
+    for program in programs(Compiler::new().module(module), script) {
+        let run = Arc::new(program.start().unwrap());
+        *own.lock().unwrap() = Arc::downgrade(&run);
         assert_eq!(thrown(run.call::<i64>("down", (3,))).kind(), "divide_by_zero");
+
+        // The spare threads of those calls may still be there, so this tries a run that has one thread and is finishing.
+        let run = Arc::new(program.start().unwrap());
+        *own.lock().unwrap() = Arc::downgrade(&run);
+        run.call::<()>("later", ()).unwrap();
+        assert_eq!(run.finish(), kl_vm::Exit::Finished);
     }
 }
 

@@ -1,8 +1,8 @@
 //! Messages between a host and a running script.
 
-use std::pin::pin;
-use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Waker};
+use std::pin::{Pin, pin};
+use std::sync::{Arc, Mutex, mpsc};
+use std::task::{Context, Poll, Wake, Waker};
 use std::thread;
 
 use kl_vm::{Compiler, Error, Exit, Mailbox, Module};
@@ -20,6 +20,8 @@ const SOURCE: &str = r#"
     pub pausable fn send(outbox: Mailbox<string>, text: string) { outbox.put(text); }
     pub fn offer(outbox: Mailbox<string>, text: string) -> bool { outbox.try_put(text) }
     pub fn poll(inbox: Mailbox<string>) -> Option<string> { inbox.try_get() }
+    pub pausable fn choose(outbox: Mailbox<string>, text: string) { select { outbox.put(text) => {} sleep(100000) => {} } }
+    pub fn close(outbox: Mailbox<string>, _text: string) { outbox.close(); }
     pub fn quit() { os.exit(4); }
 
     pub struct Request { text: string, reply: Mailbox<string> }
@@ -30,7 +32,7 @@ const SOURCE: &str = r#"
         reply.get()
     }"#;
 
-fn poll_once<T>(future: std::pin::Pin<&mut impl Future<Output = T>>) -> Poll<T> {
+fn poll_once<T>(future: Pin<&mut impl Future<Output = T>>) -> Poll<T> {
     future.poll(&mut Context::from_waker(Waker::noop()))
 }
 
@@ -109,9 +111,9 @@ fn the_end_of_the_run_ends_a_wait_and_leaves_what_was_sent() {
         let [empty, full] = [(); 2].map(|()| run.call::<Mailbox<String>>("make", (1,)).unwrap());
         run.call::<()>("send", (&full, "the last words of the script")).unwrap();
         thread::scope(|scope| {
-            scope.spawn(|| assert!(matches!(empty.next(), Err(Error::Ended(Exit::Status(4))))));
-            scope.spawn(|| assert!(matches!(full.put(&"late".into()), Err(Error::Ended(Exit::Status(4))))));
-            assert!(matches!(run.call::<()>("quit", ()), Err(Error::Ended(Exit::Status(4)))));
+            scope.spawn(|| assert!(matches!(empty.next(), Err(Error::Ended(Exit::Exited(4))))));
+            scope.spawn(|| assert!(matches!(full.put(&"late".into()), Err(Error::Ended(Exit::Exited(4))))));
+            assert!(matches!(run.call::<()>("quit", ()), Err(Error::Ended(Exit::Exited(4)))));
         });
         drop(run);
         assert_eq!(full.next().unwrap().unwrap(), "the last words of the script");
@@ -149,5 +151,82 @@ fn a_host_function_of_one_run_can_use_the_mailbox_of_another() {
         for number in 0..COUNT {
             assert_eq!(outbox.next().unwrap().unwrap(), number.to_string());
         }
+    }
+}
+
+#[test]
+fn nothing_is_sent_to_a_run_that_has_been_stopped() {
+    for run in runs(Compiler::new(), SOURCE) {
+        let mailbox: Mailbox<String> = run.call("make", (1,)).unwrap();
+        run.stop();
+        assert!(matches!(mailbox.put(&"late".into()), Err(Error::Ended(Exit::Stopped))));
+    }
+}
+
+#[derive(Deserialize)]
+struct Note {
+    text: String,
+    reply: Option<Mailbox<Note>>,
+}
+
+#[test]
+fn messages_that_could_form_a_cycle_outlive_their_run_too() {
+    let source = r#"
+        pub struct Note { text: string, reply: Option<Mailbox<Note>> }
+        pub fn notes() -> Mailbox<Note> {
+            let (outer, inner) = (Mailbox.new(), Mailbox.new());
+            outer.try_put(Note(text: "outer", reply: Some(inner)));
+            inner.try_put(Note(text: "inner", reply: None));
+            outer
+        }"#;
+    for run in runs(Compiler::new(), source) {
+        let outer: Mailbox<Note> = run.call("notes", ()).unwrap();
+        drop(run);
+        let note = outer.next().unwrap().unwrap();
+        drop(outer);
+        assert_eq!([note.text, note.reply.unwrap().next().unwrap().unwrap().text], ["outer", "inner"]);
+    }
+}
+
+/// A waker that drops its own future, as an executor that has shut down does, and then panics.
+struct Unruly {
+    future: Mutex<Option<Pin<Box<dyn Future<Output = ()> + Send>>>>,
+    woken: mpsc::Sender<()>,
+}
+
+impl Wake for Unruly {
+    fn wake(self: Arc<Self>) {
+        self.future.lock().unwrap().take();
+        self.woken.send(()).unwrap();
+        panic!("in a waker");
+    }
+}
+
+fn poll_unruly(future: impl Future<Output = ()> + Send + 'static) -> mpsc::Receiver<()> {
+    let (woken, receiver) = mpsc::channel();
+    let task = Arc::new(Unruly { future: Mutex::new(Some(Box::pin(future))), woken });
+    let waker = Waker::from(task.clone());
+    assert!(task.future.lock().unwrap().as_mut().unwrap().as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+    receiver
+}
+
+#[test]
+fn a_waker_may_drop_its_future_and_panic() {
+    for run in runs(Compiler::new(), SOURCE) {
+        for (operation, left) in [("send", Some("x")), ("choose", Some("x")), ("close", None)] {
+            let mailbox: Mailbox<String> = run.call("make", (0,)).unwrap();
+            let receiver = mailbox.clone();
+            let woken = poll_unruly(async move { _ = receiver.next_async().await });
+            run.call::<()>(operation, (&mailbox, "x")).unwrap();
+            woken.try_recv().unwrap();
+            assert_eq!(mailbox.next().unwrap().as_deref(), left);
+        }
+
+        let mailbox: Mailbox<String> = run.call("make", (0,)).unwrap();
+        let call = run.call_async::<()>("send", (&mailbox, "x"));
+        let woken = poll_unruly(async move { _ = call.await });
+        assert_eq!(mailbox.next().unwrap().unwrap(), "x");
+        woken.recv().unwrap();
+        assert_eq!(run.finish(), Exit::Finished);
     }
 }

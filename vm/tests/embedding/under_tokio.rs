@@ -28,7 +28,7 @@ async fn calls_overlap() {
         for (n, call) in calls.into_iter().enumerate() {
             assert_eq!(call.await.unwrap().unwrap(), n * n + 1);
         }
-        assert_eq!(run.finish_async().await, Exit::Status(0));
+        assert_eq!(run.finish_async().await, Exit::Finished);
     }
 }
 

@@ -10,7 +10,7 @@ use crate::fiber::State;
 use crate::memory::TaskLabel;
 use crate::scheduler::shared::host_queue::{CallTask, HostRequest};
 use crate::scheduler::shared::slot::WorkerSlot;
-use crate::scheduler::shared::{ExitState, Shared, task_dump};
+use crate::scheduler::shared::{Cycles, ExitState, Shared, task_dump};
 use crate::task::Task;
 use crate::value::SharedValue;
 
@@ -20,7 +20,10 @@ pub struct RunHandle(Arc<Shared>);
 
 /// A handle that keeps nothing of its run.
 #[derive(Clone, Default)]
-pub struct WeakRun(pub(super) Weak<Shared>);
+pub struct WeakRun {
+    pub(super) shared: Weak<Shared>,
+    pub(super) cycles: Weak<Cycles>,
+}
 
 /// A call that a host has made.
 pub struct PendingCall {
@@ -30,7 +33,7 @@ pub struct PendingCall {
 
 impl WeakRun {
     pub fn upgrade(&self) -> Option<RunHandle> {
-        self.0.upgrade().map(RunHandle)
+        self.shared.upgrade().map(RunHandle)
     }
 }
 
@@ -50,10 +53,11 @@ impl RunHandle {
     }
 
     pub fn downgrade(&self) -> WeakRun {
-        WeakRun(Arc::downgrade(&self.0))
+        WeakRun { shared: Arc::downgrade(&self.0), cycles: Arc::downgrade(&self.0.cycles) }
     }
 
-    /// Starts a task, whose outcome is passed to `on_end` on a worker. If the run ends first, `on_end` is only dropped.
+    /// Starts a task, whose outcome is passed to `on_end` on a worker. If the task is cancelled or the run ends first,
+    /// `on_end` is only dropped.
     ///
     /// The values in `start` must have been made for this call, apart from those of the run's remote mailboxes.
     pub fn call(&self, start: State, on_end: impl FnOnce(Fallible<SharedValue>) + Send + 'static) -> PendingCall {
@@ -70,6 +74,7 @@ impl RunHandle {
     /// Ends the run at once. No `defer` runs.
     pub fn stop(&self) {
         self.0.end(ExitState::Stopped);
+        self.0.reporter.output.abandon_if_stalled();
     }
 
     pub fn is_over(&self) -> bool {

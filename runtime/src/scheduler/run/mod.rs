@@ -16,7 +16,7 @@ use self::monitor::{Monitor, PERIOD};
 pub use self::remote_mailbox::RemoteMailbox;
 pub use self::threads::Engine;
 use self::threads::{Threads, run_engine};
-use super::shared::flusher::flush_soon;
+use super::shared::flusher::{flush_soon, flush_up_to};
 use super::shared::slot::{Counter, Counters};
 use super::shared::{ExitState, Mode, Process, Setup, Shared};
 use super::worker::{Dispatcher, Injection, Worker, WorkerOptions};
@@ -181,7 +181,10 @@ impl Simulator {
 fn conclude(shared: &Arc<Shared>) -> RunResult {
     shared.io.kill_children();
     shared.reporter.report_unhandled();
-    let exit_state = match shared.reporter.output.seal() {
+    let output = &shared.reporter.output;
+    output.refuse_more();
+    flush_up_to(shared, output.queued());
+    let exit_state = match output.check() {
         Err(OutputError::WriteFailed) => ExitState::OutputFailed,
         _ => shared.exit_state().expect("the run is over"),
     };

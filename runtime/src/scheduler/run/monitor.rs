@@ -211,7 +211,9 @@ fn wake_or_want_worker(shared: &Shared, survey: &Survey) -> bool {
 fn has_unhandled_events(shared: &Shared) -> bool {
     let pending_work = shared.pending_work();
     let is_overdue = pending_work.deadline < shared.clock.now() || shared.is_inactive();
-    is_overdue || (pending_work.expects_event && !shared.idle.is_polling())
+    // A host function may wait for a call of its own, even while the run is finishing.
+    let expects_event = pending_work.expects_event || shared.mode.is_hosted;
+    is_overdue || (expects_event && !shared.idle.is_polling())
 }
 
 /// How many workers may be stuck before tasks like theirs are deferred.

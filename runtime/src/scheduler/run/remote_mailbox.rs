@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use super::handle::WeakRun;
 use crate::scheduler::shared::host_queue::{HostRequest, Unbiased};
-use crate::scheduler::shared::{Program, Shared};
+use crate::scheduler::shared::{Cycles, Program, Shared};
 use crate::sync::Access;
 use crate::task::lifecycle::{Enqueue, WakeReason};
 use crate::task::mailbox::Wake;
@@ -20,6 +20,8 @@ pub struct RemoteMailbox {
     value: Unbiased<SharedValue>,
     mailbox: Unbiased<Handle<Mailbox>>,
     waker: RemoteWaker,
+    /// While this is held, the end of the run empties no mailbox.
+    _cycles: Option<Arc<Cycles>>,
     /// The messages point into the program, so this field must be dropped last.
     _program: Arc<dyn Program>,
 }
@@ -38,11 +40,17 @@ impl RemoteMailbox {
     /// Returns `None` if the value is not a mailbox. `program` must own the value's shape. From here on the run uses
     /// atomic instructions, even while it has one worker.
     pub fn new(run: &WeakRun, program: Arc<dyn Program>, value: Value) -> Option<RemoteMailbox> {
-        let shared = run.0.upgrade();
+        let shared = run.shared.upgrade();
         let bias = shared.as_ref().map(|shared| &shared.bias.0);
         let mailbox = Unbiased::new(bias, Handle::<Mailbox>::from_value(value.borrow())?);
         let value = mailbox.sibling(SharedValue::new(value));
-        Some(RemoteMailbox { value, mailbox, waker: RemoteWaker(run.0.clone()), _program: program })
+        Some(RemoteMailbox {
+            value,
+            mailbox,
+            waker: RemoteWaker(run.shared.clone()),
+            _cycles: run.cycles.upgrade(),
+            _program: program,
+        })
     }
 
     pub fn value(&self) -> ValueRef<'_> {

@@ -3,7 +3,7 @@
 //! Reference counts never free a cycle, so a run that is torn down empties each of these handles. Only a handle whose
 //! type can reach itself is listed, and most programs have none.
 
-use crate::sync::Lock;
+use crate::sync::{Lock, bias};
 use crate::task::{Mailbox, Task};
 use crate::value::{Handle, WeakRef};
 
@@ -62,9 +62,16 @@ impl Cycles {
     }
 
     pub(super) fn break_all(&self) {
+        bias::renounce();
         let listed = std::mem::take(&mut *self.0.lock());
         for entry in listed {
             entry.empty();
         }
+    }
+}
+
+impl Drop for Cycles {
+    fn drop(&mut self) {
+        self.break_all();
     }
 }

@@ -2,39 +2,95 @@
 //! The thread starts when it is first needed, and ends with the run.
 
 use std::sync::{Arc, Weak, mpsc};
+use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::Shared;
 use super::idle::Notice;
 use crate::memory::start_helper_thread;
 
-/// Has all that is queued written. If there can be no thread for that, the caller writes it.
-pub(crate) fn flush_soon(shared: &Arc<Shared>) {
-    match shared.flusher.get_or_init(|| start(Arc::downgrade(shared))) {
-        Some(requests) => _ = requests.try_send(()),
-        None => flush(shared),
+/// How long the end of a run waits for the thread, which has nothing left to write unless its reader has stalled.
+const EXIT_TIMEOUT: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub(super) struct Flusher(Mutex<Thread>);
+
+#[derive(Default)]
+enum Thread {
+    #[default]
+    Unstarted,
+    /// The thread holds the other end of `has_ended` until it ends, and sends nothing.
+    Running { requests: mpsc::SyncSender<()>, has_ended: mpsc::Receiver<()> },
+    /// The thread could not start, or has been stopped.
+    Unavailable,
+}
+
+impl Flusher {
+    /// Returns false if there is no thread to ask.
+    fn request(&self, shared: &Arc<Shared>) -> bool {
+        let mut thread = self.0.lock();
+        if let Thread::Unstarted = *thread {
+            *thread = start(Arc::downgrade(shared));
+        }
+        let Thread::Running { requests, .. } = &*thread else { return false };
+        // A request that is still waiting covers this one too.
+        _ = requests.try_send(());
+        true
+    }
+
+    /// Ends the thread, and returns whether it has let go of the run in time.
+    pub(super) fn stop(&self) -> bool {
+        let thread = std::mem::replace(&mut *self.0.lock(), Thread::Unavailable);
+        let Thread::Running { requests, has_ended } = thread else { return true };
+        drop(requests);
+        has_ended.recv_timeout(EXIT_TIMEOUT) == Err(mpsc::RecvTimeoutError::Disconnected)
     }
 }
 
-fn start(run: Weak<Shared>) -> Option<mpsc::SyncSender<()>> {
-    let (sender, requests) = mpsc::sync_channel(1);
+/// Has all that is queued written. If there can be no thread for that, the caller writes it.
+pub(crate) fn flush_soon(shared: &Arc<Shared>) {
+    if !shared.flusher.request(shared) {
+        flush(shared);
+    }
+}
+
+/// Returns once all the output before a position has been written. In a host's run the flusher does the writing, since
+/// a thread that is inside a stalled writer could not be stopped.
+pub(crate) fn flush_up_to(shared: &Arc<Shared>, position: u64) {
+    let output = &shared.reporter.output;
+    if !shared.mode.is_hosted {
+        shared.check_output(output.write_up_to(position));
+    } else if output.written() < position {
+        flush_soon(shared);
+        output.wait_unless_abandoned(position);
+    }
+}
+
+fn start(run: Weak<Shared>) -> Thread {
+    let (requests, received) = mpsc::sync_channel(1);
+    let (alive, has_ended) = mpsc::channel();
     let serve = move || {
-        while let (Ok(()), Some(shared)) = (requests.recv(), run.upgrade()) {
+        while let (Ok(()), Some(shared)) = (received.recv(), run.upgrade()) {
             flush(&shared);
         }
+        drop(alive);
     };
-    start_helper_thread(c"flusher", serve).ok().map(|()| sender)
+    match start_helper_thread(c"flusher", serve) {
+        Ok(()) => Thread::Running { requests, has_ended },
+        Err(_) => Thread::Unavailable,
+    }
 }
 
 /// What is added meanwhile is left for the next request, or this would chase a busy printer line by line.
 fn flush(shared: &Shared) {
-    let end = shared.reporter.output.queued();
-    loop {
-        let written = shared.reporter.output.write_next(end);
+    let output = &shared.reporter.output;
+    let end = output.queued();
+    while output.written() < end {
+        let written = output.write_next(end);
         if shared.throttle.is_any() {
             shared.post(Notice::OutputMoved);
         }
-        if !matches!(written, Ok(true)) {
-            return shared.check_output(written.map(drop));
-        }
+        shared.check_output(written);
     }
 }

@@ -19,13 +19,14 @@ pub(super) mod timers;
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::*};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock};
 
 use self::backpressure::Throttle;
 pub use self::cycles::BreakCycles;
-use self::cycles::Cycles;
+pub(super) use self::cycles::Cycles;
 use self::deferral::Deferred;
 pub use self::exit_state::ExitState;
+use self::flusher::Flusher;
 use self::host_queue::{HostQueue, HostRequest};
 use self::idle::{Idle, Notice, PendingWork};
 pub use self::interrupt::Interrupt;
@@ -98,11 +99,11 @@ pub(super) struct Shared {
     pub(super) deferred: Deferred,
     pub(super) throttle: Throttle,
     pub(super) host_queue: HostQueue,
-    cycles: Cycles,
+    /// A host's mailboxes share this, since a mailbox whose messages could form a cycle must keep them for the host.
+    pub(super) cycles: Arc<Cycles>,
     /// The id of the task that printed last.
     pub(super) last_printer: CachePadded<AtomicI64>,
-    /// Asks the thread that writes the output to do so, once there has been an attempt to start that thread.
-    flusher: OnceLock<Option<mpsc::SyncSender<()>>>,
+    flusher: Flusher,
     pub(super) idle: Idle<Poller>,
     pub(super) io: Io,
     pub(super) arguments: Vec<String>,
@@ -121,7 +122,7 @@ impl Shared {
     pub(super) fn new(setup: Setup) -> io::Result<Arc<Shared>> {
         let Setup { program, process, mode, streams, io, arguments, timeline } = setup;
         let locator = program.clone();
-        let output = Output::new(streams, mode.is_ordered);
+        let output = Output::new(streams, mode.is_ordered && !mode.is_hosted);
         let reporter = Arc::new(Reporter::new(output, Box::new(move |site| locator.frames(site))));
         let (io, poller) = Io::new(io)?;
         let sources = io.sources().clone();
@@ -143,9 +144,9 @@ impl Shared {
             deferred: Deferred::default(),
             throttle: Throttle::default(),
             host_queue: HostQueue::default(),
-            cycles: Cycles::default(),
+            cycles: Arc::default(),
             last_printer: CachePadded::default(),
-            flusher: OnceLock::new(),
+            flusher: Flusher::default(),
             idle: Idle::new(poller, Box::new(move || sources.wake_poller())),
             io,
             arguments,
@@ -296,7 +297,7 @@ impl Shared {
     }
 
     /// Frees the tasks that are left, with the sockets and files that they hold. No `defer` runs, and no worker may be
-    /// left. A second call does nothing.
+    /// left.
     pub(super) fn tear_down(&self) {
         bias::renounce();
         self.host_queue.close();
@@ -310,8 +311,13 @@ impl Shared {
         self.timers.0.clear();
         self.deferred.take_if(|_| true);
         self.throttle.release_written(u64::MAX);
-        self.cycles.break_all();
+        if Arc::strong_count(&self.cycles) == 1 {
+            self.cycles.break_all();
+        }
         self.io.close();
+        if self.flusher.stop() && self.mode.is_hosted {
+            self.reporter.output.close();
+        }
     }
 }
 
@@ -334,6 +340,12 @@ mod thread_safety {
     unsafe impl Send for super::Shared {}
     // SAFETY: every field that holds a task or a value is behind a lock, which is taken under the rules for `Send`.
     unsafe impl Sync for super::Shared {}
+
+    // SAFETY: workers reach the list only through its lock, under the same rules as the rest of `Shared`. Any other thread
+    // only drops it, when the run has no worker left, and `break_all` first renounces that thread's own bias.
+    unsafe impl Send for super::Cycles {}
+    // SAFETY: the list's only field is that lock.
+    unsafe impl Sync for super::Cycles {}
 
     // SAFETY: a slot belongs to a `Shared`, and its tasks are reached only through its locks, after the bias is revoked
     // if another thread than the first worker takes them.

@@ -156,7 +156,8 @@ impl Worker {
         }
         self.dispatcher.stop_throttling(&task);
         let ended = end_task(&task, outcome, &self.dispatcher);
-        if let Some(callback) = ended.callback {
+        // A host's call is cancelled only when the host has given it up or the run is ending, and neither needs an answer.
+        if let Some(callback) = ended.callback.filter(|_| ended.stop != Stop::Cancelled) {
             Printer::new(&self.dispatcher, task.id()).flush();
             callback(task.outcome());
         }
@@ -334,7 +335,7 @@ impl Worker {
             }
         }
         shared.reporter.report_unhandled();
-        _ = shared.reporter.output.seal();
+        shared.reporter.output.refuse_more();
         Failure::cancel()
     }
 }

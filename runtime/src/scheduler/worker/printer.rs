@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::dispatcher::Dispatcher;
 use crate::io::{Destination, Queued};
 use crate::scheduler::shared::backpressure::{LEAD_BYTES, Slowdown};
-use crate::scheduler::shared::flusher::flush_soon;
+use crate::scheduler::shared::flusher::{flush_soon, flush_up_to};
 
 /// Each method that is given a text may leave it empty, so that a long one need not be copied.
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ impl Printer<'_> {
         let output = &shared.reporter.output;
         let position = output.queued();
         if shared.last_printer.0.load(Relaxed) == self.task_id {
-            return shared.check_output(output.write_up_to(position));
+            return flush_up_to(shared, position);
         }
         if output.written() < position {
             self.start_writing(position);
@@ -67,7 +67,7 @@ impl Printer<'_> {
         let shared = self.worker.shared();
         let output = &shared.reporter.output;
         if shared.mode.is_ordered {
-            return shared.check_output(output.write_up_to(position));
+            return flush_up_to(shared, position);
         }
         shared.check_output(output.write_what_fits());
         if output.is_unflushed() {
@@ -84,7 +84,7 @@ impl Printer<'_> {
             return;
         }
         match shared.throttle.record(self.task_id, bytes, queued) {
-            Slowdown::Block => shared.check_output(output.write_up_to(caught_up)),
+            Slowdown::Block => flush_up_to(shared, caught_up),
             Slowdown::EndTurn => self.worker.slot().interrupt.raise(),
         }
         // Whichever worker gets the task next must first see that it is throttled.

@@ -13,6 +13,7 @@ use std::collections::VecDeque;
 use std::mem::take;
 
 pub(super) use self::operations::{closed_to_receivers, closed_to_senders};
+use super::host_wakers::wake_deferred;
 use super::lifecycle::{ArmIndex, WakeReason};
 use super::wait_list::{Key, WaitList};
 use crate::sync::{Access, Guard, Lock};
@@ -117,6 +118,7 @@ impl<T: 'static> Mailbox<T> {
         }
         drop(contents);
         drop(producer);
+        wake_deferred();
     }
 
     /// Removes all the messages, for the caller to drop.

@@ -8,6 +8,7 @@ use std::task::{Poll, Waker};
 
 use super::{Waiter, Wake};
 use crate::sync::Access;
+use crate::task::host_wakers::wake_deferred;
 use crate::task::lifecycle::WakeReason;
 use crate::task::record::{Mailbox, Task};
 use crate::task::wait_list::Key;
@@ -29,37 +30,53 @@ impl Mailbox {
     /// The result is false if the mailbox is closed.
     pub(crate) fn start_remote_put(&self, message: SharedValue, waker: &impl Wake<Task>) -> Attempt<bool> {
         let mut contents = self.lock();
-        let Err(message) = contents.put(message, waker, Access::Shared) else { return Attempt::Done(true) };
-        if contents.is_closed() {
-            drop(contents);
-            return Attempt::Done(false);
-        }
-        let proxy = Task::proxy();
-        let key = contents.add_sender(Waiter { task: proxy.clone(), arm: 0 }, message);
-        Attempt::Waiting(RemoteWait { proxy, key })
+        let mut refused = None;
+        let attempt = match contents.put(message, waker, Access::Shared) {
+            Ok(()) => Attempt::Done(true),
+            Err(message) if contents.is_closed() => {
+                refused = Some(message);
+                Attempt::Done(false)
+            }
+            Err(message) => {
+                let proxy = Task::proxy();
+                let key = contents.add_sender(Waiter { task: proxy.clone(), arm: 0 }, message);
+                Attempt::Waiting(RemoteWait { proxy, key })
+            }
+        };
+        drop(contents);
+        drop(refused);
+        wake_deferred();
+        attempt
     }
 
     /// The result is `None` if the mailbox is closed and empty.
     pub(crate) fn start_remote_next(&self, waker: &impl Wake<Task>) -> Attempt<Option<SharedValue>> {
         let mut contents = self.lock();
         let message = contents.get(waker, Access::Shared);
-        if message.is_some() || contents.is_closed() {
-            return Attempt::Done(message);
-        }
-        let proxy = Task::proxy();
-        let key = contents.add_receiver(Waiter { task: proxy.clone(), arm: 0 });
-        Attempt::Waiting(RemoteWait { proxy, key })
+        let attempt = if message.is_some() || contents.is_closed() {
+            Attempt::Done(message)
+        } else {
+            let proxy = Task::proxy();
+            let key = contents.add_receiver(Waiter { task: proxy.clone(), arm: 0 });
+            Attempt::Waiting(RemoteWait { proxy, key })
+        };
+        drop(contents);
+        wake_deferred();
+        attempt
     }
 }
 
 impl RemoteWait {
     pub(crate) fn poll_put(&self, waker: &Waker) -> Poll<bool> {
-        self.proxy.lock().poll_proxy(waker).map(|reason| matches!(reason, WakeReason::Served(_)))
+        let mut waker = Some(waker.clone());
+        let mut record = self.proxy.lock();
+        record.poll_proxy(&mut waker).map(|reason| matches!(reason, WakeReason::Served(_)))
     }
 
     pub(crate) fn poll_next(&self, waker: &Waker) -> Poll<Option<SharedValue>> {
+        let mut waker = Some(waker.clone());
         let mut record = self.proxy.lock();
-        record.poll_proxy(waker).map(|_| record.message.take())
+        record.poll_proxy(&mut waker).map(|_| record.message.take())
     }
 
     /// Ends a send, finished or not. A message that has not been taken is dropped.
@@ -75,5 +92,7 @@ impl RemoteWait {
         if let Some(message) = uncollected {
             contents.put_back(message, waker);
         }
+        drop(contents);
+        wake_deferred();
     }
 }

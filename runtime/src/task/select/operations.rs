@@ -4,6 +4,7 @@ use super::{Arms, Operation};
 use crate::failure::Fallible;
 use crate::sync::Access;
 use crate::task::current::Progress;
+use crate::task::host_wakers::wake_deferred;
 use crate::task::lifecycle::{Awaits, WakeReason};
 use crate::task::mailbox::{closed_to_receivers, closed_to_senders};
 use crate::task::record::{Select, Task, Wait};
@@ -16,7 +17,10 @@ impl Handle<Select> {
         let (current, scheduler) = worker.parts();
         let mut arms = self.0.lock();
         let waiter = if current.must_unwind() { None } else { Some(current.task()) };
-        if let Some(reason) = arms.choose(waiter, scheduler) {
+        let chosen = arms.choose(waiter, scheduler);
+        // No other task knows this select, so its own lock does not matter to a waker.
+        wake_deferred();
+        if let Some(reason) = chosen {
             return conclude(&mut arms, reason).map(Progress::Ready);
         }
         current.check_cancel()?;
@@ -30,7 +34,9 @@ impl Select {
     /// Returns the number of the arm that is taken, unless none is ready.
     pub fn poll(&self, worker: &mut impl Executor) -> Fallible<Option<i64>> {
         let mut arms = self.0.lock();
-        arms.choose(None, worker.parts().1).map(|reason| conclude(&mut arms, reason)).transpose()
+        let chosen = arms.choose(None, worker.parts().1);
+        wake_deferred();
+        chosen.map(|reason| conclude(&mut arms, reason)).transpose()
     }
 
     pub fn finish_wait(worker: &mut impl Executor) -> Fallible<Progress<i64>> {
