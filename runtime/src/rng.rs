@@ -1,10 +1,17 @@
 //! The one source of random numbers. The generator is SplitMix64, which is not fit for secrets.
 
+use std::hash::{BuildHasher, RandomState};
+
 pub(crate) struct Rng(u64);
 
 impl Rng {
     pub(crate) fn seeded(seed: u64) -> Rng {
         Rng(seed)
+    }
+
+    /// Starts somewhere else each time, because each new state of the standard hasher has its own random keys.
+    pub(crate) fn unseeded() -> Rng {
+        Rng(RandomState::new().hash_one(()))
     }
 
     pub(crate) fn bits(&mut self) -> u64 {

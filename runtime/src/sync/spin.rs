@@ -1,4 +1,4 @@
-//! A short busy wait before a thread sleeps, for where a host and a worker answer each other within microseconds.
+//! A short busy wait before a thread sleeps, for where another thread may answer within microseconds.
 
 use std::time::{Duration, Instant};
 
@@ -8,6 +8,18 @@ const SPIN_TIME: Duration = Duration::from_micros(20);
 
 /// After a spin has failed, this many waits do without one. The other thread may be slow, or have no core of its own.
 const SKIPS_AFTER_FAILURE: u32 = 32;
+
+/// Returns whether `is_ready` comes true within `limit`.
+pub(crate) fn spin_for(limit: Duration, is_ready: impl Fn() -> bool) -> bool {
+    let start = Instant::now();
+    while start.elapsed() < limit {
+        if is_ready() {
+            return true;
+        }
+        std::hint::spin_loop();
+    }
+    false
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct AdaptiveSpin {
@@ -21,12 +33,8 @@ impl AdaptiveSpin {
             self.skips_left -= 1;
             return false;
         }
-        let start = Instant::now();
-        while start.elapsed() < SPIN_TIME {
-            if is_ready() {
-                return true;
-            }
-            std::hint::spin_loop();
+        if spin_for(SPIN_TIME, is_ready) {
+            return true;
         }
         self.skips_left = SKIPS_AFTER_FAILURE;
         false

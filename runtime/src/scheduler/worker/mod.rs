@@ -17,7 +17,6 @@ mod run_loop;
 mod simulation;
 mod stress;
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::AtomicBool;
 
 pub(super) use self::dispatcher::Dispatcher;
@@ -70,7 +69,7 @@ impl Executor for Worker {
 /// These methods are for the engine.
 impl Worker {
     pub(super) fn new(dispatcher: Dispatcher, options: WorkerOptions) -> Worker {
-        let mut rng = Rng::seeded(options.seed.unwrap_or_else(|| RandomState::new().hash_one(dispatcher.index())));
+        let mut rng = options.seed.map_or_else(Rng::unseeded, Rng::seeded);
         // The order of tasks has its own random numbers, so that a script's draws do not change it.
         let simulation = options.seed.map(|_| Simulation::new(Rng::seeded(rng.bits()), options.injection));
         let is_observed = simulation.is_some() || dispatcher.shared().timeline.is_some();

@@ -2,12 +2,12 @@
 //!
 //! An ordinary run keeps a small script on one thread, where a missing lock or an unmarked value does no harm.
 
-use std::hash::{BuildHasher, RandomState};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::dispatcher::Dispatcher;
 use crate::rng::Rng;
+use crate::sync::spin_for;
 
 /// A worker disturbs every one of its first so many turns, and after that one each millisecond. More would make
 /// long scripts slow.
@@ -20,7 +20,7 @@ pub(super) struct Stress(Rng);
 
 impl Stress {
     pub(super) fn new() -> Stress {
-        Stress(Rng::seeded(RandomState::new().hash_one(())))
+        Stress(Rng::unseeded())
     }
 
     /// Wakes another worker, and half of the time lets it take this one's tasks. Returns whether to do so again at the
@@ -38,13 +38,6 @@ impl Stress {
     /// Tries to steal for a moment before the worker goes idle, so that a task can start while the one that has woken
     /// it still runs. Returns whether an attempt succeeded.
     pub(super) fn spin_until(steal: impl Fn() -> bool) -> bool {
-        let start = Instant::now();
-        while start.elapsed() < 2 * WAKE_UP_TIME {
-            if steal() {
-                return true;
-            }
-            std::hint::spin_loop();
-        }
-        false
+        spin_for(2 * WAKE_UP_TIME, steal)
     }
 }
