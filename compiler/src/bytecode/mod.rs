@@ -42,6 +42,11 @@ pub struct Program {
     pub sites: Vec<Site>,
     /// The functions that were asked for: `main`, the tests, the exports, or those to dump. Each owns its arguments.
     pub roots: Vec<FunctionId>,
+    /// How many constants a run computes. Each has a slot, which `constant.set` fills and `constant.get` reads.
+    pub constant_slots: u32,
+    /// The plain function without parameters that fills the constant slots. `main` and the tests call it themselves,
+    /// and a host's run calls it before any export.
+    pub initialiser: Option<FunctionId>,
     /// The root file's `pub` functions that a host cannot call, each with a reason such as "it is generic".
     pub unexported: Vec<(String, &'static str)>,
     /// Every function without a body in the imported host modules, called or not.

@@ -8,6 +8,7 @@ use super::*;
 
 const COMMENT_COLUMN: usize = 44;
 const MAX_SOURCE_CHARS: usize = 72;
+const MAX_DATA_CHARS: usize = 60;
 
 impl Program {
     pub fn print(&self, function: FunctionId) -> String {
@@ -139,7 +140,7 @@ impl Printer<'_> {
     fn op(&self, op: &Op) -> String {
         let name = |reg| self.name(reg);
         match op {
-            Op::Const { to, value } => format!("{} = {}", name(to), self.constant(value)),
+            Op::Const { to, value } => format!("{} = {}", name(to), self.constant(value, self.type_of(*to))),
             Op::Move { to, from } => format!("{} = {}", name(to), name(from)),
             Op::Unary { to, operator, operand } => format!("{} = {} {}", name(to), operator.name(), name(operand)),
             Op::Binary { to, operator, left, right } => {
@@ -171,16 +172,61 @@ impl Printer<'_> {
         if saved.is_empty() { "{ }".into() } else { format!("{{ {} }}", list(saved, |&reg| self.typed(reg))) }
     }
 
-    fn constant(&self, constant: &Constant) -> String {
+    fn constant(&self, constant: &Constant, ty: &Type) -> String {
         match constant {
             Constant::Int(value) => value.to_string(),
             Constant::Float(value) => format!("{value:?}"),
             Constant::Bool(value) => value.to_string(),
             Constant::String(value) => format!("{value:?}"),
             Constant::Function(function) => format!("fn {}", self.program.functions[*function].name),
+            Constant::Data(data) => {
+                let mut text = String::new();
+                self.data(data, ty, &mut text);
+                match text.char_indices().nth(MAX_DATA_CHARS) {
+                    Some((end, _)) => format!("{}…", &text[..end]),
+                    None => text,
+                }
+            }
             Constant::Empty => "empty".into(),
             Constant::Zero => "zero".into(),
         }
+    }
+
+    /// Appends a folded value as source text. The walk stops early once the text is too long to be shown whole.
+    fn data(&self, data: &DefaultValue, ty: &Type, text: &mut String) {
+        let (tag, parts) = match data {
+            DefaultValue::Scalar(Constant::String(string)) if matches!(ty.kind, TypeKind::Bytes) => {
+                return text.push_str(&format!("bytes{:?}", string.as_bytes()));
+            }
+            DefaultValue::Scalar(constant) => return text.push_str(&self.constant(constant, ty)),
+            DefaultValue::Computed(slot) => return text.push_str(&format!("constant {slot}")),
+            DefaultValue::Compound(tag, parts) => (*tag, parts),
+        };
+        let (open, close) = brackets(ty, tag, parts.len());
+        text.push_str(&open);
+        for (index, part) in parts.iter().enumerate() {
+            if text.chars().count() > MAX_DATA_CHARS {
+                return;
+            }
+            let is_map_value = matches!(ty.kind, TypeKind::Map(..)) && index % 2 == 1;
+            if index > 0 {
+                text.push_str(if is_map_value { ": " } else { ", " });
+            }
+            let part_type = match ty.kind {
+                TypeKind::List(item) => item,
+                TypeKind::Map(_, value) if is_map_value => value,
+                TypeKind::Map(key, _) => key,
+                _ => {
+                    let field = ty.field(tag, index as u32);
+                    if !field.name.is_empty() && !field.name.starts_with('_') {
+                        _ = write!(text, "{}: ", field.name);
+                    }
+                    field.ty
+                }
+            };
+            self.data(part, &self.program.types[part_type], text);
+        }
+        text.push_str(close);
     }
 
     fn place(&self, place: &Place) -> String {
@@ -252,6 +298,22 @@ impl Printer<'_> {
             Exit::ReturnPaused => "return paused".into(),
         }
     }
+}
+
+/// Returns the source text before and after the parts of a list, a map or an aggregate.
+fn brackets(ty: &Type, tag: u32, parts: usize) -> (String, &'static str) {
+    let aggregate = match &ty.kind {
+        TypeKind::Aggregate(aggregate) => aggregate,
+        TypeKind::Map(..) if parts == 0 => return ("[:".into(), "]"),
+        _ => return ("[".into(), "]"),
+    };
+    let variant = &aggregate.variants[tag as usize].name;
+    let name = match aggregate.form {
+        Form::Enum => format!("{}.{variant}", aggregate.name),
+        Form::Option => variant.clone(),
+        Form::Tuple | Form::Struct | Form::Opaque | Form::Frame => aggregate.name.clone(),
+    };
+    if aggregate.is_enum() && parts == 0 { (name, "") } else { (name + "(", ")") }
 }
 
 fn passing(argument: &Argument, lent: &'static str) -> &'static str {

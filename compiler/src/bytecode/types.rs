@@ -1,5 +1,7 @@
 //! Types as the engines need them: with no parameters left, and laid out in words.
 
+use std::sync::Arc;
+
 use super::id::TypeId;
 
 pub struct Type {
@@ -39,6 +41,8 @@ pub struct Aggregate {
     pub form: Form,
     /// A boxed value is one word, which points to a record of the fields. Otherwise an enum's tag is its first word.
     pub boxed: bool,
+    /// The member that holds the variant's name in data formats, if the enum is declared with `as`.
+    pub tag_member: Option<String>,
     pub variants: Vec<Variant>,
 }
 
@@ -55,6 +59,8 @@ pub enum Form {
 
 pub struct Variant {
     pub name: String,
+    /// The name in data formats, if `as` gives it one.
+    pub data_name: Option<String>,
     pub tag: u64,
     pub fields: Vec<Field>,
     /// The words of its record, if the aggregate is boxed.
@@ -62,18 +68,27 @@ pub struct Variant {
 }
 
 pub struct Field {
+    /// The name, which is empty for a field of a tuple and for an unnamed field of a variant.
     pub name: String,
+    /// The name in data formats, if `as` gives it one.
+    pub data_name: Option<String>,
+    /// Whether comparing, hashing, printing and converting skip the field. The default of such a field is all zeros.
+    pub hidden: bool,
     pub ty: TypeId,
     /// The distance in words from the start of the value or of the record.
     pub offset: usize,
     pub default: Option<DefaultValue>,
 }
 
-/// The default of a field, whose type says what each part is.
+/// The default of a field, or a folded constant. Its type says what each part is.
+#[derive(Clone, Debug, PartialEq)]
 pub enum DefaultValue {
+    /// A value without parts. A string stands for `bytes` too.
     Scalar(Constant),
     /// A tag and the fields, or the items of a list, or the keys and values of a map in turns.
     Compound(u32, Vec<DefaultValue>),
+    /// The value in the run's constant slot of this number. It is only ever the whole default of a field.
+    Computed(u32),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -84,6 +99,8 @@ pub enum Constant {
     String(Box<str>),
     /// A function value that captures nothing.
     Function(super::id::FunctionId),
+    /// A list, a map or a boxed aggregate that the compiler folded. No part of it is [`DefaultValue::Computed`].
+    Data(Arc<DefaultValue>),
     /// An empty list or map, or a new frame that holds only placeholders.
     Empty,
     /// All zeros: the number 0, or the placeholder of any other type.
@@ -114,11 +131,11 @@ impl Type {
         let mut place = |(name, ty): (String, TypeId)| {
             let offset = record.len();
             record.extend(&types[ty.index()].words);
-            Field { name, ty, offset, default: None }
+            Field { name, data_name: None, hidden: false, ty, offset, default: None }
         };
         let fields = fields.into_iter().map(&mut place).collect();
-        let variants = vec![Variant { name: name.into(), tag, fields, record }];
-        let kind = TypeKind::Aggregate(Aggregate { name: name.into(), form, boxed: true, variants });
+        let variants = vec![Variant { name: name.into(), data_name: None, tag, fields, record }];
+        let kind = TypeKind::Aggregate(Aggregate { name: name.into(), form, boxed: true, tag_member: None, variants });
         Type { name: name.into(), words: vec![WordKind::Counted], kind }
     }
 }

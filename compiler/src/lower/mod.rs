@@ -67,6 +67,8 @@ pub(crate) fn lower(
     Ok(Program {
         functions,
         roots,
+        constant_slots: 0,
+        initialiser: None,
         unexported: unexported.collect(),
         host_functions,
         types: instances.types.types,

@@ -270,11 +270,19 @@ impl<'t> TypeTable<'t> {
     /// The variants and fields of a type that has them, still without offsets.
     fn aggregate(&mut self, id: TypeId) -> Option<Aggregate> {
         let Entry { head, arguments, .. } = &self.entries[id.index()];
-        let variant = |name: &str, tag, fields| Variant { name: name.into(), tag, fields, record: Vec::new() };
+        let variant =
+            |name: &str, tag, fields| Variant { name: name.into(), data_name: None, tag, fields, record: Vec::new() };
         let &Head::Declared(declared) = head else {
-            let fields = arguments.iter().map(|&ty| Field { name: String::new(), ty, offset: 0, default: None });
+            let fields = arguments.iter().map(|&ty| Field {
+                name: String::new(),
+                data_name: None,
+                hidden: false,
+                ty,
+                offset: 0,
+                default: None,
+            });
             let variants = vec![variant("", 0, fields.collect())];
-            let tuple = Aggregate { name: String::new(), form: Form::Tuple, boxed: false, variants };
+            let tuple = Aggregate { name: String::new(), form: Form::Tuple, boxed: false, tag_member: None, variants };
             return (*head == Head::Tuple).then_some(tuple);
         };
         let declaration = &self.tree.declarations[declared.0 as usize];
@@ -288,6 +296,8 @@ impl<'t> TypeTable<'t> {
         let mut substitution = Substitution::new(arguments.clone());
         let mut field = |field: &tree::Field| Field {
             name: field.name.clone(),
+            data_name: None,
+            hidden: false,
             ty: self.substitute(field.ty, &mut substitution),
             offset: 0,
             default: field.default.as_ref().map(default_value),
@@ -295,7 +305,13 @@ impl<'t> TypeTable<'t> {
         let variants = declaration.variants.iter().zip(0..);
         let variants =
             variants.map(|(each, tag)| variant(&each.name, tag, each.fields.iter().map(&mut field).collect()));
-        Some(Aggregate { name: declaration.name.clone(), form, boxed: false, variants: variants.collect() })
+        Some(Aggregate {
+            name: declaration.name.clone(),
+            form,
+            boxed: false,
+            tag_member: None,
+            variants: variants.collect(),
+        })
     }
 }
 

@@ -53,6 +53,7 @@ impl Storage {
             Constant::Function(function) => record::bare(function.0.into()),
             Constant::Zero => 0,
             Constant::String(text) => self.constants.string(text).expect(fits),
+            Constant::Data(_) => unreachable!("lowering folds no data"),
             Constant::Empty => self.constants.empty(shape).expect(fits),
         }
     }
@@ -111,6 +112,7 @@ impl Storage {
         match default {
             bytecode::DefaultValue::Scalar(Constant::String(text)) => DefaultValue::String((**text).into()),
             bytecode::DefaultValue::Scalar(value) => DefaultValue::Scalar(self.constant(value, field)),
+            bytecode::DefaultValue::Computed(_) => unreachable!("lowering computes no default"),
             bytecode::DefaultValue::Compound(tag, parts) => {
                 DefaultValue::Compound(*tag, parts.iter().map(|part| self.default_value(part, field)).collect())
             }
