@@ -2,6 +2,7 @@
 #![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::object::{self, Constant};
 use super::representation::{ListObject, list_bytes};
@@ -117,7 +118,7 @@ impl List {
     }
 
     /// Returns a new list of the items in a range, with room for `extra` more.
-    fn copy(&self, range: std::ops::Range<usize>, extra: usize) -> List {
+    fn copy(&self, range: Range<usize>, extra: usize) -> List {
         assert!(range.start <= range.end && range.end <= self.len());
         let item = self.item();
         let copy = List::allocate(self.object().header.class, item, range.len() + extra);
@@ -131,15 +132,50 @@ impl List {
         copy
     }
 
-    pub fn slice(&self, range: std::ops::Range<usize>) -> List {
+    pub fn slice(&self, range: Range<usize>) -> List {
         self.copy(range, 0)
+    }
+
+    /// Drops the items outside a range. A list that has other references is left to them, and only the range is copied.
+    ///
+    /// # Panics
+    /// If the range is not within the list.
+    pub fn keep(&mut self, range: Range<usize>) {
+        let len = self.len();
+        assert!(range.start <= range.end && range.end <= len);
+        if range.len() == len {
+            return;
+        }
+        if !self.is_unique() {
+            *self = self.slice(range);
+            return;
+        }
+        let item = self.item();
+        let list = self.unique();
+        // SAFETY: the list is unique and owns its `len` items. Each item outside the range is released once, and is
+        // then left outside the list, whose start moves by no more than `len` items and so stays within its room.
+        unsafe {
+            if !item.counted.is_empty() {
+                for index in (0..range.start).chain(range.end..len) {
+                    ValueRef::new(item, list.items.add(index * item.words)).release();
+                }
+            }
+            list.items = list.items.add(range.start * item.words);
+        }
+        list.room -= range.start;
+        list.len = range.len();
+    }
+
+    #[inline]
+    fn is_unique(&self) -> bool {
+        // SAFETY: the reference that `self` owns keeps the object live.
+        unsafe { object::is_unique(self.0) }
     }
 
     /// Copies the list unless this is the only reference to it.
     #[inline]
     pub fn make_unique(&mut self) {
-        // SAFETY: the reference that `self` owns keeps the object live.
-        if !unsafe { object::is_unique(self.0) } {
+        if !self.is_unique() {
             *self = self.copy(0..self.len(), 0);
         }
     }
@@ -154,13 +190,13 @@ impl List {
     /// Makes the list unique, with room for `extra` more items.
     #[inline]
     pub fn reserve(&mut self, extra: usize) -> Fallible<()> {
-        // SAFETY: the reference that `self` owns keeps the object live.
-        if unsafe { object::is_unique(self.0) } && extra <= self.object().room - self.len() {
+        if self.is_unique() && extra <= self.object().room - self.len() {
             return Ok(());
         }
         self.grow(extra)
     }
 
+    /// Makes the list unique, with room for at least `extra` more items, all of it behind the last.
     #[cold]
     fn grow(&mut self, extra: usize) -> Fallible<()> {
         const LEAST_CAPACITY: usize = 4;
@@ -201,13 +237,64 @@ impl List {
 
     #[inline]
     pub fn push(&mut self, value: Value) -> Fallible<()> {
-        self.insert(self.len(), value)
+        self.insert_moving_tail(self.len(), value)
     }
 
+    /// Adds an item, and opens the gap for it toward the nearer end.
+    ///
     /// # Panics
     /// If `index` is past the end, or the value is not of the items' type.
     #[inline]
     pub fn insert(&mut self, index: usize, value: Value) -> Fallible<()> {
+        if index < self.len() / 2 {
+            self.insert_moving_head(index, value)
+        } else {
+            self.insert_moving_tail(index, value)
+        }
+    }
+
+    fn insert_moving_head(&mut self, index: usize, value: Value) -> Fallible<()> {
+        let item = self.item();
+        assert!(index <= self.len());
+        item.expect_to_hold(&value.borrow().shape());
+        if !self.is_unique() || self.object().room == self.object().capacity {
+            self.make_room_in_front()?;
+        }
+        self.share_if_marked(value.borrow());
+        let list = self.unique();
+        // SAFETY: the list is unique, and its room is less than its capacity, so one more item fits before the first.
+        // The index is at most `len`, and the value is as wide as an item.
+        unsafe {
+            let start = list.items.sub(item.words);
+            start.copy_from(list.items, index * item.words);
+            value.put(start.add(index * item.words));
+            list.items = start;
+        }
+        list.room += 1;
+        list.len += 1;
+        Ok(())
+    }
+
+    /// Makes the list unique, and moves its items to the middle of a room of twice their number. Both ends get a share
+    /// of that room, or insertions at alternate ends would move the items each time.
+    #[cold]
+    fn make_room_in_front(&mut self) -> Fallible<()> {
+        self.grow(1)?;
+        let words = self.item().words;
+        let list = self.unique();
+        let front = (list.room - list.len).div_ceil(2);
+        // SAFETY: the list is unique, and has room for `front` more items behind its last, so all can move that far.
+        unsafe {
+            let start = list.items.add(front * words);
+            start.copy_from(list.items, list.len * words);
+            list.items = start;
+        }
+        list.room -= front;
+        Ok(())
+    }
+
+    #[inline]
+    fn insert_moving_tail(&mut self, index: usize, value: Value) -> Fallible<()> {
         let len = self.len();
         assert!(index <= len);
         self.item().expect_to_hold(&value.borrow().shape());

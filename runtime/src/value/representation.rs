@@ -24,7 +24,7 @@ pub(super) struct TextObject {
 pub(super) struct ListObject {
     pub(super) header: Header,
     pub(super) len: usize,
-    /// The first item, which may lie past the start of the room, so that removing it is cheap.
+    /// The first item, which may lie past the start of the room, so that a change at the front is cheap.
     pub(super) items: *mut Word,
     /// The length up to which the list can grow without moving its items.
     pub(super) room: usize,

@@ -37,6 +37,12 @@ natives!(
         list.remove(at as usize).ok_or_else(|| out_of_range(at, list.len()))
     }
 
+    /// Leaves what the `..rest` of a list pattern binds.
+    #[native("List.keep")]
+    fn keep(list: &mut List, from: i64, to: i64) {
+        list.keep(clamp(from, to, list.len()));
+    }
+
     #[native("List.clear")]
     fn clear(list: &mut List) {
         list.clear();

@@ -4,6 +4,7 @@
 
 mod child;
 mod failure;
+mod format;
 mod fs;
 mod generator;
 mod host;
@@ -38,6 +39,7 @@ use crate::abi::Binding;
 const TABLES: &[&[Binding]] = &[
     child::NATIVES,
     failure::NATIVES,
+    format::NATIVES,
     fs::NATIVES,
     generator::NATIVES,
     host::NATIVES,

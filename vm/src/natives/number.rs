@@ -4,9 +4,8 @@ use kl_compiler::bytecode::{Binary, Inline, Unary};
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::scheduler::Worker;
 
+use super::format::fixed;
 use crate::abi::{Utf8, natives, overflow};
-
-const MAX_DIGITS: i64 = 1000;
 
 pub(super) const INSTRUCTIONS: &[(&str, Inline)] = &[
     ("zero", Inline::Zero),
@@ -36,10 +35,7 @@ natives!(
 
     #[native("float.to_fixed")]
     fn to_fixed(x: f64, digits: i64) -> Fallible<Utf8> {
-        if !(0..=MAX_DIGITS).contains(&digits) {
-            return Err(Failure::new("value", format!("`to_fixed` takes from 0 to {MAX_DIGITS} digits, not {digits}")));
-        }
-        Utf8::new(format!("{x:.*}", digits as usize))
+        Utf8::new(fixed(x, digits)?)
     }
 
     #[native("float.remainder")]
