@@ -18,7 +18,8 @@ macro_rules! library {
     };
 }
 
-pub(crate) const PRELUDE: &[LibraryFile] = library!("prelude/": core generator list lock mailbox map number task text);
+pub(crate) const PRELUDE: &[LibraryFile] =
+    library!("prelude/": bytes cell core generator heap list lock mailbox map number order set task text);
 pub(crate) const MODULES: &[LibraryFile] = library!("": fs http io json math net os random regex time);
 
 /// Returns a request for woven bytecode that is neither simulated nor stoppable.

@@ -45,6 +45,18 @@ fn an_exit_passes_every_catch_and_defer() {
     }
 }
 
+#[test]
+fn an_exit_leaves_the_update_of_a_cell() {
+    let source = r#"
+        import os;
+        pausable fn main() {
+            let cell = Cell.new(["a text on the heap"]);
+            defer { sleep(1); print("a defer ran"); }
+            cell.update(fn(inout _words) { spawn { print(cell.get()); }; os.exit(7); });
+        }"#;
+    assert_simulated(source, 7, "");
+}
+
 /// The second test sees from the process's CPU time that the tasks of the first have stopped.
 #[test]
 fn plain_code_unwinds_when_its_test_is_over() {

@@ -112,6 +112,16 @@ fn a_cycle_of_handles_is_freed_with_its_test_and_is_a_leak_elsewhere() {
 }
 
 #[test]
+fn a_cell_that_holds_itself_is_freed_with_its_test() {
+    let source = r#"test "makes a cycle" { let cell = Cell.new(fn() {}); cell.set(fn() { cell.get(); }); }"#;
+    let folder = Folder::with("a.kl", source);
+    for engine in ["jit", "interp"] {
+        let run = folder.vm(&["test", "--check-leaks", "--engine", engine]);
+        assert!(run.status == 0 && run.stdout.ends_with("1 passed, 0 failed\n"), "{run:?}");
+    }
+}
+
+#[test]
 fn an_option_for_one_script_is_refused() {
     let folder = Folder::with("a.kl", "test \"passes\" { }");
     for option in ["--timeline=trace.json", "--dump"] {

@@ -1,7 +1,7 @@
 //! Equality, order and hashing by structure, and the uses that maps make of them.
 //!
-//! The walks are loops over a stack on the heap, so no depth of nesting overflows the native one. Only a map
-//! makes one walk start another, for its keys, and that walk gets more native stack if it needs some.
+//! The walks are loops over a stack on the heap, so no depth of nesting overflows the native one. Only the keys of
+//! a map and the items of a heap make one walk start another, and that walk gets more native stack if it needs some.
 
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hasher};
@@ -12,7 +12,7 @@ use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
 use super::view::{Children, View};
-use super::{Map, ShapeKind, Value, ValueRef, Word, object};
+use super::{Fields, Map, ShapeKind, Value, ValueRef, Word, heap, object};
 use crate::failure::Fallible;
 use crate::memory::with_spare_stack;
 
@@ -86,6 +86,11 @@ fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, comparison: Comparison) -> Option<
                 descend(Children::Items(a, 0), Counterparts::InStep(Children::Items(b, 0)))
             }
             (View::Map(a), View::Map(b)) if a.len() == b.len() => descend(Children::entries(a), Counterparts::ByKey(b)),
+            (View::Aggregate { aggregate, fields, .. }, View::Aggregate { fields: others, .. })
+                if aggregate.is_heap() =>
+            {
+                with_spare_stack(|| compare_heaps(fields, others, comparison))?
+            }
             (View::Aggregate { tag, fields, .. }, View::Aggregate { tag: other, fields: others, .. }) => tag
                 .cmp(&other)
                 .then_with(|| descend(Children::Fields(fields), Counterparts::InStep(Children::Fields(others)))),
@@ -110,6 +115,14 @@ fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, comparison: Comparison) -> Option<
             }
         };
     }
+}
+
+#[cold]
+fn compare_heaps(a: Fields<'_>, b: Fields<'_>, comparison: Comparison) -> Option<Ordering> {
+    let items = heap::sorted_items(a);
+    let others = heap::sorted_items(b);
+    let mut orderings = items.iter().zip(&others).map(|(&item, &other)| walk(item, other, comparison));
+    orderings.find(|&ordering| ordering != Some(Ordering::Equal)).unwrap_or(Some(items.len().cmp(&others.len())))
 }
 
 /// The hasher is seeded anew for each process, so that no input can be made to collide. A map's order does not depend
@@ -143,6 +156,11 @@ fn hash_parts(value: ValueRef<'_>) -> u64 {
                     .iter()
                     .map(|(key, value)| with_spare_stack(|| HASHER.hash_one((hash_parts(key), hash_parts(value)))));
                 hasher.write_u64(entries.fold(0, u64::wrapping_add));
+            }
+            Some(View::Aggregate { aggregate, fields, .. }) if aggregate.is_heap() => {
+                for item in with_spare_stack(|| heap::sorted_items(fields)) {
+                    hasher.write_u64(with_spare_stack(|| hash_parts(item)));
+                }
             }
             Some(View::Aggregate { tag, fields, .. }) => {
                 hasher.write_u64(tag);

@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use super::view::{Children, View};
-use super::{Field, Form, MAX_BYTES, ValueRef, check_size, reserve_within_limit};
+use super::{Field, Fields, Form, MAX_BYTES, ValueRef, check_size, heap, reserve_within_limit};
 use crate::failure::Fallible;
+use crate::memory::with_spare_stack;
 
 /// Adds a value to UTF-8 text as `print` shows it: a string on its own has no quotes.
 #[inline]
@@ -112,6 +113,7 @@ fn begin<'a>(value: ValueRef<'a>, text: &mut BoundedText<'_>) -> io::Result<Opti
                 let open = OpenBracket { names: &variant.fields, ..open(Children::Fields(fields), ")") };
                 (Some(open), write!(text, "{}(", aggregate.name))
             }
+            Form::Opaque if aggregate.is_heap() => (None, with_spare_stack(|| write_heap(fields, text))),
             Form::Opaque => match fields.next().map(ValueRef::view) {
                 Some(View::Map(items)) if aggregate.is_set() => (
                     Some(OpenBracket { is_set: true, ..open(Children::entries(items), "])") }),
@@ -131,6 +133,18 @@ fn begin<'a>(value: ValueRef<'a>, text: &mut BoundedText<'_>) -> io::Result<Opti
         },
     };
     written.map(|()| opened)
+}
+
+#[cold]
+fn write_heap(fields: Fields<'_>, text: &mut BoundedText<'_>) -> io::Result<()> {
+    text.write_all(b"Heap.of([")?;
+    for (index, item) in heap::sorted_items(fields).into_iter().enumerate() {
+        if index > 0 {
+            text.write_all(b", ")?;
+        }
+        write(item, text)?;
+    }
+    text.write_all(b"])")
 }
 
 fn quote(string: &str, text: &mut BoundedText<'_>) -> io::Result<()> {

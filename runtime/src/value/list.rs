@@ -85,8 +85,9 @@ impl List {
         unsafe { &*(self.0 as *const ListObject) }
     }
 
+    /// Returns the shape of the items.
     #[inline]
-    pub(super) fn item(&self) -> ShapeRef {
+    pub fn item(&self) -> ShapeRef {
         let Body::List { item } = self.object().header.class.body else { unreachable!("not a list") };
         item
     }

@@ -10,6 +10,7 @@ mod constants;
 mod defaults;
 pub mod format;
 mod handle;
+mod heap;
 mod list;
 mod map;
 pub mod object;

@@ -30,7 +30,7 @@ impl List {
     }
 }
 
-fn sorted_indexes(keys: &List) -> Vec<usize> {
+pub(super) fn sorted_indexes(keys: &List) -> Vec<usize> {
     let mut ranks: Vec<Ranked> = (0..keys.len()).map(|index| (0, index)).collect();
     sort_tied(keys, &mut ranks, 0);
     ranks.into_iter().map(|(_, index)| index).collect()

@@ -7,6 +7,7 @@ use kl_runtime::fiber::{LayoutRef, State};
 use kl_runtime::scheduler::{Interrupt, Worker};
 use kl_runtime::value::{Value, ValueRef, Word, format};
 
+use super::cell::CellGuard;
 use super::host::HostFunction;
 
 /// How many ticks a task may pass before it is preempted. Fewer would switch tasks more fairly, and more often.
@@ -107,6 +108,8 @@ pub(crate) struct Context<'w> {
     pub(crate) engine: &'w dyn ExecutionEngine,
     pub(crate) environment: &'w Environment,
     pub(crate) host_functions: &'w [HostFunction],
+    /// The lock of the cell whose `update` is running, if there is one.
+    pub(crate) cell_guard: Option<CellGuard>,
     /// The buffer of [`Context::with_formatted`].
     scratch: Vec<u8>,
     /// The value of `stack_limit` for a task that has saved no frames.
@@ -144,6 +147,7 @@ impl<'w> Context<'w> {
             engine,
             environment,
             host_functions,
+            cell_guard: None,
             scratch: Vec::new(),
             stack_floor,
             failure: None,

@@ -6,6 +6,7 @@
 mod awaiting;
 mod binding;
 mod call;
+mod cell;
 mod context;
 mod generator;
 mod host;
@@ -18,6 +19,7 @@ pub(crate) use call::{
     AppendTarget, BoundFunction, Invocation, LentRest, NativeCall, NativeFn, Shim, StartArguments, StartFunction,
     TakenRest,
 };
+pub(crate) use cell::Cell;
 pub(crate) use context::{
     Context, Environment, ExecutionEngine, Outcome, TICKS_PER_TURN, Trap, TurnEnd, out_of_range, overflow,
     stack_address,

@@ -43,6 +43,12 @@ natives!(
         list.keep(clamp(from, to, list.len()));
     }
 
+    #[native("List.truncate")]
+    fn truncate(list: &mut List, length: i64) -> Fallible<()> {
+        list.keep(0..count(length)?.min(list.len()));
+        Ok(())
+    }
+
     #[native("List.clear")]
     fn clear(list: &mut List) {
         list.clear();

@@ -2,6 +2,8 @@
 //!
 //! The natives may use the runtime and `abi`, whose types keep raw words out of this layer.
 
+mod bytes;
+mod cell;
 mod child;
 mod failure;
 mod format;
@@ -37,6 +39,8 @@ use kl_compiler::bytecode::{Inline, Intrinsic, Native};
 use crate::abi::Binding;
 
 const TABLES: &[&[Binding]] = &[
+    bytes::NATIVES,
+    cell::NATIVES,
     child::NATIVES,
     failure::NATIVES,
     format::NATIVES,

@@ -11,6 +11,12 @@ fn simulated(worker: &mut Worker) -> Simulated<'_> {
     worker.simulated().expect("only a simulated run has these pause sites")
 }
 
+/// A running generator is not on the task's fiber, and the `update` of a cell is atomic.
+#[inline]
+fn may_switch(context: &Context<'_>) -> bool {
+    context.generators_running == 0 && context.cell_guard.is_none()
+}
+
 fn finish_switch(_: &mut Worker) -> Progress<()> {
     Progress::Ready(())
 }
@@ -18,12 +24,12 @@ fn finish_switch(_: &mut Worker) -> Progress<()> {
 natives!(
     #[native("switch.after_step", finish = finish_switch, step = false)]
     fn after_step(context: &mut Context<'_>) -> Progress<()> {
-        if context.generators_running > 0 { Progress::Ready(()) } else { simulated(context.worker).switch() }
+        if may_switch(context) { simulated(context.worker).switch() } else { Progress::Ready(()) }
     }
 
     #[native("switch.after_lap", finish = finish_switch, step = false)]
     fn after_lap(context: &mut Context<'_>) -> Progress<()> {
-        if simulated(context.worker).count_lap() && context.generators_running == 0 {
+        if simulated(context.worker).count_lap() && may_switch(context) {
             simulated(context.worker).switch()
         } else {
             Progress::Ready(())

@@ -1,9 +1,9 @@
-//! The natives of `string` and `bytes`.
+//! The natives of `string`, and the checks of counts, indexes and slices that all sequences share.
 
 use std::ops::Range;
 
 use kl_runtime::failure::{Failure, Fallible};
-use kl_runtime::value::{List, Text, check_size};
+use kl_runtime::value::{List, Text, Value, check_size};
 
 use crate::abi::{AppendTarget, NativeCall, Utf8, natives, out_of_range};
 
@@ -24,12 +24,14 @@ pub(super) fn index(index: i64, length: usize) -> Fallible<usize> {
     if (index as u64) < length as u64 { Ok(index as usize) } else { Err(out_of_range(index, length)) }
 }
 
-fn byte(value: i64) -> Fallible<u8> {
-    u8::try_from(value).map_err(|_| Failure::new("value", format!("a byte is from 0 to 255, and {value} is not")))
-}
-
 fn characters(text: &str) -> impl Iterator<Item = &str> {
     text.char_indices().map(|(at, character)| &text[at..at + character.len_utf8()])
+}
+
+/// Returns whether the text has characters, and all of them pass the test.
+#[inline]
+fn consists_of(text: &str, test: impl Fn(char) -> bool) -> bool {
+    !text.is_empty() && text.chars().all(test)
 }
 
 /// Splits at an ASCII separator. For short parts this is quicker than `str::split`, which calls `memchr` for each.
@@ -56,14 +58,60 @@ natives!(
         text.append(more)
     }
 
+    #[native("string.from_code_point")]
+    fn from_code_point(code_point: i64) -> Fallible<Utf8> {
+        let unassigned = || Failure::new("value", format!("no character has the code point {code_point}"));
+        let character = u32::try_from(code_point).ok().and_then(char::from_u32).ok_or_else(unassigned)?;
+        Utf8::new(character.encode_utf8(&mut [0; 4]))
+    }
+
     #[native("string.len")]
     fn len(text: &[u8]) -> usize {
         text.len()
     }
 
+    #[native("string.is_digit")]
+    fn is_digit(text: &str) -> bool {
+        consists_of(text, |character| character.is_ascii_digit())
+    }
+
+    #[native("string.is_alphabetic")]
+    fn is_alphabetic(text: &str) -> bool {
+        consists_of(text, char::is_alphabetic)
+    }
+
+    #[native("string.is_alphanumeric")]
+    fn is_alphanumeric(text: &str) -> bool {
+        consists_of(text, |character| character.is_alphabetic() || character.is_ascii_digit())
+    }
+
+    #[native("string.is_whitespace")]
+    fn is_whitespace(text: &str) -> bool {
+        consists_of(text, char::is_whitespace)
+    }
+
+    #[native("string.is_upper")]
+    fn is_upper(text: &str) -> bool {
+        consists_of(text, char::is_uppercase)
+    }
+
+    #[native("string.is_lower")]
+    fn is_lower(text: &str) -> bool {
+        consists_of(text, char::is_lowercase)
+    }
+
     #[native("string.chars")]
     fn chars(call: &NativeCall, text: &str) -> Fallible<List> {
         List::of_strings(call.result, characters(text))
+    }
+
+    #[native("string.code_points")]
+    fn code_points(call: &NativeCall, text: &str) -> Fallible<List> {
+        let mut code_points = List::new(call.result, text.chars().count())?;
+        for character in text.chars() {
+            code_points.push(Value::scalar(code_points.item(), character.into()))?;
+        }
+        Ok(code_points)
     }
 
     #[native("string.lines")]
@@ -120,6 +168,11 @@ natives!(
         memchr::memmem::find(text, part)
     }
 
+    #[native("string.rfind")]
+    fn rfind(text: &[u8], part: &[u8]) -> Option<usize> {
+        memchr::memmem::rfind(text, part)
+    }
+
     #[native("string.replace")]
     fn replace(text: &str, from: &str, to: &str) -> Fallible<Utf8> {
         if to.len() > from.len() {
@@ -173,62 +226,5 @@ natives!(
     #[native("string.to_bytes")]
     fn to_bytes(text: &Text) -> Text {
         text.clone()
-    }
-
-    #[native("bytes.new")]
-    fn new_bytes() -> Text {
-        Text::EMPTY
-    }
-
-    #[native("bytes.len")]
-    fn bytes_len(bytes: &[u8]) -> usize {
-        bytes.len()
-    }
-
-    #[native("bytes.get")]
-    fn get(bytes: &[u8], at: i64) -> Fallible<i64> {
-        Ok(bytes[index(at, bytes.len())?].into())
-    }
-
-    #[native("bytes.set")]
-    fn set(bytes: &mut Text, at: i64, value: i64) -> Fallible<()> {
-        let at = index(at, bytes.as_bytes().len())?;
-        bytes.as_bytes_mut()[at] = byte(value)?;
-        Ok(())
-    }
-
-    #[native("bytes.push")]
-    fn push(bytes: &mut Text, value: i64) -> Fallible<()> {
-        bytes.append(&[byte(value)?])
-    }
-
-    #[native("bytes.slice")]
-    fn bytes_slice(bytes: &[u8], from: i64, to: i64) -> Fallible<Text> {
-        Text::new(&bytes[clamp(from, to, bytes.len())])
-    }
-
-    #[native("bytes.find")]
-    fn bytes_find(bytes: &[u8], part: &[u8]) -> Option<usize> {
-        find(bytes, part)
-    }
-
-    #[native("bytes.to_hex")]
-    fn to_hex(bytes: &[u8]) -> Fallible<Utf8> {
-        check_size("string", bytes.len(), 2)?;
-        let digits = |byte: &u8| [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
-        Utf8::new(bytes.iter().flat_map(digits).map(char::from).collect::<String>())
-    }
-
-    #[native("bytes.to_string")]
-    fn to_string(bytes: &Text) -> Fallible<Utf8> {
-        Utf8::checked(bytes.clone())
-    }
-
-    #[native("bytes.to_string_lossy")]
-    fn to_string_lossy(bytes: &[u8]) -> Fallible<Utf8> {
-        let replaced = |invalid: &[u8]| if invalid.is_empty() { 0 } else { char::REPLACEMENT_CHARACTER.len_utf8() };
-        let exact = || bytes.utf8_chunks().map(|chunk| chunk.valid().len() + replaced(chunk.invalid())).sum();
-        check_expansion(bytes.len(), exact)?;
-        Utf8::new(&*String::from_utf8_lossy(bytes))
     }
 );

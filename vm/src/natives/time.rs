@@ -1,4 +1,4 @@
-//! The clocks and tickers of the module `time`.
+//! The clocks and tickers of the module `time`, and the delays of `retry`.
 
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::{Mailbox, Task};
@@ -19,6 +19,14 @@ natives!(
     #[native("time.unix_ms", step = false)]
     fn unix_ms(worker: &mut Worker) -> i64 {
         worker.unix_ms()
+    }
+
+    /// The jitter comes from the script's random numbers, so it follows the seed of a simulated run.
+    #[native("backoff_ms", step = false)]
+    fn backoff_ms(worker: &mut Worker, delay_ms: i64, doublings: i64) -> i64 {
+        let doubled = delay_ms.max(0).saturating_mul(2_i64.saturating_pow(doublings.clamp(0, 63) as u32));
+        let jitter = worker.random() % (doubled as u64 / 2 + 1);
+        doubled.saturating_add_unsigned(jitter)
     }
 
     #[native("time.Feed._new")]

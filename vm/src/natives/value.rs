@@ -46,6 +46,11 @@ natives!(
         context.with_formatted([value], |worker, text| worker.printer().write(text))
     }
 
+    #[native("ewrite", step = false)]
+    fn ewrite(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<()> {
+        context.with_formatted([value], |worker, text| worker.printer().ewrite(text))
+    }
+
     #[native("str", step = false)]
     fn str(context: &mut Context<'_>, value: ValueRef<'_>) -> Fallible<Utf8> {
         Utf8::joined(context, [value])

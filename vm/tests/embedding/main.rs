@@ -1,6 +1,7 @@
 //! Uses the embedding API as a host would, on both engines.
 
 mod calls;
+mod cells;
 mod compiling;
 mod ending;
 mod host_functions;

@@ -34,6 +34,10 @@ impl Printer<'_> {
         self.output(Destination::Error, text, b"\n");
     }
 
+    pub fn ewrite(self, text: &mut Vec<u8>) {
+        self.output(Destination::Error, text, b"");
+    }
+
     /// Waits until the output so far has been written. Only the task that printed last waits for a stalled reader.
     pub fn flush(self) {
         let shared = self.worker.shared();
