@@ -1,7 +1,8 @@
 //! Equality, order and hashing by structure, and the uses that maps make of them.
 //!
-//! The walks are loops over a stack on the heap, so no depth of nesting overflows the native one. Only the keys of
-//! a map and the items of a heap make one walk start another, and that walk gets more native stack if it needs some.
+//! The walks are loops over a stack on the heap, so no depth of nesting overflows the native one. A map
+//! makes one walk start another, for its keys, and that walk gets more native stack if it needs some. A heap starts a
+//! walk for each item, but only one level deep, since an item must be ordered and a heap is not.
 
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hasher};
@@ -89,7 +90,7 @@ fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, comparison: Comparison) -> Option<
             (View::Aggregate { aggregate, fields, .. }, View::Aggregate { fields: others, .. })
                 if aggregate.is_heap() =>
             {
-                with_spare_stack(|| compare_heaps(fields, others, comparison))?
+                compare_heaps(fields, others, comparison)?
             }
             (View::Aggregate { tag, fields, .. }, View::Aggregate { tag: other, fields: others, .. }) => tag
                 .cmp(&other)
@@ -158,8 +159,8 @@ fn hash_parts(value: ValueRef<'_>) -> u64 {
                 hasher.write_u64(entries.fold(0, u64::wrapping_add));
             }
             Some(View::Aggregate { aggregate, fields, .. }) if aggregate.is_heap() => {
-                for item in with_spare_stack(|| heap::sorted_items(fields)) {
-                    hasher.write_u64(with_spare_stack(|| hash_parts(item)));
+                for item in heap::sorted_items(fields) {
+                    hasher.write_u64(hash_parts(item));
                 }
             }
             Some(View::Aggregate { tag, fields, .. }) => {

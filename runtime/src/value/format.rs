@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use super::view::{Children, View};
 use super::{Field, Fields, Form, MAX_BYTES, ValueRef, check_size, heap, reserve_within_limit};
 use crate::failure::Fallible;
-use crate::memory::with_spare_stack;
 
 /// Adds a value to UTF-8 text as `print` shows it: a string on its own has no quotes.
 #[inline]
@@ -113,7 +112,7 @@ fn begin<'a>(value: ValueRef<'a>, text: &mut BoundedText<'_>) -> io::Result<Opti
                 let open = OpenBracket { names: &variant.fields, ..open(Children::Fields(fields), ")") };
                 (Some(open), write!(text, "{}(", aggregate.name))
             }
-            Form::Opaque if aggregate.is_heap() => (None, with_spare_stack(|| write_heap(fields, text))),
+            Form::Opaque if aggregate.is_heap() => (None, write_heap(fields, text)),
             Form::Opaque => match fields.next().map(ValueRef::view) {
                 Some(View::Map(items)) if aggregate.is_set() => (
                     Some(OpenBracket { is_set: true, ..open(Children::entries(items), "])") }),
