@@ -1,6 +1,8 @@
 //! What unwinds a task: an error or a cancel, with the places that it has passed through.
 
+use std::any::Any;
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::fmt;
 use std::sync::Arc;
 
@@ -16,27 +18,56 @@ pub struct Error {
     pub code: Cow<'static, str>,
 }
 
+/// A script's value that a failure carries.
+pub trait Thrown: Any {
+    /// Returns the error as which a `catch` without a type sees the value.
+    fn describe(&self) -> Error;
+
+    /// Marks the value as shared, so that it may reach another task.
+    fn share(&self);
+
+    /// Returns another reference to the value.
+    fn duplicate(&self) -> Box<dyn Thrown>;
+}
+
+impl Clone for Box<dyn Thrown> {
+    fn clone(&self) -> Box<dyn Thrown> {
+        self.duplicate()
+    }
+}
+
 /// An error or a cancel in flight. A failure is one pointer wide, so that a `Result` of one stays in registers.
+///
+/// A failure may carry a value, so it is not `Send`. Threads that are not workers get an [`Error`] or a [`Summary`].
 #[derive(Clone)]
 pub struct Failure(Box<Details>);
 
 #[derive(Clone)]
 struct Details {
     payload: Payload,
+    thrown: Option<Box<dyn Thrown>>,
     is_cancel: bool,
-    /// The places that the failure has passed through in this task.
+    /// The places that the failure has passed through since it began, or since it was last shared.
     sites: Sites,
 }
 
 #[derive(Clone)]
 enum Payload {
-    /// The failure began in this task.
-    Local(Error),
-    /// The failure has ended another task. All that join that task share this part, so a chain of joins copies nothing.
-    Shared(Arc<Error>, Arc<TraceSegment>),
+    /// The failure has never been shared. The cell is empty until something needs the description of a thrown value.
+    Local(OnceCell<Error>),
+    /// The failure has ended a task, or an `Error` has thrown it again. All its copies share this part, so a chain of
+    /// joins or of `throw`s copies nothing.
+    Shared(Summary),
 }
 
-/// The part of a trace that lies in one task, linked to the parts in the tasks before it.
+/// The texts and the trace of a failure. A summary holds no value, so any thread may have one.
+#[derive(Clone)]
+pub(crate) struct Summary {
+    error: Arc<Error>,
+    last: Arc<TraceSegment>,
+}
+
+/// The part of a trace up to one sharing of its failure, linked to the parts before it.
 struct TraceSegment {
     sites: Sites,
     earlier: Option<Arc<TraceSegment>>,
@@ -73,12 +104,37 @@ impl Sites {
     }
 }
 
+impl Summary {
+    pub(crate) fn error(&self) -> &Error {
+        &self.error
+    }
+
+    /// Returns the places that the failure had passed through, innermost first.
+    pub(crate) fn trace(&self) -> Vec<Site> {
+        let segments = Vec::from_iter(std::iter::successors(Some(&*self.last), |segment| segment.earlier.as_deref()));
+        let mut trace = Vec::new();
+        for segment in segments.iter().rev() {
+            segment.sites.append_to(&mut trace);
+        }
+        trace
+    }
+}
+
 pub type Fallible<T> = Result<T, Failure>;
 
 impl Failure {
     #[cold]
     pub fn new(kind: &'static str, message: impl Into<String>) -> Failure {
         Error { kind: kind.into(), message: message.into(), code: "".into() }.into()
+    }
+
+    /// Returns a failure that carries a value. The value is described only when something needs that.
+    pub fn carrying(thrown: impl Thrown) -> Failure {
+        Failure::local(OnceCell::new(), Some(Box::new(thrown)))
+    }
+
+    fn local(error: OnceCell<Error>, thrown: Option<Box<dyn Thrown>>) -> Failure {
+        Failure(Box::new(Details { payload: Payload::Local(error), thrown, is_cancel: false, sites: Sites::default() }))
     }
 
     /// Returns the cancel of the running task, which no `catch` sees.
@@ -90,9 +146,17 @@ impl Failure {
 
     pub fn error(&self) -> &Error {
         match &self.0.payload {
-            Payload::Local(error) => error,
-            Payload::Shared(error, _) => error,
+            Payload::Local(error) => error.get_or_init(|| self.describe_value()),
+            Payload::Shared(summary) => summary.error(),
         }
+    }
+
+    fn describe_value(&self) -> Error {
+        self.thrown().expect("a failure without texts carries a value").describe()
+    }
+
+    pub(crate) fn thrown(&self) -> Option<&dyn Thrown> {
+        self.0.thrown.as_deref()
     }
 
     pub fn is_cancel(&self) -> bool {
@@ -101,12 +165,8 @@ impl Failure {
 
     /// Returns the places that the failure has passed through, innermost first.
     pub fn trace(&self) -> Vec<Site> {
-        let last = if let Payload::Shared(_, segment) = &self.0.payload { Some(&**segment) } else { None };
-        let segments: Vec<&TraceSegment> = std::iter::successors(last, |segment| segment.earlier.as_deref()).collect();
-        let mut trace = Vec::new();
-        for sites in segments.iter().rev().map(|segment| &segment.sites).chain([&self.0.sites]) {
-            sites.append_to(&mut trace);
-        }
+        let mut trace = if let Payload::Shared(summary) = &self.0.payload { summary.trace() } else { Vec::new() };
+        self.0.sites.append_to(&mut trace);
         trace
     }
 
@@ -114,21 +174,34 @@ impl Failure {
         self.0.sites.push(site);
     }
 
-    /// Returns this failure in a form that is cloned in constant time.
-    pub(crate) fn into_shared(self) -> Failure {
-        let Details { payload, is_cancel, sites } = *self.0;
-        let (error, earlier) = match payload {
-            Payload::Local(error) => (Arc::new(error), None),
-            Payload::Shared(error, segment) => (error, Some(segment)),
+    /// Puts the failure in a form that is cloned in constant time and that any task may have, and returns its summary.
+    pub(crate) fn share(&mut self) -> Summary {
+        let (error, earlier) = match &mut self.0.payload {
+            Payload::Local(error) => (Arc::new(error.take().unwrap_or_else(|| self.describe_value())), None),
+            Payload::Shared(summary) if self.0.sites.distinct.is_empty() => return summary.clone(),
+            Payload::Shared(summary) => (summary.error.clone(), Some(summary.last.clone())),
         };
-        let payload = Payload::Shared(error, Arc::new(TraceSegment { sites, earlier }));
-        Failure(Box::new(Details { payload, is_cancel, sites: Sites::default() }))
+        if let Some(thrown) = self.thrown() {
+            thrown.share();
+        }
+        let sites = std::mem::take(&mut self.0.sites);
+        let summary = Summary { error, last: Arc::new(TraceSegment { sites, earlier }) };
+        self.0.payload = Payload::Shared(summary.clone());
+        summary
+    }
+
+    /// Returns a failure with this one's trace, other texts and no value.
+    pub(crate) fn reworded(mut self, error: Error) -> Failure {
+        let Summary { last, .. } = self.share();
+        self.0.payload = Payload::Shared(Summary { error: Arc::new(error), last });
+        self.0.thrown = None;
+        self
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Failure {
-        Failure(Box::new(Details { payload: Payload::Local(error), is_cancel: false, sites: Sites::default() }))
+        Failure::local(error.into(), None)
     }
 }
 

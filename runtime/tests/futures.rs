@@ -19,6 +19,14 @@ use kl_runtime::value::Value;
 use mio::Interest;
 use mio::net::UnixStream;
 
+type Outcome = Result<u64, Failed>;
+
+/// What the test needs of a failure, which cannot leave its worker.
+#[derive(Debug)]
+struct Failed {
+    is_cancel: bool,
+}
+
 type Awaited = Pin<Box<dyn Future<Output = Fallible<Value>> + Send>>;
 type Setup = Box<dyn FnOnce(&mut Worker) -> Awaited + Send>;
 
@@ -36,7 +44,7 @@ struct Program {
     setup: Mutex<Option<Setup>>,
     background: bool,
     busy: bool,
-    outcome: Mutex<Option<Fallible<u64>>>,
+    outcome: Mutex<Option<Outcome>>,
 }
 
 fn state(at: At) -> State {
@@ -89,7 +97,7 @@ impl Engine for Program {
                 Ok(Progress::Ready(value)) => Ok(value.borrow().words()[0]),
                 Err(failure) => Err(failure),
             };
-            *self.outcome.lock().unwrap() = Some(outcome);
+            *self.outcome.lock().unwrap() = Some(outcome.map_err(|failure| Failed { is_cancel: failure.is_cancel() }));
             worker.finish(Ok(Value::unit()));
         }
     }
@@ -105,7 +113,7 @@ impl scheduler::Program for Program {
     }
 }
 
-fn outcome(background: bool, busy: bool, setup: impl FnOnce(&mut Worker) -> Awaited + Send + 'static) -> Fallible<u64> {
+fn outcome(background: bool, busy: bool, setup: impl FnOnce(&mut Worker) -> Awaited + Send + 'static) -> Outcome {
     let setup = Mutex::new(Some(Box::new(setup) as Setup));
     let program = std::sync::Arc::new(Program { setup, background, busy, outcome: Mutex::default() });
     let options = Options { workers: std::num::NonZeroUsize::new(1), ..Options::default() };
@@ -157,6 +165,6 @@ fn a_cancel_drops_the_future() {
         let _held = held;
         pending().await
     };
-    assert!(outcome(true, false, |_| Box::pin(future)).unwrap_err().is_cancel());
+    assert!(outcome(true, false, |_| Box::pin(future)).unwrap_err().is_cancel);
     assert_eq!(Arc::strong_count(&resource), 1);
 }

@@ -36,6 +36,10 @@ fn signature(declaration: &str) -> String {
         declaration.find(" { _")
     };
     let shown = declaration[..end.unwrap_or(declaration.len())].trim_end_matches(';');
+    // The hidden fields of a struct come after its others.
+    if !is_function && let Some((visible, _)) = shown.split_once(", _") {
+        return format!("{visible} }}");
+    }
     shown.replace(", _source: string", "").replace(", }", " }").replace("( ", "(").replace(", )", ")")
 }
 

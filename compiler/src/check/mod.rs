@@ -136,13 +136,19 @@ fn functions(items: &Items<'_>, bodies: Vec<Body>, terms: &mut Terms, types: &mu
 }
 
 fn declarations(items: Items<'_>, constants: &Constants, terms: &mut Terms, types: &mut Types) -> Vec<Declaration> {
+    let in_library: Vec<bool> = items.declarations.iter().map(|declared| items.is_library(declared.module)).collect();
     let declaration = |(id, mut declared): (DeclarationId, items::Declared<'_>)| {
         for (index, field) in (0..).zip(declared.variants.iter_mut().flat_map(|variant| &mut variant.fields)) {
             field.ty = terms.export(field.ty, types);
             field.default = constants.defaults.get(&(id, index)).map(Value::to_default_value);
         }
         let name = declared.syntax.name;
-        Declaration { name: name.text.into(), kind: declared.kind, variants: declared.variants }
+        Declaration {
+            name: name.text.into(),
+            kind: declared.kind,
+            in_library: in_library[id.0 as usize],
+            variants: declared.variants,
+        }
     };
     (0..).map(DeclarationId).zip(items.declarations).map(declaration).collect()
 }

@@ -297,7 +297,7 @@ impl<'t> TypeTable<'t> {
         let mut field = |field: &tree::Field| Field {
             name: field.name.clone(),
             data_name: None,
-            hidden: false,
+            hidden: form == Form::Struct && declaration.in_library && field.name.starts_with('_'),
             ty: self.substitute(field.ty, &mut substitution),
             offset: 0,
             default: field.default.as_ref().map(default_value),

@@ -46,6 +46,7 @@ pub(crate) struct Declaration {
     /// The name without its module, as values print it.
     pub(crate) name: String,
     pub(crate) kind: DeclarationKind,
+    pub(crate) in_library: bool,
     /// A struct has one variant, and a handle has none.
     pub(crate) variants: Vec<Variant>,
 }

@@ -152,7 +152,7 @@ impl<'de> MapAccess<'de> for Entries<'_> {
     }
 }
 
-/// The fields of a struct, as a map from their names.
+/// The fields of a struct or a variant, as a map from their names.
 pub(super) struct NamedFields<'a> {
     declarations: std::slice::Iter<'a, Field>,
     values: Fields<'a>,
@@ -207,7 +207,7 @@ impl<'a> VariantReader<'a> {
     }
 
     /// Shows the variant as serde's self-describing formats do: by its name if it has no fields, and otherwise as a
-    /// map from its name to its one field or to the sequence of its fields.
+    /// map from its name to its named fields, to its one unnamed field or to the sequence of its fields.
     pub(super) fn visit_as_data<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         if self.variant.fields.is_empty() {
             return visitor.visit_str(&self.variant.name);
@@ -225,6 +225,15 @@ impl<'a> VariantReader<'a> {
             script if script == rust => Ok(()),
             script => Err(Mismatch::of_field_counts(&self.variant.name, rust, script)),
         }
+    }
+
+    /// Shows the fields as a map if they have names, and otherwise as a sequence.
+    fn visit_as_declared<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+        if !self.variant.has_named_fields() {
+            return self.visit_fields(visitor);
+        }
+        let value = visitor.visit_map(NamedFields::new(&self.variant.fields, self.fields(), self.whole.inside()?));
+        value.map_err(|error| error.within(Part::Named(&self.variant.name)))
     }
 
     fn visit_fields<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
@@ -271,7 +280,7 @@ impl<'de> VariantAccess<'de> for VariantReader<'_> {
 
     /// The names include aliases, so their number says nothing of how many fields there are.
     fn struct_variant<V: Visitor<'de>>(self, _: &'static [&str], visitor: V) -> Result<V::Value, Mismatch> {
-        self.visit_fields(visitor)
+        self.visit_as_declared(visitor)
     }
 }
 
@@ -293,18 +302,18 @@ impl<'de> MapAccess<'de> for VariantEntry<'_> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Mismatch> {
         match self.variant.variant.fields.len() {
-            1 => self.variant.newtype_variant_seed(seed),
+            1 if !self.variant.variant.has_named_fields() => self.variant.newtype_variant_seed(seed),
             _ => seed.deserialize(self.variant),
         }
     }
 }
 
-/// As a deserializer, a variant is the sequence of its fields.
+/// As a deserializer, a variant is the map or the sequence of its fields.
 impl<'de> Deserializer<'de> for VariantReader<'_> {
     type Error = Mismatch;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        self.visit_fields(visitor)
+        self.visit_as_declared(visitor)
     }
 
     serde::forward_to_deserialize_any! {

@@ -241,6 +241,11 @@ impl<'s> Checker<'s> {
             Some((Request::Unit, _)) => Vec::new(),
             Some((Request::NewtypeVariant, _)) => vec![Hop::Content],
             Some((Request::Tuple(len), _)) => (0..len).map(Hop::Item).collect(),
+            Some((Request::Struct(names), _)) if variant.has_named_fields() => {
+                let step = Part::Named(&variant.name);
+                let compared = self.compare_structs(&pair.part_of(rust, pair.shape, step), names, &variant.fields);
+                return compared.map_err(|mismatch| mismatch.within(step));
+            }
             Some((Request::Struct(names), _)) => {
                 self.members(&rust, names).iter().map(|member| Hop::Field(member[0])).collect()
             }

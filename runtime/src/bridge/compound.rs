@@ -33,7 +33,7 @@ enum Parts<'s> {
     Set { items: Map, map: &'s ShapeRef, item: &'s ShapeRef, unit: &'s ShapeRef },
     Map { map: Map, key: &'s ShapeRef, value: &'s ShapeRef, pending_key: Option<Value> },
     Positional { tag: usize, fields: &'s [Field], values: SmallVec<[Value; 4]> },
-    Named { fields: &'s [Field], values: SmallVec<[Option<Value>; 4]>, pending_field: Option<usize> },
+    Named { tag: usize, fields: &'s [Field], values: SmallVec<[Option<Value>; 4]>, pending_field: Option<usize> },
 }
 
 #[cold]
@@ -86,9 +86,18 @@ impl<'s> Compound<'s> {
     }
 
     #[inline]
-    pub(super) fn named(whole: ValueBuilder<'s>, fields: &'s [Field], len: Option<usize>) -> Result<Self, Mismatch> {
+    pub(super) fn named(
+        whole: ValueBuilder<'s>,
+        tag: usize,
+        variant: Option<&'static str>,
+        fields: &'s [Field],
+        len: Option<usize>,
+    ) -> Result<Self, Mismatch> {
         let values = fields.iter().map(|_| None).collect();
-        Compound::new(whole, Parts::Named { fields, values, pending_field: None }, len)
+        Ok(Compound {
+            variant,
+            ..Compound::new(whole, Parts::Named { tag, fields, values, pending_field: None }, len)?
+        })
     }
 
     /// Starts an array or an object if the shape is `json.Value`, and is otherwise a mismatch with `rust`.
@@ -172,7 +181,7 @@ impl<'s> Compound<'s> {
                 let value = value.map_err(|error| error.within(Part::ValueOf(key.borrow())))?;
                 map.insert(key.borrow(), value).map_err(Mismatch::of_size)?;
             }
-            Parts::Named { fields, values, pending_field } => {
+            Parts::Named { fields, values, pending_field, .. } => {
                 let index = pending_field.take().ok_or_else(no_key)?;
                 let field = &fields[index];
                 if values[index].is_some() {
@@ -206,15 +215,6 @@ impl<'s> Compound<'s> {
         Ok(())
     }
 
-    /// Puts the name of the variant, if the parts are the fields of one, in the path of an error.
-    #[inline]
-    fn in_variant(&self, result: Result<(), Mismatch>) -> Result<(), Mismatch> {
-        match (result, self.variant) {
-            (Err(error), Some(name)) => Err(error.within(Part::Named(name))),
-            (result, _) => result,
-        }
-    }
-
     fn finish(self) -> Result<Value, Mismatch> {
         if let Some(announced) = self.announced
             && announced != self.count
@@ -246,15 +246,25 @@ impl Parts<'_> {
                 Err(Mismatch::of_field_counts(variant.unwrap_or_default(), values.len(), fields.len()))
             }
             Parts::Positional { tag, values, .. } => Ok(Value::aggregate(shape, tag, values)),
-            Parts::Named { fields, mut values, .. } => {
+            Parts::Named { tag, fields, mut values, .. } => {
                 for (field, value) in fields.iter().zip(&mut values) {
                     if value.is_none() {
-                        *value = Some(absent(field, &field.name, &shape)?);
+                        let default = absent(field, &field.name, &shape);
+                        *value = Some(within_variant(variant, default)?);
                     }
                 }
-                Ok(Value::aggregate(shape, 0, values.into_iter().flatten()))
+                Ok(Value::aggregate(shape, tag, values.into_iter().flatten()))
             }
         }
+    }
+}
+
+/// Puts the name of the variant, if the parts are the fields of one, in the path of an error.
+#[inline]
+fn within_variant<T>(variant: Option<&str>, result: Result<T, Mismatch>) -> Result<T, Mismatch> {
+    match (result, variant) {
+        (Err(error), Some(name)) => Err(error.within(Part::Named(name))),
+        (result, _) => result,
     }
 }
 
@@ -305,7 +315,7 @@ implement!(SerializeTupleStruct {
 implement!(SerializeTupleVariant {
     fn serialize_field<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Mismatch> {
         let result = self.add_item(value);
-        self.in_variant(result)
+        within_variant(self.variant, result)
     }
 });
 
@@ -329,11 +339,11 @@ implement!(SerializeStruct {
 implement!(SerializeStructVariant {
     fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<(), Mismatch> {
         let result = self.add_field(name, value);
-        self.in_variant(result)
+        within_variant(self.variant, result)
     }
 
     fn skip_field(&mut self, name: &'static str) -> Result<(), Mismatch> {
         let result = Compound::skip_field(self, name);
-        self.in_variant(result)
+        within_variant(self.variant, result)
     }
 });

@@ -13,7 +13,7 @@
 //! | `()` | `()` or a unit struct |
 //! | a tuple | a tuple or a tuple struct |
 //! | a struct | a struct, by the names of the fields, or a map with those names as keys |
-//! | an enum | an enum, by the names of the variants and the order of their fields |
+//! | an enum | an enum, by the names of the variants. Fields go by name if both sides name them, and else in order |
 //! | `json.Value` | anything that JSON can hold, such as `serde_json::Value` |
 //! | `Mailbox<T>` | a type that calls [`serialize_handle`] and [`deserialize_handle`] |
 //!
@@ -59,6 +59,11 @@ pub fn to_values<T: Serialize + ?Sized>(arguments: &T, shapes: &[ShapeRef]) -> R
     let mut values = Values::new();
     arguments.serialize(narrow::Arguments { shapes, values: &mut values })?;
     Ok(values)
+}
+
+/// Returns how many parts a tuple of arguments has, without converting any. Returns `None` if it is not a tuple or `()`.
+pub fn count_arguments<T: Serialize + ?Sized>(arguments: &T) -> Option<usize> {
+    arguments.serialize(narrow::ArgumentCount(0)).ok()
 }
 
 /// Copies a value into a Rust type. No reference count changes, except those of the handles that

@@ -186,3 +186,40 @@ impl SerializeTuple for Arguments<'_> {
         self.expect_count(self.values.len())
     }
 }
+
+/// Accepts a tuple, and returns the number of its parts.
+pub(super) struct ArgumentCount(pub(super) usize);
+
+impl ArgumentCount {
+    fn refuse(self, rust: &str) -> Mismatch {
+        Mismatch::new(format_args!("the arguments must be a tuple, but Rust has {rust}"))
+    }
+}
+
+impl Serializer for ArgumentCount {
+    type Ok = usize;
+    type SerializeTuple = Self;
+    refuse!(u8, str);
+
+    fn serialize_unit(self) -> Result<usize, Mismatch> {
+        Ok(0)
+    }
+
+    fn serialize_tuple(self, _: usize) -> Result<Self, Mismatch> {
+        Ok(self)
+    }
+}
+
+impl SerializeTuple for ArgumentCount {
+    type Ok = usize;
+    type Error = Mismatch;
+
+    fn serialize_element<T: Serialize + ?Sized>(&mut self, _: &T) -> Result<(), Mismatch> {
+        self.0 += 1;
+        Ok(())
+    }
+
+    fn end(self) -> Result<usize, Mismatch> {
+        Ok(self.0)
+    }
+}

@@ -272,7 +272,7 @@ impl<'s> Serializer for ValueBuilder<'s> {
     fn serialize_map(self, len: Option<usize>) -> Result<Compound<'s>, Mismatch> {
         match self.category() {
             Category::Map { key, value } => Compound::map(self, key, value, len),
-            Category::Struct(fields) => Compound::named(self, fields, len),
+            Category::Struct(fields) => Compound::named(self, 0, None, fields, len),
             _ => Compound::json(self, Kind::Object, None, len, "a map"),
         }
     }
@@ -280,7 +280,7 @@ impl<'s> Serializer for ValueBuilder<'s> {
     #[inline]
     fn serialize_struct(self, _: &'static str, len: usize) -> Result<Compound<'s>, Mismatch> {
         match self.category() {
-            Category::Struct(fields) => Compound::named(self, fields, Some(len)),
+            Category::Struct(fields) => Compound::named(self, 0, None, fields, Some(len)),
             _ => Compound::json(self, Kind::Object, None, Some(len), "a struct"),
         }
     }
@@ -296,7 +296,12 @@ impl<'s> Serializer for ValueBuilder<'s> {
         match self.category() {
             Category::Enum(variants) => {
                 let tag = self.tag_of(variants, name)?;
-                Compound::positional(self, tag, Some(name), &variants[tag].fields, len)
+                let variant = &variants[tag];
+                if variant.has_named_fields() {
+                    Compound::named(self, tag, Some(name), &variant.fields, Some(len))
+                } else {
+                    Compound::positional(self, tag, Some(name), &variant.fields, len)
+                }
             }
             _ => Compound::json(self, Kind::Object, Some(name), Some(len), "an enum"),
         }

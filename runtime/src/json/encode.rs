@@ -7,7 +7,7 @@ use serde::ser::{Error, Serialize, SerializeMap, SerializeSeq, Serializer};
 use super::path::{ErrorPath, PathStep, deeper};
 use crate::failure::Fallible;
 use crate::nesting::Depth;
-use crate::value::{Form, ShapeRef, Text, ValueRef, View, check_size, reserve_within_limit};
+use crate::value::{Fields, Form, ShapeRef, Text, ValueRef, Variant, View, check_size, reserve_within_limit};
 
 #[derive(Clone, Copy)]
 pub enum Style {
@@ -68,6 +68,25 @@ impl<'a> Encoder<'a> {
         array.end()
     }
 
+    /// Writes an object of the fields of a struct or a variant. A tag member comes first, and has the variant's name.
+    fn named_fields<S: Serializer>(
+        self,
+        to: S,
+        tag_member: Option<&str>,
+        variant: &Variant,
+        values: Fields<'a>,
+    ) -> Result<S::Ok, S::Error> {
+        let encoder = self.inside()?;
+        let mut object = to.serialize_map(Some(variant.fields.len() + usize::from(tag_member.is_some())))?;
+        if let Some(key) = tag_member {
+            encoder.member(&mut object, key, &variant.data_name())?;
+        }
+        for (field, value) in variant.fields.iter().zip(values) {
+            encoder.member(&mut object, field.data_name(), &Node { value, encoder })?;
+        }
+        object.end()
+    }
+
     fn member<M: SerializeMap>(self, object: &mut M, key: &str, value: &impl Serialize) -> Result<(), M::Error> {
         self.path.at(PathStep::Key(key), object.serialize_entry(key, value))
     }
@@ -119,24 +138,21 @@ impl Serialize for Node<'_> {
                 }
                 object.end()
             }
-            View::Aggregate { aggregate, variant, fields, .. } => match (aggregate.form, variant.fields.len()) {
-                (Form::Tuple, 0) => to.serialize_unit(),
+            View::Aggregate { aggregate, variant, mut fields, .. } => match (aggregate.form, &aggregate.tag_member) {
+                (Form::Tuple, _) if variant.fields.is_empty() => to.serialize_unit(),
                 (Form::Tuple, _) => self.encoder.array(to, fields),
-                (Form::Enum, 0) => to.serialize_str(&variant.name),
-                (Form::Enum, _) => {
+                (Form::Opaque, _) => match fields.next().map(ValueRef::view) {
+                    Some(View::Map(items)) => self.encoder.array(to, items.iter().map(|(item, _)| item)),
+                    _ => unreachable!("the checker allows no opaque type but a set"),
+                },
+                (Form::Enum, None) if variant.fields.is_empty() => to.serialize_str(variant.data_name()),
+                (Form::Enum, None) => {
                     let encoder = self.encoder.inside()?;
                     let mut object = to.serialize_map(Some(1))?;
-                    encoder.member(&mut object, &variant.name, &VariantFields(Node { value, encoder }))?;
+                    encoder.member(&mut object, variant.data_name(), &VariantFields(Node { value, encoder }))?;
                     object.end()
                 }
-                (_, count) => {
-                    let encoder = self.encoder.inside()?;
-                    let mut object = to.serialize_map(Some(count))?;
-                    for (field, value) in variant.fields.iter().zip(fields) {
-                        encoder.member(&mut object, &field.name, &Node { value, encoder })?;
-                    }
-                    object.end()
-                }
+                (_, tag_member) => self.encoder.named_fields(to, tag_member.as_deref(), variant, fields),
             },
             View::Bytes(_) | View::Identity(_) | View::Placeholder => unreachable!("the checker refuses these"),
         }
@@ -145,7 +161,12 @@ impl Serialize for Node<'_> {
 
 impl Serialize for VariantFields<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let View::Aggregate { fields, .. } = self.0.value.view() else { unreachable!("it is a variant") };
-        self.0.encoder.array(to, fields)
+        let View::Aggregate { variant, fields, .. } = self.0.value.view() else { unreachable!("it is a variant") };
+        let encoder = self.0.encoder;
+        if variant.has_named_fields() {
+            encoder.named_fields(to, None, variant, fields)
+        } else {
+            encoder.array(to, fields)
+        }
     }
 }

@@ -6,6 +6,7 @@
 mod decode;
 mod encode;
 mod kind;
+mod lookahead;
 mod path;
 mod reader;
 mod scanner;

@@ -4,25 +4,16 @@
 //! ignores, and it cannot look ahead for a key that is repeated.
 
 use std::borrow::Cow;
-use std::collections::hash_map::Entry;
 
-use foldhash::HashMap;
 use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::scanner::{Container, Error, LoneSurrogate, Result, Scanner};
-
-/// The rule for which of the members with one key a visitor sees.
-#[derive(Clone, Copy)]
-pub(super) enum Duplicates {
-    All,
-    /// The last member stands in the place of the first. This costs a pass over each object before it is read.
-    LastOnly,
-}
+use super::lookahead::{Duplicates, Lookahead};
+use super::scanner::{Container, Error, LoneSurrogate, Position, Result, Scanner};
 
 pub(super) struct Reader<'de> {
     scanner: Scanner<'de>,
-    duplicates: Duplicates,
+    lookahead: &'de Lookahead<'de>,
 }
 
 /// The items of an array, or the members of an object in the order of the text.
@@ -40,8 +31,8 @@ struct LastMembers<'a, 'de> {
 }
 
 impl<'de> Reader<'de> {
-    pub(super) fn read<S: DeserializeSeed<'de>>(text: &'de str, duplicates: Duplicates, seed: S) -> Result<S::Value> {
-        let mut reader = Reader { scanner: Scanner::new(text), duplicates };
+    pub(super) fn read<S: DeserializeSeed<'de>>(lookahead: &'de Lookahead<'de>, seed: S) -> Result<S::Value> {
+        let mut reader = Reader { scanner: Scanner::at(lookahead.text, Position::default()), lookahead };
         let value = seed.deserialize(&mut reader)?;
         reader.scanner.end()?;
         Ok(value)
@@ -85,9 +76,10 @@ impl<'de> Reader<'de> {
 
     #[inline]
     fn visit_members<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        self.lookahead.note_open_object(&self.scanner);
         // An object that is malformed is read in order, so that the error is reported with its path.
-        if let Duplicates::LastOnly = self.duplicates
-            && let Ok((keys, end)) = last_members(self.scanner)
+        if self.lookahead.duplicates == Duplicates::LastOnly
+            && let Ok((keys, end)) = self.lookahead.last_members()
         {
             return visitor.visit_map(LastMembers { reader: self, keys: keys.into_iter(), end });
         }
@@ -103,26 +95,6 @@ impl<'de> Reader<'de> {
 
 fn finite_float(text: &str) -> Result<f64> {
     text.parse().ok().filter(|float: &f64| float.is_finite()).ok_or_else(|| Error::custom("number out of range"))
-}
-
-/// Passes over the members of an object, and returns the `keys` and the `end` of a [`LastMembers`].
-#[cold]
-fn last_members(mut scanner: Scanner<'_>) -> Result<(Vec<Scanner<'_>>, Scanner<'_>)> {
-    let mut keys = Vec::new();
-    let mut places = HashMap::default();
-    while scanner.next_in(Container::Object, keys.is_empty())? {
-        let key = scanner;
-        match places.entry(scanner.string(LoneSurrogate::Replace)?) {
-            Entry::Occupied(place) => keys[*place.get()] = key,
-            Entry::Vacant(place) => {
-                place.insert(keys.len());
-                keys.push(key);
-            }
-        }
-        scanner.colon()?;
-        scanner.skip_value()?;
-    }
-    Ok((keys, scanner))
 }
 
 impl<'de> Deserializer<'de> for &mut Reader<'de> {

@@ -30,6 +30,13 @@ pub(super) struct Scanner<'de> {
     depth: Depth,
 }
 
+/// The place of a scanner in its text.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Position {
+    offset: usize,
+    depth: Depth,
+}
+
 /// A number as it is written.
 pub(super) struct Number<'de> {
     pub(super) text: &'de str,
@@ -60,8 +67,22 @@ impl Container {
 }
 
 impl<'de> Scanner<'de> {
-    pub(super) fn new(text: &'de str) -> Scanner<'de> {
-        Scanner { text, offset: 0, depth: Depth::default() }
+    pub(super) fn at(text: &'de str, Position { offset, depth }: Position) -> Scanner<'de> {
+        Scanner { text, offset, depth }
+    }
+
+    #[inline]
+    pub(super) fn position(&self) -> Position {
+        Position { offset: self.offset, depth: self.depth }
+    }
+
+    pub(super) fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// Passes over the next value, which an earlier pass has found to end at this offset.
+    pub(super) fn jump_to(&mut self, end: usize) {
+        self.offset = end;
     }
 
     /// Returns the first byte of the next value.
@@ -173,8 +194,8 @@ impl<'de> Scanner<'de> {
             b't' => self.word("true"),
             b'f' => self.word("false"),
             b'"' => self.string(LoneSurrogate::Replace).map(drop),
-            b'[' => self.skip_container(Container::Array),
-            b'{' => self.skip_container(Container::Object),
+            b'[' => self.skip_container(Container::Array, Scanner::skip_value),
+            b'{' => self.skip_container(Container::Object, Scanner::skip_value),
             _ => self.number().map(drop),
         }
     }
@@ -191,7 +212,12 @@ impl<'de> Scanner<'de> {
         error
     }
 
-    fn skip_container(&mut self, container: Container) -> Result<()> {
+    /// Passes over an array or an object, and has `skip_value` pass over each value in it.
+    pub(super) fn skip_container(
+        &mut self,
+        container: Container,
+        skip_value: impl Fn(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         self.open()?;
         let mut is_first = true;
         while self.next_in(container, std::mem::take(&mut is_first))? {
@@ -199,7 +225,7 @@ impl<'de> Scanner<'de> {
                 self.string(LoneSurrogate::Replace)?;
                 self.colon()?;
             }
-            self.skip_value()?;
+            skip_value(self)?;
         }
         self.close(container)
     }

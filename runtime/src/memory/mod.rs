@@ -10,8 +10,8 @@ pub use exhaustion::{exhausted, on_exhaustion};
 pub(crate) use helper_thread::HELPER_STACK_BYTES;
 pub use helper_thread::start_helper_thread;
 pub(crate) use label::{LabelSlot, TaskLabel};
-pub use stack::on_extra_stack;
-pub(crate) use stack::{StackSize, with_spare_stack};
+pub(crate) use stack::StackSize;
+pub use stack::{on_extra_stack, with_spare_stack};
 
 pub use crate::sys::mapping_limit;
 pub(crate) use crate::sys::release_unused_stack;

@@ -57,7 +57,7 @@ impl StackSize {
 }
 
 /// Runs one level of a recursion of the runtime's own, on a new segment of stack if this one is nearly used up.
-pub(crate) fn with_spare_stack<R>(level: impl FnOnce() -> R) -> R {
+pub fn with_spare_stack<R>(level: impl FnOnce() -> R) -> R {
     const NEEDED_BYTES: usize = 64 << 10;
     const SEGMENT_BYTES: usize = 4 << 20;
     if stacker::remaining_stack().is_some_and(|left| left >= NEEDED_BYTES) {

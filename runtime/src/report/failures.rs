@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::trace::{Locate, Trace};
-use crate::failure::Failure;
+use crate::failure::{Error, Failure, Site, Summary};
 use crate::io::Output;
 use crate::memory::TaskLabel;
 
@@ -15,7 +15,7 @@ pub struct Reporter {
     pub(crate) output: Output,
     pub(crate) locate: Box<Locate<'static>>,
     /// The failures that no task has seen, by the id of their task. The lock is held during a report, so that the run cannot end in the middle of one.
-    unhandled: Mutex<BTreeMap<i64, (TaskLabel, Failure)>>,
+    unhandled: Mutex<BTreeMap<i64, (TaskLabel, Summary)>>,
     any_reported: AtomicBool,
 }
 
@@ -34,7 +34,7 @@ impl Reporter {
         self.any_reported.load(Relaxed)
     }
 
-    pub(crate) fn track(self: &Arc<Self>, label: TaskLabel, failure: Failure) -> Unhandled {
+    pub(crate) fn track(self: &Arc<Self>, label: TaskLabel, failure: Summary) -> Unhandled {
         self.unhandled.lock().insert(label.id, (label, failure));
         Unhandled { id: label.id, reporter: self.clone() }
     }
@@ -50,12 +50,15 @@ impl Reporter {
     /// Shows all the failures that no task has seen, and goes on tracking them.
     pub(crate) fn preview(&self) {
         for (label, failure) in self.unhandled.lock().values() {
-            self.show(failure, &format!("{} failed, and nothing has joined or watched it yet", self.name(*label)));
+            let note = format!("{} failed, and nothing has joined or watched it yet", self.name(*label));
+            self.show(failure.error(), &failure.trace(), &note);
         }
     }
 
-    fn report_unjoined(&self, label: TaskLabel, failure: &Failure) {
-        self.report(failure, &format!("{} failed, and nothing joined or watched it", self.name(label)));
+    fn report_unjoined(&self, label: TaskLabel, failure: &Summary) {
+        self.any_reported.store(true, Relaxed);
+        let note = format!("{} failed, and nothing joined or watched it", self.name(label));
+        self.show(failure.error(), &failure.trace(), &note);
     }
 
     pub(crate) fn report_during_cancel(&self, label: TaskLabel, failure: &Failure) {
@@ -65,14 +68,13 @@ impl Reporter {
     /// An error that left `main` has no note.
     pub(crate) fn report(&self, failure: &Failure, note: &str) {
         self.any_reported.store(true, Relaxed);
-        self.show(failure, note);
+        self.show(failure.error(), &failure.trace(), note);
     }
 
-    fn show(&self, failure: &Failure, note: &str) {
-        let error = failure.error();
+    fn show(&self, error: &Error, trace: &[Site], note: &str) {
         let code = if error.code.is_empty() { String::new() } else { format!(" ({})", error.code) };
         let mut text = format!("error: uncaught `{}`{code}: {}\n", error.kind, error.message);
-        text += &Trace::of_failure(failure, &self.locate);
+        text += &Trace::of_failure(trace, &self.locate);
         if !note.is_empty() {
             text += &format!("note: {note}\n");
         }

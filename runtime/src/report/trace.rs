@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::failure::{Failure, Site};
+use crate::failure::Site;
 
 /// Longer cycles of mutual recursion are not folded: finding them takes this many passes over the frames.
 const MAX_CYCLE: usize = 8;
@@ -48,9 +48,9 @@ enum Row {
 }
 
 impl Trace<'_> {
-    pub(crate) fn of_failure(failure: &Failure, locate: &Locate) -> String {
+    pub(crate) fn of_failure(sites: &[Site], locate: &Locate) -> String {
         let mut text = String::new();
-        Trace { sites: &failure.trace(), locate, source_lines: 1 }.write(&mut text, |_| Vec::new());
+        Trace { sites, locate, source_lines: 1 }.write(&mut text, |_| Vec::new());
         text
     }
 

@@ -30,16 +30,16 @@ pub(crate) fn end_task(task: &Task, outcome: Fallible<Value>, scheduler: &impl S
     let (kind, result, failure) = match outcome {
         Ok(value) => (EndKind::Returned, Some(SharedValue::new(value)), None),
         Err(failure) if failure.is_cancel() => (EndKind::Cancelled, None, None),
-        Err(failure) => (EndKind::Failed, None, Some(failure.into_shared())),
+        Err(mut failure) => (EndKind::Failed, None, Some((failure.share(), failure))),
     };
     let mut record = task.lock();
     let end = End { kind, order: scheduler.next_end_number() };
     record.wait = Wait::Ended { kind, order: end.order };
     record.message = result;
-    if let Some(failure) = failure {
+    if let Some((summary, failure)) = failure {
         let label = record.label(task.id());
         let watchers = record.watchers.get_or_insert_default();
-        watchers.unhandled = Some(scheduler.reporter().track(label, failure.clone()));
+        watchers.unhandled = Some(scheduler.reporter().track(label, summary));
         watchers.failure = Some(failure);
     }
     let mut callback = None;
@@ -87,12 +87,7 @@ fn notify(watcher: Watcher, task: &Task, end: End, scheduler: &impl Schedule) ->
 /// Builds the library's `Exit { id: int, error: Option<Error> }`.
 fn exit_message(shape: ShapeRef, id: i64, failure: Option<Failure>) -> SharedValue {
     let option = shape.field(1);
-    let error = failure.map(|failure| {
-        let (shape, error) = (option.field(0), failure.error());
-        let text = |text: &str| Value::string(shape.field(0), text).or_else(|_| Value::string(shape.field(0), ""));
-        let texts = [&*error.kind, &error.message, &error.code].map(|each| text(each).expect("an empty text fits"));
-        Value::aggregate(shape, 0, texts)
-    });
+    let error = failure.map(|failure| Value::error(option.field(0), failure));
     let error = Value::aggregate(option, error.is_some().into(), error);
     SharedValue::new(Value::aggregate(shape, 0, [Value::scalar(shape.field(0), id as u64), error]))
 }

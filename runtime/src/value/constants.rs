@@ -1,7 +1,7 @@
 //! The constants of a program: objects whose count is zero, so that no value changes or frees them.
 
 use super::object::Constant;
-use super::{List, Map, ShapeKind, ShapeRef, Text, Word};
+use super::{DefaultValue, List, Map, ShapeKind, ShapeRef, Text, Word};
 use crate::failure::Fallible;
 
 /// Owns constant objects, and frees them when it is dropped. Freeing an object reads its class, so this owner must be
@@ -22,6 +22,11 @@ impl Constants {
             ShapeKind::Map { .. } => Map::empty_constant(shape),
             _ => List::empty_constant(shape)?,
         }))
+    }
+
+    /// Returns a list, a map or a boxed aggregate, as the shape says. Every object in it is a constant.
+    pub fn data(&mut self, data: &DefaultValue, shape: ShapeRef) -> Fallible<Word> {
+        Ok(self.keep(data.build(shape)?.into_constant()))
     }
 
     fn keep(&mut self, constant: Constant) -> Word {

@@ -58,7 +58,7 @@ impl Write for BoundedText<'_> {
 struct OpenBracket<'a> {
     parts: Children<'a>,
     written: usize,
-    /// The fields of a struct, which are written with their names.
+    /// The fields of a struct or a variant, if they are written with their names.
     names: &'a [Field],
     /// A set is a map of which only the keys are shown.
     is_set: bool,
@@ -124,9 +124,12 @@ fn begin<'a>(value: ValueRef<'a>, text: &mut BoundedText<'_>) -> io::Result<Opti
                 if aggregate.form == Form::Enum {
                     write!(text, "{}.", aggregate.name)?;
                 }
-                match variant.fields.is_empty() {
-                    true => (None, write!(text, "{}", variant.name)),
-                    false => (Some(open(Children::Fields(fields), ")")), write!(text, "{}(", variant.name)),
+                if variant.fields.is_empty() {
+                    (None, write!(text, "{}", variant.name))
+                } else {
+                    let names = if variant.has_named_fields() { &*variant.fields } else { &[] };
+                    let open = OpenBracket { names, ..open(Children::Fields(fields), ")") };
+                    (Some(open), write!(text, "{}(", variant.name))
                 }
             }
         },

@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 use super::object;
 use super::representation::Header;
 use super::shape::{Body, Class, ClassRef};
-use super::{ShapeKind, ValueRef, Word};
+use super::{ShapeKind, ShapeRef, Value, ValueRef, Word};
 use crate::sync::{Access, Lock};
 
 #[repr(C)]
@@ -148,6 +148,15 @@ impl<T> Handle<T> {
     pub fn is_unique(&self) -> bool {
         // SAFETY: the reference that `self` owns keeps the object live.
         unsafe { object::is_unique(self.word()) }
+    }
+}
+
+impl Value {
+    /// Returns a value of a handle's shape. Natives trust that shape's name to say what `T` is.
+    pub(super) fn handle<T>(shape: ShapeRef, handle: Handle<T>) -> Value {
+        assert!(matches!(shape.kind(), ShapeKind::Handle(_)));
+        // SAFETY: a value of a handle's shape is one counted word, and the handle's reference moves into the value.
+        unsafe { Value::take(shape, &handle.into_word()) }
     }
 }
 

@@ -8,6 +8,7 @@
 pub mod compare;
 mod constants;
 mod defaults;
+mod error;
 pub mod format;
 mod handle;
 mod heap;
@@ -18,17 +19,20 @@ pub mod record;
 mod representation;
 mod shape;
 mod shared;
+mod slots;
 mod sort;
 mod text;
 mod typed;
 mod view;
 
 pub use constants::Constants;
+pub use error::{Caught, ThrownValue};
 pub use handle::{Handle, WeakRef};
 pub use list::List;
 pub use map::Map;
 pub use shape::{Aggregate, Body, Class, ClassRef, DefaultValue, Field, Form, Shape, ShapeKind, ShapeRef, Variant};
 pub use shared::SharedValue;
+pub use slots::ConstantSlots;
 pub(crate) use text::SharedText;
 pub use text::Text;
 pub use typed::{Fields, Value, ValueRef, copy_words, make_unique};

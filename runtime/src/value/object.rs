@@ -371,17 +371,38 @@ unsafe fn mark_descendants(word: Word) {
     }
 }
 
-/// The owner of a constant, which [`live_objects`] does not count. Dropping it frees the object, if the word is one.
+/// Calls `visit` with an object and with each object that it reaches, once for each way to it.
+///
+/// # Safety
+/// `word` is a valid counted word, and `visit` frees nothing.
+unsafe fn for_each_reachable(word: Word, mut visit: impl FnMut(Word)) {
+    let mut pending = SmallVec::<[Word; 16]>::new();
+    pending.extend(is_object(word).then_some(word));
+    while let Some(parent) = pending.pop() {
+        visit(parent);
+        // SAFETY: each pending object is reached from the live root, and none has been freed.
+        unsafe { for_each_child(parent, |child| pending.extend(is_object(child).then_some(child))) };
+    }
+}
+
+/// The owner of a constant and of all that it reaches, none of which [`live_objects`] counts. Dropping it frees them.
 pub(super) struct Constant(Word);
 
 impl Constant {
     /// # Safety
-    /// `word` is a valid counted word that has no child, and the caller owns its only reference and gives that up.
+    /// `word` is a valid counted word, whose reference the caller owns and gives up.
+    ///
+    /// # Panics
+    /// If the word reaches a handle, or an object that has another reference.
     pub(super) unsafe fn new(word: Word) -> Constant {
-        if is_object(word) {
-            adjust_live_count(-1);
-            // SAFETY: the caller's reference keeps the object live, and nobody else counts on it.
-            unsafe { count(word) }.store(0, Relaxed);
+        // SAFETY: the caller's reference keeps every visited object live. A count is cleared only if it is 1, and then
+        // the object's only reference is the caller's or that of an object whose count has been cleared.
+        unsafe {
+            for_each_reachable(word, |object| {
+                assert!(count(object).load(Relaxed) == 1, "a constant shares no part with another value");
+                count(object).store(0, Relaxed);
+                adjust_live_count(-1);
+            });
         }
         Constant(word)
     }
@@ -393,12 +414,14 @@ impl Constant {
 
 impl Drop for Constant {
     fn drop(&mut self) {
-        if is_object(self.0) {
-            // `free` takes the object off the live count, which it left when it became a constant.
-            adjust_live_count(1);
-            // SAFETY: a constant has no counted reference. Only unsafe code can make a value of its word, and that
-            // code must keep this owner alive for as long as the value.
-            unsafe { free(self.0) };
+        // SAFETY: only unsafe code can make a value of a constant's word, and that code must keep this owner alive for as
+        // long as the value. So each object again has the one reference that it had in `new`, and the root's is released.
+        unsafe {
+            for_each_reachable(self.0, |object| {
+                count(object).store(1, Relaxed);
+                adjust_live_count(1);
+            });
+            release(self.0);
         }
     }
 }

@@ -47,6 +47,8 @@ pub struct Aggregate {
     pub name: String,
     pub form: Form,
     pub boxed: bool,
+    /// The member that holds the variant's name in data formats, if the enum is declared with `as`.
+    pub tag_member: Option<String>,
     pub variants: Box<[Variant]>,
 }
 
@@ -63,26 +65,38 @@ pub enum Form {
 
 pub struct Variant {
     pub name: String,
+    /// The name that `as` gives the variant. Data formats use [`Variant::data_name`].
+    pub renamed: Option<String>,
     pub fields: Box<[Field]>,
+    /// The fields that comparing, hashing, printing and converting skip. The default of each is all zeros.
+    pub hidden: Box<[Field]>,
     /// The class of the variant's record, if the aggregate is boxed and the variant has fields.
     pub class: Option<ClassRef>,
 }
 
 pub struct Field {
+    /// The name, which is empty for a field of a tuple and for an unnamed field of a variant.
     pub name: String,
+    /// The name that `as` gives the field. Data formats use [`Field::data_name`].
+    pub renamed: Option<String>,
     pub shape: ShapeRef,
     /// The offset in words, from the start of the value or of its record's fields.
     pub offset: usize,
     pub default: Option<DefaultValue>,
 }
 
-/// The default of a field, whose shape says what each part is.
+/// The default of a field, or a folded constant. Its shape says what each part is.
 pub enum DefaultValue {
     /// An `int`, a `float` or a `bool`.
     Scalar(Word),
-    String(Box<str>),
-    /// A tag and the fields, or the items of a list, or the keys and values of a map in turns.
+    /// A `string`, or `bytes`.
+    Text(Box<str>),
+    /// The number of a function that captures nothing.
+    Function(u32),
+    /// A tag and the fields that are not hidden, or the items of a list, or the keys and values of a map in turns.
     Compound(u32, Box<[DefaultValue]>),
+    /// The value in the run's constant slot of this number. It is only ever the whole default of a field.
+    Computed(u32),
 }
 
 /// The description that all objects of one kind share, by which they are walked and freed.
@@ -126,6 +140,33 @@ impl Aggregate {
     }
 }
 
+impl Variant {
+    /// Returns a variant that has no hidden field, and no other name in data formats.
+    pub fn new(name: &str, fields: Box<[Field]>, class: Option<ClassRef>) -> Variant {
+        Variant { name: name.into(), renamed: None, fields, hidden: [].into(), class }
+    }
+
+    /// Returns the name that data formats such as JSON know the variant by.
+    #[inline]
+    pub fn data_name(&self) -> &str {
+        self.renamed.as_ref().unwrap_or(&self.name)
+    }
+
+    /// Returns whether the variant has fields, and they have names.
+    #[inline]
+    pub fn has_named_fields(&self) -> bool {
+        self.fields.first().is_some_and(|field| !field.name.is_empty())
+    }
+}
+
+impl Field {
+    /// Returns the name that data formats such as JSON know the field by.
+    #[inline]
+    pub fn data_name(&self) -> &str {
+        self.renamed.as_ref().unwrap_or(&self.name)
+    }
+}
+
 impl Shape {
     pub fn declare(name: String, words: usize, counted: Box<[u32]>) -> Shape {
         Shape { name, words, counted, kind: OnceLock::new() }
@@ -157,8 +198,8 @@ impl Shape {
     /// Returns the shape of `()`.
     pub fn unit() -> ShapeRef {
         static UNIT: LazyLock<Shape> = LazyLock::new(|| {
-            let variants = [Variant { name: String::new(), fields: [].into(), class: None }].into();
-            let tuple = Aggregate { name: String::new(), form: Form::Tuple, boxed: false, variants };
+            let variants = [Variant::new("", [].into(), None)].into();
+            let tuple = Aggregate { name: String::new(), form: Form::Tuple, boxed: false, tag_member: None, variants };
             Shape { name: "()".into(), words: 0, counted: [].into(), kind: ShapeKind::Aggregate(tuple).into() }
         });
         ShapeRef::from_static(&UNIT)

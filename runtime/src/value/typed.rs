@@ -9,6 +9,7 @@ use std::mem::ManuallyDrop;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::object::Constant;
 use super::{
     Aggregate, Body, Field, Form, List, Map, NotSendOrSync, Shape, ShapeKind, ShapeRef, Text, View, Word, object,
     record,
@@ -134,6 +135,15 @@ impl<'a> ValueRef<'a> {
         }
     }
 
+    /// Returns the hidden fields of a struct. A value of any other shape has none.
+    pub(super) fn hidden_fields(self) -> impl Iterator<Item = ValueRef<'a>> {
+        let hidden = match self.view() {
+            View::Aggregate { variant, fields, .. } => Some(Fields { fields: variant.hidden.iter(), ..fields }),
+            _ => None,
+        };
+        hidden.into_iter().flatten()
+    }
+
     /// Opens a value whose shape is `aggregate`, or returns `None` for a placeholder that has no variant.
     #[inline(always)]
     fn view_aggregate(self, aggregate: &'a Aggregate) -> Option<View<'a>> {
@@ -216,7 +226,14 @@ impl Value {
         Value { shape, words: SmallVec::from_buf_and_len([word, 0], 1), _not_send: PhantomData }
     }
 
-    /// Returns a tuple or a struct, whose tag is 0, or a variant.
+    /// Returns the function of this number, which captures nothing and has the type that the shape stands for.
+    pub(super) fn function(shape: ShapeRef, function: u32) -> Value {
+        assert!(matches!(shape.kind(), ShapeKind::Function));
+        Value { shape, words: SmallVec::from_slice(&[record::bare(function.into())]), _not_send: PhantomData }
+    }
+
+    /// Returns a tuple or a struct, whose tag is 0, or a variant. Any values past those of the fields go to the hidden
+    /// fields, which otherwise have their defaults.
     ///
     /// # Panics
     /// If the shape has no such variant, or `values` does not start with one value of the right shape for each field.
@@ -234,13 +251,28 @@ impl Value {
         }
         let start = if variant.class.is_some() { record::fields(whole.words[0]) } else { whole.words.as_mut_ptr() };
         let mut values = values.into_iter();
-        for field in &variant.fields {
-            let value = values.next().expect("each field has a value");
+        let put = |field: &Field, value: Value| {
             assert!(value.shape == field.shape, "each field has a value of its own shape");
             // SAFETY: the field lies within the new value or its new record, and is as wide as a value of its shape.
             unsafe { value.put(start.add(field.offset)) };
+        };
+        for field in &variant.fields {
+            put(field, values.next().expect("each field has a value"));
+        }
+        for (field, value) in variant.hidden.iter().zip(values) {
+            put(field, value);
         }
         whole
+    }
+
+    /// Turns a value, and all that it reaches, into a constant.
+    ///
+    /// # Panics
+    /// If the value is not one counted word, or reaches a handle or an object that has another reference.
+    pub(super) fn into_constant(self) -> Constant {
+        assert!(self.shape.words == 1 && self.shape.counted.len() == 1, "a constant is one counted word");
+        // SAFETY: the value's one word is counted and valid, and its reference is given up without a drop.
+        unsafe { Constant::new(ManuallyDrop::new(self).words[0]) }
     }
 
     #[inline]

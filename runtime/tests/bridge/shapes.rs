@@ -30,7 +30,7 @@ fn lay_out(fields: &[(&str, ShapeRef)], start: usize) -> (Vec<Field>, usize, Box
     let mut counted = Vec::new();
     let mut laid_out = Vec::new();
     for &(name, shape) in fields {
-        laid_out.push(Field { name: name.into(), shape, offset: end, default: None });
+        laid_out.push(Field { name: name.into(), renamed: None, shape, offset: end, default: None });
         counted.extend(shape.counted.iter().map(|word| end as u32 + word));
         end += shape.words;
     }
@@ -42,7 +42,7 @@ fn unnamed(shapes: &[ShapeRef]) -> Vec<(&'static str, ShapeRef)> {
 }
 
 fn aggregate(name: &str, form: Form, boxed: bool, variants: Vec<Variant>) -> ShapeKind {
-    ShapeKind::Aggregate(Aggregate { name: name.into(), form, boxed, variants: variants.into() })
+    ShapeKind::Aggregate(Aggregate { name: name.into(), form, boxed, tag_member: None, variants: variants.into() })
 }
 
 fn define(shape: ShapeRef, kind: ShapeKind) -> ShapeRef {
@@ -99,8 +99,8 @@ impl Shapes {
 
     pub(crate) fn option(&self, content: ShapeRef) -> ShapeRef {
         let (fields, words, counted) = lay_out(&[("", content)], 1);
-        let none = Variant { name: "None".into(), fields: [].into(), class: None };
-        let some = Variant { name: "Some".into(), fields: fields.into(), class: None };
+        let none = Variant::new("None", [].into(), None);
+        let some = Variant::new("Some", fields.into(), None);
         let shape = self.add(Shape::declare(format!("Option<{}>", content.name), words, counted));
         define(shape, aggregate("Option", Form::Option, false, vec![none, some]))
     }
@@ -132,14 +132,14 @@ impl Shapes {
                 field.default = Some(DefaultValue::Scalar(default.parse().unwrap()));
             }
         }
-        let variant = Variant { name: String::new(), fields: fields.into(), class: None };
+        let variant = Variant::new("", fields.into(), None);
         define(self.add(Shape::declare(name.into(), words, counted)), aggregate(name, form, false, vec![variant]))
     }
 
     fn boxed_variant(&self, tag: u64, name: &str, fields: &[(&str, ShapeRef)]) -> Variant {
         let (fields, words, counted) = lay_out(fields, 0);
         let class = (words > 0).then(|| self.add(Class { tag, body: Body::Record { words, counted } }));
-        Variant { name: name.into(), fields: fields.into(), class }
+        Variant::new(name, fields.into(), class)
     }
 
     /// Defines a shape from [`Shapes::declare`] as a boxed struct, which may refer to itself.

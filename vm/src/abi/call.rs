@@ -18,7 +18,7 @@ pub(crate) struct NativeCall {
     pub(crate) parameters: Box<[ShapeRef]>,
     pub(crate) result: ShapeRef,
     pub(crate) site: Site,
-    /// The result is a handle that could come to hold itself, in a program whose runs may be torn down.
+    /// The call makes a handle that could come to hold itself, in a program whose runs may be torn down.
     pub(crate) may_cycle: bool,
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 
 use kl_runtime::bridge;
@@ -30,6 +30,7 @@ pub struct Call<R> {
     /// This is `None` if there is no task to cancel.
     task: Option<PendingCall>,
     end: EndWait,
+    failed_constant: Arc<OnceLock<ScriptError>>,
 }
 
 struct Reply<R> {
@@ -52,7 +53,7 @@ impl<R: DeserializeOwned + Send + 'static> Call<R> {
                 None
             }
         };
-        Call { reply, task, end: link.end.wait() }
+        Call { reply, task, end: link.end.wait(), failed_constant: link.failed_constant.clone() }
     }
 }
 
@@ -99,7 +100,7 @@ impl<R> Future for Call<R> {
     type Output = Result<R, Error>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<R, Error>> {
-        let Call { reply, task, end } = self.get_mut();
+        let Call { reply, task, end, failed_constant } = self.get_mut();
         let result = std::task::ready!(end.poll_before_end(context, |context| {
             let mut reply = reply.lock();
             let Some(result) = reply.result.take() else {
@@ -109,7 +110,10 @@ impl<R> Future for Call<R> {
             Poll::Ready(result)
         }));
         *task = None;
-        Poll::Ready(result.unwrap_or_else(|exit| Err(Error::Ended(exit))))
+        Poll::Ready(result.unwrap_or_else(|exit| match failed_constant.get() {
+            Some(error) => Err(Error::Constant(error.clone())),
+            None => Err(Error::Ended(exit)),
+        }))
     }
 }
 

@@ -11,6 +11,8 @@ use kl_runtime::failure::{self, Failure};
 pub enum Error {
     /// The script has thrown an error and not caught it. The run goes on.
     Script(ScriptError),
+    /// One of the script's constants has thrown an error while it was computed. The run is over, and has served no call.
+    Constant(ScriptError),
     /// The script has no function of that name that a host can call. The text says why.
     NoFunction(String),
     /// A Rust type or value does not fit the script's type. The text says where.
@@ -33,6 +35,8 @@ pub enum Exit {
     TaskFailed,
     /// The run could not finish, because a `defer` waits for ever. The report is on the run's standard error.
     Deadlock,
+    /// A constant could not be computed. Each call fails with the reason, as an [`Error::Constant`].
+    ConstantFailed,
     /// The script has called `os.exit` with this status.
     Exited(u8),
     /// [`Run::stop`](crate::Run::stop) has ended the run, or the run has been dropped.
@@ -103,7 +107,7 @@ impl Error {
 impl From<Error> for ScriptError {
     fn from(error: Error) -> ScriptError {
         match error {
-            Error::Script(error) => error,
+            Error::Script(error) | Error::Constant(error) => error,
             Error::Closed | Error::Ended(_) => ScriptError::new("closed", error),
             Error::NoFunction(_) | Error::Mismatch(_) => ScriptError::new("value", error),
             Error::Start(_) => ScriptError::new("io", error),
@@ -124,6 +128,7 @@ impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Error::Script(error) => write!(formatter, "uncaught {error}"),
+            Error::Constant(error) => write!(formatter, "a constant of the script cannot be computed: {error}"),
             Error::NoFunction(text) | Error::Mismatch(text) => formatter.write_str(text),
             Error::Closed => formatter.write_str("the mailbox is closed"),
             Error::Ended(exit) => exit.fmt(formatter),
@@ -138,6 +143,7 @@ impl fmt::Display for Exit {
             Exit::Finished => formatter.write_str("the run has finished"),
             Exit::TaskFailed => formatter.write_str("the run has finished with a task that failed"),
             Exit::Deadlock => formatter.write_str("the run has ended in a deadlock"),
+            Exit::ConstantFailed => formatter.write_str("a constant of the script cannot be computed"),
             Exit::Exited(status) => write!(formatter, "the script has exited with status {status}"),
             Exit::Stopped => formatter.write_str("the run has been stopped"),
             Exit::OutputFailed => formatter.write_str("the run's standard output has failed"),

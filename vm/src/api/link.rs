@@ -4,8 +4,10 @@ use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, OnceLock};
 
-use kl_runtime::scheduler::{RunHandle, WeakRun};
+use kl_runtime::failure::Failure;
+use kl_runtime::scheduler::{Program as _, RunHandle, WeakRun};
 
+use super::error::ScriptError;
 use super::waiting::EndSignal;
 use crate::engines::Executable;
 
@@ -13,6 +15,8 @@ pub(super) struct Link {
     /// This is set as soon as the run has been made.
     run: OnceLock<WeakRun>,
     pub(super) end: Arc<EndSignal>,
+    /// The error that has ended the run while it computed its constants. The calls share it.
+    pub(super) failed_constant: Arc<OnceLock<ScriptError>>,
     pub(super) executable: Arc<Executable>,
 }
 
@@ -26,7 +30,7 @@ thread_local! {
 
 impl Link {
     pub(super) fn new(executable: Arc<Executable>) -> Arc<Link> {
-        Arc::new(Link { run: OnceLock::new(), end: Arc::default(), executable })
+        Arc::new(Link { run: OnceLock::new(), end: Arc::default(), failed_constant: Arc::default(), executable })
     }
 
     pub(super) fn attach(&self, run: &RunHandle) {
@@ -40,6 +44,10 @@ impl Link {
     /// This is true a little before [`Link::end`] is set, while the run's last output is written.
     pub(super) fn is_over(&self) -> bool {
         self.run().upgrade().is_none_or(|run| run.is_over())
+    }
+
+    pub(super) fn note_failed_constant(&self, failure: &Failure) {
+        self.failed_constant.get_or_init(|| ScriptError::thrown(failure, self.executable.trace(failure)));
     }
 
     pub(super) fn current() -> Option<Arc<Link>> {

@@ -9,6 +9,7 @@ use kl_compiler::bytecode::FunctionId;
 use kl_runtime::bridge::{self, Direction};
 use kl_runtime::value::ShapeRef;
 use parking_lot::RwLock;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::Error;
@@ -23,7 +24,8 @@ use crate::engines::Executable;
 pub struct Program(Arc<Parts>);
 
 struct Parts {
-    exports: HashMap<String, Export>,
+    /// For each name, one export for each number of arguments that the function takes, from the most to the fewest.
+    exports: HashMap<String, Vec<Export>>,
     /// The host's closures may hold mailboxes, which hold the executable. So the closures are not part of that.
     host_functions: Vec<HostFunction>,
     /// The exports point into the executable, so this field must be dropped last.
@@ -43,7 +45,7 @@ pub(super) struct Export {
 impl Program {
     pub(super) fn new(executable: Arc<Executable>, host_functions: Vec<HostFunction>) -> Program {
         let image = executable.image();
-        let mut exports = HashMap::default();
+        let mut exports: HashMap<String, Vec<Export>> = HashMap::default();
         for &id in &image.program.roots {
             let function = &image.program.functions[id];
             let export = Export {
@@ -57,7 +59,7 @@ impl Program {
                 result: image.shape(function.result),
                 fitting_results: RwLock::default(),
             };
-            exports.insert(function.name.clone(), export);
+            exports.entry(function.name.clone()).or_default().push(export);
         }
         Program(Arc::new(Parts { exports, host_functions, executable }))
     }
@@ -70,8 +72,21 @@ impl Program {
         &self.0.host_functions
     }
 
-    pub(super) fn export(&self, name: &str) -> Result<&Export, Error> {
-        self.0.exports.get(name).ok_or_else(|| {
+    /// Returns the form of a function that takes as many arguments as the host has.
+    pub(super) fn export(&self, name: &str, arguments: &impl Serialize) -> Result<&Export, Error> {
+        let forms = self.forms(name)?;
+        let [most, .., fewest] = forms else { return Ok(&forms[0]) };
+        // The conversion reports arguments that are not a tuple.
+        let Some(count) = bridge::count_arguments(arguments) else { return Ok(most) };
+        forms.iter().find(|form| form.parameters.len() == count).ok_or_else(|| {
+            let noun = if count == 1 { "argument" } else { "arguments" };
+            let range = format!("{} to {}", fewest.parameters.len(), most.parameters.len());
+            Error::Mismatch(format!("cannot call `{name}`: Rust passes {count} {noun}, where the script takes {range}"))
+        })
+    }
+
+    fn forms(&self, name: &str) -> Result<&[Export], Error> {
+        self.0.exports.get(name).map(Vec::as_slice).ok_or_else(|| {
             let unexported = &self.0.executable.image().program.unexported;
             Error::NoFunction(match unexported.iter().find(|(other, _)| other == name) {
                 Some((_, reason)) => format!("a host cannot call `{name}`, because {reason}"),

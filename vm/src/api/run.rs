@@ -44,7 +44,8 @@ impl Program {
         self.start_with(RunOptions::new())
     }
 
-    /// Starts a run. No code of the script runs until it is [called](Run::call).
+    /// Starts a run. The run computes the script's constants, which this does not wait for and every [call](Run::call)
+    /// does. No other code of the script runs until it is called.
     pub fn start_with(&self, options: RunOptions) -> Result<Run, Error> {
         let link = Link::new(self.executable().clone());
         let tokio = tokio::runtime::Handle::try_current().ok();
@@ -53,23 +54,30 @@ impl Program {
         // From here on, an early return drops the run, and so stops its worker.
         let mut run = Run { handle: new.handle(), link: link.clone(), program: self.clone(), monitor: None };
         link.attach(&run.handle);
+        if let Some(initialiser) = self.executable().image().program.initialiser {
+            let link = link.clone();
+            new.initialise(self.executable().start_state(initialiser, Vec::new()), move |failure| {
+                link.note_failed_constant(&failure);
+            });
+        }
         let started = new.start().map_err(Error::Start)?;
         let monitor = thread::Builder::new().name("monitor".into()).spawn(move || {
             // Tearing the run down drops the futures of host functions.
             let _context = tokio.as_ref().map(tokio::runtime::Handle::enter);
-            link.enter(|| started.monitor(|result| link.end.set(exit_of(result))))
+            link.enter(|| started.monitor(|result| link.end.set(exit_of(result, &link))))
         });
         run.monitor = Some(monitor.map_err(Error::Start)?);
         Ok(run)
     }
 }
 
-fn exit_of(result: &RunResult) -> Exit {
+fn exit_of(result: &RunResult, link: &Link) -> Exit {
     match result.exit_state {
         ExitState::Complete | ExitState::BackgroundLeft if result.status == 0 => Exit::Finished,
         ExitState::Complete | ExitState::BackgroundLeft | ExitState::MainFailed => Exit::TaskFailed,
         ExitState::Deadlock => Exit::Deadlock,
         ExitState::Exited(status) => Exit::Exited(status),
+        ExitState::Stopped if link.failed_constant.get().is_some() => Exit::ConstantFailed,
         ExitState::Stopped => Exit::Stopped,
         ExitState::ReaderLeft | ExitState::OutputFailed => Exit::OutputFailed,
         ExitState::Panicked => Exit::Panicked,
@@ -93,7 +101,7 @@ impl Run {
 
     /// Starts a call as [`Run::call`] does, and returns a future for its result. Dropping the future cancels the task.
     pub fn call_async<R: DeserializeOwned + Send + 'static>(&self, name: &str, arguments: impl Serialize) -> Call<R> {
-        Call::start(&self.handle, &self.link, self.program.export(name), &arguments)
+        Call::start(&self.handle, &self.link, self.program.export(name, &arguments), &arguments)
     }
 
     /// Lets the run end as a script does when `main` returns, and blocks the thread until it has.
@@ -147,6 +155,10 @@ impl scheduler::Engine for HostedEngine {
 impl scheduler::Program for HostedEngine {
     fn frames(&self, site: Site) -> Vec<TraceFrame> {
         self.program.executable().frames(site)
+    }
+
+    fn constant_slots(&self) -> usize {
+        self.program.executable().constant_slots()
     }
 
     fn spawned_function(&self, site: Site) -> Option<&str> {

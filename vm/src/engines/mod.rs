@@ -104,6 +104,10 @@ impl scheduler::Program for Executable {
         self.image().frames(site)
     }
 
+    fn constant_slots(&self) -> usize {
+        self.image().program.constant_slots as usize
+    }
+
     fn spawned_function(&self, site: Site) -> Option<&str> {
         let program = &self.image().program;
         let mut everywhere = program.functions.iter().flat_map(|function| &function.blocks);

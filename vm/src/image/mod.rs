@@ -4,6 +4,7 @@
 //! The image may use the natives and `abi`, and knows nothing of the engines.
 
 mod cycles;
+mod defaults;
 mod storage;
 
 use kl_compiler::bytecode::*;
@@ -165,7 +166,7 @@ impl Linker<'_> {
                 shape if *value == Constant::Empty && matches!(shape.kind(), ShapeKind::Aggregate(_)) => {
                     record(shape, 0)
                 }
-                shape => LinkedOperand::Constant(self.storage.constant(value, shape)),
+                _ => LinkedOperand::Constant(self.storage.constant(value, function.registers[*to].ty, self.types)),
             },
             Op::Make { to, variant, .. } => record(self.shape(function, *to), *variant),
             Op::Call(call) => {
@@ -178,14 +179,16 @@ impl Linker<'_> {
                 };
                 let binding = natives::binding(name).expect("the compiler found it in this table");
                 debug_assert_eq!(binding.signature.check(call, function, self.types), Ok(()), "in a call of `{name}`");
-                let result = function.registers[call.to].ty;
                 let native = NativeCall {
                     start: binding.start,
                     finish: binding.finish,
                     parameters: registers.map(|reg| self.shape(function, reg)).collect(),
                     result: self.shape(function, call.to),
                     site: Site(instruction.site.0),
-                    may_cycle: self.cyclic.as_mut().is_some_and(|cyclic| cyclic.contains(result, self.types)),
+                    may_cycle: self
+                        .cyclic
+                        .as_mut()
+                        .is_some_and(|cyclic| cyclic.is_made_by(name, call, function, self.types)),
                 };
                 LinkedOperand::Native(self.storage.add(native))
             }

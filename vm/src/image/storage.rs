@@ -1,16 +1,22 @@
 //! Turns the compiler's types into the runtime's shapes, and its constants into words, and owns the results.
 #![expect(unsafe_code, reason = "the image vouches for its arena and its shapes")]
 
+use std::sync::Arc;
+
+use foldhash::HashMap;
 use kl_compiler::bytecode::{self, Constant, Type, TypeId, TypeKind, WordKind};
 use kl_runtime::arena::{Arena, ArenaRef};
 use kl_runtime::value::{
-    Aggregate, Body, Class, ClassRef, Constants, DefaultValue, Field, Form, Shape, ShapeKind, ShapeRef, Variant, Word,
-    record,
+    Aggregate, Body, Class, ClassRef, Constants, Field, Form, Shape, ShapeKind, ShapeRef, Variant, Word, record,
 };
+
+use super::defaults::default_value;
 
 /// The owner of everything in an image that values, states and compiled code point to.
 pub(super) struct Storage {
     shapes: Box<[ShapeRef]>,
+    /// The word of each folded value, by the address at which the program keeps that value and by its type.
+    folded: HashMap<(usize, TypeId), Word>,
     /// Freeing a constant reads its class, so this field must be dropped before the arena.
     constants: Constants,
     arena: Arena,
@@ -25,9 +31,9 @@ impl Storage {
         let mut arena = unsafe { Arena::new() };
         let declare = |ty: &Type| arena.add(Shape::declare(ty.name.clone(), ty.words.len(), counted(&ty.words)));
         let shapes = types.iter().map(declare).collect();
-        let mut storage = Storage { shapes, constants: Constants::default(), arena };
+        let mut storage = Storage { shapes, folded: HashMap::default(), constants: Constants::default(), arena };
         for (index, ty) in types.iter().enumerate() {
-            let kind = storage.kind(ty);
+            let kind = storage.kind(ty, types);
             // SAFETY: the shape's words and its kind both come from the compiler's one layout of the type.
             unsafe { storage.shapes[index].define(kind) };
         }
@@ -44,7 +50,8 @@ impl Storage {
     }
 
     /// Returns the word of a constant. A constant of several words has the same value in each.
-    pub(super) fn constant(&mut self, constant: &Constant, shape: ShapeRef) -> Word {
+    pub(super) fn constant(&mut self, constant: &Constant, ty: TypeId, types: &[Type]) -> Word {
+        let shape = self.shape(ty);
         let fits = "a constant is within the limits of a value";
         match constant {
             Constant::Int(int) => *int as Word,
@@ -53,7 +60,10 @@ impl Storage {
             Constant::Function(function) => record::bare(function.0.into()),
             Constant::Zero => 0,
             Constant::String(text) => self.constants.string(text).expect(fits),
-            Constant::Data(_) => unreachable!("lowering folds no data"),
+            Constant::Data(data) => *self
+                .folded
+                .entry((Arc::as_ptr(data).addr(), ty))
+                .or_insert_with(|| self.constants.data(&default_value(data, ty, types), shape).expect(fits)),
             Constant::Empty => self.constants.empty(shape).expect(fits),
         }
     }
@@ -62,7 +72,7 @@ impl Storage {
         self.arena.add(Class { tag, body })
     }
 
-    fn kind(&mut self, ty: &Type) -> ShapeKind {
+    fn kind(&mut self, ty: &Type, types: &[Type]) -> ShapeKind {
         match &ty.kind {
             TypeKind::Int => ShapeKind::Int,
             TypeKind::Float => ShapeKind::Float,
@@ -90,32 +100,34 @@ impl Storage {
                     bytecode::Form::Option => Form::Option,
                 },
                 boxed: aggregate.boxed,
-                variants: aggregate.variants.iter().map(|each| self.variant(each, aggregate.boxed)).collect(),
+                tag_member: aggregate.tag_member.clone(),
+                variants: aggregate.variants.iter().map(|each| self.variant(each, aggregate.boxed, types)).collect(),
             }),
         }
     }
 
-    fn variant(&mut self, variant: &bytecode::Variant, boxed: bool) -> Variant {
+    fn variant(&mut self, variant: &bytecode::Variant, boxed: bool, types: &[Type]) -> Variant {
         let record = || Body::Record { words: variant.record.len(), counted: counted(&variant.record) };
         let class = (boxed && !variant.record.is_empty()).then(|| self.class(variant.tag, record()));
-        let fields = variant.fields.iter().map(|field| self.field(field)).collect();
-        Variant { name: variant.name.clone(), fields, class }
+        let fields = |hidden: bool| {
+            variant.fields.iter().filter(|field| field.hidden == hidden).map(|field| self.field(field, types)).collect()
+        };
+        Variant {
+            name: variant.name.clone(),
+            renamed: variant.data_name.clone(),
+            fields: fields(false),
+            hidden: fields(true),
+            class,
+        }
     }
 
-    fn field(&mut self, field: &bytecode::Field) -> Field {
-        let shape = self.shape(field.ty);
-        let default = field.default.as_ref().map(|default| self.default_value(default, shape));
-        Field { name: field.name.clone(), shape, offset: field.offset, default }
-    }
-
-    fn default_value(&mut self, default: &bytecode::DefaultValue, field: ShapeRef) -> DefaultValue {
-        match default {
-            bytecode::DefaultValue::Scalar(Constant::String(text)) => DefaultValue::String((**text).into()),
-            bytecode::DefaultValue::Scalar(value) => DefaultValue::Scalar(self.constant(value, field)),
-            bytecode::DefaultValue::Computed(_) => unreachable!("lowering computes no default"),
-            bytecode::DefaultValue::Compound(tag, parts) => {
-                DefaultValue::Compound(*tag, parts.iter().map(|part| self.default_value(part, field)).collect())
-            }
+    fn field(&self, field: &bytecode::Field, types: &[Type]) -> Field {
+        Field {
+            name: field.name.clone(),
+            renamed: field.data_name.clone(),
+            shape: self.shape(field.ty),
+            offset: field.offset,
+            default: field.default.as_ref().map(|default| default_value(default, field.ty, types)),
         }
     }
 }

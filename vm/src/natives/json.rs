@@ -2,6 +2,7 @@
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::json::{self, Style};
+use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Value, ValueRef};
 
 use crate::abi::{NativeCall, Utf8, natives};
@@ -12,8 +13,8 @@ natives!(
         Utf8::checked(json::encode(value, sample.shape(), if indented { Style::Indented } else { Style::Compact })?)
     }
 
-    #[native("json.read")]
-    fn read(call: &NativeCall, text: &str, sample: ValueRef<'_>) -> Fallible<Value> {
-        json::decode(text, call.result, sample.shape())
+    #[native("json.read", step = false)]
+    fn read(worker: &mut Worker, call: &NativeCall, text: &str, sample: ValueRef<'_>) -> Fallible<Value> {
+        json::decode(text, call.result, sample.shape(), worker.constant_slots())
     }
 );

@@ -5,6 +5,7 @@
 mod bytes;
 mod cell;
 mod child;
+mod constant;
 mod failure;
 mod format;
 mod fs;
@@ -42,6 +43,7 @@ const TABLES: &[&[Binding]] = &[
     bytes::NATIVES,
     cell::NATIVES,
     child::NATIVES,
+    constant::NATIVES,
     failure::NATIVES,
     format::NATIVES,
     fs::NATIVES,

@@ -186,7 +186,12 @@ impl Solver<'_> {
         self.summaries.insert(need, vec![Verdict::default(); declarations.len()]);
         let mut pending: Vec<(usize, Type)> = Vec::new();
         for (index, declared) in declarations.iter().enumerate() {
-            pending.extend(declared.variants.iter().flat_map(|it| &it.fields).map(|field| (index, field.ty)));
+            // Comparing and JSON skip the hidden fields of a library's struct.
+            let may_hide = need != Need::Sendable && self.items.is_library(declared.module);
+            let fields = declared.variants.iter().flat_map(|it| &it.fields);
+            pending.extend(
+                fields.filter(|field| !(may_hide && field.name.starts_with('_'))).map(|field| (index, field.ty)),
+            );
         }
         let mut readers: HashMap<DeclarationId, Vec<(usize, Type)>> = HashMap::default();
         while let Some((index, field)) = pending.pop() {

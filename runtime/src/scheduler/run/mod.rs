@@ -20,6 +20,7 @@ use super::shared::flusher::{flush_soon, flush_up_to};
 use super::shared::slot::{Counter, Counters};
 use super::shared::{ExitState, Mode, Process, Setup, Shared};
 use super::worker::{Dispatcher, Injection, Worker, WorkerOptions};
+use crate::failure::Failure;
 use crate::fiber::State;
 use crate::io::{IoOptions, OutputError, Streams};
 use crate::memory::StackSize;
@@ -104,6 +105,27 @@ impl Run {
 
     pub fn handle(&self) -> RunHandle {
         RunHandle::new(self.first_worker.shared().clone())
+    }
+
+    /// Has a host's run start with this task, and serve no request of the host unless the task returns. If the task
+    /// fails, `on_failure` is called and then the run is stopped.
+    pub fn initialise(&self, start: State, on_failure: impl FnOnce(Failure) + Send + 'static) {
+        let shared = self.first_worker.shared();
+        shared.host_queue.hold();
+        let run = Arc::downgrade(shared);
+        let site = start.layout().site;
+        let task = self.first_worker.new_task(start, site, false);
+        task.on_end(Box::new(move |outcome| {
+            let Some(shared) = run.upgrade() else { return };
+            match outcome {
+                Ok(_) => shared.resume_host_requests(),
+                Err(failure) => {
+                    on_failure(failure);
+                    shared.end(ExitState::Stopped);
+                }
+            }
+        }));
+        self.first_worker.queue(task, Access::Shared);
     }
 
     pub fn start(self) -> io::Result<StartedRun> {
@@ -201,6 +223,8 @@ fn release(shared: &Shared, wait_for_workers: impl FnOnce() -> bool) -> bool {
     }
     if shared.mode.is_torn_down {
         shared.tear_down();
+    } else {
+        shared.free_constants();
     }
     true
 }

@@ -5,7 +5,7 @@
 
 use crate::sync::{Lock, bias};
 use crate::task::{Mailbox, Task};
-use crate::value::{Handle, WeakRef};
+use crate::value::{Handle, ThrownValue, WeakRef};
 
 /// The value of a handle that holds script values and can be changed.
 pub trait BreakCycles: 'static {
@@ -22,6 +22,12 @@ impl BreakCycles for Mailbox {
 impl BreakCycles for Task {
     fn take_values(&self) -> impl Sized + use<> {
         Task::take_values(self)
+    }
+}
+
+impl BreakCycles for ThrownValue {
+    fn take_values(&self) -> impl Sized + use<> {
+        self.take()
     }
 }
 

@@ -39,6 +39,8 @@ pub(crate) struct HostQueue {
 #[derive(Default)]
 struct Pending {
     requests: Vec<HostRequest>,
+    /// The run is computing its constants, so the requests wait.
+    is_held: bool,
     is_closed: bool,
 }
 
@@ -56,10 +58,21 @@ impl HostQueue {
 
     pub(crate) fn serve(&self, mut carry_out: impl FnMut(HostRequest)) {
         let _in_order = self.serving.lock();
-        let requests = take(&mut self.pending.lock().requests);
+        let mut pending = self.pending.lock();
+        let requests = if pending.is_held { Vec::new() } else { take(&mut pending.requests) };
+        drop(pending);
         for request in requests {
             carry_out(request);
         }
+    }
+
+    /// Keeps requests from being served until [`HostQueue::resume`].
+    pub(crate) fn hold(&self) {
+        self.pending.lock().is_held = true;
+    }
+
+    pub(super) fn resume(&self) {
+        self.pending.lock().is_held = false;
     }
 
     pub(super) fn is_closed(&self) -> bool {

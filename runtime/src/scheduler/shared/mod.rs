@@ -39,7 +39,7 @@ use crate::sync::atomic;
 use crate::sync::bias::{self, Bias};
 use crate::task::Task;
 use crate::task::record::{Record, RegistryEntry};
-use crate::value::Handle;
+use crate::value::{ConstantSlots, Handle};
 
 /// The most workers of a run, replacements for stuck ones included. More would let more tasks sit in plain code at
 /// once, at the price of a stack's address space each.
@@ -101,6 +101,8 @@ pub(super) struct Shared {
     pub(super) host_queue: HostQueue,
     /// A host's mailboxes share this, since a mailbox whose messages could form a cycle must keep them for the host.
     pub(super) cycles: Arc<Cycles>,
+    /// The constants that the run computes, if it has any. Each worker has a reference of its own, to read without a lock.
+    constant_slots: parking_lot::Mutex<Option<Handle<ConstantSlots>>>,
     /// The id of the task that printed last.
     pub(super) last_printer: CachePadded<AtomicI64>,
     flusher: Flusher,
@@ -125,6 +127,8 @@ impl Shared {
         let output = Output::new(streams, mode.is_ordered && !mode.is_hosted);
         let reporter = Arc::new(Reporter::new(output, Box::new(move |site| locator.frames(site))));
         let (io, poller) = Io::new(io)?;
+        let slot_count = program.constant_slots();
+        let constant_slots = (slot_count > 0).then(|| Handle::new(ConstantSlots::new(slot_count)));
         let sources = io.sources().clone();
         Ok(Arc::new(Shared {
             mode,
@@ -145,6 +149,7 @@ impl Shared {
             throttle: Throttle::default(),
             host_queue: HostQueue::default(),
             cycles: Arc::default(),
+            constant_slots: constant_slots.into(),
             last_printer: CachePadded::default(),
             flusher: Flusher::default(),
             idle: Idle::new(poller, Box::new(move || sources.wake_poller())),
@@ -173,6 +178,17 @@ impl Shared {
     #[inline(always)]
     pub(super) fn new_handle<T: BreakCycles>(&self, value: T, may_cycle: bool) -> Handle<T> {
         if may_cycle && self.mode.is_torn_down { self.cycles.new_handle(value) } else { Handle::new(value) }
+    }
+
+    pub(super) fn constant_slots(&self) -> Option<Handle<ConstantSlots>> {
+        self.constant_slots.lock().clone()
+    }
+
+    /// Frees the computed constants. No worker may be left.
+    pub(super) fn free_constants(&self) {
+        bias::renounce();
+        let slots = self.constant_slots.lock().take();
+        drop(slots);
     }
 
     pub(super) fn task_at(&self, entry: RegistryEntry) -> Option<Handle<Task>> {
@@ -209,6 +225,12 @@ impl Shared {
         if self.host_queue.push(request) {
             self.post(Notice::HostRequest);
         }
+    }
+
+    /// Has a worker carry out the requests that were held back while the run computed its constants.
+    pub(super) fn resume_host_requests(&self) {
+        self.host_queue.resume();
+        self.post(Notice::HostRequest);
     }
 
     pub(super) fn has_futures(&self) -> bool {
@@ -308,6 +330,7 @@ impl Shared {
         for slot in self.slots() {
             slot.clear();
         }
+        self.free_constants();
         self.timers.0.clear();
         self.deferred.take_if(|_| true);
         self.throttle.release_written(u64::MAX);

@@ -11,9 +11,14 @@ pub trait Program: Send + Sync {
     /// Returns the name of the function that the `spawn` at a site starts.
     fn spawned_function(&self, site: Site) -> Option<&str>;
 
+    /// Returns how many constants each run computes.
+    fn constant_slots(&self) -> usize {
+        0
+    }
+
     /// Returns the calls that a failure has passed through, as a report shows them.
     fn trace(&self, failure: &Failure) -> String {
-        Trace::of_failure(failure, &|site| self.frames(site))
+        Trace::of_failure(&failure.trace(), &|site| self.frames(site))
     }
 }
 

@@ -34,7 +34,7 @@ use crate::rng::Rng;
 use crate::sync::Access;
 use crate::task::join::end_task;
 use crate::task::{Current, Executor, Task, with_access};
-use crate::value::{Handle, Value};
+use crate::value::{ConstantSlots, Handle, Value};
 
 pub struct Worker {
     current: Current,
@@ -43,6 +43,7 @@ pub struct Worker {
     /// The source of the script's random numbers.
     rng: Rng,
     stack_bytes: usize,
+    constant_slots: Option<Handle<ConstantSlots>>,
     /// The dispatcher keeps the program alive for the values in the other fields, so it must be dropped last.
     dispatcher: Dispatcher,
 }
@@ -79,6 +80,7 @@ impl Worker {
             observer: is_observed.then(|| Box::new(Observer::new(simulation))),
             rng,
             stack_bytes: options.stack_bytes,
+            constant_slots: dispatcher.shared().constant_slots(),
             dispatcher,
         }
     }
@@ -289,6 +291,17 @@ impl Worker {
         interrupt
     }
 
+    /// Returns the constants that the run computes, if its program has any.
+    #[inline]
+    pub fn constant_slots(&self) -> Option<&ConstantSlots> {
+        self.constant_slots.as_deref()
+    }
+
+    /// Returns the calls that a failure has passed through, as a report shows them.
+    pub fn trace(&self, failure: &Failure) -> String {
+        self.shared().program.trace(failure)
+    }
+
     pub fn arguments(&self) -> &[String] {
         &self.shared().arguments
     }
@@ -324,10 +337,23 @@ impl Worker {
     /// this returns a cancel to unwind with, which nobody sees: the task's output is dropped, and it never comes back
     /// from its next switch.
     pub fn exit(&mut self, status: u8) -> Failure {
+        self.exit_with_report(status, None)
+    }
+
+    /// Reports an error that no handler may see, and then does [`Worker::exit`] with the status of a failed `main`.
+    pub fn exit_for_error(&mut self, failure: Failure) -> Failure {
+        self.exit_with_report(1, Some(failure))
+    }
+
+    fn exit_with_report(&mut self, status: u8, failure: Option<Failure>) -> Failure {
         self.dispatcher.slot().counters.other_stops.increment();
         self.observe_end(Stop::Exited);
         let shared = self.shared();
-        shared.end(ExitState::Exited(status));
+        shared.end_with_report(ExitState::Exited(status), || {
+            if let Some(failure) = failure {
+                shared.reporter.report(&failure, "");
+            }
+        });
         if !shared.mode.is_simulated && !shared.mode.is_torn_down {
             loop {
                 std::thread::park();

@@ -66,10 +66,10 @@ impl<'c> Checker<'c, '_> {
         let help = match declared {
             Some((id, declared))
                 if matches!(declared.kind, DeclarationKind::Struct | DeclarationKind::Opaque)
-                    && !declared.variants[0]
-                        .fields
-                        .iter()
-                        .any(|field| self.items.hides(declared.module, &field.name, module)) =>
+                    && !(0..).zip(&declared.variants[0].fields).any(|(index, field)| {
+                        let has_default = declared.kind == DeclarationKind::Struct && declared.has_default(index);
+                        self.items.hides(declared.module, &field.name, module) && !has_default
+                    }) =>
             {
                 return Ok(id);
             }
@@ -99,8 +99,9 @@ impl<'c> Checker<'c, '_> {
                 Diagnostic::error("the fields of a struct are given by name", argument.value.span).maybe_help(example)
             );
         };
-        let Some(&index) = declared.members.get(label.text) else {
-            let names = || fields.iter().map(|field| field.name.as_str());
+        let is_visible = |name: &&str| !self.items.hides(declared.module, name, self.header.module);
+        let Some(&index) = declared.members.get(label.text).filter(|_| is_visible(&label.text)) else {
+            let names = || fields.iter().map(|field| field.name.as_str()).filter(is_visible);
             let all = || (!fields.is_empty()).then(|| format!("it has {}", enumerate(names())));
             return Err(Diagnostic::error(format!("`{name}` has no field `{}`", label.text), label.span)
                 .maybe_help(self.items.suggest(label.text, names()).or_else(all)));

@@ -1,40 +1,49 @@
 //! Reads JSON straight into a value of a given shape, with no tree in between.
 
+mod variant;
+
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 
-use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, Expected, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use smallvec::SmallVec;
 
 use super::kind::Kind;
+use super::lookahead::{Duplicates, Lookahead};
 use super::path::{ErrorPath, PathStep};
-use super::reader::{Duplicates, Reader};
+use super::reader::Reader;
 use crate::failure::Fallible;
 use crate::nesting::quoted;
-use crate::value::{Aggregate, Field, Form, List, Map, Shape, ShapeKind, ShapeRef, Value};
-
-/// A message lists at most this many variants.
-const SHOWN_VARIANTS: usize = 12;
+use crate::value::{Aggregate, ConstantSlots, Field, Form, List, Map, Shape, ShapeKind, ShapeRef, Value, Variant};
 
 type PerField<T> = SmallVec<[T; 8]>;
 
-pub fn decode(text: &str, shape: ShapeRef, json_value: ShapeRef) -> Fallible<Value> {
+/// `constants` are those of the run, which hold the defaults that are computed.
+pub fn decode(text: &str, shape: ShapeRef, json_value: ShapeRef, constants: Option<&ConstantSlots>) -> Fallible<Value> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let attempt = |duplicates| {
-        let path = ErrorPath::default();
-        let value = Reader::read(text, duplicates, Decoder { shape, json_value, path: &path });
-        value.map_err(|error| path.failure("decode", error.describe(text)))
+        let lookahead = Lookahead::new(text, duplicates);
+        let document = Document { json_value, constants, lookahead, path: ErrorPath::default() };
+        let value = Reader::read(&document.lookahead, Decoder { shape, document: &document });
+        value.map_err(|error| document.path.failure("decode", error.describe(text)))
     };
     // The error may lie in a member that a later one replaces. Few texts have one, so only a failure pays to find out.
     attempt(Duplicates::All).or_else(|_| attempt(Duplicates::LastOnly))
+}
+
+/// What all the decoders of one pass over a text have in common.
+struct Document<'a> {
+    json_value: ShapeRef,
+    constants: Option<&'a ConstantSlots>,
+    lookahead: Lookahead<'a>,
+    path: ErrorPath,
 }
 
 /// Reads the next value of the text as a value of `shape`.
 #[derive(Clone, Copy)]
 struct Decoder<'a> {
     shape: ShapeRef,
-    json_value: ShapeRef,
-    path: &'a ErrorPath,
+    document: &'a Document<'a>,
 }
 
 fn aggregate(shape: &Shape, form: Form) -> Option<&Aggregate> {
@@ -48,9 +57,20 @@ fn within_limit<T, E: Error>(result: Fallible<T>) -> Result<T, E> {
     result.map_err(|failure| E::custom(&failure.error().message))
 }
 
+/// Returns the error for a string where something else is expected. Serde's own would quote all of a long string.
+fn refuse_string<E: Error>(text: &str, expected: &dyn Expected) -> E {
+    E::invalid_type(serde::de::Unexpected::Other(&format!("string {}", quoted(text))), expected)
+}
+
 impl<'a> Decoder<'a> {
     fn of(self, shape: ShapeRef) -> Decoder<'a> {
         Decoder { shape, ..self }
+    }
+
+    /// Passes on the result for the part at `step`, and notes that step if the result is an error.
+    #[inline]
+    fn at<T, E>(self, step: PathStep<'_>, result: Result<T, E>) -> Result<T, E> {
+        self.document.path.at(step, result)
     }
 
     /// Returns whether the shape is `float`, inside any number of options.
@@ -70,7 +90,7 @@ impl<'a> Decoder<'a> {
         while let ShapeKind::Aggregate(aggregate) = self.shape.kind() {
             let tag = match aggregate.form {
                 Form::Option => Aggregate::SOME,
-                _ if self.shape == self.json_value => kind as usize,
+                _ if self.shape == self.document.json_value => kind as usize,
                 _ => break,
             };
             layers.push((self.shape, tag));
@@ -81,31 +101,13 @@ impl<'a> Decoder<'a> {
 
     #[cold]
     fn mismatch<T, E: Error>(self, found: impl Display) -> Result<T, E> {
-        Err(E::custom(format_args!("expected {}, found {found}", &self as &dyn serde::de::Expected)))
-    }
-
-    /// Returns the tag of the variant with this name, which must have fields or not as the text has it.
-    fn variant<E: Error>(self, enumeration: &Aggregate, name: &str, has_fields: bool) -> Result<usize, E> {
-        let Some(tag) = enumeration.variants.iter().position(|variant| variant.name == name) else {
-            let mut names: Vec<&str> = enumeration.variants.iter().map(|variant| &*variant.name).collect();
-            if names.len() > SHOWN_VARIANTS {
-                names.splice(SHOWN_VARIANTS.., ["…"]);
-            }
-            let name = quoted(name);
-            let names = names.join(", ");
-            return Err(E::custom(format_args!("{name} is no variant of `{}` ({names})", self.shape.name)));
-        };
-        match (enumeration.variants[tag].fields.is_empty(), has_fields) {
-            (true, true) => Err(E::custom(format_args!("expected \"{name}\", found an object"))),
-            (false, false) => Err(E::custom(format_args!("expected {{\"{name}\":[…]}}, found only the name"))),
-            _ => Ok(tag),
-        }
+        Err(E::custom(format_args!("expected {}, found {found}", &self as &dyn Expected)))
     }
 
     fn list<'de, A: SeqAccess<'de>>(self, item: ShapeRef, mut array: A) -> Result<Value, A::Error> {
         let decoder = self.of(item);
         let mut list = within_limit(List::new(self.shape, 0))?;
-        while let Some(item) = self.path.at(PathStep::Index(list.len()), array.next_element_seed(decoder))? {
+        while let Some(item) = self.at(PathStep::Index(list.len()), array.next_element_seed(decoder))? {
             within_limit(list.push(item))?;
         }
         Ok(Value::list(self.shape, list))
@@ -123,46 +125,72 @@ impl<'a> Decoder<'a> {
                     .or_else(|_| self.of(key_shape).mismatch(format_args!("the key {}", quoted(&name))))?,
                 _ => within_limit(Value::string(key_shape, &name))?,
             };
-            let value = self.path.at(PathStep::Key(&name), object.next_value_seed(decoder))?;
+            let value = self.at(PathStep::Key(&name), object.next_value_seed(decoder))?;
             within_limit(map.insert(key.borrow(), value))?;
         }
         Ok(Value::map(self.shape, map))
     }
 
-    fn structure<'de, A: MapAccess<'de>>(self, fields: &[Field], mut object: A) -> Result<Value, A::Error> {
+    fn set<'de, A: SeqAccess<'de>>(self, mut array: A) -> Result<Value, A::Error> {
+        let map_shape = self.shape.field(0);
+        let &ShapeKind::Map { key, value: unit, .. } = map_shape.kind() else { unreachable!("a set holds a map") };
+        let mut items = Map::new(map_shape);
+        let mut index = 0;
+        while let Some(item) = self.at(PathStep::Index(index), array.next_element_seed(self.of(key)))? {
+            within_limit(items.insert(item.borrow(), Value::aggregate(unit, 0, [])))?;
+            index += 1;
+        }
+        Ok(Value::aggregate(self.shape, 0, [Value::map(map_shape, items)]))
+    }
+
+    /// Reads the fields of a struct or a variant, and skips any other member.
+    #[inline]
+    fn object_of_fields<'de, A: MapAccess<'de>>(
+        self,
+        tag: usize,
+        variant: &Variant,
+        object: A,
+    ) -> Result<Value, A::Error> {
+        self.named_fields(tag, variant, object, |_, object| object.next_value().map(|IgnoredAny| ()))
+    }
+
+    /// Reads the fields of a struct or a variant. `read_other` is passed the key of any other member, and reads its value.
+    fn named_fields<'de, A: MapAccess<'de>>(
+        self,
+        tag: usize,
+        variant: &Variant,
+        mut object: A,
+        read_other: impl Fn(&str, &mut A) -> Result<(), A::Error>,
+    ) -> Result<Value, A::Error> {
+        let fields = &*variant.fields;
         let mut found: PerField<Option<Value>> = fields.iter().map(|_| None).collect();
         // Members mostly come in the order of the fields, so the search starts after the last one.
         let mut next = 0;
         while let Some(name) = object.next_key_seed(Key::Name)? {
             let step = PathStep::Key(&name);
-            match (next..fields.len()).chain(0..next).find(|&index| fields[index].name == name) {
+            match (next..fields.len()).chain(0..next).find(|&index| fields[index].data_name() == name) {
                 Some(index) => {
-                    found[index] = Some(self.path.at(step, object.next_value_seed(self.of(fields[index].shape)))?);
+                    found[index] = Some(self.at(step, object.next_value_seed(self.of(fields[index].shape)))?);
                     next = index + 1;
                 }
-                None => _ = self.path.at(step, object.next_value::<IgnoredAny>())?,
+                None => self.at(step, read_other(&name, &mut object))?,
             }
         }
         for (field, value) in fields.iter().zip(&mut found).filter(|(_, value)| value.is_none()) {
-            *value = Some(self.path.at(PathStep::Key(&field.name), self.absent(field))?);
+            *value = Some(self.at(PathStep::Key(field.data_name()), self.absent(field, variant))?);
         }
-        Ok(Value::aggregate(self.shape, 0, found.into_iter().flatten()))
+        Ok(Value::aggregate(self.shape, tag, found.into_iter().flatten()))
     }
 
-    fn absent<E: Error>(self, field: &Field) -> Result<Value, E> {
-        let missing = || E::custom(format_args!("the field `{}` of `{}` is missing", field.name, self.shape.name));
-        within_limit(field.value_if_absent().ok_or_else(missing)?)
-    }
-
-    fn tagged<'de, A: MapAccess<'de>>(self, enumeration: &Aggregate, mut object: A) -> Result<Value, A::Error> {
-        let Some(name) = object.next_key_seed(Key::Name)? else { return self.mismatch("an empty object") };
-        let tag = self.variant(enumeration, &name, true)?;
-        let fields = PositionalFields { whole: self, tag, fields: &enumeration.variants[tag].fields };
-        let value = self.path.at(PathStep::Key(&name), object.next_value_seed(fields))?;
-        match object.next_key_seed(Key::Name)? {
-            Some(_) => self.mismatch("an object with several members"),
-            None => Ok(value),
-        }
+    fn absent<E: Error>(self, field: &Field, variant: &Variant) -> Result<Value, E> {
+        let missing = || {
+            let owner = match aggregate(&self.shape, Form::Enum) {
+                Some(_) => format!("{}.{}", self.shape.name, variant.name),
+                None => self.shape.name.clone(),
+            };
+            E::custom(format_args!("the field `{}` of `{owner}` is missing", field.name))
+        };
+        within_limit(field.value_if_absent_in(self.document.constants).ok_or_else(missing)?)
     }
 }
 
@@ -186,7 +214,8 @@ impl<'de> Visitor<'de> for Decoder<'_> {
             ShapeKind::Aggregate(aggregate) => match aggregate.form {
                 Form::Tuple if aggregate.variants[0].fields.is_empty() => "null",
                 Form::Tuple => "an array",
-                Form::Enum => "a variant",
+                Form::Opaque => "an array",
+                Form::Enum if aggregate.tag_member.is_none() => "a variant",
                 _ => "an object",
             },
             _ => return write!(to, "a `{}`", self.shape.name),
@@ -196,7 +225,7 @@ impl<'de> Visitor<'de> for Decoder<'_> {
 
     fn visit_unit<E: Error>(self) -> Result<Value, E> {
         let is_unit = aggregate(&self.shape, Form::Tuple).is_some_and(|tuple| tuple.variants[0].fields.is_empty());
-        if is_unit || aggregate(&self.shape, Form::Option).is_some() || self.shape == self.json_value {
+        if is_unit || aggregate(&self.shape, Form::Option).is_some() || self.shape == self.document.json_value {
             // `()` and `None` have the same tag.
             return Ok(Value::aggregate(self.shape, Kind::Null as usize, []));
         }
@@ -228,8 +257,8 @@ impl<'de> Visitor<'de> for Decoder<'_> {
     fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
         self.wrapped(Kind::String, |decoder| match decoder.shape.kind() {
             ShapeKind::String => within_limit(Value::string(decoder.shape, text)),
-            ShapeKind::Aggregate(enumeration) if enumeration.form == Form::Enum => {
-                Ok(Value::aggregate(decoder.shape, decoder.variant(enumeration, text, false)?, []))
+            ShapeKind::Aggregate(enumeration) if enumeration.form == Form::Enum && enumeration.tag_member.is_none() => {
+                decoder.variant_from_name(enumeration, text)
             }
             _ => decoder.mismatch(format_args!("the string {}", quoted(text))),
         })
@@ -238,6 +267,7 @@ impl<'de> Visitor<'de> for Decoder<'_> {
     fn visit_seq<A: SeqAccess<'de>>(self, array: A) -> Result<Value, A::Error> {
         self.wrapped(Kind::Array, |decoder| match decoder.shape.kind() {
             ShapeKind::List { item, .. } => decoder.list(*item, array),
+            ShapeKind::Aggregate(set) if set.is_set() => decoder.set(array),
             ShapeKind::Aggregate(tuple) if tuple.form == Form::Tuple => {
                 PositionalFields { whole: decoder, tag: 0, fields: &tuple.variants[0].fields }.visit_seq(array)
             }
@@ -248,8 +278,8 @@ impl<'de> Visitor<'de> for Decoder<'_> {
     fn visit_map<A: MapAccess<'de>>(self, object: A) -> Result<Value, A::Error> {
         self.wrapped(Kind::Object, |decoder| match decoder.shape.kind() {
             &ShapeKind::Map { key, value, .. } => decoder.map([key, value], object),
-            ShapeKind::Aggregate(it) if it.form == Form::Struct => decoder.structure(&it.variants[0].fields, object),
-            ShapeKind::Aggregate(it) if it.form == Form::Enum => decoder.tagged(it, object),
+            ShapeKind::Aggregate(it) if it.form == Form::Struct => decoder.object_of_fields(0, &it.variants[0], object),
+            ShapeKind::Aggregate(it) if it.form == Form::Enum => decoder.variant_from_object(it, object),
             _ => decoder.mismatch("an object"),
         })
     }
@@ -278,8 +308,7 @@ impl<'de> Visitor<'de> for PositionalFields<'_> {
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
-        // Serde's own message would quote all of a long string.
-        Err(E::invalid_type(serde::de::Unexpected::Other(&format!("string {}", quoted(text))), &self))
+        Err(refuse_string(text, &self))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Value, A::Error> {
@@ -288,7 +317,7 @@ impl<'de> Visitor<'de> for PositionalFields<'_> {
         let wrong =
             |how| Error::custom(format_args!("expected an array of length {}, found a {how} one", self.fields.len()));
         for (index, field) in self.fields.iter().enumerate() {
-            let value = whole.path.at(PathStep::Index(index), array.next_element_seed(whole.of(field.shape)))?;
+            let value = whole.at(PathStep::Index(index), array.next_element_seed(whole.of(field.shape)))?;
             values.push(value.ok_or_else(|| wrong("shorter"))?);
         }
         match array.next_element()? {
