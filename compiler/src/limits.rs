@@ -37,11 +37,18 @@ pub(crate) const MAX_MATCH_STEPS: usize = 20_000_000;
 /// The bytes of all string constants that `+` makes, since each one can double the last.
 pub(crate) const MAX_CONSTANT_BYTES: usize = 64 << 20;
 
+/// The width in a format.
+pub(crate) const MAX_FORMAT_WIDTH: u32 = 1_000_000;
+
+/// The digits after the point in a format, as in `to_fixed`.
+pub(crate) const MAX_FORMAT_DIGITS: u32 = 1_000;
+
 /// How many errors, or warnings, one run shows.
 pub(crate) const MAX_DIAGNOSTICS: usize = 20;
 
-/// How deep the evaluation of a constant goes, through its operators and the constants that it names.
-pub(crate) const MAX_CONSTANT_DEPTH: usize = 100_000;
-
-/// A constant that is a list, a map or a tuple is built where it is used. This bounds the parts of all those uses.
+/// The parts of all constants that are folded; further ones are computed at run time. It also bounds the parts of all
+/// constants in patterns.
 pub(crate) const MAX_CONSTANT_PARTS: usize = 1_000_000;
+
+/// The `let … = inout …` of one block. Each is checked against the rest of the block.
+pub(crate) const MAX_INOUT_LETS: usize = 256;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::bytecode::{Native, Program};
 use crate::diagnostic::Diagnostic;
-use crate::lower::Stopping;
+use crate::lower::{Start, Stopping};
 use crate::simulation_pauses::{self, PauseNatives};
 use crate::source::Sources;
 use crate::stack::{self, NewStack};
@@ -78,8 +78,8 @@ fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Di
     if request.warn {
         diagnostics.extend(check::warnings(&tree));
     }
-    let lowered =
-        roots(&tree, request).and_then(|roots| lower::lower(&tree, &roots, request.natives, stopping(request)));
+    let lowered = roots(&tree, request)
+        .and_then(|roots| lower::lower(&tree, &roots, start(request), request.natives, stopping(request)));
     let mut program = lowered.map_err(|error| diagnostics.push(error)).ok()?;
     optimise::optimise(&mut program);
     if request.simulate {
@@ -103,6 +103,14 @@ fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Di
         }
     }
     Some(program)
+}
+
+fn start(request: &Request<'_>) -> Start {
+    match request.roots {
+        Roots::Main | Roots::Tests => Start::OwnRun,
+        Roots::Exports => Start::ByHost,
+        Roots::All { .. } | Roots::Natives => Start::Never,
+    }
 }
 
 fn stopping(request: &Request<'_>) -> Stopping {

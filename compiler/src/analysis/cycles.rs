@@ -8,6 +8,8 @@ pub(crate) struct Cycles {
     pub(crate) on_cycle: Vec<bool>,
     /// Every node, after all that it reaches and that does not reach it.
     pub(crate) bottom_up: Vec<usize>,
+    /// For each node, a number that it shares only with those on a cycle with it. The numbers rise along `bottom_up`.
+    pub(crate) component: Vec<usize>,
 }
 
 struct Search<'a> {
@@ -31,9 +33,14 @@ pub(crate) fn of_calls(functions: &[Function]) -> Cycles {
 }
 
 pub(crate) fn find(edges: &[Vec<usize>]) -> Cycles {
-    let found = Cycles { on_cycle: vec![false; edges.len()], bottom_up: Vec::new() };
+    find_from(edges, 0..edges.len())
+}
+
+/// Searches only what the roots reach.
+pub(crate) fn find_from(edges: &[Vec<usize>], roots: impl IntoIterator<Item = usize>) -> Cycles {
+    let found = Cycles { on_cycle: vec![false; edges.len()], bottom_up: Vec::new(), component: vec![0; edges.len()] };
     let mut search = Search { edges, places: vec![None; edges.len()], stack: Vec::new(), found };
-    for node in 0..edges.len() {
+    for node in roots {
         search.visit(node);
     }
     search.found
@@ -50,9 +57,11 @@ impl Search<'_> {
         self.stack.push(node);
         let lowest = self.edges[node].iter().map(|&next| deeper(|| self.visit(next))).min().unwrap_or(usize::MAX);
         if lowest >= place {
+            let component = self.found.bottom_up.len();
             for member in self.stack.drain(place..).rev() {
                 self.places[member] = Some(usize::MAX);
                 self.found.on_cycle[member] = lowest == place;
+                self.found.component[member] = component;
                 self.found.bottom_up.push(member);
             }
             return usize::MAX;

@@ -125,6 +125,12 @@ impl Type {
         &self.aggregate().variants[variant as usize].fields[index as usize]
     }
 
+    pub(crate) fn set_default(&mut self, variant: u32, index: u32, default: DefaultValue) {
+        if let TypeKind::Aggregate(aggregate) = &mut self.kind {
+            aggregate.variants[variant as usize].fields[index as usize].default = Some(default);
+        }
+    }
+
     /// A boxed struct of these names and types.
     pub(crate) fn record(name: &str, form: Form, tag: u64, fields: Vec<(String, TypeId)>, types: &[Type]) -> Type {
         let mut record = Vec::new();

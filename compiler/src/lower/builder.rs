@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::Stopping;
 use super::instances::Instances;
+use super::part::Part;
 use super::types::Substitution;
 use crate::bytecode::*;
 use crate::source::Span;
@@ -17,6 +18,8 @@ pub(super) struct Builder<'a, 't> {
     /// The declared function that the code stands in. An adapter has none.
     pub(super) within: Option<(&'t tree::Function, &'t tree::Code)>,
     pub(super) locals: HashMap<LocalId, Reg>,
+    /// The names of `inout` patterns. No instruction uses their registers.
+    pub(super) parts: HashMap<Reg, Part>,
     /// How many assignments to each variable have been lowered so far.
     pub(super) changes: HashMap<Reg, u32>,
     pub(super) block: BlockId,
@@ -183,6 +186,14 @@ impl<'t> Builder<'_, 't> {
         self.constant(TypeId::INT, Constant::Int(value))
     }
 
+    pub(super) fn boolean(&mut self, value: bool) -> Reg {
+        self.constant(TypeId::BOOL, Constant::Bool(value))
+    }
+
+    pub(super) fn text(&mut self, value: &str) -> Reg {
+        self.constant(TypeId::STRING, Constant::String(value.into()))
+    }
+
     pub(super) fn copy(&mut self, to: Reg, from: Reg) {
         if !self.layout(self.type_of(to)).words.is_empty() {
             self.emit(Op::Move { to, from });
@@ -232,7 +243,9 @@ impl<'t> Builder<'_, 't> {
     }
 
     pub(super) fn note_change(&mut self, variable: Reg) {
-        *self.changes.entry(variable).or_default() += 1;
+        for changed in std::iter::successors(Some(variable), |name| self.parts.get(name).map(Part::root)) {
+            *self.changes.entry(changed).or_default() += 1;
+        }
     }
 
     pub(super) fn has_changed(&self, held: &Held) -> bool {

@@ -3,6 +3,7 @@
 use super::builder::Builder;
 use super::instances::{Captures, Source, Use};
 use super::place::Slot;
+use super::types::Substitution;
 use crate::bytecode::*;
 use crate::stack::deeper;
 use crate::tree::{self, Body, Closure, Signature};
@@ -23,11 +24,8 @@ impl<'t> Builder<'_, 't> {
     }
 
     pub(super) fn call(&mut self, to: Reg, call: &'t tree::Call) {
-        let (value, parameters) = match &call.callee {
-            tree::Callee::Function(function, _) => (None, &self.instances.declared(*function).parameters),
-            tree::Callee::Value(value) => (Some((value, false)), &self.signature(value).parameters),
-        };
-        let operands = value.into_iter().chain(call.arguments.iter().zip(parameters.iter().map(|each| each.inout)));
+        let value = if let tree::Callee::Value(value) = &call.callee { Some((value, false)) } else { None };
+        let operands = value.into_iter().chain(call.arguments.iter().map(|each| (&each.value, each.inout)));
 
         let mut held = Vec::new();
         let mut evaluate = |(operand, inout): (&'t tree::Expr, bool)| {
@@ -55,19 +53,20 @@ impl<'t> Builder<'_, 't> {
                 }
             }
         }
-        self.call_lending(to, &call.callee, &mut arguments, &lent);
+        self.call_lending(to, call, &mut arguments, &lent);
     }
 
-    fn call_lending(&mut self, to: Reg, callee: &'t tree::Callee, arguments: &mut [Reg], lent: &[Lent]) {
-        match (lent, callee) {
+    fn call_lending(&mut self, to: Reg, call: &'t tree::Call, arguments: &mut [Reg], lent: &[Lent]) {
+        match (lent, &call.callee) {
             ([(position, slot, ty), rest @ ..], _) => self.lend(slot, *ty, |this, value| {
                 arguments[*position] = value;
-                deeper(|| this.call_lending(to, callee, arguments, rest));
+                deeper(|| this.call_lending(to, call, arguments, rest));
             }),
             ([], tree::Callee::Value(value)) => self.call_value(to, self.signature(value), arguments),
             ([], tree::Callee::Function(function, type_arguments)) => {
                 let type_arguments = self.resolve_all(type_arguments);
-                self.call_declared(to, *function, type_arguments, arguments);
+                let pauses = self.substitution.pauses(call.pausing);
+                self.call_declared(to, *function, type_arguments, pauses, &by_position(call, arguments));
             }
         }
     }
@@ -77,7 +76,7 @@ impl<'t> Builder<'_, 't> {
         let inouts = [false].into_iter().chain(signature.parameters.iter().map(|each| each.inout));
         let mut arguments = moved(arguments, inouts);
         arguments[0].passing = Passing::Lend;
-        self.emit_call(to, Callee::Value, arguments, signature.pausable);
+        self.emit_call(to, Callee::Value, arguments, self.substitution.pauses(signature.pausing));
     }
 
     pub(super) fn call_declared(
@@ -85,15 +84,18 @@ impl<'t> Builder<'_, 't> {
         to: Reg,
         function: tree::FunctionId,
         type_arguments: Vec<TypeId>,
+        pausable: bool,
         arguments: &[Reg],
     ) {
         let declared = self.instances.declared(function);
-        let pausable = declared.kind == tree::FunctionKind::Pausable;
         let arguments = moved(arguments, declared.parameters.iter().map(|each| each.inout));
         if let Body::Host(index) = declared.body {
             return self.call_host(to, index, &arguments, pausable);
         }
         if let Body::Native = declared.body {
+            if declared.decodes && !self.instances.tree.computed.is_empty() {
+                self.prepare_defaults(self.type_of(to));
+            }
             return match self.instances.native(&declared.name).intrinsic {
                 Some(Intrinsic::Instruction(inline)) => {
                     self.emit_fallible(instruction(inline, to, &arguments), matches!(inline, Inline::Push));
@@ -101,7 +103,7 @@ impl<'t> Builder<'_, 't> {
                 _ => self.emit_native(to, &declared.name, arguments, pausable),
             };
         }
-        let function = self.instances.instance(function, type_arguments, Use::Call, self.span());
+        let function = self.instances.instance(function, type_arguments, pausable, Use::Call, self.span());
         match declared.kind {
             tree::FunctionKind::Generator => {
                 self.start(to, "Generator.new", function, arguments.iter().map(|argument| argument.reg));
@@ -173,11 +175,15 @@ impl<'t> Builder<'_, 't> {
         let (function, value) = match &call.callee {
             tree::Callee::Function(function, type_arguments) => {
                 let type_arguments = self.resolve_all(type_arguments);
-                (self.instances.instance(*function, type_arguments, Use::Start, self.span()), None)
+                let pauses = self.substitution.pauses(call.pausing);
+                (self.instances.instance(*function, type_arguments, pauses, Use::Start, self.span()), None)
             }
             tree::Callee::Value(value) => (self.nested(Source::Caller(self.signature(value))), Some(value)),
         };
-        let arguments = self.operands(value.into_iter().chain(&call.arguments));
+        let mut arguments = self.operands(value.into_iter().chain(call.arguments.iter().map(|each| &each.value)));
+        if value.is_none() {
+            arguments = by_position(call, &arguments);
+        }
         self.start(to, "spawn", function, arguments);
     }
 
@@ -200,12 +206,22 @@ impl<'t> Builder<'_, 't> {
     fn capture(&mut self, closure: &'t Closure, captures: Captures) -> (FunctionId, Vec<Reg>) {
         let (within, code) = self.within.expect("only code has closures");
         let function = self.nested(Source::Closure { closure, within, code, captures });
-        (function, closure.captures.iter().map(|&local| self.local(local)).collect())
+        (function, closure.captures.iter().map(|&local| self.value_of(local)).collect())
     }
 
     fn nested(&mut self, source: Source<'t>) -> FunctionId {
-        self.instances.add(source, self.substitution.arguments.clone(), self.span())
+        let substitution = Substitution::new(self.substitution.arguments.clone(), self.substitution.is_pausable);
+        self.instances.add(source, substitution, self.span())
     }
+}
+
+/// Puts the values of a call's arguments, which are in the order of evaluation, into that of the parameters.
+fn by_position(call: &tree::Call, values: &[Reg]) -> Vec<Reg> {
+    let mut sorted = values.to_vec();
+    for (argument, &value) in call.arguments.iter().zip(values) {
+        sorted[argument.position] = value;
+    }
+    sorted
 }
 
 fn moved(arguments: &[Reg], inouts: impl Iterator<Item = bool>) -> Vec<Argument> {

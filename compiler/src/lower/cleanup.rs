@@ -1,4 +1,4 @@
-//! Lowers `throw`, `try` and `defer`, and the jumps that must run clean-ups on their way.
+//! Lowers `defer`, and the jumps that must run clean-ups on their way.
 //!
 //! A `defer` body is lowered once. Each way out of its block sets a variable, `way`, and jumps to the body, whose end
 //! goes on according to that variable. A pending error or cancel waits meanwhile in a second variable. Both are
@@ -8,47 +8,19 @@ use super::Stopping;
 use super::builder::{Action, Builder, Cleanup, Detour, Target};
 use crate::analysis::{Liveness, RegisterSet};
 use crate::bytecode::*;
-use crate::tree::{Expr, LocalId};
+use crate::tree::Expr;
 
 impl<'t> Builder<'_, 't> {
-    pub(super) fn throw(&mut self, error: &'t Expr) {
-        let error = self.expression(error);
-        let native = if self.type_of(error) == TypeId::STRING { "throw.text" } else { "throw" };
-        self.native(TypeId::UNIT, native, &[error]);
-        self.diverge(Exit::Unreachable);
-    }
-
-    pub(super) fn try_expression(&mut self, to: Reg, body: &'t Expr, error: Option<LocalId>, handler: &'t Expr) {
-        let [catch, end] = [self.new_block(), self.new_block()];
-        self.handled_by(catch, |this| this.expression_into(to, body));
-        self.end_block(Exit::Jump(end), catch);
-
-        let failure = self.failure_register();
-        self.native_into(failure, "failure.catch", &[]);
-        if self.function.kind == FunctionKind::Pausable || self.is_stoppable() {
-            let cancelled = self.new_block();
-            let is_error = self.native(TypeId::BOOL, "failure.is_error", &[failure]);
-            self.require(is_error, cancelled);
-            self.aside(cancelled, |this| this.rethrow(failure));
-        }
-        if let Some(error) = error {
-            let error = self.local(error);
-            self.native_into(error, "failure.error", &[failure]);
-        }
-        self.expression_into(to, handler);
-        self.enter(end);
-    }
-
-    fn is_stoppable(&self) -> bool {
+    pub(super) fn is_stoppable(&self) -> bool {
         self.instances.stopping != Stopping::Never
     }
 
-    fn failure_register(&mut self) -> Reg {
+    pub(super) fn failure_register(&mut self) -> Reg {
         let ty = self.instances.types.internal("Failure");
         self.temporary(ty)
     }
 
-    fn rethrow(&mut self, failure: Reg) {
+    pub(super) fn rethrow(&mut self, failure: Reg) {
         self.native(TypeId::UNIT, "failure.rethrow", &[failure]);
         self.diverge(Exit::Jump(self.handler));
     }
@@ -81,7 +53,8 @@ impl<'t> Builder<'_, 't> {
     }
 
     pub(super) fn keep_if_resource(&mut self, variable: Reg) {
-        if self.function.origin == Origin::Script && self.instances.types.mentions_resource(self.type_of(variable)) {
+        let holds_its_value = self.function.origin == Origin::Script && !self.parts.contains_key(&variable);
+        if holds_its_value && self.instances.types.mentions_resource(self.type_of(variable)) {
             self.begin_cleanup(Action::Keep(variable));
         }
     }

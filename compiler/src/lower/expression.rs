@@ -5,7 +5,7 @@ use super::instances::Use;
 use super::types::constant;
 use crate::bytecode::*;
 use crate::stack::deeper;
-use crate::tree::{BinaryOperator, Expr, ExprKind, UnaryOperator};
+use crate::tree::{BinaryOperator, Expr, ExprKind, LocalId, UnaryOperator};
 
 /// A long list or interpolation is built this many parts at a time, so that few values are live at once.
 const PARTS_AT_ONCE: usize = 16;
@@ -14,11 +14,26 @@ impl<'t> Builder<'_, 't> {
     /// The register of a variable, or else a new one.
     pub(super) fn expression(&mut self, expr: &'t Expr) -> Reg {
         if let ExprKind::Local(local) = expr.kind {
-            return self.local(local);
+            return self.value_of(local);
         }
         let ty = self.resolve(expr.ty);
         let to = self.temporary(ty);
         self.expression_into(to, expr);
+        to
+    }
+
+    pub(super) fn value_of(&mut self, local: LocalId) -> Reg {
+        let variable = self.local(local);
+        self.value_at(Place::whole(variable), self.type_of(variable))
+    }
+
+    /// Returns a register that holds the value in a place that is known to be there.
+    pub(super) fn value_at(&mut self, place: Place, ty: TypeId) -> Reg {
+        if self.is_register(&place) {
+            return place.root;
+        }
+        let to = self.temporary(ty);
+        self.load_present(to, place);
         to
     }
 
@@ -49,17 +64,23 @@ impl<'t> Builder<'_, 't> {
             ExprKind::Interpolation(parts) => self.interpolation(to, parts),
             ExprKind::Local(local) => {
                 let from = self.local(*local);
-                self.copy(to, from);
+                self.load(to, Place::whole(from));
             }
+            ExprKind::Formatted(value, format) => self.formatted(to, value, format),
+            ExprKind::Constant(constant, type_arguments) => {
+                let type_arguments = self.resolve_all(type_arguments);
+                self.read_constant(to, *constant, type_arguments);
+            }
+            ExprKind::Inout(_) => unreachable!("only a pattern meets an `inout` place"),
             ExprKind::Function(function, type_arguments) => {
                 let type_arguments = self.resolve_all(type_arguments);
-                let function = self.instances.instance(*function, type_arguments, Use::Value, expr.span);
+                let function = self.instances.instance(*function, type_arguments, false, Use::Value, expr.span);
                 self.emit(Op::Const { to, value: Constant::Function(function) });
             }
             ExprKind::Closure(closure) => self.closure(to, closure),
             ExprKind::List(items) => self.list(to, items),
             ExprKind::Map(entries) => self.map(to, entries),
-            ExprKind::Construct { variant, fields } => self.construct(to, *variant, fields),
+            ExprKind::Construct { variant, fields, base } => self.construct(to, *variant, fields, base.as_deref()),
             ExprKind::Field(..) | ExprKind::Index(..) => self.read(to, expr),
             ExprKind::Unary(operator, operand) => self.unary_expression(to, *operator, operand),
             ExprKind::Binary(BinaryOperator::And | BinaryOperator::Or, ..) => self.logic(to, expr),
@@ -77,8 +98,8 @@ impl<'t> Builder<'_, 't> {
             ExprKind::Match(value, arms) => self.match_expression(to, value, arms),
             ExprKind::Loop(body) => self.repeat(|this, _| _ = this.expression(body), |_| {}),
             ExprKind::For { pattern, source, body } => self.for_loop(pattern, source, body),
-            ExprKind::Break => self.leave(self.loops[self.loops.len() - 1].breaks_to),
-            ExprKind::Continue => self.leave(self.loops[self.loops.len() - 1].continues_to),
+            ExprKind::Break(inner) => self.leave(self.loops[self.loops.len() - 1 - inner].breaks_to),
+            ExprKind::Continue(inner) => self.leave(self.loops[self.loops.len() - 1 - inner].continues_to),
             ExprKind::Return(value) => {
                 if let Some(value) = value {
                     self.expression_into(self.result, value);
@@ -86,7 +107,7 @@ impl<'t> Builder<'_, 't> {
                 self.leave(self.returns_to);
             }
             ExprKind::Throw(error) => self.throw(error),
-            ExprKind::Try { body, error, handler } => self.try_expression(to, body, *error, handler),
+            ExprKind::Try { body, clauses } => self.try_expression(to, body, clauses),
             ExprKind::Yield(value) => {
                 let arguments = vec![Argument { reg: self.expression(value), passing: Passing::Move }];
                 self.emit_call(to, Callee::Yield, arguments, true);
@@ -131,13 +152,29 @@ impl<'t> Builder<'_, 't> {
         }
     }
 
-    fn construct(&mut self, to: Reg, variant: u32, fields: &'t [(u32, Expr)]) {
-        let values = self.operands(fields.iter().map(|(_, value)| value));
-        let mut fields: Vec<(u32, Reg)> = fields.iter().map(|&(index, _)| index).zip(values).collect();
-        fields.sort_unstable();
-        if self.type_of(to) != TypeId::UNIT {
-            self.emit(Op::Make { to, variant, fields: fields.into_iter().map(|(_, value)| value).collect() });
+    fn construct(&mut self, to: Reg, variant: u32, given: &'t [(u32, Expr)], base: Option<&'t Expr>) {
+        // A base that is a variable or its field is read field by field, so that the others count as unused.
+        let is_read_in_place = |base: &&Expr| base.place_path().is_some() && base.indexes().is_empty();
+        let evaluated = base.filter(|base| !is_read_in_place(base));
+        let values = self.operands(given.iter().map(|(_, value)| value).chain(evaluated));
+        let base = match evaluated {
+            Some(_) => Some(Place::whole(values[given.len()])),
+            None => base.map(|base| self.read_place(base)),
+        };
+        let ty = self.type_of(to);
+        if ty == TypeId::UNIT || self.instances.types.overgrown {
+            return;
         }
+        let count = if base.is_some() { self.layout(ty).aggregate().variants[0].fields.len() } else { given.len() };
+        let mut fields = vec![None; count];
+        for (&(index, _), value) in given.iter().zip(values) {
+            fields[index as usize] = Some(value);
+        }
+        let from_base = |(value, index): (Option<Reg>, u32)| {
+            value.or_else(|| Some(self.value_at(base.clone()?.field(0, index), self.layout(ty).field(0, index).ty)))
+        };
+        let fields = fields.into_iter().zip(0..).filter_map(from_base).collect();
+        self.emit(Op::Make { to, variant, fields });
     }
 
     fn unary_expression(&mut self, to: Reg, operator: UnaryOperator, operand: &'t Expr) {

@@ -10,8 +10,7 @@ use crate::tree;
 
 /// Returns nothing if the function's types have grown past their limits.
 pub(super) fn lower<'t>(instances: &mut Instances<'t>, job: Job<'t>) -> Option<Function> {
-    let Job { id, source, type_arguments, span } = job;
-    let mut substitution = Substitution::new(type_arguments);
+    let Job { id, source, mut substitution, span } = job;
     let site = instances.add_site(if let Source::Function(declared, _) = source { declared.span } else { span }, id);
     let (name, kind, origin, result) = describe(instances, source, &mut substitution);
 
@@ -26,6 +25,7 @@ pub(super) fn lower<'t>(instances: &mut Instances<'t>, job: Job<'t>) -> Option<F
         substitution,
         within: None,
         locals: HashMap::default(),
+        parts: HashMap::default(),
         changes: HashMap::default(),
         block: entry,
         site,
@@ -54,22 +54,25 @@ fn describe(
     source: Source<'_>,
     substitution: &mut Substitution,
 ) -> (String, FunctionKind, Origin, TypeId) {
-    let kind = |pausable| if pausable { FunctionKind::Pausable } else { FunctionKind::Plain };
+    let kind = |pausing| if substitution.pauses(pausing) { FunctionKind::Pausable } else { FunctionKind::Plain };
+    let own_kind = kind(tree::Pausing::Maybe);
     let origin = |declared: &tree::Function| if declared.in_library() { Origin::Library } else { Origin::Script };
-    let pausable = |declared: &tree::Function| declared.kind == tree::FunctionKind::Pausable;
     let (name, kind, origin, result) = match source {
-        Source::Function(declared, _) => {
-            (declared.name.clone(), kind(pausable(declared)), origin(declared), declared.result)
-        }
+        Source::Function(declared, _) => (declared.name.clone(), own_kind, origin(declared), declared.result),
         Source::Closure { closure, within, captures, .. } => {
             let what = if let Captures::InValue = captures { "closure" } else { "spawn" };
-            (format!("{}.{what}", within.name), kind(closure.pausable), origin(within), closure.result)
+            (format!("{}.{what}", within.name), kind(closure.pausing), origin(within), closure.result)
         }
         Source::Adapter { function, .. } => {
             let declared = instances.declared(function);
-            (format!("{}.adapter", declared.name), kind(pausable(declared)), Origin::Adapter, declared.result)
+            (format!("{}.adapter", declared.name), own_kind, Origin::Adapter, declared.result)
         }
-        Source::Caller(signature) => ("adapter".into(), kind(signature.pausable), Origin::Adapter, signature.result),
+        Source::Entry { function, .. } => {
+            let declared = instances.declared(function);
+            (declared.name.clone(), own_kind, Origin::Adapter, declared.result)
+        }
+        Source::Initialiser => ("constants".into(), FunctionKind::Plain, Origin::Adapter, tree::Type::UNIT),
+        Source::Caller(signature) => ("adapter".into(), kind(signature.pausing), Origin::Adapter, signature.result),
     };
     let result = instances.types.resolve(result, substitution);
     match source {
@@ -106,10 +109,17 @@ impl<'t> Builder<'_, 't> {
                     let ty = self.instances.types.internal("fn");
                     self.own_value(ty);
                 }
-                let arguments = self.forwarded_parameters(&self.instances.declared(function).parameters);
-                self.emit_fallible(Op::CheckStack, true);
-                self.call_declared(self.result, function, self.substitution.arguments.clone(), &arguments);
+                let tree::Function { parameters, defaults, .. } = self.instances.declared(function);
+                self.forward(function, parameters.len() - if as_value { defaults.len() } else { 0 });
             }
+            Source::Entry { function, given, initialiser } => {
+                if let Some(initialiser) = initialiser {
+                    let nothing = self.temporary(TypeId::UNIT);
+                    self.emit_call(nothing, Callee::Function(initialiser), Vec::new(), false);
+                }
+                self.forward(function, given);
+            }
+            Source::Initialiser => self.initialise_constants(),
             Source::Caller(signature) => {
                 let ty = self.instances.types.internal("fn");
                 let value = self.temporary(ty);
@@ -118,6 +128,21 @@ impl<'t> Builder<'_, 't> {
                 self.call_value(self.result, signature, &arguments);
             }
         }
+    }
+
+    /// Takes the first `given` parameters of a function, and calls it with them and the defaults of the rest.
+    fn forward(&mut self, function: tree::FunctionId, given: usize) {
+        let tree::Function { parameters, defaults, .. } = self.instances.declared(function);
+        let (forwarded, omitted) = parameters.split_at(given);
+        let mut arguments = self.forwarded_parameters(forwarded);
+        self.emit_fallible(Op::CheckStack, true);
+        for (parameter, &default) in omitted.iter().zip(&defaults[defaults.len() - omitted.len()..]) {
+            let ty = self.resolve(parameter.ty);
+            arguments.push(self.temporary(ty));
+            self.read_constant(arguments[arguments.len() - 1], default, self.substitution.arguments.clone());
+        }
+        let Substitution { arguments: type_arguments, is_pausable, .. } = &self.substitution;
+        self.call_declared(self.result, function, type_arguments.clone(), *is_pausable, &arguments);
     }
 
     fn parameter(&mut self, reg: Reg, inout: bool) -> Reg {

@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 
 use super::Stopping;
-use super::types::TypeTable;
+use super::constant::Slots;
+use super::types::{Substitution, TypeTable};
 use crate::bytecode::{FunctionId, Native, Site, SiteId, TypeId};
 use crate::source::Span;
 use crate::tree;
@@ -20,13 +21,22 @@ pub(super) enum Source<'t> {
         code: &'t tree::Code,
         captures: Captures,
     },
-    /// Calls a named function. As a function value it takes that value first.
+    /// Calls a named function. As a function value it takes that value first, and no argument that has a default.
     Adapter {
         function: tree::FunctionId,
         as_value: bool,
     },
     /// Calls the function value that is its first argument.
     Caller(&'t tree::Signature),
+    /// Stands in for a root: calls the initialiser if there is one, and then the root with the defaults that follow the
+    /// `given` arguments.
+    Entry {
+        function: tree::FunctionId,
+        given: usize,
+        initialiser: Option<FunctionId>,
+    },
+    /// Computes the constants.
+    Initialiser,
 }
 
 #[derive(Clone, Copy)]
@@ -38,7 +48,7 @@ pub(super) enum Captures {
 pub(super) struct Job<'t> {
     pub(super) id: FunctionId,
     pub(super) source: Source<'t>,
-    pub(super) type_arguments: Vec<TypeId>,
+    pub(super) substitution: Substitution,
     /// The place that asked for it.
     pub(super) span: Span,
 }
@@ -59,9 +69,10 @@ pub(super) struct Instances<'t> {
     pub(super) jobs: Vec<Job<'t>>,
     /// The type of each closure's captures.
     pub(super) captures: HashMap<FunctionId, TypeId>,
+    pub(super) slots: Slots,
     pub(super) stopping: Stopping,
     natives: &'t dyn Fn(&str) -> Option<Native>,
-    known: HashMap<(tree::FunctionId, Vec<TypeId>, Use), FunctionId>,
+    known: HashMap<(tree::FunctionId, Vec<TypeId>, bool, Use), FunctionId>,
     count: u32,
 }
 
@@ -77,6 +88,7 @@ impl<'t> Instances<'t> {
             sites: Vec::new(),
             jobs: Vec::new(),
             captures: HashMap::default(),
+            slots: Slots::default(),
             stopping,
             natives,
             known: HashMap::default(),
@@ -96,17 +108,30 @@ impl<'t> Instances<'t> {
         SiteId::push(&mut self.sites, Site { span, function, caller: None })
     }
 
-    pub(super) fn add(&mut self, source: Source<'t>, type_arguments: Vec<TypeId>, span: Span) -> FunctionId {
+    pub(super) fn add(&mut self, source: Source<'t>, substitution: Substitution, span: Span) -> FunctionId {
         let id = FunctionId(self.count);
         self.count += 1;
-        self.jobs.push(Job { id, source, type_arguments, span });
+        self.jobs.push(Job { id, source, substitution, span });
         id
     }
 
+    pub(super) fn entry(
+        &mut self,
+        function: tree::FunctionId,
+        given: usize,
+        initialiser: Option<FunctionId>,
+    ) -> FunctionId {
+        let declared = self.declared(function);
+        let substitution = Substitution::new(Vec::new(), declared.kind == tree::FunctionKind::Pausable);
+        self.add(Source::Entry { function, given, initialiser }, substitution, declared.span)
+    }
+
+    /// `arguments_pause` chooses between the two instances of a plain function with `pausable?` parameters.
     pub(super) fn instance(
         &mut self,
         function: tree::FunctionId,
         type_arguments: Vec<TypeId>,
+        arguments_pause: bool,
         used_as: Use,
         span: Span,
     ) -> FunctionId {
@@ -117,11 +142,12 @@ impl<'t> Instances<'t> {
             (tree::Body::Code(code), Use::Start) if !is_generator => (Source::Function(declared, code), Use::Call),
             _ => (Source::Adapter { function, as_value: used_as == Use::Value }, used_as),
         };
-        let key = (function, type_arguments, used_as);
+        let pauses = arguments_pause || declared.kind == tree::FunctionKind::Pausable;
+        let key = (function, type_arguments, pauses, used_as);
         if let Some(&id) = self.known.get(&key) {
             return id;
         }
-        let id = self.add(source, key.1.clone(), span);
+        let id = self.add(source, Substitution::new(key.1.clone(), pauses), span);
         self.known.insert(key, id);
         id
     }

@@ -6,16 +6,21 @@
 mod builder;
 mod call;
 mod cleanup;
+mod constant;
 mod control;
+mod errors;
 mod expression;
+mod format;
 mod function;
 mod instances;
+mod loops;
+mod part;
 mod pattern;
 mod place;
 mod select;
 mod types;
 
-use instances::{Instances, Use};
+use instances::{Instances, Source, Use};
 use types::Substitution;
 
 use crate::bytecode::{Function, FunctionId, HostFunction, Native, Program, TypeId};
@@ -38,37 +43,54 @@ pub(crate) enum Stopping {
     AtChecks,
 }
 
+/// How the functions that were asked for are started.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Start {
+    /// Each is the first task of a run, and so computes the constants first.
+    OwnRun,
+    /// A host calls them, with or without the arguments that have defaults.
+    ByHost,
+    /// They are only looked at.
+    Never,
+}
+
 /// The program is given its sources by the caller, who needs them if there is an error.
 pub(crate) fn lower(
     tree: &tree::Program,
     roots: &[tree::FunctionId],
+    start: Start,
     natives: &dyn Fn(&str) -> Option<Native>,
     stopping: Stopping,
 ) -> Result<Program, Diagnostic> {
     let mut instances = Instances::new(tree, natives, stopping);
     let host_functions =
         tree.host_functions.iter().map(|function| host_function(&mut instances, function)).collect::<Result<_, _>>()?;
-    let roots: Vec<FunctionId> = roots.iter().map(|&id| root(&mut instances, id)).collect();
-
-    let mut functions: Vec<(FunctionId, Function)> = Vec::new();
-    let mut expansion = 0;
-    while let Some(job) = instances.jobs.pop() {
-        let (id, span, is_generic) = (job.id, job.span, !job.type_arguments.is_empty());
-        let function = function::lower(&mut instances, job);
-        expansion += if is_generic { function.as_ref().map_or(0, |each| each.instructions().count()) } else { 0 };
-        match function {
-            Some(function) if expansion <= MAX_EXPANSION => functions.push((id, function)),
-            _ => return Err(expands_too_far(span)),
+    let mut entries = Vec::new();
+    for &function in roots {
+        entries.push(root(&mut instances, function));
+        let tree::Function { parameters, defaults, .. } = instances.declared(function);
+        for omitted in (1..=defaults.len()).filter(|_| start == Start::ByHost) {
+            entries.push(instances.entry(function, parameters.len() - omitted, None));
         }
     }
-    functions.sort_by_key(|&(id, _)| id);
-    let functions = functions.into_iter().map(|(_, function)| function).collect();
+
+    let mut lowered = Lowered::default();
+    lowered.finish_jobs(&mut instances)?;
+    let initialiser =
+        instances.slots.first_span().map(|span| instances.add(Source::Initialiser, Substitution::default(), span));
+    if start == Start::OwnRun && initialiser.is_some() {
+        entries = roots.iter().map(|&function| instances.entry(function, 0, initialiser)).collect();
+    }
+    lowered.finish_jobs(&mut instances)?;
+
+    lowered.functions.sort_by_key(|&(id, _)| id);
+    let functions = lowered.functions.into_iter().map(|(_, function)| function).collect();
     let unexported = tree.exports.others.iter().map(|&(id, reason)| (instances.declared(id).name.clone(), reason));
     Ok(Program {
         functions,
-        roots,
-        constant_slots: 0,
-        initialiser: None,
+        roots: entries,
+        constant_slots: instances.slots.len(),
+        initialiser,
         unexported: unexported.collect(),
         host_functions,
         types: instances.types.types,
@@ -79,9 +101,31 @@ pub(crate) fn lower(
     })
 }
 
+#[derive(Default)]
+struct Lowered {
+    functions: Vec<(FunctionId, Function)>,
+    /// The instructions of the instances of generic functions.
+    expansion: usize,
+}
+
+impl Lowered {
+    fn finish_jobs(&mut self, instances: &mut Instances<'_>) -> Result<(), Diagnostic> {
+        while let Some(job) = instances.jobs.pop() {
+            let (id, span, is_generic) = (job.id, job.span, !job.substitution.arguments.is_empty());
+            let function = function::lower(instances, job).ok_or_else(|| expands_too_far(span))?;
+            self.expansion += if is_generic { function.instructions().count() } else { 0 };
+            if self.expansion > MAX_EXPANSION {
+                return Err(expands_too_far(span));
+            }
+            self.functions.push((id, function));
+        }
+        Ok(())
+    }
+}
+
 fn host_function(instances: &mut Instances<'_>, function: &tree::HostFunction) -> Result<HostFunction, Diagnostic> {
     let declared = instances.declared(function.id);
-    let mut substitution = Substitution::new(Vec::new());
+    let mut substitution = Substitution::default();
     let types = declared.parameters.iter().map(|parameter| instances.types.resolve(parameter.ty, &mut substitution));
     let parameters = function.parameter_names.iter().cloned().zip(types).collect();
     let result = instances.types.resolve(declared.result, &mut substitution);
@@ -112,5 +156,5 @@ fn root(instances: &mut Instances<'_>, function: tree::FunctionId) -> FunctionId
     let declared = instances.declared(function);
     let pair = |_| instances.types.tuple(vec![TypeId::FLOAT, TypeId::STRING]);
     let type_arguments = (0..declared.type_parameters).map(pair).collect();
-    instances.instance(function, type_arguments, Use::Call, declared.span)
+    instances.instance(function, type_arguments, false, Use::Call, declared.span)
 }

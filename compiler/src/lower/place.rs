@@ -26,10 +26,6 @@ impl Slot {
             *index = settled;
         }
     }
-
-    fn is_variable(&self) -> bool {
-        self.place.projections.is_empty() && self.byte.is_none()
-    }
 }
 
 /// Whether evaluating it changes nothing and shows nothing, so that it may come before a read to its left.
@@ -65,14 +61,6 @@ fn addends<'t>(place: &Expr, mut value: &'t Expr) -> Vec<&'t Expr> {
 }
 
 impl<'t> Builder<'_, 't> {
-    pub(super) fn load(&mut self, to: Reg, place: Place) {
-        if place.projections.is_empty() {
-            return self.copy(to, place.root);
-        }
-        let can_fail = place.can_fail();
-        self.emit_fallible(Op::Load { to, place }, can_fail);
-    }
-
     /// A field or an index as a value. A chain of them is one load, which holds none of the values on the way.
     pub(super) fn read(&mut self, to: Reg, expr: &'t Expr) {
         match &expr.kind {
@@ -87,7 +75,7 @@ impl<'t> Builder<'_, 't> {
         }
     }
 
-    fn read_place(&mut self, expr: &'t Expr) -> Place {
+    pub(super) fn read_place(&mut self, expr: &'t Expr) -> Place {
         deeper(|| match &expr.kind {
             ExprKind::Field(whole, index) => self.read_place(whole).field(0, *index),
             ExprKind::Index(whole, index) => {
@@ -100,8 +88,29 @@ impl<'t> Builder<'_, 't> {
                 };
                 place.then(self.projection_into(ty, index))
             }
-            _ => Place::whole(self.expression(expr)),
+            _ => self.root_place(expr),
         })
+    }
+
+    fn root_place(&mut self, expr: &'t Expr) -> Place {
+        Place::whole(if let ExprKind::Local(local) = expr.kind { self.local(local) } else { self.expression(expr) })
+    }
+
+    fn is_variable(&self, slot: &Slot) -> bool {
+        self.is_register(&slot.place) && slot.byte.is_none()
+    }
+
+    /// Finds the place that an `inout` pattern takes apart, and fixes its indexes.
+    pub(super) fn lent_place(&mut self, expr: &'t Expr) -> Place {
+        let mut held = Vec::new();
+        let mut slot = self.slot(expr, &mut held);
+        let indexes: Vec<Reg> = self.settle(held).into_iter().map(|index| self.snapshot(index)).collect();
+        slot.settle(&mut indexes.into_iter());
+        if slot.place.can_fail() {
+            let ty = self.resolve(expr.ty);
+            self.at(expr.span, |this| this.peek(&slot, ty));
+        }
+        slot.place
     }
 
     fn projection_into(&self, collection: TypeId, index: Reg) -> Projection {
@@ -125,11 +134,14 @@ impl<'t> Builder<'_, 't> {
                     _ => Slot { place: place.then(self.projection_into(ty, index)), byte: None },
                 }
             }
-            _ => Slot { place: Place::whole(self.expression(expr)), byte: None },
+            _ => Slot { place: self.root_place(expr), byte: None },
         })
     }
 
     pub(super) fn assign(&mut self, place: &'t Expr, mut operator: Option<BinaryOperator>, value: &'t Expr) {
+        if let ExprKind::Construct { .. } = place.kind {
+            return self.assign_tuple(place, value);
+        }
         let mut held = Vec::new();
         let mut slot = self.slot(place, &mut held);
         let ty = self.resolve(place.ty);
@@ -163,12 +175,43 @@ impl<'t> Builder<'_, 't> {
         match operator {
             None => self.write(&slot, value, true),
             Some(_) if self.layout(ty).is_counted() => self.lend(&slot, ty, |this, whole| this.append(whole, value)),
-            Some(operator) if slot.is_variable() => self.binary(slot.root(), operator, slot.root(), value),
+            Some(operator) if self.is_variable(&slot) => self.binary(slot.root(), operator, slot.root(), value),
             Some(operator) => {
                 let (old, new) = (self.peek(&slot, ty), self.temporary(ty));
                 self.binary(new, operator, old, value);
                 self.write(&slot, new, false);
             }
+        }
+    }
+
+    /// The indexes come first, then the value, and then the writes from left to right.
+    fn assign_tuple(&mut self, tuple: &'t Expr, value: &'t Expr) {
+        let mut held = Vec::new();
+        let places = tuple.assigned_places();
+        let mut slots: Vec<Slot> = places.iter().map(|place| self.slot(place, &mut held)).collect();
+        let mut values = Vec::new();
+        let whole = self.expression(value);
+        self.unpack(tuple, Place::whole(whole), &mut values);
+        for slot in &slots {
+            self.note_change(slot.root());
+        }
+        let mut indexes = self.settle(held).into_iter();
+        for ((slot, value), place) in slots.iter_mut().zip(values).zip(places) {
+            slot.settle(&mut indexes);
+            self.at(place.span, |this| this.write(slot, value, true));
+        }
+    }
+
+    /// Loads a value for each place in a tuple of places.
+    fn unpack(&mut self, place: &Expr, from: Place, values: &mut Vec<Reg>) {
+        if let ExprKind::Construct { fields, .. } = &place.kind {
+            for (index, part) in fields {
+                self.unpack(part, from.clone().field(0, *index), values);
+            }
+        } else {
+            let ty = self.resolve(place.ty);
+            values.push(self.temporary(ty));
+            self.load(values[values.len() - 1], from);
         }
     }
 
@@ -186,24 +229,20 @@ impl<'t> Builder<'_, 't> {
                 let set = |this: &mut Self, bytes| this.native_on(bytes, "bytes.set", &[index, from]);
                 self.lend(&Slot { place, byte: None }, TypeId::BYTES, set);
             }
-            None if place.projections.is_empty() => self.copy(place.root, from),
-            None => {
-                let can_fail = may_be_missing && place.can_fail();
-                self.emit_fallible(Op::Store { place, from }, can_fail);
-            }
+            None => self.store(place, from, may_be_missing && slot.place.can_fail()),
         }
     }
 
     /// Moves the value out of a place, and moves it back after `change`, whether that ends or fails.
     pub(super) fn lend(&mut self, slot: &Slot, ty: TypeId, change: impl FnOnce(&mut Self, Reg)) {
-        if slot.is_variable() {
+        if self.is_variable(slot) {
             return change(self, slot.root());
         }
         let value = if slot.byte.is_some() {
             self.peek(slot, ty)
         } else {
             let to = self.temporary(ty);
-            self.emit_fallible(Op::Take { to, place: slot.place.clone() }, slot.place.can_fail());
+            self.take(to, slot.place.clone());
             to
         };
         let handler = self.new_block();

@@ -1,6 +1,7 @@
 //! Lowers `select`: each arm is offered to the runtime, which says which one it took.
 
 use super::builder::Builder;
+use super::pattern::Subject;
 use crate::bytecode::*;
 use crate::tree::{Expr, SelectArm, SelectOperation};
 
@@ -22,7 +23,7 @@ impl<'t> Builder<'_, 't> {
             self.scope(|this| {
                 if let Some(result) = result {
                     let value = this.at(arm.span, |this| this.native(result, "select.take", &[select]));
-                    this.bind(&arm.pattern, value);
+                    this.bind(&arm.pattern, &Subject::value(value, result));
                 }
                 this.expression_into(to, &arm.body);
             });
@@ -41,14 +42,14 @@ impl<'t> Builder<'_, 't> {
         if let Some(guard) = &arm.guard {
             self.condition(guard, after);
         }
-        let (native, first, second) = match &arm.operation {
-            SelectOperation::Get(mailbox) => ("select.get", mailbox, None),
-            SelectOperation::Next(mailbox) => ("select.next", mailbox, None),
-            SelectOperation::Put(mailbox, message) => ("select.put", mailbox, Some(message)),
-            SelectOperation::Join(task) => ("select.join", task, None),
-            SelectOperation::Sleep(ms) => ("select.sleep", ms, None),
+        let native = match &arm.operation {
+            SelectOperation::Get(_) => "select.get",
+            SelectOperation::Next(_) => "select.next",
+            SelectOperation::Put(..) => "select.put",
+            SelectOperation::Join(_) => "select.join",
+            SelectOperation::Sleep(_) => "select.sleep",
         };
-        let operands = self.operands([first].into_iter().chain(second));
+        let operands = self.operands(arm.operation.operands());
         let index = self.int(index);
         self.native(TypeId::UNIT, native, &[&[select, index], &operands[..]].concat());
         self.enter(after);

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use crate::analysis::cycles;
 use crate::bytecode::{Aggregate, Constant, DefaultValue, Field, Form, Type, TypeId, TypeKind, Variant, WordKind};
 use crate::stack::deeper;
-use crate::tree::{self, DeclarationId, DeclarationKind, Literal};
+use crate::tree::{self, DeclarationId, DeclarationKind, Literal, Pausing};
 
 /// A larger value is boxed. Unboxed it needs no allocation, but every move of it copies all its words.
 const MAX_UNBOXED_WORDS: usize = 12;
@@ -35,15 +35,22 @@ struct Entry {
     laid_out: bool,
 }
 
-/// What each type of the tree stands for, under one list of type arguments.
+/// What each type of the tree stands for, in one instance of a function or a declaration.
+#[derive(Default)]
 pub(super) struct Substitution {
     pub(super) arguments: Vec<TypeId>,
+    /// Whether the instance is pausable, and with it each of its `pausable?` parameters.
+    pub(super) is_pausable: bool,
     known: HashMap<tree::Type, TypeId>,
 }
 
 impl Substitution {
-    pub(super) fn new(arguments: Vec<TypeId>) -> Substitution {
-        Substitution { arguments, known: HashMap::default() }
+    pub(super) fn new(arguments: Vec<TypeId>, is_pausable: bool) -> Substitution {
+        Substitution { arguments, is_pausable, known: HashMap::default() }
+    }
+
+    pub(super) fn pauses(&self, pausing: Pausing) -> bool {
+        pausing == Pausing::Always || pausing == Pausing::Maybe && self.is_pausable
     }
 }
 
@@ -110,6 +117,10 @@ impl<'t> TypeTable<'t> {
         &self.entries[ty.index()].arguments
     }
 
+    pub(super) fn declaration(&self, ty: TypeId) -> Option<DeclarationId> {
+        if let Head::Declared(id) = self.entries[ty.index()].head { Some(id) } else { None }
+    }
+
     pub(super) fn mentions_resource(&mut self, ty: TypeId) -> bool {
         if !self.any_resource {
             return false;
@@ -162,7 +173,10 @@ impl<'t> TypeTable<'t> {
             Kind::Declared(id, arguments) => (Head::Declared(*id), arguments.clone()),
             Kind::Function(signature) => {
                 let parameters = signature.parameters.iter();
-                let head = Head::Function(signature.pausable, parameters.clone().map(|each| each.inout).collect());
+                let head = Head::Function(
+                    substitution.pauses(signature.pausing),
+                    parameters.clone().map(|each| each.inout).collect(),
+                );
                 (head, parameters.map(|each| each.ty).chain([signature.result]).collect())
             }
         };
@@ -270,8 +284,6 @@ impl<'t> TypeTable<'t> {
     /// The variants and fields of a type that has them, still without offsets.
     fn aggregate(&mut self, id: TypeId) -> Option<Aggregate> {
         let Entry { head, arguments, .. } = &self.entries[id.index()];
-        let variant =
-            |name: &str, tag, fields| Variant { name: name.into(), data_name: None, tag, fields, record: Vec::new() };
         let &Head::Declared(declared) = head else {
             let fields = arguments.iter().map(|&ty| Field {
                 name: String::new(),
@@ -281,7 +293,13 @@ impl<'t> TypeTable<'t> {
                 offset: 0,
                 default: None,
             });
-            let variants = vec![variant("", 0, fields.collect())];
+            let variants = vec![Variant {
+                name: String::new(),
+                data_name: None,
+                tag: 0,
+                fields: fields.collect(),
+                record: Vec::new(),
+            }];
             let tuple = Aggregate { name: String::new(), form: Form::Tuple, boxed: false, tag_member: None, variants };
             return (*head == Head::Tuple).then_some(tuple);
         };
@@ -293,23 +311,31 @@ impl<'t> TypeTable<'t> {
             DeclarationKind::Enum if declared == self.tree.option => Form::Option,
             DeclarationKind::Enum => Form::Enum,
         };
-        let mut substitution = Substitution::new(arguments.clone());
+        let mut substitution = Substitution::new(arguments.clone(), false);
         let mut field = |field: &tree::Field| Field {
             name: field.name.clone(),
-            data_name: None,
-            hidden: form == Form::Struct && declaration.in_library && field.name.starts_with('_'),
+            data_name: field.data_name.clone(),
+            hidden: field.hidden,
             ty: self.substitute(field.ty, &mut substitution),
             offset: 0,
-            default: field.default.as_ref().map(default_value),
+            default: field.default.and_then(|default| match &self.tree.functions[default.0 as usize].body {
+                tree::Body::Data(data) => Some(lower_data(data)),
+                _ => None,
+            }),
         };
         let variants = declaration.variants.iter().zip(0..);
-        let variants =
-            variants.map(|(each, tag)| variant(&each.name, tag, each.fields.iter().map(&mut field).collect()));
+        let variants = variants.map(|(each, tag)| Variant {
+            name: each.name.clone(),
+            data_name: each.data_name.clone(),
+            tag,
+            fields: each.fields.iter().map(&mut field).collect(),
+            record: Vec::new(),
+        });
         Some(Aggregate {
             name: declaration.name.clone(),
             form,
             boxed: false,
-            tag_member: None,
+            tag_member: declaration.tag_member.clone(),
             variants: variants.collect(),
         })
     }
@@ -324,11 +350,11 @@ pub(super) fn constant(literal: &Literal) -> Constant {
     }
 }
 
-fn default_value(default: &tree::DefaultValue) -> DefaultValue {
-    match default {
-        tree::DefaultValue::Scalar(literal) => DefaultValue::Scalar(constant(literal)),
-        tree::DefaultValue::Compound(variant, parts) => {
-            DefaultValue::Compound(*variant, parts.iter().map(default_value).collect())
+pub(super) fn lower_data(data: &tree::Data) -> DefaultValue {
+    match data {
+        tree::Data::Scalar(literal) => DefaultValue::Scalar(constant(literal)),
+        tree::Data::Compound(variant, parts) => {
+            DefaultValue::Compound(*variant, parts.iter().map(lower_data).collect())
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The syntax tree. It lives in an arena, so every node is `Copy` and nothing is dropped.
 
 use crate::source::Span;
-pub(crate) use crate::tree::{BinaryOperator, FunctionKind, UnaryOperator};
+pub(crate) use crate::tree::{BinaryOperator, Format, FunctionKind, Pausing, UnaryOperator};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Name<'a> {
@@ -14,6 +14,7 @@ pub(crate) enum Item<'a> {
     Import(&'a Import<'a>),
     Constant(&'a Constant<'a>),
     Declaration(&'a Declaration<'a>),
+    Alias(&'a Alias<'a>),
     Impl(&'a Impl<'a>),
     Function(&'a Function<'a>),
     /// A pausable function named by its title.
@@ -25,7 +26,19 @@ pub(crate) struct Import<'a> {
     /// A standard module's name, or a path.
     pub(crate) target: Name<'a>,
     pub(crate) is_path: bool,
-    pub(crate) alias: Name<'a>,
+    /// The name of the module in the importing file. A path that only brings names in has none.
+    pub(crate) alias: Option<Name<'a>>,
+    /// The items that are brought in under their own names.
+    pub(crate) names: &'a [Name<'a>],
+}
+
+/// `type Name<T> = …;`
+#[derive(Clone, Copy)]
+pub(crate) struct Alias<'a> {
+    pub(crate) public: bool,
+    pub(crate) name: Name<'a>,
+    pub(crate) generics: &'a [Name<'a>],
+    pub(crate) ty: &'a Type<'a>,
 }
 
 #[derive(Clone, Copy)]
@@ -41,6 +54,8 @@ pub(crate) struct Declaration<'a> {
     pub(crate) public: bool,
     pub(crate) name: Name<'a>,
     pub(crate) generics: &'a [Name<'a>],
+    /// The member that holds the name of an enum's variant in data formats.
+    pub(crate) tag_member: Option<Name<'a>>,
     pub(crate) shape: Shape<'a>,
 }
 
@@ -53,15 +68,19 @@ pub(crate) enum Shape<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Field<'a> {
+    pub(crate) private: bool,
+    /// The text is empty for an unnamed field of a variant.
     pub(crate) name: Name<'a>,
     pub(crate) ty: &'a Type<'a>,
+    pub(crate) data_name: Option<Name<'a>>,
     pub(crate) default: Option<&'a Expr<'a>>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Variant<'a> {
     pub(crate) name: Name<'a>,
-    pub(crate) fields: &'a [&'a Type<'a>],
+    pub(crate) fields: &'a [Field<'a>],
+    pub(crate) data_name: Option<Name<'a>>,
 }
 
 #[derive(Clone, Copy)]
@@ -74,6 +93,8 @@ pub(crate) struct Impl<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Function<'a> {
     pub(crate) public: bool,
+    /// Whether it is a method that is marked `priv`.
+    pub(crate) private: bool,
     pub(crate) kind: FunctionKind,
     pub(crate) name: Name<'a>,
     pub(crate) generics: &'a [Name<'a>],
@@ -87,9 +108,11 @@ pub(crate) struct Function<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Parameter<'a> {
     pub(crate) inout: bool,
-    /// The name may be `self` or `_`.
+    /// The name may be `self` or `_`. It is `_` where there is a pattern.
     pub(crate) name: Name<'a>,
+    pub(crate) pattern: Option<&'a Pattern<'a>>,
     pub(crate) ty: Option<&'a Type<'a>>,
+    pub(crate) default: Option<&'a Expr<'a>>,
 }
 
 #[derive(Clone, Copy)]
@@ -109,7 +132,7 @@ pub(crate) enum TypeKind<'a> {
     Tuple(&'a [&'a Type<'a>]),
     /// Each parameter is with whether it is `inout`.
     Function {
-        pausable: bool,
+        pausing: Pausing,
         parameters: &'a [(bool, &'a Type<'a>)],
         result: Option<&'a Type<'a>>,
     },
@@ -128,6 +151,8 @@ pub(crate) struct Let<'a> {
     pub(crate) pattern: &'a Pattern<'a>,
     pub(crate) ty: Option<&'a Type<'a>>,
     pub(crate) value: &'a Expr<'a>,
+    /// The block after `else`.
+    pub(crate) otherwise: Option<&'a Expr<'a>>,
 }
 
 #[derive(Clone, Copy)]
@@ -154,6 +179,8 @@ pub(crate) enum Literal<'a> {
 pub(crate) enum ExprKind<'a> {
     Literal(Literal<'a>),
     Interpolation(&'a [&'a Expr<'a>]),
+    /// A part of an interpolation, with its format and the span of that.
+    Formatted(&'a Expr<'a>, &'a (Format, Span)),
     /// The name may be `self`.
     Name(&'a str),
     Tuple(&'a [&'a Expr<'a>]),
@@ -166,19 +193,28 @@ pub(crate) enum ExprKind<'a> {
     Call(&'a Expr<'a>, &'a [Argument<'a>]),
     Unary(UnaryOperator, &'a Expr<'a>),
     Binary(BinaryOperator, &'a Expr<'a>, &'a Expr<'a>),
+    Range {
+        from: &'a Expr<'a>,
+        to: &'a Expr<'a>,
+        inclusive: bool,
+    },
+    /// `inout place`, as what a pattern meets.
+    Inout(&'a Expr<'a>),
     Assign(Option<BinaryOperator>, &'a Expr<'a>, &'a Expr<'a>),
     Block(&'a [Statement<'a>], Option<&'a Expr<'a>>),
     If(Condition<'a>, &'a Expr<'a>, Option<&'a Expr<'a>>),
     Match(&'a Expr<'a>, &'a [Arm<'a>]),
     While(Condition<'a>, &'a Expr<'a>),
     Loop(&'a Expr<'a>),
-    For(&'a Pattern<'a>, &'a Sequence<'a>, &'a Expr<'a>),
-    Break,
-    Continue,
+    For(&'a Pattern<'a>, &'a Expr<'a>, &'a Expr<'a>),
+    /// A loop with a label.
+    Labelled(&'a Name<'a>, &'a Expr<'a>),
+    Break(Option<&'a Name<'a>>),
+    Continue(Option<&'a Name<'a>>),
     Return(Option<&'a Expr<'a>>),
     Throw(&'a Expr<'a>),
     Yield(&'a Expr<'a>),
-    Try(&'a Expr<'a>, &'a Name<'a>, &'a Expr<'a>),
+    Try(&'a Expr<'a>, &'a [Catch<'a>]),
     Spawn(&'a Expr<'a>),
     SpawnBlock(&'a Expr<'a>),
     Select(&'a [SelectArm<'a>]),
@@ -198,7 +234,18 @@ pub(crate) struct Closure<'a> {
 pub(crate) struct Argument<'a> {
     pub(crate) label: Option<&'a Name<'a>>,
     pub(crate) inout: bool,
+    /// Whether it is `..value`, which supplies the other fields of a struct.
+    pub(crate) is_base: bool,
     pub(crate) value: &'a Expr<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Catch<'a> {
+    /// The name may be `_`.
+    pub(crate) name: Name<'a>,
+    pub(crate) ty: Option<&'a Type<'a>>,
+    pub(crate) guard: Option<&'a Expr<'a>>,
+    pub(crate) body: &'a Expr<'a>,
 }
 
 /// `value`, or `let pattern = value`.
@@ -206,12 +253,6 @@ pub(crate) struct Argument<'a> {
 pub(crate) struct Condition<'a> {
     pub(crate) pattern: Option<&'a Pattern<'a>>,
     pub(crate) value: &'a Expr<'a>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Sequence<'a> {
-    Range { from: &'a Expr<'a>, to: &'a Expr<'a>, inclusive: bool },
-    Value(&'a Expr<'a>),
 }
 
 #[derive(Clone, Copy)]
@@ -242,10 +283,53 @@ pub(crate) struct Pattern<'a> {
 pub(crate) enum PatternKind<'a> {
     Wildcard,
     Literal(Literal<'a>),
-    /// A binding, a constant or a variant, with what stands in parentheses after it.
-    Path(&'a [Name<'a>], Option<&'a [&'a Pattern<'a>]>),
+    /// A binding, a constant, a struct or a variant, with what stands in parentheses after it.
+    Path(&'a [Name<'a>], Option<&'a [FieldPattern<'a>]>),
     Tuple(&'a [&'a Pattern<'a>]),
+    List(&'a [&'a Pattern<'a>]),
+    /// `..` or `..name`, among fields or items.
+    Rest(Option<Name<'a>>),
+    /// Each end is a literal or a path.
+    Range {
+        from: &'a Pattern<'a>,
+        to: &'a Pattern<'a>,
+        inclusive: bool,
+    },
     Or(&'a [&'a Pattern<'a>]),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct FieldPattern<'a> {
+    pub(crate) label: Option<Name<'a>>,
+    pub(crate) pattern: &'a Pattern<'a>,
+}
+
+impl<'a> Function<'a> {
+    /// Returns a function that has no parameters, no type parameters and no marks.
+    pub(crate) fn bare(kind: FunctionKind, name: Name<'a>, body: &'a Expr<'a>) -> Function<'a> {
+        Function {
+            public: false,
+            private: false,
+            kind,
+            name,
+            generics: &[],
+            parameters: &[],
+            result: None,
+            needs: &[],
+            body: Some(body),
+        }
+    }
+}
+
+impl<'a> Declaration<'a> {
+    /// Returns the fields of a struct, or of the variant with this index.
+    pub(crate) fn fields(&self, variant: u32) -> &'a [Field<'a>] {
+        match self.shape {
+            Shape::Struct(fields) => fields,
+            Shape::Enum(variants) => variants[variant as usize].fields,
+            Shape::Handle => &[],
+        }
+    }
 }
 
 impl<'a> ExprKind<'a> {
@@ -253,7 +337,7 @@ impl<'a> ExprKind<'a> {
     pub(super) fn for_each_child(&self, mut visit: impl FnMut(&'a Expr<'a>)) {
         use ExprKind::*;
         match *self {
-            Literal(_) | Name(_) | Break | Continue => {}
+            Literal(_) | Name(_) | Break(_) | Continue(_) => {}
             Interpolation(items) | Tuple(items) | List(items) => {
                 for child in items.iter().copied() {
                     visit(child);
@@ -266,13 +350,13 @@ impl<'a> ExprKind<'a> {
             }
             Closure(closure) => visit(closure.body),
             Member(only, _) | Unary(_, only) | Loop(only) | Throw(only) | Yield(only) => visit(only),
-            Spawn(only) | SpawnBlock(only) => visit(only),
+            Spawn(only) | SpawnBlock(only) | Formatted(only, _) | Inout(only) | Labelled(_, only) => visit(only),
             Return(value) => {
                 if let Some(child) = value {
                     visit(child);
                 }
             }
-            Index(a, b) | Binary(_, a, b) | Assign(_, a, b) | Try(a, _, b) => {
+            Index(a, b) | Binary(_, a, b) | Assign(_, a, b) | Range { from: a, to: b, .. } | For(_, a, b) => {
                 for child in [a, b] {
                     visit(child);
                 }
@@ -287,13 +371,9 @@ impl<'a> ExprKind<'a> {
                     visit(child);
                 }
             }
-            For(_, &Sequence::Range { from, to, .. }, body) => {
-                for child in [from, to, body] {
-                    visit(child);
-                }
-            }
-            For(_, &Sequence::Value(source), body) => {
-                for child in [source, body] {
+            Try(body, clauses) => {
+                visit(body);
+                for child in clauses.iter().flat_map(|clause| [clause.guard, Some(clause.body)]).flatten() {
                     visit(child);
                 }
             }
@@ -304,7 +384,7 @@ impl<'a> ExprKind<'a> {
                 }
             }
             Block(statements, last) => {
-                for child in statements.iter().map(Statement::value).chain(last) {
+                for child in statements.iter().flat_map(Statement::children).flatten().chain(last) {
                     visit(child);
                 }
             }
@@ -324,10 +404,10 @@ impl<'a> ExprKind<'a> {
 }
 
 impl<'a> Statement<'a> {
-    fn value(&self) -> &'a Expr<'a> {
+    fn children(&self) -> [Option<&'a Expr<'a>>; 2] {
         match *self {
-            Statement::Let(binding) => binding.value,
-            Statement::Defer(_, value) | Statement::Expr(value) => value,
+            Statement::Let(binding) => [Some(binding.value), binding.otherwise],
+            Statement::Defer(_, value) | Statement::Expr(value) => [Some(value), None],
         }
     }
 }

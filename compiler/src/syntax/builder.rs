@@ -9,6 +9,7 @@ use super::literals;
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_DIAGNOSTICS, MAX_EXPRESSION_HEIGHT, MAX_NESTING, NESTING_ALLOWANCE};
 use crate::source::Span;
+use crate::stack::deeper;
 
 pub(crate) struct Builder<'a> {
     arena: &'a Bump,
@@ -23,15 +24,23 @@ pub(crate) struct Builder<'a> {
 }
 
 /// An operator, where it stands, and the operand on its right.
-pub(super) type Link<'a> = (BinaryOperator, Span, &'a Expr<'a>);
+pub(super) type Link<'a> = (Infix, Span, &'a Expr<'a>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Infix {
+    Binary(BinaryOperator),
+    Range { inclusive: bool },
+}
 
 /// Operands with binary operators between them, not yet grouped.
 pub(super) type Chain<'a> = (&'a Expr<'a>, Vec<Link<'a>>);
 
 const COMPARISON: u8 = 3;
+const RANGE: u8 = 0;
 
-fn precedence(operator: BinaryOperator) -> u8 {
+fn precedence(operator: Infix) -> u8 {
     use BinaryOperator::*;
+    let Infix::Binary(operator) = operator else { return RANGE };
     match operator {
         Multiply | Divide | Remainder => 10,
         Add | Subtract => 9,
@@ -110,7 +119,30 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn raw_string(&self, span: Span) -> &'a str {
-        self.text(Span::new(span.start + 2, span.end - 1))
+        let quoted = self.text(span)["r".len()..].trim_matches('#');
+        &quoted[1..quoted.len() - 1]
+    }
+
+    pub(super) fn formatted(&self, value: &'a Expr<'a>, span: Span) -> &'a Expr<'a> {
+        let format = self.or_report(literals::format(&self.text(span)[":".len()..], span));
+        self.expr(value.span.to(span), ExprKind::Formatted(value, self.one((format, span))))
+    }
+
+    /// A lone name binds its argument, whatever else it may name.
+    pub(super) fn parameter(
+        &self,
+        inout: bool,
+        written: &'a Pattern<'a>,
+        ty: Option<&'a Type<'a>>,
+        default: Option<&'a Expr<'a>>,
+    ) -> Parameter<'a> {
+        let unnamed = Name { text: "_", span: written.span };
+        let (name, pattern) = match written.kind {
+            PatternKind::Path(&[name], None) => (name, None),
+            PatternKind::Wildcard => (unnamed, None),
+            _ => (unnamed, Some(written)),
+        };
+        Parameter { inout, name, pattern, ty, default }
     }
 
     /// Each value is with the piece of the string that follows it.
@@ -169,16 +201,22 @@ impl<'a> Builder<'a> {
     /// Groups with a stack of its own, since a chain may be far longer than the limit that it then breaks.
     pub(super) fn group(&self, (mut right, links): Chain<'a>) -> &'a Expr<'a> {
         let join = |(left, operator): (&'a Expr<'a>, _), right: &'a Expr<'a>| {
-            self.expr(left.span.to(right.span), ExprKind::Binary(operator, left, right))
+            let kind = match operator {
+                Infix::Binary(operator) => ExprKind::Binary(operator, left, right),
+                Infix::Range { inclusive } => ExprKind::Range { from: left, to: right, inclusive },
+            };
+            self.expr(left.span.to(right.span), kind)
         };
         let mut waiting = Vec::new();
         for (operator, span, operand) in links {
             let level = precedence(operator);
-            let groups_left = operator != BinaryOperator::OrElse;
+            let groups_left = operator != Infix::Binary(BinaryOperator::OrElse);
             let binds_first = |earlier| precedence(earlier) > level || precedence(earlier) == level && groups_left;
             while let Some(left) = waiting.pop_if(|&mut (_, earlier)| binds_first(earlier)) {
                 if precedence(left.1) == COMPARISON && level == COMPARISON {
                     self.report(chained_comparison(left.1, operator, span));
+                } else if precedence(left.1) == RANGE {
+                    self.report(Diagnostic::error("ranges do not chain", span).help("write `range(from, to, step)`"));
                 }
                 right = join(left, right);
             }
@@ -186,6 +224,34 @@ impl<'a> Builder<'a> {
             right = operand;
         }
         waiting.into_iter().rfold(right, |right, left| join(left, right))
+    }
+
+    /// What a `for` walks. There a range binds more loosely even than a jump, so `first ?? return 0..n` is a range.
+    pub(super) fn walked(&self, source: &'a Expr<'a>) -> &'a Expr<'a> {
+        if source.height > MAX_EXPRESSION_HEIGHT {
+            return source;
+        }
+        match self.split_trailing_range(source) {
+            Some((from, to, inclusive)) => self.expr(source.span, ExprKind::Range { from, to, inclusive }),
+            None => source,
+        }
+    }
+
+    /// If the expression ends in a range without parentheses, returns all before the dots, and the rest of the range.
+    fn split_trailing_range(&self, expr: &'a Expr<'a>) -> Option<(&'a Expr<'a>, &'a Expr<'a>, bool)> {
+        let mut last = None;
+        expr.kind.for_each_child(|child| last = Some(child));
+        let last = last.filter(|last| last.span.end == expr.span.end)?;
+        let with_last: &dyn Fn(&'a Expr<'a>) -> ExprKind<'a> = match expr.kind {
+            ExprKind::Range { from, to, inclusive } => return Some((from, to, inclusive)),
+            ExprKind::Binary(operator, left, _) => &move |last| ExprKind::Binary(operator, left, last),
+            ExprKind::Return(_) => &|last| ExprKind::Return(Some(last)),
+            ExprKind::Throw(_) => &ExprKind::Throw,
+            ExprKind::Yield(_) => &ExprKind::Yield,
+            _ => return None,
+        };
+        let (from, to, inclusive) = deeper(|| self.split_trailing_range(last))?;
+        Some((self.expr(expr.span.to(from.span), with_last(from)), to, inclusive))
     }
 
     /// Each branch of `if … else if …` is with the offset of its `if`.
@@ -203,8 +269,9 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn chained_comparison(first: BinaryOperator, second: BinaryOperator, span: Span) -> Diagnostic {
-    let looks_generic = (first, second) == (BinaryOperator::Less, BinaryOperator::Greater);
+fn chained_comparison(first: Infix, second: Infix, span: Span) -> Diagnostic {
+    let looks_generic =
+        (first, second) == (Infix::Binary(BinaryOperator::Less), Infix::Binary(BinaryOperator::Greater));
     Diagnostic::error("comparisons do not chain", span)
         .help("write `a < b && b < c`, or add parentheses")
         .maybe_help(looks_generic.then_some("a call takes no type arguments; write `let name: Type = …` instead"))

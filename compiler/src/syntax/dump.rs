@@ -48,7 +48,8 @@ pub(crate) fn dump(
 
 fn name_of(item: Item<'_>) -> &str {
     match item {
-        Item::Import(Import { alias: name, .. })
+        Item::Import(import) => import.alias.unwrap_or(import.target).text,
+        Item::Alias(Alias { name, .. })
         | Item::Constant(Constant { name, .. })
         | Item::Declaration(Declaration { name, .. })
         | Item::Impl(Impl { name, .. })
@@ -76,7 +77,15 @@ impl Printer {
 
     fn item(&mut self, name: &str, item: Item<'_>) {
         match item {
-            Item::Import(import) => self.line(0, &format!("import {} as {name}", import.target.text)),
+            Item::Import(import) => {
+                let alias = import.alias.map(|_| format!(" as {name}")).unwrap_or_default();
+                let names = enclosed(" { ", import.names.iter().map(|name| name.text.into()), " }");
+                self.line(0, &format!("import {}{alias}{names}", import.target.text));
+            }
+            Item::Alias(alias) => {
+                let (public, generics) = (word(alias.public, "pub "), generics(alias.generics));
+                self.line(0, &format!("{public}type {name}{generics} = {}", ty(alias.ty)));
+            }
             Item::Constant(constant) => {
                 let text = format!("{}const {name}{}", word(constant.public, "pub "), typed(": ", constant.ty));
                 self.node(0, &text, [constant.value]);
@@ -92,30 +101,40 @@ impl Printer {
                 };
                 let (public, generics) = (word(function.public, "pub "), generics(function.generics));
                 let signature = signature(function.parameters, function.result);
-                self.node(0, &format!("{public}{kind} {name}{generics}{signature}"), function.body);
+                self.line(0, &format!("{}{public}{kind} {name}{generics}{signature}", word(function.private, "priv ")));
+                for parameter in function.parameters.iter().filter(|parameter| parameter.default.is_some()) {
+                    self.node(1, &format!("default {}", parameter.name.text), parameter.default);
+                }
+                if let Some(body) = function.body {
+                    self.expr(1, body);
+                }
             }
         }
     }
 
     fn declaration(&mut self, name: &str, declaration: &Declaration<'_>) {
         let keyword = if matches!(declaration.shape, Shape::Enum(_)) { "enum" } else { "struct" };
-        self.line(
-            0,
-            &format!("{}{keyword} {name}{}", word(declaration.public, "pub "), generics(declaration.generics)),
-        );
+        let (public, generics) = (word(declaration.public, "pub "), generics(declaration.generics));
+        self.line(0, &format!("{public}{keyword} {name}{generics}{}", data_name(declaration.tag_member)));
         match declaration.shape {
-            Shape::Struct(fields) => {
-                for field in fields {
-                    self.node(1, &format!("{}: {}", field.name.text, ty(field.ty)), field.default);
-                }
-            }
+            Shape::Struct(fields) => self.fields(1, fields),
             Shape::Enum(variants) => {
                 for variant in variants {
-                    let fields = enclosed("(", variant.fields.iter().map(|field| ty(field)), ")");
-                    self.line(1, &format!("{}{fields}", variant.name.text));
+                    let (unnamed, named): (Vec<Field<'_>>, Vec<Field<'_>>) =
+                        variant.fields.iter().partition(|field| field.name.text.is_empty());
+                    let types = enclosed("(", unnamed.iter().map(|field| ty(field.ty)), ")");
+                    self.line(1, &format!("{}{types}{}", variant.name.text, data_name(variant.data_name)));
+                    self.fields(2, &named);
                 }
             }
             Shape::Handle => {}
+        }
+    }
+
+    fn fields(&mut self, depth: usize, fields: &[Field<'_>]) {
+        for field in fields {
+            let name = format!("{}{}", word(field.private, "priv "), field.name.text);
+            self.node(depth, &format!("{name}: {}{}", ty(field.ty), data_name(field.data_name)), field.default);
         }
     }
 
@@ -140,6 +159,7 @@ impl Printer {
                     match argument.label {
                         Some(label) => self.node(depth, &format!("{}:", label.text), [argument.value]),
                         None if argument.inout => self.node(depth, "inout", [argument.value]),
+                        None if argument.is_base => self.node(depth, "..", [argument.value]),
                         None => self.expr(depth, argument.value),
                     }
                 }
@@ -158,6 +178,11 @@ impl Printer {
                     self.node(depth, &text, [arm.operation, arm.guard, Some(arm.body)].into_iter().flatten());
                 }
             }
+            ExprKind::For(_, &Expr { kind: ExprKind::Range { from, to, .. }, .. }, body) => {
+                for child in [from, to, body] {
+                    self.expr(depth, child);
+                }
+            }
             other => other.for_each_child(|child| self.expr(depth, child)),
         }
     }
@@ -167,7 +192,8 @@ impl Printer {
             Statement::Let(binding) => {
                 let keyword = if binding.mutable { "var" } else { "let" };
                 let text = format!("{keyword} {}{}", pattern(binding.pattern), typed(": ", binding.ty));
-                self.node(depth, &text, [binding.value]);
+                let text = text + word(binding.otherwise.is_some(), " else");
+                self.node(depth, &text, [binding.value].into_iter().chain(binding.otherwise));
             }
             Statement::Defer(_, body) => self.node(depth, "defer", [body]),
             Statement::Expr(value) => self.node(depth, "statement", [value]),
@@ -179,6 +205,10 @@ fn heading(kind: ExprKind<'_>) -> String {
     match kind {
         ExprKind::Literal(value) => literal(value),
         ExprKind::Interpolation(_) => "interpolation".into(),
+        ExprKind::Formatted(_, (format, _)) => format!("format :{format}"),
+        ExprKind::Range { inclusive, .. } => format!("range ..{}", word(inclusive, "=")),
+        ExprKind::Inout(_) => "inout".into(),
+        ExprKind::Labelled(label, _) => format!("label {}", label.text),
         ExprKind::Name(name) => format!("name {name}"),
         ExprKind::Tuple(_) => "tuple".into(),
         ExprKind::List(_) => "list".into(),
@@ -198,16 +228,21 @@ fn heading(kind: ExprKind<'_>) -> String {
         ExprKind::Match(..) => "match".into(),
         ExprKind::While(condition, _) => format!("while{}", binding(condition.pattern)),
         ExprKind::Loop(_) => "loop".into(),
-        ExprKind::For(each, Sequence::Value(_), _) => format!("for {} in", pattern(each)),
-        ExprKind::For(each, &Sequence::Range { inclusive, .. }, _) => {
+        ExprKind::For(each, &Expr { kind: ExprKind::Range { inclusive, .. }, .. }, _) => {
             format!("for {} in ..{}", pattern(each), word(inclusive, "="))
         }
-        ExprKind::Break => "break".into(),
-        ExprKind::Continue => "continue".into(),
+        ExprKind::For(each, ..) => format!("for {} in", pattern(each)),
+        ExprKind::Break(label) => label.map_or("break".into(), |label| format!("break {}", label.text)),
+        ExprKind::Continue(label) => label.map_or("continue".into(), |label| format!("continue {}", label.text)),
         ExprKind::Return(_) => "return".into(),
         ExprKind::Throw(_) => "throw".into(),
         ExprKind::Yield(_) => "yield".into(),
-        ExprKind::Try(_, error, _) => format!("try catch {}", error.text),
+        ExprKind::Try(_, clauses) => {
+            let each = |it: &Catch<'_>| {
+                format!("catch {}{}{}", it.name.text, typed(": ", it.ty), word(it.guard.is_some(), " if"))
+            };
+            format!("try {}", list(clauses.iter().map(each)))
+        }
         ExprKind::Spawn(_) | ExprKind::SpawnBlock(_) => "spawn".into(),
         ExprKind::Select(_) => "select".into(),
     }
@@ -226,12 +261,19 @@ fn enclosed(open: &str, parts: impl ExactSizeIterator<Item = String>, close: &st
     if parts.len() == 0 { String::new() } else { format!("{open}{}{close}", list(parts)) }
 }
 
+fn data_name(name: Option<Name<'_>>) -> String {
+    name.map(|name| format!(" as {:?}", name.text)).unwrap_or_default()
+}
+
 fn generics(names: &[Name<'_>]) -> String {
     enclosed("<", names.iter().map(|name| name.text.into()), ">")
 }
 
 fn signature(parameters: &[Parameter<'_>], result: Option<&Type<'_>>) -> String {
-    let each = |it: &Parameter<'_>| format!("{}{}{}", word(it.inout, "inout "), it.name.text, typed(": ", it.ty));
+    let each = |it: &Parameter<'_>| {
+        let name = it.pattern.map_or(it.name.text.into(), pattern);
+        format!("{}{name}{}", word(it.inout, "inout "), typed(": ", it.ty))
+    };
     format!("({}){}", list(parameters.iter().map(each)), typed(" -> ", result))
 }
 
@@ -246,9 +288,9 @@ fn ty(written: &Type<'_>) -> String {
             format!("{module}{}{}", name.text, enclosed("<", arguments.iter().map(|argument| ty(argument)), ">"))
         }
         TypeKind::Tuple(parts) => format!("({})", list(parts.iter().map(|part| ty(part)))),
-        TypeKind::Function { pausable, parameters, result } => {
+        TypeKind::Function { pausing, parameters, result } => {
             let parameters = parameters.iter().map(|&(inout, each)| format!("{}{}", word(inout, "inout "), ty(each)));
-            format!("{}fn({}){}", word(pausable, "pausable "), list(parameters), typed(" -> ", result))
+            format!("{}({}){}", pausing.keywords(), list(parameters), typed(" -> ", result))
         }
     }
 }
@@ -267,14 +309,20 @@ fn binding(written: Option<&Pattern<'_>>) -> String {
 }
 
 fn pattern(written: &Pattern<'_>) -> String {
-    let group = |parts: &[&Pattern<'_>]| format!("({})", list(parts.iter().map(|part| pattern(part))));
     match written.kind {
         PatternKind::Wildcard => "_".into(),
         PatternKind::Literal(value) => literal(value),
         PatternKind::Path(path, fields) => {
-            Vec::from_iter(path.iter().map(|name| name.text)).join(".") + &fields.map(group).unwrap_or_default()
+            let label = |field: &FieldPattern<'_>| field.label.map(|it| format!("{}: ", it.text)).unwrap_or_default();
+            let fields = fields.map(|all| format!("({})", list(all.iter().map(|it| label(it) + &pattern(it.pattern)))));
+            Vec::from_iter(path.iter().map(|name| name.text)).join(".") + &fields.unwrap_or_default()
         }
-        PatternKind::Tuple(parts) => group(parts),
+        PatternKind::List(items) => format!("[{}]", list(items.iter().map(|item| pattern(item)))),
+        PatternKind::Rest(name) => format!("..{}", name.map_or("", |name| name.text)),
+        PatternKind::Range { from, to, inclusive } => {
+            format!("{}..{}{}", pattern(from), word(inclusive, "="), pattern(to))
+        }
+        PatternKind::Tuple(parts) => format!("({})", list(parts.iter().map(|part| pattern(part)))),
         PatternKind::Or(alternatives) => Vec::from_iter(alternatives.iter().map(|each| pattern(each))).join(" | "),
     }
 }

@@ -38,6 +38,7 @@ impl Failure<'_> {
         let shown = match found.token {
             Token::String | Token::RawString | Token::StringHead => "a string".into(),
             Token::StringMiddle | Token::StringTail => "`}`".into(),
+            Token::Format => "`:`".into(),
             _ => format!("`{word}`"),
         };
         let error = Diagnostic::error(format!("expected {}, found {shown}", self.wanted()), found.span);
@@ -53,7 +54,8 @@ impl Failure<'_> {
     pub(super) fn lacks_semicolon(&self) -> bool {
         use Token::*;
         let Some(next) = self.token(0) else { return false };
-        let goes_on = matches!(next, Invalid | Else | Catch | OpenBrace | CloseParen | CloseBracket | Comma | Dot);
+        let goes_on =
+            matches!(next, Invalid | Else | LetElse | Catch | OpenBrace | CloseParen | CloseBracket | Comma | Dot);
         let after_signature = self.expects("where");
         self.expects(";")
             && !(self.expects("let") || goes_on || after_signature)
@@ -117,7 +119,7 @@ impl Failure<'_> {
 
     /// What would fit, with each family of tokens as one word.
     fn wanted(&self) -> String {
-        const ENDINGS: [&str; 10] = [";", ",", ")", "]", "}", "{", "=>", ":", "string tail", ".."];
+        const ENDINGS: [&str; 9] = [";", ",", ")", "]", "}", "{", "=>", ":", "string tail"];
         let (family, others): (Option<&str>, &[&str]) = match () {
             _ if self.expects("import") => return "an item, such as `fn`, `struct`, `enum` or `const`".into(),
             _ if self.expects("defer") => (Some("a statement"), &["}"]),
@@ -128,7 +130,12 @@ impl Failure<'_> {
             _ => (None, self.expected),
         };
         let listed = others.iter().filter(|terminal| self.expects(terminal)).filter_map(|&terminal| match terminal {
-            "joined >" | "where" | "else arm" | "string middle" => None,
+            "joined >" | "where" | "else arm" | "string middle" | "let else" | "format" | "pausable?" | "priv" => None,
+            ".." | "..=" => None,
+            // These would make a label of a name, and give a parameter a default.
+            ":" if self.expects(";") && self.expects("*") => None,
+            "=" if self.expects(")") => None,
+            "as" if self.expects(",") || self.expects("{") && self.is_in_enum() => None,
             ";" if self.expects("where") => None,
             // These would go on with a name that is complete as it is.
             "." | "<" | "(" | "|" if self.expects(".") => None,
@@ -158,6 +165,13 @@ impl Failure<'_> {
             ("async", _) | (_, "async") => "write `pausable fn` for a function that waits, and `spawn` to start a task",
             ("await", _) => "there is no `await`: call a `pausable` function like any other, or `join()` a task",
             (_, "def" | "func" | "function" | "fun") => "a function starts with `fn`",
+            (_, "typedef" | "using" | "alias") => "write `type Name = …;`",
+            ("private" | "protected", _) => "write `priv` to hide a field or a method from other files",
+            (_, "priv") if self.expects("import") => "an item is hidden from other files unless it is `pub`",
+            (_, "pausable?") if !self.expects("*") => {
+                "`pausable?` marks the type of a parameter: `fn each(f: pausable? fn(int))`"
+            }
+            (_, "type") if self.expects("defer") => "an item stands only at the top level; is a `}` missing above?",
             (_, "class" | "interface" | "trait" | "type") => {
                 "declare a `struct` or an `enum`, with methods in an `impl`"
             }
@@ -172,15 +186,24 @@ impl Failure<'_> {
             (_, "or") => "write `||`",
             (_, "as") if !self.expects("as") => "there are no casts: use `to_float()`, `to_int()` or `str(value)`",
             ("finally", _) | (_, "finally") => "write `defer { … }` before the code that it cleans up after",
-            ("catch", _) => "write `catch e { … }`, or `catch _ { … }`",
+            ("catch", _) => "write `catch e { … }`, `catch e: Type { … }` or `catch _ { … }`",
             _ if self.expects("as") && self.token(-1) == Some(Token::String) => {
-                "give the module a name: `import \"./file.kl\" as file;`"
+                "give the module a name: `import \"./file.kl\" as file;`, or list its names: `{ Item }`"
             }
-            (_, "else") if self.expects(";") && self.expects("*") => {
-                "there is no `let … else`; write `let value = option ?? return;`, or use `if let`"
+            (_, "{") if self.word(-1) == "import" => "the names come last: `import \"./file.kl\" { Item };`",
+            (_, "else") => "an `else` follows the body of an `if`, or the value in `let Some(x) = option else { … };`",
+            ("else", _) if self.token(-1) == Some(Token::LetElse) => {
+                "the `else` of a `let` takes a block: `else { return; };`"
             }
-            (_, "'") if self.word(2) == ":" => "a loop has no label; to leave several, `return` from a function",
-            ("break", _) => "`break` takes no value and no label; set a `var`, or `return` from a function",
+            ("break" | "continue", "'") => "a label has no `'`: write `outer: for …` and `break outer;`",
+            (_, "'") if self.word(2) == ":" => "a label has no `'`: write `outer: for …` and `break outer;`",
+            ("break", _) => "`break` takes no value; set a `var`, or `return` from a function",
+            (":", "=") => "declare a variable with `let name = …` or `var name = …`",
+            (":", _) if self.expects("loop") && !self.expects("break") => {
+                "only a loop can have a label; a variable is declared with `let name: Type = …`"
+            }
+            (_, "?") if after == "." => "there is no `?.`: write `option.map(fn(it) { it.field })`, or use `??`",
+            (_, ".") if before == ".." => "write `..`, with two dots",
             ("f", _) if is_string(0) => "any string can hold values: `\"sum: ${a + b}\"`",
             (_, "?") if !self.expects("*") => "an optional type is written `Option<int>`",
             (_, "'" | "`" | "“" | "”") => "a string is written in double quotes, as in `\"a\"`",
@@ -189,9 +212,6 @@ impl Failure<'_> {
                 "errors pass up by themselves; for a choice write `if c { a } else { b }`, or `option ?? other`"
             }
             (_, ":") if after == ":" => "write `.` instead of `::`",
-            (_, ":") if self.expects("string tail") => {
-                "`${…}` takes no format; use `to_fixed(digits)`, `pad_start(width)` or `pad_end(width)`"
-            }
             (_, "~") => "to flip every bit, write `x ^ -1`",
             (_, ":") if after == "=" => "declare a variable with `let name = …` or `var name = …`",
             ("+", "+") => "write `+= 1`",
@@ -210,9 +230,9 @@ impl Failure<'_> {
                 "for a part of a list or a string use `slice(from, to)`"
             }
             (_, ":") if self.expects(">") && !self.expects("*") => {
-                "a type parameter has no written bounds: what the body needs of it is inferred"
+                "a type parameter has no bounds, and there are no traits: pass a struct of closures"
             }
-            (_, ":" | "{") if self.is_in_enum() => "the fields of a variant have no names: `Circle(float)`",
+            (_, "{") if self.is_in_enum() => "the fields of a variant stand in parentheses: `Circle(radius: float)`",
             (_, ":") if self.expects("{") && self.expects("*") => "a body stands in braces: `{ … }`",
             (_, "in") if self.expects("*") => "write `items.contains(item)`",
             (_, ",") if self.expects("in") => "a tuple pattern has parentheses: `for (key, value) in map`",
@@ -221,22 +241,22 @@ impl Failure<'_> {
             (_, ".") if self.expects("break") && self.token(1) == Some(Token::Int) => {
                 "a `float` has digits on both sides of its point: `0.5`"
             }
-            (_, ".." | "..=") if self.expects("=>") && !self.expects("*") => {
-                "a pattern holds no range; use a guard: `n if n < 5 => …`"
+            (".." | "..=", _) | (_, ".." | "..=") if open == Some(Token::OpenBracket) && self.expects("break") => {
+                "for a part of a list or a string use `slice(from, to)`"
             }
-            (_, "[") if self.expects("true") && !self.expects("break") => {
-                "a pattern holds no list; match on its `len()`, or on `(items.get(0), items.get(1))`"
+            (".." | "..=", _) | (_, ".." | "..=") if self.expects("true") => {
+                "a range has both ends, as in `1..=9`; in a `match`, an open one is a guard: `n if n < 5 => …`"
             }
+            (_, "@") if after == ".." => "the rest of a list is bound with `..rest`",
             (_, "[") if after == "]" && !self.expects("*") => "a list type is written `List<int>`",
             ("int" | "float" | "double" | "bool" | "string" | "auto" | "val", _) if is_name(0) && after == "=" => {
                 "declare a variable with `let name = …` or `var name = …`"
             }
             (_, "const") if self.expects("defer") => "a `const` stands only at the top level; here write `let`",
             (_, "=") if open == Some(Token::OpenParen) && self.expects(":") && self.expects("*") => {
-                "a field is given as `name: value`, and `==` compares"
+                "a field or an argument is named as in `name: value`, and `==` compares"
             }
             (_, "&") => "there are no references: pass the value, or write `inout` to let a function change it",
-            (_, ".." | "..=") => "a range can stand only in a `for`; for a part of a list use `slice(from, to)`",
             (_, "{") if is_name(-1) && before.starts_with(char::is_uppercase) && !self.expects("{") => {
                 return Some(format!("a struct is built with parentheses: `{before}(field: value)`"));
             }
@@ -254,7 +274,9 @@ impl Failure<'_> {
             (_, "struct" | "enum" | "impl" | "import" | "pub") if self.expects("defer") => {
                 "an item stands only at the top level; is a `}` missing above?"
             }
-            (_, "pub") if self.expects("name") => "the fields of a `pub` type are public already",
+            (_, "pub") if self.expects("name") => {
+                "the fields of a `pub` type are public, unless they are marked `priv`"
+            }
             ("for", "let" | "var") | ("(", "let" | "var") => "a loop is written `for i in 0..n { … }`",
             (_, "=") if self.expects("*") => "`=` assigns, and is a statement; `==` compares",
             (_, ";") if self.expects("=") && !self.expects("*") => "a variable needs a first value: `var name = …;`",

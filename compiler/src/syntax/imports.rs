@@ -80,6 +80,8 @@ enum Progress {
     /// The module's imports are being followed, so to meet it again is a cycle.
     Loading,
     Loaded(ModuleId),
+    /// The file cannot be read, which has been reported.
+    Unreadable,
 }
 
 impl<'a, 'b> Search<'a, 'b> {
@@ -99,8 +101,10 @@ impl<'a, 'b> Search<'a, 'b> {
                 self.errors.push(error.help("move what the files share to one that imports neither"));
                 return None;
             }
+            Some(Progress::Unreadable) => return None,
             None => {}
         }
+        self.files.insert(identity.clone(), Progress::Unreadable);
         let text = self.read(path, place).map_err(|error| self.errors.push(error)).ok()?;
         let stem = import.and(path.file_stem()).map(|stem| &*self.arena.alloc_str(&stem.to_string_lossy()));
         let id = self.add_module(stem, ModuleKind::Script);
@@ -203,7 +207,7 @@ impl<'a, 'b> Search<'a, 'b> {
                 self.errors.push(error.help("move what the modules share to one that imports neither"));
                 return None;
             }
-            None => {}
+            Some(Progress::Unreadable) | None => {}
         }
         let path = PathBuf::from(format!("<host>/{name}.kl"));
         if let Err(error) = self.check_size(&path, module.text.len(), Some(place)) {

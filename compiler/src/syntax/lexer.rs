@@ -1,7 +1,8 @@
-//! Turns text into tokens, and does what an automaton cannot: strings that nest, and words that depend on context.
+//! Turns text into tokens, and does what an automaton cannot: strings that nest, and the formats in them.
 
 use logos::Logos;
 
+use super::contextual;
 use super::token::{Lexeme, Token};
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_NESTING, NESTING_ALLOWANCE};
@@ -21,7 +22,8 @@ pub(super) fn tokenise(text: &str, base: u32) -> Result<Vec<Lexeme>, Diagnostic>
         return Err(lexer.unclosed_string(head.span));
     }
     let mut lexemes = lexer.lexemes;
-    mark_contextual_words(&mut lexemes, text, base);
+    contextual::mark_words(&mut lexemes, text, base);
+    contextual::mark_elses(&mut lexemes);
     Ok(lexemes)
 }
 
@@ -45,6 +47,8 @@ impl Lexer<'_> {
         let token = match token {
             Token::CommentStart => return self.skip_comment(),
             Token::Quote => self.string_part(Token::String, Token::StringHead)?,
+            Token::RawStringStart => self.raw_string()?,
+            Token::Colon if self.starts_format() => self.format(),
             Token::CloseBrace if self.ends_interpolation() => {
                 self.string_part(Token::StringTail, Token::StringMiddle)?
             }
@@ -77,6 +81,35 @@ impl Lexer<'_> {
             self.open.pop();
         }
         self.is_inside(Token::StringHead)
+    }
+
+    /// Outside brackets, the only other `:` that an expression can have is that of `catch e: Type`.
+    fn starts_format(&self) -> bool {
+        let before_name = self.lexemes.iter().nth_back(1);
+        self.is_inside(Token::StringHead) && before_name.is_none_or(|lexeme| lexeme.token != Token::Catch)
+    }
+
+    /// Extends the token up to the `}`. Where the line has none, the parser reports the `:`.
+    fn format(&mut self) -> Token {
+        let rest = self.tokens.remainder();
+        match rest.find(['}', '\n']).filter(|&end| rest[end..].starts_with('}')) {
+            Some(end) => {
+                self.tokens.bump(end);
+                Token::Format
+            }
+            None => Token::Colon,
+        }
+    }
+
+    fn raw_string(&mut self) -> Result<Token, Diagnostic> {
+        let end = format!("\"{}", self.tokens.slice().trim_matches(['r', '"']));
+        let Some(length) = self.tokens.remainder().find(&end) else {
+            return Err(
+                Diagnostic::error("this raw string is never closed", self.span()).help(format!("end it with `{end}`"))
+            );
+        };
+        self.tokens.bump(length + end.len());
+        Ok(Token::RawString)
     }
 
     fn skip_comment(&mut self) -> Result<(), Diagnostic> {
@@ -143,22 +176,6 @@ pub(super) fn foreign_character(word: &str) -> Option<(usize, char)> {
     })
 }
 
-/// Each word is special only between tokens where no name could stand.
-fn mark_contextual_words(lexemes: &mut [Lexeme], text: &str, base: u32) {
-    for index in 0..lexemes.len() {
-        let Lexeme { token: token @ (Token::Name | Token::Else), span } = lexemes[index] else { continue };
-        let at = |distance: isize| lexemes.get(index.wrapping_add_signed(distance)).map(|lexeme| lexeme.token);
-        lexemes[index].token = match &text[(span.start - base) as usize..(span.end - base) as usize] {
-            "gen" if at(1) == Some(Token::Fn) => Token::Gen,
-            "test" if at(1) == Some(Token::String) => Token::Test,
-            "as" if at(-2) == Some(Token::Import) => Token::As,
-            "where" if at(1) == Some(Token::Name) && at(2) == Some(Token::Colon) => Token::Where,
-            "else" if at(1) == Some(Token::FatArrow) => Token::ElseArm,
-            _ => token,
-        };
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::Token::*;
@@ -183,6 +200,28 @@ mod tests {
     #[test]
     fn item_words_are_names_elsewhere() {
         assert_eq!(tokens("gen fn gen(test, as)"), [Gen, Fn, Name, OpenParen, Name, Comma, Name, CloseParen]);
+    }
+
+    #[test]
+    fn a_format_is_one_token() {
+        assert_eq!(tokens(r#""${a:*>4}${[b: c]}""#)[..4], [StringHead, Name, Format, StringMiddle]);
+        assert!(!tokens(r#""${try {} catch e: T {}}""#).contains(&Format));
+    }
+
+    #[test]
+    fn an_else_belongs_to_an_if_wherever_it_can() {
+        let last_else = |text| tokens(text).into_iter().rfind(|token| matches!(token, Else | LetElse));
+        for text in [
+            "if a {} else",
+            "if match a {} {} else",
+            "if fn() -> fn() {}() {} else",
+            "if try {} catch e if b {} {} else",
+        ] {
+            assert_eq!(last_else(text), Some(Else), "{text}");
+        }
+        for text in ["a else", "if a {} else {} else", "match if a {} else {} {} else", "try {} catch e if b {} else"] {
+            assert_eq!(last_else(text), Some(LetElse), "{text}");
+        }
     }
 
     #[test]

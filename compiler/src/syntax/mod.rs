@@ -2,6 +2,7 @@
 
 pub(crate) mod ast;
 mod builder;
+mod contextual;
 mod dump;
 mod explain;
 mod importable;

@@ -21,6 +21,8 @@ pub(crate) enum Token {
     #[regex(r"[0-9][0-9a-zA-Z_]*", priority = 1)] Int,
     #[regex(r"[0-9][0-9_]*(\.[0-9][0-9_]*([eE][+-]?[0-9]+)?|[eE][+-]?[0-9]+)", priority = 2)] Float,
     #[regex(r#"r"[^"]*""#)] RawString,
+    /// The lexer extends this to a [`Token::RawString`], since an automaton cannot count the signs at its end.
+    #[regex(r##"r#+""##)] RawStringStart,
     #[token("\"")] Quote,
     #[token("/*")] CommentStart,
 
@@ -43,6 +45,7 @@ pub(crate) enum Token {
     #[token("loop")] Loop,
     #[token("match")] Match,
     #[token("pausable")] Pausable,
+    #[token("pausable?")] MaybePausable,
     #[token("pub")] Pub,
     #[token("return")] Return,
     #[token("select")] Select,
@@ -100,6 +103,10 @@ pub(crate) enum Token {
     GreaterJoined,
     /// An `else` before `=>`, which starts an arm of a `select` even where it follows an `if`.
     ElseArm,
+    /// An `else` that follows no body of an `if`, and so can only belong to a `let`.
+    LetElse,
+    /// From the `:` in `${…}` up to the `}`.
+    Format,
     /// A whole string with no `${…}`.
     String,
     /// From the opening quote to the first `${`.
@@ -108,8 +115,8 @@ pub(crate) enum Token {
     StringMiddle,
     /// From the last `}` to the closing quote.
     StringTail,
-    /// These four are names, except where an item has them.
-    As, Gen, Test, Where,
+    /// These are names, except where an item or a member has them.
+    As, Gen, Priv, Test, Type, Where,
     /// No rule of the grammar takes it, so the parser reports it and recovers as from any other error.
     Invalid,
 }
@@ -125,6 +132,6 @@ impl Token {
 
     pub(super) fn starts_item(self) -> bool {
         use Token::*;
-        matches!(self, Fn | Pausable | Gen | Pub | Struct | Enum | Impl | Import | Const | Test)
+        matches!(self, Fn | Pausable | Gen | Pub | Struct | Enum | Impl | Import | Const | Test | Type)
     }
 }

@@ -1,6 +1,6 @@
 //! The statements, expressions and patterns of the typed tree.
 
-use super::{FunctionId, Type};
+use super::{Format, FunctionId, Pausing, Type};
 use crate::source::Span;
 
 pub(crate) struct Code {
@@ -19,8 +19,12 @@ pub(crate) struct Local {
 }
 
 pub(crate) enum Statement {
-    /// `let` or `var`. The pattern cannot fail.
-    Let(Pattern, Expr),
+    /// `let` or `var`. The pattern can fail only if there is a block for that, which never ends normally.
+    Let {
+        pattern: Pattern,
+        value: Expr,
+        otherwise: Option<Box<Expr>>,
+    },
     Defer(Expr),
     /// An expression whose value is dropped.
     Expr(Expr),
@@ -45,17 +49,22 @@ pub(crate) enum ExprKind {
     Literal(Literal),
     /// The parts are of any type, and are joined as `str` shows them.
     Interpolation(Vec<Expr>),
+    /// A string that shows the value in a format.
+    Formatted(Box<Expr>, Format),
     Local(LocalId),
-    /// A named function as a value, with its type arguments.
+    /// The value of a constant or a default, with its type arguments.
+    Constant(FunctionId, Vec<Type>),
+    /// A named function as a value, with its type arguments. The value has no parameter that has a default.
     Function(FunctionId, Vec<Type>),
     Closure(Box<Closure>),
     List(Vec<Expr>),
     Map(Vec<(Expr, Expr)>),
     /// A tuple, a struct (both variant 0) or an enum value. Each field is there once, with its index, in the order
-    /// of evaluation; defaults are filled in.
+    /// of evaluation. Defaults are filled in, unless there is a base, which comes last and has the other fields.
     Construct {
         variant: u32,
         fields: Vec<(u32, Expr)>,
+        base: Option<Box<Expr>>,
     },
     /// A field of a struct or a tuple.
     Field(Box<Expr>, u32),
@@ -64,7 +73,9 @@ pub(crate) enum ExprKind {
     Unary(UnaryOperator, Box<Expr>),
     Binary(BinaryOperator, Box<Expr>, Box<Expr>),
     Call(Box<Call>),
-    /// The place is a `Local` under any chain of `Field` and `Index`.
+    /// A place that a `match`, a `let` or a `for` takes apart. The names in the patterns stand for its parts.
+    Inout(Box<Expr>),
+    /// The place is a `Local` under any chain of `Field` and `Index`, or a tuple of places.
     Assign {
         place: Box<Expr>,
         operator: Option<BinaryOperator>,
@@ -86,15 +97,15 @@ pub(crate) enum ExprKind {
         source: Box<Sequence>,
         body: Box<Expr>,
     },
-    Break,
-    Continue,
+    /// The number says how many inner loops the jump leaves on the way to its own.
+    Break(usize),
+    Continue(usize),
     Return(Option<Box<Expr>>),
-    /// Throws a string or an `Error`.
+    /// Throws a string, an `Error`, or any other struct or enum.
     Throw(Box<Expr>),
     Try {
         body: Box<Expr>,
-        error: Option<LocalId>,
-        handler: Box<Expr>,
+        clauses: Vec<Catch>,
     },
     Yield(Box<Expr>),
     /// No argument is `inout`.
@@ -139,8 +150,25 @@ pub(crate) enum BinaryOperator {
 
 pub(crate) struct Call {
     pub(crate) callee: Callee,
-    /// A method's receiver comes first. Where the parameter is `inout`, the argument is a place.
-    pub(crate) arguments: Vec<Expr>,
+    /// There is one for each parameter, in the order of evaluation. Defaults are filled in.
+    pub(crate) arguments: Vec<Argument>,
+    pub(crate) pausing: Pausing,
+}
+
+pub(crate) struct Argument {
+    /// The position of its parameter. That of a method's receiver is 0.
+    pub(crate) position: usize,
+    /// If the parameter is `inout`, the value is a place.
+    pub(crate) inout: bool,
+    pub(crate) value: Expr,
+}
+
+pub(crate) struct Catch {
+    /// The type of the values that it takes. The prelude's `Error` takes every error.
+    pub(crate) ty: Type,
+    pub(crate) local: Option<LocalId>,
+    pub(crate) guard: Option<Expr>,
+    pub(crate) body: Expr,
 }
 
 pub(crate) enum Callee {
@@ -150,7 +178,7 @@ pub(crate) enum Callee {
 }
 
 pub(crate) struct Closure {
-    pub(crate) pausable: bool,
+    pub(crate) pausing: Pausing,
     /// The parameters, each with whether it is `inout`.
     pub(crate) parameters: Vec<(LocalId, bool)>,
     /// The outer locals that it, or a closure inside it, reads.
@@ -166,7 +194,7 @@ pub(crate) enum Sequence {
         to: Expr,
         inclusive: bool,
     },
-    /// A list, bytes, a map or a generator.
+    /// A list, which may be an [`ExprKind::Inout`], or bytes, a map or a generator.
     Collection(Expr),
     Mailbox(Expr),
 }
@@ -182,10 +210,56 @@ pub(crate) enum Pattern {
     Wildcard,
     Bind(LocalId),
     Literal(Literal),
+    /// The ends are both ints or both strings.
+    Range {
+        from: Literal,
+        to: Literal,
+        inclusive: bool,
+    },
+    /// A tuple or a struct, with a pattern for every field.
     Tuple(Vec<Pattern>),
     Variant(u32, Vec<Pattern>),
+    /// With a rest, the list may have any number of further items there.
+    List {
+        items: Vec<Pattern>,
+        rest: Option<Rest>,
+    },
     /// Every alternative binds the same locals.
     Or(Vec<Pattern>),
+}
+
+/// `..` or `..name` in a list pattern.
+#[derive(Clone, Copy)]
+pub(crate) struct Rest {
+    /// How many items stand before it.
+    pub(crate) position: usize,
+    pub(crate) local: Option<LocalId>,
+}
+
+impl Pattern {
+    /// Visits each variable that it binds, once.
+    pub(crate) fn for_each_binding(&self, visit: &mut impl FnMut(LocalId)) {
+        let (parts, local) = match self {
+            Pattern::Wildcard | Pattern::Literal(_) | Pattern::Range { .. } => return,
+            Pattern::Bind(local) => (&[][..], Some(*local)),
+            Pattern::Tuple(parts) | Pattern::Variant(_, parts) => (&parts[..], None),
+            Pattern::List { items, rest } => (&items[..], rest.and_then(|rest| rest.local)),
+            Pattern::Or(alternatives) => (&alternatives[..1], None),
+        };
+        for part in parts {
+            part.for_each_binding(visit);
+        }
+        if let Some(local) = local {
+            visit(local);
+        }
+    }
+}
+
+impl ExprKind {
+    /// Returns a tuple, a struct or a variant of these fields, in order.
+    pub(crate) fn construct(variant: u32, fields: impl IntoIterator<Item = Expr>) -> ExprKind {
+        ExprKind::Construct { variant, fields: (0..).zip(fields).collect(), base: None }
+    }
 }
 
 pub(crate) struct SelectArm {
@@ -204,4 +278,15 @@ pub(crate) enum SelectOperation {
     Put(Expr, Expr),
     Join(Expr),
     Sleep(Expr),
+}
+
+impl SelectOperation {
+    pub(crate) fn operands(&self) -> impl Iterator<Item = &Expr> {
+        use SelectOperation::*;
+        let (first, second) = match self {
+            Get(only) | Next(only) | Join(only) | Sleep(only) => (only, None),
+            Put(mailbox, message) => (mailbox, Some(message)),
+        };
+        std::iter::once(first).chain(second)
+    }
 }

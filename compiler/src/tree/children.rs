@@ -1,14 +1,14 @@
 //! Visits the expressions directly inside an expression, in the order that they are written.
 
-use super::{Call, Callee, Expr, ExprKind, SelectOperation, Sequence, Statement};
+use super::{Call, Callee, Expr, ExprKind, LocalId, SelectOperation, Sequence, Statement};
 
 /// One definition serves shared and mutable references.
 macro_rules! for_each_child {
-    ($name:ident $(, $mutable:tt)?) => {
-        pub(crate) fn $name(&$($mutable)? self, mut visit: impl FnMut(&$($mutable)? Expr)) {
+    ($name:ident $(<$lifetime:lifetime>)? $(, $mutable:tt)?) => {
+        pub(crate) fn $name<$($lifetime)?>(&$($lifetime)? $($mutable)? self, mut visit: impl FnMut(&$($lifetime)? $($mutable)? Expr)) {
             use ExprKind::*;
             match &$($mutable)? self.kind {
-                Literal(_) | Local(_) | Function(..) | Break | Continue | Return(None) => {}
+                Literal(_) | Local(_) | Constant(..) | Function(..) | Break(_) | Continue(_) | Return(None) => {}
                 Interpolation(parts) | List(parts) => {
                     for child in parts {
                         visit(child);
@@ -19,34 +19,47 @@ macro_rules! for_each_child {
                         visit(child);
                     }
                 }
-                Construct { fields, .. } => {
+                Construct { fields, base, .. } => {
                     for (_, value) in fields {
                         visit(value);
+                    }
+                    if let Some(base) = base {
+                        visit(base);
                     }
                 }
                 Closure(closure) | SpawnBlock(closure) => visit(&$($mutable)? closure.body),
                 Field(only, _) | Unary(_, only) | Loop(only) | Return(Some(only)) | Throw(only) | Yield(only) => {
                     visit(only)
                 }
-                Index(first, second)
-                | Binary(_, first, second)
-                | Assign { place: first, value: second, .. }
-                | Try { body: first, handler: second, .. } => {
+                Formatted(only, _) | Inout(only) => visit(only),
+                Try { body, clauses } => {
+                    visit(body);
+                    for super::Catch { guard, body, .. } in clauses {
+                        for child in guard.into_iter().chain([body]) {
+                            visit(child);
+                        }
+                    }
+                }
+                Index(first, second) | Binary(_, first, second) | Assign { place: first, value: second, .. } => {
                     visit(first);
                     visit(second);
                 }
                 Call(call) | Spawn(call) => {
-                    let self::Call { callee, arguments } = &$($mutable)? **call;
+                    let self::Call { callee, arguments, .. } = &$($mutable)? **call;
                     if let Callee::Value(callee) = callee {
                         visit(callee);
                     }
-                    for child in arguments {
-                        visit(child);
+                    for super::Argument { value, .. } in arguments {
+                        visit(value);
                     }
                 }
                 Block(statements, last) => {
-                    for Statement::Let(_, value) | Statement::Defer(value) | Statement::Expr(value) in statements {
+                    for statement in statements {
+                        let (Statement::Let { value, .. } | Statement::Defer(value) | Statement::Expr(value)) = statement;
                         visit(value);
+                        if let Statement::Let { otherwise: Some(otherwise), .. } = statement {
+                            visit(otherwise);
+                        }
                     }
                     if let Some(last) = last {
                         visit(last);
@@ -99,6 +112,17 @@ macro_rules! for_each_child {
 }
 
 impl Expr {
-    for_each_child!(for_each_child);
+    for_each_child!(for_each_child<'e>);
     for_each_child!(for_each_child_mut, mut);
+
+    pub(crate) fn mentions(&self, local: LocalId) -> bool {
+        let mut pending = vec![self];
+        while let Some(expr) = pending.pop() {
+            if matches!(expr.kind, ExprKind::Local(other) if other == local) {
+                return true;
+            }
+            expr.for_each_child(|child| pending.push(child));
+        }
+        false
+    }
 }

@@ -1,13 +1,20 @@
 //! The typed tree: what the checker makes of a correct program, and what lowering reads.
 //!
-//! Every name is resolved, every type is known, and constants are folded. Generics are not yet expanded.
+//! Every name is resolved, and every type is known. Generics are not yet expanded. Each constant and each default is a
+//! function without parameters, whose body has been folded to [`Data`] where that is possible.
 
 mod body;
 mod children;
+mod format;
+mod place;
 mod types;
 
 pub(crate) use body::*;
+pub(crate) use format::Format;
+pub(crate) use place::PlacePath;
 pub(crate) use types::*;
+
+use std::rc::Rc;
 
 use crate::source::{ModuleKind, Span};
 
@@ -18,10 +25,13 @@ pub(crate) struct Program {
     pub(crate) main: Option<FunctionId>,
     /// The `test` items of the root file: pausable functions without parameters, named by their titles.
     pub(crate) tests: Vec<FunctionId>,
+    /// The constants and defaults that do not fold, each after those that it uses.
+    pub(crate) computed: Vec<FunctionId>,
     pub(crate) exports: Exports,
     pub(crate) host_functions: Vec<HostFunction>,
     /// `enum Option<T> { None, Some(T) }`.
     pub(crate) option: DeclarationId,
+    pub(crate) error: DeclarationId,
 }
 
 /// The root file's `pub` functions, and its `main`.
@@ -46,7 +56,8 @@ pub(crate) struct Declaration {
     /// The name without its module, as values print it.
     pub(crate) name: String,
     pub(crate) kind: DeclarationKind,
-    pub(crate) in_library: bool,
+    /// The member that holds the name of an enum's variant in data formats.
+    pub(crate) tag_member: Option<String>,
     /// A struct has one variant, and a handle has none.
     pub(crate) variants: Vec<Variant>,
 }
@@ -65,21 +76,27 @@ pub(crate) enum DeclarationKind {
 
 pub(crate) struct Variant {
     pub(crate) name: String,
+    pub(crate) data_name: Option<String>,
     pub(crate) fields: Vec<Field>,
 }
 
 pub(crate) struct Field {
-    /// Empty in an enum.
+    /// The name is empty for an unnamed field of a variant.
     pub(crate) name: String,
+    pub(crate) data_name: Option<String>,
+    /// Whether it is a `_name` beside the public fields of a library struct, which is not printed, compared or encoded.
+    pub(crate) hidden: bool,
     pub(crate) ty: Type,
-    pub(crate) default: Option<DefaultValue>,
+    /// The default has the type parameters of the declaration.
+    pub(crate) default: Option<FunctionId>,
 }
 
-/// The default of a field, as `json.decode` needs it. A constructor's defaults are filled in as expressions.
-pub(crate) enum DefaultValue {
+/// A value that is known at compile time. Its type says what each part is.
+#[derive(Clone)]
+pub(crate) enum Data {
     Scalar(Literal),
     /// A variant and its fields, or the items of a list, or the keys and values of a map in turns.
-    Compound(u32, Vec<DefaultValue>),
+    Compound(u32, Rc<[Data]>),
 }
 
 /// An index into [`Program::functions`].
@@ -97,6 +114,10 @@ pub(crate) struct Function {
     pub(crate) type_parameters: u32,
     /// A method's first parameter is `self`.
     pub(crate) parameters: Vec<ParameterType>,
+    /// The defaults of the last parameters. They have the type parameters of this function.
+    pub(crate) defaults: Vec<FunctionId>,
+    /// Whether it is a native that builds its result from outside data, and so needs the defaults of fields.
+    pub(crate) decodes: bool,
     /// For a `gen fn`, the `Generator` type.
     pub(crate) result: Type,
     pub(crate) body: Body,
@@ -115,6 +136,12 @@ pub(crate) enum FunctionKind {
     Generator,
 }
 
+impl FunctionKind {
+    pub(crate) fn pausing(self) -> Pausing {
+        if self == FunctionKind::Pausable { Pausing::Always } else { Pausing::Never }
+    }
+}
+
 pub(crate) enum Body {
     /// Declared without a body in the library: an instruction, or a function of the VM, found by its name.
     Native,
@@ -123,4 +150,6 @@ pub(crate) enum Body {
     /// Library code that the script cannot reach, which is not worth the time to check.
     Unchecked,
     Code(Code),
+    /// A constant or a default that has been folded.
+    Data(Data),
 }

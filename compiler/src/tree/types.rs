@@ -40,9 +40,29 @@ pub(crate) enum TypeKind {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Signature {
-    pub(crate) pausable: bool,
+    pub(crate) pausing: Pausing,
     pub(crate) parameters: Vec<ParameterType>,
     pub(crate) result: Type,
+}
+
+/// Whether a call may pause. Code pauses as much as the greatest of its calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Pausing {
+    Never,
+    /// It pauses in those instances of the enclosing function whose `pausable?` arguments do.
+    Maybe,
+    Always,
+}
+
+impl Pausing {
+    /// Returns the words that a function type starts with.
+    pub(crate) fn keywords(self) -> &'static str {
+        match self {
+            Pausing::Never => "fn",
+            Pausing::Maybe => "pausable? fn",
+            Pausing::Always => "pausable fn",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,109 +1,186 @@
-//! Applies operators to literals, with the results that they have at run time.
+//! What is known of each constant and default, and the folding of their expressions.
 
-use std::cmp::Ordering;
+use std::cell::Cell;
 
+use foldhash::{HashMap, HashSet};
+
+use super::defaults::empty_value;
+use super::operators::{self, FoldError};
+use crate::check::environment::items::Items;
 use crate::diagnostic::Diagnostic;
+use crate::limits::{MAX_CONSTANT_BYTES, MAX_CONSTANT_PARTS, MAX_NESTING, NESTING_ALLOWANCE};
 use crate::source::Span;
-use crate::syntax::ast;
-use crate::tree::{BinaryOperator, Literal, Type, UnaryOperator};
+use crate::stack::deeper;
+use crate::tree::{BinaryOperator, Data, Expr, ExprKind, FunctionId, Literal, Type};
 
-pub(crate) enum FoldError {
-    /// The operator does not take values of these types.
-    Operands,
-    Overflow,
-    DivideByZero,
+#[derive(Default)]
+pub(crate) struct Constants {
+    pub(crate) checked: HashMap<FunctionId, Constant>,
+    /// A constant that is here but not in `checked` is waiting for those that it uses.
+    pub(crate) begun: HashSet<FunctionId>,
+    folded_parts: usize,
+    /// The total size of the strings that operators have read.
+    joined_bytes: usize,
+    pattern_parts: Cell<usize>,
 }
 
-pub(crate) fn literal(written: ast::Literal<'_>, span: Span) -> Result<Literal, Diagnostic> {
-    Ok(match written {
-        ast::Literal::Float(value) => Literal::Float(value),
-        ast::Literal::Bool(value) => Literal::Bool(value),
-        ast::Literal::String(text) => Literal::String(text.into()),
-        ast::Literal::Int { negative, magnitude } => {
-            let value = if negative { -i128::from(magnitude) } else { i128::from(magnitude) };
-            Literal::Int(value.try_into().map_err(|_| {
-                Diagnostic::error("this number is too large for an `int`", span).help(format!(
-                    "an `int` is from {} to {}",
-                    i64::MIN,
-                    i64::MAX
-                ))
-            })?)
+pub(crate) struct Constant {
+    pub(crate) ty: Type,
+    /// A constant that folds may leave parts of its type open, as `[]` does. Each use fills them in anew.
+    pub(crate) open_types: usize,
+    pub(crate) value: Option<Folded>,
+    pub(crate) has_errors: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Folded {
+    pub(crate) data: Data,
+    /// How many parts it has when written out.
+    parts: usize,
+    depth: usize,
+}
+
+/// Why an expression has no value at compile time.
+enum Unfolded {
+    /// It is left to run time.
+    Computed,
+    Error(Diagnostic),
+}
+
+impl Constants {
+    /// Returns the value of an expression, or `None` if it has to be computed at run time.
+    pub(crate) fn fold(&mut self, items: &Items<'_>, expr: &Expr) -> Result<Option<Folded>, Diagnostic> {
+        let mut folder = Folder { items, constants: self };
+        match folder.value(expr).and_then(|value| folder.spend(value)) {
+            Ok(value) => Ok(Some(value)),
+            Err(Unfolded::Computed) => Ok(None),
+            Err(Unfolded::Error(error)) => Err(error),
         }
-    })
-}
-
-pub(crate) fn type_of(value: &Literal) -> Type {
-    match value {
-        Literal::Int(_) => Type::INT,
-        Literal::Float(_) => Type::FLOAT,
-        Literal::Bool(_) => Type::BOOL,
-        Literal::String(_) => Type::STRING,
     }
-}
 
-pub(crate) fn unary(operator: UnaryOperator, operand: &Literal) -> Result<Literal, FoldError> {
-    match (operator, operand) {
-        (UnaryOperator::Negate, Literal::Int(value)) => {
-            value.checked_neg().map(Literal::Int).ok_or(FoldError::Overflow)
+    /// Counts a use of a value as a pattern against the limit.
+    pub(crate) fn spend_on_pattern(&self, value: &Folded, span: Span) -> Result<(), Diagnostic> {
+        self.pattern_parts.set(self.pattern_parts.get() + value.parts - 1);
+        if self.pattern_parts.get() <= MAX_CONSTANT_PARTS || value.parts == 1 {
+            return Ok(());
         }
-        (UnaryOperator::Negate, Literal::Float(value)) => Ok(Literal::Float(-value)),
-        (UnaryOperator::Not, Literal::Bool(value)) => Ok(Literal::Bool(!value)),
-        _ => Err(FoldError::Operands),
+        let message = format!("the constants in patterns pass the limit of {MAX_CONSTANT_PARTS} parts");
+        Err(Diagnostic::error(message, span).help("compare the value in an `if` guard"))
     }
 }
 
-pub(crate) fn binary(operator: BinaryOperator, left: &Literal, right: &Literal) -> Result<Literal, FoldError> {
-    use BinaryOperator::*;
-    let order = match (left, right) {
-        (Literal::Int(a), Literal::Int(b)) => a.partial_cmp(b),
-        (Literal::Float(a), Literal::Float(b)) => a.partial_cmp(b),
-        (Literal::Bool(a), Literal::Bool(b)) => a.partial_cmp(b),
-        (Literal::String(a), Literal::String(b)) => a.partial_cmp(b),
-        _ => return Err(FoldError::Operands),
-    };
-    Ok(match (operator, left, right) {
-        (Equal, ..) => Literal::Bool(order.is_some_and(Ordering::is_eq)),
-        (NotEqual, ..) => Literal::Bool(!order.is_some_and(Ordering::is_eq)),
-        (Less, ..) => Literal::Bool(order.is_some_and(Ordering::is_lt)),
-        (LessOrEqual, ..) => Literal::Bool(order.is_some_and(Ordering::is_le)),
-        (Greater, ..) => Literal::Bool(order.is_some_and(Ordering::is_gt)),
-        (GreaterOrEqual, ..) => Literal::Bool(order.is_some_and(Ordering::is_ge)),
-        (And, &Literal::Bool(a), &Literal::Bool(b)) => Literal::Bool(a && b),
-        (Or, &Literal::Bool(a), &Literal::Bool(b)) => Literal::Bool(a || b),
-        (Add, Literal::String(a), Literal::String(b)) => Literal::String([&**a, &**b].concat().into()),
-        (_, &Literal::Int(a), &Literal::Int(b)) => Literal::Int(int(operator, a, b)?),
-        (_, &Literal::Float(a), &Literal::Float(b)) => Literal::Float(float(operator, a, b)?),
-        _ => return Err(FoldError::Operands),
+struct Folder<'f> {
+    items: &'f Items<'f>,
+    constants: &'f mut Constants,
+}
+
+fn scalar(literal: Literal) -> Folded {
+    Folded { data: Data::Scalar(literal), parts: 1, depth: 0 }
+}
+
+fn compound(variant: u32, values: Vec<Folded>) -> Folded {
+    let parts = values.iter().map(|value| value.parts).fold(1, usize::saturating_add);
+    let depth = values.iter().map(|value| value.depth).max().unwrap_or(0) + 1;
+    Folded { data: Data::Compound(variant, values.into_iter().map(|value| value.data).collect()), parts, depth }
+}
+
+impl Folder<'_> {
+    /// Data is written out in full when it is linked, so what would be too large for that is computed instead.
+    fn spend(&mut self, value: Folded) -> Result<Folded, Unfolded> {
+        let total = self.constants.folded_parts.saturating_add(value.parts - 1);
+        if total > MAX_CONSTANT_PARTS || value.depth > MAX_NESTING + NESTING_ALLOWANCE {
+            return Err(Unfolded::Computed);
+        }
+        self.constants.folded_parts = total;
+        Ok(value)
+    }
+
+    fn value(&mut self, expr: &Expr) -> Result<Folded, Unfolded> {
+        deeper(|| match &expr.kind {
+            ExprKind::Literal(literal) => Ok(scalar(literal.clone())),
+            ExprKind::Constant(id, _) => {
+                self.constants.checked.get(id).and_then(|constant| constant.value.clone()).ok_or(Unfolded::Computed)
+            }
+            ExprKind::Interpolation(parts) => self.interpolation(parts),
+            ExprKind::List(items) => Ok(compound(0, self.values(items)?)),
+            ExprKind::Map(entries) => {
+                Ok(compound(0, self.values(entries.iter().flat_map(|(key, value)| [key, value]))?))
+            }
+            ExprKind::Construct { variant, fields, base: None } => {
+                let mut fields = Vec::from_iter(fields);
+                fields.sort_by_key(|(index, _)| *index);
+                Ok(compound(*variant, self.values(fields.into_iter().map(|(_, value)| value))?))
+            }
+            ExprKind::Call(call) => {
+                empty_value(self.items, call).map(|data| Folded { data, parts: 2, depth: 2 }).ok_or(Unfolded::Computed)
+            }
+            ExprKind::Unary(operator, operand) => {
+                let value = self.value(operand)?;
+                result(operators::unary(*operator, &self.operand(value, operand.span)?), expr.span)
+            }
+            ExprKind::Binary(operator, left, right) => self.binary(*operator, left, right, expr.span),
+            _ => Err(Unfolded::Computed),
+        })
+    }
+
+    fn values<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<Folded>, Unfolded> {
+        exprs.into_iter().map(|expr| self.value(expr)).collect()
+    }
+
+    fn binary(&mut self, operator: BinaryOperator, left: &Expr, right: &Expr, span: Span) -> Result<Folded, Unfolded> {
+        let first = self.value(left)?;
+        match (operator, &first.data) {
+            (BinaryOperator::And, Data::Scalar(Literal::Bool(false)))
+            | (BinaryOperator::Or, Data::Scalar(Literal::Bool(true))) => return Ok(first),
+            (BinaryOperator::OrElse, _) => return Err(Unfolded::Computed),
+            _ => {}
+        }
+        let second = self.value(right)?;
+        if let (BinaryOperator::Add, Data::Compound(_, items), Data::Compound(_, more)) =
+            (operator, &first.data, &second.data)
+        {
+            let parts = first.parts.saturating_add(second.parts) - 1;
+            let size = self.spend(Folded { data: first.data.clone(), parts, depth: first.depth.max(second.depth) })?;
+            return Ok(Folded { data: Data::Compound(0, [&items[..], more].concat().into()), ..size });
+        }
+        let left = self.operand(first, left.span)?;
+        result(operators::binary(operator, &left, &self.operand(second, right.span)?), span)
+    }
+
+    fn operand(&mut self, value: Folded, span: Span) -> Result<Literal, Unfolded> {
+        let Data::Scalar(literal) = value.data else { return Err(Unfolded::Computed) };
+        if let Literal::String(text) = &literal {
+            self.constants.joined_bytes += text.len();
+            if self.constants.joined_bytes > MAX_CONSTANT_BYTES {
+                let message = format!("joining constant strings passes the limit of {} MiB", MAX_CONSTANT_BYTES >> 20);
+                return Err(Unfolded::Error(Diagnostic::error(message, span).help("build the string in a function")));
+            }
+        }
+        Ok(literal)
+    }
+
+    fn interpolation(&mut self, parts: &[Expr]) -> Result<Folded, Unfolded> {
+        let mut text = String::new();
+        for part in parts {
+            let value = self.value(part)?;
+            match self.operand(value, part.span)? {
+                Literal::Int(value) => text += &value.to_string(),
+                Literal::Bool(value) => text += &value.to_string(),
+                Literal::Float(value) => text += &format!("{value:?}"),
+                Literal::String(value) if part.ty == Type::STRING => text += &value,
+                // Empty `bytes` fold to an empty string, but are shown in another way.
+                Literal::String(_) => return Err(Unfolded::Computed),
+            }
+        }
+        Ok(scalar(Literal::String(text.into())))
+    }
+}
+
+fn result(folded: Result<Literal, FoldError>, span: Span) -> Result<Folded, Unfolded> {
+    folded.map(scalar).map_err(|error| match error {
+        FoldError::Overflow => Unfolded::Error(Diagnostic::error("this constant overflows an `int`", span)),
+        FoldError::DivideByZero => Unfolded::Error(Diagnostic::error("this constant divides by zero", span)),
+        // The error in the types is reported with the other demands on types.
+        FoldError::Operands => Unfolded::Computed,
     })
-}
-
-fn int(operator: BinaryOperator, a: i64, b: i64) -> Result<i64, FoldError> {
-    use BinaryOperator::*;
-    let count = u32::try_from(b).ok();
-    match operator {
-        Divide | Remainder if b == 0 => return Err(FoldError::DivideByZero),
-        Add => a.checked_add(b),
-        Subtract => a.checked_sub(b),
-        Multiply => a.checked_mul(b),
-        Divide => a.checked_div(b),
-        Remainder => Some(a.wrapping_rem(b)),
-        ShiftLeft => count.and_then(|count| a.checked_shl(count)),
-        ShiftRight => count.and_then(|count| a.checked_shr(count)),
-        BitAnd => Some(a & b),
-        BitXor => Some(a ^ b),
-        BitOr => Some(a | b),
-        _ => return Err(FoldError::Operands),
-    }
-    .ok_or(FoldError::Overflow)
-}
-
-fn float(operator: BinaryOperator, a: f64, b: f64) -> Result<f64, FoldError> {
-    match operator {
-        BinaryOperator::Add => Ok(a + b),
-        BinaryOperator::Subtract => Ok(a - b),
-        BinaryOperator::Multiply => Ok(a * b),
-        BinaryOperator::Divide => Ok(a / b),
-        BinaryOperator::Remainder => Ok(a % b),
-        _ => Err(FoldError::Operands),
-    }
 }

@@ -1,9 +1,12 @@
-//! Evaluates constants and the defaults of fields, once every item is declared.
+//! Folds the typed trees of constants and defaults to data, and orders those that must be computed at run time.
 //!
 //! This layer may use `environment/`.
 
-mod evaluate;
-pub(super) mod fold;
-pub(super) mod value;
+mod defaults;
+mod fold;
+pub(super) mod operators;
+mod order;
 
-pub(super) use evaluate::{Constants, evaluate};
+pub(super) use defaults::check_default;
+pub(super) use fold::{Constant, Constants};
+pub(super) use order::order;

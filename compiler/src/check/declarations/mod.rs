@@ -3,6 +3,8 @@
 //! This layer looks into no function's body. It may use `environment/`.
 
 mod collect;
+mod functions;
 pub(super) mod host;
+mod types;
 
 pub(super) use collect::declare;

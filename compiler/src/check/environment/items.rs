@@ -30,9 +30,10 @@ const NAME_SEARCHES: usize = 4 * MAX_DIAGNOSTICS;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Item {
     Function(FunctionId),
-    /// An index into [`Items::constants`].
-    Constant(usize),
+    Constant(FunctionId),
     Type(Head),
+    /// An index into [`Items::aliases`].
+    Alias(usize),
     Variant(DeclarationId, u32),
     Module(ModuleId),
 }
@@ -40,6 +41,8 @@ pub(crate) enum Item {
 pub(crate) struct Entry {
     pub(crate) item: Item,
     pub(crate) public: bool,
+    /// Whether the name comes from an `import`. Such a name is never public.
+    pub(crate) is_imported: bool,
     pub(crate) span: Span,
 }
 
@@ -64,6 +67,33 @@ pub(crate) struct Declared<'a> {
     pub(crate) variants: Vec<Variant>,
     /// The index of each field of a struct, or of each variant of an enum.
     pub(crate) members: HashMap<&'a str, u32>,
+    /// The index of each named field of an enum, by its variant and its name.
+    pub(crate) variant_fields: HashMap<(u32, &'a str), u32>,
+}
+
+/// `type Name<T> = …;`
+pub(crate) struct Alias<'a> {
+    pub(crate) syntax: &'a ast::Alias<'a>,
+    pub(crate) module: ModuleId,
+    pub(crate) generics: Vec<&'a str>,
+    pub(crate) meaning: Cell<AliasMeaning>,
+}
+
+/// An alias is read when it is first needed, so that the order of items does not matter.
+#[derive(Clone, Copy)]
+pub(crate) enum AliasMeaning {
+    Unread,
+    BeingRead,
+    Read(Type, Head),
+}
+
+/// Constants and defaults are checked as functions without parameters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Function,
+    Constant,
+    FieldDefault,
+    ParameterDefault,
 }
 
 pub(crate) struct Header<'a> {
@@ -73,7 +103,13 @@ pub(crate) struct Header<'a> {
     pub(crate) name: String,
     /// The type parameters of the function's `impl`, and then its own.
     pub(crate) generics: Vec<&'a str>,
+    pub(crate) role: Role,
     pub(crate) parameters: Vec<ParameterType>,
+    /// The position of each parameter that has a name.
+    pub(crate) positions: HashMap<&'a str, u32>,
+    /// The defaults of the last parameters, apart from a `_source`.
+    pub(crate) defaults: Vec<FunctionId>,
+    /// A constant without a written type has [`ERROR`](super::terms::ERROR) here.
     pub(crate) result: Type,
 }
 
@@ -91,7 +127,7 @@ pub(crate) struct Items<'a> {
     pub(crate) modules: Vec<Namespace<'a>>,
     pub(crate) declarations: Vec<Declared<'a>>,
     pub(crate) functions: Vec<Header<'a>>,
-    pub(crate) constants: Vec<(ModuleId, &'a ast::Constant<'a>)>,
+    pub(crate) aliases: Vec<Alias<'a>>,
     pub(crate) methods: HashMap<(Head, &'a str), FunctionId>,
     /// The tests of the root file.
     pub(crate) tests: Vec<FunctionId>,
@@ -105,8 +141,17 @@ impl Declared<'_> {
         self.kind == DeclarationKind::Enum && self.members.contains_key(name)
     }
 
-    pub(crate) fn has_default(&self, field: u32) -> bool {
-        matches!(self.syntax.shape, ast::Shape::Struct(fields) if fields[field as usize].default.is_some())
+    /// A struct's fields count as named even if it has none.
+    pub(crate) fn has_named_fields(&self, variant: u32) -> bool {
+        let first = self.syntax.fields(variant).first();
+        self.kind != DeclarationKind::Enum || first.is_some_and(|field| !field.name.text.is_empty())
+    }
+
+    pub(crate) fn field_index(&self, variant: u32, name: &str) -> Option<u32> {
+        match self.kind {
+            DeclarationKind::Enum => self.variant_fields.get(&(variant, name)).copied(),
+            _ => self.members.get(name).copied(),
+        }
     }
 }
 
@@ -152,7 +197,43 @@ impl<'a> Items<'a> {
         self.is_library(header.module) && header.syntax.parameters.last().is_some_and(|it| it.name.text == "_source")
     }
 
-    /// Whether code in `from` may not see a field or a method that `owner` declares.
+    /// Whether code in `from` may use a field.
+    pub(crate) fn shows_field(&self, declared: &Declared<'_>, field: &ast::Field<'_>, from: ModuleId) -> bool {
+        (!field.private || declared.module == from) && !self.hides(declared.module, field.name.text, from)
+    }
+
+    /// Returns the error for a use in `from` of a field or a method that is `priv` in another file.
+    pub(crate) fn private_member(&self, from: ModuleId, head: Head, name: Name<'a>) -> Option<Diagnostic> {
+        let Head::Declared(id) = head else { return None };
+        let declared = Some(self.declaration(id)).filter(|declared| declared.module != from)?;
+        let method = self.methods.get(&(head, name.text)).map(|&id| self.function(id).syntax);
+        let (what, declared_at) = match method.filter(|method| method.private) {
+            Some(method) => ("method", method.name.span),
+            None => {
+                let index = declared.field_index(0, name.text).filter(|_| declared.kind != DeclarationKind::Enum)?;
+                ("field", Some(declared.syntax.fields(0)[index as usize]).filter(|field| field.private)?.name.span)
+            }
+        };
+        let message = format!("the {what} `{}` of `{}` is private to its file", name.text, self.type_name(head, from));
+        let error = Diagnostic::error(message, name.span);
+        Some(match self.module_kind(declared.module) {
+            ModuleKind::Script => error
+                .also(declared_at, "it is marked `priv` here")
+                .help("use a method that is not `priv`, or remove the mark"),
+            _ => error,
+        })
+    }
+
+    /// Returns the type behind an alias, without its arguments, and any other item as it is.
+    pub(crate) fn behind_alias(&self, item: Item) -> Item {
+        let Item::Alias(index) = item else { return item };
+        match self.aliases[index].meaning.get() {
+            AliasMeaning::Read(_, head) => Item::Type(head),
+            AliasMeaning::Unread | AliasMeaning::BeingRead => Item::Type(Head::Error),
+        }
+    }
+
+    /// Whether a field or a method that `owner` declares is one that the library keeps from code in `from`.
     pub(crate) fn hides(&self, owner: ModuleId, name: &str, from: ModuleId) -> bool {
         name.starts_with('_') && self.is_library(owner) && !self.is_library(from)
     }
@@ -166,13 +247,15 @@ impl<'a> Items<'a> {
         }
     }
 
-    /// The name of a type without its arguments, with its module unless `from` is that module.
+    /// The name of a type without its arguments, with its module unless `from` knows it by that name alone.
     pub(crate) fn type_name(&self, head: Head, from: ModuleId) -> String {
         let Head::Declared(id) = head else {
             return BUILT_IN_TYPES.iter().find(|entry| entry.1 == head).map_or("_", |entry| entry.0).into();
         };
         let Declared { syntax, module, .. } = self.declaration(id);
-        match self.modules[module.0].name.filter(|_| *module != from) {
+        let is_imported =
+            self.modules[from.0].entries.get(syntax.name.text).is_some_and(|it| it.item == Item::Type(head));
+        match self.modules[module.0].name.filter(|_| *module != from && !is_imported) {
             Some(module) => format!("{module}.{}", syntax.name.text),
             None => syntax.name.text.into(),
         }
@@ -199,7 +282,9 @@ impl<'a> Items<'a> {
     }
 
     pub(crate) fn method(&self, from: ModuleId, head: Head, name: &'a str) -> Option<FunctionId> {
-        self.methods.get(&(head, name)).copied().filter(|&id| !self.hides(self.function(id).module, name, from))
+        let id = *self.methods.get(&(head, name))?;
+        let Header { syntax, module, .. } = *self.function(id);
+        ((!syntax.private || module == from) && !self.hides(module, name, from)).then_some(id)
     }
 
     /// The names of a type's fields or variants, and of its methods.
@@ -212,19 +297,19 @@ impl<'a> Items<'a> {
 
     /// An item of a module, or a variant or a function of a type. Other items have no members of this kind.
     pub(crate) fn member(&self, from: ModuleId, owner: Item, name: Name<'a>) -> Option<Result<Item, Diagnostic>> {
-        match owner {
+        match self.behind_alias(owner) {
             Item::Module(module) => Some(self.module_member(module, name)),
             Item::Type(head) => Some(self.type_member(from, head, name)),
             _ => None,
         }
     }
 
-    fn module_member(&self, module: ModuleId, name: Name<'_>) -> Result<Item, Diagnostic> {
+    pub(crate) fn module_member(&self, module: ModuleId, name: Name<'_>) -> Result<Item, Diagnostic> {
         let Namespace { name: module_name, kind, entries } = &self.modules[module.0];
         let (module_name, text) = (module_name.unwrap_or_default(), name.text);
         match entries.get(text) {
             Some(entry) if entry.public => Ok(entry.item),
-            Some(entry) if *kind != ModuleKind::Library && !matches!(entry.item, Item::Module(_)) => {
+            Some(entry) if *kind != ModuleKind::Library && !entry.is_imported => {
                 Err(Diagnostic::error(format!("`{text}` is private to the module `{module_name}`"), name.span)
                     .also(entry.span, "declared here")
                     .help("write `pub` before its declaration"))
@@ -248,6 +333,9 @@ impl<'a> Items<'a> {
             }
         }
         self.method(from, head, name.text).map(Item::Function).ok_or_else(|| {
+            if let Some(error) = self.private_member(from, head, name) {
+                return error;
+            }
             let owner = self.type_name(head, from);
             let literal = match (head, name.text) {
                 (Head::List, "new") => Some("an empty list is `[]`".into()),

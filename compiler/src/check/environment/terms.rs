@@ -10,7 +10,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use crate::limits::{MAX_NESTING, MAX_TYPE_PARTS, NESTING_ALLOWANCE};
-use crate::tree::{DeclarationId, ParameterType, Signature, Type, TypeKind, Types};
+use crate::tree::{DeclarationId, ParameterType, Pausing, Signature, Type, TypeKind, Types};
 
 /// Fits every type, so that one mistake gives one message.
 pub(crate) const ERROR: Type = Type(6);
@@ -30,9 +30,7 @@ pub(crate) enum Head {
     Map,
     Generator,
     /// A function type, whose parts are the parameters and then the result.
-    Function {
-        pausable: bool,
-    },
+    Function(Pausing),
     /// Wraps a parameter of a function type.
     Inout,
     Declared(DeclarationId),
@@ -133,21 +131,21 @@ impl Terms {
         std::mem::take(&mut self.passed_limit)
     }
 
-    pub(crate) fn function(&mut self, pausable: bool, parameters: &[ParameterType], result: Type) -> Type {
+    pub(crate) fn function(&mut self, pausing: Pausing, parameters: &[ParameterType], result: Type) -> Type {
         let wrap = |it: &ParameterType| if it.inout { self.make(Head::Inout, &[it.ty]) } else { it.ty };
         let parts: Vec<Type> = parameters.iter().map(wrap).chain([result]).collect();
-        self.make(Head::Function { pausable }, &parts)
+        self.make(Head::Function(pausing), &parts)
     }
 
     pub(crate) fn signature(&self, ty: Type) -> Option<Signature> {
-        let Head::Function { pausable } = self.head(ty) else { return None };
+        let Head::Function(pausing) = self.head(ty) else { return None };
         let parts = self.parts(ty);
         let (&result, parameters) = parts.split_last()?;
         let unwrap = |&ty: &Type| match self.head(ty) {
             Head::Inout => ParameterType { ty: self.parts(ty)[0], inout: true },
             _ => ParameterType { ty, inout: false },
         };
-        Some(Signature { pausable, parameters: parameters.iter().map(unwrap).collect(), result })
+        Some(Signature { pausing, parameters: parameters.iter().map(unwrap).collect(), result })
     }
 
     /// What a variable stands for, as far as that is known.
@@ -204,12 +202,42 @@ impl Terms {
         equal
     }
 
-    /// Like [`Terms::unify`], but a plain function also fits where a pausable one is expected.
+    /// Like [`Terms::unify`], but a plain function also fits where a pausable one is expected, and any function where
+    /// a `pausable?` one is. No variable becomes `pausable?`: one that meets such a type becomes plain.
     pub(crate) fn fit(&mut self, found: Type, expected: Type) -> bool {
-        let pausable = Head::Function { pausable: true };
-        let widens = self.head(found) == Head::Function { pausable: false } && self.head(expected) == pausable;
-        let found = if widens { self.make(pausable, &self.parts(found)) } else { found };
+        let expected = match (self.head(found), self.head(expected)) {
+            (Head::Function(pausing @ Pausing::Never), Head::Function(Pausing::Always))
+            | (Head::Function(pausing), Head::Function(Pausing::Maybe)) => {
+                self.make(Head::Function(pausing), &self.parts(expected))
+            }
+            (Head::Variable, _) => self.decide_pausing(expected, Pausing::Never),
+            _ => expected,
+        };
         self.unify(found, expected)
+    }
+
+    /// Returns a `pausable?` function type with another mark, and any other type as it is.
+    pub(crate) fn decide_pausing(&mut self, ty: Type, pausing: Pausing) -> Type {
+        match self.head(ty) {
+            Head::Function(Pausing::Maybe) => self.make(Head::Function(pausing), &self.parts(ty)),
+            _ => ty,
+        }
+    }
+
+    /// Binds each variable in a type to a type parameter of its own, and returns how many there were.
+    pub(crate) fn generalise(&mut self, ty: Type) -> usize {
+        let (mut pending, mut seen, mut count) = (vec![ty], HashSet::default(), 0);
+        while let Some(next) = pending.pop() {
+            let next = self.follow(next);
+            if self.head(next) == Head::Variable {
+                let parameter = self.make(Head::Parameter(count), &[]);
+                self.terms[next.0 as usize].value = Some(parameter);
+                count += 1;
+            } else if self.term(next).facts.has_variables && seen.insert(next) {
+                pending.extend(self.parts(next).iter());
+            }
+        }
+        count as usize
     }
 
     fn unify_parts(&mut self, a: Type, b: Type, depth: u32, seen: &mut HashSet<(Type, Type)>) -> bool {
@@ -319,12 +347,12 @@ impl Terms {
             Head::Generator => types.intern(TypeKind::Generator(parts[0], parts[1])),
             Head::Declared(id) => types.intern(TypeKind::Declared(id, parts)),
             Head::Parameter(index) => types.intern(TypeKind::Parameter(index)),
-            Head::Function { pausable } => {
+            Head::Function(pausing) => {
                 let modes = self.parts(ty);
                 let parameter = |(&ty, &term)| ParameterType { ty, inout: self.head(term) == Head::Inout };
                 let last = parts.len() - 1;
                 let parameters = parts[..last].iter().zip(modes.iter()).map(parameter).collect();
-                types.intern(TypeKind::Function(Signature { pausable, parameters, result: parts[last] }))
+                types.intern(TypeKind::Function(Signature { pausing, parameters, result: parts[last] }))
             }
         };
         self.exported.insert(ty, exported);

@@ -36,9 +36,10 @@ impl Printer<'_> {
             Head::Tuple => self.list("(", &parts, if parts.len() == 1 { ",)" } else { ")" }),
             Head::Inout => self.list("inout ", &parts, ""),
             Head::Generator if self.terms.follow(parts[1]) == Type::UNIT => self.list("Generator<", &parts[..1], ">"),
-            Head::Function { pausable } => {
+            Head::Function(pausing) => {
                 let (parameters, result) = parts.split_at(parts.len() - 1);
-                self.list(if pausable { "pausable fn(" } else { "fn(" }, parameters, ")");
+                self.text += pausing.keywords();
+                self.list("(", parameters, ")");
                 if self.terms.follow(result[0]) != Type::UNIT {
                     self.list(" -> ", result, "");
                 }

@@ -5,6 +5,8 @@
 //! Where some constructor is in no row, its share holds just the rows that take anything, and settles both questions
 //! for them. In the other shares those rows matter only as far as they hide later ones, which keeps the work linear
 //! for the matches that people and generators write.
+//!
+//! A range is a constructor of its own, so it hides only an equal range. The constructors of a list are its lengths.
 
 use foldhash::HashMap;
 
@@ -14,7 +16,7 @@ use crate::check::environment::wording::LISTED;
 use crate::limits::{MATCH_STEPS_PER_PATTERN, MAX_MATCH_STEPS, MAX_TYPE_PARTS};
 use crate::stack::deeper;
 use crate::syntax::ModuleId;
-use crate::tree::{DeclarationKind, Literal, Pattern, Type};
+use crate::tree::{DeclarationKind, Literal, Pattern, Rest, Type};
 
 pub(super) struct Coverage {
     /// For each arm.
@@ -53,9 +55,10 @@ pub(super) fn cover(
 
 fn size(pattern: &Pattern) -> usize {
     match pattern {
-        Pattern::Tuple(parts) | Pattern::Variant(_, parts) | Pattern::Or(parts) => {
-            1 + parts.iter().map(size).sum::<usize>()
-        }
+        Pattern::Tuple(parts)
+        | Pattern::Variant(_, parts)
+        | Pattern::Or(parts)
+        | Pattern::List { items: parts, .. } => 1 + parts.iter().map(size).sum::<usize>(),
         _ => 1,
     }
 }
@@ -67,11 +70,19 @@ enum Constructor<'p> {
     /// The bits of an int or a float.
     Number(u64),
     String(&'p str),
+    /// The ends of a range, and whether it holds the second.
+    Ints(i64, i64, bool),
+    Strings(&'p str, &'p str, bool),
 }
 
 fn split(pattern: &Pattern) -> Option<(Constructor<'_>, &[Pattern])> {
     Some(match pattern {
-        Pattern::Wildcard | Pattern::Bind(_) | Pattern::Or(_) => return None,
+        Pattern::Wildcard | Pattern::Bind(_) | Pattern::Or(_) | Pattern::List { .. } => return None,
+        Pattern::Range { from, to, inclusive } => match (from, to) {
+            (&Literal::Int(from), &Literal::Int(to)) => (Constructor::Ints(from, to, *inclusive), &[]),
+            (Literal::String(from), Literal::String(to)) => (Constructor::Strings(from, to, *inclusive), &[]),
+            _ => unreachable!("a range is of ints or of strings"),
+        },
         Pattern::Tuple(parts) => (Constructor::Numbered(0), parts),
         Pattern::Variant(index, parts) => (Constructor::Numbered(*index), parts),
         Pattern::Literal(Literal::Bool(value)) => (Constructor::Numbered(u32::from(*value)), &[]),
@@ -80,6 +91,25 @@ fn split(pattern: &Pattern) -> Option<(Constructor<'_>, &[Pattern])> {
         Pattern::Literal(Literal::Float(value)) => (Constructor::Number((value + 0.0).to_bits()), &[]),
         Pattern::Literal(Literal::String(text)) => (Constructor::String(text), &[]),
     })
+}
+
+fn takes_length(pattern: &Pattern, length: usize) -> bool {
+    match pattern {
+        Pattern::List { items, rest: None } => items.len() == length,
+        Pattern::List { items, rest: Some(_) } => items.len() <= length,
+        _ => true,
+    }
+}
+
+/// Returns what a pattern that takes lists of this length asks of one item.
+fn item_pattern(pattern: &Pattern, index: usize, length: usize) -> &Pattern {
+    let Pattern::List { items, rest } = pattern else { return &Pattern::Wildcard };
+    let before = rest.map_or(items.len(), |rest| rest.position);
+    match (index + items.len()).checked_sub(length) {
+        _ if index < before => &items[index],
+        Some(from_end) if from_end >= before => &items[from_end],
+        _ => &Pattern::Wildcard,
+    }
 }
 
 fn is_test(pattern: &Pattern) -> bool {
@@ -166,6 +196,9 @@ impl<'m> Matrix<'m> {
 
     fn split_column(&mut self, ty: Type, rows: &[Row], wanted: bool, depth: u32) -> Result<Vec<Witness>, TooComplex> {
         let heads = self.heads(rows)?;
+        if heads.iter().any(|(pattern, _)| matches!(pattern, Pattern::List { .. })) {
+            return self.split_lengths(self.terms.parts(ty)[0], &heads, wanted, depth);
+        }
         let mut shares: HashMap<Constructor<'m>, Vec<usize>> = HashMap::default();
         let (mut present, mut open) = (Vec::new(), Vec::new());
         for (index, &(pattern, _)) in heads.iter().enumerate() {
@@ -205,6 +238,56 @@ impl<'m> Matrix<'m> {
             let share = share.into_iter().map(|index| heads[index]);
             let wanted = wanted && is_complete && missing.len() <= LISTED;
             missing.extend(self.specialise(ty, constructor, share, is_complete, wanted, depth)?);
+        }
+        Ok(missing)
+    }
+
+    /// Explores each length of a list, up to one from which on no pattern tells the lengths apart.
+    fn split_lengths(
+        &mut self,
+        item: Type,
+        heads: &[(&'m Pattern, Row)],
+        wanted: bool,
+        depth: u32,
+    ) -> Result<Vec<Witness>, TooComplex> {
+        let (mut past_exact, mut before, mut after) = (0, 0, 0);
+        for (pattern, _) in heads {
+            match pattern {
+                Pattern::List { items, rest: None } => past_exact = past_exact.max(items.len() + 1),
+                Pattern::List { items, rest: Some(Rest { position, .. }) } => {
+                    before = before.max(*position);
+                    after = after.max(items.len() - position);
+                }
+                _ => {}
+            }
+        }
+        let longest = past_exact.max(before + after);
+        let mut missing = Vec::new();
+        for length in 0..=longest {
+            self.spend(heads.len())?;
+            let fitting = Vec::from_iter(heads.iter().filter(|(pattern, _)| takes_length(pattern, length)));
+            let wanted = wanted && missing.len() <= LISTED;
+            // Where no row looks at the items, they need no columns.
+            let width = if fitting.iter().any(|(pattern, _)| is_test(pattern)) { length } else { 0 };
+            let (cells, columns) = (self.cells.len(), self.columns.len());
+            let mut rows = Vec::new();
+            for &(pattern, row) in fitting {
+                self.spend(width)?;
+                rows.push((0..width).rfold(row, |row, index| self.prepend(row, item_pattern(pattern, index, length))));
+            }
+            self.columns.extend(std::iter::repeat_n(item, width));
+            let witnesses = self.explore(rows, wanted, depth + 1)?;
+            self.cells.truncate(cells);
+            self.columns.truncate(columns);
+            for mut witness in witnesses {
+                let mut items: Vec<String> = witness.drain(columns..).rev().collect();
+                items.resize(length, "_".into());
+                if length == longest {
+                    items.insert(length - after, "..".into());
+                }
+                witness.push(format!("[{}]", items.join(", ")));
+                missing.push(witness);
+            }
         }
         Ok(missing)
     }
@@ -250,7 +333,8 @@ impl<'m> Matrix<'m> {
             Head::Tuple => Some(1),
             Head::Declared(id) => {
                 let declared = self.items.declaration(id);
-                (declared.kind == DeclarationKind::Enum).then_some(declared.variants.len())
+                matches!(declared.kind, DeclarationKind::Enum | DeclarationKind::Struct)
+                    .then_some(declared.variants.len())
             }
             _ => None,
         }
@@ -274,13 +358,19 @@ impl<'m> Matrix<'m> {
         };
         let declared = self.items.declaration(id);
         let variant = &declared.variants[index as usize];
-        let is_bare = declared.module == ModuleId::PRELUDE && declared.syntax.name.text == "Option";
-        let owner = if is_bare { String::new() } else { self.items.type_name(head, self.module) + "." };
-        let fields = fields.unwrap_or_else(|| vec!["_".into(); variant.fields.len()]).join(", ");
-        if fields.is_empty() {
-            format!("{owner}{}", variant.name)
-        } else {
-            format!("{owner}{}({fields})", variant.name)
+        let name = match declared.kind {
+            DeclarationKind::Struct => self.items.type_name(head, self.module),
+            _ if declared.module == ModuleId::PRELUDE && declared.syntax.name.text == "Option" => variant.name.clone(),
+            _ => format!("{}.{}", self.items.type_name(head, self.module), variant.name),
+        };
+        let mut fields = fields.unwrap_or_else(|| vec!["_".into(); variant.fields.len()]);
+        if declared.has_named_fields(index) {
+            let tested = variant.fields.iter().zip(&fields).filter(|(_, pattern)| *pattern != "_");
+            fields = tested.map(|(field, pattern)| format!("{}: {pattern}", field.name)).collect();
+            fields.extend((fields.len() < variant.fields.len()).then(|| "..".into()));
+        } else if fields.is_empty() {
+            return name;
         }
+        format!("{name}({})", fields.join(", "))
     }
 }

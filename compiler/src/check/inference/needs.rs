@@ -23,12 +23,21 @@ pub(super) enum Need {
     JsonKey,
     /// Free of generators.
     Sendable,
+    /// A struct, an enum or a string.
+    Throwable,
+    /// A struct or an enum.
+    Catchable,
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum Reason {
     Operator(&'static str),
+    /// A sign in the format of an interpolation.
+    Format(&'static str),
     Capture,
+    Constant,
+    /// The value is thrown or caught.
+    Error,
     /// The value goes to another task, or comes from one.
     Transfer,
     Instantiation(FunctionId),
@@ -186,12 +195,8 @@ impl Solver<'_> {
         self.summaries.insert(need, vec![Verdict::default(); declarations.len()]);
         let mut pending: Vec<(usize, Type)> = Vec::new();
         for (index, declared) in declarations.iter().enumerate() {
-            // Comparing and JSON skip the hidden fields of a library's struct.
-            let may_hide = need != Need::Sendable && self.items.is_library(declared.module);
-            let fields = declared.variants.iter().flat_map(|it| &it.fields);
-            pending.extend(
-                fields.filter(|field| !(may_hide && field.name.starts_with('_'))).map(|field| (index, field.ty)),
-            );
+            let fields = declared.variants.iter().flat_map(|it| &it.fields).filter(|field| !field.hidden);
+            pending.extend(fields.map(|field| (index, field.ty)));
         }
         let mut readers: HashMap<DeclarationId, Vec<(usize, Type)>> = HashMap::default();
         while let Some((index, field)) = pending.pop() {
@@ -226,7 +231,14 @@ impl Solver<'_> {
             Need::Addable => ("cannot be added", "`+` adds numbers, and joins strings, lists and bytes"),
             Need::Json | Need::JsonKey => (
                 "is not fit for JSON",
-                "JSON holds no functions, handles, generators, bytes or sets, and the keys of a map are strings or ints",
+                "JSON holds no functions, handles, generators or bytes, and the keys of a map are strings or ints",
+            ),
+            Need::Throwable => {
+                ("cannot be thrown", "`throw` takes a struct, an enum or a string; give the value a struct of its own")
+            }
+            Need::Catchable => (
+                "is not a type that `catch` can name",
+                "a clause names a struct or an enum; without a type it sees every error, thrown strings too, as an `Error`",
             ),
             Need::Sendable => (
                 "cannot leave its task",
@@ -235,10 +247,15 @@ impl Solver<'_> {
         };
         let message = match reason {
             Reason::Capture => format!("a closure or a `spawn` block cannot capture a `{whole}`"),
+            Reason::Constant => format!("a constant cannot hold a `{part}`"),
             _ => format!("`{whole}` {fault}"),
         };
         let label = match reason {
             Reason::Operator(symbol) => format!("`{symbol}` cannot take it"),
+            Reason::Format(sign) => format!("the format `{sign}` cannot take it"),
+            Reason::Constant => "every task can read this".into(),
+            Reason::Error if need == Need::Sendable => "an error can pass to the task that joins this one".into(),
+            Reason::Error => String::new(),
             Reason::Capture => "captured here".into(),
             Reason::Transfer => "it would pass between tasks here".into(),
             Reason::Instantiation(callee) => format!("`{}` cannot take it", self.items.function(callee).name),
@@ -249,6 +266,9 @@ impl Solver<'_> {
                 "take the value out of the option with `??`, `if let` or `unwrap()`"
             }
             Need::Numeric | Need::Addable if whole.starts_with("Task<") => "`join()` waits for a task's result",
+            Need::Numeric if matches!(reason, Reason::Format(_)) => {
+                "any value takes a fill, an alignment and a width, as in `:0>8`"
+            }
             Need::Numeric if whole == "string" && matches!(reason, Reason::Operator("*")) => {
                 "read a number with `parse_int()`, or repeat text with `repeat(n)`"
             }
@@ -268,6 +288,11 @@ struct Walk<'w> {
 }
 
 impl Walk<'_> {
+    fn is_set(&self, id: DeclarationId) -> bool {
+        let declared = self.items.declaration(id);
+        declared.kind == DeclarationKind::Opaque && declared.syntax.name.text == "Set"
+    }
+
     fn judge(&mut self, ty: Type, need: Need) {
         use Need::*;
         if !self.seen.insert((ty, need)) {
@@ -277,13 +302,17 @@ impl Walk<'_> {
         let kind = |id| self.items.declaration(id).kind;
         match (self.terms.head(ty), need) {
             (Head::Parameter(index), _) => self.verdict.parameters.push((index, need)),
-            (Head::Int | Head::Error, _)
+            (Head::Declared(id), Throwable | Catchable)
+                if matches!(kind(id), DeclarationKind::Struct | DeclarationKind::Enum) => {}
+            (Head::Declared(id), Json) if self.is_set(id) => self.judge(parts[0], Json),
+            (Head::Error, _)
+            | (Head::Int, Ordered | Numeric | Addable | Json | JsonKey | Sendable)
             | (Head::Float, Ordered | Numeric | Addable | Json | Sendable)
             | (Head::Bool, Ordered | Json | Sendable)
-            | (Head::String, Ordered | Addable | Json | JsonKey | Sendable)
+            | (Head::String, Ordered | Addable | Json | JsonKey | Sendable | Throwable)
             | (Head::Bytes, Ordered | Addable | Sendable)
             | (Head::List, Addable)
-            | (Head::Function { .. }, Sendable) => {}
+            | (Head::Function(_), Sendable) => {}
             (Head::Tuple | Head::List, Ordered | Json | Sendable) | (Head::Map, Sendable) => {
                 for &part in parts.iter() {
                     self.judge(part, need);

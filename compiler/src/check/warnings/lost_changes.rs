@@ -118,7 +118,6 @@ struct Change {
 }
 
 struct Walk<'p> {
-    program: &'p Program,
     code: &'p Code,
     variables: Vec<Variable>,
     now: Time,
@@ -145,7 +144,6 @@ impl<'p> Walk<'p> {
         };
         let variables = code.locals.iter().map(variable).collect();
         Walk {
-            program,
             code,
             variables,
             now: 0,
@@ -182,7 +180,7 @@ impl<'p> Walk<'p> {
             if let Some(change) = variable.changes.iter().find(is_lost).filter(|_| !variable.is_read_at_exit) {
                 warnings.push(
                     Diagnostic::warning(format!("this change to `{name}` is never read"), change.span)
-                        .help("a variable holds its own copy: change the original in place, or store the copy back"),
+                        .help("a variable holds its own copy: change the original in place, with `inout` if a pattern finds it, or store the copy back"),
                 );
             }
         }
@@ -232,8 +230,15 @@ impl<'p> Walk<'p> {
     }
 
     fn assign(&mut self, place: &Expr, is_compound: bool, value: &Expr, span: Span) {
-        let Some(local) = self.place(place) else { return };
+        let roots: Vec<_> = place.assigned_places().into_iter().map(|place| (place, self.place(place))).collect();
         self.expr(value, false);
+        let [(place, Some(local))] = roots[..] else {
+            // A tuple may be assigned for the sake of only one of its places.
+            for local in roots.into_iter().filter_map(|(_, root)| root) {
+                self.change(local, false, span);
+            }
+            return;
+        };
         let earlier = self.variables[local.0 as usize].unread;
         self.change(local, true, span);
         let variable = &mut self.variables[local.0 as usize];
@@ -246,23 +251,18 @@ impl<'p> Walk<'p> {
     }
 
     fn call(&mut self, call: &Call, is_dropped: bool, span: Span) {
-        let (parameters, only_changes): (&[ParameterType], bool) = match &call.callee {
-            Callee::Function(id, _) => {
-                (&self.program.functions[id.0 as usize].parameters, self.is_quiet[id.0 as usize])
-            }
+        let only_changes = match &call.callee {
+            Callee::Function(id, _) => self.is_quiet[id.0 as usize] && call.pausing == Pausing::Never,
             Callee::Value(callee) => {
                 self.expr(callee, false);
-                match self.program.types.kind(callee.ty) {
-                    TypeKind::Function(signature) => (&signature.parameters, false),
-                    _ => (&[], false),
-                }
+                false
             }
         };
         let mut changed = Vec::new();
-        for (argument, parameter) in call.arguments.iter().zip(parameters) {
-            match parameter.inout {
-                true => changed.extend(self.place(argument)),
-                false => self.expr(argument, false),
+        for Argument { inout, value, .. } in &call.arguments {
+            match inout {
+                true => changed.extend(self.place(value)),
+                false => self.expr(value, false),
             }
         }
         let is_plain = only_changes && is_dropped && changed.len() == 1;
@@ -275,24 +275,24 @@ impl<'p> Walk<'p> {
         }
     }
 
-    fn declare(&mut self, pattern: &Pattern) {
-        match pattern {
-            Pattern::Bind(local) => self.variables[local.0 as usize].loop_depth = self.enclosing.len(),
-            Pattern::Tuple(parts) | Pattern::Variant(_, parts) | Pattern::Or(parts) => {
-                for part in parts {
-                    self.declare(part);
-                }
-            }
-            Pattern::Wildcard | Pattern::Literal(_) => {}
-        }
+    /// A change through a name of an `inout` pattern counts as one to the subject, so it is never lost by itself.
+    fn declare(&mut self, pattern: &Pattern, subject: &Expr) {
+        pattern.for_each_binding(&mut |local| {
+            let variable = &mut self.variables[local.0 as usize];
+            variable.loop_depth = self.enclosing.len();
+            variable.is_read_at_exit |= matches!(subject.kind, ExprKind::Inout(_));
+        });
     }
 
     fn statement(&mut self, statement: &Statement) {
         match statement {
             Statement::Expr(value) => self.expr(value, true),
-            Statement::Let(pattern, value) => {
+            Statement::Let { pattern, value, otherwise } => {
                 self.expr(value, false);
-                self.declare(pattern);
+                if let Some(otherwise) = otherwise {
+                    self.branch(otherwise, true);
+                }
+                self.declare(pattern, value);
                 if let &Pattern::Bind(holder) = pattern {
                     let made = self.tick();
                     held_closures(value, &mut |closure, span| {
@@ -353,14 +353,17 @@ impl<'p> Walk<'p> {
             ExprKind::Assign { place, operator, value } => self.assign(place, operator.is_some(), value, expr.span),
             ExprKind::Call(call) => self.call(call, is_dropped, expr.span),
             ExprKind::Loop(body) => self.repeat(body),
-            ExprKind::For { source, body, .. } => {
+            ExprKind::For { pattern, source, body } => {
                 match &**source {
                     Sequence::Range { from, to, .. } => {
                         for end in [from, to] {
                             self.expr(end, false);
                         }
                     }
-                    Sequence::Collection(source) | Sequence::Mailbox(source) => self.expr(source, false),
+                    Sequence::Collection(source) | Sequence::Mailbox(source) => {
+                        self.expr(source, false);
+                        self.declare(pattern, source);
+                    }
                 }
                 self.repeat(body);
             }
@@ -371,19 +374,29 @@ impl<'p> Walk<'p> {
                 }
                 self.branch(&closure.body, false);
             }
-            ExprKind::Try { body, handler, .. } => {
+            ExprKind::Try { body, clauses } => {
                 let outer = std::mem::replace(&mut self.in_try, true);
                 self.branch(body, is_dropped);
                 self.in_try = outer;
-                self.branch(handler, is_dropped);
+                for clause in clauses {
+                    if let Some(guard) = &clause.guard {
+                        self.branch(guard, false);
+                    }
+                    self.branch(&clause.body, is_dropped);
+                }
+            }
+            ExprKind::Match(subject, arms) => {
+                for arm in arms {
+                    self.declare(&arm.pattern, subject);
+                }
+                expr.for_each_child(|child| self.branch(child, false));
             }
             ExprKind::If { .. }
-            | ExprKind::Match(..)
             | ExprKind::Select { .. }
             | ExprKind::Binary(BinaryOperator::And | BinaryOperator::Or | BinaryOperator::OrElse, ..) => {
                 expr.for_each_child(|child| self.branch(child, false));
             }
-            ExprKind::Break | ExprKind::Continue => self.run += 1,
+            ExprKind::Break(_) | ExprKind::Continue(_) => self.run += 1,
             _ => expr.for_each_child(|child| self.expr(child, false)),
         }
     }

@@ -9,13 +9,17 @@ use crate::check::environment::wording::{count, declared_twice, too_many_paramet
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::ast;
-use crate::tree::{Closure, Expr, ExprKind, ParameterType, Type};
+use crate::tree::{Closure, Expr, ExprKind, ParameterType, Pausing, Statement, Type};
 
 impl<'c> Checker<'c, '_> {
     pub(super) fn closure(&mut self, written: &'c ast::Closure<'c>, expected: Type, span: Span) -> Expr {
         let (errors, mut expected) = (self.found.errors.len(), expected);
         if let Some(error) = too_many_parameters(written.parameters) {
             self.report(error);
+        }
+        if let Some(default) = written.parameters.iter().find_map(|parameter| parameter.default) {
+            let error = Diagnostic::error("a parameter of a closure cannot have a default", default.span);
+            self.report(error.help("a function value takes all its arguments, by position"));
         }
         let guide = self.terms.signature(expected);
         if let Some(guide) = &guide {
@@ -36,11 +40,14 @@ impl<'c> Checker<'c, '_> {
             let inout = parameter.inout || guide.is_some_and(|it| it.inout);
             parameters.push(ParameterType { ty: part(parameter.ty, guide.map(|it| it.ty)), inout });
         }
-        let result = part(written.result, guide.map(|guide| guide.result));
-        let function_scope =
-            FunctionScope::new(FunctionScopeKind::Closure { pausable: written.pausable }, result, written.keyword);
+        let result = part(written.result, guide.as_ref().map(|guide| guide.result));
+        // Where the expected type is lost to an error, the closure may wait, so that the error stays the only one.
+        let accepted = guide.map_or(if is_lost { Pausing::Maybe } else { Pausing::Never }, |guide| guide.pausing);
+        let kind = FunctionScopeKind::Closure { is_marked: written.pausable, accepted };
+        let mut function_scope = FunctionScope::new(kind, result, written.keyword);
+        function_scope.pausing = if written.pausable { Pausing::Always } else { Pausing::Never };
         let closure = self.enclose(function_scope, written.parameters, &parameters, written.body);
-        let ty = self.terms.function(written.pausable, &parameters, result);
+        let ty = self.terms.function(closure.pausing, &parameters, result);
         self.typed(ExprKind::Closure(closure), ty, expected, span)
     }
 
@@ -60,10 +67,16 @@ impl<'c> Checker<'c, '_> {
         }
     }
 
+    /// Returns the `let` that takes a parameter apart.
+    fn parameter_pattern(&mut self, written: &'c ast::Pattern<'c>, whole: Expr, inout: bool) -> Statement {
+        let (value, binding) = if inout { (self.taken_inout(whole), Binding::Part) } else { (whole, Binding::Let) };
+        Statement::Let { pattern: self.total_pattern(written, value.ty, binding), value, otherwise: None }
+    }
+
     /// Checks a body in a function scope of its own.
     pub(super) fn enclose(
         &mut self,
-        function_scope: FunctionScope,
+        function_scope: FunctionScope<'c>,
         names: &[ast::Parameter<'c>],
         types: &[ParameterType],
         body: &'c ast::Expr<'c>,
@@ -72,8 +85,8 @@ impl<'c> Checker<'c, '_> {
         self.scope.function_scopes.push(function_scope);
         let (parameters, body) = self.scoped(|this| {
             let mut seen = HashMap::default();
-            let mut parameters = Vec::new();
-            for (&ast::Parameter { name, .. }, &ParameterType { ty, inout }) in names.iter().zip(types) {
+            let (mut parameters, mut statements) = (Vec::new(), Vec::new());
+            for (&ast::Parameter { name, pattern, .. }, &ParameterType { ty, inout }) in names.iter().zip(types) {
                 if name.text == "self" {
                     this.report(
                         Diagnostic::error("a closure has no `self` parameter", name.span).help("it can capture `self`"),
@@ -81,12 +94,21 @@ impl<'c> Checker<'c, '_> {
                 } else if let Some(first) = seen.insert(name.text, name.span).filter(|_| name.text != "_") {
                     this.report(declared_twice(name.text, name.span, first));
                 }
-                parameters.push((this.declare(name, ty, Binding::Parameter { inout }), inout));
+                let local = this.declare(name, ty, Binding::Parameter { inout });
+                parameters.push((local, inout));
+                if let Some(pattern) = pattern {
+                    let whole = Expr { kind: ExprKind::Local(local), ty, span: name.span };
+                    statements.push(this.parameter_pattern(pattern, whole, inout));
+                }
             }
-            (parameters, this.branch(|this| this.check(body, result)).0)
+            let (body, _) = this.branch(|this| this.check(body, result));
+            if statements.is_empty() {
+                return (parameters, body);
+            }
+            let span = body.span;
+            (parameters, Expr { kind: ExprKind::Block(statements, Some(Box::new(body))), ty: result, span })
         });
-        let (pausable, captures) = (self.can_pause(), std::mem::take(&mut self.function_scope().captures));
-        self.scope.function_scopes.pop();
-        Box::new(Closure { pausable, parameters, captures, result, body })
+        let FunctionScope { pausing, captures, .. } = self.scope.function_scopes.pop().expect("it was pushed above");
+        Box::new(Closure { pausing, parameters, captures, result, body })
     }
 }

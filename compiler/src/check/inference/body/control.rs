@@ -1,22 +1,22 @@
-//! Branches, loops and jumps.
+//! Branches, `return` and `yield`.
 
 use super::Checker;
-use super::scope::{Binding, Enclosure, FunctionScopeKind};
+use super::scope::{Enclosure, FunctionScopeKind};
 use crate::check::environment::terms::{ERROR, Head};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
-use crate::syntax::ast::{self, Condition, Name};
-use crate::tree::{Arm, Expr, ExprKind, FunctionKind, Pattern, Sequence, Type};
+use crate::syntax::ast::{self, Condition};
+use crate::tree::{Arm, Expr, ExprKind, FunctionKind, Pattern, Type};
 
 /// A condition and the code that it guards.
-struct Guarded {
+pub(super) struct Guarded {
     value: Expr,
     pattern: Option<Pattern>,
     then: Expr,
 }
 
 impl Guarded {
-    fn or_else(self, otherwise: Option<Expr>, span: Span) -> ExprKind {
+    pub(super) fn or_else(self, otherwise: Option<Expr>, span: Span) -> ExprKind {
         let Guarded { value, pattern, then } = self;
         let Some(pattern) = pattern else {
             return ExprKind::If {
@@ -33,11 +33,16 @@ impl Guarded {
 
 impl<'c> Checker<'c, '_> {
     /// Checks a condition and the code that it guards, and also returns whether that code never ends normally.
-    fn guarded(&mut self, condition: Condition<'c>, then: &'c ast::Expr<'c>, expected: Type) -> (Guarded, bool) {
+    pub(super) fn guarded(
+        &mut self,
+        condition: Condition<'c>,
+        then: &'c ast::Expr<'c>,
+        expected: Type,
+    ) -> (Guarded, bool) {
         let ty = if condition.pattern.is_some() { self.terms.fresh() } else { Type::BOOL };
-        let value = self.check(condition.value, ty);
+        let (value, binding) = self.subject(condition.value, ty);
         self.scoped(|this| {
-            let pattern = condition.pattern.map(|pattern| this.pattern(pattern, ty, Binding::Pattern));
+            let pattern = condition.pattern.map(|pattern| this.pattern(pattern, ty, binding));
             let (then, diverges) = this.branch(|this| this.check(then, expected));
             (Guarded { value, pattern, then }, diverges)
         })
@@ -53,9 +58,8 @@ impl<'c> Checker<'c, '_> {
     ) -> Expr {
         if otherwise.is_none() && self.terms.head(expected) == Head::Variable {
             // After an error, such as a value that lacks its `else`, the type that was meant is unknown.
-            let errors = self.found.errors.len();
-            let (guarded, _) = self.guarded(condition, then, Type::UNIT);
-            let ty = if errors == self.found.errors.len() { Type::UNIT } else { ERROR };
+            let ((guarded, _), is_sound) = self.soundly(|this| this.guarded(condition, then, Type::UNIT));
+            let ty = if is_sound { Type::UNIT } else { ERROR };
             return self.typed(guarded.or_else(None, span), ty, expected, span);
         }
         if otherwise.is_none() && !self.terms.unify(expected, Type::UNIT) {
@@ -77,14 +81,14 @@ impl<'c> Checker<'c, '_> {
         expected: Type,
         span: Span,
     ) -> Expr {
-        let value = self.infer(value);
+        let unknown = self.terms.fresh();
+        let (value, binding) = self.subject(value, unknown);
         let (mut all_diverge, mut is_sound) = (true, true);
         let mut arms = Vec::with_capacity(written.len());
         for arm in written {
             arms.push(self.scoped(|this| {
-                let errors = this.found.errors.len();
-                let pattern = this.pattern(arm.pattern, value.ty, Binding::Pattern);
-                is_sound &= errors == this.found.errors.len();
+                let (pattern, fits) = this.soundly(|this| this.pattern(arm.pattern, value.ty, binding));
+                is_sound &= fits;
                 let (guard, _) = this.branch(|this| arm.guard.map(|guard| this.check(guard, Type::BOOL)));
                 let (body, diverges) = this.branch(|this| this.check(arm.body, expected));
                 all_diverge &= diverges;
@@ -98,121 +102,14 @@ impl<'c> Checker<'c, '_> {
         Expr { kind: ExprKind::Match(Box::new(value), arms), ty: expected, span }
     }
 
-    /// Checks the body of a loop, and also returns whether a `break` leaves it.
-    fn repeat<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> (T, bool) {
-        self.function_scope().enclosures.push(Enclosure::Loop { is_left: false });
-        let (checked, _) = self.branch(check);
-        (checked, self.function_scope().enclosures.pop() == Some(Enclosure::Loop { is_left: true }))
-    }
-
-    /// A loop that can end is `()`.
-    fn ended_loop(&mut self, kind: ExprKind, expected: Type, span: Span) -> Expr {
-        if !self.terms.unify(expected, Type::UNIT) {
-            let message = format!("expected `{}`, but this loop can end without a value", self.show(expected));
-            self.report(Diagnostic::error(message, span).help("put a value after it, or use a `loop` with no `break`"));
-        }
-        Expr { kind, ty: Type::UNIT, span }
-    }
-
-    pub(super) fn endless_loop(&mut self, body: &'c ast::Expr<'c>, expected: Type, span: Span) -> Expr {
-        let (body, is_left) = self.repeat(|this| this.check(body, Type::UNIT));
-        let kind = ExprKind::Loop(Box::new(body));
-        if is_left { self.ended_loop(kind, expected, span) } else { self.never(kind, expected, span) }
-    }
-
-    pub(super) fn while_loop(
-        &mut self,
-        condition: Condition<'c>,
-        body: &'c ast::Expr<'c>,
-        expected: Type,
-        span: Span,
-    ) -> Expr {
-        let ((guarded, _), _) = self.repeat(|this| this.guarded(condition, body, Type::UNIT));
-        let unit = |kind| Expr { kind, ty: Type::UNIT, span };
-        let turn = unit(guarded.or_else(Some(unit(ExprKind::Break)), span));
-        self.ended_loop(ExprKind::Loop(Box::new(turn)), expected, span)
-    }
-
-    pub(super) fn for_loop(
-        &mut self,
-        pattern: &'c ast::Pattern<'c>,
-        source: &ast::Sequence<'c>,
-        body: &'c ast::Expr<'c>,
-        expected: Type,
-        span: Span,
-    ) -> Expr {
-        let (source, item) = match *source {
-            ast::Sequence::Range { from, to, inclusive } => (
-                Sequence::Range { from: self.check(from, Type::INT), to: self.check(to, Type::INT), inclusive },
-                Type::INT,
-            ),
-            ast::Sequence::Value(source) => self.sequence(source),
-        };
-        let kind = self.scoped(|this| {
-            let pattern = Box::new(this.total_pattern(pattern, item, Binding::Pattern));
-            let (body, _) = this.repeat(|this| this.check(body, Type::UNIT));
-            ExprKind::For { pattern, source: Box::new(source), body: Box::new(body) }
-        });
-        self.ended_loop(kind, expected, span)
-    }
-
-    /// What a `for` walks, and the type of each item.
-    fn sequence(&mut self, source: &'c ast::Expr<'c>) -> (Sequence, Type) {
-        let source = self.infer(source);
-        let head = self.known_head(&source);
-        let parts = self.terms.parts(source.ty);
-        let item = match head {
-            Head::Declared(id) if id == self.context.known.mailbox => {
-                self.require_pausable("a `for` over a mailbox", false, source.span);
-                return (Sequence::Mailbox(source), parts[0]);
-            }
-            Head::List | Head::Generator => parts[0],
-            Head::Map => self.terms.make(Head::Tuple, &parts),
-            Head::Bytes => Type::INT,
-            Head::Variable => self.terms.fresh(),
-            Head::Error => ERROR,
-            _ => {
-                let help = match head {
-                    Head::String => "walk its `chars()`, `lines()` or `to_bytes()`",
-                    Head::Int => "write a range: `0..n`",
-                    _ if self.has_member(head, "to_list") => "walk its `to_list()`",
-                    _ => "`for` takes a range, a list, `bytes`, a map, a generator or a mailbox",
-                };
-                self.report(
-                    Diagnostic::error(format!("`for` cannot walk `{}`", self.show(source.ty)), source.span).help(help),
-                );
-                ERROR
-            }
-        };
-        (Sequence::Collection(source), item)
-    }
-
-    fn never(&mut self, kind: ExprKind, expected: Type, span: Span) -> Expr {
+    pub(super) fn never(&mut self, kind: ExprKind, expected: Type, span: Span) -> Expr {
         self.diverges = true;
         Expr { kind, ty: expected, span }
     }
 
-    /// `kind` is `Break` or `Continue`.
-    pub(super) fn jump(&mut self, kind: ExprKind, expected: Type, span: Span) -> Expr {
-        let is_break = matches!(kind, ExprKind::Break);
-        let word = if is_break { "break" } else { "continue" };
-        match self.function_scope().enclosures.last_mut() {
-            Some(Enclosure::Loop { is_left }) => *is_left |= is_break,
-            Some(Enclosure::Defer) => self.report(leaves_defer(word, span)),
-            None => {
-                let is_enclosed =
-                    self.scope.function_scopes.iter().any(|function_scope| !function_scope.enclosures.is_empty());
-                let help = "a closure or a `spawn` block cannot leave a loop around it; `return` ends the closure";
-                let error = Diagnostic::error(format!("`{word}` is not inside a loop"), span);
-                self.report(error.maybe_help(is_enclosed.then_some(help)));
-            }
-        }
-        self.never(kind, expected, span)
-    }
-
     pub(super) fn return_value(&mut self, value: Option<&'c ast::Expr<'c>>, expected: Type, span: Span) -> Expr {
         let mut result = self.function_scope().result;
-        if self.function_scope().enclosures.contains(&Enclosure::Defer) {
+        if self.function_scope().enclosures.iter().any(|enclosure| matches!(enclosure, Enclosure::Defer)) {
             self.report(leaves_defer("return", span));
             result = ERROR;
         } else if value.is_some() && self.function_scope().kind == FunctionScopeKind::Function(FunctionKind::Generator)
@@ -230,39 +127,6 @@ impl<'c> Checker<'c, '_> {
         }
         let value = value.map(|value| Box::new(self.check(value, result)));
         self.never(ExprKind::Return(value), expected, span)
-    }
-
-    pub(super) fn throw(&mut self, value: &'c ast::Expr<'c>, expected: Type, span: Span) -> Expr {
-        let value = self.infer(value);
-        let head = self.known_head(&value);
-        if !matches!(head, Head::String | Head::Variable | Head::Error)
-            && head != Head::Declared(self.context.known.error)
-        {
-            let message = format!("`throw` takes a string or the prelude's `Error`, found `{}`", self.show(value.ty));
-            self.report(
-                Diagnostic::error(message, value.span).help("write `throw Error(kind: \"…\", message: str(value))`"),
-            );
-        }
-        self.never(ExprKind::Throw(Box::new(value)), expected, span)
-    }
-
-    pub(super) fn try_catch(
-        &mut self,
-        body: &'c ast::Expr<'c>,
-        name: Name<'c>,
-        handler: &'c ast::Expr<'c>,
-        expected: Type,
-        span: Span,
-    ) -> Expr {
-        let (body, body_diverges) = self.branch(|this| this.check(body, expected));
-        let kind = self.scoped(|this| {
-            let ty = this.terms.make(Head::Declared(this.context.known.error), &[]);
-            let error = (name.text != "_").then(|| this.declare(name, ty, Binding::Pattern));
-            let (handler, diverges) = this.branch(|this| this.check(handler, expected));
-            this.diverges |= body_diverges && diverges;
-            ExprKind::Try { body: Box::new(body), error, handler: Box::new(handler) }
-        });
-        Expr { kind, ty: expected, span }
     }
 
     pub(super) fn yield_value(&mut self, value: &'c ast::Expr<'c>, expected: Type, span: Span) -> Expr {
@@ -296,6 +160,6 @@ impl<'c> Checker<'c, '_> {
     }
 }
 
-fn leaves_defer(word: &str, span: Span) -> Diagnostic {
+pub(super) fn leaves_defer(word: &str, span: Span) -> Diagnostic {
     Diagnostic::error(format!("`{word}` cannot leave a `defer`"), span).help("use an `if` to skip the rest of it")
 }

@@ -1,16 +1,14 @@
-//! Sends each kind of expression to its rule, and has the rules for names, literals and blocks.
+//! Sends each kind of expression to its rule, and has the rules for names and literals.
 
 use super::Checker;
-use super::scope::{Binding, Enclosure};
-use crate::check::constants::fold;
-use crate::check::constants::value::Value;
+use crate::check::constants::operators;
 use crate::check::environment::items::Item;
 use crate::check::environment::terms::Head;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::stack::deeper;
 use crate::syntax::ast::{self, ExprKind as Syntax};
-use crate::tree::{DeclarationKind, Expr, ExprKind, Statement, Type};
+use crate::tree::{DeclarationKind, Expr, ExprKind, Type};
 
 impl<'c> Checker<'c, '_> {
     pub(super) fn infer(&mut self, expr: &'c ast::Expr<'c>) -> Expr {
@@ -28,17 +26,20 @@ impl<'c> Checker<'c, '_> {
     fn dispatch(&mut self, expr: &'c ast::Expr<'c>, expected: Type) -> Expr {
         let span = expr.span;
         match expr.kind {
-            Syntax::Literal(written) => match fold::literal(written, span) {
-                Ok(value) => self.typed(ExprKind::Literal(value.clone()), fold::type_of(&value), expected, span),
+            Syntax::Literal(written) => match operators::literal(written, span) {
+                Ok(value) => self.typed(ExprKind::Literal(value.clone()), operators::type_of(&value), expected, span),
                 Err(error) => self.fail(error, expected, span),
             },
             Syntax::Interpolation(parts) => {
                 let parts = parts.iter().map(|part| self.infer(part)).collect();
                 self.typed(ExprKind::Interpolation(parts), Type::STRING, expected, span)
             }
+            Syntax::Formatted(value, &(format, span)) => self.formatted(value, format, span, expected),
+            Syntax::Range { from, to, inclusive } => self.range([from, to], inclusive, expected, span),
+            Syntax::Inout(_) => unreachable!("the grammar has `inout` only where a pattern meets it"),
             Syntax::Name(name) => self.name(expr, name, expected),
             Syntax::Member(owner, name) => match self.item(expr) {
-                Some(item) => self.item_value(item, expected, span),
+                Some(item) => self.item_value(item, expr, expected),
                 None => self.field(owner, name, expected, span),
             },
             Syntax::Tuple(parts) => self.tuple(parts, expected, span),
@@ -53,15 +54,14 @@ impl<'c> Checker<'c, '_> {
             Syntax::Block(statements, last) => self.scoped(|this| this.block(statements, last, expected, span)),
             Syntax::If(condition, then, otherwise) => self.conditional(condition, then, otherwise, expected, span),
             Syntax::Match(value, arms) => self.match_arms(value, arms, expected, span),
-            Syntax::While(condition, body) => self.while_loop(condition, body, expected, span),
-            Syntax::Loop(body) => self.endless_loop(body, expected, span),
-            Syntax::For(pattern, source, body) => self.for_loop(pattern, source, body, expected, span),
-            Syntax::Break => self.jump(ExprKind::Break, expected, span),
-            Syntax::Continue => self.jump(ExprKind::Continue, expected, span),
+            Syntax::While(..) | Syntax::Loop(_) | Syntax::For(..) => self.any_loop(None, expr, expected),
+            Syntax::Labelled(&label, repeated) => self.any_loop(Some(label), repeated, expected),
+            Syntax::Break(label) => self.jump(true, label, expected, span),
+            Syntax::Continue(label) => self.jump(false, label, expected, span),
             Syntax::Return(value) => self.return_value(value, expected, span),
             Syntax::Throw(value) => self.throw(value, expected, span),
             Syntax::Yield(value) => self.yield_value(value, expected, span),
-            Syntax::Try(body, error, handler) => self.try_catch(body, *error, handler, expected, span),
+            Syntax::Try(body, clauses) => self.try_catch(body, clauses, expected, span),
             Syntax::Spawn(call) => self.spawn(call, expected, span),
             Syntax::SpawnBlock(body) => self.spawn_block(body, expected, span),
             Syntax::Select(arms) => self.select(arms, expected, span),
@@ -71,11 +71,16 @@ impl<'c> Checker<'c, '_> {
     fn name(&mut self, expr: &'c ast::Expr<'c>, name: &'c str, expected: Type) -> Expr {
         let span = expr.span;
         if let Some(&local) = self.scope.visible.get(name) {
+            if self.is_maybe_pausable(self.variable(local).ty)
+                && let Err(error) = self.use_maybe_pausable(local, expected, span)
+            {
+                return self.fail(error, expected, span);
+            }
             self.capture(local, span);
             return self.typed(ExprKind::Local(local), self.variable(local).ty, expected, span);
         }
         match self.item(expr) {
-            Some(item) => self.item_value(item, expected, span),
+            Some(item) => self.item_value(item, expr, expected),
             None if self.unknown_names.insert(name) => self.fail(self.unknown_name(name, span), expected, span),
             None => self.poison(expected, span),
         }
@@ -83,6 +88,10 @@ impl<'c> Checker<'c, '_> {
 
     /// The item that a name, or names joined by dots, stands for. It is `Err` if a module or a type lacks the member.
     pub(super) fn item(&self, expr: &'c ast::Expr<'c>) -> Option<Result<Item, Diagnostic>> {
+        Some(self.item_or_alias(expr)?.map(|item| self.items.behind_alias(item)))
+    }
+
+    fn item_or_alias(&self, expr: &'c ast::Expr<'c>) -> Option<Result<Item, Diagnostic>> {
         let module = self.header.module;
         let global = |name| Some(name).filter(|name| !self.scope.visible.contains_key(name));
         let (owner, name) = match expr.kind {
@@ -120,7 +129,6 @@ impl<'c> Checker<'c, '_> {
                 Some("add `import io;`, and write `io.read_line()`".into())
             }
             "Ok" | "Err" => Some("return the value itself, and `throw` an error".into()),
-            "range" => Some("write `for i in 0..n`".into()),
             "panic" => Some("write `throw \"message\"`".into()),
             "True" | "False" => Some(format!("write `{}`", name.to_lowercase())),
             "await" => Some("there is no `await`: call a `pausable` function like any other".into()),
@@ -132,19 +140,20 @@ impl<'c> Checker<'c, '_> {
         Diagnostic::error(format!("unknown name `{name}`"), span).maybe_help(help)
     }
 
-    fn item_value(&mut self, item: Result<Item, Diagnostic>, expected: Type, span: Span) -> Expr {
+    fn item_value(&mut self, item: Result<Item, Diagnostic>, named: &'c ast::Expr<'c>, expected: Type) -> Expr {
+        let span = named.span;
         let text = self.context.sources.text(span);
         let error = match item {
-            Ok(Item::Function(id)) => return self.function_value(id, expected, span),
-            Ok(Item::Variant(id, variant)) => return self.variant_value(id, variant, expected, span),
-            Ok(Item::Constant(index)) => {
-                let Some((value, written)) = self.context.constants.values.get(&index) else {
-                    return self.poison(expected, span);
-                };
-                let ty = written.unwrap_or_else(|| self.terms.fresh());
-                let value = self.constant(value, ty, span);
-                return self.typed(value.kind, ty, expected, span);
+            Ok(Item::Function(id)) => {
+                let given = self.alias_arguments(named);
+                return self.function_value(id, &given, expected, span);
             }
+            Ok(Item::Variant(id, variant)) => {
+                let guide = self.alias_guide(named, expected);
+                return self.variant_value(id, variant, guide, expected, span);
+            }
+            Ok(Item::Constant(id)) => return self.constant_value(id, expected, span),
+            Ok(Item::Alias(_)) => unreachable!("an alias has been replaced by its type"),
             Ok(Item::Type(head)) => {
                 let is_struct =
                     matches!(head, Head::Declared(id) if self.items.declaration(id).kind == DeclarationKind::Struct);
@@ -158,19 +167,11 @@ impl<'c> Checker<'c, '_> {
         self.fail(error, expected, span)
     }
 
-    /// The value is known to fit the type.
-    pub(super) fn constant(&mut self, value: &Value, ty: Type, span: Span) -> Expr {
-        match self.context.constants.spend(value, span) {
-            Ok(()) => value.expression(self.terms, ty, span).unwrap_or_else(|| self.poison(ty, span)),
-            Err(error) => self.fail(error, ty, span),
-        }
-    }
-
     fn tuple(&mut self, parts: &[&'c ast::Expr<'c>], expected: Type, span: Span) -> Expr {
         let types = self.arguments_of(Head::Tuple, parts.len(), expected);
-        let fields = (0..).zip(parts.iter().zip(&types).map(|(part, &ty)| self.check(part, ty))).collect();
+        let kind = ExprKind::construct(0, parts.iter().zip(&types).map(|(part, &ty)| self.check(part, ty)));
         let ty = self.terms.make(Head::Tuple, &types);
-        self.typed(ExprKind::Construct { variant: 0, fields }, ty, expected, span)
+        self.typed(kind, ty, expected, span)
     }
 
     fn list(&mut self, items: &[&'c ast::Expr<'c>], expected: Type, span: Span) -> Expr {
@@ -189,53 +190,5 @@ impl<'c> Checker<'c, '_> {
             entries.iter().map(|(key, value)| (self.check(key, types[0]), self.check(value, types[1]))).collect();
         let ty = self.terms.make(Head::Map, &types);
         self.typed(ExprKind::Map(entries), ty, expected, span)
-    }
-
-    fn block(
-        &mut self,
-        written: &[ast::Statement<'c>],
-        last: Option<&'c ast::Expr<'c>>,
-        expected: Type,
-        span: Span,
-    ) -> Expr {
-        let (statements, diverges): (Vec<Statement>, _) =
-            self.branch(|this| written.iter().map(|&statement| this.statement(statement)).collect());
-        self.diverges |= diverges;
-        let last = last.map(|last| Box::new(self.check(last, expected)));
-        if last.is_none() && !diverges && !self.terms.unify(expected, Type::UNIT) {
-            let message = format!("expected `{}`, but this block ends without a value", self.show(expected));
-            let error = match statements.last() {
-                Some(Statement::Expr(value)) if self.terms.head(value.ty) == self.terms.head(expected) => {
-                    Diagnostic::error(message, value.span)
-                        .help("remove the `;` after this, to make it the block's value")
-                }
-                _ => Diagnostic::error(message, Span::new(span.end - 1, span.end))
-                    .help("end it with an expression and no `;`, or with `return`"),
-            };
-            self.report(error);
-        }
-        Expr { kind: ExprKind::Block(statements, last), ty: expected, span }
-    }
-
-    fn statement(&mut self, statement: ast::Statement<'c>) -> Statement {
-        match statement {
-            ast::Statement::Expr(value) => Statement::Expr(self.infer(value)),
-            ast::Statement::Let(binding) => {
-                let ty = match binding.ty {
-                    Some(written) => self.written(written),
-                    None => self.terms.fresh(),
-                };
-                let value = self.check(binding.value, ty);
-                let kind = if binding.mutable { Binding::Var } else { Binding::Let };
-                Statement::Let(self.total_pattern(binding.pattern, ty, kind), value)
-            }
-            ast::Statement::Defer(keyword, body) => {
-                self.function_scope().pending_defer = Some(keyword);
-                self.function_scope().enclosures.push(Enclosure::Defer);
-                let (body, _) = self.branch(|this| this.check(body, Type::UNIT));
-                self.function_scope().enclosures.pop();
-                Statement::Defer(body)
-            }
-        }
     }
 }

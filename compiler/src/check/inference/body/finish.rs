@@ -1,7 +1,9 @@
 //! Ends inference for a body, and puts the program's types in place of the checker's.
 
-use super::{Checker, Findings};
+use super::{Checked, Checker, Findings};
+use crate::check::environment::items::Role;
 use crate::check::environment::terms::{ERROR, Head};
+use crate::check::inference::loans;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_INFERENCE_ROUNDS;
 use crate::source::Span;
@@ -9,7 +11,7 @@ use crate::stack::deeper;
 use crate::tree::{Callee, Code, Expr, ExprKind, Local, Type, Types};
 
 impl Checker<'_, '_> {
-    pub(super) fn finish(mut self, mut value: Expr, types: &mut Types) -> (Code, Findings) {
+    pub(super) fn finish(mut self, mut value: Expr, types: &mut Types) -> Checked {
         let is_sound = self.found.errors.is_empty() && !self.context.items_have_errors;
         if is_sound {
             self.report_stuck();
@@ -17,6 +19,9 @@ impl Checker<'_, '_> {
         // After an error, a type may be open only because the code that would have fixed it was skipped.
         let is_sound = is_sound && self.stuck.is_empty();
         let default = if is_sound { Type::UNIT } else { ERROR };
+        let mut result = self.function_scope().result;
+        let open_types = if is_sound && self.header.role == Role::Constant { self.terms.generalise(result) } else { 0 };
+        let name_span = self.header.syntax.name.span;
         let (mut instantiations, mut demands) =
             (std::mem::take(&mut self.found.instantiations), std::mem::take(&mut self.found.demands));
         for (ty, is_open) in instantiations.iter_mut().flat_map(|it| &mut it.arguments) {
@@ -24,6 +29,7 @@ impl Checker<'_, '_> {
         }
         let mut finisher = Finisher { checker: &mut self, types, default };
         finisher.expr(&mut value);
+        finisher.settle(&mut result, name_span);
         for it in &mut instantiations {
             for (ty, _) in &mut it.arguments {
                 finisher.settle(ty, it.span);
@@ -37,7 +43,11 @@ impl Checker<'_, '_> {
             finisher.export(&mut variable.ty, variable.name.span);
             Local { name: variable.name.text.into(), ty: variable.ty }
         });
-        (Code { locals: locals.collect(), value }, Findings { instantiations, demands, ..self.found })
+        let code = Code { locals: locals.collect(), value };
+        if is_sound && self.has_inout_patterns {
+            loans::check(&code, self.context.sources, &mut self.found.errors);
+        }
+        Checked { code, result, open_types, findings: Findings { instantiations, demands, ..self.found } }
     }
 
     /// Only the first, since the others may follow from it.
@@ -76,7 +86,13 @@ impl Finisher<'_, '_, '_> {
         expr.for_each_child_mut(|child| deeper(|| self.expr(child)));
         self.export(&mut expr.ty, span);
         let others: &mut [Type] = match &mut expr.kind {
-            ExprKind::Function(_, arguments) => arguments,
+            ExprKind::Try { clauses, .. } => {
+                for clause in clauses {
+                    self.export(&mut clause.ty, span);
+                }
+                return;
+            }
+            ExprKind::Function(_, arguments) | ExprKind::Constant(_, arguments) => arguments,
             ExprKind::Closure(closure) | ExprKind::SpawnBlock(closure) => std::slice::from_mut(&mut closure.result),
             ExprKind::Call(call) | ExprKind::Spawn(call) => match &mut call.callee {
                 Callee::Function(_, arguments) => arguments,

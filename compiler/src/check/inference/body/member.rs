@@ -27,9 +27,10 @@ impl<'c> Checker<'c, '_> {
             Head::Tuple => name.parse().ok().and_then(|index: u32| Some((index, *parts.get(index as usize)?))),
             Head::Declared(id) => {
                 let declared = self.items.declaration(id);
-                let is_hidden = self.items.hides(declared.module, name, self.header.module);
-                let &index =
-                    declared.members.get(name).filter(|_| declared.kind != DeclarationKind::Enum && !is_hidden)?;
+                let &index = declared.members.get(name).filter(|_| declared.kind != DeclarationKind::Enum)?;
+                if !self.items.shows_field(declared, &declared.syntax.fields(0)[index as usize], self.header.module) {
+                    return None;
+                }
                 Some((index, self.terms.substitute(declared.variants[0].fields[index as usize].ty, &parts)))
             }
             _ => None,
@@ -48,6 +49,9 @@ impl<'c> Checker<'c, '_> {
     /// `sought` is "field" or "method".
     pub(super) fn no_member(&self, owner: Type, sought: &str, name: Name<'c>) -> Diagnostic {
         let (head, text) = (self.terms.head(owner), name.text);
+        if let Some(error) = self.items.private_member(self.header.module, head, name) {
+            return error;
+        }
         let is_option = head == Head::Declared(self.context.known.option);
         let near = || self.items.suggest(text, self.items.member_names(head));
         let help = match (head, text) {
@@ -62,6 +66,7 @@ impl<'c> Checker<'c, '_> {
             }
             (_, "clone" | "copy") => Some("every assignment copies already".into()),
             (_, "to_string" | "toString") => Some("write `str(value)`".into()),
+            (Head::Generator, "collect") => Some("write `to_list()`".into()),
             (_, "iter" | "into_iter" | "collect") => {
                 Some("leave it out: `for`, `map` and `filter` work on the value itself".into())
             }
@@ -87,9 +92,12 @@ impl<'c> Checker<'c, '_> {
                 Some("what made this gives no value; a method such as `sort` changes its variable in place".into())
             }
             (Head::Parameter(_), _) => {
-                Some("a type parameter can be any type, so it has no members; pass a function".into())
+                Some("a type parameter can be any type, so it has no members; pass a struct of closures".into())
             }
             (Head::Tuple, _) => Some("the fields of a tuple are numbered from `.0`".into()),
+            (Head::Declared(id), _) if self.items.declaration(id).variant_fields.keys().any(|key| key.1 == text) => {
+                Some("a pattern reaches the fields of a variant; with `match inout`, it can change them too".into())
+            }
             (Head::Declared(id), _) if sought == "field" => near().or_else(|| {
                 let declared = self.items.declaration(id);
                 let fields = declared.variants.first().filter(|_| declared.kind == DeclarationKind::Struct)?;

@@ -4,18 +4,25 @@
 //! inferred. Some, such as a method call, mean nothing until the type of a part is known. If only a later use fixes
 //! that type, the body is checked again, with what the earlier round learned as a hint.
 
+mod arguments;
 mod call;
 mod closure;
+mod constant;
 mod construct;
 mod control;
+mod errors;
 mod expression;
+mod field_pattern;
 mod finish;
+mod format;
+mod loops;
 mod member;
 mod operator;
 mod pattern;
 mod pausable;
 mod place;
 mod scope;
+mod statement;
 mod task;
 mod variable;
 
@@ -23,7 +30,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::needs::{Demand, Instantiation, Need, Reason};
 use crate::check::constants::Constants;
-use crate::check::environment::items::{Header, Items, Known};
+use crate::check::environment::items::{Header, Items, Known, Role};
 use crate::check::environment::terms::{ERROR, Head, Terms};
 use crate::check::environment::wording::{show, type_too_large};
 use crate::check::environment::written::TypeReader;
@@ -31,7 +38,7 @@ use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_DIAGNOSTICS, MAX_INFERENCE_ROUNDS};
 use crate::source::{Sources, Span};
 use crate::syntax::ast;
-use crate::tree::{Code, Expr, ExprKind, FunctionId, FunctionKind, Type, Types};
+use crate::tree::{Code, Expr, ExprKind, FunctionId, FunctionKind, Pausing, Type, Types};
 use scope::{Binding, FunctionScope, FunctionScopeKind, Scope};
 
 #[derive(Clone, Copy)]
@@ -44,23 +51,27 @@ pub(crate) struct Context<'c> {
     pub(crate) items_have_errors: bool,
 }
 
-/// What checking a body returns, besides its tree.
+pub(crate) struct Checked {
+    pub(crate) code: Code,
+    /// The type of the result, as a term.
+    pub(crate) result: Type,
+    /// How many parts of a constant's type nothing has fixed. Each has become a type parameter.
+    pub(crate) open_types: usize,
+    pub(crate) findings: Findings,
+}
+
 #[derive(Default)]
 pub(crate) struct Findings {
     pub(crate) errors: Vec<Diagnostic>,
     pub(crate) demands: Vec<Demand>,
     pub(crate) instantiations: Vec<Instantiation>,
-    pub(crate) callees: Vec<FunctionId>,
+    /// The functions, constants and defaults that the body names.
+    pub(crate) used: Vec<FunctionId>,
 }
 
-pub(crate) fn check<'c>(
-    context: Context<'c>,
-    terms: &mut Terms,
-    types: &mut Types,
-    id: FunctionId,
-    body: &'c ast::Expr<'c>,
-) -> (Code, Findings) {
+pub(crate) fn check<'c>(context: Context<'c>, terms: &mut Terms, types: &mut Types, id: FunctionId) -> Checked {
     let (items, header) = (context.items, context.items.function(id));
+    let body = header.syntax.body.expect("a native is not checked");
     let mut hints = HashMap::default();
     let mut rounds = 0;
     loop {
@@ -77,6 +88,7 @@ pub(crate) fn check<'c>(
             unknown_names: HashSet::default(),
             diverges: false,
             passed_limit: false,
+            has_inout_patterns: false,
         };
         let value = checker.function(body);
         let known_before = checker.hints.len();
@@ -109,12 +121,20 @@ struct Checker<'c, 't> {
     diverges: bool,
     /// Whether a type was too large. The types built on it are too, so only the first is reported.
     passed_limit: bool,
+    has_inout_patterns: bool,
 }
 
 impl<'c> Checker<'c, '_> {
     fn function(&mut self, body: &'c ast::Expr<'c>) -> Expr {
         let Header { syntax, parameters, result, .. } = self.header;
-        let result = if syntax.kind == FunctionKind::Generator { Type::UNIT } else { *result };
+        let result = match self.header.role {
+            Role::Constant if syntax.result.is_none() => self.terms.fresh(),
+            _ if syntax.kind == FunctionKind::Generator => Type::UNIT,
+            _ => *result,
+        };
+        if self.header.role == Role::Constant {
+            self.demand(result, Need::Sendable, Reason::Constant, syntax.name.span);
+        }
         self.scope.function_scopes.push(FunctionScope::new(
             FunctionScopeKind::Function(syntax.kind),
             result,
@@ -154,13 +174,17 @@ impl<'c> Checker<'c, '_> {
 
     /// The outermost part of an expression's type, where nothing can be checked without it.
     fn known_head(&mut self, expr: &Expr) -> Head {
-        if self.terms.head(expr.ty) == Head::Variable {
-            match self.hints.get(&expr.span) {
-                Some(&hint) => drop(self.terms.unify(expr.ty, hint)),
-                None => self.stuck.push((expr.span, expr.ty)),
+        self.known_head_at(expr.ty, expr.span)
+    }
+
+    fn known_head_at(&mut self, ty: Type, span: Span) -> Head {
+        if self.terms.head(ty) == Head::Variable {
+            match self.hints.get(&span) {
+                Some(&hint) => drop(self.terms.unify(ty, hint)),
+                None => self.stuck.push((span, ty)),
             }
         }
-        self.terms.head(expr.ty)
+        self.terms.head(ty)
     }
 
     /// Stands in for an expression on a part whose head is a variable or an error.
@@ -194,7 +218,7 @@ impl<'c> Checker<'c, '_> {
                 return Diagnostic::error("this would need a type that contains itself", span)
                     .help("only a struct or an enum can be recursive");
             }
-            (Head::Function { pausable: true }, Head::Function { pausable: false }) => {
+            (Head::Function(Pausing::Always), Head::Function(Pausing::Never)) => {
                 Some("a pausable function does not fit where a plain one is expected, since its caller cannot wait")
             }
             (Head::Int, Head::Float) => {
@@ -237,8 +261,8 @@ impl<'c> Checker<'c, '_> {
     }
 
     fn demand(&mut self, ty: Type, need: Need, reason: Reason, span: Span) {
-        // An `int` meets every need, and is what most demands are on.
-        if self.terms.follow(ty) != Type::INT {
+        // Most demands are on an `int`, which meets every need but those of an error.
+        if self.terms.follow(ty) != Type::INT || matches!(reason, Reason::Error) {
             self.found.demands.push(Demand { within: self.id, ty, need, reason, span });
         }
     }
@@ -248,6 +272,13 @@ impl<'c> Checker<'c, '_> {
         let before = std::mem::replace(&mut self.diverges, false);
         let checked = check(self);
         (checked, std::mem::replace(&mut self.diverges, before))
+    }
+
+    /// Runs a check, and also returns whether it found no error.
+    fn soundly<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> (T, bool) {
+        let errors = self.found.errors.len();
+        let checked = check(self);
+        (checked, errors == self.found.errors.len())
     }
 
     /// The arguments of a type with this head. If the expected type has the head they are its own, so that what is

@@ -43,12 +43,19 @@ impl<'c> Checker<'c, '_> {
             OrElse => self.option_content(&left),
             _ => self.right_operand(operator, operand, span),
         };
-        let (right, diverges) = self.branch(|this| this.check(right, operand));
+        let ((right, diverges), is_sound) = self.soundly(|this| this.branch(|this| this.check(right, operand)));
+        // Where the operands disagree, either may be the wrong one, so the type of the result is unknown.
+        let disagree = !is_sound && self.terms.head(right.ty) != self.terms.head(operand);
         self.diverges |= diverges && !matches!(operator, And | Or | OrElse);
         self.demand_of_operands(operator, operand, span);
         let compares = matches!(operator, Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual);
         let kind = ExprKind::Binary(operator, Box::new(left), Box::new(right));
-        self.typed(kind, if compares { Type::BOOL } else { operand }, expected, span)
+        let ty = match () {
+            _ if compares => Type::BOOL,
+            _ if disagree => ERROR,
+            _ => operand,
+        };
+        self.typed(kind, ty, expected, span)
     }
 
     /// The type that the left operand asks of the right. One that is unfit for arithmetic is the only fault.
@@ -102,8 +109,13 @@ impl<'c> Checker<'c, '_> {
         {
             self.report(self.unknown_name(name, place.span).help(format!("to declare it, write `var {name} = …`")));
         }
+        let is_tuple = operator.is_none() && matches!(place.kind, ast::ExprKind::Tuple(_));
         let place = self.infer(place);
-        self.require_place(&place);
+        if is_tuple {
+            self.require_tuple_of_places(&place);
+        } else {
+            self.require_place(&place);
+        }
         let ty = operator.map_or(place.ty, |operator| self.right_operand(operator, place.ty, span));
         let value = self.check(value, ty);
         if let Some(operator) = operator {

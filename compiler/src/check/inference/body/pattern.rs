@@ -4,8 +4,7 @@ use foldhash::HashMap;
 
 use super::Checker;
 use super::scope::Binding;
-use crate::check::constants::fold;
-use crate::check::constants::value::Value;
+use crate::check::constants::operators;
 use crate::check::environment::items::Item;
 use crate::check::environment::terms::{ERROR, Head};
 use crate::check::environment::wording::enumerate;
@@ -14,10 +13,12 @@ use crate::diagnostic::Diagnostic;
 use crate::limits::{MATCH_STEPS_PER_PATTERN, MAX_MATCH_STEPS};
 use crate::source::Span;
 use crate::syntax::ast::{self, Name, PatternKind};
-use crate::tree::{Arm, DeclarationId, Expr, Literal, LocalId, Pattern, Type};
+use crate::tree::{Arm, DeclarationKind, Expr, Literal, LocalId, Pattern, Rest, Type};
+
+const IN_A_GUARD: &str = "compare the value in an `if` guard";
 
 /// The variables of one whole pattern.
-struct Bindings<'c> {
+pub(super) struct Bindings<'c> {
     kind: Binding,
     /// Whether the pattern may fail, and so whether a name in lower case may be a constant.
     may_fail: bool,
@@ -48,7 +49,9 @@ impl<'c> Checker<'c, '_> {
         {
             let error = Diagnostic::error("this pattern can fail, and here it must take every value", written.span);
             self.report(
-                error.label(format!("it misses {}", enumerate(missing.iter()))).help("use `if let` or `match`"),
+                error
+                    .label(format!("it misses {}", enumerate(missing.iter())))
+                    .help("use `if let`, `match` or `let … else`"),
             );
         }
         pattern
@@ -77,30 +80,113 @@ impl<'c> Checker<'c, '_> {
         bound
     }
 
-    fn subpattern(&mut self, written: &'c ast::Pattern<'c>, ty: Type, bindings: &mut Bindings<'c>) -> Pattern {
+    pub(super) fn subpattern(
+        &mut self,
+        written: &'c ast::Pattern<'c>,
+        ty: Type,
+        bindings: &mut Bindings<'c>,
+    ) -> Pattern {
         let span = written.span;
         let checked = match written.kind {
             PatternKind::Wildcard => Ok(Pattern::Wildcard),
             PatternKind::Literal(value) => {
-                fold::literal(value, span).map(|value| self.literal_pattern(value, ty, span))
+                operators::literal(value, span).map(|value| self.literal_pattern(value, ty, span))
             }
             PatternKind::Or(alternatives) => Ok(self.alternatives(alternatives, ty, bindings)),
-            PatternKind::Tuple(parts) => {
-                let types = self.arguments_of(Head::Tuple, parts.len(), ty);
-                let own = self.terms.make(Head::Tuple, &types);
-                Ok(Pattern::Tuple(self.fields(parts, &types, own, ty, span, bindings)))
-            }
+            PatternKind::Range { from, to, inclusive } => self.range_pattern(from, to, inclusive, ty, bindings),
+            PatternKind::Tuple(parts) => self.tuple_pattern(parts, ty, span, bindings),
+            PatternKind::List(items) => self.list_pattern(items, ty, span, bindings),
+            PatternKind::Rest(_) => Err(Diagnostic::error("a pattern can have only one `..`", span)),
             PatternKind::Path(path, fields) => self.path_pattern(path, fields, ty, span, bindings).inspect_err(|_| {
-                for field in fields.into_iter().flatten() {
-                    self.subpattern(field, ERROR, bindings);
-                }
+                self.skip_patterns(fields.into_iter().flatten().map(|field| field.pattern), bindings);
             }),
         };
         checked.map_err(|error| self.report(error)).unwrap_or(Pattern::Wildcard)
     }
 
+    /// Binds the names in patterns that meet nothing, after an error.
+    pub(super) fn skip_patterns(
+        &mut self,
+        written: impl Iterator<Item = &'c ast::Pattern<'c>>,
+        bindings: &mut Bindings<'c>,
+    ) {
+        for part in written.filter(|part| !matches!(part.kind, PatternKind::Rest(None))) {
+            match part.kind {
+                PatternKind::Rest(Some(name)) => _ = self.bind(name, ERROR, bindings),
+                _ => _ = self.subpattern(part, ERROR, bindings),
+            }
+        }
+    }
+
+    fn range_pattern(
+        &mut self,
+        from: &'c ast::Pattern<'c>,
+        to: &'c ast::Pattern<'c>,
+        inclusive: bool,
+        ty: Type,
+        bindings: &mut Bindings<'c>,
+    ) -> Result<Pattern, Diagnostic> {
+        let span = from.span.to(to.span);
+        let (ends, is_sound) = self.soundly(|this| [from, to].map(|end| this.subpattern(end, ty, bindings)));
+        let (from, to, order) = match ends {
+            _ if !is_sound => return Ok(Pattern::Wildcard),
+            [Pattern::Wildcard, _] | [_, Pattern::Wildcard] => return Ok(Pattern::Wildcard),
+            [Pattern::Literal(from), Pattern::Literal(to)] => {
+                let order = match (&from, &to) {
+                    (Literal::Int(from), Literal::Int(to)) => Some(from.cmp(to)),
+                    (Literal::String(from), Literal::String(to)) => Some(from.cmp(to)),
+                    _ => None,
+                };
+                (from, to, order)
+            }
+            _ => {
+                return Err(
+                    Diagnostic::error("the ends of a range pattern are literals or constants", span).help(IN_A_GUARD)
+                );
+            }
+        };
+        match order {
+            None => Err(Diagnostic::error("a range pattern is for ints or strings", span).help(IN_A_GUARD)),
+            Some(order) if order.is_lt() || order.is_eq() && inclusive => Ok(Pattern::Range { from, to, inclusive }),
+            Some(_) => {
+                Err(Diagnostic::error("this range is empty", span)
+                    .help("`a..b` stops before `b`, and `a..=b` includes it"))
+            }
+        }
+    }
+
+    fn list_pattern(
+        &mut self,
+        written: &[&'c ast::Pattern<'c>],
+        ty: Type,
+        span: Span,
+        bindings: &mut Bindings<'c>,
+    ) -> Result<Pattern, Diagnostic> {
+        let arguments = self.arguments_of(Head::List, 1, ty);
+        let own = self.terms.make(Head::List, &arguments);
+        let (list, item) = if self.meets(own, ty, span) { (own, arguments[0]) } else { (ERROR, ERROR) };
+        let (mut items, mut rest) = (Vec::new(), None);
+        for part in written {
+            match part.kind {
+                PatternKind::Rest(name) if rest.is_none() => {
+                    if name.is_some() && bindings.kind == Binding::Part {
+                        let error = Diagnostic::error(
+                            "the rest of a list is not a place, so `inout` cannot bind it",
+                            part.span,
+                        );
+                        self.report(error.help("write `..`, and reach the other items by index"));
+                    }
+                    rest =
+                        Some(Rest { position: items.len(), local: name.map(|name| self.bind(name, list, bindings)) });
+                }
+                _ => items.push(self.subpattern(part, item, bindings)),
+            }
+        }
+        Ok(Pattern::List { items, rest })
+    }
+
     /// Whether the pattern's own type is that of the value, with no error in either.
-    fn meets(&mut self, own: Type, ty: Type, span: Span) -> bool {
+    pub(super) fn meets(&mut self, own: Type, ty: Type, span: Span) -> bool {
         let fits = self.terms.unify(own, ty);
         if !fits {
             let message = format!("this pattern is for `{}`, but the value is `{}`", self.show(own), self.show(ty));
@@ -110,31 +196,14 @@ impl<'c> Checker<'c, '_> {
     }
 
     fn literal_pattern(&mut self, value: Literal, ty: Type, span: Span) -> Pattern {
-        self.meets(fold::type_of(&value), ty, span);
+        self.meets(operators::type_of(&value), ty, span);
         Pattern::Literal(value)
-    }
-
-    fn fields(
-        &mut self,
-        written: &[&'c ast::Pattern<'c>],
-        types: &[Type],
-        own: Type,
-        ty: Type,
-        span: Span,
-        bindings: &mut Bindings<'c>,
-    ) -> Vec<Pattern> {
-        let fits = self.meets(own, ty, span);
-        written
-            .iter()
-            .zip(types)
-            .map(|(field, &ty)| self.subpattern(field, if fits { ty } else { ERROR }, bindings))
-            .collect()
     }
 
     fn path_pattern(
         &mut self,
         path: &[Name<'c>],
-        fields: Option<&[&'c ast::Pattern<'c>]>,
+        fields: Option<&[ast::FieldPattern<'c>]>,
         ty: Type,
         span: Span,
         bindings: &mut Bindings<'c>,
@@ -143,49 +212,30 @@ impl<'c> Checker<'c, '_> {
         let mut item = self.items.qualifier(module, first.text);
         let is_plain_name = path.len() == 1 && fields.is_none() && !first.text.starts_with(char::is_uppercase);
         if is_plain_name && !(bindings.may_fail && matches!(item, Some(Item::Constant(_)))) {
-            return Ok(self.bind(first, ty, bindings));
+            return Ok(Pattern::Bind(self.bind(first, ty, bindings)));
         }
         for &name in &path[1..] {
             item = item.and_then(|owner| self.items.member(module, owner, name)).transpose()?;
         }
-        match (item, fields) {
-            (Some(Item::Variant(id, variant)), _) => self.variant_pattern(id, variant, fields, ty, span, bindings),
-            (Some(Item::Constant(index)), None) => Ok(match self.context.constants.values.get(&index) {
-                Some((value, _)) => self.constant_pattern(value, ty, span)?,
-                None => Pattern::Wildcard,
-            }),
-            _ => Err(self.not_a_pattern(path, item, ty)),
-        }
-    }
-
-    fn variant_pattern(
-        &mut self,
-        id: DeclarationId,
-        variant: u32,
-        fields: Option<&[&'c ast::Pattern<'c>]>,
-        ty: Type,
-        span: Span,
-        bindings: &mut Bindings<'c>,
-    ) -> Result<Pattern, Diagnostic> {
-        let (own, types) = self.instance(id, variant, ty);
-        let written = fields.unwrap_or_default();
-        if written.len() != types.len() || fields.is_some() && types.is_empty() {
-            let help = (written.len() < types.len()).then_some("write `_` for a value that you do not need");
-            return Err(self.wrong_field_count(id, variant, written.len(), span).maybe_help(help));
-        }
-        Ok(Pattern::Variant(variant, self.fields(written, &types, own, ty, span, bindings)))
-    }
-
-    fn constant_pattern(&mut self, value: &Value, ty: Type, span: Span) -> Result<Pattern, Diagnostic> {
-        let own = self.terms.fresh();
-        self.constant(value, own, span);
-        if self.terms.head(own) == Head::Error || !self.meets(own, ty, span) {
+        if let Some(aliased) = self.aliased(path)
+            && !self.meets(aliased, ty, span)
+        {
+            self.skip_patterns(fields.into_iter().flatten().map(|field| field.pattern), bindings);
             return Ok(Pattern::Wildcard);
         }
-        value.pattern().ok_or_else(|| {
-            Diagnostic::error("a constant with a list or a map in it is not a pattern", span)
-                .help("compare it in an `if` guard")
-        })
+        let item = item.map(|item| self.items.behind_alias(item));
+        match (item, fields) {
+            (Some(Item::Variant(id, variant)), _) => {
+                Ok(Pattern::Variant(variant, self.field_patterns(id, variant, fields, ty, span, bindings)?))
+            }
+            (Some(Item::Type(Head::Declared(id))), Some(_))
+                if self.items.declaration(id).kind == DeclarationKind::Struct =>
+            {
+                Ok(Pattern::Tuple(self.field_patterns(id, 0, fields, ty, span, bindings)?))
+            }
+            (Some(Item::Constant(id)), None) => self.constant_pattern(id, ty, span),
+            _ => Err(self.not_a_pattern(path, item, ty)),
+        }
     }
 
     fn not_a_pattern(&self, path: &[Name<'c>], item: Option<Item>, ty: Type) -> Diagnostic {
@@ -197,14 +247,20 @@ impl<'c> Checker<'c, '_> {
                 self.items.type_name(head, module),
                 first.text
             )),
-            (Some(Item::Type(_)), _) => Some("a struct has no pattern: bind it to a name, and read its fields".into()),
+            (Some(Item::Type(Head::Declared(id))), _) if self.items.declaration(id).kind == DeclarationKind::Struct => {
+                Some(format!(
+                    "a struct is matched by its fields: `{}(field: pattern, ..)`",
+                    self.context.sources.text(span)
+                ))
+            }
+            (Some(Item::Type(_)), _) => Some("this type has no pattern of its own: bind the value to a name".into()),
             _ => self.items.suggest(first.text, self.items.visible(module).map(|(name, _)| name)),
         };
         Diagnostic::error(format!("`{}` is neither a variant nor a constant", self.context.sources.text(span)), span)
             .help(help.unwrap_or_else(|| "a name that binds a value starts in lower case".into()))
     }
 
-    fn bind(&mut self, name: Name<'c>, ty: Type, bindings: &mut Bindings<'c>) -> Pattern {
+    pub(super) fn bind(&mut self, name: Name<'c>, ty: Type, bindings: &mut Bindings<'c>) -> LocalId {
         let local = *bindings.by_name.entry(name.text).or_insert_with(|| self.new_variable(name, ty, bindings.kind));
         let first = self.variable(local);
         if !self.terms.unify(first.ty, ty) {
@@ -212,7 +268,7 @@ impl<'c> Checker<'c, '_> {
             self.report(Diagnostic::error(message, name.span).also(first.name.span, "the first"));
         }
         bindings.bound.push((local, name.span));
-        Pattern::Bind(local)
+        local
     }
 
     fn alternatives(&mut self, written: &[&'c ast::Pattern<'c>], ty: Type, bindings: &mut Bindings<'c>) -> Pattern {

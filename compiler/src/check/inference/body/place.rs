@@ -4,22 +4,51 @@ use super::Checker;
 use super::scope::{Binding, FunctionScopeKind, Variable};
 use crate::check::environment::terms::Head;
 use crate::diagnostic::Diagnostic;
-use crate::tree::{Expr, ExprKind, LocalId};
+use crate::syntax::ast;
+use crate::tree::{Expr, ExprKind, PlacePath, Type};
 
-impl Checker<'_, '_> {
-    /// Returns the variable that the place starts from, or reports why it cannot change.
-    pub(super) fn require_place(&mut self, place: &Expr) -> Option<LocalId> {
-        let mut root = place;
-        while let ExprKind::Field(owner, _) | ExprKind::Index(owner, _) = &root.kind {
-            root = owner;
+impl<'c> Checker<'c, '_> {
+    /// Checks what a pattern meets, which may be `inout place`, and returns how the pattern binds its names.
+    pub(super) fn subject(&mut self, written: &'c ast::Expr<'c>, ty: Type) -> (Expr, Binding) {
+        let ast::ExprKind::Inout(place) = written.kind else { return (self.check(written, ty), Binding::Pattern) };
+        let place = self.check(place, ty);
+        self.require_same_pausing(&place, ty);
+        self.require_place(&place);
+        if matches!(&place.kind, ExprKind::Index(whole, _) if self.terms.head(whole.ty) == Head::Bytes) {
+            let error = Diagnostic::error("a pattern cannot take a byte `inout`", place.span);
+            self.report(error.help("match its value, and assign to the place"));
         }
+        (self.taken_inout(place), Binding::Part)
+    }
+
+    pub(super) fn taken_inout(&mut self, place: Expr) -> Expr {
+        self.has_inout_patterns = true;
+        Expr { ty: place.ty, span: place.span, kind: ExprKind::Inout(Box::new(place)) }
+    }
+
+    pub(super) fn require_tuple_of_places(&mut self, place: &Expr) {
+        match &place.kind {
+            ExprKind::Construct { fields, .. } if self.terms.head(place.ty) == Head::Tuple => {
+                for (_, part) in fields {
+                    self.require_tuple_of_places(part);
+                }
+            }
+            _ => _ = self.require_place(place),
+        }
+    }
+
+    /// Returns the path of the place, or reports why it cannot change.
+    pub(super) fn require_place(&mut self, place: &Expr) -> Option<PlacePath> {
+        let root = place.root();
         let error = match &root.kind {
             ExprKind::Local(local) => match self.why_fixed(self.variable(*local), place) {
                 Some(error) => error,
-                None => return Some(*local),
+                None => return place.place_path(),
             },
             // No operand is a block, so this one stands in for an expression that could not be checked.
             ExprKind::Block(..) => return None,
+            ExprKind::Constant(..) => Diagnostic::error("a constant cannot change", root.span)
+                .help("change a copy in a `var`, or keep the value in a `Cell`: `const COUNT = Cell.new(0);`"),
             ExprKind::Call(_) | ExprKind::Binary(..) => {
                 Diagnostic::error("this would change a temporary copy, and the change would be lost", root.span)
                     .label("this value is a copy that no variable holds")
@@ -27,7 +56,7 @@ impl Checker<'_, '_> {
             }
             ExprKind::Construct { .. } if self.terms.head(root.ty) == Head::Tuple => {
                 Diagnostic::error("a tuple of variables is not a place that can change", root.span)
-                    .help("assign to each in turn, or bind them anew with `var (a, b) = …;`")
+                    .help("a tuple can only be assigned as a whole, as in `(a, b) = (b, a);`")
             }
             _ => Diagnostic::error("this is not a place that can change", root.span)
                 .help("a place is a `var` or an `inout` parameter, with any fields and indexes after it"),
@@ -42,9 +71,9 @@ impl Checker<'_, '_> {
         if let Some(function_scope) = self.scope.function_scopes.get(variable.function_scope + 1) {
             let (holder, help) = match function_scope.kind {
                 FunctionScopeKind::Spawn => {
-                    ("`spawn` block", "return a result and `join` the task, or share a `Mutex` or a `Mailbox`")
+                    ("`spawn` block", "share it through a `Cell` or a `Mutex`, or return a result and `join` the task")
                 }
-                _ => ("closure", "return the new value, take an `inout` parameter, or use a `for` loop"),
+                _ => ("closure", "share it through a `Cell` or a `Mutex`, or return the new value"),
             };
             return Some(
                 error("which is a captured copy")
@@ -53,7 +82,7 @@ impl Checker<'_, '_> {
             );
         }
         let (why, help) = match variable.binding {
-            Binding::Var | Binding::Parameter { inout: true } => return None,
+            Binding::Var | Binding::Part | Binding::Parameter { inout: true } => return None,
             Binding::Let => ("which is declared with `let`", "declare it with `var`".into()),
             Binding::Parameter { .. } => (
                 "which is a read-only parameter",
@@ -61,8 +90,9 @@ impl Checker<'_, '_> {
             ),
             Binding::Pattern => (
                 "which is a read-only copy",
-                format!("change the original, as in `items[i]`, or take a copy with `var {name} = {name};`"),
+                "use `inout` on the matched place, as in `match inout place`, `if let P = inout place` or `for P in inout list`".into(),
             ),
+            Binding::Received => ("which is a read-only copy", "change the original, as in `map[key]`, or a copy in a `var` with a name of its own".into()),
         };
         Some(error(why).also(variable.name.span, "declared here").help(help))
     }

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::source::Span;
 use crate::syntax::ast::Name;
-use crate::tree::{FunctionKind, LocalId, Type};
+use crate::tree::{FunctionKind, LocalId, Pausing, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Binding {
@@ -13,8 +13,12 @@ pub(super) enum Binding {
     Parameter {
         inout: bool,
     },
-    /// The variable is bound by a `for`, an arm or a `catch`.
+    /// The variable is bound by a `match`, an `if let` or a `for`, which could take its place `inout`.
     Pattern,
+    /// The variable is bound by a `catch`, a `select`, or a `for` over anything but a list.
+    Received,
+    /// The name stands for a part of a place that is taken `inout`.
+    Part,
 }
 
 #[derive(Clone, Copy)]
@@ -29,37 +33,50 @@ pub(super) struct Variable<'c> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum FunctionScopeKind {
     Function(FunctionKind),
-    Closure { pausable: bool },
+    /// `accepted` is what the place that the closure is written for accepts.
+    Closure {
+        is_marked: bool,
+        accepted: Pausing,
+    },
     Spawn,
 }
 
 /// What a `break` meets on its way out.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Enclosure {
-    Loop { is_left: bool },
+#[derive(Clone, Copy)]
+pub(super) enum Enclosure<'c> {
+    Loop { label: Option<Name<'c>>, is_left: bool },
     Defer,
 }
 
+impl<'c> Enclosure<'c> {
+    pub(super) fn label(&self) -> Option<Name<'c>> {
+        if let Enclosure::Loop { label, .. } = self { *label } else { None }
+    }
+}
+
 /// The function, or a closure or a `spawn` block in it.
-pub(super) struct FunctionScope {
+pub(super) struct FunctionScope<'c> {
     pub(super) kind: FunctionScopeKind,
     pub(super) result: Type,
     /// The span of the function's name or keyword.
     pub(super) span: Span,
-    pub(super) enclosures: Vec<Enclosure>,
+    pub(super) enclosures: Vec<Enclosure<'c>>,
+    /// The most that any of its calls so far pauses.
+    pub(super) pausing: Pausing,
     /// The latest `defer` whose block has not ended.
     pub(super) pending_defer: Option<Span>,
     pub(super) captures: Vec<LocalId>,
     pub(super) captured: HashSet<LocalId>,
 }
 
-impl FunctionScope {
-    pub(super) fn new(kind: FunctionScopeKind, result: Type, span: Span) -> FunctionScope {
+impl FunctionScope<'_> {
+    pub(super) fn new(kind: FunctionScopeKind, result: Type, span: Span) -> Self {
         FunctionScope {
             kind,
             result,
             span,
             enclosures: Vec::new(),
+            pausing: Pausing::Never,
             pending_defer: None,
             captures: Vec::new(),
             captured: HashSet::default(),
@@ -75,5 +92,5 @@ pub(super) struct Scope<'c> {
     /// What each name meant before it was bound, to put back at the end of its block.
     pub(super) shadowed: Vec<(&'c str, Option<LocalId>)>,
     /// Never empty: the function's own is the first.
-    pub(super) function_scopes: Vec<FunctionScope>,
+    pub(super) function_scopes: Vec<FunctionScope<'c>>,
 }

@@ -9,7 +9,7 @@ use crate::check::inference::needs::{Need, Reason};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::{ModuleId, ast};
-use crate::tree::{Call, Callee, Expr, ExprKind, Pattern, SelectArm, SelectOperation, Type};
+use crate::tree::{Argument, Call, Callee, Expr, ExprKind, Pattern, Pausing, SelectArm, SelectOperation, Type};
 
 impl<'c> Checker<'c, '_> {
     /// Checks a call that is not made on the spot, and returns `None` for any other expression.
@@ -41,12 +41,18 @@ impl<'c> Checker<'c, '_> {
                 return self.fail(error, expected, span);
             }
         };
-        if let Some(index) = signature.parameters.iter().position(|parameter| parameter.inout) {
-            let error = Diagnostic::error("a spawned call cannot take an `inout` argument", call.arguments[index].span);
+        if let Callee::Value(Expr { kind: ExprKind::Local(local), ty, span }) = call.callee
+            && self.is_maybe_pausable(ty)
+            && let Err(error) = self.use_maybe_pausable(local, Type::UNIT, span)
+        {
+            self.report(error);
+        }
+        if let Some(argument) = call.arguments.iter().find(|argument| argument.inout) {
+            let error = Diagnostic::error("a spawned call cannot take an `inout` argument", argument.value.span);
             self.report(error.help("a task has its own copies: return the new value, and `join` the task"));
         }
-        for argument in &call.arguments {
-            self.demand(argument.ty, Need::Sendable, Reason::Transfer, argument.span);
+        for Argument { value, .. } in &call.arguments {
+            self.demand(value.ty, Need::Sendable, Reason::Transfer, value.span);
         }
         self.task(ExprKind::Spawn(Box::new(call)), signature.result, expected, span)
     }
@@ -54,12 +60,14 @@ impl<'c> Checker<'c, '_> {
     pub(super) fn spawn_block(&mut self, body: &'c ast::Expr<'c>, expected: Type, span: Span) -> Expr {
         let result = self.expected_result(expected);
         let keyword = Span::new(span.start, body.span.start + 1);
-        let closure = self.enclose(FunctionScope::new(FunctionScopeKind::Spawn, result, keyword), &[], &[], body);
+        let function_scope =
+            FunctionScope { pausing: Pausing::Always, ..FunctionScope::new(FunctionScopeKind::Spawn, result, keyword) };
+        let closure = self.enclose(function_scope, &[], &[], body);
         self.task(ExprKind::SpawnBlock(closure), result, expected, span)
     }
 
     pub(super) fn select(&mut self, written: &[ast::SelectArm<'c>], expected: Type, span: Span) -> Expr {
-        self.require_pausable("`select`", false, span);
+        self.require_pausable("`select`", span);
         if written.is_empty() {
             let error = Diagnostic::error("this `select` has no arms", span).help("to wait for good, call `park()`");
             return self.fail(error, expected, span);
@@ -75,7 +83,7 @@ impl<'c> Checker<'c, '_> {
             };
             let (pattern, (body, diverges)) = self.scoped(|this| {
                 let pattern =
-                    arm.pattern.map_or(Pattern::Wildcard, |it| this.total_pattern(it, given, Binding::Pattern));
+                    arm.pattern.map_or(Pattern::Wildcard, |it| this.total_pattern(it, given, Binding::Received));
                 (pattern, this.branch(|this| this.check(arm.body, expected)))
             });
             all_diverge &= diverges;
@@ -105,7 +113,7 @@ impl<'c> Checker<'c, '_> {
     fn as_operation(&self, call: Call) -> Option<SelectOperation> {
         let Callee::Function(id, _) = call.callee else { return None };
         let header = Some(self.items.function(id)).filter(|header| header.module == ModuleId::PRELUDE)?;
-        let mut arguments = call.arguments.into_iter();
+        let mut arguments = call.arguments.into_iter().map(|argument| argument.value);
         let first = arguments.next()?;
         Some(match header.name.as_str() {
             "Mailbox.get" => SelectOperation::Get(first),

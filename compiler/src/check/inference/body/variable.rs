@@ -8,7 +8,7 @@ use crate::syntax::ast::Name;
 use crate::tree::{LocalId, Type};
 
 impl<'c> Checker<'c, '_> {
-    pub(super) fn function_scope(&mut self) -> &mut FunctionScope {
+    pub(super) fn function_scope(&mut self) -> &mut FunctionScope<'c> {
         let innermost = self.scope.function_scopes.len() - 1;
         &mut self.scope.function_scopes[innermost]
     }

@@ -1,0 +1,122 @@
+//! Lowers constants and defaults. One that folds is part of the program. Any other has a *slot* in each run, which the
+//! initialiser fills before `main`.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::builder::Builder;
+use super::instances::Use;
+use super::types::{constant, lower_data};
+use crate::bytecode::*;
+use crate::source::Span;
+use crate::tree::{self, Body, Data};
+
+#[derive(Default)]
+pub(super) struct Slots {
+    /// For each slot, its constant, the instance that computes it, and the type of that.
+    slots: Vec<(tree::FunctionId, FunctionId, TypeId)>,
+    numbers: HashMap<FunctionId, u32>,
+    first_span: Option<Span>,
+    /// The types whose computed defaults have slots.
+    decoded: HashSet<TypeId>,
+    /// All uses of folded data share one copy, which is found by the address of its parts.
+    shared: HashMap<(*const Data, u32), Arc<DefaultValue>>,
+}
+
+impl Slots {
+    pub(super) fn len(&self) -> u32 {
+        self.slots.len() as u32
+    }
+
+    /// Returns the place of the constant in the first slot, if there is one.
+    pub(super) fn first_span(&self) -> Option<Span> {
+        self.first_span
+    }
+}
+
+impl Builder<'_, '_> {
+    pub(super) fn read_constant(&mut self, to: Reg, id: tree::FunctionId, type_arguments: Vec<TypeId>) {
+        let declared = self.instances.declared(id);
+        if let Body::Data(data) = &declared.body {
+            return self.data(to, data);
+        }
+        let slot = self.slot_of(id, type_arguments, self.type_of(to));
+        let arguments = [self.int(slot.into()), self.text(&declared.name)];
+        self.native_into(to, "constant.get", &arguments);
+    }
+
+    fn slot_of(&mut self, id: tree::FunctionId, type_arguments: Vec<TypeId>, ty: TypeId) -> u32 {
+        let span = self.instances.declared(id).span;
+        let instance = self.instances.instance(id, type_arguments, false, Use::Call, span);
+        let Slots { slots, numbers, first_span, .. } = &mut self.instances.slots;
+        first_span.get_or_insert(span);
+        *numbers.entry(instance).or_insert_with(|| {
+            slots.push((id, instance, ty));
+            slots.len() as u32 - 1
+        })
+    }
+
+    fn data(&mut self, to: Reg, data: &Data) {
+        let (variant, parts) = match data {
+            Data::Scalar(literal) => return self.emit(Op::Const { to, value: constant(literal) }),
+            Data::Compound(variant, parts) => (*variant, parts),
+        };
+        let ty = self.type_of(to);
+        let value = match &self.layout(ty).kind {
+            _ if self.layout(ty).words.is_empty() || self.instances.types.overgrown => return,
+            TypeKind::Aggregate(aggregate) if !aggregate.boxed || parts.is_empty() => {
+                let field = |(part, index): (&Data, u32)| {
+                    let field = self.temporary(self.layout(ty).field(variant, index).ty);
+                    self.data(field, part);
+                    field
+                };
+                let fields = parts.iter().zip(0..).map(field).collect();
+                return self.emit(Op::Make { to, variant, fields });
+            }
+            _ if parts.is_empty() => Constant::Empty,
+            _ => {
+                let shared = self.instances.slots.shared.entry((Rc::as_ptr(parts).cast(), variant));
+                Constant::Data(shared.or_insert_with(|| Arc::new(lower_data(data))).clone())
+            }
+        };
+        self.emit(Op::Const { to, value });
+    }
+
+    /// Gives a slot to each computed default that a decoder of this type may need.
+    pub(super) fn prepare_defaults(&mut self, decoded: TypeId) {
+        let mut pending = vec![decoded];
+        while let Some(ty) = pending.pop().filter(|_| !self.instances.types.overgrown) {
+            if !self.instances.slots.decoded.insert(ty) {
+                continue;
+            }
+            let arguments = self.instances.types.arguments(ty).to_vec();
+            pending.extend(&arguments);
+            let Some(id) = self.instances.types.declaration(ty) else { continue };
+            for (variant, declared) in (0..).zip(&self.instances.tree.declarations[id.0 as usize].variants) {
+                for (index, field) in (0..).zip(&declared.fields) {
+                    let Field { ty: field_type, default: folded, .. } = self.layout(ty).field(variant, index);
+                    let (field_type, is_folded) = (*field_type, folded.is_some());
+                    pending.push(field_type);
+                    if let Some(default) = field.default.filter(|_| !is_folded) {
+                        let slot = self.slot_of(default, arguments.clone(), field_type);
+                        self.instances.types.types[ty].set_default(variant, index, DefaultValue::Computed(slot));
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) fn initialise_constants(&mut self) {
+        let ranks: HashMap<tree::FunctionId, usize> = self.instances.tree.computed.iter().copied().zip(0..).collect();
+        let mut slots: Vec<_> = self.instances.slots.slots.iter().copied().zip(0..).collect();
+        slots.sort_by_key(|((id, ..), _)| ranks[id]);
+        for ((_, instance, ty), slot) in slots {
+            let value = self.temporary(ty);
+            self.emit_call(value, Callee::Function(instance), Vec::new(), false);
+            let slot = self.int(slot);
+            self.native(TypeId::UNIT, "constant.set", &[slot, value]);
+        }
+    }
+}
