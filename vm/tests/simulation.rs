@@ -65,14 +65,14 @@ fn the_delays_of_a_retry_double_with_a_jitter_that_follows_the_seed() {
     let source = r#"
         import time;
         pausable fn main() {
-            try { retry(fn() { print(time.now_ms()); throw "again"; }, 4, 1000); } catch _ {}
+            try { retry(fn() { print(time.now_ms()); throw "again"; }, attempts: 4); } catch _ {}
         }"#;
     let runs: BTreeSet<String> = (0..5).map(|seed| simulate(source, seed).stdout).collect();
     assert_eq!(runs.len(), 5);
     for run in runs {
         let times: Vec<u64> = run.lines().map(|line| line.parse().unwrap()).collect();
         assert_eq!(times.len(), 4);
-        for (pair, delay) in times.windows(2).zip([1000, 2000, 4000]) {
+        for (pair, delay) in times.windows(2).zip([100, 200, 400]) {
             assert!((delay..=delay * 3 / 2).contains(&(pair[1] - pair[0])), "{times:?}");
         }
     }

@@ -21,6 +21,7 @@ const FORMS: &str = r#"
         all[0] += text;
         for (key, value) in [text: x] { print([key] == all || [key] != all || [key] < all || [value] <= [x]); }
         for number in numbers() { try { inbox.put((number, text)); } catch error { throw error.message; } }
+        if let [_, ..rest] = all { print("${rest:>9} ${rest.len():x} ${x:.2}"); }
         let task = spawn inbox.get();
         select {
             let got = inbox.get() => print(got),

@@ -200,8 +200,16 @@ natives!(
     }
 
     #[native("string._padding")]
-    fn padding(text: &str, width: i64) -> Fallible<Utf8> {
-        Utf8::repeat(" ", (width.max(0) as usize).saturating_sub(text.chars().count()))
+    fn padding(text: &str, width: i64, fill: &str) -> Fallible<Utf8> {
+        let missing = (width.max(0) as usize).saturating_sub(text.chars().count());
+        match fill.chars().count() {
+            0 => Err(Failure::new("value", "a string cannot be padded with an empty fill")),
+            1 => Utf8::repeat(fill, missing),
+            length => {
+                check_size("string", missing / length, fill.len())?;
+                Utf8::new(fill.chars().cycle().take(missing).collect::<String>())
+            }
+        }
     }
 
     #[native("string.slice")]
@@ -212,8 +220,13 @@ natives!(
     }
 
     #[native("string.parse_int")]
-    fn parse_int(text: &str) -> Option<i64> {
-        text.parse().ok()
+    fn parse_int(text: &str, radix: i64) -> Fallible<Option<i64>> {
+        match radix {
+            // Parsing is quicker with a constant radix.
+            10 => Ok(text.parse().ok()),
+            2..=36 => Ok(i64::from_str_radix(text, radix as u32).ok()),
+            _ => Err(Failure::new("value", format!("a radix is from 2 to 36, and {radix} is not"))),
+        }
     }
 
     #[native("string.parse_float")]
