@@ -75,13 +75,14 @@ pub fn dump_syntax(
 
 fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Diagnostic>) -> Option<Program> {
     let tree = check::check(request.root, request.loader, sources, diagnostics)?;
-    if request.warn {
-        diagnostics.extend(check::warnings(&tree));
-    }
     let lowered = roots(&tree, request)
         .and_then(|roots| lower::lower(&tree, &roots, start(request), request.natives, stopping(request)));
     let mut program = lowered.map_err(|error| diagnostics.push(error)).ok()?;
-    optimise::optimise(&mut program);
+    let copies = optimise::optimise(&mut program, request.natives);
+    if request.warn {
+        diagnostics.extend(check::warnings(&tree).into_iter().chain(copies));
+        Diagnostic::arrange(diagnostics);
+    }
     if request.simulate {
         let native = |name| (request.natives)(name).expect("the VM has the natives for switching");
         let natives = PauseNatives {

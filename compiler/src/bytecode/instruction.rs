@@ -94,7 +94,7 @@ pub struct Place {
     pub projections: Vec<Projection>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Projection {
     /// The value is known to be this variant.
     Field {
@@ -389,6 +389,11 @@ impl Place {
 }
 
 impl Projection {
+    /// Returns the register that holds the index or the key.
+    pub(crate) fn index(&self) -> Option<Reg> {
+        if let Projection::Item(reg) | Projection::Key(reg) = *self { Some(reg) } else { None }
+    }
+
     /// The type that the projection reaches from a value of type `whole`.
     pub fn part_of(self, whole: &Type) -> TypeId {
         match (self, &whole.kind) {

@@ -211,6 +211,11 @@ impl Function {
         })
     }
 
+    /// Such a function is lent its own value as its first argument. It can be told so until ownership is settled.
+    pub(crate) fn is_called_through_value(&self) -> bool {
+        self.parameters.first().is_some_and(|first| first.passing == Passing::Lend)
+    }
+
     /// The parameters that every exit hands back.
     pub fn inouts(&self) -> impl Iterator<Item = Reg> {
         self.parameters.iter().filter(|parameter| parameter.passing == Passing::InOut).map(|parameter| parameter.reg)

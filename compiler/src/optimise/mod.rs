@@ -1,19 +1,20 @@
 //! Makes bytecode smaller and faster before it is woven, so that both engines gain and count their ticks alike.
 
 mod inline;
-mod replace;
+mod moves;
 mod ticks;
 mod tidy;
 
 pub(crate) use tidy::tidy;
 
 use crate::analysis::cycles;
-use crate::bytecode::{Callee, Function, FunctionId, FunctionKind, Op, Program};
+use crate::bytecode::{Callee, Function, FunctionId, FunctionKind, Native, Op, Program};
+use crate::diagnostic::Diagnostic;
 
-pub(crate) fn optimise(program: &mut Program) {
+/// Returns warnings about copies that it could not avoid.
+pub(crate) fn optimise(program: &mut Program, natives: &dyn Fn(&str) -> Option<Native>) -> Vec<Diagnostic> {
     for function in &mut program.functions {
         tidy(function);
-        replace::take_what_is_replaced(function, &program.types);
     }
     let cycles = cycles::of_calls(&program.functions);
     for &index in &cycles.bottom_up {
@@ -22,6 +23,7 @@ pub(crate) fn optimise(program: &mut Program) {
         remove_needless_entry_checks(&mut program.functions[index]);
         tidy(&mut program.functions[index]);
     }
+    moves::move_what_is_replaced(program, natives)
 }
 
 /// A function that calls no other fits in the reserve that is kept for natives, and only its loops can keep it running.

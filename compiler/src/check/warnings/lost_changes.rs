@@ -23,7 +23,6 @@ pub(crate) fn warnings(program: &Program) -> Vec<Diagnostic> {
         walk.expr(&code.value, false);
         walk.report(&mut warnings);
     }
-    Diagnostic::arrange(&mut warnings);
     warnings
 }
 
