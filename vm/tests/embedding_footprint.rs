@@ -47,11 +47,14 @@ const SOURCE: &str = r#"
 
     struct Settings { name: string = "a default that is on the heap", sizes: List<int> = [] }
     enum Knot { Mail(Mailbox<Knot>), Job(Task<Knot>) }
+    struct Own { task: Task<()>, errors: Mailbox<Error> }
+    const NAMES = [["a folded name that is on the heap"]];
+    const KEPT = Cell.new(NAMES[0].map(fn(name) { name + "!" }));
     struct Reply { to: Option<Generator<int, Reply>> }
     gen fn keeper() -> Generator<int, Reply> { let kept = yield 1; yield 2; print(kept); }
 
     pub pausable fn tasks() -> Mailbox<string> {
-        print(Settings());
+        print((Settings(), NAMES, KEPT.get()));
         let notes = Mailbox.new();
         notes.put(host.echo("a message that nobody receives"));
         spawn { let ticks = time.ticker(100000); ticks.get(); };
@@ -68,6 +71,10 @@ const SOURCE: &str = r#"
         let job = spawn { Knot.Job(own.get()) };
         own.put(job);
         job.join();
+        let (tasks, errors) = (Mailbox.new(), Mailbox.new());
+        let failing: Task<()> = spawn { throw Own(task: tasks.get(), errors); };
+        tasks.put(failing);
+        try { failing.join(); } catch error { errors.put(error); }
         let closures: Mailbox<fn() -> int> = Mailbox.new();
         closures.put(fn() { closures.len() });
         let generator = keeper();

@@ -131,3 +131,16 @@ fn an_option_for_one_script_is_refused() {
         }
     }
 }
+
+#[test]
+fn each_test_and_each_seed_computes_its_own_constants() {
+    let source = r#"
+        const COUNT = Cell.new(0);
+        fn count() { assert_eq(COUNT.get(), 0); COUNT.set(1); }
+        test "first" { count(); }
+        test "second" { count(); }"#;
+    for options in [["--engine", "jit"], ["--engine", "interp"], ["--explore", "5"]] {
+        let run = Folder::with("a.kl", source).vm(&[&["test"], &options[..], &["a.kl"]].concat());
+        assert_eq!((run.status, run.stdout.lines().last()), (0, Some("2 passed, 0 failed")), "{run:?}");
+    }
+}

@@ -313,7 +313,11 @@ fn brackets(ty: &Type, tag: u32, parts: usize) -> (String, &'static str) {
         Form::Option => variant.clone(),
         Form::Tuple | Form::Struct | Form::Opaque | Form::Frame => aggregate.name.clone(),
     };
-    if aggregate.is_enum() && parts == 0 { (name, "") } else { (name + "(", ")") }
+    match parts {
+        0 if aggregate.is_enum() => (name, ""),
+        1 if aggregate.form == Form::Tuple => (name + "(", ",)"),
+        _ => (name + "(", ")"),
+    }
 }
 
 fn passing(argument: &Argument, lent: &'static str) -> &'static str {

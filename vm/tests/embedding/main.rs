@@ -3,6 +3,8 @@
 mod calls;
 mod cells;
 mod compiling;
+mod constants;
+mod declarations;
 mod ending;
 mod host_functions;
 mod mailboxes;
