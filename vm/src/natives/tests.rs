@@ -14,6 +14,14 @@ use crate::library::{MODULES, PRELUDE, new_stack, request};
 const FORMS: &str = r#"
     gen fn numbers() -> Generator<int> { yield 1; }
     fn spin() { loop {} }
+    struct Page { text: string }
+    const COMPUTED = "text".len();
+    fn extend(text: string) -> string { text + text }
+    fn moves(inout page: Page) { page.text = extend(page.text); }
+    fn typed(text: string) {
+        var page = Page(text);
+        try { moves(inout page); throw page; } catch _: Page { print((page, COMPUTED)); }
+    }
     pausable fn forms(inbox: Mailbox<(int, string)>, text: string, x: float) {
         defer { sleep(1); throw Error(kind: text, message: "${x % 2.0}${text}"); }
         var (data, all) = (text.to_bytes(), [text]);
