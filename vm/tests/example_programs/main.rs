@@ -5,14 +5,26 @@ mod benchmarks;
 mod demonstrations;
 #[path = "../process/mod.rs"]
 mod process;
+mod raft;
 
 use std::fs;
 
 use process::{Folder, repository};
 
+const ENGINES: [&str; 2] = ["jit", "interp"];
+
 /// A folder with a copy of the script at this path under `examples/`.
 fn example(path: &str) -> Folder {
     Folder::with(path, source(path))
+}
+
+/// A folder with a copy of a script and of the files that it imports.
+fn example_with_imports(path: &str, imports: &[&str]) -> Folder {
+    let folder = example(path);
+    for import in imports {
+        folder.write(import, source(import));
+    }
+    folder
 }
 
 fn source(path: &str) -> String {
