@@ -3,6 +3,7 @@
 mod arguments;
 mod benchmarks;
 mod demonstrations;
+mod interpreter;
 #[path = "../process/mod.rs"]
 mod process;
 mod raft;
