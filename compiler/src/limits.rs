@@ -50,5 +50,8 @@ pub(crate) const MAX_DIAGNOSTICS: usize = 20;
 /// constants in patterns.
 pub(crate) const MAX_CONSTANT_PARTS: usize = 1_000_000;
 
+/// The loops that one `break` or `continue` leaves while a `defer` is pending. Each `defer` on its way gets an exit for it.
+pub(crate) const MAX_LOOPS_LEFT_WITH_DEFER: usize = 16;
+
 /// The `let … = inout …` of one block. Each is checked against the rest of the block.
 pub(crate) const MAX_INOUT_LETS: usize = 256;

@@ -25,11 +25,14 @@ impl Subject {
 }
 
 /// The state of one walk over a pattern.
+#[derive(Default)]
 struct Matching {
     /// Where to go if the value does not fit. With none, it is known to fit.
     otherwise: Option<BlockId>,
     is_alternative: bool,
     slices: Vec<Slice>,
+    /// The registers that hold the indexes of items.
+    indexes: Vec<Reg>,
 }
 
 /// A `..rest` that has yet to be bound. That comes last, when nothing else needs the list, so that a list with no other
@@ -105,7 +108,7 @@ impl<'t> Builder<'_, 't> {
 
     /// Binds the pattern's names, apart from the slices that it returns, and goes on; or goes to `otherwise`.
     fn try_pattern(&mut self, pattern: &Pattern, subject: &Subject, otherwise: Option<BlockId>) -> Vec<Slice> {
-        let mut matching = Matching { otherwise, is_alternative: false, slices: Vec::new() };
+        let mut matching = Matching { otherwise, ..Matching::default() };
         self.pattern(pattern, subject, &mut matching);
         matching.slices
     }
@@ -150,18 +153,32 @@ impl<'t> Builder<'_, 't> {
                 self.fields(*variant, parts, subject, matching);
             }
             (Pattern::List { items, rest }, _) => self.items(items, *rest, subject, matching),
-            (Pattern::Or(alternatives), otherwise) => {
-                let matched = self.new_block();
-                for (number, alternative) in (1..).zip(alternatives) {
-                    let next = self.new_block();
-                    let otherwise = if number < alternatives.len() { Some(next) } else { otherwise };
-                    let mut own = Matching { otherwise, is_alternative: true, slices: Vec::new() };
-                    self.pattern(alternative, subject, &mut own);
-                    self.bind_slices(own.slices);
-                    self.end_block(Exit::Jump(matched), next);
+            (Pattern::Or(alternatives), _) => self.alternatives(alternatives, subject, matching),
+        }
+    }
+
+    fn alternatives(&mut self, alternatives: &[Pattern], subject: &Subject, matching: &mut Matching) {
+        let (before, matched) = (self.block, self.new_block());
+        let first = self.new_block();
+        self.enter(first);
+        let earlier = matching.indexes.len();
+        for (number, alternative) in (1..).zip(alternatives) {
+            let next = self.new_block();
+            let otherwise = if number < alternatives.len() { Some(next) } else { matching.otherwise };
+            let mut own = Matching { otherwise, is_alternative: true, ..Matching::default() };
+            self.pattern(alternative, subject, &mut own);
+            self.bind_slices(own.slices);
+            matching.indexes.extend(own.indexes);
+            self.end_block(Exit::Jump(matched), next);
+        }
+        self.end_block(Exit::Unreachable, matched);
+        // A use of a name has code for the place in each alternative, so all their indexes must be set on every path.
+        if subject.is_inout && !matching.is_alternative {
+            self.aside(before, |this| {
+                for &to in &matching.indexes[earlier..] {
+                    this.emit(Op::Const { to, value: Constant::Zero });
                 }
-                self.end_block(Exit::Unreachable, matched);
-            }
+            });
         }
     }
 
@@ -204,6 +221,7 @@ impl<'t> Builder<'_, 't> {
         let item_type = self.instances.types.arguments(list.ty)[0];
         for (position, item) in items.iter().enumerate().filter(|(_, item)| !matches!(item, Pattern::Wildcard)) {
             let index = if position < before { self.int(position as i64) } else { from_end(self, position) };
+            matching.indexes.push(index);
             self.pattern(item, &list.part(Projection::Item(index), item_type), matching);
         }
         if let Some(local) = rest.and_then(|rest| rest.local) {

@@ -17,8 +17,12 @@ pub(super) fn into(program: &mut Program, caller: FunctionId, recursive: &[bool]
     for call in program.functions[caller].calls() {
         if let Callee::Function(id) = call.callee {
             let callee = &program.functions[id];
-            let is_worth_it =
-                || callee.kind == FunctionKind::Plain && !recursive[id.index()] && size(callee) <= MAX_CALLEE_SIZE;
+            let is_worth_it = || {
+                callee.kind == FunctionKind::Plain
+                    && !recursive[id.index()]
+                    && size(callee) <= MAX_CALLEE_SIZE
+                    && !keeps_a_trace(callee)
+            };
             callees.entry(id).or_insert_with(|| is_worth_it().then(|| callee.clone()));
         }
     }
@@ -35,6 +39,11 @@ pub(super) fn into(program: &mut Program, caller: FunctionId, recursive: &[bool]
             pending.push(block);
         }
     }
+}
+
+/// A caught `Error` remembers its trace up to the `catch`. An inlined site would add the callers beyond that.
+fn keeps_a_trace(function: &Function) -> bool {
+    function.calls().any(|call| matches!(call.callee, Callee::Native(Native { name: "failure.error", .. })))
 }
 
 fn size(function: &Function) -> usize {

@@ -181,7 +181,7 @@ pub(crate) enum ExprKind<'a> {
     Interpolation(&'a [&'a Expr<'a>]),
     /// A part of an interpolation, with its format and the span of that.
     Formatted(&'a Expr<'a>, &'a (Format, Span)),
-    /// The name may be `self`.
+    /// The name may be `self`, or the `_` in a tuple that is assigned.
     Name(&'a str),
     Tuple(&'a [&'a Expr<'a>]),
     List(&'a [&'a Expr<'a>]),

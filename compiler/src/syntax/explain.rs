@@ -186,6 +186,9 @@ impl Failure<'_> {
             (_, "or") => "write `||`",
             (_, "as") if !self.expects("as") => "there are no casts: use `to_float()`, `to_int()` or `str(value)`",
             ("finally", _) | (_, "finally") => "write `defer { … }` before the code that it cleans up after",
+            (_, "." | "(") if self.word(-2) == "catch" => {
+                "a `catch` takes no pattern: write `catch e: Type { match e { … } }`, or add a guard with `if`"
+            }
             ("catch", _) => "write `catch e { … }`, `catch e: Type { … }` or `catch _ { … }`",
             _ if self.expects("as") && self.token(-1) == Some(Token::String) => {
                 "give the module a name: `import \"./file.kl\" as file;`, or list its names: `{ Item }`"

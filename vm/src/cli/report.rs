@@ -1,7 +1,10 @@
 //! What the binary says on standard error.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use kl_vm::tooling::{self, RunHandle};
 use kl_vm::{CompileError, Diagnostic};
@@ -16,9 +19,22 @@ pub(crate) fn say(line: fmt::Arguments<'_>) {
 
 pub(crate) fn show_diagnostics(diagnostics: &[Diagnostic]) {
     let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    for diagnostic in diagnostics {
+    for diagnostic in diagnostics.iter().filter(|diagnostic| is_new(diagnostic)) {
         say(format_args!("{}\n", tooling::render(diagnostic, colour).trim_end()));
     }
+}
+
+/// Several scripts of one `vm check` or `vm test` may import a file, by any paths. What is wrong there is shown once.
+fn is_new(diagnostic: &Diagnostic) -> bool {
+    static SHOWN: Mutex<BTreeSet<(PathBuf, u32, u32, String)>> = Mutex::new(BTreeSet::new());
+    let Some(place) = diagnostic.location() else { return true };
+    let file = std::fs::canonicalize(&place.path).unwrap_or_else(|_| place.path.into());
+    SHOWN.lock().unwrap_or_else(PoisonError::into_inner).insert((
+        file,
+        place.line,
+        place.column,
+        diagnostic.message().into(),
+    ))
 }
 
 /// Shows why a script does not compile, and returns the exit status.

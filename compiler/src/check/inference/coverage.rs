@@ -6,7 +6,7 @@
 //! for them. In the other shares those rows matter only as far as they hide later ones, which keeps the work linear
 //! for the matches that people and generators write.
 //!
-//! A range is a constructor of its own, so it hides only an equal range. The constructors of a list are its lengths.
+//! A range is a constructor of its own, whose rows also join the shares of the values that lie in it. The constructors of a list are its lengths.
 
 use foldhash::HashMap;
 
@@ -17,6 +17,9 @@ use crate::limits::{MATCH_STEPS_PER_PATTERN, MAX_MATCH_STEPS, MAX_TYPE_PARTS};
 use crate::stack::deeper;
 use crate::syntax::ModuleId;
 use crate::tree::{DeclarationKind, Literal, Pattern, Rest, Type};
+
+/// Only so many ranges of one column are compared with every other pattern, which keeps the work linear.
+const HIDING_RANGES: usize = 64;
 
 pub(super) struct Coverage {
     /// For each arm.
@@ -73,6 +76,28 @@ enum Constructor<'p> {
     /// The ends of a range, and whether it holds the second.
     Ints(i64, i64, bool),
     Strings(&'p str, &'p str, bool),
+}
+
+impl Constructor<'_> {
+    fn is_range(self) -> bool {
+        matches!(self, Constructor::Ints(..) | Constructor::Strings(..))
+    }
+
+    /// Whether this is a range that holds all the values of another constructor.
+    fn holds(self, other: Constructor<'_>) -> bool {
+        use Constructor::*;
+        match (self, other) {
+            (Ints(..), Number(bits)) => self.holds(Ints(bits.cast_signed(), bits.cast_signed(), true)),
+            (Strings(..), String(text)) => self.holds(Strings(text, text, true)),
+            (Ints(from, to, inclusive), Ints(start, end, holds_end)) => {
+                from <= start && end - i64::from(!holds_end) <= to - i64::from(!inclusive)
+            }
+            (Strings(from, to, inclusive), Strings(start, end, holds_end)) => {
+                from <= start && (end, holds_end) <= (to, inclusive)
+            }
+            _ => false,
+        }
+    }
 }
 
 fn split(pattern: &Pattern) -> Option<(Constructor<'_>, &[Pattern])> {
@@ -228,12 +253,17 @@ impl<'m> Matrix<'m> {
         }
         // A row with a guard hides no other, so it is left out wherever it can tell nothing of itself.
         open.retain(|&index| !heads[index].1.guarded || is_complete);
+        let ranges = present.iter().filter(|it| it.is_range()).take(HIDING_RANGES).map(|it| (*it, shares[it].clone()));
+        let ranges: Vec<(Constructor<'m>, Vec<usize>)> = ranges.collect();
         for constructor in present {
             self.spend(open.len())?;
             open.retain(|&index| !(heads[index].1.guarded && self.reached[heads[index].1.arm]));
             let mut share = shares.remove(&constructor).unwrap_or_default();
             let end = if is_complete { heads.len() } else { share[share.len() - 1] };
             share.extend(open.iter().take_while(|&&index| index < end));
+            for (_, rows) in ranges.iter().filter(|(range, _)| *range != constructor && range.holds(constructor)) {
+                share.extend(rows.iter().take_while(|&&index| index < end));
+            }
             share.sort();
             let share = share.into_iter().map(|index| heads[index]);
             let wanted = wanted && is_complete && missing.len() <= LISTED;

@@ -95,7 +95,7 @@ struct Variable {
     last_read: Time,
     /// The last loop that reads it, of those that it outlives, as an index into [`Walk::loops`].
     last_loop: Option<usize>,
-    /// Whether the variable is an `inout` parameter, a `defer` reads it, or it keeps a resource open.
+    /// Whether the variable is an `inout` parameter, a `defer` reads it, or it keeps a resource open. A `_` counts too.
     is_read_at_exit: bool,
     changes: Vec<Change>,
     /// The last assignment to the whole of it, if nothing has read that: its place, and its run of straight code.
@@ -138,7 +138,7 @@ struct Walk<'p> {
 impl<'p> Walk<'p> {
     fn new(program: &'p Program, code: &'p Code, is_quiet: &'p [bool]) -> Self {
         let variable = |local: &Local| Variable {
-            is_read_at_exit: holds_resource(program, local.ty, RESOURCE_DEPTH),
+            is_read_at_exit: local.name == "_" || holds_resource(program, local.ty, RESOURCE_DEPTH),
             ..Variable::default()
         };
         let variables = code.locals.iter().map(variable).collect();

@@ -70,6 +70,14 @@ impl<'c> Checker<'c, '_> {
 
     fn name(&mut self, expr: &'c ast::Expr<'c>, name: &'c str, expected: Type) -> Expr {
         let span = expr.span;
+        if name == "_" {
+            let error = Diagnostic::error("`_` is not a value", span);
+            return self.fail(
+                error.help("it skips a part of a pattern, or of a tuple that is assigned: `(a, _) = pair;`"),
+                expected,
+                span,
+            );
+        }
         if let Some(&local) = self.scope.visible.get(name) {
             if self.is_maybe_pausable(self.variable(local).ty)
                 && let Err(error) = self.use_maybe_pausable(local, expected, span)

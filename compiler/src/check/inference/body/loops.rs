@@ -3,10 +3,11 @@
 use super::Checker;
 use super::call::Invocation;
 use super::control::leaves_defer;
-use super::scope::{Binding, Enclosure};
+use super::scope::{Binding, Enclosure, FunctionScope};
 use crate::check::environment::items::Item;
 use crate::check::environment::terms::{ERROR, Head};
 use crate::diagnostic::Diagnostic;
+use crate::limits::MAX_LOOPS_LEFT_WITH_DEFER;
 use crate::source::Span;
 use crate::syntax::ModuleId;
 use crate::syntax::ast::{self, Argument, Name};
@@ -155,12 +156,20 @@ impl<'c> Checker<'c, '_> {
             Some(label) => enclosure.label().is_some_and(|it| it.text == label.text),
             None => true,
         };
-        let enclosures = &mut self.function_scope().enclosures;
+        let FunctionScope { enclosures, pending_defer, .. } = self.function_scope();
         let target = enclosures.iter().rposition(is_target);
         let inner_loops = target.map_or(0, |target| enclosures.len() - 1 - target);
         match target {
             Some(target) if enclosures[target..].iter().any(|it| matches!(it, Enclosure::Defer)) => {
                 self.report(leaves_defer(word, span));
+            }
+            Some(_) if pending_defer.is_some() && inner_loops > MAX_LOOPS_LEFT_WITH_DEFER => {
+                let message = format!(
+                    "with a `defer` pending, a jump passes the limit of {MAX_LOOPS_LEFT_WITH_DEFER} inner loops"
+                );
+                self.report(
+                    Diagnostic::error(message, span).help("move the inner loops to a function, and `return` from that"),
+                );
             }
             Some(target) => {
                 if let Enclosure::Loop { is_left, .. } = &mut enclosures[target] {

@@ -103,19 +103,14 @@ impl<'c> Checker<'c, '_> {
         span: Span,
     ) -> Expr {
         if let (None, ast::ExprKind::Name(name)) = (operator, place.kind)
+            && name != "_"
             && !self.scope.visible.contains_key(name)
             && self.item(place).is_none()
             && self.unknown_names.insert(name)
         {
             self.report(self.unknown_name(name, place.span).help(format!("to declare it, write `var {name} = …`")));
         }
-        let is_tuple = operator.is_none() && matches!(place.kind, ast::ExprKind::Tuple(_));
-        let place = self.infer(place);
-        if is_tuple {
-            self.require_tuple_of_places(&place);
-        } else {
-            self.require_place(&place);
-        }
+        let place = if operator.is_none() { self.assigned(place) } else { self.changed(place) };
         let ty = operator.map_or(place.ty, |operator| self.right_operand(operator, place.ty, span));
         let value = self.check(value, ty);
         if let Some(operator) = operator {

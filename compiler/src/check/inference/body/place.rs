@@ -26,15 +26,28 @@ impl<'c> Checker<'c, '_> {
         Expr { ty: place.ty, span: place.span, kind: ExprKind::Inout(Box::new(place)) }
     }
 
-    pub(super) fn require_tuple_of_places(&mut self, place: &Expr) {
-        match &place.kind {
-            ExprKind::Construct { fields, .. } if self.terms.head(place.ty) == Head::Tuple => {
-                for (_, part) in fields {
-                    self.require_tuple_of_places(part);
-                }
+    /// Checks the left side of a `=`: a place, a `_` or a tuple of those.
+    pub(super) fn assigned(&mut self, written: &'c ast::Expr<'c>) -> Expr {
+        let span = written.span;
+        match written.kind {
+            ast::ExprKind::Tuple(parts) => {
+                let parts: Vec<Expr> = parts.iter().map(|part| self.assigned(part)).collect();
+                let ty = self.terms.make(Head::Tuple, &Vec::from_iter(parts.iter().map(|part| part.ty)));
+                self.notice_limit(span);
+                Expr { kind: ExprKind::construct(0, parts), ty, span }
             }
-            _ => _ = self.require_place(place),
+            ast::ExprKind::Name(text @ "_") => {
+                let ty = self.terms.fresh();
+                Expr { kind: ExprKind::Local(self.new_variable(ast::Name { text, span }, ty, Binding::Var)), ty, span }
+            }
+            _ => self.changed(written),
         }
+    }
+
+    pub(super) fn changed(&mut self, written: &'c ast::Expr<'c>) -> Expr {
+        let place = self.infer(written);
+        self.require_place(&place);
+        place
     }
 
     /// Returns the path of the place, or reports why it cannot change.
