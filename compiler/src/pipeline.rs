@@ -8,7 +8,7 @@ use crate::lower::{Start, Stopping};
 use crate::simulation_pauses::{self, PauseNatives};
 use crate::source::Sources;
 use crate::stack::{self, NewStack};
-use crate::syntax::Loader;
+use crate::syntax::{Extent, Loader};
 use crate::{check, lower, optimise, ownership, syntax, tree, weave};
 
 pub struct Request<'a> {
@@ -74,7 +74,8 @@ pub fn dump_syntax(
 }
 
 fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Diagnostic>) -> Option<Program> {
-    let tree = check::check(request.root, request.loader, sources, diagnostics)?;
+    let extent = if let Roots::Natives = request.roots { Extent::Whole } else { Extent::Reachable };
+    let tree = check::check(request.root, request.loader, extent, sources, diagnostics)?;
     let lowered = roots(&tree, request)
         .and_then(|roots| lower::lower(&tree, &roots, start(request), request.natives, stopping(request)));
     let mut program = lowered.map_err(|error| diagnostics.push(error)).ok()?;

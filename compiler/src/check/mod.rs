@@ -19,7 +19,7 @@ use bumpalo::Bump;
 
 use crate::diagnostic::Diagnostic;
 use crate::source::Sources;
-use crate::syntax::{self, Importable, Loader, ModuleId};
+use crate::syntax::{self, Extent, Importable, Loader, ModuleId};
 use crate::tree::{Body, Declaration, Function, FunctionId, FunctionKind, ParameterType, Program, Types};
 use constants::Constants;
 use declarations::host;
@@ -31,16 +31,27 @@ pub(crate) use warnings::warnings;
 pub(crate) fn check(
     root: &Path,
     loader: &dyn Loader,
+    extent: Extent,
     sources: &mut Sources,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<Program> {
     let arena = Bump::new();
-    let modules = syntax::load(&arena, root, loader, sources).map_err(|errors| diagnostics.extend(errors)).ok()?;
-    let mut errors = Vec::new();
-    let program = check_modules(&arena, &modules, loader, sources, &mut errors).filter(|_| errors.is_empty());
-    Diagnostic::arrange(&mut errors);
-    diagnostics.append(&mut errors);
-    program
+    let (mut modules, prelude) = syntax::load(&arena, root, loader, sources).map_err(|errors| diagnostics.extend(errors)).ok()?;
+    let mut attempt = |extent| {
+        modules[ModuleId::PRELUDE.0].items = prelude.parse(&arena, extent)?;
+        let mut errors = Vec::new();
+        check_modules(&arena, &modules, loader, sources, &mut errors).filter(|_| errors.is_empty()).ok_or(errors)
+    };
+    let checked = match attempt(extent) {
+        // The advice for an error may name any function of the prelude.
+        Err(_) if extent == Extent::Reachable => attempt(Extent::Whole),
+        checked => checked,
+    };
+    let report = |mut errors| {
+        Diagnostic::arrange(&mut errors);
+        diagnostics.append(&mut errors);
+    };
+    checked.map_err(report).ok()
 }
 
 fn check_modules<'a>(

@@ -5,8 +5,9 @@ use std::path::Path;
 use bumpalo::Bump;
 
 use super::ast::*;
-use super::imports::load;
+use super::imports::{ModuleId, load};
 use super::loader::Loader;
+use super::prelude::Extent;
 use crate::diagnostic::Diagnostic;
 use crate::source::{ModuleKind, Sources};
 use crate::stack::deeper;
@@ -23,7 +24,9 @@ pub(crate) fn dump(
 ) -> Result<String, Vec<Diagnostic>> {
     let arena = Bump::new();
     let mut printer = Printer { text: String::new() };
-    for module in load(&arena, root, loader, sources)? {
+    let (mut modules, prelude) = load(&arena, root, loader, sources)?;
+    modules[ModuleId::PRELUDE.0].items = prelude.parse(&arena, Extent::Whole)?;
+    for module in modules {
         let prefix = module.name.map(|name| format!("{name}.")).unwrap_or_default();
         let is_shown = |name: &str| only.map_or(module.kind == ModuleKind::Script, |only| only == name);
         for item in module.items {

@@ -251,6 +251,10 @@ impl Failure<'_> {
                 "a range has both ends, as in `1..=9`; in a `match`, an open one is a guard: `n if n < 5 => …`"
             }
             (_, "@") if after == ".." => "the rest of a list is bound with `..rest`",
+            (_, "@") if is_name(-1) => "bind a name, and test it in a guard: `n if n < 5 => …`",
+            (_, "is" | "instanceof") => "a pattern tests for a variant: `if let Role.Leader(..) = role { … }`",
+            (_, "|" | ",") if self.word(-2) == ":" && self.word(-4) == "catch" => "write a `catch` for each type",
+            (_, "let") if before == "&&" => "`if let` does not chain: nest another `if`, or match a tuple with a guard",
             (_, "[") if after == "]" && !self.expects("*") => "a list type is written `List<int>`",
             ("int" | "float" | "double" | "bool" | "string" | "auto" | "val", _) if is_name(0) && after == "=" => {
                 "declare a variable with `let name = …` or `var name = …`"

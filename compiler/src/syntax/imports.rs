@@ -5,12 +5,14 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use bumpalo::Bump;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::ast::{Import, Item, Name};
 use super::importable::{Importable, Lookup};
+use super::lexer::tokenise;
 use super::loader::{HostModule, LibraryFile, Loader};
 use super::parser::parse;
+use super::prelude::{self, Prelude};
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_PROGRAM_BYTES, MAX_SOURCE_BYTES};
 use crate::source::{ModuleKind, Sources, Span};
@@ -35,13 +37,13 @@ pub(crate) struct Module<'a> {
     pub(crate) imports: Vec<ModuleId>,
 }
 
-/// Every module of the program, or why some file cannot be read or parsed.
+/// Every module of the program, or why some file cannot be read or parsed. The prelude has yet to be given its items.
 pub(crate) fn load<'a>(
     arena: &'a Bump,
     root: &Path,
     loader: &dyn Loader,
     sources: &mut Sources,
-) -> Result<Vec<Module<'a>>, Vec<Diagnostic>> {
+) -> Result<(Vec<Module<'a>>, Prelude<'a>), Vec<Diagnostic>> {
     let mut search = Search {
         arena,
         loader,
@@ -51,15 +53,14 @@ pub(crate) fn load<'a>(
         files: HashMap::default(),
         host: HashMap::default(),
         standard: HashMap::default(),
+        names: HashSet::default(),
         errors: Vec::new(),
     };
     search.add_module(None, ModuleKind::Library);
     search.script(root, None);
-    for file in loader.prelude() {
-        search.library_file(ModuleId::PRELUDE, file);
-    }
+    let files = loader.prelude().iter().map(|file| (file.text, search.add_library_source(file))).collect();
     Diagnostic::arrange(&mut search.errors);
-    if search.errors.is_empty() { Ok(search.modules) } else { Err(search.errors) }
+    if search.errors.is_empty() { Ok((search.modules, Prelude { files, names: search.names })) } else { Err(search.errors) }
 }
 
 struct Search<'a, 'b> {
@@ -72,6 +73,7 @@ struct Search<'a, 'b> {
     files: HashMap<PathBuf, Progress>,
     host: HashMap<&'b str, Progress>,
     standard: HashMap<&'static str, ModuleId>,
+    names: HashSet<&'a str>,
     errors: Vec<Diagnostic>,
 }
 
@@ -227,7 +229,8 @@ impl<'a, 'b> Search<'a, 'b> {
         }
         let id = self.add_module(Some(file.name), ModuleKind::Library);
         self.standard.insert(file.name, id);
-        self.library_file(id, file);
+        let base = self.add_library_source(file);
+        self.add_items(id, file.text, base, Path::new(""));
         id
     }
 
@@ -238,13 +241,17 @@ impl<'a, 'b> Search<'a, 'b> {
         self.add_items(id, in_arena, base, path);
     }
 
-    fn library_file(&mut self, id: ModuleId, file: &LibraryFile) {
-        let base = self.sources.add(format!("<library>/{}.kl", file.name), Cow::Borrowed(file.text), true);
-        self.add_items(id, file.text, base, Path::new(""));
+    /// Returns the offset of the file's first byte.
+    fn add_library_source(&mut self, file: &LibraryFile) -> u32 {
+        self.sources.add(format!("<library>/{}.kl", file.name), Cow::Borrowed(file.text), true)
     }
 
     fn add_items(&mut self, id: ModuleId, text: &'a str, base: u32, file: &Path) {
-        let items = parse(self.arena, text, base).map_err(|errors| self.errors.extend(errors)).unwrap_or_default();
+        let parsed = tokenise(text, base).map_err(|error| vec![error]).and_then(|lexemes| {
+            self.names.extend(prelude::names(&lexemes, text, base));
+            parse(self.arena, text, base, lexemes)
+        });
+        let items = parsed.map_err(|errors| self.errors.extend(errors)).unwrap_or_default();
         for item in &items {
             let Item::Import(import) = item else { continue };
             let target = deeper(|| self.import(self.modules[id.0].kind, file, import));

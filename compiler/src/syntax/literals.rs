@@ -49,7 +49,8 @@ pub(super) fn format(text: &str, span: Span) -> Result<Format, Diagnostic> {
     let error = |message: String| Err(Diagnostic::error(message, span));
     if text.is_empty() || !rest.is_empty() || has_point != format.digits.is_some() {
         let help = "a format is `:[[fill]align][+][0][width][,][.digits][x|X|b]`, as in `:>8`, `:03` or `:,.2`";
-        return Err(Diagnostic::error(format!("`:{text}` is not a format"), span).help(help));
+        let computed = "for a width or digits that are computed, use `pad_start`, `pad_end` or `to_fixed`";
+        return Err(Diagnostic::error(format!("`:{text}` is not a format"), span).help(help).help(computed));
     }
     if format.width > MAX_FORMAT_WIDTH {
         return error(format!("this width passes the limit of {MAX_FORMAT_WIDTH}"));

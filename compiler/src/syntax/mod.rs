@@ -11,6 +11,7 @@ mod lexer;
 mod literals;
 mod loader;
 mod parser;
+mod prelude;
 mod token;
 
 lalrpop_util::lalrpop_mod!(
@@ -22,4 +23,5 @@ lalrpop_util::lalrpop_mod!(
 pub(crate) use dump::dump;
 pub(crate) use importable::Importable;
 pub(crate) use imports::{Module, ModuleId, load};
+pub(crate) use prelude::Extent;
 pub use loader::{HostModule, LibraryFile, Loader};

@@ -12,7 +12,6 @@ use super::ast::Item;
 use super::builder::Builder;
 use super::explain::Failure;
 use super::grammar::FileParser;
-use super::lexer::tokenise;
 use super::token::{Lexeme, Token};
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_DIAGNOSTICS;
@@ -22,8 +21,7 @@ use crate::source::Span;
 const SPARE_TOKENS: usize = 500_000;
 
 /// `base` is the offset of the text's first byte.
-pub(super) fn parse<'a>(arena: &'a Bump, text: &'a str, base: u32) -> Result<Vec<Item<'a>>, Vec<Diagnostic>> {
-    let mut lexemes = tokenise(text, base).map_err(|error| vec![error])?;
+pub(super) fn parse<'a>(arena: &'a Bump, text: &'a str, base: u32, mut lexemes: Vec<Lexeme>) -> Result<Vec<Item<'a>>, Vec<Diagnostic>> {
     let build = Builder::new(arena, text, base);
     let mut budget = SPARE_TOKENS;
     for _ in 0..=MAX_DIAGNOSTICS {

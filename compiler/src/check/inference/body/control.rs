@@ -1,12 +1,12 @@
 //! Branches, `return` and `yield`.
 
 use super::Checker;
-use super::scope::{Enclosure, FunctionScopeKind};
+use super::scope::{Binding, Enclosure, FunctionScopeKind};
 use crate::check::environment::terms::{ERROR, Head};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
-use crate::syntax::ast::{self, Condition};
-use crate::tree::{Arm, Expr, ExprKind, FunctionKind, Pattern, Type};
+use crate::syntax::ast::{self, Condition, PatternKind};
+use crate::tree::{Arm, BinaryOperator, Expr, ExprKind, FunctionKind, Pattern, Type};
 
 /// A condition and the code that it guards.
 pub(super) struct Guarded {
@@ -40,7 +40,13 @@ impl<'c> Checker<'c, '_> {
         expected: Type,
     ) -> (Guarded, bool) {
         let ty = if condition.pattern.is_some() { self.terms.fresh() } else { Type::BOOL };
-        let (value, binding) = self.subject(condition.value, ty);
+        let (value, binding) = match condition.value.kind {
+            ast::ExprKind::Binary(BinaryOperator::And, ..) if condition.pattern.is_some_and(is_never_for_a_bool) => {
+                let error = Diagnostic::error("`&&` cannot follow the value of an `if let` or a `while let`", condition.value.span);
+                (self.fail(error.help("nest another `if`, or use a `match` with a guard"), ty, condition.value.span), Binding::Pattern)
+            }
+            _ => self.subject(condition.value, ty),
+        };
         self.scoped(|this| {
             let pattern = condition.pattern.map(|pattern| this.pattern(pattern, ty, binding));
             let (then, diverges) = this.branch(|this| this.check(then, expected));
@@ -158,6 +164,10 @@ impl<'c> Checker<'c, '_> {
         self.check(value, ERROR);
         self.poison(expected, span)
     }
+}
+
+fn is_never_for_a_bool(pattern: &ast::Pattern<'_>) -> bool {
+    matches!(pattern.kind, PatternKind::Path(_, Some(_)) | PatternKind::Tuple(_) | PatternKind::List(_))
 }
 
 pub(super) fn leaves_defer(word: &str, span: Span) -> Diagnostic {
