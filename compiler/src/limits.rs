@@ -50,6 +50,9 @@ pub(crate) const MAX_DIAGNOSTICS: usize = 20;
 /// constants in patterns.
 pub(crate) const MAX_CONSTANT_PARTS: usize = 1_000_000;
 
+/// The bytes that one folded constant takes when it is linked, which stays below the limit on a value.
+pub(crate) const MAX_FOLDED_BYTES: usize = 512 << 20;
+
 /// The loops that one `break` or `continue` leaves while a `defer` is pending. Each `defer` on its way gets an exit for it.
 pub(crate) const MAX_LOOPS_LEFT_WITH_DEFER: usize = 16;
 

@@ -36,7 +36,8 @@ pub(crate) fn check(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<Program> {
     let arena = Bump::new();
-    let (mut modules, prelude) = syntax::load(&arena, root, loader, sources).map_err(|errors| diagnostics.extend(errors)).ok()?;
+    let (mut modules, prelude) =
+        syntax::load(&arena, root, loader, sources).map_err(|errors| diagnostics.extend(errors)).ok()?;
     let mut attempt = |extent| {
         modules[ModuleId::PRELUDE.0].items = prelude.parse(&arena, extent)?;
         let mut errors = Vec::new();

@@ -45,7 +45,8 @@ impl Loader for Script {
 fn with_checked<T: Send>(text: &str, read: impl FnOnce(Result<Program, String>) -> T + Send) -> T {
     stacker::grow(1 << 28, || {
         let (mut sources, mut errors) = (Sources::default(), Vec::new());
-        let program = super::check(Path::new("a.kl"), &Script(text.into()), Extent::Reachable, &mut sources, &mut errors);
+        let program =
+            super::check(Path::new("a.kl"), &Script(text.into()), Extent::Reachable, &mut sources, &mut errors);
         read(program.ok_or_else(|| errors.iter().map(|error| error.render(&sources, false) + "\n").collect()))
     })
 }

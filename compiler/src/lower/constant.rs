@@ -10,6 +10,8 @@ use super::builder::Builder;
 use super::instances::Use;
 use super::types::{constant, lower_data};
 use crate::bytecode::*;
+use crate::diagnostic::Diagnostic;
+use crate::limits::MAX_FOLDED_BYTES;
 use crate::source::Span;
 use crate::tree::{self, Body, Data};
 
@@ -22,7 +24,8 @@ pub(super) struct Slots {
     /// The types whose computed defaults have slots.
     decoded: HashSet<TypeId>,
     /// All uses of folded data share one copy, which is found by the address of its parts.
-    shared: HashMap<(*const Data, u32), Arc<DefaultValue>>,
+    shared: HashMap<(*const Data, u32, TypeId), Arc<DefaultValue>>,
+    pub(super) error: Option<Diagnostic>,
 }
 
 impl Slots {
@@ -77,11 +80,32 @@ impl Builder<'_, '_> {
             }
             _ if parts.is_empty() => Constant::Empty,
             _ => {
-                let shared = self.instances.slots.shared.entry((Rc::as_ptr(parts).cast(), variant));
+                let key = (Rc::as_ptr(parts).cast(), variant, ty);
+                if !self.instances.slots.shared.contains_key(&key) && self.words_inside(data, ty) * 8 > MAX_FOLDED_BYTES
+                {
+                    let message = format!("this constant passes the limit of {} MiB", MAX_FOLDED_BYTES >> 20);
+                    self.instances.slots.error =
+                        Some(Diagnostic::error(message, self.span()).help("build the value in a function"));
+                }
+                let shared = self.instances.slots.shared.entry(key);
                 Constant::Data(shared.or_insert_with(|| Arc::new(lower_data(data))).clone())
             }
         };
         self.emit(Op::Const { to, value });
+    }
+
+    /// Returns an upper bound on the words that the parts of a folded value take.
+    fn words_inside(&self, data: &Data, ty: TypeId) -> usize {
+        let Data::Compound(variant, parts) = data else { return 0 };
+        let words = |(part, index): (&Data, u32)| {
+            let part_type = match self.layout(ty).kind {
+                TypeKind::Map(key, _) if index % 2 == 0 => key,
+                TypeKind::List(item) | TypeKind::Map(_, item) => item,
+                _ => self.layout(ty).field(*variant, index).ty,
+            };
+            self.layout(part_type).words.len() + self.words_inside(part, part_type)
+        };
+        parts.iter().zip(0..).map(words).sum()
     }
 
     /// Gives a slot to each computed default that a decoder of this type may need.

@@ -119,7 +119,7 @@ impl Lowered {
             }
             self.functions.push((id, function));
         }
-        Ok(())
+        instances.slots.error.take().map_or(Ok(()), Err)
     }
 }
 

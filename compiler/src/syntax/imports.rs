@@ -60,7 +60,11 @@ pub(crate) fn load<'a>(
     search.script(root, None);
     let files = loader.prelude().iter().map(|file| (file.text, search.add_library_source(file))).collect();
     Diagnostic::arrange(&mut search.errors);
-    if search.errors.is_empty() { Ok((search.modules, Prelude { files, names: search.names })) } else { Err(search.errors) }
+    if search.errors.is_empty() {
+        Ok((search.modules, Prelude { files, names: search.names }))
+    } else {
+        Err(search.errors)
+    }
 }
 
 struct Search<'a, 'b> {

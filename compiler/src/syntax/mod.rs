@@ -23,5 +23,5 @@ lalrpop_util::lalrpop_mod!(
 pub(crate) use dump::dump;
 pub(crate) use importable::Importable;
 pub(crate) use imports::{Module, ModuleId, load};
-pub(crate) use prelude::Extent;
 pub use loader::{HostModule, LibraryFile, Loader};
+pub(crate) use prelude::Extent;

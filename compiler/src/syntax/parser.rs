@@ -21,7 +21,12 @@ use crate::source::Span;
 const SPARE_TOKENS: usize = 500_000;
 
 /// `base` is the offset of the text's first byte.
-pub(super) fn parse<'a>(arena: &'a Bump, text: &'a str, base: u32, mut lexemes: Vec<Lexeme>) -> Result<Vec<Item<'a>>, Vec<Diagnostic>> {
+pub(super) fn parse<'a>(
+    arena: &'a Bump,
+    text: &'a str,
+    base: u32,
+    mut lexemes: Vec<Lexeme>,
+) -> Result<Vec<Item<'a>>, Vec<Diagnostic>> {
     let build = Builder::new(arena, text, base);
     let mut budget = SPARE_TOKENS;
     for _ in 0..=MAX_DIAGNOSTICS {

@@ -11,6 +11,8 @@ pub(crate) fn check_default(items: &Items<'_>, value: &Expr) -> Result<(), Diagn
         match &part.kind {
             Literal(_) | Interpolation(_) | Formatted(..) | Constant(..) | Function(..) | List(_) | Map(_) => {}
             Construct { .. } | Field(..) | Index(..) | Unary(..) | Binary(..) => {}
+            // A variant that is named as a function has become a closure, all of which has the span of that name.
+            Closure(closure) if closure.body.span == part.span => continue,
             Call(call) if empty_value(items, call).is_some() => {}
             _ => {
                 return Err(Diagnostic::error("a default cannot be made of this", part.span)

@@ -47,7 +47,9 @@ impl<'c> Checker<'c, '_> {
         let mut function_scope = FunctionScope::new(kind, result, written.keyword);
         function_scope.pausing = if written.pausable { Pausing::Always } else { Pausing::Never };
         let closure = self.enclose(function_scope, written.parameters, &parameters, written.body);
-        let ty = self.terms.function(closure.pausing, &parameters, result);
+        // A closure that calls a `pausable?` parameter in any other place has had its error.
+        let is_misplaced = closure.pausing == Pausing::Maybe && accepted != Pausing::Maybe;
+        let ty = self.terms.function(if is_misplaced { Pausing::Never } else { closure.pausing }, &parameters, result);
         self.typed(ExprKind::Closure(closure), ty, expected, span)
     }
 

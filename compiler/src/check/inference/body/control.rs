@@ -42,8 +42,14 @@ impl<'c> Checker<'c, '_> {
         let ty = if condition.pattern.is_some() { self.terms.fresh() } else { Type::BOOL };
         let (value, binding) = match condition.value.kind {
             ast::ExprKind::Binary(BinaryOperator::And, ..) if condition.pattern.is_some_and(is_never_for_a_bool) => {
-                let error = Diagnostic::error("`&&` cannot follow the value of an `if let` or a `while let`", condition.value.span);
-                (self.fail(error.help("nest another `if`, or use a `match` with a guard"), ty, condition.value.span), Binding::Pattern)
+                let error = Diagnostic::error(
+                    "`&&` cannot follow the value of an `if let` or a `while let`",
+                    condition.value.span,
+                );
+                (
+                    self.fail(error.help("nest another `if`, or use a `match` with a guard"), ty, condition.value.span),
+                    Binding::Pattern,
+                )
             }
             _ => self.subject(condition.value, ty),
         };

@@ -144,7 +144,10 @@ impl<'c> Checker<'c, '_> {
             return Ok(indexes);
         }
         if fields.iter().any(|field| field.private && declared.module != self.header.module) {
-            return Err(Diagnostic::error(format!("`{}` has private fields, so its pattern must end in `..`", owner.name), span));
+            return Err(Diagnostic::error(
+                format!("`{}` has private fields, so its pattern must end in `..`", owner.name),
+                span,
+            ));
         }
         let names = enumerate(missing.iter().map(|(field, _)| &field.name));
         Err(Diagnostic::error(format!("this pattern for `{}` leaves out {names}", owner.name), span)

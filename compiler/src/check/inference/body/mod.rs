@@ -239,9 +239,9 @@ impl<'c> Checker<'c, '_> {
             (Head::Int | Head::String | Head::List, Head::Bool) => {
                 Some("only a `bool` is true or false; compare the value")
             }
-            _ if self.terms.follow(expected) == Type::UNIT => {
-                Some("drop the value with `;`, in braces if it is an arm; to keep it, a function needs a result type, and an `if` an `else`")
-            }
+            _ if self.terms.follow(expected) == Type::UNIT => Some(
+                "drop the value with `;`, in braces if it is an arm; to keep it, a function needs a result type, and an `if` an `else`",
+            ),
             _ if self.show(expected).replace("pausable ", "") == self.show(found) => {
                 Some("a plain function fits a pausable type only on its own; write this type where the value is made")
             }

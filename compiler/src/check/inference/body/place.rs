@@ -86,7 +86,9 @@ impl<'c> Checker<'c, '_> {
                 FunctionScopeKind::Spawn => {
                     ("`spawn` block", "share it through a `Cell` or a `Mutex`, or return a result and `join` the task")
                 }
-                _ => ("closure", "share it through a `Cell` or a `Mutex`, or write a `for` loop instead of the closure"),
+                _ => {
+                    ("closure", "share it through a `Cell` or a `Mutex`, or write a `for` loop instead of the closure")
+                }
             };
             return Some(
                 error("which is a captured copy")
