@@ -14,10 +14,11 @@ const FAMILIES: &[&str] = &[
     "break continue return true false None self _ () [] [:] main",
     "throw return yield spawn inout - !",
     "int float bool string bytes () T Error List<T> Option<int> Generator<int> Task<()> fn()",
-    "List Option Map Set Mailbox Mutex Task Generator Some",
-    "0 1 2 -1 64 1.5 1e999 0x 9223372036854775807 9223372036854775808 -9223372036854775808",
-    "pausable gen pub",
-    "struct enum impl",
+    "List Option Map Set Mailbox Mutex Task Generator Some Cell Heap",
+    "0 1 2 -1 64 1.5 1e999 0x 0o17 0o8 9223372036854775807 9223372036854775808 -9223372036854775808",
+    "pausable pausable? gen pub priv",
+    "struct enum impl type const",
+    "as priv type iter inout catch else",
 ];
 
 /// What goes around a part, at `@`.
@@ -27,6 +28,28 @@ const WRAPPERS: &[&str] = &[
     "spawn @", "spawn { @ }", "fn() { @ }", "(pausable fn(x) { @ })", "(yield @)", "(return @)", "(throw @)",
     "{ @ }", "loop { @ }", "defer { @ }", "try { @ } catch e { @ }", "if true { @ } else { @ }", "for x in @ { }",
     "match @ { x => x }", "select { else => @ }", "List<@>", "fn(@) -> @", "@ | @", "inout @",
+    "(@..@)", "@..=@", "..@", "[@, ..]", "[.., @]", "[@, ..rest]", "@(..)", "Error(kind: @, ..@)", "name: @", "@ = @",
+    "\"${@:>8}\"", "\"${@:+08,.2}\"", "\"${@:x}\"", "r#\"@\"#", "pausable? @", "@ as \"name\"", "[@].map(fn(x) { @ })",
+    "fn((a, b)) { @ }", "match inout @ { x => x }", "if let Some(x) = inout @ { x } else { @ }", "for x in inout @ { @; }",
+    "outer: loop { @; break outer; }", "try { @ } catch e: Error if @ { @ } catch _ { @ }", "os.exit(@)",
+];
+
+/// Words, each with a longer form that can stand in its place. `@` is an operand from the script, `$` a name, and `%`
+/// a capitalised name.
+#[rustfmt::skip]
+const ELABORATIONS: &[(&str, &str)] = &[
+    ("match", "match inout"), ("in", "in inout"), ("=", "= inout"), ("(", "(inout "),
+    ("for", "outer: for"), ("while", "outer: while"), ("loop", "outer: loop"), ("break", "break outer"),
+    ("continue", "continue outer"), ("break", "break $"),
+    ("catch", "catch e: % { throw e } catch"), ("catch", "catch e if @ { throw e } catch"), ("throw", "throw @; throw"),
+    ("pausable", ""), ("fn", "pausable? fn"), ("fn", "priv fn"), ("{", "{ priv"), (",", ", priv"),
+    (",", " = @,"), (")", " = @)"), (")", ", extra: int = @)"), (")", ", $: @)"), (")", ", $)"), (")", ", ..@)"), (")", ", ..)"),
+    ("]", ", ..]"), ("]", ", ..$]"), ("[", "[..$, "), (",", " as \"name\","), ("{", "as \"type\" {"),
+    ("=>", "..=@ =>"), ("=>", "if @ =>"), ("=>", "| [$, ..] =>"), ("=>", "| %($, ..) =>"),
+    (";", " else { return; };"), (";", "; ($, $) = (@, @);"), (";", "; let [$, ..$] = @ else { throw @; };"),
+    (";", "; let %($, ..) = inout $;"), (";", "; $ = %($: @, ..$);"), (";", " { %, $ };"),
+    ("struct", "type % = %; struct"), ("struct", "type Alias<T> = List<%>; struct"), ("fn", "const % = @; fn"),
+    ("}", ":é^9}"), ("}", ":.3}"), ("}", ":99999999999999999999}"),
 ];
 
 /// What the lexer has to refuse, or to take with care.
@@ -35,12 +58,14 @@ const ODDITIES: &[&[u8]] = &[
     b"\"", b"r\"", b"${", b"\\", b"\\u{", b"\\u{d800}", b"/*", b"*/", b"//", b"#!", b"\r", b"\n", b"\t", b"\0", b"\xff",
     b"\xe2\x82", "\u{feff}".as_bytes(), "é".as_bytes(), "e\u{301}".as_bytes(), "\u{202e}".as_bytes(), "🦀".as_bytes(),
     b"(", b")", b"[", b"]", b"{", b"}", b"<", b">", b",", b";", b":", b".", b"=>", b"->", b"'", b"_", b"e", b"0b",
+    b"0o", b"r#\"", b"\"#", b"#", b"..", b"?", b":>", b":0",
 ];
 
 pub(crate) fn mutate(script: &mut Vec<u8>, other: &[u8], rng: &mut Rng) {
     let donor = if rng.u32(..4) == 0 { other.to_vec() } else { script.clone() };
     let (Some(target), Some(given)) = (rng.choice(words(script)), rng.choice(words(&donor))) else { return };
-    let (range, new) = match rng.u32(..20) {
+    let (range, new) = match rng.u32(..24) {
+        20.. => elaboration(script, &donor, rng).unwrap_or((target, Vec::new())),
         0..5 => {
             let class = |word: &[u8]| (word[0].is_ascii_lowercase(), word[0].is_ascii_uppercase(), is_in_name(word[0]));
             let mut alike = words(&donor);
@@ -75,6 +100,28 @@ pub(crate) fn mutate(script: &mut Vec<u8>, other: &[u8], rng: &mut Rng) {
         }
     };
     script.splice(range, new);
+}
+
+/// A word of the script, and one of the [`ELABORATIONS`] to replace it.
+fn elaboration(script: &[u8], donor: &[u8], rng: &mut Rng) -> Option<(Range<usize>, Vec<u8>)> {
+    let (word, template) = ELABORATIONS[rng.usize(..ELABORATIONS.len())];
+    let target = word_where(script, rng, |own| own == word.as_bytes())?;
+    let mut text = Vec::new();
+    for byte in template.bytes() {
+        match byte {
+            b'@' => text.extend(&donor[operand(donor, rng)?]),
+            b'$' => text.extend(&donor[word_where(donor, rng, |name| name[0].is_ascii_lowercase())?]),
+            b'%' => text.extend(&donor[word_where(donor, rng, |name| name[0].is_ascii_uppercase())?]),
+            _ => text.push(byte),
+        }
+    }
+    Some((target, text))
+}
+
+fn word_where(script: &[u8], rng: &mut Rng, fits: impl Fn(&[u8]) -> bool) -> Option<Range<usize>> {
+    let mut fitting = words(script);
+    fitting.retain(|word| fits(&script[word.clone()]));
+    rng.choice(fitting)
 }
 
 fn is_in_name(byte: u8) -> bool {
