@@ -15,6 +15,13 @@ fn prints(source: String, expected: impl std::fmt::Display) {
     assert_eq!((run.status, run.stdout), (0, format!("{expected}\n")), "{}", run.stderr);
 }
 
+/// Leaves out the JIT, for a program that calls thousands of functions once each. An unoptimised Cranelift takes a
+/// millisecond for each of them.
+fn interpreted_prints(source: String, expected: impl std::fmt::Display) {
+    let run = Folder::with("a.kl", source).vm(&["--check-leaks", "--engine", "interp", "a.kl"]);
+    assert_eq!((run.status, run.stdout), (0, format!("{expected}\n")), "{}", run.stderr);
+}
+
 #[test]
 fn terms() {
     prints(format!("fn main() {{ let n = [1].len(); print({}); }}", each(N, " + ", |_| "n".into())), N);
@@ -246,6 +253,132 @@ fn long_chains() {
 }
 
 #[test]
+fn chains_of_computed_constants_and_aliases() {
+    let constants = each(N, "\n", |i| format!("const C{i}: int = next(C{});", i + 1));
+    let rest = format!("const C{N} = 0; fn next(n: int) -> int {{ n + 1 }} fn main() {{ print(C0); }}");
+    interpreted_prints(constants + &rest, N);
+    // Each of these constants reaches the next only through a function.
+    let constants = each(N, "\n", |i| format!("const C{i}: int = f{i}(); fn f{i}() -> int {{ C{} + 1 }}", i + 1));
+    interpreted_prints(constants + &rest, N);
+    let aliases = each(40_000, "\n", |i| format!("type A{i}<T> = A{}<T>;", i + 1));
+    prints(format!("{aliases} type A40000<T> = List<T>; fn main() {{ let a: A0<int> = [1]; print(a); }}"), "[1]");
+}
+
+#[test]
+fn catch_clauses() {
+    let types = each(3000, "\n", |i| format!("struct E{i} {{ n: int }}"));
+    let clauses = each(3000, "\n", |i| format!("catch e: E{i} {{ e.n + {i} }}"));
+    prints(format!("{types} fn main() {{ print(try {{ throw E2999(n: 1) }} {clauses}); }}"), 3000);
+    let guards = each(3000, "\n", |i| format!("catch e if e.message == \"{i}\" {{ yield_now(); {i} }}"));
+    prints(format!("pausable fn main() {{ print(try {{ throw str(2999) }} {guards}); }}"), 2999);
+}
+
+#[test]
+fn defaults_and_named_arguments() {
+    let defaults = each(5000, ", ", |i| format!("p{i}: int = {i}"));
+    let named = each(2500, ", ", |i| format!("p{}: 1", 4998 - 2 * i));
+    prints(format!("fn f({defaults}) -> int {{ p0 + p4999 }} fn main() {{ print(f({named})); }}"), 5000);
+    prints(
+        format!(
+            "struct S {{ {defaults} }}
+             fn main() {{ let s = S({named}, ..S(p1: 7)); let S(p0, p1, p4999, ..) = s; print((p0, p1, p4999)); }}"
+        ),
+        "(1, 7, 4999)",
+    );
+}
+
+#[test]
+fn list_and_range_patterns() {
+    let (names, numbers) = (each(5000, ", ", |i| format!("v{i}")), each(5000, ", ", |i| i.to_string()));
+    let main = "fn main() { print(f((0..5003).to_list())); }";
+    let function = |arms: String| format!("fn f(all: List<int>) -> int {{ match all {{ {arms}, _ => 0 }} }} {main}");
+    prints(function(format!("[{names}, ..rest] => v4999 + rest.len()")), 5002);
+    prints(function(format!("[{numbers}, .., last] => last")), 5002);
+    prints(function(each(3000, ", ", |i| format!("[{}, .., last] => last + {i}", 2999 - i))), 8001);
+    let ranges = each(N, ", ", |i| format!("{}..{} => {i}", 2 * i, 2 * i + 2));
+    prints(format!("fn main() {{ print(match [19_999][0] {{ {ranges}, _ => 0 }}); }}"), 9999);
+}
+
+#[test]
+fn nested_inout_patterns() {
+    let matches =
+        each(100, " ", |i| format!("match inout t{i} {{ T.Leaf => {{}}, T.Node(n, t{}) => {{ n += 1;", i + 1));
+    let source = format!(
+        "enum T {{ Leaf, Node(int, T) }}
+         fn sum(t: T) -> int {{ match t {{ T.Leaf => 0, T.Node(n, rest) => n + sum(rest) }} }}
+         pausable fn main() {{
+             var t0 = T.Leaf;
+             for _ in 0..200 {{ t0 = T.Node(0, t0); }}
+             try {{ {matches} yield_now(); throw \"out\"; {} }} catch _ {{ print(sum(t0)); }}
+         }}",
+        "} }".repeat(100)
+    );
+    prints(source, 100);
+}
+
+#[test]
+fn inout_patterns_and_ways_out() {
+    let exits = each(3000, "\n", |i| format!("items.push({i}); if stop == {i} {{ return; }}"));
+    let blocks = each(3000, "\n", |_| "if let Some(items) = inout slot { items.push(0); }".into());
+    let main = "fn main() { var slot = Some([]); f(inout slot, 2999); print(slot.unwrap().len()); }";
+    for body in [format!("if let Some(items) = inout slot {{ {exits} }}"), blocks] {
+        prints(format!("fn f(inout slot: Option<List<int>>, stop: int) {{ {body} }} {main}"), 3000);
+    }
+}
+
+/// Loops nested to this depth, whose laps start with `opening`. The innermost can leave or continue each of them.
+fn labelled_loops(depth: usize, opening: &str) -> String {
+    let loops = each(depth, " ", |i| format!("l{i}: for _ in 0..2 {{ {opening}"));
+    let jumps = each(depth, " ", |i| format!("if stop == {i} {{ break l{i}; }} if stop == -{i} {{ continue l{i}; }}"));
+    format!("{loops} yield_now(); {jumps} {}", "}".repeat(depth))
+}
+
+#[test]
+fn nested_labels() {
+    let main =
+        |body: String| format!("pausable fn main() {{ var count = 0; let stop = [0][0]; {body} print(count); }}");
+    let deferred = "defer { count += 1; }";
+    prints(main(labelled_loops(250, "count += 1;")), 250);
+    prints(main(labelled_loops(17, deferred)), 17);
+    let run = Folder::with("a.kl", main(labelled_loops(18, deferred))).vm(&["a.kl"]);
+    assert!(run.status == 2 && run.stderr.contains("limit of 16 inner loops"), "{run:?}");
+}
+
+#[test]
+fn moves() {
+    let items = "struct S { xs: List<int>, name: string }
+        fn grow(xs: List<int>) -> List<int> { var ys = xs; ys.push(1); ys }";
+    for step in [
+        "s = S(xs: grow(s.xs), ..s);",
+        "s.xs = grow(s.xs);",
+        "{ var ys = s.xs; ys.push(1); s.xs = ys; }",
+        "try { s.xs = grow(s.xs); } catch _ { print(s); }",
+    ] {
+        let steps = step.repeat(1000);
+        prints(format!("{items} fn main() {{ var s = S(xs: [], name: str(1)); {steps} print(s.xs.len()); }}"), 1000);
+    }
+}
+
+#[test]
+fn a_chain_of_functions_that_may_pause() {
+    let functions = each(N, "\n", |i| format!("fn f{i}(f: pausable? fn() -> int) -> int {{ f{}(f) + 1 }}", i + 1));
+    interpreted_prints(
+        format!(
+            "{functions} fn f{N}(f: pausable? fn() -> int) -> int {{ f() }}
+             pausable fn main() {{ print(f0(fn() {{ 1 }}) + f0(fn() {{ yield_now(); 2 }})); }}"
+        ),
+        2 * N + 3,
+    );
+}
+
+#[test]
+fn formats_and_assigned_places() {
+    prints(format!("fn main() {{ let n = 1; print(\"{}\".len()); }}", each(3000, "", |_| "${n:03}".into())), 9000);
+    let (places, values) = (each(3000, ", ", |i| format!("all[{i}]")), each(3000, ", ", |i| i.to_string()));
+    prints(format!("fn main() {{ var all = List.filled(3000, 0); ({places}) = ({values}); print(all[2999]); }}"), 2999);
+}
+
+#[test]
 fn types_that_double_at_each_step() {
     let steps = each(60, "\n", |i| format!("struct S{} {{ a: S{i}, b: S{i} }}", i + 1));
     let values = each(60, "\n", |i| format!("let v{} = S{}(a: v{i}, b: v{i});", i + 1, i + 1));
@@ -256,6 +389,18 @@ fn types_that_double_at_each_step() {
         ),
         7,
     );
+}
+
+#[test]
+fn aliases_that_double_at_each_step_meet_a_limit() {
+    let pairs = each(60, "\n", |i| format!("type A{}<T> = (A{i}<T>, A{i}<T>);", i + 1));
+    let nested = each(60, "\n", |i| format!("type A{}<T> = A{i}<A{i}<T>>;", i + 1));
+    for aliases in [pairs, nested] {
+        let source =
+            format!("type A0<T> = List<T>;\n{aliases}\nfn main() {{ let all: List<A60<int>> = []; print(all); }}");
+        let run = Folder::with("a.kl", source).vm(&["a.kl"]);
+        assert!(run.status == 2 && run.stderr.contains("limit"), "{run:?}");
+    }
 }
 
 #[test]
