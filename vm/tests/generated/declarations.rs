@@ -1,8 +1,9 @@
-//! Chooses types, and declares structs and enums.
+//! Chooses types, and declares structs, enums and aliases.
 
+use crate::features::Feature;
 use crate::marks::line;
 use crate::types::{Head, INT, STRING, T, Type, UNIT, commas};
-use crate::writer::{Declaration, Writer};
+use crate::writer::{Declaration, IterMethod, Variant, Writer};
 
 /// More fields than fit in the words of an unboxed value.
 const LARGE: usize = 13;
@@ -84,16 +85,93 @@ impl Writer {
             variants[0].insert(0, T);
         }
 
-        let field = |(index, ty): (usize, &Type)| format!("f{index}: {ty}{}", if *ty == INT { " = 7" } else { "" });
-        let variant = |(index, fields): (usize, &Vec<Type>)| match fields.is_empty() {
-            true => format!("V{index}"),
-            false => format!("V{index}({})", commas(fields)),
+        let variants = Vec::from_iter(variants.into_iter().map(|fields| self.variant(fields, is_struct)));
+        let item = match is_struct {
+            true => format!("struct {own} {{ {} }}", self.field_list(&variants[0], true)),
+            false => self.enum_item(&own, &variants),
         };
-        self.items += &line(&match is_struct {
-            true => format!("struct {own} {{ {} }}", commas(variants[0].iter().enumerate().map(field))),
-            false => format!("enum {own} {{ {} }}", commas(variants.iter().enumerate().map(variant))),
-        });
-        self.declarations.push(Declaration { is_struct, is_generic, variants });
+        self.items += &line(&item);
+        self.declarations.push(Declaration { is_struct, is_generic, variants, iter: IterMethod::Missing });
+    }
+
+    fn variant(&mut self, fields: Vec<Type>, is_struct: bool) -> Variant {
+        let is_named = is_struct || (!fields.is_empty() && self.chance(50));
+        let default = |field| if is_named && self.chance(40) { self.default_value(field) } else { None };
+        Variant { defaults: fields.iter().map(default).collect(), fields, is_named }
+    }
+
+    fn field_list(&mut self, variant: &Variant, is_struct: bool) -> String {
+        if !variant.is_named {
+            return commas(&variant.fields);
+        }
+        let field = |(index, (ty, default)): (usize, (&Type, &Option<String>))| {
+            let visibility = if is_struct { self.visibility() } else { String::new() };
+            let default = default.as_ref().map(|value| format!("« = {value}¦»")).unwrap_or_default();
+            format!("{visibility}f{index}: {ty}{}{default}", self.data_name(&format!("field-{index}")))
+        };
+        commas(variant.fields.iter().zip(&variant.defaults).enumerate().map(field))
+    }
+
+    fn enum_item(&mut self, own: &Type, variants: &[Variant]) -> String {
+        let can_have_tag = variants.iter().all(|variant| variant.is_named || variant.fields.is_empty());
+        let tag = if can_have_tag && self.chance(50) {
+            format!("{}« as \"type\"¦»", Feature::DataName)
+        } else {
+            "".into()
+        };
+        let variant = |(index, variant): (usize, &Variant)| {
+            let fields =
+                if variant.fields.is_empty() { "".into() } else { format!("({})", self.field_list(variant, false)) };
+            format!("V{index}{fields}{}", self.data_name(&format!("variant {index}")))
+        };
+        format!("enum {own}{tag} {{ {} }}", commas(variants.iter().enumerate().map(variant)))
+    }
+
+    /// Now and then `priv`, which hides nothing within one file.
+    pub(crate) fn visibility(&mut self) -> String {
+        if self.chance(15) { format!("{}«priv ¦»", Feature::Priv) } else { String::new() }
+    }
+
+    /// Now and then, this name for data formats.
+    fn data_name(&mut self, name: &str) -> String {
+        if self.chance(20) { format!("{}« as {name:?}¦»", Feature::DataName) } else { String::new() }
+    }
+
+    /// One of the program's structs, if it has any.
+    pub(crate) fn declared_struct(&mut self) -> Option<Type> {
+        let structs = Vec::from_iter((0..self.declarations.len()).filter(|&index| self.declarations[index].is_struct));
+        let index = self.pick(&structs)?;
+        let argument = self.declarations[index].is_generic.then(|| self.new_type(1));
+        Some(Type::of(Head::Declared { program: self.seed, index }, argument))
+    }
+
+    /// A type as the woven form may write it, by a new alias. That takes `T` or the first argument as a parameter.
+    pub(crate) fn aliased(&mut self, ty: &Type) -> String {
+        let name = self.name(&format!("A{}x", self.seed));
+        let argument = if ty.is_generic() { Some(&T) } else { ty.arguments.first().filter(|_| self.chance(60)) };
+        let (item, usage) = match argument {
+            Some(argument) => {
+                let general = ty.rewrite(&mut |part| (part == argument).then_some(T));
+                (format!("{name}<T> = {general}"), format!("{name}<{argument}>"))
+            }
+            None => (format!("{name} = {ty}"), name),
+        };
+        self.items += &line(&format!("«type {item};¦»"));
+        format!("{}«{usage}¦{ty}»", Feature::TypeAlias)
+    }
+
+    /// Whether every value of this type comes back from JSON as it was. `outer` has the types that it is a part of.
+    pub(crate) fn survives_json(&self, ty: &Type, outer: &[Head]) -> bool {
+        let all = |types: &[Type], outer: &[Head]| types.iter().all(|part| self.survives_json(part, outer));
+        match ty.head {
+            Head::Int | Head::Bool | Head::String => true,
+            Head::List | Head::Set | Head::Tuple => !ty.arguments.is_empty() && all(&ty.arguments, outer),
+            Head::Option => ty.arguments[0].head != Head::Option && all(&ty.arguments, outer),
+            Head::Map => ty.arguments[0] == STRING && all(&ty.arguments, outer),
+            Head::Declared { .. } if outer.contains(&ty.head) => all(&ty.arguments, outer),
+            Head::Declared { .. } => all(&self.variants(ty).concat(), &[outer, &[ty.head]].concat()),
+            _ => false,
+        }
     }
 
     fn fields(&mut self, own: &Type, variant: usize, is_struct: bool) -> Vec<Type> {
@@ -106,6 +184,7 @@ impl Writer {
             0 => Type::of(Head::List, [own.clone()]),
             1 => Type::of(Head::Option, [own.clone()]),
             2..5 if variant > 0 => own.clone(),
+            5..9 if is_struct => Type::of(Head::List, [self.new_type(0)]),
             roll => self.new_type(roll % 2),
         };
         (0..count).map(field).collect()

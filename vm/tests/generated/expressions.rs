@@ -1,6 +1,7 @@
 //! Writes an expression of a given type. Each can stand as an operand or a receiver.
 
-use crate::library::{DETOURS, GENERAL, SPECIFIC};
+use crate::features::Feature;
+use crate::library::{DETOURS, GENERAL, RESPELLED, SPECIFIC};
 use crate::literals::empty;
 use crate::marks::replaceable;
 use crate::operation::{Operation, Piece};
@@ -20,12 +21,22 @@ impl Writer {
             Head::Function { pausable: true, inout } if self.chance(20) => {
                 self.expression(&Type { head: Head::Function { pausable: false, inout }, ..ty.clone() })
             }
+            Head::Function { pausable: true, .. } if self.chance(50) && self.spend() => {
+                self.unmarked_closure(ty, Vec::new())
+            }
             _ => empty(ty).filter(|_| self.chance(6)).map_or_else(|| self.expression(ty), String::from),
         }
     }
 
     fn leaf(&mut self, ty: &Type) -> String {
         let code = self.read(ty).filter(|_| self.chance(85)).unwrap_or_else(|| self.literal(ty));
+        if !self.scope.callbacks.is_empty()
+            && self.chance(20)
+            && self.spend()
+            && let Some((call, _)) = self.call_callback()
+        {
+            return format!("({code}, {call}).0");
+        }
         if self.scope.can_pause && self.chance(12) { format!("«(¦»{code}«, yield_now()).0¦»") } else { code }
     }
 
@@ -49,6 +60,10 @@ impl Writer {
             (3, &|this| this.or_jump(ty)),
             (2, &|this| this.spawn_block(ty)),
             (30, &|this| this.named_function(ty)),
+            (12, &|this| this.any_of(&RESPELLED, ty)),
+            (4, &|this| this.constant(ty)),
+            (14, &|this| this.formatted(ty)),
+            (5, &|this| this.json_round_trip(ty)),
         ])
     }
 
@@ -68,13 +83,9 @@ impl Writer {
         ])
     }
 
-    pub(crate) fn try_catch(&mut self, ty: &Type) -> String {
-        let (body, error) = (self.block(ty, 1..4), self.name("e"));
-        let handler = self.scoped(|this| {
-            this.declare(&format!("{error}.message"), &STRING, false);
-            this.block(ty, 0..2)
-        });
-        format!("try {body} catch {error} {{ print({error}); {handler} }}")
+    fn json_round_trip(&mut self, ty: &Type) -> Option<String> {
+        let is_worthwhile = ty.mentions(&|head| matches!(head, Head::Declared { .. })) && self.survives_json(ty, &[]);
+        is_worthwhile.then(|| format!("{}«through_json(¦»{}«)¦»", Feature::JsonRoundTrip, self.expression(ty)))
     }
 
     /// Leaves an expression that is half evaluated.
@@ -98,7 +109,9 @@ impl Writer {
 
     pub(crate) fn jump(&mut self) -> String {
         self.choose(&[
-            (6, &|this| this.scope.can_break.then(|| this.one_of(&["break", "continue"]).into())),
+            (6, &|this| this.unlabelled_jump()),
+            (8, &|this| this.labelled_jump()),
+            (1, &|this| this.typed_throw()),
             (3, &|this| match this.scope.exit.clone() {
                 Exit::Forbidden => None,
                 Exit::Value(ty) => Some(format!("return {}", this.expression(&ty))),
@@ -116,18 +129,21 @@ impl Writer {
         let mut pieces = vec![Piece::Value(callee.ty.clone()), Piece::Text("(".into())];
         let parameters = callee.ty.arguments.split_last()?.1.iter().zip(0..);
         pieces.extend(Self::arguments(parameters.map(|(ty, index)| (inout && index == 0, ty.clone()))));
+        pieces.push(Piece::Text(")".into()));
         let own = Bindings::from([('T', T)]);
         self.fill(&Operation { result: ty.clone(), pieces, pauses: pausable }, own)
     }
 
-    /// The rest of a call, after its opening parenthesis.
+    /// The arguments of a call, each with a comma after it.
     pub(crate) fn arguments(parameters: impl Iterator<Item = (bool, Type)>) -> Vec<Piece> {
         let mut pieces = Vec::new();
-        for (index, (inout, ty)) in parameters.enumerate() {
-            pieces.push(Piece::Text([if index > 0 { ", " } else { "" }, if inout { "inout " } else { "" }].concat()));
-            pieces.push(if inout { Piece::Place(ty) } else { Piece::Value(ty) });
+        for (inout, ty) in parameters {
+            match inout {
+                true => pieces.extend([Piece::Text("inout ".into()), Piece::Place(ty)]),
+                false => pieces.push(Piece::Value(ty)),
+            }
+            pieces.push(Piece::Text(", ".into()));
         }
-        pieces.push(Piece::Text(")".into()));
         pieces
     }
 
@@ -150,7 +166,7 @@ impl Writer {
         for piece in &operation.pieces {
             let Piece::Place(ty) = piece else { continue };
             let place = self.find_place(|place| {
-                let is_free = places.iter().all(|taken| taken.variable != place.variable);
+                let is_free = places.iter().all(|taken| taken.is_disjoint_from(place));
                 place.can_change && is_free && ty.unify(&place.ty, &mut bindings.clone())
             })?;
             ty.unify(&place.ty, &mut bindings);
@@ -164,6 +180,14 @@ impl Writer {
             Piece::Value(ty) => {
                 let ty = self.instantiate(ty, &mut bindings);
                 self.expression(&ty)
+            }
+            Piece::Expected(ty) => {
+                let ty = self.instantiate(ty, &mut bindings);
+                self.expected(&ty)
+            }
+            Piece::Callback(ty) => {
+                let ty = self.instantiate(ty, &mut bindings);
+                self.callback_argument(&ty)
             }
         };
         Some(operation.pieces.iter().map(piece).collect())

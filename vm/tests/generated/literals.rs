@@ -1,7 +1,8 @@
-//! Writes literals, constructors and closures. Each fixes its own type, so it can stand as a receiver.
+//! Writes literals. Each fixes its own type, so it can stand as a receiver.
 
-use crate::marks::PAUSABLE;
-use crate::types::{Head, INT, Type, commas, tuple};
+use crate::callbacks::{closure_head, closure_mark};
+use crate::features::Feature;
+use crate::types::{Head, Type, commas, tuple};
 use crate::writer::Writer;
 
 /// Around the edges of immediates, of 32 bits and of the range.
@@ -15,8 +16,12 @@ const FLOATS: &[&str] = &["0.0", "1.0", "0.5", "2.5", "(-1.5)", "(-0.0)", "0.1",
 const STRINGS: &[&str] =
     &["\"\"", "\"a\"", "\"a\"", "\"12\"", "\"seven b\"", "\"eight by\"", "\"a longer text\"", "\"é\\n€\"", "r\"\\d \""];
 
+const OCTAL_INTS: &[&str] = &["«0o755¦493»", "«0o7¦7»", "«0o1_000¦512»"];
+const RAW_STRINGS: &[&str] =
+    &[r##"«r#"say "hi""#¦"say \"hi\""»"##, r###"«r##"a "# ${b} \n"##¦"a \"# \${b} \\n"»"###, r##"«r#""#¦""»"##];
+
 /// Gives a type to code that does not fix its own.
-fn annotated(ty: &Type, code: &str) -> String {
+pub(crate) fn annotated(ty: &Type, code: &str) -> String {
     format!("(match () {{ _ => {{ let typed: {ty} = {code}; typed }} }})")
 }
 
@@ -29,13 +34,6 @@ pub(crate) fn empty(ty: &Type) -> Option<&'static str> {
         Head::Option => Some("None"),
         _ => None,
     }
-}
-
-fn closure_head(ty: &Type, names: &[String]) -> String {
-    let Head::Function { pausable, inout } = ty.head else { unreachable!() };
-    let parameters = commas(names.iter().zip(&ty.arguments).map(|(name, ty)| format!("{name}: {ty}")));
-    let (kind, mode) = (if pausable { PAUSABLE } else { "" }, if inout { "inout " } else { "" });
-    format!("{kind}fn({mode}{parameters}) -> {}", ty.arguments[names.len()])
 }
 
 impl Writer {
@@ -57,7 +55,7 @@ impl Writer {
             Head::Parameter(_) => "seed".into(),
             Head::Function { .. } => {
                 let count = ty.arguments.len() - 1;
-                format!("({} {{ {} }})", closure_head(ty, &vec!["_".into(); count]), part(count))
+                format!("({}{} {{ {} }})", closure_mark(ty), closure_head(ty, &vec!["_".into(); count]), part(count))
             }
             Head::Declared { .. } => {
                 let field = |(index, field)| match empty(field) {
@@ -65,27 +63,9 @@ impl Writer {
                     _ => self.simplest(field),
                 };
                 let fields = self.variants(ty).swap_remove(0);
-                let values = fields.iter().enumerate().map(field);
-                match self.is_struct(ty) {
-                    true => Self::structure(ty, values.enumerate().collect()),
-                    false => Self::variant(ty, 0, values.collect()),
-                }
+                self.full_case(ty, 0, fields.iter().enumerate().map(field).collect())
             }
         }
-    }
-
-    fn structure(ty: &Type, fields: Vec<(usize, String)>) -> String {
-        format!(
-            "{}({})",
-            Type::simple(ty.head),
-            commas(fields.iter().map(|(index, value)| format!("f{index}: {value}")))
-        )
-    }
-
-    /// A variant, as a value or as a pattern.
-    pub(crate) fn variant(ty: &Type, index: usize, fields: Vec<String>) -> String {
-        let name = format!("{}.V{index}", Type::simple(ty.head));
-        if fields.is_empty() { name } else { format!("{name}({})", commas(fields)) }
     }
 
     pub(crate) fn literal(&mut self, ty: &Type) -> String {
@@ -96,11 +76,13 @@ impl Writer {
         let parts = &ty.arguments;
         match ty.head {
             Head::Int if self.chance(10) => self.one_of(RARE_INTS).into(),
+            Head::Int if self.chance(3) => format!("{}{}", Feature::Octal, self.one_of(OCTAL_INTS)),
             Head::Int => self.rng.u32(..10).to_string(),
             Head::Float => self.one_of(FLOATS).into(),
             Head::Bool => self.rng.bool().to_string(),
             // A literal is never freed, so it would hide a wrong count.
             Head::String if self.chance(40) => format!("\"made at ${{{}}} o'clock\"", self.rng.u32(..10)),
+            Head::String if self.chance(5) => format!("{}{}", Feature::RawString, self.one_of(RAW_STRINGS)),
             Head::String => self.one_of(STRINGS).into(),
             Head::Bytes if self.chance(10) => "bytes.new()".into(),
             Head::Bytes => format!("{}.to_bytes()", self.one_of(STRINGS)),
@@ -120,37 +102,5 @@ impl Writer {
             Head::Function { .. } => self.closure(ty),
             Head::Declared { .. } => self.constructor(ty),
         }
-    }
-
-    fn constructor(&mut self, ty: &Type) -> String {
-        let mut variants = self.variants(ty);
-        let index = self.rng.usize(..variants.len());
-        let fields = variants.swap_remove(index);
-        let is_recursive = fields.iter().any(|field| field.mentions(&|head| head == ty.head));
-        if is_recursive && !self.has_room() {
-            return self.simplest(ty);
-        }
-        self.budget -= 1;
-        if self.is_struct(ty) {
-            let can_default = |index: usize| fields[index] == INT && ty.arguments.is_empty();
-            let mut given: Vec<usize> = (0..fields.len()).filter(|&it| !can_default(it) || self.chance(70)).collect();
-            self.rng.shuffle(&mut given);
-            return Self::structure(ty, given.into_iter().map(|it| (it, self.expression(&fields[it]))).collect());
-        }
-        let value = Self::variant(ty, index, fields.iter().map(|field| self.expression(field)).collect());
-        if ty.arguments.is_empty() || index == 0 { value } else { annotated(ty, &value) }
-    }
-
-    pub(crate) fn closure(&mut self, ty: &Type) -> String {
-        let Head::Function { pausable, inout } = ty.head else { unreachable!() };
-        let (result, parameters) = ty.arguments.split_last().unwrap();
-        let names: Vec<String> = parameters.iter().map(|_| self.name("p")).collect();
-        let body = self.in_function(self.captured(pausable, result), |this| {
-            for (index, (name, ty)) in names.iter().zip(parameters).enumerate() {
-                this.declare(name, ty, inout && index == 0);
-            }
-            this.block(result, usize::from(inout)..3)
-        });
-        format!("({} {body})", closure_head(ty, &names))
     }
 }

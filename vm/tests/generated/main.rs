@@ -1,15 +1,26 @@
 //! Generates well-typed programs from seeds. Each must print the same on both engines, in any schedule and with its
 //! pauses taken out, and free every object. One that does not is shrunk. `docs/verification.md` lists the settings.
 
+mod callbacks;
 mod cancelling;
+mod catching;
+mod constants;
+mod constructors;
 mod declarations;
 mod expressions;
+mod features;
+mod formats;
 mod functions;
 mod judge;
 mod library;
 mod literals;
+mod loans;
+mod loops;
 mod marks;
+mod matching;
+mod moves;
 mod operation;
+mod pattern;
 mod patterns;
 mod places;
 #[path = "../process/mod.rs"]
@@ -17,6 +28,7 @@ mod process;
 mod program;
 mod retries;
 mod shrink;
+mod signature;
 mod statements;
 mod tasks;
 mod types;
@@ -25,10 +37,11 @@ mod writer;
 use std::path::Path;
 use std::sync::Mutex;
 
+use features::Usage;
 use judge::{Fault, Rejection, Schedule, Way, judge, ways};
 use marks::{Form, render};
 use process::budget::{Budget, Deadline, on_every_core, report_coverage};
-use program::script;
+use program::{program, script};
 use shrink::shrink;
 use types::{Head, INT, Type};
 use writer::Writer;
@@ -41,6 +54,7 @@ struct Tally {
     started: u64,
     agreed: u64,
     lines: u64,
+    usage: Usage,
     /// The first script that failed, with its first seed.
     failure: Option<(u64, String, Fault)>,
 }
@@ -65,6 +79,9 @@ fn every_way_to_run_a_program_agrees() {
                 Ok(output) => {
                     tally.agreed += seeds.end - seeds.start;
                     tally.lines += output.lines().count() as u64;
+                    for seed in seeds {
+                        tally.usage.add(&program(seed));
+                    }
                 }
                 Err(Rejection::Fault(fault)) => _ = tally.failure.get_or_insert((seeds.start, marked, fault)),
                 Err(Rejection::OutOfTime) => {}
@@ -72,8 +89,9 @@ fn every_way_to_run_a_program_agrees() {
         }
     });
 
-    let Tally { agreed, lines, failure, .. } = tally.into_inner().unwrap();
+    let Tally { agreed, lines, usage, failure, .. } = tally.into_inner().unwrap();
     report_coverage(&format!("{agreed} programs, which agree on {lines} lines"));
+    print!("The programs that use each feature:\n{usage}");
     if let Some((seed, marked, fault)) = failure {
         panic!("{}", report(marked, fault, seed, budget.end()));
     }
@@ -124,6 +142,15 @@ fn the_first_hundred_programs_cancel_race_and_retry() {
     let Ok(output) = judge(&marked, &ways(0)[..1], Deadline::NONE) else { panic!("the plain form fails") };
     let cancels = output.lines().filter(|line| *line == "unwound").count();
     assert!(cancels >= 10, "{cancels}");
+}
+
+#[test]
+fn the_first_hundred_programs_use_every_feature() {
+    let mut usage = Usage::default();
+    for seed in 0..100 {
+        usage.add(&program(seed));
+    }
+    assert_eq!(usage.unused(), []);
 }
 
 /// Each field of a key may read the map again, with another key.

@@ -1,7 +1,8 @@
-//! A generated program is text with two kinds of marks, which nest.
+//! A generated program is text with three kinds of marks, which nest.
 //!
 //! - `«a¦b»` is `a` in the woven form of the program, and `b` in its plain form. Both must have the same effect.
 //! - `⟨s│code⟩` is `code`, which shrinking may replace by `s`.
+//! - `‹Feature›` is nothing, and notes that the program uses that feature.
 
 use std::ops::Range;
 
@@ -35,9 +36,9 @@ pub(crate) fn render(marked: &str, form: Form) -> String {
         match character {
             '«' => shown.push(shown[last] && form == Form::Woven),
             '¦' => shown[last] = shown[last - 1] && form == Form::Plain,
-            '⟨' => shown.push(false),
+            '⟨' | '‹' => shown.push(false),
             '│' => shown[last] = shown[last - 1],
-            '»' | '⟩' => shown.truncate(last),
+            '»' | '⟩' | '›' => shown.truncate(last),
             _ if shown[last] => source.push(character),
             _ => {}
         }

@@ -1,6 +1,6 @@
 //! Finds the variables in scope, and their fields and items.
 
-use crate::types::{Head, INT, Type};
+use crate::types::{Head, INT, Type, tuple};
 use crate::writer::Writer;
 
 const MAX_STEPS: usize = 3;
@@ -13,11 +13,41 @@ pub(crate) struct Place {
     steps: Vec<Step>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 enum Step {
     Field(String),
     Index,
     Key(Type),
+}
+
+/// The indexes of a place, which the plain form evaluates ahead of its use.
+pub(crate) struct Indexes {
+    /// The whole place in the woven form, and a tuple of its indexes in the plain form.
+    pub(crate) values: String,
+    /// The pattern that binds that tuple.
+    pub(crate) names: String,
+}
+
+impl Place {
+    pub(crate) fn starts_with_field(&self) -> bool {
+        matches!(self.steps.first(), Some(Step::Field(_)))
+    }
+
+    /// How many fields two places of one variable share, if they then part at a field.
+    fn parting(&self, other: &Place) -> Option<usize> {
+        let are_fields = |pair: &(&Step, &Step)| matches!(pair, (Step::Field(_), Step::Field(_)));
+        self.steps.iter().zip(&other.steps).take_while(are_fields).position(|(own, other)| own != other)
+    }
+
+    /// Whether both places can be `inout` arguments of one call.
+    pub(crate) fn is_disjoint_from(&self, other: &Place) -> bool {
+        self.variable != other.variable || self.parting(other).is_some()
+    }
+
+    /// Whether this place is a field beside the other, or beside a whole that contains the other.
+    pub(crate) fn is_sibling_of(&self, other: &Place) -> bool {
+        self.variable == other.variable && self.parting(other).is_some_and(|shared| shared + 1 == self.steps.len())
+    }
 }
 
 impl Writer {
@@ -64,11 +94,34 @@ impl Writer {
     pub(crate) fn place(&mut self, place: &Place) -> String {
         let step = |step: &Step| match step {
             Step::Field(field) => field.clone(),
-            Step::Index => format!("[{}]", self.index()),
-            Step::Key(ty) if self.chance(8) && self.spend() => format!("[{}]", self.expression(ty)),
-            Step::Key(ty) => format!("[{}]", self.after_effects(&self.simplest(ty))),
+            _ => format!("[{}]", self.subscript(step)),
         };
         place.variable.clone() + &place.steps.iter().map(step).collect::<String>()
+    }
+
+    /// Returns the indexes of a place, and the path by which the plain form reaches the place after binding them.
+    pub(crate) fn evaluate_indexes(&mut self, place: &Place) -> (Indexes, String) {
+        let (mut values, mut path, mut names) = (format!("«{}¦(»", place.variable), place.variable.clone(), Vec::new());
+        for step in &place.steps {
+            if let Step::Field(field) = step {
+                values += &format!("«{field}¦»");
+                path += field;
+            } else {
+                let name = self.name("at");
+                values += &format!("«[¦»{}«]¦, »", self.subscript(step));
+                path += &format!("[{name}]");
+                names.push(name);
+            }
+        }
+        (Indexes { values: values + "«¦)»", names: tuple(names) }, path)
+    }
+
+    fn subscript(&mut self, step: &Step) -> String {
+        match step {
+            Step::Key(ty) if self.chance(8) && self.spend() => self.expression(ty),
+            Step::Key(ty) => self.after_effects(&self.simplest(ty)),
+            _ => self.index(),
+        }
     }
 
     /// What follows the variable, with indexes that give the same place each time.

@@ -9,14 +9,15 @@ use crate::writer::Writer;
 pub(crate) fn script(seeds: Range<u64>) -> String {
     let call = |seed| line(&format!("try {{ program{seed}(); }} catch e {{ print(e); }}"));
     let (programs, calls): (String, String) = seeds.map(|seed| (program(seed), call(seed))).unzip();
-    let preambles = [include_str!("preamble.kl"), include_str!("cancelling.kl")];
+    let preambles = [include_str!("preamble.kl"), include_str!("cancelling.kl"), include_str!("reference.kl")];
     let preamble = preambles.map(|text| text.split_once('\n').unwrap().1).concat();
     format!("{preamble}{programs}{PAUSABLE}fn main() {{\n{calls}}}\n")
 }
 
-fn program(seed: u64) -> String {
+/// The marked text of one program.
+pub(crate) fn program(seed: u64) -> String {
     let mut writer = Writer::new(seed);
-    for _ in 0..writer.rng.usize(..3) {
+    for _ in 0..writer.rng.usize(1..4) {
         writer.declare_type();
     }
     writer.favourites = (0..3).map(|depth| writer.new_type(depth)).collect();
@@ -25,11 +26,13 @@ fn program(seed: u64) -> String {
     // The first variables are made of literals alone, so that a program seldom fails before it has any.
     let budget = std::mem::take(&mut writer.budget);
     let mut body: String = (0..writer.rng.usize(2..5)).map(|_| line(&writer.binding())).collect();
-    // Cancels and retries are rare among statements, so some programs start with one, on a budget of its own.
+    // Some statements are rare among the others, so most programs start with one, on a budget of its own.
     writer.budget = budget / 2;
-    let opening = match writer.rng.u32(..10) {
-        0..3 => writer.scoped(Writer::cancellation),
-        3 => writer.scoped(Writer::retry_loop),
+    let opening = match writer.rng.u32(..20) {
+        0..6 => writer.scoped(Writer::cancellation),
+        6 | 7 => writer.scoped(Writer::retry_loop),
+        8..12 => Some(writer.scoped(Writer::lending_block)),
+        12..16 => writer.scoped(Writer::moving_block),
         _ => None,
     };
     if let Some(opening) = opening {

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use crate::features::Feature;
 use crate::library::CHANGES;
-use crate::marks::{frozen, line, replaceable};
-use crate::types::{BOOL, Head, INT, Type, UNIT};
-use crate::writer::{Exit, TURNS, Variable, Writer};
+use crate::marks::{frozen, line};
+use crate::types::{BOOL, Head, Type, UNIT, commas};
+use crate::writer::{Exit, Variable, Writer};
 
 /// What a program prints when it sees for itself that something is wrong, which may be so in all of its runs alike.
-pub(crate) const ALARM: &str = "A COPY HAS CHANGED";
+pub(crate) const ALARM: &str = "A CHECK HAS FAILED";
 
 impl Writer {
     pub(crate) fn block(&mut self, result: &Type, statements: Range<usize>) -> String {
@@ -25,7 +26,13 @@ impl Writer {
     /// Shows most of the variables from this index on. The others die early, some of them only in the woven form, which
     /// then moves a value where the plain form copies it.
     pub(crate) fn print_variables(&mut self, from: usize) -> String {
-        let variables = self.scope.variables.iter().skip(from).filter(|variable| variable.ty.is_data());
+        let names = Vec::from_iter(self.scope.variables.iter().skip(from).map(|variable| variable.name.clone()));
+        self.print_names(&names)
+    }
+
+    /// Shows most of the variables with these names.
+    pub(crate) fn print_names(&mut self, names: &[String]) -> String {
+        let variables = self.scope.variables.iter().filter(|it| it.ty.is_data() && names.contains(&it.name));
         let shown = variables.map(|Variable { name, .. }| match self.rng.u32(..8) {
             0 => String::new(),
             1 => line(&format!("«¦str({name});»")),
@@ -53,10 +60,10 @@ impl Writer {
             (30, &|this| Some(this.yield_for(&this.scope.yields.clone()?.reply)? + ";")),
             (4, &|this| Some(format!("if {} {{ {}; }}", this.expression(&BOOL), this.jump()))),
             (2, &|this| this.assertion()),
-            (12 * nested, &|this| Some(this.branching(&UNIT))),
+            (18 * nested, &|this| Some(this.branching(&UNIT))),
             (3 * nested, &|this| Some(format!("if {} {}", this.expression(&BOOL), this.block(&UNIT, 1..3)))),
             (nested, &|this| Some(this.block(&UNIT, 1..4))),
-            (14 * nested, &|this| this.can_repeat().then(|| this.repetition())),
+            (18 * nested, &|this| (this.can_repeat() || this.chance(30)).then(|| this.repetition())),
             (5 * nested, &|this| Some(this.defer())),
             (2 * nested, &|this| Some(this.defer_against_catch())),
             (2, &|this| Some(this.typed_by_later_use())),
@@ -67,20 +74,26 @@ impl Writer {
             (5 * nested, &|this| this.task_statement()),
             (4 * nested, &|this| this.cancellation()),
             (nested, &|this| this.retry_loop()),
+            (12 * nested, &|this| this.moving_block()),
+            (3 * nested, &|this| this.let_else()),
+            (3 * nested, &|this| this.inout_let()),
+            (5 * nested, &|this| this.disjoint_arguments()),
+            (4, &|this| this.tuple_assignment()),
+            (40, &|this| Some(format!("print({});", this.call_callback()?.0))),
         ]))
     }
 
     pub(crate) fn binding(&mut self) -> String {
         let ty = self.any_type();
-        if ty.head == Head::Tuple && self.chance(30) {
-            let value = self.expression(&ty);
-            return format!("let {} = {value};", self.total_pattern(&ty));
+        if (ty.head == Head::Tuple || self.is_struct(&ty)) && self.chance(25) {
+            return self.destructuring(&ty);
         }
         let (written, value) = match self.chance(40) {
+            true if self.chance(25) => (format!(": {}", self.aliased(&ty)), self.expected(&ty)),
             true => (format!(": {ty}"), self.expected(&ty)),
             false => (String::new(), self.expression(&ty)),
         };
-        let shadowed = self.rng.choice(&self.scope.variables).map(|variable| variable.name.clone());
+        let shadowed = self.rng.choice(&self.scope.variables).filter(|it| !it.is_field()).map(|it| it.name.clone());
         let name = shadowed.filter(|name| name.starts_with('v') && self.chance(10)).unwrap_or_else(|| self.name("v"));
         let can_change = self.chance(75);
         self.declare(&name, &ty, can_change);
@@ -107,7 +120,7 @@ impl Writer {
         // No `yield` may come while it is pending.
         self.scope.yields = None;
         self.scoped(|this| {
-            (this.scope.exit, this.scope.can_break) = (Exit::Forbidden, false);
+            this.forbid_jumps();
             let from = this.scope.variables.len().saturating_sub(this.rng.usize(..3));
             let prints = this.print_variables(from);
             let body = this.block(&UNIT, usize::from(prints.is_empty())..3);
@@ -118,10 +131,16 @@ impl Writer {
         })
     }
 
+    fn forbid_jumps(&mut self) {
+        self.scope.exit = Exit::Forbidden;
+        self.scope.loops.clear();
+    }
+
     /// A `defer`, whose plain form does the same with `catch`. No jump leaves the block.
     fn defer_against_catch(&mut self) -> String {
         self.scoped(|this| {
-            (this.scope.exit, this.scope.can_break, this.scope.yields) = (Exit::Forbidden, false, None);
+            this.forbid_jumps();
+            this.scope.yields = None;
             let (cleanup, body) = (frozen(&this.block(&UNIT, 1..3)), this.block(&UNIT, 1..4));
             let rethrow = format!("None }} catch e {{ Some(e) }};\n{cleanup}\nif let Some(e) = failure {{ throw e; }}");
             format!("{{\n«defer {cleanup}¦let failure = try {{»\n{body}\n«¦{rethrow}»\n}}")
@@ -172,66 +191,24 @@ impl Writer {
         ))
     }
 
-    fn repetition(&mut self) -> String {
-        let turn = self.name("turn");
-        let count = format!("{turn} += 1; if {turn} > {TURNS} {{ break; }}");
-        let looped = self.scoped(|this| {
-            this.declare(&turn, &INT, false);
-            let outer = this.scope.variables.len();
-            let head = this.loop_head();
-            this.scope.repeats *= TURNS;
-            this.scope.can_break = true;
-            let (prints, body) = (this.print_variables(outer), this.block(&UNIT, 1..4));
-            format!("{head} {{\n{count}\n{prints}{body} }}")
-        });
-        format!("var {turn} = 0;\n{}", replaceable(&looped, ""))
-    }
-
-    fn loop_head(&mut self) -> String {
-        let over = |this: &mut Writer, source: String, item: &Type| {
-            Some(format!("for {} in {source}", this.total_pattern(item)))
+    /// An assignment to a tuple of places, which may overlap. The plain form spells out the order of evaluation.
+    fn tuple_assignment(&mut self) -> Option<String> {
+        let first = self.find_place(|place| place.can_change)?;
+        let is_swap = self.chance(50);
+        let mut places = vec![first.clone()];
+        for _ in 0..self.rng.usize(1..3) {
+            places.push(self.find_place(|place| place.can_change && (!is_swap || place.ty == first.ty))?);
+        }
+        let (mut targets, mut writes) = (String::new(), String::new());
+        for (index, place) in places.iter().enumerate() {
+            let (indexes, path) = self.evaluate_indexes(place);
+            targets += &format!("«¦let {} = »{}«, ¦; »", indexes.names, indexes.values);
+            writes += &format!(" {path} = right.{index};");
+        }
+        let right = match is_swap {
+            true => format!("({})", commas(places.iter().rev().map(|place| self.place(place)))),
+            false => self.expression(&Type::of(Head::Tuple, places.into_iter().map(|place| place.ty))),
         };
-        let condition = |this: &mut Writer, ty: &Type| {
-            this.scope.can_break = false;
-            this.expression(ty)
-        };
-        self.budget += 1;
-        self.choose(&[
-            (2, &|_| Some("loop".into())),
-            (2, &|this| Some(format!("while {}", condition(this, &BOOL)))),
-            (2, &|this| {
-                let item = this.any_type();
-                let value = condition(this, &Type::of(Head::Option, [item.clone()]));
-                Some(format!("while let Some({}) = {value}", this.total_pattern(&item)))
-            }),
-            (3, &|this| {
-                let from = if this.chance(70) { "0".into() } else { this.expression(&INT) };
-                let range = format!("{from} {} {}", this.one_of(&["..", "..="]), this.expression(&INT));
-                over(this, range, &INT)
-            }),
-            (8, &|this| {
-                let walks = |head| matches!(head, Head::List | Head::Map | Head::Bytes | Head::Generator);
-                let ty = match this.find_place(|place| walks(place.ty.head)) {
-                    Some(place) => place.ty,
-                    None => Type::of(Head::List, [this.any_type()]),
-                };
-                let item = match ty.head {
-                    Head::Map => Type::of(Head::Tuple, ty.arguments.clone()),
-                    Head::Generator if ty.arguments[1] != UNIT => return None,
-                    _ => ty.arguments.first().unwrap_or(&INT).clone(),
-                };
-                let source = this.expression(&ty);
-                over(this, source, &item)
-            }),
-            (2, &|this| {
-                let item = this.data_type();
-                let source = this.expression(&Type::of(Head::Generator, [item.clone(), UNIT]));
-                over(this, source, &item)
-            }),
-            (2, &|this| {
-                let (source, item) = this.stream()?;
-                over(this, source, &item)
-            }),
-        ])
+        Some(format!("{}{{ «(¦»{targets}«)¦let right» = {right};«¦{writes}» }}", Feature::TupleAssignment))
     }
 }

@@ -3,7 +3,7 @@
 //! Only one task at a time runs code that prints, so the output is the same in any order of scheduling.
 
 use crate::marks::{frozen, line};
-use crate::types::{BOOL, Head, Type, UNIT};
+use crate::types::{BOOL, Head, Type, UNIT, tuple};
 use crate::writer::Writer;
 
 /// The ticks that a task gets before it is preempted.
@@ -36,25 +36,41 @@ impl Writer {
             self.one_of(&["", "sleep(NEVER) => throw \"late\",\n", "let text = silent().get() => throw text,\n"]);
         if self.chance(40) {
             let guard = frozen(&self.expression(&BOOL));
-            let taken = self.arm(result, |this| {
-                let pattern = this.total_pattern(&ty);
+            let taken = self.select_arm(result, |this| {
+                let pattern = this.select_pattern(&ty);
                 // The operand of an arm that its guard rules out is not evaluated.
                 let plain = format!(") }} else {{ None }}) {{\nSome({pattern})");
                 format!("«select {{\n{idle}let {pattern} = ready(¦match (if {guard} {{ Some(»{value}«).get() if {guard}¦{plain}»")
             });
-            return Some(format!("{taken}{}}}", self.arm(result, |_| "«else¦_»".into())));
+            return Some(format!("{taken}{}}}", self.select_arm(result, |_| "«else¦_»".into())));
         }
-        let taken = self.arm(result, |this| {
+        let taken = self.select_arm(result, |this| {
             let (before, after, given, plain) = match this.rng.u32(..4) {
                 0 => ("later(", ").get()", ty.clone(), "{}"),
                 1 => ("later(", ").next()", Type::of(Head::Option, [ty.clone()]), "Some({})"),
                 2 => ("same(spawn nap(", ")).join()", ty.clone(), "{}"),
                 _ => ("Mailbox.bounded(1).put(", ")", UNIT, "({}, ()).1"),
             };
-            let (pattern, (open, close)) = (this.total_pattern(&given), plain.split_once("{}").unwrap());
+            let (pattern, (open, close)) = (this.select_pattern(&given), plain.split_once("{}").unwrap());
             format!("«select {{\n{idle}let {pattern} = {before}¦match {open}»{value}«{after}¦{close} {{\n{pattern}»")
         });
         Some(taken + "}")
+    }
+
+    /// A pattern that takes any value, and is the same in both forms.
+    fn select_pattern(&mut self, ty: &Type) -> String {
+        if ty.head == Head::Tuple && self.chance(60) {
+            return tuple(ty.arguments.iter().map(|part| self.select_pattern(part)).collect());
+        }
+        if self.chance(15) { "_".into() } else { self.bind(ty) }
+    }
+
+    fn select_arm(&mut self, result: &Type, head: impl FnOnce(&mut Writer) -> String) -> String {
+        self.scoped(|this| {
+            let outer = this.scope.variables.len();
+            let (head, bound) = (head(this), this.print_variables(outer));
+            format!("{head} => {{\n{bound}{} }},\n", this.block(result, 0..2))
+        })
     }
 
     pub(crate) fn task_statement(&mut self) -> Option<String> {

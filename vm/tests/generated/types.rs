@@ -104,6 +104,11 @@ impl Type {
         !self.mentions(&|head| head == Head::Generator)
     }
 
+    /// Whether `T` is a part of it.
+    pub(crate) fn is_generic(&self) -> bool {
+        self.mentions(&|head| matches!(head, Head::Parameter(_)))
+    }
+
     pub(crate) fn is_ordered(&self) -> bool {
         use Head::*;
         !self.mentions(&|head| !matches!(head, Int | Float | String | Bytes | List | Tuple))

@@ -2,13 +2,15 @@
 //!
 //! Every program ends. A function calls only those finished before it, or itself with less fuel, and loops are counted.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 
 use crate::operation::Operation;
 use crate::types::{Head, Type};
 
 /// About how many choices make a program. Larger ones mix more features, and take longer to compile.
-const BUDGET: std::ops::Range<i32> = 20..60;
+const BUDGET: std::ops::Range<i32> = 16..52;
 /// One program in this many has several times the budget.
 const ONE_LARGE_IN: u32 = 25;
 const STRESS_FACTOR: u32 = 8;
@@ -26,6 +28,10 @@ pub(crate) struct Writer {
     pub(crate) declarations: Vec<Declaration>,
     /// The calls of each function, with the repeats that it was written for.
     pub(crate) functions: Vec<(Operation, u32)>,
+    /// The type of each constant, and the code that uses it.
+    pub(crate) constants: Vec<(Type, String)>,
+    /// The indexes of the fields whose names a pattern has bound.
+    pub(crate) bound_fields: BTreeSet<usize>,
     /// A few types that most choices come from, so that values meet.
     pub(crate) favourites: Vec<Type>,
     pub(crate) scope: Scope,
@@ -39,15 +45,35 @@ pub(crate) struct Writer {
 pub(crate) struct Declaration {
     pub(crate) is_struct: bool,
     pub(crate) is_generic: bool,
-    /// The types of the fields. A struct has one variant, and no first variant needs a value of its own type.
-    pub(crate) variants: Vec<Vec<Type>>,
+    /// A struct has one variant, and no first variant needs a value of its own type.
+    pub(crate) variants: Vec<Variant>,
+    pub(crate) iter: IterMethod,
+}
+
+pub(crate) struct Variant {
+    pub(crate) fields: Vec<Type>,
+    pub(crate) is_named: bool,
+    /// The default of each field, if it has one.
+    pub(crate) defaults: Vec<Option<String>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum IterMethod {
+    Missing,
+    Unfinished,
+    Written { item: Type, repeats: u32 },
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Scope {
     pub(crate) variables: Vec<Variable>,
+    /// The `pausable?` parameters that may be called here.
+    pub(crate) callbacks: Vec<Variable>,
+    /// The variables that stand for parts of a place, by an `inout` pattern.
+    pub(crate) lent_names: Vec<String>,
     pub(crate) can_pause: bool,
-    pub(crate) can_break: bool,
+    /// The loops that a jump may leave, outermost first.
+    pub(crate) loops: Vec<Loop>,
     /// Whether there is a type `T`, and with it a variable `seed` of that type.
     pub(crate) is_generic: bool,
     pub(crate) exit: Exit,
@@ -55,6 +81,13 @@ pub(crate) struct Scope {
     pub(crate) is_cancelled: bool,
     pub(crate) yields: Option<Yields>,
     pub(crate) repeats: u32,
+}
+
+#[derive(Clone)]
+pub(crate) struct Loop {
+    pub(crate) label: Option<String>,
+    /// The variable by which the plain form leaves this loop for a labelled one around it.
+    pub(crate) flag: Option<String>,
 }
 
 /// How a `return` is written.
@@ -76,13 +109,20 @@ pub(crate) struct Yields {
 
 #[derive(Clone)]
 pub(crate) struct Variable {
+    /// A field counts as a variable where the whole is out of reach, and its name is then a path.
     pub(crate) name: String,
     pub(crate) ty: Type,
     pub(crate) can_change: bool,
 }
 
+impl Variable {
+    pub(crate) fn is_field(&self) -> bool {
+        self.name.contains('.')
+    }
+}
+
 /// One way to write something, with its weight. It gives nothing where it does not apply.
-pub(crate) type Choice<'a> = (u32, &'a dyn Fn(&mut Writer) -> Option<String>);
+pub(crate) type Choice<'a, V> = (u32, &'a dyn Fn(&mut Writer) -> Option<V>);
 
 impl Writer {
     pub(crate) fn new(seed: u64) -> Writer {
@@ -95,6 +135,8 @@ impl Writer {
             items: String::new(),
             declarations: Vec::new(),
             functions: Vec::new(),
+            constants: Vec::new(),
+            bound_fields: BTreeSet::new(),
             favourites: Vec::new(),
             scope: Scope { repeats: 1, ..Scope::default() },
             depth: 0,
@@ -115,7 +157,7 @@ impl Writer {
     }
 
     /// Tries choices until one applies, which one of them must be able to.
-    pub(crate) fn choose(&mut self, choices: &[Choice<'_>]) -> String {
+    pub(crate) fn choose<V>(&mut self, choices: &[Choice<'_, V>]) -> V {
         self.budget -= 1;
         self.depth += 1;
         let stress = self.stress.rotate_left(7 * choices.len() as u32);
@@ -160,6 +202,13 @@ impl Writer {
         self.scope.variables.push(Variable { name: name.into(), ty: ty.clone(), can_change });
     }
 
+    /// Decides whether the variables with certain names can change.
+    pub(crate) fn set_can_change(&mut self, is_meant: impl Fn(&str) -> bool, can_change: bool) {
+        for variable in self.scope.variables.iter_mut().filter(|variable| is_meant(&variable.name)) {
+            variable.can_change = can_change;
+        }
+    }
+
     /// Declares a new name that cannot change.
     pub(crate) fn bind(&mut self, ty: &Type) -> String {
         let name = self.name("b");
@@ -169,7 +218,11 @@ impl Writer {
 
     /// Undoes what `write` does to the scope.
     pub(crate) fn scoped<V>(&mut self, write: impl FnOnce(&mut Writer) -> V) -> V {
-        let outer = self.scope.clone();
+        self.in_scope(self.scope.clone(), write)
+    }
+
+    pub(crate) fn in_scope<V>(&mut self, scope: Scope, write: impl FnOnce(&mut Writer) -> V) -> V {
+        let outer = std::mem::replace(&mut self.scope, scope);
         let written = write(self);
         self.scope = outer;
         written
@@ -178,19 +231,19 @@ impl Writer {
     /// Writes the body of a function, which gets some depth back so that it is not always trivial.
     pub(crate) fn in_function<V>(&mut self, scope: Scope, write: impl FnOnce(&mut Writer) -> V) -> V {
         let depth = self.depth;
-        let outer = std::mem::replace(&mut self.scope, scope);
         self.depth = depth.min(2);
-        let written = write(self);
-        (self.scope, self.depth) = (outer, depth);
+        let written = self.in_scope(scope, write);
+        self.depth = depth;
         written
     }
 
     /// The scope inside a closure or a `spawn` block.
     pub(crate) fn captured(&self, can_pause: bool, result: &Type) -> Scope {
-        let kept = self.scope.variables.iter().filter(|variable| variable.ty.is_sendable());
+        let kept = self.scope.variables.iter().filter(|variable| variable.ty.is_sendable() && !variable.is_field());
         let variables = kept.map(|variable| Variable { can_change: false, ..variable.clone() }).collect();
         let exit = Exit::Value(result.clone());
-        Scope { variables, can_pause, can_break: false, exit, is_cancelled: false, yields: None, ..self.scope }
+        let Scope { is_generic, repeats, .. } = self.scope;
+        Scope { variables, can_pause, exit, is_generic, repeats, ..Scope::default() }
     }
 
     /// The fields of each variant of a struct or an enum, with its type argument filled in.
@@ -198,7 +251,16 @@ impl Writer {
         let Head::Declared { index, .. } = ty.head else { return Vec::new() };
         let mut fill = |part: &Type| matches!(part.head, Head::Parameter(_)).then(|| ty.arguments[0].clone());
         let variants = self.declarations[index].variants.iter();
-        variants.map(|fields| fields.iter().map(|field| field.rewrite(&mut fill)).collect()).collect()
+        variants.map(|variant| variant.fields.iter().map(|field| field.rewrite(&mut fill)).collect()).collect()
+    }
+
+    pub(crate) fn declared_variant(&self, ty: &Type, variant: usize) -> Option<&Variant> {
+        let Head::Declared { index, .. } = ty.head else { return None };
+        self.declarations[index].variants.get(variant)
+    }
+
+    pub(crate) fn has_named_fields(&self, ty: &Type, variant: usize) -> bool {
+        self.declared_variant(ty, variant).is_some_and(|variant| variant.is_named)
     }
 
     pub(crate) fn is_struct(&self, ty: &Type) -> bool {
