@@ -2,6 +2,7 @@
 
 use super::builder::Builder;
 use super::instances::Use;
+use super::place::is_simple_place;
 use super::types::constant;
 use crate::bytecode::*;
 use crate::stack::deeper;
@@ -153,25 +154,31 @@ impl<'t> Builder<'_, 't> {
     }
 
     fn construct(&mut self, to: Reg, variant: u32, given: &'t [(u32, Expr)], base: Option<&'t Expr>) {
-        // A base that is a variable or its field is read field by field, so that the others count as unused.
-        let is_read_in_place = |base: &&Expr| base.place_path().is_some() && base.indexes().is_empty();
-        let evaluated = base.filter(|base| !is_read_in_place(base));
+        let ty = self.type_of(to);
+        let count = match (base, &self.layout(ty).kind) {
+            (Some(_), TypeKind::Aggregate(aggregate)) => aggregate.variants[0].fields.len(),
+            _ => given.len(),
+        };
+        // A base that is a place is read field by field, so that the given fields count as unused.
+        let evaluated = base.filter(|base| count == given.len() || !is_simple_place(base));
         let values = self.operands(given.iter().map(|(_, value)| value).chain(evaluated));
         let base = match evaluated {
             Some(_) => Some(Place::whole(values[given.len()])),
             None => base.map(|base| self.read_place(base)),
         };
-        let ty = self.type_of(to);
         if ty == TypeId::UNIT || self.instances.types.overgrown {
             return;
         }
-        let count = if base.is_some() { self.layout(ty).aggregate().variants[0].fields.len() } else { given.len() };
         let mut fields = vec![None; count];
         for (&(index, _), value) in given.iter().zip(values) {
             fields[index as usize] = Some(value);
         }
         let from_base = |(value, index): (Option<Reg>, u32)| {
-            value.or_else(|| Some(self.value_at(base.clone()?.field(0, index), self.layout(ty).field(0, index).ty)))
+            value.or_else(|| {
+                let field = self.temporary(self.layout(ty).field(0, index).ty);
+                self.load(field, base.clone()?.field(0, index));
+                Some(field)
+            })
         };
         let fields = fields.into_iter().zip(0..).filter_map(from_base).collect();
         self.emit(Op::Make { to, variant, fields });

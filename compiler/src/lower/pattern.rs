@@ -30,45 +30,49 @@ struct Matching {
     /// Where to go if the value does not fit. With none, it is known to fit.
     otherwise: Option<BlockId>,
     is_alternative: bool,
-    slices: Vec<Slice>,
+    bindings: Vec<Binding>,
     /// The registers that hold the indexes of items.
     indexes: Vec<Reg>,
 }
 
-/// A `..rest` that has yet to be bound. That comes last, when nothing else needs the list, so that a list with no other
-/// holder is cut in place.
-struct Slice {
+/// A name that has yet to be bound. That comes after all tests and the guard, when the arm is certain, so that a part can
+/// be moved out of the subject and a list can be cut in place.
+struct Binding {
     local: LocalId,
-    list: Place,
-    from: Reg,
-    to: Reg,
+    place: Place,
+    /// The bounds of a `..rest` within the list at that place.
+    slice: Option<[Reg; 2]>,
 }
 
 impl<'t> Builder<'_, 't> {
-    fn subject(&mut self, expr: &'t Expr) -> Subject {
+    /// A variable or its field is matched where it is, so that a part which is then replaced can be moved out of it.
+    /// If a guard could change it between two arms, they meet a copy instead.
+    fn subject(&mut self, expr: &'t Expr, guards: &[&Expr]) -> Subject {
         if let ExprKind::Inout(place) = &expr.kind {
             return Subject { place: self.lent_place(place), ty: self.resolve(place.ty), is_inout: true };
         }
+        if let Some(root) = expr.root_of_fields() {
+            let variable = self.local(root);
+            let may_change = |guard: &&Expr| self.parts.contains_key(&variable) || guard.locals().contains(&root);
+            if !guards.iter().any(may_change) {
+                return Subject { place: self.read_place(expr), ty: self.resolve(expr.ty), is_inout: false };
+            }
+        }
         let value = self.expression(expr);
-        Subject::value(value, self.type_of(value))
+        Subject::value(self.snapshot(value), self.type_of(value))
     }
 
     pub(super) fn match_expression(&mut self, to: Reg, value: &'t Expr, arms: &'t [Arm]) {
-        let mut subject = self.subject(value);
-        if !subject.is_inout && arms.iter().any(|arm| arm.guard.is_some()) {
-            subject.place.root = self.snapshot(subject.place.root);
-        }
+        let subject = self.subject(value, &Vec::from_iter(arms.iter().filter_map(|arm| arm.guard.as_ref())));
         let end = self.new_block();
         for (number, arm) in (1..).zip(arms) {
             // A match is exhaustive, so what comes as far as its last arm needs no test.
             let next = self.new_block();
-            let mut slices = self.try_pattern(&arm.pattern, &subject, (number < arms.len()).then_some(next));
+            let mut bindings = self.try_pattern(&arm.pattern, &subject, (number < arms.len()).then_some(next));
             if let Some(guard) = &arm.guard {
-                let needed = Vec::from_iter(slices.extract_if(.., |slice| guard.mentions(slice.local)));
-                self.bind_slices(needed);
-                self.condition(guard, next);
+                self.guard(guard, &mut bindings, next);
             }
-            self.bind_slices(slices);
+            self.bind_all(bindings);
             self.scope(|this| {
                 this.keep_resources(&arm.pattern);
                 this.expression_into(to, &arm.body);
@@ -79,23 +83,23 @@ impl<'t> Builder<'_, 't> {
     }
 
     pub(super) fn let_pattern(&mut self, pattern: &Pattern, value: &'t Expr, otherwise: Option<&'t Expr>) {
-        let subject = self.subject(value);
+        let subject = self.subject(value, &[]);
         let failed = otherwise.map(|block| {
             let failed = self.new_block();
             self.aside(failed, |this| _ = this.expression(block));
             failed
         });
         self.at(value.span, |this| {
-            let slices = this.try_pattern(pattern, &subject, failed);
-            this.bind_slices(slices);
+            let bindings = this.try_pattern(pattern, &subject, failed);
+            this.bind_all(bindings);
             this.keep_resources(pattern);
         });
     }
 
     /// Binds a pattern that cannot fail.
     pub(super) fn bind(&mut self, pattern: &Pattern, subject: &Subject) {
-        let slices = self.try_pattern(pattern, subject, None);
-        self.bind_slices(slices);
+        let bindings = self.try_pattern(pattern, subject, None);
+        self.bind_all(bindings);
         self.keep_resources(pattern);
     }
 
@@ -106,18 +110,37 @@ impl<'t> Builder<'_, 't> {
         });
     }
 
-    /// Binds the pattern's names, apart from the slices that it returns, and goes on; or goes to `otherwise`.
-    fn try_pattern(&mut self, pattern: &Pattern, subject: &Subject, otherwise: Option<BlockId>) -> Vec<Slice> {
+    /// Goes on if the pattern fits, and else to `otherwise`. Returns the names that have yet to be bound.
+    fn try_pattern(&mut self, pattern: &Pattern, subject: &Subject, otherwise: Option<BlockId>) -> Vec<Binding> {
         let mut matching = Matching { otherwise, ..Matching::default() };
         self.pattern(pattern, subject, &mut matching);
-        matching.slices
+        matching.bindings.sort_by_key(|binding| binding.slice.is_some());
+        matching.bindings
     }
 
-    fn bind_slices(&mut self, slices: Vec<Slice>) {
-        for Slice { local, list, from, to } in slices {
-            let rest = self.local(local);
-            self.load_present(rest, list);
-            self.native_on(rest, "List.keep", &[from, to]);
+    fn bind_all(&mut self, bindings: Vec<Binding>) {
+        for Binding { local, place, slice } in bindings {
+            let to = self.local(local);
+            if to != place.root {
+                self.load_present(to, place);
+            }
+            if let Some(bounds) = slice {
+                self.native_on(to, "List.keep", &bounds);
+            }
+        }
+    }
+
+    /// The guard gets registers of its own for the names that it reads, and they are bound anew if it holds. Only a
+    /// `..rest` is not, since that may be a copy.
+    fn guard(&mut self, guard: &'t Expr, bindings: &mut Vec<Binding>, otherwise: BlockId) {
+        let read = guard.locals();
+        let slices = bindings.extract_if(.., |it| it.slice.is_some() && read.contains(&it.local)).collect();
+        self.bind_all(slices);
+        let early = bindings.iter().filter(|it| read.contains(&it.local));
+        self.bind_all(early.map(|it| Binding { local: it.local, place: it.place.clone(), slice: None }).collect());
+        self.condition(guard, otherwise);
+        for binding in bindings {
+            self.locals.remove(&binding.local);
         }
     }
 
@@ -125,14 +148,11 @@ impl<'t> Builder<'_, 't> {
         let Subject { place, ty, is_inout } = subject;
         match (pattern, matching.otherwise) {
             (Pattern::Wildcard, _) | (Pattern::Literal(_) | Pattern::Range { .. }, None) => {}
-            (Pattern::Bind(local), _) => {
-                let to = self.local(*local);
-                if *is_inout {
-                    self.bind_part(to, place.clone(), matching.is_alternative);
-                } else if to != place.root {
-                    self.load_present(to, place.clone());
-                }
+            (&Pattern::Bind(local), _) if *is_inout => {
+                let name = self.local(local);
+                self.bind_part(name, place.clone(), matching.is_alternative);
             }
+            (&Pattern::Bind(local), _) => matching.bindings.push(Binding { local, place: place.clone(), slice: None }),
             (Pattern::Literal(literal), Some(otherwise)) => {
                 let value = self.value_at(place.clone(), *ty);
                 self.require_comparison(value, BinaryOperator::Equal, literal, otherwise);
@@ -167,7 +187,7 @@ impl<'t> Builder<'_, 't> {
             let otherwise = if number < alternatives.len() { Some(next) } else { matching.otherwise };
             let mut own = Matching { otherwise, is_alternative: true, ..Matching::default() };
             self.pattern(alternative, subject, &mut own);
-            self.bind_slices(own.slices);
+            self.bind_all(own.bindings);
             matching.indexes.extend(own.indexes);
             self.end_block(Exit::Jump(matched), next);
         }
@@ -225,8 +245,8 @@ impl<'t> Builder<'_, 't> {
             self.pattern(item, &list.part(Projection::Item(index), item_type), matching);
         }
         if let Some(local) = rest.and_then(|rest| rest.local) {
-            let (from, to) = (self.int(before as i64), from_end(self, before));
-            matching.slices.push(Slice { local, list: list.place.clone(), from, to });
+            let slice = Some([self.int(before as i64), from_end(self, before)]);
+            matching.bindings.push(Binding { local, place: list.place.clone(), slice });
         }
     }
 }

@@ -28,17 +28,26 @@ impl Slot {
     }
 }
 
+fn is_atom(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Local(_) | ExprKind::Literal(_) | ExprKind::Constant(..))
+}
+
+/// Whether it is a place that is found without changing any variable.
+pub(super) fn is_simple_place(expr: &Expr) -> bool {
+    expr.place_path().is_some() && expr.indexes().into_iter().all(is_atom)
+}
+
 /// Whether evaluating it changes nothing and shows nothing, so that it may come before a read to its left.
 fn is_quiet(index: &Expr) -> bool {
-    let is_atom = |expr: &Expr| matches!(expr.kind, ExprKind::Local(_) | ExprKind::Literal(_));
     is_atom(index) || matches!(&index.kind, ExprKind::Binary(_, left, right) if is_atom(left) && is_atom(right))
 }
 
-/// Whether two expressions name one place, by indexes that are variables or literals.
+/// Whether two expressions name one place, by indexes that are variables, literals or constants.
 fn is_same_place(a: &Expr, b: &Expr) -> bool {
     let is_same_index = |a: &Expr, b: &Expr| match (&a.kind, &b.kind) {
         (ExprKind::Local(a), ExprKind::Local(b)) => a == b,
         (ExprKind::Literal(a), ExprKind::Literal(b)) => a == b,
+        (ExprKind::Constant(a, _), ExprKind::Constant(b, _)) => a == b,
         _ => false,
     };
     match (&a.kind, &b.kind) {
@@ -187,8 +196,8 @@ impl<'t> Builder<'_, 't> {
     /// The indexes come first, then the value, and then the writes from left to right.
     fn assign_tuple(&mut self, tuple: &'t Expr, value: &'t Expr) {
         let mut held = Vec::new();
-        let places = tuple.assigned_places();
-        let mut slots: Vec<Slot> = places.iter().map(|place| self.slot(place, &mut held)).collect();
+        let mut slots: Vec<Slot> =
+            tuple.assigned_places().into_iter().map(|place| self.slot(place, &mut held)).collect();
         let mut values = Vec::new();
         let whole = self.expression(value);
         self.unpack(tuple, Place::whole(whole), &mut values);
@@ -196,9 +205,9 @@ impl<'t> Builder<'_, 't> {
             self.note_change(slot.root());
         }
         let mut indexes = self.settle(held).into_iter();
-        for ((slot, value), place) in slots.iter_mut().zip(values).zip(places) {
+        for (slot, value) in slots.iter_mut().zip(values) {
             slot.settle(&mut indexes);
-            self.at(place.span, |this| this.write(slot, value, true));
+            self.write(slot, value, true);
         }
     }
 

@@ -1,5 +1,7 @@
 //! Visits the expressions directly inside an expression, in the order that they are written.
 
+use foldhash::HashSet;
+
 use super::{Call, Callee, Expr, ExprKind, LocalId, SelectOperation, Sequence, Statement};
 
 /// One definition serves shared and mutable references.
@@ -115,14 +117,15 @@ impl Expr {
     for_each_child!(for_each_child<'e>);
     for_each_child!(for_each_child_mut, mut);
 
-    pub(crate) fn mentions(&self, local: LocalId) -> bool {
-        let mut pending = vec![self];
+    /// Returns the variables that stand anywhere in it.
+    pub(crate) fn locals(&self) -> HashSet<LocalId> {
+        let (mut pending, mut locals) = (vec![self], HashSet::default());
         while let Some(expr) = pending.pop() {
-            if matches!(expr.kind, ExprKind::Local(other) if other == local) {
-                return true;
+            if let ExprKind::Local(local) = expr.kind {
+                locals.insert(local);
             }
             expr.for_each_child(|child| pending.push(child));
         }
-        false
+        locals
     }
 }

@@ -46,6 +46,11 @@ impl Expr {
         Some(PlacePath { root, steps })
     }
 
+    /// Returns the variable, if the expression is one under nothing but fields. Reading such a place cannot fail.
+    pub(crate) fn root_of_fields(&self) -> Option<LocalId> {
+        self.place_path().filter(|path| !path.steps.contains(&None)).map(|path| path.root)
+    }
+
     /// Returns the indexes on the way from the root, in the order of evaluation.
     pub(crate) fn indexes(&self) -> Vec<&Expr> {
         let mut indexes = Vec::new();

@@ -42,13 +42,13 @@ impl<'c> Checker<'c, '_> {
         }
         let result = part(written.result, guide.as_ref().map(|guide| guide.result));
         // Where the expected type is lost to an error, the closure may wait, so that the error stays the only one.
-        let accepted = guide.map_or(if is_lost { Pausing::Maybe } else { Pausing::Never }, |guide| guide.pausing);
+        let accepted = guide.map(|guide| guide.pausing).or(is_lost.then_some(Pausing::Maybe));
         let kind = FunctionScopeKind::Closure { is_marked: written.pausable, accepted };
         let mut function_scope = FunctionScope::new(kind, result, written.keyword);
         function_scope.pausing = if written.pausable { Pausing::Always } else { Pausing::Never };
         let closure = self.enclose(function_scope, written.parameters, &parameters, written.body);
         // A closure that calls a `pausable?` parameter in any other place has had its error.
-        let is_misplaced = closure.pausing == Pausing::Maybe && accepted != Pausing::Maybe;
+        let is_misplaced = closure.pausing == Pausing::Maybe && accepted != Some(Pausing::Maybe);
         let ty = self.terms.function(if is_misplaced { Pausing::Never } else { closure.pausing }, &parameters, result);
         self.typed(ExprKind::Closure(closure), ty, expected, span)
     }

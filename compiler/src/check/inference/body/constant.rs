@@ -72,7 +72,12 @@ impl<'c> Checker<'c, '_> {
             (_, Some((id, DeclarationKind::Struct | DeclarationKind::Enum))) => self.instance(id, variant, ty).1,
             _ => return None,
         };
-        let parts = parts.iter().zip(types).map(|(part, ty)| self.data_pattern(part, ty)).collect::<Option<_>>()?;
+        let fields = kind.map_or(&[][..], |(id, _)| &self.items.declaration(id).variants[variant as usize].fields);
+        let pattern = |(index, (part, ty)): (usize, (&Data, Type))| match fields.get(index) {
+            Some(field) if field.hidden => Some(Pattern::Wildcard),
+            _ => self.data_pattern(part, ty),
+        };
+        let parts = parts.iter().zip(types).enumerate().map(pattern).collect::<Option<_>>()?;
         Some(match (head, kind) {
             (Head::List, _) => Pattern::List { items: parts, rest: None },
             (_, Some((_, DeclarationKind::Enum))) => Pattern::Variant(variant, parts),

@@ -120,6 +120,10 @@ impl<'c> Checker<'c, '_> {
         let head = self.known_head(&owner);
         let parts = self.terms.parts(owner.ty);
         let (key, item) = match head {
+            Head::List | Head::Bytes if matches!(index.kind, ast::ExprKind::Range { .. }) => {
+                let error = Diagnostic::error("an index cannot be a range", index.span);
+                return self.fail(error.help("for a part of a list use `slice(from, to)`"), expected, span);
+            }
             Head::List => (Type::INT, parts[0]),
             Head::Bytes => (Type::INT, Type::INT),
             Head::Map => (parts[0], parts[1]),

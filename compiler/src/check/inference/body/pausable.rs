@@ -13,7 +13,7 @@ impl Checker<'_, '_> {
     fn pauses(&mut self, pausing: Pausing) -> bool {
         let function_scope = self.function_scope();
         let most = match function_scope.kind {
-            FunctionScopeKind::Closure { is_marked: false, accepted: Pausing::Never } => Pausing::Maybe,
+            FunctionScopeKind::Closure { is_marked: false, accepted: None | Some(Pausing::Never) } => Pausing::Maybe,
             FunctionScopeKind::Closure { .. } | FunctionScopeKind::Spawn => Pausing::Always,
             FunctionScopeKind::Function(kind) => kind.pausing().max(Pausing::Maybe),
         };
@@ -65,6 +65,11 @@ impl Checker<'_, '_> {
             FunctionScopeKind::Function(_) => {
                 (format!("`{name}`"), "this function cannot pause", format!("write `pausable fn {name}`"))
             }
+            FunctionScopeKind::Closure { accepted: Some(_), .. } => (
+                format!("the closure in `{name}`"),
+                "only a plain function fits here",
+                "wait outside it, in a `for` loop or in the `map` of a list".into(),
+            ),
             _ => (format!("the closure in `{name}`"), "this closure cannot pause", "write `pausable fn(…)`".into()),
         };
         (Diagnostic::error(format!("{what} waits, but {culprit} is not pausable"), span).also(owner, label), help)
@@ -104,7 +109,7 @@ impl Checker<'_, '_> {
     /// Checks a use of a `pausable?` parameter. A call of it expects its own type.
     pub(super) fn use_maybe_pausable(&mut self, local: LocalId, expected: Type, span: Span) -> Result<(), Diagnostic> {
         let is_passed_on = |inner: &FunctionScope<'_>| {
-            matches!(inner.kind, FunctionScopeKind::Closure { accepted: Pausing::Maybe, .. })
+            matches!(inner.kind, FunctionScopeKind::Closure { accepted: Some(Pausing::Maybe), .. })
         };
         let keeper = self.scope.function_scopes[1..].iter().find(|inner| !is_passed_on(inner));
         let name = self.variable(local).name;

@@ -33,10 +33,10 @@ pub(super) struct Variable<'c> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum FunctionScopeKind {
     Function(FunctionKind),
-    /// `accepted` is what the place that the closure is written for accepts.
+    /// `accepted` is what the place that the closure is written for accepts, if its type is known.
     Closure {
         is_marked: bool,
-        accepted: Pausing,
+        accepted: Option<Pausing>,
     },
     Spawn,
 }
