@@ -56,5 +56,9 @@ pub(crate) const MAX_FOLDED_BYTES: usize = 512 << 20;
 /// The loops that one `break` or `continue` leaves while a `defer` is pending. Each `defer` on its way gets an exit for it.
 pub(crate) const MAX_LOOPS_LEFT_WITH_DEFER: usize = 16;
 
+/// The places that one name of an `inout` pattern may stand for, by its alternatives and those of the patterns around
+/// it. Each use of the name is compiled for each of them.
+pub(crate) const MAX_PLACES_OF_A_NAME: u32 = 64;
+
 /// The `let … = inout …` of one block. Each is checked against the rest of the block.
 pub(crate) const MAX_INOUT_LETS: usize = 256;

@@ -13,7 +13,7 @@ use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
 use super::view::{Children, View};
-use super::{Fields, Map, ShapeKind, Value, ValueRef, Word, heap, object};
+use super::{Fields, List, Map, ShapeKind, Value, ValueRef, Word, heap, object};
 use crate::failure::Fallible;
 use crate::memory::with_spare_stack;
 
@@ -90,7 +90,7 @@ fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, comparison: Comparison) -> Option<
             (View::Aggregate { aggregate, fields, .. }, View::Aggregate { fields: others, .. })
                 if aggregate.is_heap() =>
             {
-                compare_heaps(fields, others, comparison)?
+                heaps_are_equal(fields, others).then_some(Ordering::Equal)?
             }
             (View::Aggregate { tag, fields, .. }, View::Aggregate { tag: other, fields: others, .. }) => tag
                 .cmp(&other)
@@ -118,12 +118,12 @@ fn walk<'a>(a: ValueRef<'a>, b: ValueRef<'a>, comparison: Comparison) -> Option<
     }
 }
 
+/// Heaps have no order, so they are only ever compared for equality.
 #[cold]
-fn compare_heaps(a: Fields<'_>, b: Fields<'_>, comparison: Comparison) -> Option<Ordering> {
-    let items = heap::sorted_items(a);
-    let others = heap::sorted_items(b);
-    let mut orderings = items.iter().zip(&others).map(|(&item, &other)| walk(item, other, comparison));
-    orderings.find(|&ordering| ordering != Some(Ordering::Equal)).unwrap_or(Some(items.len().cmp(&others.len())))
+fn heaps_are_equal(a: Fields<'_>, b: Fields<'_>) -> bool {
+    let [items, others] = [a, b].map(heap::items);
+    items.map(List::len) == others.map(List::len)
+        && heap::sorted(items).into_iter().zip(heap::sorted(others)).all(|(item, other)| equal(item, other))
 }
 
 /// The hasher is seeded anew for each process, so that no input can be made to collide. A map's order does not depend
@@ -159,7 +159,7 @@ fn hash_parts(value: ValueRef<'_>) -> u64 {
                 hasher.write_u64(entries.fold(0, u64::wrapping_add));
             }
             Some(View::Aggregate { aggregate, fields, .. }) if aggregate.is_heap() => {
-                for item in heap::sorted_items(fields) {
+                for item in heap::sorted(heap::items(fields)) {
                     hasher.write_u64(hash_parts(item));
                 }
             }

@@ -140,7 +140,7 @@ fn begin<'a>(value: ValueRef<'a>, text: &mut BoundedText<'_>) -> io::Result<Opti
 #[cold]
 fn write_heap(fields: Fields<'_>, text: &mut BoundedText<'_>) -> io::Result<()> {
     text.write_all(b"Heap.of([")?;
-    for (index, item) in heap::sorted_items(fields).into_iter().enumerate() {
+    for (index, item) in heap::sorted(heap::items(fields)).into_iter().enumerate() {
         if index > 0 {
             text.write_all(b", ")?;
         }

@@ -13,7 +13,7 @@ use crate::syntax::ast::{self, Name};
 use crate::syntax::{Module, ModuleId};
 use crate::tree::{DeclarationId, FunctionId, FunctionKind};
 
-/// Fills in `items`, and returns `None` if the prelude lacks a type that the language relies on.
+/// Fills in `items`, and returns `None` if some name is left without a meaning, since each use would be another error.
 pub(crate) fn declare<'a>(
     arena: &'a Bump,
     modules: &[Module<'a>],
@@ -26,11 +26,12 @@ pub(crate) fn declare<'a>(
     for (id, module) in each_module() {
         collector.names(id, module);
     }
+    let mut are_found = true;
     for (id, module) in each_module() {
-        collector.imported_names(id, module);
+        are_found &= collector.imported_names(id, module);
     }
-    let known = collector.known()?;
-    collector.aliases();
+    let known = collector.known().filter(|_| are_found)?;
+    collector.aliases()?;
     for index in 0..collector.items.functions.len() {
         collector.signature(FunctionId(index as u32), None);
     }
@@ -98,17 +99,23 @@ impl<'a> Collector<'_, 'a> {
         }
     }
 
-    fn imported_names(&mut self, id: ModuleId, module: &Module<'a>) {
+    /// Returns whether all of them were found.
+    fn imported_names(&mut self, id: ModuleId, module: &Module<'a>) -> bool {
+        let mut are_found = true;
         let imports =
             module.items.iter().filter_map(|item| if let ast::Item::Import(it) = item { Some(it) } else { None });
         for (import, &target) in imports.zip(&module.imports) {
             for &name in import.names {
                 match self.items.module_member(target, name) {
                     Ok(item) => self.import(id, name, item),
-                    Err(error) => self.errors.push(error),
+                    Err(error) => {
+                        self.errors.push(error);
+                        are_found = false;
+                    }
                 }
             }
         }
+        are_found
     }
 
     /// A module may be imported again under the same name, to bring in more of its items.
@@ -128,7 +135,8 @@ impl<'a> Collector<'_, 'a> {
         }
     }
 
-    fn aliases(&mut self) {
+    /// Returns `None` if an alias stands for no type.
+    fn aliases(&mut self) -> Option<()> {
         for (index, alias) in self.items.aliases.iter().enumerate() {
             let type_scope = TypeScope { module: alias.module, generics: &[] };
             let mut reader = TypeReader { items: self.items, terms: self.terms, errors: self.errors, type_scope };
@@ -136,6 +144,8 @@ impl<'a> Collector<'_, 'a> {
                 self.errors.push(error);
             }
         }
+        let is_lost = |index| self.items.behind_alias(Item::Alias(index)) == Item::Type(Head::Error);
+        (!(0..self.items.aliases.len()).any(is_lost)).then_some(())
     }
 
     /// Finds the types that the language relies on, and makes bare names of `Some` and `None`.

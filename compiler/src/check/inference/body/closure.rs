@@ -71,7 +71,7 @@ impl<'c> Checker<'c, '_> {
 
     /// Returns the `let` that takes a parameter apart.
     fn parameter_pattern(&mut self, written: &'c ast::Pattern<'c>, whole: Expr, inout: bool) -> Statement {
-        let (value, binding) = if inout { (self.taken_inout(whole), Binding::Part) } else { (whole, Binding::Let) };
+        let (value, binding) = if inout { self.taken_inout(whole) } else { (whole, Binding::Let) };
         Statement::Let { pattern: self.total_pattern(written, value.ty, binding), value, otherwise: None }
     }
 

@@ -75,7 +75,7 @@ impl<'c> Checker<'c, '_> {
             Head::List => return (Sequence::Collection(source), parts[0], binding),
             Head::Variable => return (Sequence::Collection(source), self.terms.fresh(), binding),
             Head::Error => return (Sequence::Collection(source), ERROR, binding),
-            _ if binding == Binding::Part => {
+            _ if matches!(binding, Binding::Part { .. }) => {
                 let message = format!("`for … in inout` takes a list, not `{}`", self.show(source.ty));
                 let help = (head == Head::Map).then_some("walk its `keys()`, and change `map[key]`");
                 self.report(Diagnostic::error(message, source.span).maybe_help(help));

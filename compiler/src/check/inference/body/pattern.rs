@@ -10,7 +10,7 @@ use crate::check::environment::terms::{ERROR, Head};
 use crate::check::environment::wording::enumerate;
 use crate::check::inference::coverage::{Coverage, TooComplex, cover};
 use crate::diagnostic::Diagnostic;
-use crate::limits::{MATCH_STEPS_PER_PATTERN, MAX_MATCH_STEPS};
+use crate::limits::{MATCH_STEPS_PER_PATTERN, MAX_MATCH_STEPS, MAX_PLACES_OF_A_NAME};
 use crate::source::Span;
 use crate::syntax::ast::{self, Name, PatternKind};
 use crate::tree::{Arm, DeclarationKind, Expr, Literal, LocalId, Pattern, Rest, Type};
@@ -169,7 +169,7 @@ impl<'c> Checker<'c, '_> {
         for part in written {
             match part.kind {
                 PatternKind::Rest(name) if rest.is_none() => {
-                    if name.is_some() && bindings.kind == Binding::Part {
+                    if name.is_some() && matches!(bindings.kind, Binding::Part { .. }) {
                         let error = Diagnostic::error(
                             "the rest of a list is not a place, so `inout` cannot bind it",
                             part.span,
@@ -261,6 +261,9 @@ impl<'c> Checker<'c, '_> {
     }
 
     pub(super) fn bind(&mut self, name: Name<'c>, ty: Type, bindings: &mut Bindings<'c>) -> LocalId {
+        if let Some(&local) = bindings.by_name.get(name.text) {
+            self.count_alternative(local, bindings.kind, name.span);
+        }
         let local = *bindings.by_name.entry(name.text).or_insert_with(|| self.new_variable(name, ty, bindings.kind));
         let first = self.variable(local);
         if !self.terms.unify(first.ty, ty) {
@@ -269,6 +272,16 @@ impl<'c> Checker<'c, '_> {
         }
         bindings.bound.push((local, name.span));
         local
+    }
+
+    fn count_alternative(&mut self, local: LocalId, kind: Binding, span: Span) {
+        let variable = &mut self.scope.variables[local.0 as usize];
+        let (Binding::Part { places }, Binding::Part { places: more }) = (&mut variable.binding, kind) else { return };
+        let before = std::mem::replace(places, places.saturating_add(more));
+        if before <= MAX_PLACES_OF_A_NAME && *places > MAX_PLACES_OF_A_NAME {
+            let message = format!("this name has more alternative places than the limit of {MAX_PLACES_OF_A_NAME}");
+            self.report(Diagnostic::error(message, span).help("pass the part to a function, as an `inout` argument"));
+        }
     }
 
     fn alternatives(&mut self, written: &[&'c ast::Pattern<'c>], ty: Type, bindings: &mut Bindings<'c>) -> Pattern {

@@ -18,12 +18,16 @@ impl<'c> Checker<'c, '_> {
             let error = Diagnostic::error("a pattern cannot take a byte `inout`", place.span);
             self.report(error.help("match its value, and assign to the place"));
         }
-        (self.taken_inout(place), Binding::Part)
+        self.taken_inout(place)
     }
 
-    pub(super) fn taken_inout(&mut self, place: Expr) -> Expr {
+    pub(super) fn taken_inout(&mut self, place: Expr) -> (Expr, Binding) {
         self.has_inout_patterns = true;
-        Expr { ty: place.ty, span: place.span, kind: ExprKind::Inout(Box::new(place)) }
+        let binding = match place.place_path().map(|path| self.variable(path.root).binding) {
+            Some(outer @ Binding::Part { .. }) => outer,
+            _ => Binding::Part { places: 1 },
+        };
+        (Expr { ty: place.ty, span: place.span, kind: ExprKind::Inout(Box::new(place)) }, binding)
     }
 
     /// Checks the left side of a `=`: a place, a `_` or a tuple of those.
@@ -97,7 +101,7 @@ impl<'c> Checker<'c, '_> {
             );
         }
         let (why, help) = match variable.binding {
-            Binding::Var | Binding::Part | Binding::Parameter { inout: true } => return None,
+            Binding::Var | Binding::Part { .. } | Binding::Parameter { inout: true } => return None,
             Binding::Let => ("which is declared with `let`", "declare it with `var`".into()),
             Binding::Parameter { .. } => (
                 "which is a read-only parameter",

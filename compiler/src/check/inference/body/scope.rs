@@ -17,8 +17,10 @@ pub(super) enum Binding {
     Pattern,
     /// The variable is bound by a `catch`, a `select`, or a `for` over anything but a list.
     Received,
-    /// The name stands for a part of a place that is taken `inout`.
-    Part,
+    /// The name stands for a part of a place that is taken `inout`: for one of so many, if there are alternatives.
+    Part {
+        places: u32,
+    },
 }
 
 #[derive(Clone, Copy)]

@@ -57,7 +57,7 @@ impl<'c> Checker<'c, '_> {
         };
         let (value, binding) = self.subject(written.value, ty);
         let binding = match binding {
-            Binding::Part => Binding::Part,
+            Binding::Part { .. } => binding,
             _ if written.mutable => Binding::Var,
             _ => Binding::Let,
         };
