@@ -69,7 +69,7 @@ fn check_modules<'a>(
     let host_functions = host::functions(&items);
     let exports = host::exports(&items, main);
     let (bodies, constants) = bodies::check(&items, known, sources, &host_functions, &mut terms, &mut types, errors);
-    let computed = if errors.is_empty() { constants::order(&items, &bodies, errors) } else { Vec::new() };
+    let computed = if errors.is_empty() { constants::computed(&items, &bodies, errors) } else { Vec::new() };
     let functions = functions(&items, bodies, &constants, &mut terms, &mut types);
     let tests = std::mem::take(&mut items.tests);
     let declarations = declarations(items, &mut terms, &mut types);

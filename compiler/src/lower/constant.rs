@@ -9,6 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::builder::Builder;
 use super::instances::Use;
 use super::types::{constant, lower_data};
+use crate::analysis::cycles;
 use crate::bytecode::*;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_FOLDED_BYTES;
@@ -21,8 +22,6 @@ pub(super) struct Slots {
     slots: Vec<(tree::FunctionId, FunctionId, TypeId)>,
     numbers: HashMap<FunctionId, u32>,
     first_span: Option<Span>,
-    /// The types whose computed defaults have slots.
-    decoded: HashSet<TypeId>,
     /// All uses of folded data share one copy, which is found by the address of its parts.
     shared: HashMap<(*const Data, u32, TypeId), Arc<DefaultValue>>,
     pub(super) error: Option<Diagnostic>,
@@ -110,9 +109,9 @@ impl Builder<'_, '_> {
 
     /// Gives a slot to each computed default that a decoder of this type may need.
     pub(super) fn prepare_defaults(&mut self, decoded: TypeId) {
-        let mut pending = vec![decoded];
+        let (mut pending, mut seen) = (vec![decoded], HashSet::default());
         while let Some(ty) = pending.pop().filter(|_| !self.instances.types.overgrown) {
-            if !self.instances.slots.decoded.insert(ty) {
+            if !seen.insert(ty) {
                 continue;
             }
             let arguments = self.instances.types.arguments(ty).to_vec();
@@ -120,10 +119,11 @@ impl Builder<'_, '_> {
             let Some(id) = self.instances.types.declaration(ty) else { continue };
             for (variant, declared) in (0..).zip(&self.instances.tree.declarations[id.0 as usize].variants) {
                 for (index, field) in (0..).zip(&declared.fields) {
-                    let Field { ty: field_type, default: folded, .. } = self.layout(ty).field(variant, index);
-                    let (field_type, is_folded) = (*field_type, folded.is_some());
+                    let field_type = self.layout(ty).field(variant, index).ty;
                     pending.push(field_type);
-                    if let Some(default) = field.default.filter(|_| !is_folded) {
+                    if let Some(default) =
+                        field.default.filter(|&it| matches!(self.instances.declared(it).body, Body::Code(_)))
+                    {
                         let slot = self.slot_of(default, arguments.clone(), field_type);
                         self.instances.types.types[ty].set_default(variant, index, DefaultValue::Computed(slot));
                     }
@@ -132,10 +132,16 @@ impl Builder<'_, '_> {
         }
     }
 
+    /// Fills the slots in the order of the source, but each after all that it may use. Where function values make a
+    /// cycle of that, what a constant uses directly still comes first.
     pub(super) fn initialise_constants(&mut self) {
-        let ranks: HashMap<tree::FunctionId, usize> = self.instances.tree.computed.iter().copied().zip(0..).collect();
+        let computed = &self.instances.tree.computed;
+        let positions: HashMap<tree::FunctionId, usize> = computed.iter().map(|it| it.id).zip(0..).collect();
         let mut slots: Vec<_> = self.instances.slots.slots.iter().copied().zip(0..).collect();
-        slots.sort_by_key(|((id, ..), _)| ranks[id]);
+        slots.sort_by_key(|((id, ..), _)| positions[id]);
+        let roots = slots.iter().map(|((_, instance, _), _)| instance.index());
+        let component = cycles::find_from(&self.instances.uses, roots).component;
+        slots.sort_by_key(|((id, instance, _), _)| (component[instance.index()], computed[positions[id]].rank));
         for ((_, instance, ty), slot) in slots {
             let value = self.temporary(ty);
             self.emit_call(value, Callee::Function(instance), Vec::new(), false);

@@ -70,10 +70,13 @@ pub(super) struct Instances<'t> {
     /// The type of each closure's captures.
     pub(super) captures: HashMap<FunctionId, TypeId>,
     pub(super) slots: Slots,
+    /// For each function, those that it calls, names, encloses or reads as a constant.
+    pub(super) uses: Vec<Vec<usize>>,
+    /// The function that is being lowered.
+    pub(super) current: Option<FunctionId>,
     pub(super) stopping: Stopping,
     natives: &'t dyn Fn(&str) -> Option<Native>,
     known: HashMap<(tree::FunctionId, Vec<TypeId>, bool, Use), FunctionId>,
-    count: u32,
 }
 
 impl<'t> Instances<'t> {
@@ -89,10 +92,11 @@ impl<'t> Instances<'t> {
             jobs: Vec::new(),
             captures: HashMap::default(),
             slots: Slots::default(),
+            uses: Vec::new(),
+            current: None,
             stopping,
             natives,
             known: HashMap::default(),
-            count: 0,
         }
     }
 
@@ -109,10 +113,17 @@ impl<'t> Instances<'t> {
     }
 
     pub(super) fn add(&mut self, source: Source<'t>, substitution: Substitution, span: Span) -> FunctionId {
-        let id = FunctionId(self.count);
-        self.count += 1;
+        let id = FunctionId(self.uses.len() as u32);
+        self.uses.push(Vec::new());
+        self.note_use(id);
         self.jobs.push(Job { id, source, substitution, span });
         id
+    }
+
+    fn note_use(&mut self, used: FunctionId) {
+        if let Some(current) = self.current {
+            self.uses[current.index()].push(used.index());
+        }
     }
 
     pub(super) fn entry(
@@ -145,6 +156,7 @@ impl<'t> Instances<'t> {
         let pauses = arguments_pause || declared.kind == tree::FunctionKind::Pausable;
         let key = (function, type_arguments, pauses, used_as);
         if let Some(&id) = self.known.get(&key) {
+            self.note_use(id);
             return id;
         }
         let id = self.add(source, Substitution::new(key.1.clone(), pauses), span);

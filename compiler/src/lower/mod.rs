@@ -112,6 +112,7 @@ impl Lowered {
     fn finish_jobs(&mut self, instances: &mut Instances<'_>) -> Result<(), Diagnostic> {
         while let Some(job) = instances.jobs.pop() {
             let (id, span, is_generic) = (job.id, job.span, !job.substitution.arguments.is_empty());
+            instances.current = Some(id);
             let function = function::lower(instances, job).ok_or_else(|| expands_too_far(span))?;
             self.expansion += if is_generic { function.instructions().count() } else { 0 };
             if self.expansion > MAX_EXPANSION {
@@ -119,6 +120,7 @@ impl Lowered {
             }
             self.functions.push((id, function));
         }
+        instances.current = None;
         instances.slots.error.take().map_or(Ok(()), Err)
     }
 }

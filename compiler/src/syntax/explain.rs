@@ -254,7 +254,9 @@ impl Failure<'_> {
             (_, "@") if is_name(-1) => "bind a name, and test it in a guard: `n if n < 5 => …`",
             (_, "is" | "instanceof") => "a pattern tests for a variant: `if let Role.Leader(..) = role { … }`",
             (_, "|" | ",") if self.word(-2) == ":" && self.word(-4) == "catch" => "write a `catch` for each type",
-            (_, "let") if before == "&&" => "`if let` does not chain: nest another `if`, or match a tuple with a guard",
+            (_, "let") if before == "&&" => {
+                "a condition has only one `let`, at its start: nest another `if`, or match a tuple"
+            }
             (_, "[") if after == "]" && !self.expects("*") => "a list type is written `List<int>`",
             ("int" | "float" | "double" | "bool" | "string" | "auto" | "val", _) if is_name(0) && after == "=" => {
                 "declare a variable with `let name = …` or `var name = …`"

@@ -25,13 +25,19 @@ pub(crate) struct Program {
     pub(crate) main: Option<FunctionId>,
     /// The `test` items of the root file: pausable functions without parameters, named by their titles.
     pub(crate) tests: Vec<FunctionId>,
-    /// The constants and defaults that do not fold, each after those that it uses.
-    pub(crate) computed: Vec<FunctionId>,
+    /// The constants that do not fold, in the order of the source, and then the defaults that do not.
+    pub(crate) computed: Vec<Computed>,
     pub(crate) exports: Exports,
     pub(crate) host_functions: Vec<HostFunction>,
     /// `enum Option<T> { None, Some(T) }`.
     pub(crate) option: DeclarationId,
     pub(crate) error: DeclarationId,
+}
+
+pub(crate) struct Computed {
+    pub(crate) id: FunctionId,
+    /// It is greater than the rank of each constant that this one reads, itself or in the functions that it calls.
+    pub(crate) rank: usize,
 }
 
 /// The root file's `pub` functions, and its `main`.

@@ -12,12 +12,14 @@ use crate::tree::{Arm, BinaryOperator, Expr, ExprKind, FunctionKind, Pattern, Ty
 pub(super) struct Guarded {
     value: Expr,
     pattern: Option<Pattern>,
+    /// What follows `&&` after the value that the pattern meets.
+    guard: Option<Expr>,
     then: Expr,
 }
 
 impl Guarded {
     pub(super) fn or_else(self, otherwise: Option<Expr>, span: Span) -> ExprKind {
-        let Guarded { value, pattern, then } = self;
+        let Guarded { value, pattern, guard, then } = self;
         let Some(pattern) = pattern else {
             return ExprKind::If {
                 condition: Box::new(value),
@@ -26,8 +28,8 @@ impl Guarded {
             };
         };
         let otherwise = otherwise.unwrap_or(Expr { kind: ExprKind::Block(Vec::new(), None), ty: Type::UNIT, span });
-        let arm = |pattern, body| Arm { pattern, guard: None, body };
-        ExprKind::Match(Box::new(value), vec![arm(pattern, then), arm(Pattern::Wildcard, otherwise)])
+        let last = Arm { pattern: Pattern::Wildcard, guard: None, body: otherwise };
+        ExprKind::Match(Box::new(value), vec![Arm { pattern, guard, body: then }, last])
     }
 }
 
@@ -39,25 +41,44 @@ impl<'c> Checker<'c, '_> {
         then: &'c ast::Expr<'c>,
         expected: Type,
     ) -> (Guarded, bool) {
-        let ty = if condition.pattern.is_some() { self.terms.fresh() } else { Type::BOOL };
-        let (value, binding) = match condition.value.kind {
-            ast::ExprKind::Binary(BinaryOperator::And, ..) if condition.pattern.is_some_and(is_never_for_a_bool) => {
-                let error = Diagnostic::error(
-                    "`&&` cannot follow the value of an `if let` or a `while let`",
-                    condition.value.span,
-                );
-                (
-                    self.fail(error.help("nest another `if`, or use a `match` with a guard"), ty, condition.value.span),
-                    Binding::Pattern,
-                )
-            }
-            _ => self.subject(condition.value, ty),
+        let Some(pattern) = condition.pattern else {
+            let value = self.check(condition.value, Type::BOOL);
+            let (then, diverges) = self.branch(|this| this.check(then, expected));
+            return (Guarded { value, pattern: None, guard: None, then }, diverges);
         };
+        let (inout, chain) = match condition.value.kind {
+            ast::ExprKind::Inout(place) => (true, place),
+            _ => (false, condition.value),
+        };
+        let (first, mut tests) = conjuncts(chain);
+        let ty = self.terms.fresh();
+        let (mut value, binding) =
+            if inout { self.inout_subject(first, ty) } else { (self.check(first, ty), Binding::Pattern) };
+        // After a `bool`, `&&` is the operator, and the pattern meets its result.
+        if !inout
+            && !tests.is_empty()
+            && could_be_bool(pattern)
+            && self.terms.head(ty) != Head::Error
+            && self.terms.unify(ty, Type::BOOL)
+        {
+            value = std::mem::take(&mut tests).into_iter().fold(value, |left, right| self.and(left, right));
+        }
         self.scoped(|this| {
-            let pattern = condition.pattern.map(|pattern| this.pattern(pattern, ty, binding));
+            let pattern = Some(this.pattern(pattern, ty, binding));
+            let (guard, _) = this.branch(|this| {
+                let (first, rest) = tests.split_first()?;
+                let first = this.check(first, Type::BOOL);
+                Some(rest.iter().fold(first, |left, right| this.and(left, right)))
+            });
             let (then, diverges) = this.branch(|this| this.check(then, expected));
-            (Guarded { value, pattern, then }, diverges)
+            (Guarded { value, pattern, guard, then }, diverges)
         })
+    }
+
+    fn and(&mut self, left: Expr, right: &'c ast::Expr<'c>) -> Expr {
+        let (right, _) = self.branch(|this| this.check(right, Type::BOOL));
+        let span = left.span.to(right.span);
+        Expr { kind: ExprKind::Binary(BinaryOperator::And, Box::new(left), Box::new(right)), ty: Type::BOOL, span }
     }
 
     pub(super) fn conditional(
@@ -172,8 +193,19 @@ impl<'c> Checker<'c, '_> {
     }
 }
 
-fn is_never_for_a_bool(pattern: &ast::Pattern<'_>) -> bool {
-    matches!(pattern.kind, PatternKind::Path(_, Some(_)) | PatternKind::Tuple(_) | PatternKind::List(_))
+/// Returns the first operand of a chain of `&&`, and the others.
+fn conjuncts<'c>(mut chain: &'c ast::Expr<'c>) -> (&'c ast::Expr<'c>, Vec<&'c ast::Expr<'c>>) {
+    let mut others = Vec::new();
+    while let ast::ExprKind::Binary(BinaryOperator::And, left, right) = chain.kind {
+        others.push(right);
+        chain = left;
+    }
+    others.reverse();
+    (chain, others)
+}
+
+fn could_be_bool(pattern: &ast::Pattern<'_>) -> bool {
+    !matches!(pattern.kind, PatternKind::Path(_, Some(_)) | PatternKind::Tuple(_) | PatternKind::List(_))
 }
 
 pub(super) fn leaves_defer(word: &str, span: Span) -> Diagnostic {

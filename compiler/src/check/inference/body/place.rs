@@ -10,7 +10,13 @@ use crate::tree::{Expr, ExprKind, PlacePath, Type};
 impl<'c> Checker<'c, '_> {
     /// Checks what a pattern meets, which may be `inout place`, and returns how the pattern binds its names.
     pub(super) fn subject(&mut self, written: &'c ast::Expr<'c>, ty: Type) -> (Expr, Binding) {
-        let ast::ExprKind::Inout(place) = written.kind else { return (self.check(written, ty), Binding::Pattern) };
+        match written.kind {
+            ast::ExprKind::Inout(place) => self.inout_subject(place, ty),
+            _ => (self.check(written, ty), Binding::Pattern),
+        }
+    }
+
+    pub(super) fn inout_subject(&mut self, place: &'c ast::Expr<'c>, ty: Type) -> (Expr, Binding) {
         let place = self.check(place, ty);
         self.require_same_pausing(&place, ty);
         self.require_place(&place);
