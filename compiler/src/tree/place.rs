@@ -10,10 +10,6 @@ pub(crate) struct PlacePath {
 }
 
 impl PlacePath {
-    pub(crate) fn whole(root: LocalId) -> PlacePath {
-        PlacePath { root, steps: Vec::new() }
-    }
-
     /// Two places are apart only if their paths part at a field, since two indexes may be equal.
     pub(crate) fn overlaps(&self, other: &PlacePath) -> bool {
         self.root == other.root && self.steps.iter().zip(&other.steps).all(|(a, b)| a == b)

@@ -115,6 +115,13 @@ impl<'a> TypeReader<'_, 'a> {
         match owner.and_then(|owner| self.items.member(from, owner, name)).transpose()? {
             Some(item) => as_type(item)
                 .ok_or_else(|| Diagnostic::error(format!("`{}.{}` is not a type", module.text, name.text), name.span)),
+            None if self.look_up(module).is_ok() => {
+                let error = Diagnostic::error(
+                    format!("`{}.{}` is not a type", module.text, name.text),
+                    module.span.to(name.span),
+                );
+                Err(error.help(format!("the type is `{}`; a `match` or a guard tells its variants apart", module.text)))
+            }
             None => Err(Diagnostic::error(format!("unknown module `{}`", module.text), module.span)
                 .maybe_help(self.items.advice(from, module.text))),
         }

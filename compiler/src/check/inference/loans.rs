@@ -113,8 +113,9 @@ impl Loan {
         }
     }
 
-    fn touch(&mut self, path: &PlacePath, span: Span, is_change: bool) {
-        let (is_name, is_place) = (self.names.contains(&path.root), self.place.overlaps(path));
+    fn touch(&mut self, place: &Expr, is_change: bool) {
+        let (Some(path), span) = (place.place_path(), place.span) else { return };
+        let (is_name, is_place) = (self.names.contains(&path.root), self.place.overlaps(&path));
         if is_change && self.is_in_own_guard && (is_name || is_place) {
             self.fault.get_or_insert(Fault::ChangedInGuard(span));
         }
@@ -127,16 +128,8 @@ impl Loan {
         }
     }
 
-    fn touch_place(&mut self, place: &Expr, is_change: bool) {
-        if let Some(path) = place.place_path() {
-            self.touch(&path, place.span, is_change);
-        }
-    }
-
-    /// Walks what is evaluated to find a place: its indexes, after its root if that is no variable.
     fn find_place(&mut self, place: &Expr) {
-        let root = Some(place.root()).filter(|root| !matches!(root.kind, ExprKind::Local(_)));
-        for part in root.into_iter().chain(place.indexes()) {
+        for part in operands_of_place(place) {
             self.expr(part);
         }
     }
@@ -144,7 +137,7 @@ impl Loan {
     /// Another `inout` pattern reads its place for each test. If that place is one of the names, its names are too.
     fn meet(&mut self, subject: &Expr, pattern: &Pattern) {
         let ExprKind::Inout(place) = &subject.kind else { return };
-        self.touch_place(place, true);
+        self.touch(place, true);
         if place.place_path().is_some_and(|path| self.names.contains(&path.root)) {
             pattern.for_each_binding(&mut |local| _ = self.names.insert(local));
         }
@@ -195,8 +188,25 @@ impl Loan {
         // The `inout` arguments are all in use for the length of the call, so each one meets all the others.
         for _ in 0..2 {
             for argument in call.arguments.iter().filter(|argument| argument.inout) {
-                self.touch_place(&argument.value, true);
+                self.touch(&argument.value, true);
             }
+        }
+    }
+
+    /// A closure copies whole variables, but only the parts that it reads count as used. It takes them all at once.
+    fn capture(&mut self, closure: &Closure) {
+        let (mut pending, mut read) = (vec![&closure.body], Vec::new());
+        while let Some(expr) = pending.pop() {
+            match expr.kind {
+                ExprKind::Local(_) | ExprKind::Field(..) | ExprKind::Index(..) => {
+                    read.push(expr);
+                    pending.extend(operands_of_place(expr));
+                }
+                _ => expr.for_each_child(|child| pending.push(child)),
+            }
+        }
+        for place in read.iter().chain(&read) {
+            self.touch(place, false);
         }
     }
 
@@ -257,9 +267,9 @@ impl Loan {
         match &expr.kind {
             // Lowering may read a place before its indexes or after them.
             ExprKind::Local(_) | ExprKind::Field(..) | ExprKind::Index(..) => {
-                self.touch_place(expr, false);
+                self.touch(expr, false);
                 self.find_place(expr);
-                self.touch_place(expr, false);
+                self.touch(expr, false);
             }
             ExprKind::Inout(place) => self.find_place(place),
             ExprKind::Assign { place, value, .. } => {
@@ -269,15 +279,11 @@ impl Loan {
                 }
                 self.expr(value);
                 for place in places {
-                    self.touch_place(place, true);
+                    self.touch(place, true);
                 }
             }
             ExprKind::Call(call) => self.call(call),
-            ExprKind::Closure(closure) | ExprKind::SpawnBlock(closure) => {
-                for &local in closure.captures.iter().chain(&closure.captures) {
-                    self.touch(&PlacePath::whole(local), expr.span, false);
-                }
-            }
+            ExprKind::Closure(closure) | ExprKind::SpawnBlock(closure) => self.capture(closure),
             ExprKind::Block(statements, last) => self.block(statements, last.as_deref()),
             ExprKind::Binary(BinaryOperator::And | BinaryOperator::Or | BinaryOperator::OrElse, left, right) => {
                 self.expr(left);
@@ -347,6 +353,12 @@ impl Loan {
             _ => expr.for_each_child(|child| self.expr(child)),
         }
     }
+}
+
+/// Returns what is evaluated to find a place: its indexes, after its root if that is no variable.
+fn operands_of_place(place: &Expr) -> impl Iterator<Item = &Expr> {
+    let root = Some(place.root()).filter(|root| !matches!(root.kind, ExprKind::Local(_)));
+    root.into_iter().chain(place.indexes())
 }
 
 impl Fault {
