@@ -18,7 +18,7 @@ features! {
     MaybePausableParameter MaybePausableCall UnmarkedClosure
     NamedVariant FieldShorthand StructBase DefaultField DefaultArgument NamedArgument
     FoldedConstant ComputedConstant Priv TypeAlias DataName JsonRoundTrip
-    StructPattern ListPattern RangePattern LetElse ParameterPattern
+    StructPattern ListPattern RangePattern LetElse ConditionGuard ParameterPattern
     InoutMatch InoutIfLet InoutWhileLet InoutFor InoutLet NestedInout InoutGuard InoutEscape DisjointInout
     RangeExpression SetLoop IterLoop LabelledJump TupleAssignment RawString Octal Format
     MovedPlace MovedIntoStruct MovedIntoVariable MovedIntoVariant MovedItem MovedRest MovedInCallee RestLoop

@@ -212,7 +212,8 @@ impl Writer {
     fn while_let(&mut self) -> Header {
         let subject = self.without_loops(|this| this.subject(Feature::InoutWhileLet));
         let bound = self.condition_pattern(&subject);
-        Header::while_let(&subject, bound)
+        let guard = self.without_loops(|this| this.condition_guard(&subject, &bound));
+        Header::while_let(&subject, bound, &guard)
     }
 
     /// A loop that takes a list apart, and puts the rest in its place.
@@ -226,7 +227,7 @@ impl Writer {
             false => Pattern::list(&[], Some(rest), &item),
         };
         let subject = Subject { ty: place.ty, opening: path, closing: "", loan: None };
-        Some(Header { step, ..Header::while_let(&subject, self.bound(pattern, None)) })
+        Some(Header { step, ..Header::while_let(&subject, self.bound(pattern, None), "") })
     }
 }
 
@@ -235,9 +236,9 @@ impl Header {
         Header { opening, closing: String::new(), bound, step: String::new() }
     }
 
-    fn while_let(subject: &Subject, bound: Bound) -> Header {
+    fn while_let(subject: &Subject, bound: Bound, guard: &str) -> Header {
         let (pattern, arm) = (&bound.pattern.text, bound.plain_arm());
-        let opening = format!("«while let {pattern} =¦loop {{ match» {}«¦ {{ {arm} =>»", subject.opening);
+        let opening = format!("«while let {pattern} =¦loop {{ match» {}«¦ {{ {arm}»{guard}«¦ =>»", subject.opening);
         Header { closing: format!("«¦, _ => break }}»{}«¦ }}»", subject.closing), ..Header::new(opening, bound) }
     }
 }

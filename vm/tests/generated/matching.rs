@@ -99,14 +99,17 @@ impl Writer {
 
     pub(crate) fn if_let(&mut self, result: &Type) -> String {
         let subject = self.subject(Feature::InoutIfLet);
-        let (bound, then) = self.scoped(|this| {
+        let (bound, guard, then) = self.scoped(|this| {
             let bound = this.condition_pattern(&subject);
+            let guard = this.condition_guard(&subject, &bound);
             let then = this.bound_block(&bound, result, |_| String::new());
-            (bound, then)
+            (bound, guard, then)
         });
         let (pattern, arm, otherwise) = (&bound.pattern.text, bound.plain_arm(), self.block(result, 0..2));
         let Subject { opening, closing, .. } = subject;
-        format!("«if let {pattern} =¦match» {opening} «¦{{ {arm} => »{then}« else ¦, _ => »{otherwise}«¦ }}»{closing}")
+        format!(
+            "«if let {pattern} =¦match» {opening} «¦{{ {arm}»{guard}«¦ =>» {then}« else ¦, _ => »{otherwise}«¦ }}»{closing}"
+        )
     }
 
     pub(crate) fn matching(&mut self, result: &Type) -> String {
@@ -166,17 +169,29 @@ impl Writer {
         self.scoped(|this| {
             let pattern = this.any_pattern(&subject.ty, subject.mode());
             let bound = this.bound(pattern, subject.loan.clone());
-            let guard = this.scoped(|this| match &subject.loan {
-                Some(loan) => {
-                    this.hide(&loan.place);
-                    format!("{}{}", Feature::InoutGuard, this.expression(&BOOL))
-                }
-                None => this.expression(&BOOL),
-            });
-            let (bindings, body) = (bound.bindings("let"), this.bound_block(&bound, result, |_| String::new()));
-            let (pattern, arm) = (&bound.pattern.text, bound.plain_arm());
-            format!("«{pattern} if ¦{arm} && (match () {{ _ => {{ »{bindings}{guard}«¦ }} }})» => {body},\n")
+            let (guard, body) = (this.guard(&bound, "if"), this.bound_block(&bound, result, |_| String::new()));
+            format!("«{}¦{}»{guard} => {body},\n", bound.pattern.text, bound.plain_arm())
         })
+    }
+
+    /// A guard, which the woven form starts with `word`. In the plain form it follows the tests of the pattern.
+    fn guard(&mut self, bound: &Bound, word: &str) -> String {
+        let condition = self.scoped(|this| match &bound.loan {
+            Some(loan) => {
+                this.hide(&loan.place);
+                format!("{}{}", Feature::InoutGuard, this.expression(&BOOL))
+            }
+            None => this.expression(&BOOL),
+        });
+        format!("« {word} ¦ && (match () {{ _ => {{ »{}{condition}«¦ }} }})»", bound.bindings("let"))
+    }
+
+    /// Now and then, a guard for `if let` or `while let`. After a `bool`, `&&` would be the operator.
+    pub(crate) fn condition_guard(&mut self, subject: &Subject, bound: &Bound) -> String {
+        match subject.ty != BOOL && self.chance(30) {
+            true => format!("{}{}", Feature::ConditionGuard, self.guard(bound, "&&")),
+            false => String::new(),
+        }
     }
 
     /// A `let` or a `var` with a pattern that always fits.

@@ -4,17 +4,18 @@
 use crate::features::Feature;
 use crate::marks::{PAUSABLE, line};
 use crate::places::Place;
-use crate::types::{BOOL, Head, Type, UNIT, commas};
+use crate::types::{BOOL, Head, STRING, Type, UNIT, commas};
 use crate::writer::{Variable, Writer};
 
 /// The code around a statement `@` that changes the variable `§`.
-const SURROUNDINGS: [&str; 9] = [
+const SURROUNDINGS: [&str; 10] = [
     "@",
     "@",
     "@",
     "try { @ } catch e { print(e); }",
     "try { @ } catch e { print(e); print(§); }",
     "try { @ } catch e if str(§).len() % 2 == 0 { print(e); }",
+    "try { @ } catch _ { print(§); }",
     "defer { print(§); } @",
     "for _ in 0..2 { @ }",
     "for _ in 0..2 { try { print(§); @ } catch _ { } }",
@@ -37,6 +38,9 @@ impl Writer {
     /// A block with a move. Most work on a variable of their own, which no handler further out can read.
     pub(crate) fn moving_block(&mut self) -> Option<String> {
         self.scoped(|this| {
+            if this.chance(20) {
+                return this.block_that_moves_an_item();
+            }
             let known =
                 this.rng.choice(&this.scope.variables).filter(|it| it.can_change && is_movable(&it.ty)).cloned();
             if let Some(variable) = known.filter(|_| this.chance(50)) {
@@ -49,6 +53,16 @@ impl Writer {
             this.declare(name, &variable.ty, true);
             Some(format!("{{ var {name} = {value};\n{}\n{} }}", this.surrounded_move(&variable), this.later_use(name)))
         })
+    }
+
+    /// Few variables are lists of several items that can be moved, so this block makes one.
+    fn block_that_moves_an_item(&mut self) -> Option<String> {
+        let item = Type::of(Head::List, [STRING]);
+        let variable = Variable { name: self.name("w"), ty: Type::of(Head::List, [item.clone()]), can_change: true };
+        let (name, first, second) = (&variable.name, self.literal(&item), self.literal(&item));
+        self.declare(name, &variable.ty, true);
+        let statement = self.surrounded(name, |this| this.move_of_item(&variable).unwrap());
+        Some(format!("{{ var {name} = [{first}, {second}];\n{statement}\nprint({name}); }}"))
     }
 
     /// Shows a variable, one of its parts or nothing, which decides what is live after a move.
@@ -71,7 +85,7 @@ impl Writer {
                 (4, &|this| this.move_into_variant(variable)),
                 (2, &|this| this.move_of_rest(variable)),
                 (3, &|this| (this.budget > -5).then(|| this.move_in_callee(variable, &place))),
-                (1, &|this| (this.budget > -5).then(|| this.move_in_closure(variable))),
+                (2, &|this| (this.budget > -5).then(|| this.move_in_closure(variable))),
             ])
         })
     }
@@ -214,8 +228,9 @@ impl Writer {
             (place.variable.clone() + &self.fixed_steps(&place), self.name("at"), self.name("taken"));
         let last = format!("{list}.len() - 1");
         let indexes = [at.as_str(), &at, &at, "0", "0", "1", &last];
-        let [from, seen, to] = [(); 3].map(|()| self.pick(&indexes).unwrap());
-        let between = match self.rng.u32(..5) {
+        let [from, seen, other] = [(); 3].map(|()| self.pick(&indexes).unwrap());
+        let to = if self.chance(80) { from } else { other };
+        let between = match self.rng.u32(..3) {
             0 => format!("{at} = {last};"),
             1 => format!("print({list}[{seen}]);"),
             _ => self.interruption(&variable.name),
@@ -227,13 +242,25 @@ impl Writer {
         ))
     }
 
+    /// A move out of an `inout` parameter. It often fails halfway, with no handler but those of the callers.
+    fn move_in_parameter(&mut self, parameter: &Variable) -> String {
+        if self.chance(50) {
+            return self.surrounded_move(parameter);
+        }
+        let place = self.find_place(|place| place.variable == parameter.name && is_movable(&place.ty)).unwrap();
+        let (read, before, after) = self.source(&place);
+        let (path, grown) = (place.variable.clone() + &self.fixed_steps(&place), self.grown(&place.ty, read));
+        let failure = line("refuse(LIMIT > 0, \"it fails halfway\");");
+        format!("{{ {before}{path} = ({grown}, match () {{ _ => {{ {failure} }} }}).0;{after} }}")
+    }
+
     /// The move is in a closure with an `inout` parameter, whose callers the optimiser does not know.
     fn move_in_closure(&mut self, variable: &Variable) -> String {
         let parameter = Variable { name: self.name("p"), ..variable.clone() };
         let can_pause = self.scope.can_pause && self.chance(50);
         let body = self.in_function(self.captured(can_pause, &UNIT), |this| {
             this.declare(&parameter.name, &parameter.ty, true);
-            this.surrounded_move(&parameter)
+            this.move_in_parameter(&parameter)
         });
         let (mark, Variable { name, ty, .. }) = (if can_pause { PAUSABLE } else { "" }, parameter);
         format!("{}({mark}fn(inout {name}: {ty}) -> () {body})(inout {});", Feature::MovedInCallee, variable.name)
@@ -251,7 +278,7 @@ impl Writer {
         let parameter = Variable { name, ty: ty.clone(), can_change: is_inout };
         let arguments = vec![(parameter.clone(), argument)];
         let call = if is_inout {
-            self.call_written_function(arguments, &UNIT, |this| this.surrounded_move(&parameter))
+            self.call_written_function(arguments, &UNIT, |this| this.move_in_parameter(&parameter))
         } else {
             let call = self.call_written_function(arguments, &ty, |this| {
                 let own = Variable { name: this.name("w"), can_change: true, ..parameter.clone() };

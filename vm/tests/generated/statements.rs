@@ -72,7 +72,7 @@ impl Writer {
             (3 * nested, &|this| this.watched_copy()),
             (3 * nested, &|this| Some(this.driven_generator())),
             (5 * nested, &|this| this.task_statement()),
-            (4 * nested, &|this| this.cancellation()),
+            (6 * nested, &|this| this.cancellation()),
             (nested, &|this| this.retry_loop()),
             (12 * nested, &|this| this.moving_block()),
             (3 * nested, &|this| this.let_else()),

@@ -239,7 +239,7 @@ impl Writer {
 
     /// The scope inside a closure or a `spawn` block.
     pub(crate) fn captured(&self, can_pause: bool, result: &Type) -> Scope {
-        let kept = self.scope.variables.iter().filter(|variable| variable.ty.is_sendable() && !variable.is_field());
+        let kept = self.scope.variables.iter().filter(|variable| variable.ty.is_sendable());
         let variables = kept.map(|variable| Variable { can_change: false, ..variable.clone() }).collect();
         let exit = Exit::Value(result.clone());
         let Scope { is_generic, repeats, .. } = self.scope;
