@@ -22,6 +22,8 @@ pub(super) struct Builder<'a, 't> {
     pub(super) parts: HashMap<Reg, Part>,
     /// How many assignments to each variable have been lowered so far.
     pub(super) changes: HashMap<Reg, u32>,
+    /// The indexes of the place whose new value is being lowered, with the registers that hold them.
+    pub(super) assigned_indexes: Vec<(&'t tree::Expr, Reg)>,
     pub(super) block: BlockId,
     pub(super) site: SiteId,
     /// Where errors go.

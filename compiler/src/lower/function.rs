@@ -27,6 +27,7 @@ pub(super) fn lower<'t>(instances: &mut Instances<'t>, job: Job<'t>) -> Option<F
         locals: HashMap::default(),
         parts: HashMap::default(),
         changes: HashMap::default(),
+        assigned_indexes: Vec::new(),
         block: entry,
         site,
         handler: unwind,

@@ -17,6 +17,7 @@ mod loops;
 mod part;
 mod pattern;
 mod place;
+mod same_place;
 mod select;
 mod types;
 

@@ -42,33 +42,6 @@ fn is_quiet(index: &Expr) -> bool {
     is_atom(index) || matches!(&index.kind, ExprKind::Binary(_, left, right) if is_atom(left) && is_atom(right))
 }
 
-/// Whether two expressions name one place, by indexes that are variables, literals or constants.
-fn is_same_place(a: &Expr, b: &Expr) -> bool {
-    let is_same_index = |a: &Expr, b: &Expr| match (&a.kind, &b.kind) {
-        (ExprKind::Local(a), ExprKind::Local(b)) => a == b,
-        (ExprKind::Literal(a), ExprKind::Literal(b)) => a == b,
-        (ExprKind::Constant(a, _), ExprKind::Constant(b, _)) => a == b,
-        _ => false,
-    };
-    match (&a.kind, &b.kind) {
-        (ExprKind::Local(a), ExprKind::Local(b)) => a == b,
-        (ExprKind::Field(a, first), ExprKind::Field(b, second)) => first == second && is_same_place(a, b),
-        (ExprKind::Index(a, first), ExprKind::Index(b, second)) => is_same_index(first, second) && is_same_place(a, b),
-        _ => false,
-    }
-}
-
-/// `a` and `b`, if the value is `place + a + b`; and otherwise none.
-fn addends<'t>(place: &Expr, mut value: &'t Expr) -> Vec<&'t Expr> {
-    let mut addends = Vec::new();
-    while let ExprKind::Binary(BinaryOperator::Add, left, right) = &value.kind {
-        addends.push(&**right);
-        value = left;
-    }
-    addends.reverse();
-    if is_same_place(place, value) { addends } else { Vec::new() }
-}
-
 impl<'t> Builder<'_, 't> {
     /// A field or an index as a value. A chain of them is one load, which holds none of the values on the way.
     pub(super) fn read(&mut self, to: Reg, expr: &'t Expr) {
@@ -89,7 +62,9 @@ impl<'t> Builder<'_, 't> {
             ExprKind::Field(whole, index) => self.read_place(whole).field(0, *index),
             ExprKind::Index(whole, index) => {
                 let ty = self.resolve(whole.ty);
-                let (place, index) = if is_quiet(index) {
+                let (place, index) = if let Some(index) = self.assigned_index(index) {
+                    (self.read_place(whole), index)
+                } else if is_quiet(index) {
                     (self.read_place(whole), self.expression(index))
                 } else {
                     let operands = self.operands([&**whole, index]);
@@ -147,6 +122,17 @@ impl<'t> Builder<'_, 't> {
         })
     }
 
+    /// Returns `a` and `b`, if the value is `place + a + b`; and otherwise none.
+    fn addends(&self, place: &Expr, mut value: &'t Expr) -> Vec<&'t Expr> {
+        let mut addends = Vec::new();
+        while let ExprKind::Binary(BinaryOperator::Add, left, right) = &value.kind {
+            addends.push(&**right);
+            value = left;
+        }
+        addends.reverse();
+        if self.is_same_value(place, value) { addends } else { Vec::new() }
+    }
+
     pub(super) fn assign(&mut self, place: &'t Expr, mut operator: Option<BinaryOperator>, value: &'t Expr) {
         if let ExprKind::Construct { .. } = place.kind {
             return self.assign_tuple(place, value);
@@ -154,7 +140,7 @@ impl<'t> Builder<'_, 't> {
         let mut held = Vec::new();
         let mut slot = self.slot(place, &mut held);
         let ty = self.resolve(place.ty);
-        let value = match &addends(place, value)[..] {
+        let value = match &self.addends(place, value)[..] {
             [first, rest @ ..] if operator.is_none() && self.layout(ty).is_counted() => {
                 // This is `+=`, which works in place, unless the right side changes the variable.
                 let (old, root) = (self.peek(&slot, ty), self.hold(slot.root()));
@@ -172,7 +158,9 @@ impl<'t> Builder<'_, 't> {
                     more
                 }
             }
-            _ => self.expression(value),
+            _ => {
+                self.assigned_value(place, slot.place.projections.iter().filter_map(Projection::index).collect(), value)
+            }
         };
         held.push(self.hold(value));
         self.note_change(slot.root());
