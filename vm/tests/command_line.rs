@@ -85,6 +85,25 @@ fn check_compiles_every_file_and_runs_none() {
 }
 
 #[test]
+fn an_error_in_a_file_is_shown_once_however_that_is_imported() {
+    let folder =
+        Folder::with("a.kl", r#"import "./lib/bad.kl" as one; import "./lib/../lib/bad.kl" as two; fn main() {}"#);
+    folder.write("lib/b.kl", r#"import "./bad.kl" as bad; fn main() {}"#);
+    let says_one_error = |arguments: &[&str]| {
+        let run = folder.vm(arguments);
+        assert_eq!((run.status, run.stderr.matches("error").count()), (2, 1), "{arguments:?}: {run:?}");
+    };
+    for bad in ["pub fn f() -> int { absent }", "pub fn f( {}"] {
+        folder.write("lib/bad.kl", bad);
+        says_one_error(&["a.kl"]);
+        says_one_error(&["check", "a.kl", "lib/b.kl", "lib/bad.kl"]);
+    }
+    // A file that cannot be read has no place of its own, so each script reports it at its first import.
+    folder.write("lib/bad.kl", b"// caf\xe9");
+    says_one_error(&["a.kl"]);
+}
+
+#[test]
 fn help_and_version_succeed() {
     let folder = Folder::with("a.kl", "");
     assert!(folder.vm(&["--help"]).stdout.contains("--trace-fiber"));

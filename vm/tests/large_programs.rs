@@ -404,6 +404,15 @@ fn aliases_that_double_at_each_step_meet_a_limit() {
 }
 
 #[test]
+fn a_folded_constant_of_wide_items_meets_a_limit() {
+    let wide = format!("struct Wide {{ {} }}", each(12, ", ", |i| format!("f{i}: int")));
+    let row = format!("const ROW: List<{}> = [{}];", deep_option(), each(1000, ", ", |_| "None".into()));
+    let grid = format!("const GRID = [{}];", each(900, ", ", |_| "ROW".into()));
+    let run = Folder::with("a.kl", format!("{wide}\n{row}\n{grid}\nfn main() {{ print(GRID.len()); }}")).vm(&["a.kl"]);
+    assert!(run.status == 2 && run.stderr.contains("limit of 512 MiB"), "{run:?}");
+}
+
+#[test]
 fn input_past_a_limit_gets_a_short_message() {
     let megabyte = 1 << 20;
     let sources = [
@@ -412,6 +421,7 @@ fn input_past_a_limit_gets_a_short_message() {
         format!("fn main() {{ print({}1); }}", "-".repeat(megabyte)),
         format!("fn f(x: {}int{}) {{}} fn main() {{}}", "List<".repeat(100_000), ">".repeat(100_000)),
         format!("fn f({}) {{}} fn main() {{}}", each(N + 1, ", ", |i| format!("p{i}: int"))),
+        format!("fn main() {{ var p = (1, 2); {} }}", "let (_, _) = inout p;\n".repeat(257)),
         format!("fn main() {{}} // {}", "x".repeat(17 * megabyte)),
     ];
     for source in sources {
