@@ -24,6 +24,8 @@ pub(super) struct Builder<'a, 't> {
     pub(super) changes: HashMap<Reg, u32>,
     /// The indexes of the place whose new value is being lowered, with the registers that hold them.
     pub(super) assigned_indexes: Vec<(&'t tree::Expr, Reg)>,
+    /// The variable of each `catch` clause with a type, and the failure that its value came from.
+    pub(super) caught: HashMap<LocalId, Reg>,
     pub(super) block: BlockId,
     pub(super) site: SiteId,
     /// Where errors go.

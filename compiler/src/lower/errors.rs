@@ -2,7 +2,7 @@
 
 use super::builder::Builder;
 use crate::bytecode::*;
-use crate::tree::{Catch, Expr};
+use crate::tree::{Catch, Expr, ExprKind};
 
 impl<'t> Builder<'_, 't> {
     fn is_error_type(&self, ty: TypeId) -> bool {
@@ -10,13 +10,19 @@ impl<'t> Builder<'_, 't> {
     }
 
     pub(super) fn throw(&mut self, error: &'t Expr) {
-        let error = self.expression(error);
-        let native = match self.type_of(error) {
-            TypeId::STRING => "throw.text",
-            ty if self.is_error_type(ty) => "throw",
-            _ => "throw.value",
-        };
-        self.native(TypeId::UNIT, native, &[error]);
+        if let ExprKind::Local(local) = error.kind
+            && let Some(&failure) = self.caught.get(&local)
+        {
+            self.native(TypeId::UNIT, "throw.again", &[failure]);
+        } else {
+            let error = self.expression(error);
+            let native = match self.type_of(error) {
+                TypeId::STRING => "throw.text",
+                ty if self.is_error_type(ty) => "throw",
+                _ => "throw.value",
+            };
+            self.native(TypeId::UNIT, native, &[error]);
+        }
         self.diverge(Exit::Unreachable);
     }
 
@@ -59,6 +65,7 @@ impl<'t> Builder<'_, 't> {
             let value = self.native(option, "failure.value", &[failure]);
             let variable = variable.unwrap_or_else(|| self.temporary(ty));
             self.unwrap_into(variable, value, otherwise);
+            self.caught.extend(clause.local.map(|local| (local, failure)));
         } else if let Some(variable) = variable {
             self.native_into(variable, "failure.error", &[failure]);
         }

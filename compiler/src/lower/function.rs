@@ -28,6 +28,7 @@ pub(super) fn lower<'t>(instances: &mut Instances<'t>, job: Job<'t>) -> Option<F
         parts: HashMap::default(),
         changes: HashMap::default(),
         assigned_indexes: Vec::new(),
+        caught: HashMap::default(),
         block: entry,
         site,
         handler: unwind,

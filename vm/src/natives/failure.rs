@@ -27,6 +27,15 @@ natives!(
         Err(Failure::carrying(worker.new_handle(ThrownValue::new(value), call.may_cycle)))
     }
 
+    /// A `catch` with a type throws its own variable, which goes on with the trace that it came with.
+    #[native("throw.again", step = false)]
+    fn throw_again(reference: Value) -> Fallible<()> {
+        let caught = Handle::<Caught>::from_value(reference.borrow()).expect("the argument is a caught failure");
+        // The last reference gives the failure up without a copy.
+        drop(reference);
+        Err(caught.take_failure())
+    }
+
     #[native("failure.catch", step = false, intrinsic = Catch)]
     fn catch(context: &mut Context<'_>) -> Handle<Caught> {
         Caught::new(context.catch())

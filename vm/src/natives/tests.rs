@@ -20,7 +20,7 @@ const FORMS: &str = r#"
     fn moves(inout page: Page) { page.text = extend(page.text); }
     fn typed(text: string) {
         var page = Page(text);
-        try { moves(inout page); throw page; } catch _: Page { print((page, COMPUTED)); }
+        try { moves(inout page); throw page; } catch thrown: Page { print((page, COMPUTED)); throw thrown; }
     }
     pausable fn forms(inbox: Mailbox<(int, string)>, text: string, x: float) {
         defer { sleep(1); throw Error(kind: text, message: "${x % 2.0}${text}"); }
