@@ -9,9 +9,17 @@ use crate::places::Place;
 use crate::types::{BOOL, Bindings, Head, STRING, T, Type};
 use crate::writer::{Exit, Writer};
 
+/// Leaves may hold leaves for as long as the budget lasts, and each adds several brackets, whose depth the compiler limits.
+const MAX_NESTING: u32 = 18;
+
 impl Writer {
     pub(crate) fn expression(&mut self, ty: &Type) -> String {
+        if self.nesting == MAX_NESTING {
+            return self.simplest(ty);
+        }
+        self.nesting += 1;
         let code = if self.has_room() { self.compound(ty) } else { self.leaf(ty) };
+        self.nesting -= 1;
         replaceable(&code, &self.simplest(ty))
     }
 

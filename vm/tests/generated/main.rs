@@ -44,7 +44,7 @@ use process::budget::{Budget, Deadline, on_every_core, report_coverage};
 use program::{program, script};
 use shrink::shrink;
 use types::{Head, INT, Type};
-use writer::Writer;
+use writer::{Variable, Writer};
 
 const PROGRAMS_IN_A_SCRIPT: u64 = 10;
 
@@ -161,6 +161,21 @@ fn keys_inside_keys_keep_to_the_budget() {
     writer.declare("map", &Type::of(Head::Map, [Type::of(Head::Tuple, vec![INT; 50]), INT]), false);
     let reads: usize = (0..100).map(|_| writer.expression(&INT).matches("map[").count()).sum();
     assert!((1..=100 + 50 * budget).contains(&reads), "{reads}");
+}
+
+/// Each argument of a callback may call it again.
+#[test]
+fn calls_inside_calls_keep_below_the_limit_on_nesting() {
+    let mut writer = Writer::new(0);
+    writer.budget = 10_000;
+    let callback = Type::of(Head::Function { pausable: false, inout: false }, vec![INT; 20]);
+    writer.scope.callbacks.push(Variable { name: "callback".into(), ty: callback, can_change: false });
+    let (mut depth, mut deepest) = (0, 0);
+    for letter in render(&writer.call_callback().unwrap().0, Form::Plain).chars() {
+        depth += i32::from("([{".contains(letter)) - i32::from(")]}".contains(letter));
+        deepest = deepest.max(depth);
+    }
+    assert!((20..200).contains(&deepest), "{deepest}");
 }
 
 #[test]

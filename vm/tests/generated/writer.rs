@@ -39,6 +39,8 @@ pub(crate) struct Writer {
     /// Bits for the few choices that this program makes far more often, since some faults need a feature many times.
     stress: u64,
     depth: u32,
+    /// How many expressions are being written, one inside the other.
+    pub(crate) nesting: u32,
     names: u32,
 }
 
@@ -140,6 +142,7 @@ impl Writer {
             favourites: Vec::new(),
             scope: Scope { repeats: 1, ..Scope::default() },
             depth: 0,
+            nesting: 0,
             names: 0,
         }
     }
