@@ -222,9 +222,9 @@ natives!(
     #[native("string.parse_int")]
     fn parse_int(text: &str, radix: i64) -> Fallible<Option<i64>> {
         match radix {
-            // Parsing is quicker with a constant radix.
             10 => Ok(text.parse().ok()),
-            2..=36 => Ok(i64::from_str_radix(text, radix as u32).ok()),
+            // With another type here, the parser of `i64` is compiled for radix 10 alone, which halves its work.
+            2..=36 => Ok(i128::from_str_radix(text, radix as u32).ok().and_then(|wide| wide.try_into().ok())),
             _ => Err(Failure::new("value", format!("a radix is from 2 to 36, and {radix} is not"))),
         }
     }
