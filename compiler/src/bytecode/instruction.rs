@@ -363,6 +363,13 @@ impl Op {
         matches!(self, Op::Tick) || matches!(self, Op::Call(call) if call.pausable)
     }
 
+    /// Returns how many of its operands read this register.
+    pub(crate) fn reads_of(&self, wanted: Reg) -> usize {
+        let mut reads = 0;
+        self.registers(|&reg, role| reads += usize::from(reg == wanted && role != Role::Write));
+        reads
+    }
+
     /// An instruction that cannot fail.
     pub(crate) fn at(self, site: SiteId) -> Instruction {
         Instruction { op: self, site, handler: None }

@@ -212,19 +212,13 @@ impl Printer<'_> {
             if index > 0 {
                 text.push_str(if is_map_value { ": " } else { ", " });
             }
-            let part_type = match ty.kind {
-                TypeKind::List(item) => item,
-                TypeKind::Map(_, value) if is_map_value => value,
-                TypeKind::Map(key, _) => key,
-                _ => {
-                    let field = ty.field(tag, index as u32);
-                    if !field.name.is_empty() && !field.name.starts_with('_') {
-                        _ = write!(text, "{}: ", field.name);
-                    }
-                    field.ty
+            if let TypeKind::Aggregate(_) = ty.kind {
+                let name = &ty.field(tag, index as u32).name;
+                if !name.is_empty() && !name.starts_with('_') {
+                    _ = write!(text, "{name}: ");
                 }
-            };
-            self.data(part, &self.program.types[part_type], text);
+            }
+            self.data(part, &self.program.types[ty.part(tag, index as u32)], text);
         }
         text.push_str(close);
     }

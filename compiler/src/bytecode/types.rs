@@ -125,6 +125,15 @@ impl Type {
         &self.aggregate().variants[variant as usize].fields[index as usize]
     }
 
+    /// Returns the type of the part at this index of a [`DefaultValue::Compound`].
+    pub(crate) fn part(&self, variant: u32, index: u32) -> TypeId {
+        match self.kind {
+            TypeKind::Map(key, _) if index.is_multiple_of(2) => key,
+            TypeKind::List(item) | TypeKind::Map(_, item) => item,
+            _ => self.field(variant, index).ty,
+        }
+    }
+
     pub(crate) fn set_default(&mut self, variant: u32, index: u32, default: DefaultValue) {
         if let TypeKind::Aggregate(aggregate) = &mut self.kind {
             aggregate.variants[variant as usize].fields[index as usize].default = Some(default);

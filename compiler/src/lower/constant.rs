@@ -13,7 +13,6 @@ use crate::analysis::cycles;
 use crate::bytecode::*;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_FOLDED_BYTES;
-use crate::source::Span;
 use crate::tree::{self, Body, Data};
 
 #[derive(Default)]
@@ -21,7 +20,6 @@ pub(super) struct Slots {
     /// For each slot, its constant, the instance that computes it, and the type of that.
     slots: Vec<(tree::FunctionId, FunctionId, TypeId)>,
     numbers: HashMap<FunctionId, u32>,
-    first_span: Option<Span>,
     /// All uses of folded data share one copy, which is found by the address of its parts.
     shared: HashMap<(*const Data, u32, TypeId), Arc<DefaultValue>>,
     pub(super) error: Option<Diagnostic>,
@@ -32,9 +30,9 @@ impl Slots {
         self.slots.len() as u32
     }
 
-    /// Returns the place of the constant in the first slot, if there is one.
-    pub(super) fn first_span(&self) -> Option<Span> {
-        self.first_span
+    /// Returns the constant in the first slot, if there is one.
+    pub(super) fn first(&self) -> Option<tree::FunctionId> {
+        self.slots.first().map(|&(id, ..)| id)
     }
 }
 
@@ -52,8 +50,7 @@ impl Builder<'_, '_> {
     fn slot_of(&mut self, id: tree::FunctionId, type_arguments: Vec<TypeId>, ty: TypeId) -> u32 {
         let span = self.instances.declared(id).span;
         let instance = self.instances.instance(id, type_arguments, false, Use::Call, span);
-        let Slots { slots, numbers, first_span, .. } = &mut self.instances.slots;
-        first_span.get_or_insert(span);
+        let Slots { slots, numbers, .. } = &mut self.instances.slots;
         *numbers.entry(instance).or_insert_with(|| {
             slots.push((id, instance, ty));
             slots.len() as u32 - 1
@@ -97,11 +94,7 @@ impl Builder<'_, '_> {
     fn words_inside(&self, data: &Data, ty: TypeId) -> usize {
         let Data::Compound(variant, parts) = data else { return 0 };
         let words = |(part, index): (&Data, u32)| {
-            let part_type = match self.layout(ty).kind {
-                TypeKind::Map(key, _) if index % 2 == 0 => key,
-                TypeKind::List(item) | TypeKind::Map(_, item) => item,
-                _ => self.layout(ty).field(*variant, index).ty,
-            };
+            let part_type = self.layout(ty).part(*variant, index);
             self.layout(part_type).words.len() + self.words_inside(part, part_type)
         };
         parts.iter().zip(0..).map(words).sum()

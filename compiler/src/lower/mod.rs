@@ -77,8 +77,8 @@ pub(crate) fn lower(
 
     let mut lowered = Lowered::default();
     lowered.finish_jobs(&mut instances)?;
-    let initialiser =
-        instances.slots.first_span().map(|span| instances.add(Source::Initialiser, Substitution::default(), span));
+    let first_span = instances.slots.first().map(|constant| instances.declared(constant).span);
+    let initialiser = first_span.map(|span| instances.add(Source::Initialiser, Substitution::default(), span));
     if start == Start::OwnRun && initialiser.is_some() {
         entries = roots.iter().map(|&function| instances.entry(function, 0, initialiser)).collect();
     }

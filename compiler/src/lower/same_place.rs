@@ -14,15 +14,11 @@ const LENGTHS: [&str; 4] = ["List.len", "Map.len", "string.len", "bytes.len"];
 
 /// Whether evaluating the expression may change a variable.
 fn changes_a_variable(expr: &Expr) -> bool {
-    let mut pending = vec![expr];
-    while let Some(expr) = pending.pop() {
-        match &expr.kind {
-            ExprKind::Assign { .. } | ExprKind::Inout(_) => return true,
-            ExprKind::Call(call) if call.arguments.iter().any(|argument| argument.inout) => return true,
-            _ => expr.for_each_child(|child| pending.push(child)),
-        }
-    }
-    false
+    expr.descendants().any(|part| match &part.kind {
+        ExprKind::Assign { .. } | ExprKind::Inout(_) => true,
+        ExprKind::Call(call) => call.arguments.iter().any(|argument| argument.inout),
+        _ => false,
+    })
 }
 
 impl<'t> Builder<'_, 't> {

@@ -117,15 +117,19 @@ impl Expr {
     for_each_child!(for_each_child<'e>);
     for_each_child!(for_each_child_mut, mut);
 
+    /// Returns the expression and all those inside it, at any depth, each before its parts.
+    pub(crate) fn descendants(&self) -> impl Iterator<Item = &Expr> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let expr = pending.pop()?;
+            expr.for_each_child(|child| pending.push(child));
+            Some(expr)
+        })
+    }
+
     /// Returns the variables that stand anywhere in it.
     pub(crate) fn locals(&self) -> HashSet<LocalId> {
-        let (mut pending, mut locals) = (vec![self], HashSet::default());
-        while let Some(expr) = pending.pop() {
-            if let ExprKind::Local(local) = expr.kind {
-                locals.insert(local);
-            }
-            expr.for_each_child(|child| pending.push(child));
-        }
-        locals
+        let variable = |expr: &Expr| if let ExprKind::Local(local) = expr.kind { Some(local) } else { None };
+        self.descendants().filter_map(variable).collect()
     }
 }

@@ -17,9 +17,7 @@ pub(super) fn check(code: &Code, sources: &Sources, errors: &mut Vec<Diagnostic>
         scope(&mut loan);
         errors.extend(loan.fault.map(|fault| fault.explain(sources, subject.span)));
     };
-    let mut pending = vec![&code.value];
-    while let Some(expr) = pending.pop() {
-        expr.for_each_child(|child| pending.push(child));
+    for expr in code.value.descendants() {
         match &expr.kind {
             ExprKind::Match(subject, arms) => {
                 for arm in arms {

@@ -65,9 +65,7 @@ fn candidates(program: &Program) -> Vec<Candidate> {
         for block in function.block_ids() {
             for (position, Instruction { op, .. }) in function.blocks[block].instructions.iter().enumerate() {
                 let mut add = |place: Place| {
-                    let mut uses = 0;
-                    op.registers(|&reg, role| uses += usize::from(reg == place.root && role != Role::Write));
-                    if uses == 1 && !function.registers[place.root].borrowed {
+                    if op.reads_of(place.root) == 1 && !function.registers[place.root].borrowed {
                         candidates.push(Candidate { at: Point { function: id, block, position }, place });
                     }
                 };

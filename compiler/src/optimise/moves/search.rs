@@ -314,8 +314,7 @@ impl<'p> Search<'p> {
     }
 
     fn effect(&mut self, op: &Op, function: FunctionId, hole: &Hole) -> Effect {
-        let mut uses = 0;
-        op.registers(|&reg, role| uses += usize::from(reg == hole.root && role != Role::Write));
+        let uses = op.reads_of(hole.root);
         match op {
             _ if uses == 0 => Effect::Nothing,
             _ if uses > 1 => Effect::Sees,

@@ -213,8 +213,7 @@ impl<'de> Visitor<'de> for Decoder<'_> {
             ShapeKind::Map { .. } => "an object",
             ShapeKind::Aggregate(aggregate) => match aggregate.form {
                 Form::Tuple if aggregate.variants[0].fields.is_empty() => "null",
-                Form::Tuple => "an array",
-                Form::Opaque => "an array",
+                Form::Tuple | Form::Opaque => "an array",
                 Form::Enum if aggregate.tag_member.is_none() => "a variant",
                 _ => "an object",
             },
