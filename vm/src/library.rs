@@ -10,17 +10,29 @@ use kl_runtime::memory;
 use crate::natives;
 
 macro_rules! library {
-    ($folder:literal: $($name:ident)*) => {
-        &[$(LibraryFile {
-            name: stringify!($name),
-            text: include_str!(concat!("../library/", $folder, stringify!($name), ".kl")),
-        }),*]
+    ($folder:literal: $($name:literal)*) => {
+        &[$(LibraryFile { name: $name, text: include_str!(concat!("../library/", $folder, $name, ".kl")) }),*]
     };
 }
 
-pub(crate) const PRELUDE: &[LibraryFile] =
-    library!("prelude/": bytes cell core generator heap list lock mailbox map number order set task text);
-pub(crate) const MODULES: &[LibraryFile] = library!("": fs http io json math net os random regex time);
+pub(crate) const PRELUDE: &[LibraryFile] = library!("prelude/":
+    "bytes" "cell" "core" "generator" "heap" "list" "lock" "mailbox" "map" "number" "order" "set" "task" "text"
+);
+
+pub(crate) const MODULES: &[LibraryFile] = library!("":
+    "fs"
+    "http/client"
+    "http/message"
+    "http/server"
+    "io"
+    "json"
+    "math"
+    "net"
+    "os"
+    "random"
+    "regex"
+    "time"
+);
 
 /// Returns a request for woven bytecode that is neither simulated nor stoppable.
 pub(crate) fn request<'a>(

@@ -14,7 +14,7 @@ pub(crate) struct Importable<'l> {
 
 pub(crate) enum Lookup<'l> {
     Host(&'l HostModule),
-    Standard(&'l LibraryFile),
+    Standard(&'l [LibraryFile]),
     /// The name is that of a standard module which the host does not allow.
     Refused,
     Missing,
@@ -23,7 +23,7 @@ pub(crate) enum Lookup<'l> {
 impl<'l> Importable<'l> {
     pub(crate) fn new(loader: &'l dyn Loader) -> Importable<'l> {
         let standard = loader.modules();
-        let refused = standard.iter().map(|file| file.name).filter(|name| !loader.is_allowed(name)).collect();
+        let refused = LibraryFile::module_names(standard).filter(|name| !loader.is_allowed(name)).collect();
         Importable { host: loader.host_modules(), standard, refused }
     }
 
@@ -34,10 +34,10 @@ impl<'l> Importable<'l> {
         {
             return Lookup::Host(module);
         }
-        match self.standard.iter().find(|file| file.name == name) {
+        match LibraryFile::modules(self.standard).find(|files| files[0].module() == name) {
             None => Lookup::Missing,
             Some(_) if importer == ModuleKind::Script && self.refused.contains(&name) => Lookup::Refused,
-            Some(file) => Lookup::Standard(file),
+            Some(files) => Lookup::Standard(files),
         }
     }
 
@@ -52,8 +52,8 @@ impl<'l> Importable<'l> {
     /// Returns each name that the importer may import, with the host's modules first.
     pub(super) fn names(&self, importer: ModuleKind) -> Vec<&'l str> {
         let host = self.host.iter().map(|module| module.name.as_str()).filter(|_| importer != ModuleKind::Library);
-        let standard = self.standard.iter().map(|file| file.name).filter(|name| self.offers_standard(importer, name));
-        host.chain(standard).collect()
+        let standard = LibraryFile::module_names(self.standard).filter(|name| self.offers_standard(importer, name));
+        host.chain(standard.map(|name| name as &str)).collect()
     }
 
     /// Whether the modules on offer are exactly the standard ones.

@@ -166,7 +166,7 @@ impl<'a, 'b> Search<'a, 'b> {
         let error = if !import.is_path {
             match self.importable.look_up(importer, target) {
                 Lookup::Host(module) => return self.host_module(module, span),
-                Lookup::Standard(file) => return Some(self.standard_module(file)),
+                Lookup::Standard(files) => return Some(self.standard_module(files)),
                 Lookup::Refused => Diagnostic::error(format!("the host does not allow the module `{target}`"), span)
                     .help(self.list_modules(importer)),
                 Lookup::Missing => self.missing_module(importer, import.target),
@@ -227,14 +227,17 @@ impl<'a, 'b> Search<'a, 'b> {
         Some(id)
     }
 
-    fn standard_module(&mut self, file: &LibraryFile) -> ModuleId {
-        if let Some(&id) = self.standard.get(file.name) {
+    fn standard_module(&mut self, files: &[LibraryFile]) -> ModuleId {
+        let name = files[0].module();
+        if let Some(&id) = self.standard.get(name) {
             return id;
         }
-        let id = self.add_module(Some(file.name), ModuleKind::Library);
-        self.standard.insert(file.name, id);
-        let base = self.add_library_source(file);
-        self.add_items(id, file.text, base, Path::new(""));
+        let id = self.add_module(Some(name), ModuleKind::Library);
+        self.standard.insert(name, id);
+        for file in files {
+            let base = self.add_library_source(file);
+            self.add_items(id, file.text, base, Path::new(""));
+        }
         id
     }
 

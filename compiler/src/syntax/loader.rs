@@ -11,7 +11,7 @@ pub trait Loader {
     fn identify(&self, path: &Path) -> io::Result<PathBuf>;
     /// The files whose items, as one scope, every file sees.
     fn prelude(&self) -> &[LibraryFile];
-    /// The standard modules, which `import name;` can name.
+    /// The files of the standard modules, which `import name;` can name. Those of one module are next to each other.
     fn modules(&self) -> &[LibraryFile];
     /// The modules that a host offers. Outside the library, each one shadows a standard module of the same name.
     fn host_modules(&self) -> &[HostModule] {
@@ -25,9 +25,25 @@ pub trait Loader {
 
 #[derive(Clone, Copy, Debug)]
 pub struct LibraryFile {
-    /// The name without a folder or an extension: `time`, `list`.
+    /// The name without an extension: `time`, or `http/client` for one of several files that make a module.
     pub name: &'static str,
     pub text: &'static str,
+}
+
+impl LibraryFile {
+    /// Returns the files of each module.
+    pub fn modules(files: &[LibraryFile]) -> impl Iterator<Item = &[LibraryFile]> {
+        files.chunk_by(|first, second| first.module() == second.module())
+    }
+
+    /// Returns the name of each module.
+    pub fn module_names(files: &[LibraryFile]) -> impl Iterator<Item = &'static str> {
+        LibraryFile::modules(files).map(|files| files[0].module())
+    }
+
+    pub(crate) fn module(&self) -> &'static str {
+        self.name.split_once('/').map_or(self.name, |(module, _)| module)
+    }
 }
 
 /// A module in kl source text, whose functions without a body are written in Rust by the host.

@@ -85,7 +85,7 @@ macro_rules! natives {
             fn $function$(<$lifetime>)?($($parameter: $type),*) $(-> $result)? $body
         )*
 
-        pub(super) const NATIVES: &[$crate::abi::Binding] = &[$({
+        pub(in crate::natives) const NATIVES: &[$crate::abi::Binding] = &[$({
             let start = natives!(@bind $function);
             let is_step: Option<bool> = natives!(@option $($step)?);
             assert!(

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use kl_compiler::{Diagnostic, HostModule, Request, Roots, Sources};
+use kl_compiler::{Diagnostic, HostModule, LibraryFile, Request, Roots, Sources};
 
 use super::diagnostic::CompileError;
 use super::loader::{FileSource, HostLoader, ReadFile};
@@ -94,7 +94,7 @@ impl Compiler {
     }
 
     fn check_allowed_names(&self) -> Result<(), CompileError> {
-        let standard: Vec<&str> = MODULES.iter().map(|module| module.name).collect();
+        let standard: Vec<&str> = LibraryFile::module_names(MODULES).collect();
         let Some(unknown) = self.allowed.iter().flatten().find(|name| !standard.contains(&name.as_str())) else {
             return Ok(());
         };

@@ -47,7 +47,7 @@ struct Everything([HostModule; 1]);
 
 impl Loader for Everything {
     fn read(&self, _: &Path) -> io::Result<Vec<u8>> {
-        let names = MODULES.iter().map(|module| module.name).chain(["outside"]);
+        let names = LibraryFile::module_names(MODULES).chain(["outside"]);
         Ok((names.map(|name| format!("import {name};")).collect::<String>() + FORMS).into())
     }
 

@@ -19,12 +19,15 @@ pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// Returns the files in a folder of the library, with those of each module that has a folder of its own.
 fn library(folder: &str) -> Vec<LibraryFile> {
+    let root = repository().join(folder);
+    let paths = entries(&root).into_iter().filter(|path| !path.ends_with("prelude"));
     let file = |path: PathBuf| LibraryFile {
-        name: path.file_stem().unwrap().display().to_string().leak(),
+        name: path.strip_prefix(&root).unwrap().with_extension("").display().to_string().leak(),
         text: fs::read_to_string(path).unwrap().leak(),
     };
-    entries(&repository().join(folder)).into_iter().filter(|path| path.is_file()).map(file).collect()
+    paths.flat_map(|path| if path.is_dir() { entries(&path) } else { vec![path] }).map(file).collect()
 }
 
 /// A changed text in the place of a script, so that its imports are found.
