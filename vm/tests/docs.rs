@@ -12,7 +12,8 @@ use std::path::PathBuf;
 use process::{Folder, repository};
 
 fn pages() -> Vec<PathBuf> {
-    let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let folders = ["docs", "docs/library"].map(|folder| fs::read_dir(repository().join(folder)).unwrap());
+    let docs = folders.into_iter().flatten().map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
     docs.chain([repository().join("README.md")]).collect()
 }
 

@@ -1,5 +1,5 @@
-//! Generates `docs/library.md` from the library's declarations and their `///` comments, and checks that the page is
-//! current. `INSTA_UPDATE=always` rewrites it, as it does the snapshots.
+//! Generates the last section of each page in `docs/library/` from the library's declarations and their `///` comments,
+//! and checks that the pages are current. `INSTA_UPDATE=always` rewrites them, as it does the snapshots.
 
 mod process;
 
@@ -9,19 +9,10 @@ use std::path::{Path, PathBuf};
 
 use process::repository;
 
-const INTRODUCTION: &str = "\
-# The library
+const HEADING: &str = "\n## Declarations\n";
 
-The prelude needs no `import`. A module's items are named through it: `import time;`, and then `time.now_ms()`.
-Times are milliseconds as `int`; one of zero or less does not wait for the clock, and a huge one saturates.
-[Tasks](tasks.md) and [I/O](io.md) have pages of their own for how their functions work together.
-
-This page is generated from the declarations in `vm/library/`.
-";
-
-fn files(folder: &Path) -> Vec<PathBuf> {
+fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
-    paths.retain(|path| path.is_file());
     paths.sort();
     paths
 }
@@ -50,11 +41,12 @@ fn is_unfinished(declaration: &str) -> bool {
     is_open('(', ')') || (is_type && is_open('{', '}'))
 }
 
-fn section(page: &mut String, title: &str, source: &str) {
+/// Adds the first comment of a file, and a table of its declarations. `module` is the text of all the module's files.
+fn add_table(page: &mut String, source: &str, module: &str) {
     let mut lines = source.lines().peekable();
     let about: Vec<&str> =
         std::iter::from_fn(|| lines.next_if(|line| line.starts_with("//"))).map(|line| line[2..].trim()).collect();
-    _ = write!(page, "\n## {title}\n\n{}\n\n| Declaration | Meaning |\n|---|---|\n", about.join("\n"));
+    _ = write!(page, "\n{}\n\n| Declaration | Meaning |\n|---|---|\n", about.join("\n"));
     let (mut comment, mut owner) = (Vec::new(), "");
     while let Some(line) = lines.next() {
         if let Some(text) = line.trim().strip_prefix("/// ") {
@@ -64,7 +56,7 @@ fn section(page: &mut String, title: &str, source: &str) {
         owner =
             if line == "}" { "" } else { line.strip_prefix("impl ").map_or(owner, |rest| rest.trim_end_matches(" {")) };
         let is_method = !owner.is_empty()
-            && !source.contains(&format!("\nstruct {owner};"))
+            && ![";", " {"].iter().any(|end| module.contains(&format!("\nstruct {owner}{end}")))
             && ["    fn ", "    pausable fn ", "    gen fn "].iter().any(|start| line.starts_with(start));
         if line.starts_with("pub ") || (is_method && !line.contains("fn _")) {
             let mut declaration = line.trim().to_owned();
@@ -81,21 +73,45 @@ fn section(page: &mut String, title: &str, source: &str) {
     }
 }
 
-#[test]
-fn the_page_matches_the_declarations() {
-    let (library, mut page) = (repository().join("vm/library"), String::from(INTRODUCTION));
-    for (folder, kind) in [(library.join("prelude"), "Prelude:"), (library, "Module")] {
-        for path in files(&folder) {
-            section(
-                &mut page,
-                &format!("{kind} {}", path.file_stem().unwrap().display()),
-                &fs::read_to_string(&path).unwrap(),
-            );
+/// Returns the generated section for a module, which is a file or a folder of files.
+fn declarations(module: &Path) -> String {
+    let files = if module.is_dir() { entries(module) } else { vec![module.into()] };
+    let sources: Vec<String> = files.iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+    let mut section = String::from(HEADING);
+    for (path, source) in files.iter().zip(&sources) {
+        let mut table = String::new();
+        add_table(&mut table, source, &sources.concat());
+        // A file of private items has nothing to show.
+        if table.ends_with("|---|---|\n") {
+            continue;
         }
+        if module.is_dir() {
+            _ = writeln!(section, "\n### {}", name(path));
+        }
+        section += &table;
     }
-    let path = repository().join("docs/library.md");
-    if std::env::var("INSTA_UPDATE").is_ok_and(|value| value == "always") {
-        fs::write(&path, &page).unwrap();
+    section
+}
+
+fn name(path: &Path) -> &str {
+    path.file_stem().unwrap().to_str().unwrap()
+}
+
+#[test]
+fn each_module_has_a_page_that_matches_its_declarations() {
+    let index = fs::read_to_string(repository().join("docs/library.md")).unwrap();
+    for module in entries(&repository().join("vm/library")) {
+        let link = format!("library/{}.md", name(&module));
+        let path = repository().join("docs").join(&link);
+        let page = fs::read_to_string(&path).unwrap_or_else(|_| panic!("docs/{link} is missing"));
+        let written = page.split(HEADING).next().unwrap();
+        let current = format!("{written}{}", declarations(&module));
+        if std::env::var("INSTA_UPDATE").is_ok_and(|value| value == "always") {
+            fs::write(&path, &current).unwrap();
+        } else {
+            assert!(page == current, "docs/{link} is out of date: run with INSTA_UPDATE=always");
+        }
+        assert!(page.split("\n## ").next().unwrap().contains("```kl"), "docs/{link} does not open with an example");
+        assert!(index.contains(&link), "docs/library.md has no link to {link}");
     }
-    assert!(fs::read_to_string(path).unwrap() == page, "docs/library.md is out of date: run with INSTA_UPDATE=always");
 }
