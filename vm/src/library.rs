@@ -20,6 +20,7 @@ pub(crate) const PRELUDE: &[LibraryFile] = library!("prelude/":
 );
 
 pub(crate) const MODULES: &[LibraryFile] = library!("":
+    "crypto"
     "fs"
     "http/client"
     "http/message"

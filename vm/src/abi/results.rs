@@ -105,6 +105,7 @@ macro_rules! tuple_results {
 }
 
 tuple_results!(() (a: A, b: B) (a: A, b: B, c: C) (a: A, b: B, c: C, d: D) (a: A, b: B, c: C, d: D, e: E));
+tuple_results!((a: A, b: B, c: C, d: D, e: E, f: F, g: G));
 
 /// What the chosen arm of a `select` received: an option for a `next` arm, and the value itself for a `get` or a
 /// `join`.

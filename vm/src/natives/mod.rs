@@ -6,6 +6,8 @@ mod bytes;
 mod cell;
 mod child;
 mod constant;
+mod crypto;
+mod date;
 mod failure;
 mod format;
 mod fs;
@@ -44,6 +46,8 @@ const TABLES: &[&[Binding]] = &[
     cell::NATIVES,
     child::NATIVES,
     constant::NATIVES,
+    crypto::NATIVES,
+    date::NATIVES,
     failure::NATIVES,
     format::NATIVES,
     fs::NATIVES,

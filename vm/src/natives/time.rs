@@ -6,6 +6,9 @@ use kl_runtime::value::{Handle, SharedValue, Value, WeakRef};
 
 use crate::abi::{HandleType, natives};
 
+/// How often `sleep_until` looks at the wall clock. Less would notice sooner that it has been set, and wake more often.
+const WALL_CLOCK_CHECK_MS: i64 = 1000;
+
 impl HandleType for WeakRef<Mailbox> {
     const NAME: &str = "Feed";
 }
@@ -19,6 +22,13 @@ natives!(
     #[native("time.unix_ms", step = false)]
     fn unix_ms(worker: &mut Worker) -> i64 {
         worker.unix_ms()
+    }
+
+    /// Returns how long `sleep_until` sleeps next, and whether it is done after that. Nobody sets a virtual clock.
+    #[native("time.next_wait", step = false)]
+    fn next_wait(worker: &mut Worker, until_ms: i64) -> (i64, bool) {
+        let left = until_ms.saturating_sub(worker.unix_ms());
+        if left <= 0 || worker.simulated().is_some() { (left, true) } else { (left.min(WALL_CLOCK_CHECK_MS), false) }
     }
 
     /// The jitter comes from the script's random numbers, so it follows the seed of a simulated run.

@@ -11,3 +11,4 @@ mod memory;
 mod process;
 mod running;
 mod sockets;
+mod time_and_crypto;
