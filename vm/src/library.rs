@@ -30,6 +30,7 @@ pub(crate) const MODULES: &[LibraryFile] = library!("":
     "math"
     "net"
     "os"
+    "path"
     "random"
     "regex"
     "time"

@@ -4,19 +4,24 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::task::{Poll, Waker};
+use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
 
+/// Bystanders that have been cancelled cannot say so. Past this many, the oldest is woken, and comes back if it still waits.
+const MAX_BYSTANDERS: usize = 64;
+
 /// A lock that futures get in the order in which they asked for it. It guards an activity, and holds no data.
 #[derive(Default)]
-pub(super) struct FairLock(Mutex<WaitQueue>);
+pub struct FairLock(Mutex<WaitQueue>);
 
 #[derive(Default)]
 struct WaitQueue {
     last_ticket: u64,
     /// The waiters in order of ticket. The first one holds the lock.
     waiters: VecDeque<(u64, Option<Waker>)>,
+    /// The wakers of [`FairLock::poll_while_free`].
+    bystanders: Vec<Waker>,
 }
 
 /// A place in the queue, which holds the lock once it is first. Dropping the guard gives up that place.
@@ -47,6 +52,33 @@ impl FairLock {
         guard
     }
 
+    pub(super) fn is_free(&self) -> bool {
+        self.0.lock().waiters.is_empty()
+    }
+
+    /// Polls the activity for code that cannot keep a guard, because nothing tells it of a cancel. Whoever takes part
+    /// in the activity next may displace its waker there, so it is also woken each time that one of those is done.
+    pub(super) fn poll_while_free<T>(&self, context: &mut Context, poll: impl FnOnce(&mut Context) -> Poll<T>) -> Poll<T> {
+        let own = context.waker().clone();
+        let mut queue = self.0.lock();
+        queue.bystanders.retain(|other| !other.will_wake(&own));
+        queue.bystanders.push(own.clone());
+        let oldest = (queue.bystanders.len() > MAX_BYSTANDERS).then(|| queue.bystanders.remove(0));
+        let is_free = queue.waiters.is_empty();
+        drop(queue);
+        if let Some(oldest) = oldest {
+            oldest.wake();
+        }
+        let polled = if is_free { poll(context) } else { Poll::Pending };
+        if polled.is_ready() {
+            let bystanders = std::mem::take(&mut self.0.lock().bystanders);
+            for other in bystanders.into_iter().filter(|other| !other.will_wake(&own)) {
+                other.wake();
+            }
+        }
+        polled
+    }
+
     fn enqueue(&self) -> FairGuard<'_> {
         let mut queue = self.0.lock();
         queue.last_ticket += 1;
@@ -62,9 +94,13 @@ impl Drop for FairGuard<'_> {
         let position = queue.position(self.ticket);
         queue.waiters.remove(position);
         let next = queue.waiters.front_mut().and_then(|(_, waker)| waker.take());
+        let bystanders = std::mem::take(&mut queue.bystanders);
         drop(queue);
         if let Some(next) = next {
             next.wake();
+        }
+        for bystander in bystanders {
+            bystander.wake();
         }
     }
 }

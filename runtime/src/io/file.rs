@@ -1,45 +1,131 @@
 //! An open file or standard input as a source of bytes. Each read is a call on the blocking pool.
 
 use std::fmt::{self, Display};
-use std::io::{self, Read};
+use std::fs;
+use std::io::{self, IsTerminal, Read, Seek};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 
 use parking_lot::Mutex;
 
-use super::endpoint;
 use super::pool::{Job, Pool};
-use super::reader::{self, ByteSource, Reader};
+use super::reader::{self, ByteSource, Reader, SourceTraits};
 use super::streams::retry_until_ready;
+use super::{endpoint, errors};
+use crate::failure::Fallible;
+use crate::sys;
 
 /// Each read that fills its chunk doubles the next, between these sizes. Larger chunks save trips to the pool, and cost
 /// memory.
 pub(super) const MIN_CHUNK_BYTES: usize = 16 << 10;
 const MAX_CHUNK_BYTES: usize = 512 << 10;
 
-/// An open file that is read from start to end.
+/// A file that is open for reading.
 pub struct File {
     name: String,
     pool: Pool,
+    traits: SourceTraits,
     /// The state is `None` once the file has been closed.
     state: Mutex<Option<OpenState>>,
 }
 
+/// What the pool reads from.
+#[derive(Clone)]
+pub(super) enum Input {
+    /// A file on a disk. Each read names its offset, so one whose bytes are not wanted can be dropped.
+    Seekable(Arc<fs::File>),
+    Stream { stream: Arc<Mutex<Box<dyn Read + Send>>>, is_terminal: bool },
+}
+
 struct OpenState {
-    source: Arc<Mutex<Box<dyn Read + Send>>>,
+    input: Input,
+    /// The offset of the first byte that the reader has yet to be given.
+    offset: u64,
     chunk_bytes: usize,
     /// The call in progress. It outlives a read that is cancelled, and the next read takes its bytes.
     job: Option<Job<Vec<u8>>>,
+    /// True if that call began before any read asked for it.
+    is_ahead: bool,
     /// The waker of the last read that had to wait, which `close` wakes.
     waker: Option<Waker>,
 }
 
+impl Input {
+    pub(super) fn stream(stream: Box<dyn Read + Send>, is_terminal: bool) -> Input {
+        Input::Stream { stream: Arc::new(Mutex::new(stream)), is_terminal }
+    }
+
+    /// Opens a file. This blocks.
+    pub(super) fn open(path: &std::path::Path) -> io::Result<Input> {
+        let mut file = fs::File::open(path)?;
+        let kind = file.metadata()?.file_type();
+        if kind.is_dir() {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        if (kind.is_file() || kind.is_block_device()) && file.stream_position().is_ok() {
+            return Ok(Input::Seekable(Arc::new(file)));
+        }
+        let is_terminal = file.is_terminal();
+        Ok(Input::stream(Box::new(file), is_terminal))
+    }
+
+    fn read(&self, offset: u64, size: usize) -> io::Result<Vec<u8>> {
+        match self {
+            Input::Seekable(file) => retry_until_ready(|| sys::read_at(file.as_fd(), offset, size)),
+            Input::Stream { stream, .. } => {
+                let mut chunk = vec![0; size];
+                let count = retry_until_ready(|| stream.lock().read(&mut chunk))?;
+                chunk.truncate(count);
+                Ok(chunk)
+            }
+        }
+    }
+}
+
+impl OpenState {
+    fn start_read(&self, pool: &Pool) -> Job<Vec<u8>> {
+        let input = self.input.clone();
+        let offset = self.offset;
+        let size = self.chunk_bytes;
+        pool.run(move || input.read(offset, size))
+    }
+}
+
 impl File {
-    pub(super) fn reader(pool: Pool, name: String, source: Box<dyn Read + Send>) -> Reader<File> {
-        let source = Arc::new(Mutex::new(source));
-        let open = OpenState { source, chunk_bytes: MIN_CHUNK_BYTES, job: None, waker: None };
-        Reader::new(File { name, pool, state: Mutex::new(Some(open)) })
+    pub(super) fn reader(pool: Pool, name: String, input: Input) -> Reader<File> {
+        let traits = SourceTraits {
+            may_have_mark: true,
+            may_grow: matches!(input, Input::Seekable(_)),
+            is_terminal: matches!(input, Input::Stream { is_terminal: true, .. }),
+            ..SourceTraits::default()
+        };
+        let open = OpenState { input, offset: 0, chunk_bytes: MIN_CHUNK_BYTES, job: None, is_ahead: false, waker: None };
+        Reader::new(File { name, pool, traits, state: Mutex::new(Some(open)) })
+    }
+
+    fn move_to(&self, offset: u64) -> io::Result<()> {
+        let mut state = self.state.lock();
+        let open = state.as_mut().ok_or_else(endpoint::closed)?;
+        if !matches!(open.input, Input::Seekable(_)) {
+            return Err(errors::with_code("invalid", "it is a pipe or a device"));
+        }
+        open.offset = offset;
+        open.chunk_bytes = MIN_CHUNK_BYTES;
+        open.job = None;
+        Ok(())
+    }
+}
+
+impl Reader<File> {
+    pub async fn seek(&self, offset: i64) -> Fallible<()> {
+        let moved = match u64::try_from(offset) {
+            Ok(offset) => self.reposition(offset, |file| file.move_to(offset)).await,
+            Err(_) => Err(errors::invalid_value(format!("the offset {offset} is negative"))),
+        };
+        moved.map_err(|error| errors::cannot("seek in", self.source(), &error))
     }
 }
 
@@ -50,29 +136,36 @@ impl Display for File {
 }
 
 impl ByteSource for File {
-    const IS_FILE: bool = true;
+    fn traits(&self) -> SourceTraits {
+        self.traits
+    }
 
     fn poll_fill(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
         let mut state = self.state.lock();
         let open = state.as_mut().ok_or_else(endpoint::closed)?;
         open.waker = Some(context.waker().clone());
-        let job = open.job.get_or_insert_with(|| {
-            let source = open.source.clone();
-            let size = open.chunk_bytes;
-            self.pool.run(move || {
-                let mut chunk = vec![0; size];
-                let count = retry_until_ready(|| source.lock().read(&mut chunk))?;
-                chunk.truncate(count);
-                Ok(chunk)
-            })
-        });
-        let chunk = ready!(Pin::new(job).poll(context));
-        open.job = None;
+        let chunk = loop {
+            let job = open.job.take().unwrap_or_else(|| open.start_read(&self.pool));
+            let chunk = ready!(Pin::new(open.job.insert(job)).poll(context));
+            open.job = None;
+            // The file may have grown since a read ahead found its end.
+            let is_stale = std::mem::take(&mut open.is_ahead) && chunk.as_ref().is_ok_and(Vec::is_empty);
+            if !is_stale {
+                break chunk;
+            }
+        };
         open.waker = None;
         let chunk = chunk?;
-        open.chunk_bytes = (2 * chunk.len()).clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
-        reader::append(bytes, &chunk);
-        Poll::Ready(Ok(chunk.len()))
+        let count = chunk.len();
+        open.offset += count as u64;
+        open.chunk_bytes = (2 * count).clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
+        // A file that has come this far is probably read to its end, so the next read overlaps with the use of this one.
+        if count == MAX_CHUNK_BYTES && self.traits.may_grow {
+            open.job = Some(open.start_read(&self.pool));
+            open.is_ahead = true;
+        }
+        reader::append_owned(bytes, chunk);
+        Poll::Ready(Ok(count))
     }
 
     fn close(&self) {

@@ -6,8 +6,8 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use super::errors;
-use super::file::{File, MIN_CHUNK_BYTES};
+use super::{errors, names};
+use super::file::{File, Input, MIN_CHUNK_BYTES};
 use super::pool::Pool;
 use super::reader::{self, Reader};
 use super::streams::retry_until_ready;
@@ -31,17 +31,13 @@ impl FileSystem {
         path: &str,
         call: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Fallible<T> {
-        let owned = path.to_owned();
+        let owned = names::to_system(path);
         self.pool.run(move || call(owned.as_ref())).await.map_err(|error| errors::cannot(operation, path, &error))
     }
 
     pub async fn open(self, path: String) -> Fallible<Reader<File>> {
-        let file = self.on_path("open", &path, |path| {
-            let file = fs::File::open(path)?;
-            if file.metadata()?.is_dir() { Err(ErrorKind::IsADirectory.into()) } else { Ok(file) }
-        });
-        let file = Box::new(file.await?);
-        Ok(File::reader(self.pool, path, file))
+        let input = self.on_path("open", &path, Input::open).await?;
+        Ok(File::reader(self.pool, path, input))
     }
 
     pub async fn read_bytes(self, path: String) -> Fallible<Text> {
@@ -73,13 +69,21 @@ impl FileSystem {
         .await
     }
 
+    pub async fn stat(self, path: String, follow: bool) -> Fallible<fs::Metadata> {
+        self.on_path("look at", &path, move |path| if follow { fs::metadata(path) } else { fs::symlink_metadata(path) }).await
+    }
+
+    pub async fn real_path(self, path: String) -> Fallible<String> {
+        self.on_path("resolve", &path, |path| fs::canonicalize(path).map(names::to_script)).await
+    }
+
     pub async fn size(self, path: String) -> Fallible<i64> {
         self.on_path("look at", &path, |path| Ok(fs::metadata(path)?.len() as i64)).await
     }
 
     pub async fn list(self, path: String) -> Fallible<Vec<String>> {
         self.on_path("list", &path, |path| {
-            let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+            let names = fs::read_dir(path)?.map(|entry| Ok(names::to_script(entry?.file_name())));
             let mut names = names.collect::<io::Result<Vec<_>>>()?;
             names.sort_unstable();
             Ok(names)
@@ -92,9 +96,9 @@ impl FileSystem {
     }
 
     pub async fn make_temp_dir(self) -> Fallible<Text> {
-        let parent = std::env::temp_dir().to_string_lossy().into_owned();
+        let parent = names::to_script(std::env::temp_dir());
         let folder = self.on_path("make a folder in", &parent, make_private_folder).await?;
-        Text::new(folder.as_os_str().as_encoded_bytes())
+        Text::new(names::to_script(folder))
     }
 
     pub async fn remove(self, path: String) -> Fallible<()> {
@@ -115,7 +119,7 @@ impl FileSystem {
 
     pub async fn rename(self, from: String, to: String) -> Fallible<()> {
         let operation = format!("rename {from} to");
-        self.on_path(&operation, &to, |to| fs::rename(from, to)).await
+        self.on_path(&operation, &to, move |to| fs::rename(names::to_system(&from), to)).await
     }
 }
 

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::child::Children;
 use super::fair_lock::Event;
-use super::file::File;
+use super::file::{File, Input};
 use super::file_system::FileSystem;
 use super::http::Client;
 use super::net::Network;
@@ -20,13 +20,14 @@ use crate::sys::DescriptorLimit;
 pub struct IoOptions {
     /// The script's standard input, which is empty by default.
     pub input: Box<dyn Read + Send>,
+    pub input_is_terminal: bool,
     /// The limit on descriptors that children get. With `None`, they inherit the process's own.
     pub child_descriptor_limit: Option<DescriptorLimit>,
 }
 
 impl Default for IoOptions {
     fn default() -> IoOptions {
-        IoOptions { input: Box::new(io::empty()), child_descriptor_limit: None }
+        IoOptions { input: Box::new(io::empty()), input_is_terminal: false, child_descriptor_limit: None }
     }
 }
 
@@ -45,8 +46,9 @@ impl Io {
     pub(crate) fn new(options: IoOptions) -> io::Result<(Io, Poller)> {
         let (poller, sources) = Poller::new()?;
         let network = Network { sources: sources.clone(), pool: Pool::new(c"pool") };
+        let input = Input::stream(options.input, options.input_is_terminal);
         let io = Io {
-            input: Arc::new(File::reader(network.pool.clone(), "standard input".into(), options.input)),
+            input: Arc::new(File::reader(network.pool.clone(), "standard input".into(), input)),
             children: Arc::new(Children::new(sources, options.child_descriptor_limit)),
             client: Arc::new(Client::new(network.clone())),
             network,

@@ -51,6 +51,19 @@ pub(crate) fn is_writable(descriptor: BorrowedFd) -> bool {
     unsafe { libc::poll(&mut request, 1, 0) == 1 }
 }
 
+/// Reads up to `size` bytes from an offset in a file, into memory that has not been cleared first.
+pub(crate) fn read_at(file: BorrowedFd, offset: u64, size: usize) -> std::io::Result<Vec<u8>> {
+    // The system refuses a read that would end past the greatest offset.
+    let size = size.min((libc::off_t::MAX as u64).saturating_sub(offset) as usize);
+    let mut bytes = Vec::<u8>::with_capacity(size);
+    // SAFETY: `pread` writes at most `size` bytes, and the vector has room for that many.
+    let count = unsafe { libc::pread(file.as_raw_fd(), bytes.as_mut_ptr().cast(), size, offset as libc::off_t) };
+    let count = usize::try_from(count).map_err(|_| std::io::Error::last_os_error())?;
+    // SAFETY: the call has written the first `count` bytes.
+    unsafe { bytes.set_len(count) };
+    Ok(bytes)
+}
+
 /// Returns how many of the bytes written to a TCP socket its peer has yet to acknowledge.
 #[cfg(target_os = "linux")]
 pub(crate) fn unacknowledged_bytes(socket: &mio::net::TcpStream) -> std::io::Result<c_int> {

@@ -45,6 +45,12 @@ pub(crate) fn wait<T: IntoWords>(
     Ok(step.map(|value| Awaited(value, PhantomData)))
 }
 
+/// Completes the call with no future.
+#[inline]
+pub(crate) fn ready<T: IntoWords>(call: &NativeCall, result: T) -> AsyncResult<T> {
+    Ok(Progress::Ready(Awaited(value(call.result, result), PhantomData)))
+}
+
 /// Converts the result of a native to a value of its declared shape.
 #[inline]
 fn value(shape: ShapeRef, result: impl IntoWords) -> Value {
@@ -91,7 +97,7 @@ impl<R: FromRead> FromRead for Option<R> {
 
 /// Reads from what `owner` holds. Most lines are in the buffer already, and need no future.
 #[inline]
-pub(crate) fn read<T: Clone + 'static, S: ByteSource, R: FromRead>(
+pub(crate) fn read<T: Clone + 'static, S: ByteSource + ?Sized, R: FromRead>(
     worker: &mut Worker,
     call: &NativeCall,
     owner: &T,
@@ -101,7 +107,7 @@ pub(crate) fn read<T: Clone + 'static, S: ByteSource, R: FromRead>(
     // SAFETY: both uses of this closure pass it what the reader has returned for `mode`.
     let result = move |text| unsafe { R::of(mode, text) };
     if let Poll::Ready(text) = reader(owner).try_read(mode)? {
-        return Ok(Progress::Ready(Awaited(value(call.result, result(text)), PhantomData)));
+        return ready(call, result(text));
     }
     let owner = owner.clone();
     wait(worker, call, async move { reader(&owner).read(mode).await.map(result) })

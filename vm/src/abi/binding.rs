@@ -76,7 +76,7 @@ pub(crate) const fn on_worker<R, F: Fn(&mut Worker) -> R + Copy>(finish: F) -> F
 macro_rules! natives {
     ($(
         $(#[doc = $doc:literal])*
-        #[native($name:literal $(, finish = $finish:expr)? $(, step = $step:literal)? $(, intrinsic = $intrinsic:ident)?)]
+        #[native($name:expr $(, finish = $finish:expr)? $(, step = $step:literal)? $(, intrinsic = $intrinsic:ident)?)]
         fn $function:ident$(<$lifetime:lifetime>)?($($parameter:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block
     )*) => {
         $(

@@ -49,7 +49,7 @@ impl RepeatedIo {
             self.input.changed.notify_all();
         }
         let input = Box::new(RepeatedInput { shared: self.input.clone(), run: state.current_run, position: 0 });
-        IoOptions { input, child_descriptor_limit: self.child_descriptor_limit }
+        IoOptions { input, child_descriptor_limit: self.child_descriptor_limit, ..IoOptions::default() }
     }
 }
 

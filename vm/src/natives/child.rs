@@ -2,12 +2,11 @@
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::io::child::{Child, Command};
-use kl_runtime::io::reader::ReadMode;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, Map, Text};
 
-use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, byte_count, natives, read, wait};
+use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
 
 fn command(program: &str, args: &List) -> Command {
     let arguments = args.iter().filter_map(|arg| arg.as_string()).map(String::from).collect();
@@ -40,31 +39,6 @@ natives!(
         // The child shares the process's standard error, so its lines must follow what the script has printed.
         worker.printer().flush();
         worker.io().children.start(&command).map(Handle::new)
-    }
-
-    #[native("os.Child.read", finish = finish_future)]
-    fn read_some(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, max: i64) -> AsyncResult<Text> {
-        read(worker, call, child, |child| child.reader(), ReadMode::UpTo(byte_count(max)?))
-    }
-
-    #[native("os.Child.read_line", finish = finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> AsyncResult<Option<Utf8>> {
-        read(worker, call, child, |child| child.reader(), ReadMode::Line)
-    }
-
-    #[native("os.Child.read_line_bytes", finish = finish_future)]
-    fn read_line_bytes(
-        worker: &mut Worker,
-        call: &NativeCall,
-        child: &Handle<Child>,
-        max: i64,
-    ) -> AsyncResult<Option<Text>> {
-        read(worker, call, child, |child| child.reader(), ReadMode::LineBytes(byte_count(max)?))
-    }
-
-    #[native("os.Child.read_all", finish = finish_future)]
-    fn read_all(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> AsyncResult<Utf8> {
-        read(worker, call, child, |child| child.reader(), ReadMode::Rest)
     }
 
     #[native("os.Child.write_bytes", finish = finish_future)]

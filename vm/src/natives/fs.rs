@@ -1,12 +1,14 @@
 //! The natives of the module `fs`.
 
+use std::os::unix::fs::MetadataExt;
+
 use kl_runtime::io::File;
-use kl_runtime::io::reader::{ReadMode, Reader};
+use kl_runtime::io::reader::{AnyReader, Reader};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, Text};
 
-use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, byte_count, natives, read, wait};
+use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
 
 impl HandleType for Reader<File> {
     const NAME: &str = "File";
@@ -98,34 +100,31 @@ natives!(
         wait(worker, call, async { opening.await.map(Handle::new) })
     }
 
-    #[native("fs.File.read", finish = finish_future)]
-    fn read_some(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>, max: i64) -> AsyncResult<Text> {
-        read(worker, call, file, |file| file, ReadMode::UpTo(byte_count(max)?))
+    #[native("fs.metadata", finish = finish_future)]
+    fn metadata(worker: &mut Worker, call: &NativeCall, path: &str, follow: bool) -> AsyncResult<(i64, i64, i64)> {
+        let found = worker.io().files().stat(path.into(), follow);
+        wait(worker, call, async {
+            let found = found.await?;
+            let modified_ms = found.mtime().saturating_mul(1000).saturating_add(found.mtime_nsec() / 1_000_000);
+            Ok((found.mode().into(), found.len() as i64, modified_ms))
+        })
     }
 
-    #[native("fs.File.read_exact", finish = finish_future)]
-    fn read_exact(
-        worker: &mut Worker,
-        call: &NativeCall,
-        file: &Handle<Reader<File>>,
-        count: i64,
-    ) -> AsyncResult<Text> {
-        read(worker, call, file, |file| file, ReadMode::Exactly(byte_count(count)?))
+    #[native("fs.real_path", finish = finish_future)]
+    fn real_path(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<Utf8> {
+        let resolving = worker.io().files().real_path(path.into());
+        wait(worker, call, async { Utf8::new(resolving.await?) })
     }
 
-    #[native("fs.File.read_line", finish = finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>) -> AsyncResult<Option<Utf8>> {
-        read(worker, call, file, |file| file, ReadMode::Line)
+    #[native("fs.File.seek", finish = finish_future)]
+    fn seek(worker: &mut Worker, call: &NativeCall, file: &Handle<Reader<File>>, offset: i64) -> AsyncResult<()> {
+        let file = file.clone();
+        wait(worker, call, async move { file.seek(offset).await })
     }
 
-    #[native("fs.File.read_line_bytes", finish = finish_future)]
-    fn read_line_bytes(
-        worker: &mut Worker,
-        call: &NativeCall,
-        file: &Handle<Reader<File>>,
-        max: i64,
-    ) -> AsyncResult<Option<Text>> {
-        read(worker, call, file, |file| file, ReadMode::LineBytes(byte_count(max)?))
+    #[native("fs.File.reader", step = false)]
+    fn reader(file: &Handle<Reader<File>>) -> Handle<AnyReader> {
+        Handle::new(AnyReader::part_of(file.clone(), |file| &**file))
     }
 
     #[native("fs.File.close", step = true)]

@@ -1,15 +1,25 @@
 //! The natives of the module `io`.
 
-use kl_runtime::io::reader::ReadMode;
+use kl_runtime::io::reader::{AnyReader, ReadMode};
+use kl_runtime::io::writer::Writer;
+use kl_runtime::io::Memory;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
-use kl_runtime::value::Text;
+use kl_runtime::value::{Handle, Text};
 
-use crate::abi::{AsyncResult, FromRead, NativeCall, Utf8, byte_count, natives, read};
+use crate::abi::{AsyncResult, FromRead, HandleType, NativeCall, Utf8, byte_count, natives, read, ready, wait};
+
+impl HandleType for AnyReader {
+    const NAME: &str = "Reader";
+}
+
+impl HandleType for Writer {
+    const NAME: &str = "Writer";
+}
 
 fn read_input<R: FromRead>(worker: &mut Worker, call: &NativeCall, mode: ReadMode) -> AsyncResult<R> {
     let input = worker.io().input.clone();
-    read(worker, call, &input, |input| input, mode)
+    read(worker, call, &input, |input| &**input, mode)
 }
 
 natives!(
@@ -31,5 +41,59 @@ natives!(
     #[native("io.read_all", finish = finish_future)]
     fn read_all(worker: &mut Worker, call: &NativeCall) -> AsyncResult<Utf8> {
         read_input(worker, call, ReadMode::Rest)
+    }
+
+    #[native("io.stdin", step = false)]
+    fn stdin(worker: &mut Worker) -> Handle<AnyReader> {
+        Handle::new(AnyReader::part_of(worker.io().input.clone(), |input| &**input))
+    }
+
+    #[native("io.from_bytes")]
+    fn from_bytes(data: &Text) -> Handle<AnyReader> {
+        Handle::new(AnyReader::new(Memory::new(data)))
+    }
+
+    #[native("io.copy", finish = finish_future)]
+    fn copy(worker: &mut Worker, call: &NativeCall, reader: &Handle<AnyReader>, writer: &Handle<Writer>) -> AsyncResult<i64> {
+        let reader = reader.clone();
+        let writer = writer.clone();
+        wait(worker, call, async move { Ok(writer.copy_from(&reader).await? as i64) })
+    }
+
+    #[native("io.Reader.is_terminal", step = false)]
+    fn reads_terminal(reader: &Handle<AnyReader>) -> bool {
+        reader.source().traits().is_terminal
+    }
+
+    #[native("io.Reader.close", step = true)]
+    fn close_reader(reader: &Handle<AnyReader>) {
+        reader.close();
+    }
+
+    #[native("io.Writer.write_bytes", finish = finish_future)]
+    fn write_bytes(worker: &mut Worker, call: &NativeCall, writer: &Handle<Writer>, data: &Text) -> AsyncResult<()> {
+        if writer.try_write(data.as_bytes()) {
+            return ready(call, ());
+        }
+        let writer = writer.clone();
+        let data = data.clone();
+        wait(worker, call, async move { writer.write(data.as_bytes()).await })
+    }
+
+    #[native("io.Writer.flush", finish = finish_future)]
+    fn flush(worker: &mut Worker, call: &NativeCall, writer: &Handle<Writer>) -> AsyncResult<()> {
+        let writer = writer.clone();
+        wait(worker, call, async move { writer.flush().await })
+    }
+
+    #[native("io.Writer.close", finish = finish_future)]
+    fn close_writer(worker: &mut Worker, call: &NativeCall, writer: &Handle<Writer>) -> AsyncResult<()> {
+        let writer = writer.clone();
+        wait(worker, call, async move { writer.close().await })
+    }
+
+    #[native("io.Writer.is_terminal", step = false)]
+    fn writes_terminal(writer: &Handle<Writer>) -> bool {
+        writer.sink().is_terminal()
     }
 );

@@ -23,6 +23,7 @@ mod map;
 mod net;
 mod number;
 mod os;
+mod reading;
 mod regex;
 mod select;
 mod simulation;
@@ -65,6 +66,10 @@ const TABLES: &[&[Binding]] = &[
     net::NATIVES,
     number::NATIVES,
     os::NATIVES,
+    reading::any::NATIVES,
+    reading::child::NATIVES,
+    reading::connection::NATIVES,
+    reading::file::NATIVES,
     regex::NATIVES,
     select::NATIVES,
     start::NATIVES,

@@ -2,12 +2,13 @@
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::io::net::{Connection, Listener};
-use kl_runtime::io::reader::ReadMode;
+use kl_runtime::io::reader::AnyReader;
+use kl_runtime::io::writer::Writer;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, Text};
 
-use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, byte_count, natives, read, wait};
+use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
 
 impl HandleType for Listener {
     const NAME: &str = "Listener";
@@ -51,29 +52,14 @@ natives!(
         listener.close();
     }
 
-    #[native("net.Conn.read", finish = finish_future)]
-    fn read_some(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, max: i64) -> AsyncResult<Text> {
-        read(worker, call, conn, |conn| conn.reader(), ReadMode::UpTo(byte_count(max)?))
+    #[native("net.Conn.reader", step = false)]
+    fn reader(conn: &Handle<Connection>) -> Handle<AnyReader> {
+        Handle::new(AnyReader::part_of(conn.clone(), |conn| conn.reader()))
     }
 
-    #[native("net.Conn.read_exact", finish = finish_future)]
-    fn read_exact(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, count: i64) -> AsyncResult<Text> {
-        read(worker, call, conn, |conn| conn.reader(), ReadMode::Exactly(byte_count(count)?))
-    }
-
-    #[native("net.Conn.read_line", finish = finish_future)]
-    fn read_line(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>) -> AsyncResult<Option<Utf8>> {
-        read(worker, call, conn, |conn| conn.reader(), ReadMode::Line)
-    }
-
-    #[native("net.Conn.read_line_bytes", finish = finish_future)]
-    fn read_line_bytes(
-        worker: &mut Worker,
-        call: &NativeCall,
-        conn: &Handle<Connection>,
-        max: i64,
-    ) -> AsyncResult<Option<Text>> {
-        read(worker, call, conn, |conn| conn.reader(), ReadMode::LineBytes(byte_count(max)?))
+    #[native("net.Conn.writer", step = false)]
+    fn writer(conn: &Handle<Connection>) -> Handle<Writer> {
+        Handle::new(Writer::new(conn.clone()))
     }
 
     #[native("net.Conn.write_bytes", finish = finish_future)]
