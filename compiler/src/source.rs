@@ -83,6 +83,12 @@ impl Sources {
         &file.text[(span.start - file.start) as usize..(span.end - file.start) as usize]
     }
 
+    /// Returns all of the span's file that comes before it.
+    pub(crate) fn text_before(&self, span: Span) -> &str {
+        let file = self.file(span);
+        &file.text[..(span.start - file.start) as usize]
+    }
+
     pub(crate) fn locate(&self, span: Span) -> Location<'_> {
         let file = self.file(span);
         let (index, line) = file.line_of(span);

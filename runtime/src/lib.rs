@@ -7,10 +7,10 @@
 
 pub mod arena;
 pub mod bridge;
+pub mod data;
 pub mod failure;
 pub mod fiber;
 pub mod io;
-pub mod json;
 pub mod memory;
 mod nesting;
 mod report;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The most levels that JSON and the bridge go down. Both recurse once for each level.
+/// The most levels that data formats and the bridge go down. Both recurse once for each level.
 pub const MAX_NESTING: u32 = 128;
 
 /// A message quotes this many characters of a key or a string, which is enough to know it by.
@@ -20,6 +20,10 @@ impl Depth {
     #[inline]
     pub(crate) fn deeper(self) -> Option<Depth> {
         (self.0 < MAX_NESTING).then_some(Depth(self.0 + 1))
+    }
+
+    pub(crate) fn is_root(self) -> bool {
+        self.0 == 0
     }
 
     pub(crate) fn shallower(self) -> Depth {

@@ -34,6 +34,7 @@ pub(crate) const MODULES: &[LibraryFile] = library!("":
     "random"
     "regex"
     "time"
+    "toml"
 );
 
 /// Returns a request for woven bytecode that is neither simulated nor stoppable.

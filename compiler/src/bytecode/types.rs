@@ -61,6 +61,8 @@ pub struct Variant {
     pub name: String,
     /// The name in data formats, if `as` gives it one.
     pub data_name: Option<String>,
+    /// The `///` comment, which is kept only for a program that reads flags.
+    pub comment: String,
     pub tag: u64,
     pub fields: Vec<Field>,
     /// The words of its record, if the aggregate is boxed.
@@ -72,6 +74,8 @@ pub struct Field {
     pub name: String,
     /// The name in data formats, if `as` gives it one.
     pub data_name: Option<String>,
+    /// The `///` comment, which is kept only for a program that reads flags.
+    pub comment: String,
     /// Whether comparing, hashing, printing and converting skip the field. The default of such a field is all zeros.
     pub hidden: bool,
     pub ty: TypeId,
@@ -146,10 +150,11 @@ impl Type {
         let mut place = |(name, ty): (String, TypeId)| {
             let offset = record.len();
             record.extend(&types[ty.index()].words);
-            Field { name, data_name: None, hidden: false, ty, offset, default: None }
+            Field { name, data_name: None, comment: String::new(), hidden: false, ty, offset, default: None }
         };
         let fields = fields.into_iter().map(&mut place).collect();
-        let variants = vec![Variant { name: name.into(), data_name: None, tag, fields, record }];
+        let variants =
+            vec![Variant { name: name.into(), data_name: None, comment: String::new(), tag, fields, record }];
         let kind = TypeKind::Aggregate(Aggregate { name: name.into(), form, boxed: true, tag_member: None, variants });
         Type { name: name.into(), words: vec![WordKind::Counted], kind }
     }

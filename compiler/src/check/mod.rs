@@ -5,6 +5,7 @@
 //! comment says which others it may use.
 
 mod bodies;
+mod comments;
 mod constants;
 mod declarations;
 mod environment;
@@ -25,6 +26,7 @@ use constants::Constants;
 use declarations::host;
 use environment::items::{self, Item, Items, Known};
 use environment::terms::Terms;
+use inference::needs::Format;
 pub(crate) use warnings::warnings;
 
 /// Returns nothing if there is any error.
@@ -72,6 +74,7 @@ fn check_modules<'a>(
     let computed = if errors.is_empty() { constants::computed(&items, &bodies, errors) } else { Vec::new() };
     let functions = functions(&items, bodies, &constants, &mut terms, &mut types);
     let tests = std::mem::take(&mut items.tests);
+    comments::attach(&mut items, sources);
     let declarations = declarations(items, &mut terms, &mut types);
     let Known { option, error, .. } = known;
     Some(Program { types, declarations, functions, main, tests, computed, exports, host_functions, option, error })
@@ -107,7 +110,8 @@ fn functions(
             .map(|&it| ParameterType { ty: terms.export(it.ty, types), ..it })
             .collect(),
         defaults: header.defaults.clone(),
-        decodes: header.syntax.needs.iter().any(|(_, need)| need.text == "json") && terms.has_parameters(header.result),
+        decodes: header.syntax.needs.iter().any(|(_, need)| Format::named(need.text).is_some())
+            && terms.has_parameters(header.result),
         result: terms.export(constants.checked.get(&id).map_or(header.result, |constant| constant.ty), types),
         body,
     };

@@ -288,6 +288,7 @@ impl<'t> TypeTable<'t> {
             let fields = arguments.iter().map(|&ty| Field {
                 name: String::new(),
                 data_name: None,
+                comment: String::new(),
                 hidden: false,
                 ty,
                 offset: 0,
@@ -296,6 +297,7 @@ impl<'t> TypeTable<'t> {
             let variants = vec![Variant {
                 name: String::new(),
                 data_name: None,
+                comment: String::new(),
                 tag: 0,
                 fields: fields.collect(),
                 record: Vec::new(),
@@ -315,6 +317,7 @@ impl<'t> TypeTable<'t> {
         let mut field = |field: &tree::Field| Field {
             name: field.name.clone(),
             data_name: field.data_name.clone(),
+            comment: field.comment.clone(),
             hidden: field.hidden,
             ty: self.substitute(field.ty, &mut substitution),
             offset: 0,
@@ -327,6 +330,7 @@ impl<'t> TypeTable<'t> {
         let variants = variants.map(|(each, tag)| Variant {
             name: each.name.clone(),
             data_name: each.data_name.clone(),
+            comment: each.comment.clone(),
             tag,
             fields: each.fields.iter().map(&mut field).collect(),
             record: Vec::new(),

@@ -83,6 +83,8 @@ pub(crate) enum DeclarationKind {
 pub(crate) struct Variant {
     pub(crate) name: String,
     pub(crate) data_name: Option<String>,
+    /// The `///` comment, which is kept only for a program that reads flags.
+    pub(crate) comment: String,
     pub(crate) fields: Vec<Field>,
 }
 
@@ -90,6 +92,8 @@ pub(crate) struct Field {
     /// The name is empty for an unnamed field of a variant.
     pub(crate) name: String,
     pub(crate) data_name: Option<String>,
+    /// The `///` comment, which is kept only for a program that reads flags.
+    pub(crate) comment: String,
     /// Whether it is a `_name` beside the public fields of a library struct, which is not printed, compared or encoded.
     pub(crate) hidden: bool,
     pub(crate) ty: Type,

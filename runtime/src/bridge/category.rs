@@ -61,7 +61,7 @@ impl<'s> Category<'s> {
             Form::Tuple => Category::Tuple(&variants[0].fields),
             Form::Struct => Category::Struct(&variants[0].fields),
             Form::Option => Category::Option { content: &variants[Aggregate::SOME].fields[0].shape },
-            Form::Enum if crate::json::is_value_enum(aggregate) => Category::Json(variants),
+            Form::Enum if crate::data::is_value_enum(aggregate) => Category::Json(variants),
             Form::Enum => Category::Enum(variants),
             Form::Opaque if aggregate.is_set() => {
                 let map = &variants[0].fields[0].shape;

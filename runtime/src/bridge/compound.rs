@@ -11,7 +11,7 @@ use super::category::Category;
 use super::mismatch::{Mismatch, Part};
 use super::narrow::{Byte, FieldName};
 use super::serializer::ValueBuilder;
-use crate::json::Kind;
+use crate::data::Kind;
 use crate::value::{Field, List, Map, ShapeRef, Value, check_size, reserve_within_limit};
 
 pub(super) struct Compound<'s> {

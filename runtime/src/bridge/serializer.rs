@@ -8,7 +8,7 @@ use super::category::Category;
 use super::compound::Compound;
 use super::handle::{self, HANDLE};
 use super::mismatch::{Mismatch, Part, deeper};
-use crate::json::Kind;
+use crate::data::Kind;
 use crate::nesting::Depth;
 use crate::value::{Aggregate, Map, ShapeKind, ShapeRef, Value, Variant};
 

@@ -67,6 +67,8 @@ pub struct Variant {
     pub name: String,
     /// The name that `as` gives the variant. Data formats use [`Variant::data_name`].
     pub renamed: Option<String>,
+    /// The `///` comment of the variant, or of the struct. It is empty unless the program reads flags.
+    pub comment: String,
     pub fields: Box<[Field]>,
     /// The fields that comparing, hashing, printing and converting skip. The default of each is all zeros.
     pub hidden: Box<[Field]>,
@@ -79,6 +81,8 @@ pub struct Field {
     pub name: String,
     /// The name that `as` gives the field. Data formats use [`Field::data_name`].
     pub renamed: Option<String>,
+    /// The `///` comment of the field. It is empty unless the program reads flags.
+    pub comment: String,
     pub shape: ShapeRef,
     /// The offset in words, from the start of the value or of its record's fields.
     pub offset: usize,
@@ -143,7 +147,7 @@ impl Aggregate {
 impl Variant {
     /// Returns a variant that has no hidden field, and no other name in data formats.
     pub fn new(name: &str, fields: Box<[Field]>, class: Option<ClassRef>) -> Variant {
-        Variant { name: name.into(), renamed: None, fields, hidden: [].into(), class }
+        Variant { name: name.into(), renamed: None, comment: String::new(), fields, hidden: [].into(), class }
     }
 
     /// Returns the name that data formats such as JSON know the variant by.
@@ -220,6 +224,16 @@ impl Shape {
             ShapeKind::Aggregate(Aggregate { variants, .. }) => variants[variants.len() - 1].fields[index].shape,
             _ => unreachable!("{} has no fields", self.name),
         }
+    }
+
+    /// Returns the content of any number of options, or the shape itself if it is no option.
+    #[inline]
+    pub fn inside_options(&self) -> &Shape {
+        let mut shape = self;
+        while let ShapeKind::Aggregate(Aggregate { form: Form::Option, variants, .. }) = shape.kind() {
+            shape = &variants[Aggregate::SOME].fields[0].shape;
+        }
+        shape
     }
 
     /// Returns whether this is `Mailbox<T>`. Only the library declares handles, so the name suffices.

@@ -30,7 +30,14 @@ fn lay_out(fields: &[(&str, ShapeRef)], start: usize) -> (Vec<Field>, usize, Box
     let mut counted = Vec::new();
     let mut laid_out = Vec::new();
     for &(name, shape) in fields {
-        laid_out.push(Field { name: name.into(), renamed: None, shape, offset: end, default: None });
+        laid_out.push(Field {
+            name: name.into(),
+            renamed: None,
+            comment: String::new(),
+            shape,
+            offset: end,
+            default: None,
+        });
         counted.extend(shape.counted.iter().map(|word| end as u32 + word));
         end += shape.words;
     }

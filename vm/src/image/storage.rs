@@ -115,6 +115,7 @@ impl Storage {
         Variant {
             name: variant.name.clone(),
             renamed: variant.data_name.clone(),
+            comment: variant.comment.clone(),
             fields: fields(false),
             hidden: fields(true),
             class,
@@ -125,6 +126,7 @@ impl Storage {
         Field {
             name: field.name.clone(),
             renamed: field.data_name.clone(),
+            comment: field.comment.clone(),
             shape: self.shape(field.ty),
             offset: field.offset,
             default: field.default.as_ref().map(|default| default_value(default, field.ty, types)),

@@ -33,6 +33,7 @@ mod task;
 mod tests;
 mod text;
 mod time;
+mod toml;
 mod value;
 
 use std::sync::LazyLock;
@@ -77,6 +78,7 @@ const TABLES: &[&[Binding]] = &[
     task::NATIVES,
     text::NATIVES,
     time::NATIVES,
+    toml::NATIVES,
     value::NATIVES,
 ];
 

@@ -48,7 +48,7 @@ impl<'a> Collector<'_, 'a> {
             Shape::Handle if kind != DeclarationKind::Struct => Vec::new(),
             Shape::Handle | Shape::Struct(_) => {
                 let fields = self.fields(id, syntax.fields(0));
-                vec![Variant { name: syntax.name.text.into(), data_name: None, fields }]
+                vec![Variant { name: syntax.name.text.into(), data_name: None, comment: String::new(), fields }]
             }
             Shape::Enum(variants) => {
                 self.distinct_in_data(syntax.name, variants.iter().map(|variant| (variant.name, variant.data_name)));
@@ -64,7 +64,12 @@ impl<'a> Collector<'_, 'a> {
         let by_variant = named.into_iter().map(|(name, field)| ((index, name), field));
         self.items.declarations[id.0 as usize].variant_fields.extend(by_variant);
         let data_name = syntax.data_name.map(|name| name.text.into());
-        Variant { name: syntax.name.text.into(), data_name, fields: self.fields(id, syntax.fields) }
+        Variant {
+            name: syntax.name.text.into(),
+            data_name,
+            comment: String::new(),
+            fields: self.fields(id, syntax.fields),
+        }
     }
 
     fn fields(&mut self, id: DeclarationId, written: &[ast::Field<'a>]) -> Vec<Field> {
@@ -85,7 +90,14 @@ impl<'a> Collector<'_, 'a> {
         });
         let name = written.name.text;
         let hidden = kind == DeclarationKind::Struct && self.items.is_library(module) && name.starts_with('_');
-        Field { name: name.into(), data_name: written.data_name.map(|name| name.text.into()), hidden, ty, default }
+        Field {
+            name: name.into(),
+            data_name: written.data_name.map(|name| name.text.into()),
+            comment: String::new(),
+            hidden,
+            ty,
+            default,
+        }
     }
 
     /// Reports two members that `as` gives one name. Each member is its own name and the name after its `as`.

@@ -41,8 +41,8 @@ impl ErrorPath {
         });
     }
 
-    pub(super) fn failure(self, verb: &str, cause: impl Display) -> Failure {
-        Failure::new("value", format!("cannot {verb} JSON at ${}: {cause}", self.0.into_inner()))
+    pub(super) fn failure(&self, verb: &str, format: &str, cause: impl Display) -> Failure {
+        Failure::new("value", format!("cannot {verb} {format} at ${}: {cause}", self.0.take()))
     }
 }
 

@@ -4,21 +4,13 @@
 //! half of a surrogate pair or the number `1e400`.
 
 use std::borrow::Cow;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
-use super::path::deeper;
+use serde::de::Error as _;
+
+use crate::data::Error;
+use crate::data::path::deeper;
 use crate::nesting::Depth;
-
-/// An error in a text. The details are boxed to keep every `Result` small.
-#[derive(Debug)]
-pub(super) struct Error(Box<Details>);
-
-#[derive(Debug)]
-struct Details {
-    cause: String,
-    /// The number of bytes up to and including the wrong one.
-    offset: Option<usize>,
-}
 
 pub(super) type Result<T> = std::result::Result<T, Error>;
 
@@ -207,9 +199,8 @@ impl<'de> Scanner<'de> {
 
     /// Places an error at the last byte read, unless it has a place already.
     #[cold]
-    pub(super) fn locate(&self, mut error: Error) -> Error {
-        error.0.offset.get_or_insert(self.offset);
-        error
+    pub(super) fn locate(&self, error: Error) -> Error {
+        error.at(self.offset)
     }
 
     /// Passes over an array or an object, and has `skip_value` pass over each value in it.
@@ -342,13 +333,13 @@ impl<'de> Scanner<'de> {
     /// Returns an error at the next byte.
     #[cold]
     fn error(&self, cause: impl Display) -> Error {
-        Error(Box::new(Details { cause: cause.to_string(), offset: Some(self.text.len().min(self.offset + 1)) }))
+        Error::custom(cause).at(self.text.len().min(self.offset + 1))
     }
 
     /// Returns an error at the last byte read.
     #[cold]
     fn error_behind(&self, cause: &str) -> Error {
-        self.locate(serde::de::Error::custom(cause))
+        self.locate(Error::custom(cause))
     }
 }
 
@@ -360,30 +351,4 @@ fn plain_bytes(word: u64) -> usize {
     let below = |word: u64, bound: u8| word.wrapping_sub(each(bound)) & !word & each(0x80);
     let flags = below(word ^ each(b'"'), 1) | below(word ^ each(b'\\'), 1) | below(word, b' ');
     flags.trailing_zeros() as usize / 8
-}
-
-impl Error {
-    /// Returns the cause, with its line and column in the text that was scanned.
-    pub(super) fn describe(&self, text: &str) -> String {
-        let Details { cause, offset: Some(offset) } = &*self.0 else { return self.to_string() };
-        let before = &text.as_bytes()[..*offset];
-        let line = 1 + memchr::memchr_iter(b'\n', before).count();
-        let column = offset - memchr::memrchr(b'\n', before).map_or(0, |at| at + 1);
-        format!("{cause} at line {line} column {column}")
-    }
-}
-
-impl Display for Error {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.0.cause)
-    }
-}
-
-impl std::error::Error for Error {}
-
-impl serde::de::Error for Error {
-    #[cold]
-    fn custom<T: Display>(cause: T) -> Error {
-        Error(Box::new(Details { cause: cause.to_string(), offset: None }))
-    }
 }

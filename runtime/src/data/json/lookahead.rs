@@ -10,6 +10,7 @@ use std::collections::hash_map::Entry;
 use foldhash::HashMap;
 
 use super::scanner::{Container, LoneSurrogate, Position, Result, Scanner};
+use crate::data::decode::OpenObject;
 
 /// A shorter array or object is passed over again each time. A lower limit would save that work, and take more memory.
 const LEAST_REMEMBERED_BYTES: usize = 64;
@@ -43,15 +44,6 @@ impl<'de> Lookahead<'de> {
 
     fn open_object(&self) -> Scanner<'de> {
         Scanner::at(self.text, self.object.get())
-    }
-
-    /// Returns the string that the member with this key has, in the object that has just been opened. The search ends
-    /// quietly where the text is malformed, since the reader reports that with its path.
-    pub(super) fn string_member(&self, key: &str) -> Option<Cow<'de, str>> {
-        let mut found = None;
-        _ = self.find_member(key, &mut found);
-        let mut value = found?;
-        if value.peek_value().ok()? == b'"' { value.string(LoneSurrogate::Refuse).ok() } else { None }
     }
 
     /// Sets `found` to a scanner that stands at the member's value.
@@ -110,5 +102,15 @@ impl<'de> Lookahead<'de> {
             self.ends.borrow_mut().insert(start, scanner.offset());
         }
         Ok(())
+    }
+}
+
+impl OpenObject for Lookahead<'_> {
+    /// The search ends quietly where the text is malformed, since the reader reports that with its path.
+    fn string_member(&self, key: &str) -> Option<Cow<'_, str>> {
+        let mut found = None;
+        _ = self.find_member(key, &mut found);
+        let mut value = found?;
+        if value.peek_value().ok()? == b'"' { value.string(LoneSurrogate::Refuse).ok() } else { None }
     }
 }

@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 
-use super::{Decoder, Key, PositionalFields, refuse_string};
-use crate::json::path::PathStep;
+use super::seeds::{Key, PositionalFields};
+use super::{Decoder, refuse_string};
+use crate::data::path::PathStep;
 use crate::nesting::quoted;
 use crate::value::{Aggregate, Value, Variant};
 
@@ -59,7 +60,7 @@ impl Decoder<'_> {
         let tag = self.tag_of(enumeration, &name)?;
         let variant = &enumeration.variants[tag];
         let value = if variant.fields.is_empty() {
-            return Err(Error::custom(format_args!("expected {}, found an object", quoted(&name))));
+            return Err(Error::custom(format_args!("expected {}, found {}", quoted(&name), self.decoding.object)));
         } else if variant.has_named_fields() {
             object.next_value_seed(NamedFields { whole: self, tag, variant })
         } else {
@@ -67,14 +68,14 @@ impl Decoder<'_> {
         };
         let value = self.at(PathStep::Key(&name), value)?;
         match object.next_key_seed(Key::Name)? {
-            Some(_) => self.mismatch("an object with several members"),
+            Some(_) => self.mismatch(format_args!("{} with several members", self.decoding.object)),
             None => Ok(value),
         }
     }
 
     /// Reads `{"type":"Name",…}`, wherever the tag member stands.
     fn internally_tagged<'de, A: MapAccess<'de>>(self, member: TagMember<'_>, object: A) -> Result<Value, A::Error> {
-        let name = self.document.lookahead.string_member(member.key);
+        let name = self.decoding.open_object.and_then(|object| object.string_member(member.key));
         let Some(tag) = name.and_then(|name| find_variant(member.enumeration, &name)) else {
             return member.find_fault(object);
         };
@@ -152,7 +153,7 @@ impl<'de> Visitor<'de> for NamedFields<'_> {
     type Value = Value;
 
     fn expecting(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(to, "an object for `{}.{}`", self.whole.shape.name, self.variant.name)
+        write!(to, "{} for `{}.{}`", self.whole.decoding.object, self.whole.shape.name, self.variant.name)
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {

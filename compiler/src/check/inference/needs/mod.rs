@@ -3,30 +3,45 @@
 //! A demand on a type either fails at some part of it, or comes down to demands on the type parameters in it. Those
 //! become needs of the enclosing function, and so demands at each of its uses, until nothing new is found.
 
+mod formats;
+mod walk;
+
 use foldhash::{HashMap, HashSet};
 
+pub(crate) use self::formats::Format;
+use self::formats::Part;
+use self::walk::Walk;
 use crate::check::environment::items::Items;
-use crate::check::environment::terms::{Head, Terms};
+use crate::check::environment::terms::Terms;
 use crate::check::environment::wording::show;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_DIAGNOSTICS;
 use crate::source::Span;
-use crate::tree::{DeclarationId, DeclarationKind, FunctionId, Type};
+use crate::tree::{DeclarationId, FunctionId, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Need {
     Ordered,
     Numeric,
     Addable,
-    Json,
-    /// The need of the keys of a map that is fit for JSON.
-    JsonKey,
+    /// Fit to be that part of the data of a format.
+    Data(Format, Part),
     /// Free of generators.
     Sendable,
     /// A struct, an enum or a string.
     Throwable,
     /// A struct or an enum.
     Catchable,
+}
+
+impl Need {
+    /// Returns what this need of a struct or an enum asks of each of its fields.
+    fn of_fields(self) -> Need {
+        match self {
+            Need::Data(format, Part::Whole) => Need::Data(format, format.part_of_fields()),
+            other => other,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -100,7 +115,7 @@ pub(crate) fn solve(
         for &&Instantiation { within, ref arguments, span, .. } in by_callee.get(&callee).into_iter().flatten() {
             let (ty, is_open) = arguments[parameter as usize];
             let header = items.function(callee);
-            if is_open && need == Need::Json && terms.has_parameters(header.result) {
+            if is_open && matches!(need, Need::Data(..)) && terms.has_parameters(header.result) {
                 let error =
                     Diagnostic::error(format!("cannot infer the type that `{}` should give", header.name), span);
                 solver.errors.push(error.help("write it out, as in `let order: Order = …`"));
@@ -131,15 +146,14 @@ impl Solver<'_> {
                 let need = match word.text {
                     "ordered" => Some(Need::Ordered),
                     "numeric" => Some(Need::Numeric),
-                    "json" => Some(Need::Json),
                     "sendable" => Some(Need::Sendable),
-                    _ => None,
+                    other => Format::named(other).map(|format| Need::Data(format, Part::Whole)),
                 };
                 match header.generics.iter().position(|&name| name == parameter.text).zip(need) {
                     Some((index, need)) => self.add((id, index as u32, need), None),
                     None => self.errors.push(
                         Diagnostic::error("unknown type parameter or need", parameter.span.to(word.span))
-                            .help("the needs are `ordered`, `numeric`, `json` and `sendable`"),
+                            .help("the needs are `ordered`, `numeric`, `sendable` and the names of data formats"),
                     ),
                 }
             }
@@ -201,7 +215,7 @@ impl Solver<'_> {
         let mut readers: HashMap<DeclarationId, Vec<(usize, Type)>> = HashMap::default();
         while let Some((index, field)) = pending.pop() {
             let mut walk = self.walk(need);
-            walk.judge(field, need);
+            walk.judge(field, need.of_fields());
             let Walk { verdict, consulted, .. } = walk;
             for id in consulted {
                 readers.entry(id).or_default().push((index, field));
@@ -229,10 +243,7 @@ impl Solver<'_> {
             }
             Need::Numeric => ("is not a number", "arithmetic takes an `int` or a `float`"),
             Need::Addable => ("cannot be added", "`+` adds numbers, and joins strings, lists and bytes"),
-            Need::Json | Need::JsonKey => (
-                "is not fit for JSON",
-                "JSON holds no functions, handles, generators or bytes, and the keys of a map are strings or ints",
-            ),
+            Need::Data(format, _) => format.fault_and_rule(),
             Need::Throwable => {
                 ("cannot be thrown", "`throw` takes a struct, an enum or a string; give the value a struct of its own")
             }
@@ -275,71 +286,5 @@ impl Solver<'_> {
             _ => rule,
         };
         Diagnostic::error(message, span).label(label).maybe_help(cause).help(rule)
-    }
-}
-
-struct Walk<'w> {
-    items: &'w Items<'w>,
-    terms: &'w Terms,
-    summaries: &'w [Verdict],
-    verdict: Verdict,
-    seen: HashSet<(Type, Need)>,
-    consulted: Vec<DeclarationId>,
-}
-
-impl Walk<'_> {
-    fn is_set(&self, id: DeclarationId) -> bool {
-        let declared = self.items.declaration(id);
-        declared.kind == DeclarationKind::Opaque && declared.syntax.name.text == "Set"
-    }
-
-    fn judge(&mut self, ty: Type, need: Need) {
-        use Need::*;
-        if !self.seen.insert((ty, need)) {
-            return;
-        }
-        let parts = self.terms.parts(ty);
-        let kind = |id| self.items.declaration(id).kind;
-        match (self.terms.head(ty), need) {
-            (Head::Parameter(index), _) => self.verdict.parameters.push((index, need)),
-            (Head::Declared(id), Throwable | Catchable)
-                if matches!(kind(id), DeclarationKind::Struct | DeclarationKind::Enum) => {}
-            (Head::Declared(id), Json) if self.is_set(id) => self.judge(parts[0], Json),
-            (Head::Error, _)
-            | (Head::Int, Ordered | Numeric | Addable | Json | JsonKey | Sendable)
-            | (Head::Float, Ordered | Numeric | Addable | Json | Sendable)
-            | (Head::Bool, Ordered | Json | Sendable)
-            | (Head::String, Ordered | Addable | Json | JsonKey | Sendable | Throwable)
-            | (Head::Bytes, Ordered | Addable | Sendable)
-            | (Head::List, Addable)
-            | (Head::Function(_), Sendable) => {}
-            (Head::Tuple | Head::List, Ordered | Json | Sendable) | (Head::Map, Sendable) => {
-                for &part in parts.iter() {
-                    self.judge(part, need);
-                }
-            }
-            (Head::Map, Json) => {
-                self.judge(parts[0], JsonKey);
-                self.judge(parts[1], Json);
-            }
-            (Head::Declared(id), Sendable)
-                if matches!(kind(id), DeclarationKind::Handle | DeclarationKind::Resource) =>
-            {
-                for &part in parts.iter() {
-                    self.judge(part, need);
-                }
-            }
-            (Head::Declared(id), Ordered | Json | Sendable)
-                if need == Sendable || matches!(kind(id), DeclarationKind::Struct | DeclarationKind::Enum) =>
-            {
-                self.consulted.push(id);
-                let summary = &self.summaries[id.0 as usize];
-                self.verdict.culprit = self.verdict.culprit.or(summary.culprit);
-                for &(index, need) in &summary.parameters {
-                    self.judge(parts[index as usize], need);
-                }
-            }
-            _ => self.verdict.culprit = self.verdict.culprit.or(Some(ty)),
-        }
     }
 }

@@ -1,5 +1,6 @@
-//! Reads JSON straight into a value of a given shape, with no tree in between.
+//! Reads any format straight into a value of a given shape, with no tree in between.
 
+mod seeds;
 mod variant;
 
 use std::borrow::Cow;
@@ -8,42 +9,65 @@ use std::fmt::{self, Display};
 use serde::de::{DeserializeSeed, Deserializer, Error, Expected, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use smallvec::SmallVec;
 
+use self::seeds::{Key, PositionalFields};
 use super::kind::Kind;
-use super::lookahead::{Duplicates, Lookahead};
 use super::path::{ErrorPath, PathStep};
-use super::reader::Reader;
-use crate::failure::Fallible;
+use crate::failure::{Failure, Fallible};
 use crate::nesting::quoted;
 use crate::value::{Aggregate, ConstantSlots, Field, Form, List, Map, Shape, ShapeKind, ShapeRef, Value, Variant};
 
 type PerField<T> = SmallVec<[T; 8]>;
 
-/// `constants` are those of the run, which hold the defaults that are computed.
-pub fn decode(text: &str, shape: ShapeRef, json_value: ShapeRef, constants: Option<&ConstantSlots>) -> Fallible<Value> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let attempt = |duplicates| {
-        let lookahead = Lookahead::new(text, duplicates);
-        let document = Document { json_value, constants, lookahead, path: ErrorPath::default() };
-        let value = Reader::read(&document.lookahead, Decoder { shape, document: &document });
-        value.map_err(|error| document.path.failure("decode", error.describe(text)))
-    };
-    // The error may lie in a member that a later one replaces. Few texts have one, so only a failure pays to find out.
-    attempt(Duplicates::All).or_else(|_| attempt(Duplicates::LastOnly))
+/// What a decoder needs to know of the program, besides the shape that it builds.
+#[derive(Clone, Copy)]
+pub struct Types<'a> {
+    /// The shape of `json.Value`, the one enum that is read without the names of its variants.
+    pub json_value: Option<ShapeRef>,
+    /// The constants of the run, which hold the defaults that are computed.
+    pub constants: Option<&'a ConstantSlots>,
 }
 
-/// What all the decoders of one pass over a text have in common.
-struct Document<'a> {
-    json_value: ShapeRef,
-    constants: Option<&'a ConstantSlots>,
-    lookahead: Lookahead<'a>,
+/// A format that can look into the object that it has opened last, where a tag member may stand after the fields.
+pub(super) trait OpenObject {
+    /// Returns the value of the member with this key, if that is a string.
+    fn string_member(&self, key: &str) -> Option<Cow<'_, str>>;
+}
+
+/// What all the decoders of one pass over some data have in common.
+pub struct Decoding<'a> {
+    types: Types<'a>,
+    open_object: Option<&'a dyn OpenObject>,
+    /// What the format calls an object, with its article.
+    object: &'static str,
     path: ErrorPath,
 }
 
-/// Reads the next value of the text as a value of `shape`.
+impl<'a> Decoding<'a> {
+    /// Starts a pass over rows of cells. Such a format names the place of an error itself.
+    pub fn flat(types: Types<'a>) -> Decoding<'a> {
+        Decoding { types, open_object: None, object: "a row", path: ErrorPath::default() }
+    }
+
+    pub(super) fn nested(types: Types<'a>, open_object: &'a dyn OpenObject, object: &'static str) -> Decoding<'a> {
+        Decoding { types, open_object: Some(open_object), object, path: ErrorPath::default() }
+    }
+
+    /// Returns the seed that builds a value of this shape.
+    pub fn decoder<'de>(&self, shape: ShapeRef) -> impl DeserializeSeed<'de, Value = Value> + Copy {
+        Decoder { shape, decoding: self }
+    }
+
+    /// Returns the script's error, with the path to the part that has failed.
+    pub(super) fn failure(&self, format: &str, cause: impl Display) -> Failure {
+        self.path.failure("decode", format, cause)
+    }
+}
+
+/// Reads the next value of the data as a value of `shape`.
 #[derive(Clone, Copy)]
 struct Decoder<'a> {
     shape: ShapeRef,
-    document: &'a Document<'a>,
+    decoding: &'a Decoding<'a>,
 }
 
 fn aggregate(shape: &Shape, form: Form) -> Option<&Aggregate> {
@@ -70,17 +94,12 @@ impl<'a> Decoder<'a> {
     /// Passes on the result for the part at `step`, and notes that step if the result is an error.
     #[inline]
     fn at<T, E>(self, step: PathStep<'_>, result: Result<T, E>) -> Result<T, E> {
-        self.document.path.at(step, result)
+        self.decoding.path.at(step, result)
     }
 
-    /// Returns whether the shape is `float`, inside any number of options.
     #[inline]
-    fn is_float(self) -> bool {
-        let mut shape = self.shape;
-        while let Some(option) = aggregate(&shape, Form::Option) {
-            shape = option.variants[Aggregate::SOME].fields[0].shape;
-        }
-        matches!(shape.kind(), ShapeKind::Float)
+    fn is_json_value(self) -> bool {
+        Some(self.shape) == self.decoding.types.json_value
     }
 
     /// Has `read` make the content of any options and `json.Value` that the shape starts with, and wraps it in those.
@@ -90,13 +109,18 @@ impl<'a> Decoder<'a> {
         while let ShapeKind::Aggregate(aggregate) = self.shape.kind() {
             let tag = match aggregate.form {
                 Form::Option => Aggregate::SOME,
-                _ if self.shape == self.document.json_value => kind as usize,
+                _ if self.is_json_value() => kind as usize,
                 _ => break,
             };
             layers.push((self.shape, tag));
             self.shape = aggregate.variants[tag].fields[0].shape;
         }
         Ok(layers.iter().rfold(read(self)?, |content, &(shape, tag)| Value::aggregate(shape, tag, [content])))
+    }
+
+    /// A flat format has no object in which a tag member could stand, so there every variant is its name.
+    fn may_be_a_name(self, enumeration: &Aggregate) -> bool {
+        enumeration.tag_member.is_none() || self.decoding.open_object.is_none()
     }
 
     #[cold]
@@ -190,7 +214,7 @@ impl<'a> Decoder<'a> {
             };
             E::custom(format_args!("the field `{}` of `{owner}` is missing", field.name))
         };
-        within_limit(field.value_if_absent_in(self.document.constants).ok_or_else(missing)?)
+        within_limit(field.value_if_absent_in(self.decoding.types.constants).ok_or_else(missing)?)
     }
 }
 
@@ -199,7 +223,21 @@ impl<'de> DeserializeSeed<'de> for Decoder<'_> {
 
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Value, D::Error> {
-        if self.is_float() { reader.deserialize_f64(self) } else { reader.deserialize_any(self) }
+        let content = self.shape.inside_options();
+        match content.kind() {
+            ShapeKind::Int => reader.deserialize_i64(self),
+            ShapeKind::Float => reader.deserialize_f64(self),
+            ShapeKind::Bool => reader.deserialize_bool(self),
+            ShapeKind::String => reader.deserialize_string(self),
+            ShapeKind::Bytes => reader.deserialize_bytes(self),
+            ShapeKind::List { .. } => reader.deserialize_seq(self),
+            ShapeKind::Map { .. } => reader.deserialize_map(self),
+            ShapeKind::Aggregate(it) if it.form == Form::Struct => reader.deserialize_map(self),
+            ShapeKind::Aggregate(it) if it.form == Form::Tuple => {
+                reader.deserialize_tuple(it.variants[0].fields.len(), self)
+            }
+            _ => reader.deserialize_any(self),
+        }
     }
 }
 
@@ -209,13 +247,14 @@ impl<'de> Visitor<'de> for Decoder<'_> {
     fn expecting(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
         let written_as = match self.shape.kind() {
             ShapeKind::Int => return write!(to, "an `int`"),
+            ShapeKind::Bytes => return write!(to, "`bytes`"),
             ShapeKind::List { .. } => "an array",
-            ShapeKind::Map { .. } => "an object",
+            ShapeKind::Map { .. } => self.decoding.object,
             ShapeKind::Aggregate(aggregate) => match aggregate.form {
                 Form::Tuple if aggregate.variants[0].fields.is_empty() => "null",
                 Form::Tuple | Form::Opaque => "an array",
-                Form::Enum if aggregate.tag_member.is_none() => "a variant",
-                _ => "an object",
+                Form::Enum if self.may_be_a_name(aggregate) => "a variant",
+                _ => self.decoding.object,
             },
             _ => return write!(to, "a `{}`", self.shape.name),
         };
@@ -224,7 +263,7 @@ impl<'de> Visitor<'de> for Decoder<'_> {
 
     fn visit_unit<E: Error>(self) -> Result<Value, E> {
         let is_unit = aggregate(&self.shape, Form::Tuple).is_some_and(|tuple| tuple.variants[0].fields.is_empty());
-        if is_unit || aggregate(&self.shape, Form::Option).is_some() || self.shape == self.document.json_value {
+        if is_unit || aggregate(&self.shape, Form::Option).is_some() || self.is_json_value() {
             // `()` and `None` have the same tag.
             return Ok(Value::aggregate(self.shape, Kind::Null as usize, []));
         }
@@ -241,6 +280,7 @@ impl<'de> Visitor<'de> for Decoder<'_> {
     fn visit_i64<E: Error>(self, int: i64) -> Result<Value, E> {
         self.wrapped(Kind::Int, |decoder| match decoder.shape.kind() {
             ShapeKind::Int => Ok(Value::scalar(decoder.shape, int.cast_unsigned())),
+            ShapeKind::Float => Ok(Value::scalar(decoder.shape, (int as f64).to_bits())),
             _ => decoder.mismatch(format_args!("the number {int}")),
         })
     }
@@ -256,10 +296,18 @@ impl<'de> Visitor<'de> for Decoder<'_> {
     fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
         self.wrapped(Kind::String, |decoder| match decoder.shape.kind() {
             ShapeKind::String => within_limit(Value::string(decoder.shape, text)),
-            ShapeKind::Aggregate(enumeration) if enumeration.form == Form::Enum && enumeration.tag_member.is_none() => {
+            ShapeKind::Bytes => within_limit(Value::bytes(decoder.shape, text.as_bytes())),
+            ShapeKind::Aggregate(enumeration) if enumeration.form == Form::Enum && self.may_be_a_name(enumeration) => {
                 decoder.variant_from_name(enumeration, text)
             }
             _ => decoder.mismatch(format_args!("the string {}", quoted(text))),
+        })
+    }
+
+    fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<Value, E> {
+        self.wrapped(Kind::String, |decoder| match decoder.shape.kind() {
+            ShapeKind::Bytes => within_limit(Value::bytes(decoder.shape, bytes)),
+            _ => decoder.mismatch("bytes"),
         })
     }
 
@@ -279,85 +327,7 @@ impl<'de> Visitor<'de> for Decoder<'_> {
             &ShapeKind::Map { key, value, .. } => decoder.map([key, value], object),
             ShapeKind::Aggregate(it) if it.form == Form::Struct => decoder.object_of_fields(0, &it.variants[0], object),
             ShapeKind::Aggregate(it) if it.form == Form::Enum => decoder.variant_from_object(it, object),
-            _ => decoder.mismatch("an object"),
+            _ => decoder.mismatch(self.decoding.object),
         })
-    }
-}
-
-/// An array of the fields of a tuple or a variant.
-struct PositionalFields<'a> {
-    whole: Decoder<'a>,
-    tag: usize,
-    fields: &'a [Field],
-}
-
-impl<'de> DeserializeSeed<'de> for PositionalFields<'_> {
-    type Value = Value;
-
-    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Value, D::Error> {
-        reader.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for PositionalFields<'_> {
-    type Value = Value;
-
-    fn expecting(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(to, "an array of length {}", self.fields.len())
-    }
-
-    fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
-        Err(refuse_string(text, &self))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Value, A::Error> {
-        let whole = self.whole;
-        let mut values = PerField::new();
-        let wrong =
-            |how| Error::custom(format_args!("expected an array of length {}, found a {how} one", self.fields.len()));
-        for (index, field) in self.fields.iter().enumerate() {
-            let value = whole.at(PathStep::Index(index), array.next_element_seed(whole.of(field.shape)))?;
-            values.push(value.ok_or_else(|| wrong("shorter"))?);
-        }
-        match array.next_element()? {
-            Some(IgnoredAny) => Err(wrong("longer")),
-            None => Ok(Value::aggregate(self.whole.shape, self.tag, values)),
-        }
-    }
-}
-
-/// The key of a member, which is copied only if it has escapes.
-enum Key {
-    /// The key is only compared with the names of fields or variants.
-    Name,
-    /// The key becomes a key of a map.
-    Data,
-}
-
-impl<'de> DeserializeSeed<'de> for Key {
-    type Value = Cow<'de, str>;
-
-    #[inline]
-    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Self::Value, D::Error> {
-        match self {
-            Key::Name => reader.deserialize_identifier(self),
-            Key::Data => reader.deserialize_str(self),
-        }
-    }
-}
-
-impl<'de> Visitor<'de> for Key {
-    type Value = Cow<'de, str>;
-
-    fn expecting(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(to, "a key")
-    }
-
-    fn visit_borrowed_str<E>(self, key: &'de str) -> Result<Self::Value, E> {
-        Ok(key.into())
-    }
-
-    fn visit_str<E>(self, key: &str) -> Result<Self::Value, E> {
-        Ok(key.to_owned().into())
     }
 }

@@ -9,7 +9,8 @@ use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess,
 use serde::forward_to_deserialize_any;
 
 use super::lookahead::{Duplicates, Lookahead};
-use super::scanner::{Container, Error, LoneSurrogate, Position, Result, Scanner};
+use super::scanner::{Container, LoneSurrogate, Position, Result, Scanner};
+use crate::data::Error;
 
 pub(super) struct Reader<'de> {
     scanner: Scanner<'de>,
