@@ -135,7 +135,8 @@ impl<'t> TypeTable<'t> {
             if known.is_none() && !matches!(entry.head, Head::Function(..)) {
                 pending.extend(entry.arguments.iter().filter(|&&part| seen.insert(part)));
                 if let TypeKind::Aggregate(aggregate) = &self.types[next].kind {
-                    let fields = aggregate.variants.iter().flat_map(|variant| &variant.fields);
+                    // A script cannot see a hidden field, so that field does not change when a value is freed.
+                    let fields = aggregate.variants.iter().flat_map(|variant| &variant.fields).filter(|it| !it.hidden);
                     pending.extend(fields.map(|field| field.ty).filter(|&part| seen.insert(part)));
                 }
             }

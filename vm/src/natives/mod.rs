@@ -58,6 +58,7 @@ const TABLES: &[&[Binding]] = &[
     http::client::NATIVES,
     http::server::NATIVES,
     http::urls::NATIVES,
+    http::websocket::NATIVES,
     io::NATIVES,
     json::NATIVES,
     list::NATIVES,

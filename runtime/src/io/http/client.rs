@@ -10,12 +10,14 @@ use http::header::{self, HeaderMap, HeaderValue};
 use http::{Method, Response, StatusCode};
 use hyper::body::Incoming;
 use percent_encoding::{CONTROLS, percent_decode_str, percent_encode};
+use tungstenite::protocol::Role;
 use url::{Position, Url};
 
 use super::exchange::Exchange;
 use super::idle::IdleConnections;
 use super::message::{FullBody, body_bytes};
 use super::stream::ClientStream;
+use super::websocket::{WebSocket, handshake};
 use super::{codings, urls};
 use crate::failure::{Failure, Fallible};
 use crate::io::errors;
@@ -54,17 +56,30 @@ impl Request {
         if !is_http(&parsed) {
             return Err(Failure::new("value", format!("{url:?} does not start with http:// or https://")));
         }
-        // The body alone decides how it is framed.
-        headers.remove(header::CONTENT_LENGTH);
-        headers.remove(header::TRANSFER_ENCODING);
-        headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
         // A range of a compressed body could not be decompressed.
         if !headers.contains_key(header::RANGE) {
             headers.entry(header::ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
         }
-        let mut request = Request { method, url: parsed, headers, body: body_bytes(body) };
+        Ok(Request::of_parts(method, parsed, headers, body_bytes(body)))
+    }
+
+    /// Returns the request that opens a WebSocket.
+    pub fn for_websocket(url: &str, headers: HeaderMap) -> Fallible<Request> {
+        let parsed = urls::parse(url)?;
+        if !matches!(parsed.scheme(), "ws" | "wss") {
+            return Err(Failure::new("value", format!("{url:?} does not start with ws:// or wss://")));
+        }
+        Ok(Request::of_parts(Method::GET, parsed, headers, Bytes::new()))
+    }
+
+    fn of_parts(method: Method, url: Url, mut headers: HeaderMap, body: Bytes) -> Request {
+        // The body alone decides how it is framed.
+        headers.remove(header::CONTENT_LENGTH);
+        headers.remove(header::TRANSFER_ENCODING);
+        headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
+        let mut request = Request { method, url, headers, body };
         request.move_credentials();
-        Ok(request)
+        request
     }
 
     /// Moves a name and a password from the URL to a header.
@@ -157,6 +172,18 @@ impl Client {
         reply.map_err(|error| errors::cannot(request.method.as_str(), &request.url, &error))
     }
 
+    /// Opens a WebSocket on a connection of its own. A redirect is a refusal like any other status.
+    pub async fn connect(self: Arc<Self>, mut request: Request) -> Fallible<WebSocket> {
+        let opening = async {
+            handshake::add_request_headers(&mut request.headers)?;
+            let (exchange, response) = self.send_on_new_connection(&request).await?;
+            handshake::check_response(&request.headers, response.status(), response.headers())?;
+            Ok(exchange.into_upgraded_stream().await)
+        };
+        let (stream, unread) = opening.await.map_err(|error| errors::cannot("connect to", &request.url, &error))?;
+        Ok(WebSocket::new(Box::new(stream), Role::Client, &unread, request.url.into()))
+    }
+
     async fn follow(&self, request: &mut Request) -> io::Result<Reply> {
         for _ in 0..=MAX_REDIRECTS {
             let (mut exchange, response) = self.send(request).await?;
@@ -195,6 +222,10 @@ impl Client {
                 return Ok((exchange, response?));
             }
         }
+        self.send_on_new_connection(request).await
+    }
+
+    async fn send_on_new_connection(&self, request: &Request) -> io::Result<(Exchange, Response<Incoming>)> {
         let message = request.message()?;
         let mut exchange = Exchange::new(ClientStream::open(&self.network, &request.url).await?).await?;
         let response = exchange.send(message).await?;

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::{Request, Response, Version};
 use hyper::body::Incoming;
@@ -37,6 +38,8 @@ pub(super) struct Exchange {
     sender: SendRequest<FullBody>,
     /// The connection is `None` once it has ended.
     connection: Option<Box<Connection<HyperIo<ClientTransport>, FullBody>>>,
+    /// The bytes that had been read past the response when the connection ended.
+    unread: Bytes,
 }
 
 /// The state that hyper and the exchange both use. One task polls both, so the lock is never contended.
@@ -80,7 +83,7 @@ impl Exchange {
         builder.max_header_size(MAX_HEAD_BYTES).max_headers(MAX_HEADERS);
         builder.allow_obsolete_multiline_headers_in_responses(true).allow_spaces_after_header_name_in_responses(true);
         let (sender, connection) = builder.handshake(HyperIo(transport.clone())).await.map_err(to_io_error)?;
-        Ok(Exchange { transport, sender, connection: Some(Box::new(connection)) })
+        Ok(Exchange { transport, sender, connection: Some(Box::new(connection)), unread: Bytes::new() })
     }
 
     /// Begins to send the request, and returns the head of the response.
@@ -135,6 +138,17 @@ impl Exchange {
         (is_ready && state.upload == Upload::Sent).then_some(state.stream)
     }
 
+    /// Returns the stream after a 101 response, with the bytes of the new protocol that have been read.
+    pub(super) async fn into_upgraded_stream(mut self) -> (ClientStream, Bytes) {
+        poll_fn(|context| {
+            self.poll_connection(context);
+            if self.connection.is_some() { Poll::Pending } else { Poll::Ready(()) }
+        })
+        .await;
+        let state = Arc::into_inner(self.transport.0).expect("only the connection shares the state");
+        (state.into_inner().stream, self.unread)
+    }
+
     fn has_more_to_send(&self) -> bool {
         let state = self.transport.0.lock();
         self.connection.is_some() && state.upload == Upload::Sending && !state.is_refused
@@ -150,10 +164,9 @@ impl Exchange {
     }
 
     fn poll_connection(&mut self, context: &mut Context) {
-        if let Some(connection) = &mut self.connection
-            && Pin::new(&mut **connection).poll(context).is_ready()
+        if let Some(ended) = self.connection.take_if(|connection| Pin::new(&mut **connection).poll(context).is_ready())
         {
-            self.connection = None;
+            self.unread = ended.into_parts().read_buf;
         }
     }
 }

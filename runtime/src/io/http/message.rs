@@ -51,6 +51,12 @@ pub fn header_texts(headers: &HeaderMap) -> impl Iterator<Item = (&str, Cow<'_, 
     })
 }
 
+/// Returns each name that has several lines, with those lines.
+pub fn repeated_headers(headers: &HeaderMap) -> impl Iterator<Item = (&str, impl Iterator<Item = Cow<'_, str>>)> {
+    let lines = |name| headers.get_all(name).into_iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+    headers.keys().filter(move |&name| lines(name).nth(1).is_some()).map(move |name| (name.as_str(), lines(name)))
+}
+
 /// Returns the items of a header whose values are lists with commas.
 pub(super) fn list_items<'a>(headers: &'a HeaderMap, name: &HeaderName) -> impl Iterator<Item = &'a [u8]> + use<'a> {
     let items = headers.get_all(name).into_iter().flat_map(|value| value.as_bytes().split(|&byte| byte == b','));

@@ -11,8 +11,10 @@ mod tls;
 mod transport;
 mod urls;
 mod validation;
+pub mod websocket;
 
 pub use client::{Client, Reply, Request};
-pub use message::{header_map, header_texts};
+pub use http::HeaderMap;
+pub use message::{header_map, header_texts, repeated_headers};
 pub use server::{Received, Session};
 pub use urls::{decode, encode, encoded_len, query_pairs, resolve};

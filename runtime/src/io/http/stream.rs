@@ -1,6 +1,6 @@
-//! The client's connection to a server, plain or with TLS. Between exchanges it holds no message and no buffer of
-//! hyper's.
+//! A connection of the client or the server, plain or with TLS. It holds no message and no buffer of hyper's.
 
+use std::future::poll_fn;
 use std::io::{self, ErrorKind, IoSlice};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -10,23 +10,51 @@ use url::Url;
 
 use super::tls::Tls;
 use super::transport::{self, Transport};
-use crate::io::net::{Network, Socket};
+use crate::io::net::{Connection, Network, Socket};
+use crate::value::Handle;
 
-pub(super) struct ClientStream {
-    socket: Socket,
+/// What keeps a stream's socket open. The server's socket belongs to a script's connection, which another task may
+/// close.
+pub(super) trait SocketOwner: Unpin {
+    fn socket(&self) -> &Socket;
+}
+
+impl SocketOwner for Socket {
+    fn socket(&self) -> &Socket {
+        self
+    }
+}
+
+impl SocketOwner for Handle<Connection> {
+    fn socket(&self) -> &Socket {
+        Connection::socket(self)
+    }
+}
+
+pub(super) struct Stream<S: SocketOwner> {
+    owner: S,
     tls: Option<Box<Tls>>,
 }
+
+pub(super) type ClientStream = Stream<Socket>;
 
 impl ClientStream {
     pub(super) async fn open(network: &Network, url: &Url) -> io::Result<ClientStream> {
         let host = url.host_str().unwrap_or_default();
         let port = url.port_or_known_default().unwrap_or_default();
-        let mut stream = ClientStream { socket: Socket::connect(network, &format!("{host}:{port}")).await?, tls: None };
-        if url.scheme() == "https" {
-            let tls = stream.tls.insert(Box::new(Tls::new(&network.pool, host).await?));
-            tls.handshake(&stream.socket).await?;
+        let mut stream = Stream::new(Socket::connect(network, &format!("{host}:{port}")).await?, None);
+        if matches!(url.scheme(), "https" | "wss") {
+            let tls = stream.tls.insert(Box::new(Tls::for_client(&network.pool, host).await?));
+            poll_fn(|context| tls.poll_handshake(&stream.owner, context)).await?;
         }
         Ok(stream)
+    }
+}
+
+impl<S: SocketOwner> Stream<S> {
+    /// The first read carries out the handshake of `tls`.
+    pub(super) fn new(owner: S, tls: Option<Tls>) -> Stream<S> {
+        Stream { owner, tls: tls.map(Box::new) }
     }
 
     pub(super) fn is_secure(&self) -> bool {
@@ -34,53 +62,52 @@ impl ClientStream {
     }
 
     pub(super) fn set_stall_timeout(&self, timeout: Duration) {
-        transport::set_stall_timeout(&self.socket, timeout);
+        transport::set_stall_timeout(self.owner.socket(), timeout);
     }
 
-    /// Returns whether the server has neither closed the connection nor sent anything since the last exchange.
+    /// Returns whether the peer has neither closed the connection nor sent anything since the last exchange.
     pub(super) fn is_quiet(&self) -> bool {
-        let peeked = self.socket.endpoint.with(|stream| stream.peek(&mut [0]));
+        let peeked = self.owner.socket().endpoint.with(|stream| stream.peek(&mut [0]));
         peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }
 }
 
-impl Transport for ClientStream {
+impl<S: SocketOwner> Transport for Stream<S> {
     fn poll_read(&mut self, context: &mut Context, buffer: ReadBufCursor) -> Poll<io::Result<usize>> {
         match &mut self.tls {
-            Some(tls) => tls.poll_read(&self.socket, context, buffer),
-            None => transport::poll_receive(&self.socket, context, buffer),
+            Some(tls) => tls.poll_read(self.owner.socket(), context, buffer),
+            None => transport::poll_receive(self.owner.socket(), context, buffer),
         }
     }
 
     fn poll_write(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
         match &mut self.tls {
-            Some(tls) => tls.poll_write(&self.socket, context, parts),
-            None => transport::poll_send(&self.socket, context, parts),
+            Some(tls) => tls.poll_write(self.owner.socket(), context, parts),
+            None => transport::poll_send(self.owner.socket(), context, parts),
         }
     }
 
     fn poll_flush(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
         match &mut self.tls {
-            Some(tls) => tls.poll_flush(&self.socket, context),
+            Some(tls) => tls.poll_flush(self.owner.socket(), context),
             None => Poll::Ready(Ok(())),
         }
     }
 
     fn close_write(&mut self) {
         if let Some(tls) = &mut self.tls {
-            tls.send_close_notify(&self.socket);
+            tls.send_close_notify(self.owner.socket());
         }
-        self.socket.close_write();
+        self.owner.socket().close_write();
     }
 }
 
-impl Drop for ClientStream {
+impl<S: SocketOwner> Drop for Stream<S> {
     fn drop(&mut self) {
         if let Some(tls) = &mut self.tls {
-            tls.send_close_notify(&self.socket);
-            // The server's own `close_notify` may be unread, and a reset would destroy what the client has yet to
-            // deliver.
-            transport::discard_input(&self.socket);
+            tls.send_close_notify(self.owner.socket());
+            // The peer's own `close_notify` may be unread, and a reset would destroy what has yet to be delivered.
+            transport::discard_input(self.owner.socket());
         }
     }
 }

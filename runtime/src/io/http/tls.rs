@@ -1,21 +1,20 @@
-//! The client's side of TLS: rustls, driven by the poller.
+//! TLS for either side of a connection: rustls, driven by the poller.
 
-use std::future::poll_fn;
 use std::io::{self, BufRead, ErrorKind, IoSlice, Write};
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, ready};
 
 use hyper::rt::ReadBufCursor;
 use rustls::pki_types::ServerName;
-use rustls::{AlertDescription, CertificateError, ClientConfig, ClientConnection, RootCertStore};
+use rustls::{AlertDescription, CertificateError, ClientConfig, ClientConnection, Connection, RootCertStore};
 
 use crate::io::errors;
 use crate::io::net::Socket;
 use crate::io::poller::Direction;
 use crate::io::pool::Pool;
 
-/// The configuration that all runs share, which never changes. Making it reads the system's certificates, or those that
-/// `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
+/// The client's configuration, which all runs share and which never changes. Making it reads the system's certificates,
+/// or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
 static CONFIG: LazyLock<Result<Arc<ClientConfig>, String>> = LazyLock::new(|| {
     let found = rustls_native_certs::load_native_certs();
     let mut roots = RootCertStore::empty();
@@ -30,32 +29,39 @@ static CONFIG: LazyLock<Result<Arc<ClientConfig>, String>> = LazyLock::new(|| {
     Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
 });
 
-pub(super) struct Tls(ClientConnection);
+pub(super) struct Tls {
+    connection: Connection,
+    /// True once the handshake has ended and its last record has been sent.
+    is_established: bool,
+}
 
 impl Tls {
-    pub(super) async fn new(pool: &Pool, host: &str) -> io::Result<Tls> {
-        let config = pool.run(|| CONFIG.clone().map_err(tls_error)).await?;
-        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(tls_error)?;
-        ClientConnection::new(config, name).map(Tls).map_err(to_io_error)
+    pub(super) fn new(connection: impl Into<Connection>) -> Tls {
+        Tls { connection: connection.into(), is_established: false }
     }
 
-    pub(super) async fn handshake(&mut self, socket: &Socket) -> io::Result<()> {
-        poll_fn(|context| {
-            loop {
-                ready!(self.poll_flush(socket, context))?;
-                if !self.0.is_handshaking() {
-                    return Poll::Ready(Ok(()));
-                } else if ready!(self.poll_records(socket, context))? == 0 {
-                    return Poll::Ready(Err(tls_error("the server closed the connection during the TLS handshake")));
-                }
-                self.0.process_new_packets().map_err(to_io_error)?;
+    pub(super) async fn for_client(pool: &Pool, host: &str) -> io::Result<Tls> {
+        let config = pool.run(|| CONFIG.clone().map_err(tls_error)).await?;
+        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(tls_error)?;
+        ClientConnection::new(config, name).map(Tls::new).map_err(to_io_error)
+    }
+
+    pub(super) fn poll_handshake(&mut self, socket: &Socket, context: &mut Context) -> Poll<io::Result<()>> {
+        while !self.is_established {
+            ready!(self.poll_flush(socket, context))?;
+            if !self.connection.is_handshaking() {
+                self.is_established = true;
+            } else if ready!(self.poll_records(socket, context))? == 0 {
+                return Poll::Ready(Err(tls_error("the peer closed the connection during the TLS handshake")));
+            } else {
+                self.connection.process_new_packets().map_err(to_io_error)?;
             }
-        })
-        .await
+        }
+        Poll::Ready(Ok(()))
     }
 
     fn poll_records(&mut self, socket: &Socket, context: &mut Context) -> Poll<io::Result<usize>> {
-        socket.endpoint.poll(Direction::Read, context, |mut stream| self.0.read_tls(&mut stream))
+        socket.endpoint.poll(Direction::Read, context, |mut stream| self.connection.read_tls(&mut stream))
     }
 
     /// An end without `close_notify` is an `UnexpectedEof`, since anyone on the way could have caused it. hyper does
@@ -66,8 +72,9 @@ impl Tls {
         context: &mut Context,
         mut buffer: ReadBufCursor,
     ) -> Poll<io::Result<usize>> {
+        ready!(self.poll_handshake(socket, context))?;
         loop {
-            let mut reader = self.0.reader();
+            let mut reader = self.connection.reader();
             match reader.fill_buf() {
                 Ok(bytes) => {
                     let count = bytes.len().min(buffer.remaining());
@@ -77,9 +84,9 @@ impl Tls {
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     // rustls repeats an error on every later call, so the text that came before it is read first.
-                    self.0.process_new_packets().map_err(to_io_error)?;
+                    self.connection.process_new_packets().map_err(to_io_error)?;
                     ready!(self.poll_records(socket, context))?;
-                    _ = self.0.process_new_packets();
+                    _ = self.connection.process_new_packets();
                 }
                 Err(error) => return Poll::Ready(Err(error)),
             }
@@ -93,21 +100,23 @@ impl Tls {
         parts: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
         ready!(self.poll_flush(socket, context))?;
-        Poll::Ready(self.0.writer().write_vectored(parts))
+        Poll::Ready(self.connection.writer().write_vectored(parts))
     }
 
     pub(super) fn poll_flush(&mut self, socket: &Socket, context: &mut Context) -> Poll<io::Result<()>> {
-        while self.0.wants_write() {
-            ready!(socket.endpoint.poll(Direction::Write, context, |mut stream| self.0.write_tls(&mut stream)))?;
+        while self.connection.wants_write() {
+            ready!(
+                socket.endpoint.poll(Direction::Write, context, |mut stream| self.connection.write_tls(&mut stream))
+            )?;
         }
         Poll::Ready(Ok(()))
     }
 
     /// Sends `close_notify`, or the alert of an earlier error, as far as the socket takes it without waiting.
     pub(super) fn send_close_notify(&mut self, socket: &Socket) {
-        self.0.send_close_notify();
-        while self.0.wants_write() {
-            if socket.endpoint.with(|mut stream| self.0.write_tls(&mut stream)).unwrap_or(0) == 0 {
+        self.connection.send_close_notify();
+        while self.connection.wants_write() {
+            if socket.endpoint.with(|mut stream| self.connection.write_tls(&mut stream)).unwrap_or(0) == 0 {
                 return;
             }
         }

@@ -9,7 +9,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, Map, ShapeRef, Text};
 
-use super::string_map;
+use super::{headers_to_send, string_map};
 use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
 
 /// The fields of `http.Request`.
@@ -47,8 +47,8 @@ natives!(
     }
 
     #[native("http.Session._respond", step = false)]
-    fn respond(session: &Handle<Session>, status: i64, headers: &Map, body: &Text) -> Fallible<()> {
-        session.respond(status, http::header_map(headers.strings())?, body)
+    fn respond(session: &Handle<Session>, status: i64, headers: &Map, repeated: &Map, body: &Text) -> Fallible<()> {
+        session.respond(status, headers_to_send(headers, repeated)?, body)
     }
 
     #[native("http.Session._stalled_ms", step = false)]

@@ -1,0 +1,115 @@
+//! The natives of WebSocket.
+
+use std::future::poll_fn;
+
+use kl_runtime::failure::Fallible;
+use kl_runtime::io::http::websocket::{Message, WebSocket, WebSocketConnection};
+use kl_runtime::io::http::{self, Request};
+use kl_runtime::scheduler::Worker;
+use kl_runtime::task::future::finish_future;
+use kl_runtime::value::{Handle, Map, Text};
+
+use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
+
+impl HandleType for WebSocket {
+    const NAME: &str = "Socket";
+}
+
+impl HandleType for WebSocketConnection {
+    const NAME: &str = "SocketDriver";
+}
+
+/// Whether a message is a text, and then its text and its bytes, of which one is empty.
+type MessageFields = (bool, Utf8, Text);
+
+fn message_fields(message: Message) -> Fallible<MessageFields> {
+    match message {
+        Message::Text(text) => Ok((true, Utf8::new(text)?, Text::EMPTY)),
+        Message::Binary(data) => Ok((false, Utf8::new("")?, Text::new(data)?)),
+    }
+}
+
+natives!(
+    #[native("http.open_socket", finish = finish_future)]
+    fn open_socket(worker: &mut Worker, call: &NativeCall, url: &str, headers: &Map) -> AsyncResult<Handle<WebSocket>> {
+        let request = Request::for_websocket(url, http::header_map(headers.strings())?)?;
+        let opening = worker.io().client.clone().connect(request);
+        wait(worker, call, async move { opening.await.map(Handle::new) })
+    }
+
+    #[native("http.Socket.send", finish = finish_future)]
+    fn send(worker: &mut Worker, call: &NativeCall, socket: &Handle<WebSocket>, text: &Text) -> AsyncResult<()> {
+        let socket = socket.clone();
+        let text = text.clone();
+        wait(worker, call, async move { socket.send_text(&text).await })
+    }
+
+    #[native("http.Socket.send_bytes", finish = finish_future)]
+    fn send_bytes(worker: &mut Worker, call: &NativeCall, socket: &Handle<WebSocket>, data: &Text) -> AsyncResult<()> {
+        let socket = socket.clone();
+        let data = data.clone();
+        wait(worker, call, async move { socket.send_binary(&data).await })
+    }
+
+    #[native("http.Socket._next", finish = finish_future)]
+    fn next(worker: &mut Worker, call: &NativeCall, socket: &Handle<WebSocket>) -> AsyncResult<Option<MessageFields>> {
+        let socket = socket.clone();
+        wait(worker, call, async move { socket.next().await?.map(message_fields).transpose() })
+    }
+
+    #[native("http.Socket.close", step = true)]
+    fn close(socket: &Handle<WebSocket>, code: i64, reason: &str) -> Fallible<()> {
+        socket.close(code, reason)
+    }
+
+    #[native("http.Socket.close_status", step = false)]
+    fn close_status(socket: &Handle<WebSocket>) -> Fallible<Option<(i64, Utf8)>> {
+        let Some((code, reason)) = socket.close_status() else { return Ok(None) };
+        Ok(Some((code.into(), Utf8::new(reason)?)))
+    }
+
+    #[native("http.Socket._is_open", step = false)]
+    fn is_open(socket: &Handle<WebSocket>) -> bool {
+        socket.is_open()
+    }
+
+    #[native("http.Socket._driver", step = false)]
+    fn driver(socket: &Handle<WebSocket>) -> Handle<WebSocketConnection> {
+        socket.connection().clone()
+    }
+
+    #[native("http.SocketDriver._wait_for_closing", finish = finish_future)]
+    fn wait_for_closing(
+        worker: &mut Worker,
+        call: &NativeCall,
+        driver: &Handle<WebSocketConnection>,
+    ) -> AsyncResult<()> {
+        let driver = driver.clone();
+        wait(worker, call, poll_fn(move |context| driver.poll_closing(context).map(Ok)))
+    }
+
+    #[native("http.SocketDriver._wait_for_closed", finish = finish_future)]
+    fn wait_for_closed(
+        worker: &mut Worker,
+        call: &NativeCall,
+        driver: &Handle<WebSocketConnection>,
+    ) -> AsyncResult<()> {
+        let driver = driver.clone();
+        wait(worker, call, poll_fn(move |context| driver.poll_closed(context).map(Ok)))
+    }
+
+    #[native("http.SocketDriver._leave", step = true)]
+    fn leave(driver: &Handle<WebSocketConnection>) {
+        driver.leave();
+    }
+
+    #[native("http.SocketDriver._unsent_bytes", step = false)]
+    fn unsent_bytes(driver: &Handle<WebSocketConnection>) -> usize {
+        driver.unsent_bytes()
+    }
+
+    #[native("http.SocketDriver._abort", step = true)]
+    fn abort(driver: &Handle<WebSocketConnection>) {
+        driver.abort();
+    }
+);
