@@ -44,14 +44,33 @@ pub(super) fn copy(error: &io::Error) -> Option<io::Error> {
     }
 }
 
+/// Copies any error, as far as a script can tell.
+pub(super) fn duplicate(error: &io::Error) -> io::Error {
+    io::Error::other(cause(error))
+}
+
+/// Returns the error of a step inside a larger operation. It keeps its kind and code, and names the step.
+pub(super) fn nested(operation: &str, subject: impl Display, error: &io::Error) -> io::Error {
+    io::Error::other(failed_step(operation, subject, error))
+}
+
 /// Returns the script's error, whose message reads "cannot {operation} {subject}: {cause}".
 #[cold]
 pub(super) fn cannot(operation: &str, subject: impl Display, error: &io::Error) -> Failure {
-    let (kind, code, cause) = match error.get_ref().and_then(|inner| inner.downcast_ref::<Cause>()) {
-        Some(cause) => (cause.kind, cause.code, cause.text.clone()),
-        None => ("io", code(error), system_message(error)),
-    };
-    Error { kind: kind.into(), code: code.into(), message: format!("cannot {operation} {subject}: {cause}") }.into()
+    let Cause { kind, code, text } = failed_step(operation, subject, error);
+    Error { kind: kind.into(), code: code.into(), message: text }.into()
+}
+
+fn failed_step(operation: &str, subject: impl Display, error: &io::Error) -> Cause {
+    let cause = cause(error);
+    Cause { text: format!("cannot {operation} {subject}: {cause}"), ..cause }
+}
+
+fn cause(error: &io::Error) -> Cause {
+    match error.get_ref().and_then(|inner| inner.downcast_ref::<Cause>()) {
+        Some(cause) => cause.clone(),
+        None => Cause { kind: "io", code: code(error), text: system_message(error) },
+    }
 }
 
 /// Returns the system's message without its number or its capital, so that it can follow a colon.

@@ -58,7 +58,11 @@ impl FairLock {
 
     /// Polls the activity for code that cannot keep a guard, because nothing tells it of a cancel. Whoever takes part
     /// in the activity next may displace its waker there, so it is also woken each time that one of those is done.
-    pub(super) fn poll_while_free<T>(&self, context: &mut Context, poll: impl FnOnce(&mut Context) -> Poll<T>) -> Poll<T> {
+    pub(super) fn poll_while_free<T>(
+        &self,
+        context: &mut Context,
+        poll: impl FnOnce(&mut Context) -> Poll<T>,
+    ) -> Poll<T> {
         let own = context.waker().clone();
         let mut queue = self.0.lock();
         queue.bystanders.retain(|other| !other.will_wake(&own));

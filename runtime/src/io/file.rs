@@ -37,7 +37,10 @@ pub struct File {
 pub(super) enum Input {
     /// A file on a disk. Each read names its offset, so one whose bytes are not wanted can be dropped.
     Seekable(Arc<fs::File>),
-    Stream { stream: Arc<Mutex<Box<dyn Read + Send>>>, is_terminal: bool },
+    Stream {
+        stream: Arc<Mutex<Box<dyn Read + Send>>>,
+        is_terminal: bool,
+    },
 }
 
 struct OpenState {
@@ -102,7 +105,8 @@ impl File {
             is_terminal: matches!(input, Input::Stream { is_terminal: true, .. }),
             ..SourceTraits::default()
         };
-        let open = OpenState { input, offset: 0, chunk_bytes: MIN_CHUNK_BYTES, job: None, is_ahead: false, waker: None };
+        let open =
+            OpenState { input, offset: 0, chunk_bytes: MIN_CHUNK_BYTES, job: None, is_ahead: false, waker: None };
         Reader::new(File { name, pool, traits, state: Mutex::new(Some(open)) })
     }
 

@@ -6,11 +6,11 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use super::{errors, names};
 use super::file::{File, Input, MIN_CHUNK_BYTES};
 use super::pool::Pool;
 use super::reader::{self, Reader};
 use super::streams::retry_until_ready;
+use super::{errors, names};
 use crate::failure::Fallible;
 use crate::memory::{StackSize, on_extra_stack};
 use crate::value::{MAX_BYTES, Text, reserve_within_limit};
@@ -70,7 +70,8 @@ impl FileSystem {
     }
 
     pub async fn stat(self, path: String, follow: bool) -> Fallible<fs::Metadata> {
-        self.on_path("look at", &path, move |path| if follow { fs::metadata(path) } else { fs::symlink_metadata(path) }).await
+        self.on_path("look at", &path, move |path| if follow { fs::metadata(path) } else { fs::symlink_metadata(path) })
+            .await
     }
 
     pub async fn real_path(self, path: String) -> Fallible<String> {

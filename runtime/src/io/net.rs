@@ -136,7 +136,10 @@ impl Listener {
 impl Socket {
     fn new(sources: &Arc<Sources>, stream: TcpStream, peer: Address) -> io::Result<Socket> {
         if let Address::Unix(_) = peer {
-            return Ok(Socket { endpoint: Endpoint::new(sources, stream, Interest::READABLE | Interest::WRITABLE)?, peer });
+            return Ok(Socket {
+                endpoint: Endpoint::new(sources, stream, Interest::READABLE | Interest::WRITABLE)?,
+                peer,
+            });
         }
         // Without `TCP_NODELAY`, a request in two writes waits 40 ms. Setting it fails only on a dead socket, which a
         // read then reports.

@@ -62,7 +62,12 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(sink: impl ByteSink) -> Writer {
-        Writer { sink: Box::new(sink), own_lock: FairLock::default(), refuses_writes: false.into(), is_closed: false.into() }
+        Writer {
+            sink: Box::new(sink),
+            own_lock: FairLock::default(),
+            refuses_writes: false.into(),
+            is_closed: false.into(),
+        }
     }
 
     pub fn sink(&self) -> &dyn ByteSink {

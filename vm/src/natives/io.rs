@@ -1,8 +1,8 @@
 //! The natives of the module `io`.
 
+use kl_runtime::io::Memory;
 use kl_runtime::io::reader::{AnyReader, ReadMode};
 use kl_runtime::io::writer::Writer;
-use kl_runtime::io::Memory;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, Text};
@@ -54,7 +54,12 @@ natives!(
     }
 
     #[native("io.copy", finish = finish_future)]
-    fn copy(worker: &mut Worker, call: &NativeCall, reader: &Handle<AnyReader>, writer: &Handle<Writer>) -> AsyncResult<i64> {
+    fn copy(
+        worker: &mut Worker,
+        call: &NativeCall,
+        reader: &Handle<AnyReader>,
+        writer: &Handle<Writer>,
+    ) -> AsyncResult<i64> {
         let reader = reader.clone();
         let writer = writer.clone();
         wait(worker, call, async move { Ok(writer.copy_from(&reader).await? as i64) })

@@ -1,17 +1,21 @@
-//! Undoes the compression of a response's body.
+//! Undoes the compression of a response's body, a chunk at a time.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, ErrorKind, Read};
+use std::task::Poll;
 
+use bytes::{Buf, Bytes};
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use http::StatusCode;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, HeaderMap, HeaderName, TRANSFER_ENCODING};
 
-use super::message::{MAX_BODY_BYTES, body_too_large, list_items};
+use super::message::list_items;
 use crate::io::errors;
-use crate::io::pool::Pool;
 
 /// Each coding may expand to the largest body, so this bounds the work that one response can ask for.
 const MAX_CODINGS: usize = 5;
+
+/// The most bytes that one step gives. More saves calls, and holds up the worker for longer.
+const CHUNK_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
 enum Coding {
@@ -19,33 +23,57 @@ enum Coding {
     Deflate,
 }
 
-/// Returns the plain body, and removes the headers that described the compressed one. A header that names an unknown
-/// coding stays, and the body stays as that header describes it. A part of a compressed whole also stays as it is.
-pub(super) async fn decompress(
-    pool: &Pool,
-    status: StatusCode,
-    headers: &mut HeaderMap,
-    mut body: Vec<u8>,
-) -> io::Result<Vec<u8>> {
+/// Undoes one coding. It is given input when it asks for it, and so never waits.
+pub(super) struct Decoder {
+    state: State,
+    bytes_decoded: u64,
+}
+
+enum State {
+    /// The first two bytes, which tell the forms of `deflate` apart, have yet to come.
+    Starting(Coding, Input),
+    Gzip(MultiGzDecoder<Input>),
+    Zlib(ZlibDecoder<Input>),
+    Deflate(DeflateDecoder<Input>),
+    /// The compressed data has ended. Any input after it is dropped, but must still arrive whole.
+    Ended(Input),
+}
+
+/// The bytes that a decoder has yet to read. It would block when it is empty before its end.
+#[derive(Default)]
+struct Input {
+    bytes: Bytes,
+    has_ended: bool,
+}
+
+/// Returns the decoders for a body that is not empty, in the order in which its bytes pass through them, and removes the
+/// headers that describe the compressed body. A header that names an unknown coding stays, and the body stays as that
+/// header describes it. A part of a compressed whole also stays as it is.
+pub(super) fn take_decoders(status: StatusCode, headers: &mut HeaderMap) -> io::Result<Vec<Decoder>> {
+    let mut decoders = Vec::new();
     for name in [TRANSFER_ENCODING, CONTENT_ENCODING] {
         let Some(codings) = known_codings(headers, &name) else { break };
-        let is_part = name == CONTENT_ENCODING && status == StatusCode::PARTIAL_CONTENT && !covers_all(headers, &body);
-        if codings.is_empty() || body.is_empty() || is_part {
+        let is_part = name == CONTENT_ENCODING && status == StatusCode::PARTIAL_CONTENT && !covers_all(headers);
+        if codings.is_empty() || is_part {
             continue;
         }
         if codings.len() > MAX_CODINGS {
             return Err(errors::with_code("protocol", format!("the body is packed more than {MAX_CODINGS} times")));
         }
-        body = pool.run(move || codings.iter().try_rfold(body, |body, coding| coding.decode(&body))).await?;
+        decoders.extend(codings.into_iter().rev().map(Decoder::new));
         headers.remove(name);
         headers.remove(CONTENT_LENGTH);
     }
-    Ok(body)
+    Ok(decoders)
 }
 
-fn covers_all(headers: &HeaderMap, body: &[u8]) -> bool {
-    let whole = format!("/{}", body.len());
-    headers.get(CONTENT_RANGE).is_some_and(|range| range.as_bytes().ends_with(whole.as_bytes()))
+/// Returns whether `content-range` runs from the first byte to the last.
+fn covers_all(headers: &HeaderMap) -> bool {
+    let range = headers.get(CONTENT_RANGE).and_then(|range| range.to_str().ok()).unwrap_or_default();
+    let Some((last, length)) = range.strip_prefix("bytes 0-").and_then(|rest| rest.split_once('/')) else {
+        return false;
+    };
+    matches!((last.parse::<u64>(), length.parse::<u64>()), (Ok(last), Ok(length)) if length.checked_sub(1) == Some(last))
 }
 
 /// Returns the codings in the order in which they were applied, unless one is unknown.
@@ -63,13 +91,75 @@ fn known_codings(headers: &HeaderMap, name: &HeaderName) -> Option<Vec<Coding>> 
     Some(codings)
 }
 
+impl Decoder {
+    fn new(coding: Coding) -> Decoder {
+        Decoder { state: State::Starting(coding, Input::default()), bytes_decoded: 0 }
+    }
+
+    pub(super) fn bytes_decoded(&self) -> u64 {
+        self.bytes_decoded
+    }
+
+    /// Adds a chunk to the input, or with `None` ends it.
+    pub(super) fn add_input(&mut self, chunk: Option<Bytes>) {
+        let input = self.input();
+        match chunk {
+            Some(chunk) if input.bytes.is_empty() => input.bytes = chunk,
+            Some(chunk) => input.bytes = [&input.bytes[..], &chunk].concat().into(),
+            None => input.has_ended = true,
+        }
+    }
+
+    /// Returns the next chunk, or `None` at the end. It is pending if it needs more input.
+    pub(super) fn decode(&mut self) -> Poll<io::Result<Option<Bytes>>> {
+        let (name, decoder): (_, &mut dyn Read) = match &mut self.state {
+            State::Starting(_, input) if input.bytes.len() < 2 && !input.has_ended => return Poll::Pending,
+            State::Starting(coding, input) => {
+                self.state = coding.start(std::mem::take(input));
+                return self.decode();
+            }
+            State::Ended(input) => {
+                input.bytes.clear();
+                return if input.has_ended { Poll::Ready(Ok(None)) } else { Poll::Pending };
+            }
+            State::Gzip(decoder) => ("gzip", decoder),
+            State::Zlib(decoder) => ("deflate", decoder),
+            State::Deflate(decoder) => ("deflate", decoder),
+        };
+        let mut chunk = vec![0; CHUNK_BYTES];
+        match decoder.read(&mut chunk) {
+            Ok(0) => {
+                self.state = State::Ended(std::mem::take(self.input()));
+                self.decode()
+            }
+            Ok(count) => {
+                self.bytes_decoded += count as u64;
+                chunk.truncate(count);
+                Poll::Ready(Ok(Some(chunk.into())))
+            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Poll::Pending,
+            Err(error) => Poll::Ready(Err(errors::with_code("protocol", format!("the body is not {name}: {error}")))),
+        }
+    }
+
+    fn input(&mut self) -> &mut Input {
+        match &mut self.state {
+            State::Starting(_, input) | State::Ended(input) => input,
+            State::Gzip(decoder) => decoder.get_mut(),
+            State::Zlib(decoder) => decoder.get_mut(),
+            State::Deflate(decoder) => decoder.get_mut(),
+        }
+    }
+}
+
 impl Coding {
-    fn decode(self, encoded: &[u8]) -> io::Result<Vec<u8>> {
+    fn start(self, input: Input) -> State {
         match self {
-            Coding::Gzip => read_whole("gzip", MultiGzDecoder::new(encoded)),
-            Coding::Deflate if has_zlib_header(encoded) => read_whole("deflate", ZlibDecoder::new(encoded)),
+            _ if input.bytes.is_empty() => State::Ended(input),
+            Coding::Gzip => State::Gzip(MultiGzDecoder::new(input)),
+            Coding::Deflate if has_zlib_header(&input.bytes) => State::Zlib(ZlibDecoder::new(input)),
             // Some servers leave out the zlib wrapper that the name calls for.
-            Coding::Deflate => read_whole("deflate", DeflateDecoder::new(encoded)),
+            Coding::Deflate => State::Deflate(DeflateDecoder::new(input)),
         }
     }
 }
@@ -79,9 +169,20 @@ fn has_zlib_header(encoded: &[u8]) -> bool {
     encoded.first_chunk().is_some_and(|&header: &[u8; 2]| header[0] & 0xf == 8 && u16::from_be_bytes(header) % 31 == 0)
 }
 
-fn read_whole(name: &str, decoder: impl Read) -> io::Result<Vec<u8>> {
-    let mut body = Vec::new();
-    let outcome = decoder.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut body);
-    outcome.map_err(|error| errors::with_code("protocol", format!("the body is not {name}: {error}")))?;
-    if body.len() > MAX_BODY_BYTES { Err(body_too_large()) } else { Ok(body) }
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(buffer)?;
+        self.consume(count);
+        Ok(count)
+    }
+}
+
+impl BufRead for Input {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.bytes.is_empty() && !self.has_ended { Err(ErrorKind::WouldBlock.into()) } else { Ok(&self.bytes) }
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.bytes.advance(count);
+    }
 }

@@ -9,22 +9,21 @@ use std::future::poll_fn;
 use std::io::{self, ErrorKind, IoSlice};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::{Request, Response, Version};
-use hyper::body::Incoming;
+use hyper::body::{Body, Frame, Incoming, SizeHint};
 use hyper::client::conn::http1::{Builder, Connection, SendRequest};
 use hyper::rt::ReadBufCursor;
 use parking_lot::Mutex;
 
-use super::message::{
-    BodyError, FullBody, MAX_BODY_BYTES, MAX_HEAD_BYTES, MAX_HEADERS, body_too_large, list_items, poll_body,
-};
+use super::message::{MAX_HEAD_BYTES, MAX_HEADERS, list_items};
 use super::stream::ClientStream;
 use super::transport::{HyperIo, Transport};
+use super::upload::RequestBody;
 use crate::io::errors;
 
 /// How long a server that has answered in full may take nothing of the rest of the request, if it has said that it will
@@ -35,9 +34,9 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Exchange {
     transport: ClientTransport,
-    sender: SendRequest<FullBody>,
+    sender: SendRequest<OutgoingBody>,
     /// The connection is `None` once it has ended.
-    connection: Option<Box<Connection<HyperIo<ClientTransport>, FullBody>>>,
+    connection: Option<Box<Connection<HyperIo<ClientTransport>, OutgoingBody>>>,
     /// The bytes that had been read past the response when the connection ended.
     unread: Bytes,
 }
@@ -46,9 +45,19 @@ pub(super) struct Exchange {
 #[derive(Clone)]
 struct ClientTransport(Arc<Mutex<ExchangeState>>);
 
+/// A request's body as hyper polls it.
+struct OutgoingBody {
+    body: RequestBody,
+    transport: ClientTransport,
+}
+
 struct ExchangeState {
     stream: ClientStream,
     upload: Upload,
+    /// True once hyper has been given all of the request's body.
+    is_body_queued: bool,
+    /// Why the request's body could not be read.
+    body_error: Option<io::Error>,
     /// True if the response has a status of 300 or more, and came before the request had all been sent.
     is_refused: bool,
     /// True if the server has said that it will close the connection.
@@ -73,6 +82,8 @@ impl Exchange {
         let state = ExchangeState {
             stream,
             upload: Upload::NotStarted,
+            is_body_queued: false,
+            body_error: None,
             is_refused: false,
             is_closing: false,
             may_end_by_reset: false,
@@ -87,12 +98,18 @@ impl Exchange {
     }
 
     /// Begins to send the request, and returns the head of the response.
-    pub(super) async fn send(&mut self, request: Request<FullBody>) -> io::Result<Response<Incoming>> {
-        let has_body = !request.body().0.is_empty();
+    pub(super) async fn send(&mut self, request: Request<RequestBody>) -> io::Result<Response<Incoming>> {
+        let has_body = !request.body().is_exhausted();
+        self.transport.0.lock().is_body_queued = !has_body;
+        let request = request.map(|body| OutgoingBody { body, transport: self.transport.clone() });
         let mut response = pin!(self.sender.send_request(request));
         // This poll only begins the request. Reading starts with the next.
         self.poll_connection(&mut Context::from_waker(Waker::noop()));
-        let response = self.drive(|context| response.as_mut().poll(context)).await.map_err(to_io_error)?;
+        let head = poll_fn(|context| {
+            self.poll_connection(context);
+            response.as_mut().poll(context)
+        });
+        let response = head.await.map_err(|error| self.explain(error))?;
         let mut state = self.transport.0.lock();
         state.is_refused = state.upload != Upload::Sent && response.status().as_u16() >= 300;
         state.is_closing = announces_close(&response);
@@ -108,30 +125,37 @@ impl Exchange {
         Ok(response)
     }
 
-    /// Reads the body of the response, and sends the rest of a request that the server has not turned down.
-    pub(super) async fn receive(&mut self, mut body: Incoming) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        match self.drive(|context| poll_body(&mut body, context, &mut bytes, MAX_BODY_BYTES)).await {
-            Ok(()) => {}
-            Err(BodyError::TooLarge) => return Err(body_too_large()),
-            Err(BodyError::Transport(error)) => return Err(to_io_error(error)),
+    /// Returns the next bytes of the response's body, or `None` at its end. The request goes on being sent meanwhile.
+    pub(super) fn poll_data(&mut self, context: &mut Context, body: &mut Incoming) -> Poll<io::Result<Option<Bytes>>> {
+        loop {
+            self.poll_connection(context);
+            let Some(frame) = ready!(Pin::new(&mut *body).poll_frame(context)) else { return Poll::Ready(Ok(None)) };
+            if let Ok(data) = frame.map_err(|error| self.explain(error))?.into_data()
+                && !data.is_empty()
+            {
+                return Poll::Ready(Ok(Some(data)));
+            }
+        }
+    }
+
+    /// Sends the rest of a request that the server has answered and not turned down.
+    pub(super) fn poll_sent(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
+        if self.has_more_to_send() {
+            self.transport.0.lock().limit_stall();
+            self.poll_connection(context);
         }
         if self.has_more_to_send() {
-            let state = self.transport.0.lock();
-            state.stream.set_stall_timeout(if state.is_closing { STALL_TIMEOUT_IF_CLOSING } else { STALL_TIMEOUT });
+            return Poll::Pending;
         }
-        poll_fn(|context| {
-            if self.has_more_to_send() {
-                self.poll_connection(context);
-            }
-            if self.has_more_to_send() { Poll::Pending } else { Poll::Ready(()) }
-        })
-        .await;
-        Ok(bytes)
+        Poll::Ready(self.transport.0.lock().body_error.take().map_or(Ok(()), Err))
     }
 
     /// Returns the stream, if it is fit for another exchange.
-    pub(super) fn into_idle_stream(self) -> Option<ClientStream> {
+    pub(super) fn into_idle_stream(mut self) -> Option<ClientStream> {
+        // hyper says that it is ready only in a poll after the end of the body.
+        if !self.sender.is_ready() {
+            self.poll_connection(&mut Context::from_waker(Waker::noop()));
+        }
         let is_ready = self.connection.is_some() && self.sender.is_ready();
         drop(self.connection);
         let state = Arc::into_inner(self.transport.0)?.into_inner();
@@ -149,20 +173,17 @@ impl Exchange {
         (state.into_inner().stream, self.unread)
     }
 
-    fn has_more_to_send(&self) -> bool {
+    pub(super) fn has_more_to_send(&self) -> bool {
         let state = self.transport.0.lock();
         self.connection.is_some() && state.upload == Upload::Sending && !state.is_refused
     }
 
-    /// A connection that fails hands its error to the response or the body that is awaited.
-    async fn drive<T>(&mut self, mut awaited: impl FnMut(&mut Context) -> Poll<T>) -> T {
-        poll_fn(|context| {
-            self.poll_connection(context);
-            awaited(context)
-        })
-        .await
+    /// A body that fails to be read ends the connection, and is then the true cause of hyper's error.
+    fn explain(&self, error: hyper::Error) -> io::Error {
+        self.transport.0.lock().body_error.take().unwrap_or_else(|| to_io_error(error))
     }
 
+    /// A connection that fails hands its error to the response or the body that is awaited.
     fn poll_connection(&mut self, context: &mut Context) {
         if let Some(ended) = self.connection.take_if(|connection| Pin::new(&mut **connection).poll(context).is_ready())
         {
@@ -195,6 +216,10 @@ fn to_io_error(error: hyper::Error) -> io::Error {
 }
 
 impl ExchangeState {
+    fn limit_stall(&self) {
+        self.stream.set_stall_timeout(if self.is_closing { STALL_TIMEOUT_IF_CLOSING } else { STALL_TIMEOUT });
+    }
+
     fn stop_after(&mut self, error: io::Error) {
         self.upload = Upload::Stopped;
         // A broken pipe follows an orderly close, after which the input does end where the server meant it to.
@@ -207,6 +232,38 @@ impl ExchangeState {
     }
 }
 
+impl Body for OutgoingBody {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        // The rest of a reader is left unread, and only the response can end the exchange.
+        if self.transport.0.lock().upload == Upload::Stopped {
+            return Poll::Pending;
+        }
+        let chunk = ready!(self.body.poll_chunk(context));
+        let mut state = self.transport.0.lock();
+        match chunk {
+            Ok(chunk) => {
+                state.is_body_queued = self.body.is_exhausted();
+                Poll::Ready((!chunk.is_empty()).then(|| Ok(Frame::data(chunk))))
+            }
+            Err(error) => {
+                state.body_error = Some(error);
+                Poll::Ready(Some(Err(ErrorKind::Other.into())))
+            }
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_exhausted()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.length().map(SizeHint::with_exact).unwrap_or_default()
+    }
+}
+
 impl Transport for ClientTransport {
     fn poll_read(&mut self, context: &mut Context, buffer: ReadBufCursor) -> Poll<io::Result<usize>> {
         let state = &mut *self.0.lock();
@@ -214,7 +271,7 @@ impl Transport for ClientTransport {
         if state.upload == Upload::NotStarted {
             return Poll::Pending;
         }
-        let read = match std::task::ready!(state.stream.poll_read(context, buffer)) {
+        let read = match ready!(state.stream.poll_read(context, buffer)) {
             Ok(0) => state.reset.take().map_or(Ok(0), Err),
             read => read,
         };
@@ -236,12 +293,13 @@ impl Transport for ClientTransport {
         Poll::Ready(Ok(parts.iter().map(|part| part.len()).sum()))
     }
 
-    /// hyper queues a whole request at once, and flushes only when all that it has queued is written.
+    /// hyper flushes only when all that it has queued is written.
     fn poll_flush(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
         let state = &mut *self.0.lock();
         if state.upload == Upload::Sending {
-            match std::task::ready!(state.stream.poll_flush(context)) {
-                Ok(()) => state.upload = Upload::Sent,
+            match ready!(state.stream.poll_flush(context)) {
+                Ok(()) if state.is_body_queued => state.upload = Upload::Sent,
+                Ok(()) => {}
                 Err(error) => state.stop_after(error),
             }
         }

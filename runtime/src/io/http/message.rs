@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::convert::Infallible;
-use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -11,15 +10,12 @@ use http::header::{COOKIE, HeaderMap, HeaderName, HeaderValue};
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 
 use crate::failure::{Failure, Fallible};
-use crate::io::errors;
 use crate::value::{SharedText, Text};
 
 pub(super) const MAX_HEAD_BYTES: usize = 64 << 10;
 
 /// hyper sets aside room for this many headers for each message that it parses.
 pub(super) const MAX_HEADERS: usize = 1000;
-
-pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
 
 /// A body up to this size is copied. More would cost memory for each connection, and less would mark more texts as
 /// shared, which makes their counts atomic.
@@ -96,10 +92,6 @@ impl Body for FullBody {
 pub(super) enum BodyError {
     TooLarge,
     Transport(hyper::Error),
-}
-
-pub(super) fn body_too_large() -> io::Error {
-    errors::with_code("too_large", "the body of the response passes the limit of 64 MiB")
 }
 
 /// Adds a body to `bytes`. A body that is declared too large is refused before any of it is asked for.

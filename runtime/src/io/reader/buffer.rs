@@ -75,7 +75,12 @@ pub(super) type ReadOutcome = Poll<io::Result<Option<Text>>>;
 
 impl Buffer {
     pub(super) fn new(traits: SourceTraits) -> Buffer {
-        Buffer { limit: traits.limit, may_have_mark: traits.may_have_mark, may_grow: traits.may_grow, ..Buffer::default() }
+        Buffer {
+            limit: traits.limit,
+            may_have_mark: traits.may_have_mark,
+            may_grow: traits.may_grow,
+            ..Buffer::default()
+        }
     }
 
     pub(super) fn closed() -> Buffer {

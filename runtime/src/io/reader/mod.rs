@@ -110,7 +110,8 @@ impl<S: ByteSource + ?Sized> Reader<S> {
     /// Takes the bytes that have come, which are none only at the end. Tasks that are reading go first.
     /// [`Reader::failure`] makes an error into a script's.
     pub fn poll_chunk(&self, context: &mut Context) -> Poll<io::Result<Vec<u8>>> {
-        let take = |buffer: &mut Buffer| (buffer.has_ended() || !buffer.unread().is_empty()).then(|| buffer.consume_all());
+        let take =
+            |buffer: &mut Buffer| (buffer.has_ended() || !buffer.unread().is_empty()).then(|| buffer.consume_all());
         self.reading.poll_while_free(context, |context| self.poll_until(context, |buffer| buffer.scan(take)))
     }
 

@@ -1,41 +1,74 @@
 //! The natives of the HTTP client.
 
-use kl_runtime::failure::Fallible;
+use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::io::http::{self, Reply, Request};
+use kl_runtime::io::reader::AnyReader;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
-use kl_runtime::value::{Map, ShapeRef, Text};
+use kl_runtime::value::{Handle, MAX_BYTES, Map, ShapeRef, Text, ValueRef, View};
 
 use super::{repeated_headers, string_map};
 use crate::abi::{AsyncResult, NativeCall, Utf8, natives, wait};
 
-/// The fields of `http.Response`.
-type ResponseFields = (i64, Map, Text, Utf8, Option<Map>);
+/// The library's `Reply<B>`: a response's status, headers, body, URL and repeated headers.
+type ReplyFields<B> = (i64, Map, B, Utf8, Option<Map>);
 
-fn response_fields(shape: ShapeRef, reply: &Reply) -> Fallible<ResponseFields> {
+fn reply_fields<A, B>(
+    shape: ShapeRef,
+    reply: Reply<A>,
+    body: impl FnOnce(A) -> Fallible<B>,
+) -> Fallible<ReplyFields<B>> {
     let headers = string_map(shape.field(1), http::header_texts(&reply.headers))?;
-    Ok((
-        reply.status.as_u16().into(),
-        headers,
-        Text::new(&reply.body)?,
-        Utf8::new(&reply.url)?,
-        repeated_headers(shape.field(4), &reply.headers)?,
-    ))
+    let repeated = repeated_headers(shape.field(4), &reply.headers)?;
+    Ok((reply.status.as_u16().into(), headers, body(reply.body)?, Utf8::new(&reply.url)?, repeated))
+}
+
+/// Returns the content of an `Option<io.Reader>`.
+fn optional_reader(option: ValueRef<'_>) -> Option<Handle<AnyReader>> {
+    let View::Aggregate { mut fields, .. } = option.view() else { return None };
+    Handle::from_value(fields.next()?)
+}
+
+fn limit(name: &str, value: i64) -> Fallible<usize> {
+    usize::try_from(value).map_err(|_| Failure::new("value", format!("`{name}` cannot be negative, and is {value}")))
 }
 
 natives!(
     #[native("http.fetch", finish = finish_future)]
-    fn request(
+    fn fetch(
         worker: &mut Worker,
         call: &NativeCall,
         method: &str,
         url: &str,
         headers: &Map,
         body: &Text,
-    ) -> AsyncResult<ResponseFields> {
+        redirects: i64,
+        max_body: i64,
+    ) -> AsyncResult<ReplyFields<Text>> {
         let request = Request::new(method, url, http::header_map(headers.strings())?, body)?;
-        let reply = worker.io().client.clone().fetch(request);
+        let max_body = limit("max_body", max_body)?.min(MAX_BYTES);
+        let reply = worker.io().client.clone().fetch(request, limit("redirects", redirects)?, max_body);
         let shape = call.result;
-        wait(worker, call, async move { response_fields(shape, &reply.await?) })
+        wait(worker, call, async move { reply_fields(shape, reply.await?, Text::new) })
+    }
+
+    #[native("http.fetch_head", finish = finish_future)]
+    fn fetch_head(
+        worker: &mut Worker,
+        call: &NativeCall,
+        method: &str,
+        url: &str,
+        headers: &Map,
+        body: ValueRef<'_>,
+        redirects: i64,
+    ) -> AsyncResult<ReplyFields<Handle<AnyReader>>> {
+        let headers = http::header_map(headers.strings())?;
+        let request = match optional_reader(body) {
+            Some(reader) => Request::streamed(method, url, headers, reader)?,
+            None => Request::new(method, url, headers, &Text::EMPTY)?,
+        };
+        let reply = worker.io().client.clone().open(request, limit("redirects", redirects)?);
+        let shape = call.result;
+        wait(worker, call, async move { reply_fields(shape, reply.await?, |reader| Ok(Handle::new(reader))) })
     }
 );
