@@ -35,6 +35,7 @@ pub(crate) const MODULES: &[LibraryFile] = library!("":
     "path"
     "random"
     "regex"
+    "sqlite"
     "time"
     "toml"
 );

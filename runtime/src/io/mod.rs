@@ -19,6 +19,7 @@ mod poller;
 mod pool;
 pub mod reader;
 mod resources;
+pub mod sqlite;
 mod streams;
 mod unix_socket;
 pub mod writer;

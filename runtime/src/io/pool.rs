@@ -39,6 +39,7 @@ pub(super) struct Pool(Arc<Inner>);
 
 struct Inner {
     thread_name: &'static CStr,
+    stack_bytes: usize,
     state: Mutex<State>,
     work_added: Condvar,
     thread_ended: Condvar,
@@ -71,8 +72,17 @@ struct JobState<T> {
 
 impl Pool {
     pub(super) fn new(thread_name: &'static CStr) -> Pool {
-        let inner =
-            Inner { thread_name, state: Mutex::default(), work_added: Condvar::new(), thread_ended: Condvar::new() };
+        Pool::with_stacks(thread_name, HELPER_STACK_BYTES)
+    }
+
+    pub(super) fn with_stacks(thread_name: &'static CStr, stack_bytes: usize) -> Pool {
+        let inner = Inner {
+            thread_name,
+            stack_bytes,
+            state: Mutex::default(),
+            work_added: Condvar::new(),
+            thread_ended: Condvar::new(),
+        };
         Pool(Arc::new(inner))
     }
 
@@ -143,7 +153,7 @@ impl Pool {
         if state.queue.len() >= state.idle {
             state.all_needed_at = Some(Instant::now());
         }
-        let needs_thread = state.needs_thread();
+        let needs_thread = state.needs_thread(self.0.stack_bytes);
         if needs_thread {
             state.threads += 1;
             state.idle += 1;
@@ -159,7 +169,7 @@ impl Pool {
     /// threads, or fail if there are none.
     fn add_thread(&self) {
         let inner = self.0.clone();
-        let Err(error) = start_thread(inner.thread_name, HELPER_STACK_BYTES, move |handle| inner.serve(handle)) else {
+        let Err(error) = start_thread(inner.thread_name, inner.stack_bytes, move |handle| inner.serve(handle)) else {
             return;
         };
         let mut state = self.0.state.lock();
@@ -203,8 +213,9 @@ impl Inner {
 }
 
 impl State {
-    fn needs_thread(&mut self) -> bool {
-        self.queue.len() > self.idle && self.threads < *self.max_threads.get_or_insert_with(affordable_threads)
+    fn needs_thread(&mut self, stack_bytes: usize) -> bool {
+        self.queue.len() > self.idle
+            && self.threads < *self.max_threads.get_or_insert_with(|| affordable_threads(stack_bytes))
     }
 
     /// A trickle of calls goes round all the threads, so none of them would ever wait for long enough to end.
@@ -219,8 +230,8 @@ impl State {
 }
 
 /// Under a limit on mappings, the stacks take at most an eighth of it.
-fn affordable_threads() -> usize {
-    mapping_limit().map_or(MAX_THREADS, |limit| (limit / 8 / HELPER_STACK_BYTES).clamp(1, MAX_THREADS))
+fn affordable_threads(stack_bytes: usize) -> usize {
+    mapping_limit().map_or(MAX_THREADS, |limit| (limit / 8 / stack_bytes).clamp(1, MAX_THREADS))
 }
 
 /// A call may run a host's code, such as its source of standard input, and a panic there must not abort the process.

@@ -14,6 +14,7 @@ use super::net::Network;
 use super::poller::{Poller, Sources};
 use super::pool::Pool;
 use super::reader::Reader;
+use super::sqlite;
 use crate::sys::DescriptorLimit;
 
 /// What the owner of a run decides about its I/O.
@@ -36,6 +37,8 @@ pub struct Io {
     pub input: Arc<Reader<File>>,
     pub children: Arc<Children>,
     pub client: Arc<Client>,
+    /// SQLite has threads of its own, because it needs larger stacks.
+    pub(super) database_pool: Pool,
     network: Network,
     /// The next interrupt. Only the futures that wait for it keep it alive.
     interrupt: Mutex<Weak<Event>>,
@@ -51,6 +54,7 @@ impl Io {
             input: Arc::new(File::reader(network.pool.clone(), "standard input".into(), input)),
             children: Arc::new(Children::new(sources, options.child_descriptor_limit)),
             client: Arc::new(Client::new(network.clone())),
+            database_pool: Pool::with_stacks(c"sqlite", sqlite::STACK_BYTES),
             network,
             interrupt: Mutex::default(),
         };
@@ -83,6 +87,7 @@ impl Io {
         self.client.close_idle_connections();
         self.input.close();
         self.network.pool.close();
+        self.database_pool.close();
     }
 
     /// Returns a future that ends at the next [`Io::deliver_interrupt`].

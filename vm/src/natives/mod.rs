@@ -27,6 +27,7 @@ mod reading;
 mod regex;
 mod select;
 mod simulation;
+mod sqlite;
 mod start;
 mod task;
 #[cfg(test)]
@@ -74,6 +75,7 @@ const TABLES: &[&[Binding]] = &[
     reading::file::NATIVES,
     regex::NATIVES,
     select::NATIVES,
+    sqlite::NATIVES,
     start::NATIVES,
     simulation::NATIVES,
     task::NATIVES,

@@ -11,4 +11,5 @@ mod memory;
 mod process;
 mod running;
 mod sockets;
+mod sqlite;
 mod time_and_crypto;

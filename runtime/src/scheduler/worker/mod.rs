@@ -297,6 +297,11 @@ impl Worker {
         self.constant_slots.as_deref()
     }
 
+    /// Returns the same for a future, which has no worker to ask.
+    pub fn hold_constant_slots(&self) -> Option<Handle<ConstantSlots>> {
+        self.constant_slots.clone()
+    }
+
     /// Returns the calls that a failure has passed through, as a report shows them.
     pub fn trace(&self, failure: &Failure) -> String {
         self.shared().program.trace(failure)
