@@ -73,6 +73,11 @@ impl Sources {
         start
     }
 
+    /// Returns the path of the script's first file.
+    pub fn root_path(&self) -> &str {
+        self.files.iter().find(|file| !file.in_library).map_or("", |file| &file.path)
+    }
+
     /// The offsets in use. Each file has one more than it has bytes, so that its end is a place in it.
     pub(crate) fn size(&self) -> u32 {
         self.files.last().map_or(0, |file| file.start + file.text.len() as u32 + 1)

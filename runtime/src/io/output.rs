@@ -4,7 +4,7 @@
 //! A *position* is the number of bytes that had been queued at some moment.
 
 use std::collections::VecDeque;
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::mem::take;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -52,6 +52,9 @@ pub(crate) struct Output {
     unflushed: AtomicBool,
     /// Whether a report waits until it has been written, as it must in a run whose order is fixed.
     reports_wait: bool,
+    /// What each stream says of itself, kept here because a stalled write holds the streams' lock.
+    is_out_inherited: bool,
+    is_error_inherited: bool,
 }
 
 #[derive(Default)]
@@ -73,6 +76,8 @@ struct Queue {
 impl Output {
     pub(crate) fn new(streams: Streams, reports_wait: bool) -> Output {
         Output {
+            is_out_inherited: streams.out.is_inherited(),
+            is_error_inherited: streams.error.is_inherited(),
             queue: Mutex::default(),
             progress: Condvar::new(),
             streams: Mutex::new(streams),
@@ -98,7 +103,7 @@ impl Output {
             }
             self.unflushed.store(!queue.pieces.is_empty(), Relaxed);
         }
-        let has_full_piece = queue.pieces.len() > pieces_before.max(1) || is_long;
+        let has_full_piece = queue.pieces.len() > pieces_before.max(1) || is_long || ending.len() > PIECE_BYTES;
         Queued { position: queue.queued, backlog: queue.queued - queue.written, has_full_piece }
     }
 
@@ -111,6 +116,17 @@ impl Output {
         } else {
             self.write_what_fits()
         };
+    }
+
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.is_out_inherited && self.is_error_inherited
+    }
+
+    pub(crate) fn is_terminal(&self, destination: Destination) -> bool {
+        match destination {
+            Destination::Out => self.is_out_inherited && std::io::stdout().is_terminal(),
+            Destination::Error => self.is_error_inherited && std::io::stderr().is_terminal(),
+        }
     }
 
     pub(crate) fn is_unflushed(&self) -> bool {

@@ -7,7 +7,7 @@ use std::ffi::CStr;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -70,6 +70,15 @@ struct JobState<T> {
     waker: Option<Waker>,
 }
 
+/// Tells a long call whether anything still waits for it.
+pub(super) struct Cancellation(Weak<()>);
+
+impl Cancellation {
+    pub(super) fn check(&self) -> io::Result<()> {
+        if self.0.strong_count() > 0 { Ok(()) } else { Err(errors::closed("the call has been cancelled")) }
+    }
+}
+
 impl Pool {
     pub(super) fn new(thread_name: &'static CStr) -> Pool {
         Pool::with_stacks(thread_name, HELPER_STACK_BYTES)
@@ -105,6 +114,16 @@ impl Pool {
             state.waker.take()
         }));
         job
+    }
+
+    /// Makes a long call, which can test whether its future has been dropped.
+    pub(super) async fn run_cancellable<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&Cancellation) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let waiter = Arc::new(());
+        let cancellation = Cancellation(Arc::downgrade(&waiter));
+        self.run(move || call(&cancellation)).await
     }
 
     /// Queues a call that nobody waits for. If no thread can make it, it is made elsewhere with the reason.

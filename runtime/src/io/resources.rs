@@ -1,6 +1,7 @@
 //! The I/O resources that one run owns: its poller, blocking pool, standard input, children and idle HTTP connections.
 
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -15,20 +16,24 @@ use super::poller::{Poller, Sources};
 use super::pool::Pool;
 use super::reader::Reader;
 use super::sqlite;
+use super::unclosed::Unclosed;
+use crate::failure::Failure;
 use crate::sys::DescriptorLimit;
 
 /// What the owner of a run decides about its I/O.
 pub struct IoOptions {
     /// The script's standard input, which is empty by default.
     pub input: Box<dyn Read + Send>,
-    pub input_is_terminal: bool,
+    /// True if that is the process's own standard input. Only the owner of the process may say so, since a child that is
+    /// attached then changes the actions of signals.
+    pub input_is_inherited: bool,
     /// The limit on descriptors that children get. With `None`, they inherit the process's own.
     pub child_descriptor_limit: Option<DescriptorLimit>,
 }
 
 impl Default for IoOptions {
     fn default() -> IoOptions {
-        IoOptions { input: Box::new(io::empty()), input_is_terminal: false, child_descriptor_limit: None }
+        IoOptions { input: Box::new(io::empty()), input_is_inherited: false, child_descriptor_limit: None }
     }
 }
 
@@ -39,6 +44,8 @@ pub struct Io {
     pub client: Arc<Client>,
     /// SQLite has threads of its own, because it needs larger stacks.
     pub(super) database_pool: Pool,
+    pub input_is_inherited: bool,
+    pub(super) unclosed: Arc<Unclosed>,
     network: Network,
     /// The next interrupt. Only the futures that wait for it keep it alive.
     interrupt: Mutex<Weak<Event>>,
@@ -46,15 +53,18 @@ pub struct Io {
 
 impl Io {
     /// Starts no thread. Futures that wait on sockets and pipes make progress only while the poller is driven.
-    pub(crate) fn new(options: IoOptions) -> io::Result<(Io, Poller)> {
+    /// `report_loss` is given the failure of a writer that no script has closed.
+    pub(crate) fn new(options: IoOptions, report_loss: Box<dyn Fn(Failure) + Send + Sync>) -> io::Result<(Io, Poller)> {
         let (poller, sources) = Poller::new()?;
         let network = Network { sources: sources.clone(), pool: Pool::new(c"pool") };
-        let input = Input::stream(options.input, options.input_is_terminal);
+        let input = Input::stream(options.input, options.input_is_inherited && io::stdin().is_terminal());
         let io = Io {
             input: Arc::new(File::reader(network.pool.clone(), "standard input".into(), input)),
-            children: Arc::new(Children::new(sources, options.child_descriptor_limit)),
+            children: Arc::new(Children::new(sources, network.pool.clone(), options.child_descriptor_limit)),
             client: Arc::new(Client::new(network.clone())),
             database_pool: Pool::with_stacks(c"sqlite", sqlite::STACK_BYTES),
+            input_is_inherited: options.input_is_inherited,
+            unclosed: Arc::new(Unclosed::new(report_loss)),
             network,
             interrupt: Mutex::default(),
         };
@@ -71,7 +81,14 @@ impl Io {
     }
 
     pub fn files(&self) -> FileSystem {
-        FileSystem::new(self.network.pool.clone())
+        FileSystem::new(self.network.pool.clone(), self.network.sources.clone(), self.unclosed.clone())
+    }
+
+    /// Writes what the writers that are still open hold, and returns whether no such write has ever failed. Any thread may
+    /// call this.
+    pub(crate) fn finish_writers(&self) -> bool {
+        self.unclosed.finish_all();
+        !self.unclosed.has_failed.load(Relaxed)
     }
 
     /// Kills the children, and lets no more start. Any thread may call this, even one whose allocation has just failed:

@@ -13,6 +13,11 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(1);
 pub trait Stream: Write + Send {
     /// Returns whether a write of this many bytes is sure not to wait for a reader.
     fn has_room_for(&self, bytes: usize) -> bool;
+
+    /// Returns whether this is the process's own stream of its kind.
+    fn is_inherited(&self) -> bool {
+        false
+    }
 }
 
 /// Where a run's output goes. The default is the process's own streams.
@@ -46,12 +51,20 @@ impl Stream for io::Sink {
 }
 
 impl Stream for io::Stdout {
+    fn is_inherited(&self) -> bool {
+        true
+    }
+
     fn has_room_for(&self, bytes: usize) -> bool {
         has_room_for(self.as_fd(), bytes)
     }
 }
 
 impl Stream for io::Stderr {
+    fn is_inherited(&self) -> bool {
+        true
+    }
+
     fn has_room_for(&self, bytes: usize) -> bool {
         has_room_for(self.as_fd(), bytes)
     }

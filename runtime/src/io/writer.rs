@@ -7,11 +7,13 @@
 use std::fmt::Display;
 use std::future::poll_fn;
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
 use super::fair_lock::FairLock;
 use super::reader::{Buffer, Reader};
+pub use super::unclosed::Backlog;
 use super::{endpoint, errors};
 use crate::failure::{Failure, Fallible};
 
@@ -48,6 +50,16 @@ pub trait ByteSink: Display + 'static {
     /// Returns the lock by which writes take turns, if the stream can be written to other than by one writer.
     fn shared_lock(&self) -> Option<&FairLock> {
         None
+    }
+
+    /// Returns the way to write to the sink with no task, if it has one.
+    fn backlog(&self) -> Option<Arc<dyn Backlog>> {
+        None
+    }
+
+    /// Returns the number of writers that the bytes pass through after this sink.
+    fn depth(&self) -> usize {
+        0
     }
 }
 
@@ -120,6 +132,21 @@ impl Writer {
         let closed = ready!(self.sink.poll_close(context));
         self.is_closed.store(true, Relaxed);
         Poll::Ready(closed)
+    }
+
+    /// Polls the sink on behalf of another sink. Tasks that are writing go first.
+    pub(super) fn poll_sink<T>(
+        &self,
+        context: &mut Context,
+        poll: impl FnOnce(&dyn ByteSink, &mut Context) -> Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        self.check_open()?;
+        self.writing().poll_while_free(context, |context| poll(self.sink(), context))
+    }
+
+    /// Closes the sink on behalf of another sink.
+    pub(super) fn poll_close_when_free(&self, context: &mut Context) -> Poll<io::Result<()>> {
+        self.writing().poll_while_free(context, |context| self.poll_close(context))
     }
 
     /// Writes all that the reader has left, flushes, and returns the number of bytes.

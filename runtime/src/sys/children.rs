@@ -1,4 +1,4 @@
-//! Starting, killing and reaping child processes. Each child leads a session of its own.
+//! Starting, killing and reaping child processes.
 //!
 //! `posix_spawn` cannot set a resource limit, and `fork` copies the page tables, which is slow for a large heap and
 //! fails where memory is short. So on Linux the child borrows the parent's memory until its `execve`, as that of
@@ -15,8 +15,8 @@ use std::ptr::{null, null_mut};
 
 use libc::pid_t;
 
-use super::check;
 use super::process::{self, DescriptorLimit};
+use super::{check, process_tree};
 
 pub(crate) const SHELL: &CStr = c"/bin/sh";
 
@@ -57,8 +57,34 @@ impl StringArray {
 }
 
 /// The id of a process that [`spawn`] has started. Once the child has been reaped, another process may get its id.
+#[derive(Clone, Copy)]
+pub(crate) struct Pid(pid_t, Session);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Pid(pid_t);
+pub(crate) enum Session {
+    /// The child leads a session and a process group.
+    Own,
+    /// The child stays in the parent's process group, and so has its terminal.
+    Shared,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Signal {
+    number: c_int,
+    reaches_group: bool,
+}
+
+impl Signal {
+    pub(crate) const KILL: Signal = Signal::to_group(libc::SIGKILL);
+
+    pub(crate) const fn to_group(number: c_int) -> Signal {
+        Signal { number, reaches_group: true }
+    }
+
+    pub(crate) const fn to_child(number: c_int) -> Signal {
+        Signal { number, reaches_group: false }
+    }
+}
 
 impl Pid {
     pub(crate) fn number(self) -> pid_t {
@@ -95,15 +121,23 @@ impl Pid {
         }
     }
 
-    /// Kills the child's process group, which the leader of a session cannot leave.
+    /// Sends a signal to the child, or to its process group, which the leader of a session cannot leave.
     ///
     /// This does nothing if the process has no such child, because the id may then belong to a stranger. That happens
     /// where `SIGCHLD` is ignored, or where other code reaps all children.
-    pub(crate) fn kill_group(self) {
-        if self.has_exited().is_ok() {
-            // SAFETY: `kill` takes no pointer.
-            unsafe { libc::kill(-self.0, libc::SIGKILL) };
+    pub(crate) fn send(self, signal: Signal) {
+        if self.has_exited().is_err() {
+            return;
         }
+        if self.1 == Session::Shared && signal == Signal::KILL {
+            return process_tree::kill(self.0);
+        }
+        process::send_signal(if signal.reaches_group { -self.0 } else { self.0 }, signal.number);
+    }
+
+    /// Returns whether any process of the child's group has yet to exit.
+    pub(crate) fn has_live_group(self) -> bool {
+        process_tree::has_live_member(self.0)
     }
 
     /// Opens a descriptor that becomes readable when the child exits. Old kernels and some sandboxes refuse this.
@@ -127,6 +161,7 @@ struct Setup<'a> {
     invocation: &'a Invocation,
     descriptors: &'a StandardDescriptors,
     descriptor_limit: Option<DescriptorLimit>,
+    session: Session,
     signal_mask: libc::sigset_t,
     /// A pipe that a successful `execve` closes, and to which the child otherwise writes the number of the error.
     error_pipe: RawFd,
@@ -137,11 +172,13 @@ pub(crate) fn spawn(
     invocation: &Invocation,
     descriptors: &StandardDescriptors,
     descriptor_limit: Option<DescriptorLimit>,
+    session: Session,
 ) -> io::Result<Pid> {
     let (mut error_reader, error_writer) = io::pipe()?;
     let error_pipe = error_writer.as_raw_fd();
     let child = with_signals_blocked(|signal_mask| {
-        new_process(&Setup { invocation, descriptors, descriptor_limit, signal_mask, error_pipe }).map(Pid)
+        new_process(&Setup { invocation, descriptors, descriptor_limit, session, signal_mask, error_pipe })
+            .map(|id| Pid(id, session))
     })?;
     drop(error_writer);
     let mut error = [0; size_of::<c_int>()];
@@ -215,8 +252,10 @@ impl Setup<'_> {
     }
 
     fn prepare(&self) -> io::Result<()> {
-        // SAFETY: `setsid` takes no argument.
-        check(unsafe { libc::setsid() })?;
+        if self.session == Session::Own {
+            // SAFETY: `setsid` takes no argument.
+            check(unsafe { libc::setsid() })?;
+        }
         // Rust opens any standard stream that is closed at the start, so no source has the number of a target.
         for (target, source) in (0..).zip(self.descriptors) {
             if let Some(source) = source {
@@ -266,11 +305,12 @@ fn execve(path: &CStr, arguments: &StringArray, environment: &StringArray) {
     unsafe { libc::execve(path.as_ptr(), arguments.pointers.as_ptr(), environment.pointers.as_ptr()) };
 }
 
-/// A signal that the parent ignores stays ignored. SIGPIPE does not, since Rust ignores it in every program.
+/// A signal that the parent ignores stays ignored. SIGPIPE does not, since Rust ignores it in every program, nor does one
+/// that is ignored only while a child has the terminal.
 fn reset_signal_handlers() {
     for signal in 1..=LAST_SIGNAL {
         let has_handler = !matches!(process::action(signal), libc::SIG_DFL | libc::SIG_IGN);
-        if has_handler || signal == libc::SIGPIPE {
+        if has_handler || signal == libc::SIGPIPE || process::is_ignored_for_child(signal) {
             process::restore_default_action(signal);
         }
     }

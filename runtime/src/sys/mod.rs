@@ -7,6 +7,7 @@
 pub(crate) mod children;
 mod memory;
 mod process;
+mod process_tree;
 mod threads;
 
 use std::ffi::c_int;
@@ -17,10 +18,10 @@ pub(crate) use memory::{check_mappable, machine_memory, release_unused_stack};
 #[cfg(target_os = "linux")]
 pub(crate) use process::unacknowledged_bytes;
 pub use process::{
-    DescriptorLimit, die_of, exit_immediately, is_ignored, keep_child_statuses, raise_descriptor_limit,
+    DescriptorLimit, die_of, exit_immediately, host_name, is_ignored, keep_child_statuses, raise_descriptor_limit,
     survive_file_size_limit,
 };
-pub(crate) use process::{FileKind, file_kind, is_writable, read_at};
+pub(crate) use process::{FileKind, Terminal, file_kind, is_writable, read_at, set_modified};
 pub(crate) use threads::{JoinHandle, barrier, start_thread};
 
 /// Turns the negative result of a failed call into the error that `errno` names. It does not allocate.

@@ -1,8 +1,13 @@
-//! The calling process's own descriptors and signals, and the ways to end it at once.
+//! The calling process's own descriptors, terminal and signals, and the ways to end it at once.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, CString, c_int};
+use std::fs::File;
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::ptr::null;
+use std::path::Path;
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
 
 /// A soft and a hard limit on the number of open descriptors.
 #[derive(Clone, Copy)]
@@ -64,6 +69,22 @@ pub(crate) fn read_at(file: BorrowedFd, offset: u64, size: usize) -> std::io::Re
     Ok(bytes)
 }
 
+/// Sets when a file was last changed. Unlike `File::set_modified`, this need not open the file.
+pub(crate) fn set_modified(path: &Path, unix_ms: i64) -> std::io::Result<()> {
+    let path = CString::new(path.as_os_str().as_encoded_bytes())?;
+    let accessed = libc::timespec { tv_sec: 0, tv_nsec: libc::UTIME_OMIT };
+    let modified = libc::timespec { tv_sec: unix_ms.div_euclid(1000), tv_nsec: unix_ms.rem_euclid(1000) * 1_000_000 };
+    // SAFETY: the path ends with a zero, and the call reads two `timespec`s from an array of two.
+    super::check(unsafe { libc::utimensat(libc::AT_FDCWD, path.as_ptr(), [accessed, modified].as_ptr(), 0) }).map(drop)
+}
+
+pub fn host_name() -> String {
+    let mut name = [0u8; 256];
+    // SAFETY: the call writes no more than the length that it is given, which is within the array.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+}
+
 /// Returns how many of the bytes written to a TCP socket its peer has yet to acknowledge.
 #[cfg(target_os = "linux")]
 pub(crate) fn unacknowledged_bytes(socket: &mio::net::TcpStream) -> std::io::Result<c_int> {
@@ -71,6 +92,81 @@ pub(crate) fn unacknowledged_bytes(socket: &mio::net::TcpStream) -> std::io::Res
     // SAFETY: on a socket, `TIOCOUTQ` stores one `c_int`, and the call is given the address of one.
     super::check(unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut count) })?;
     Ok(count)
+}
+
+/// Sends a signal to a process, or for a negative id to a group. One that has ended is no error.
+pub(super) fn send_signal(id: libc::pid_t, signal: c_int) {
+    // SAFETY: `kill` takes no pointer.
+    unsafe { libc::kill(id, signal) };
+}
+
+/// The signals of Ctrl-C and Ctrl-\, each with whether it has ever been ignored for the sake of a child alone.
+static KEYBOARD_SIGNALS: [(c_int, AtomicBool); 2] =
+    [(libc::SIGINT, AtomicBool::new(false)), (libc::SIGQUIT, AtomicBool::new(false))];
+
+/// The number of children that have the terminal, and the actions from before the first of them.
+static HANDED_OVER: Mutex<(usize, Vec<(c_int, libc::sigaction)>)> = Mutex::new((0, Vec::new()));
+
+/// The controlling terminal while a child has it. Meanwhile the whole process ignores the keyboard's signals, as it would
+/// in C's `system`, so that they reach the child alone.
+pub(crate) struct Terminal {
+    device: File,
+    /// The modes to put back, which a child that is killed cannot do itself.
+    modes: Option<libc::termios>,
+}
+
+impl Terminal {
+    /// Returns `None` if the process has no terminal.
+    pub(crate) fn hand_over() -> Option<Terminal> {
+        let device = File::open("/dev/tty").ok()?;
+        // SAFETY: a `termios` is plain numbers, for which zeros are valid.
+        let mut modes: libc::termios = unsafe { std::mem::zeroed() };
+        // SAFETY: `tcgetattr` writes one `termios`, and is given the address of one.
+        let has_modes = unsafe { libc::tcgetattr(device.as_raw_fd(), &mut modes) } == 0;
+        let (children, actions) = &mut *HANDED_OVER.lock();
+        *children += 1;
+        for (signal, is_for_child) in KEYBOARD_SIGNALS.iter().filter(|(signal, _)| !is_ignored(*signal)) {
+            is_for_child.store(true, Relaxed);
+            // SAFETY: a `sigaction` is plain data, for which zeros are valid.
+            let [mut ignore, mut former]: [libc::sigaction; 2] = unsafe { std::mem::zeroed() };
+            ignore.sa_sigaction = libc::SIG_IGN;
+            // SAFETY: the call reads one `sigaction` and writes one, and is given the address of each.
+            unsafe { libc::sigaction(*signal, &ignore, &mut former) };
+            actions.push((*signal, former));
+        }
+        Some(Terminal { device, modes: has_modes.then_some(modes) })
+    }
+
+    /// Leaves the modes as the child has set them, since a program such as `stty` means them to last.
+    pub(crate) fn keep_modes(&mut self) {
+        self.modes = None;
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let device = self.device.as_raw_fd();
+        // A process in the background would be stopped for setting the modes.
+        // SAFETY: neither call takes a pointer.
+        let is_in_foreground = unsafe { libc::tcgetpgrp(device) == libc::getpgrp() };
+        if let Some(modes) = self.modes.filter(|_| is_in_foreground) {
+            // SAFETY: `tcsetattr` reads one `termios`, and is given the address of one.
+            unsafe { libc::tcsetattr(device, libc::TCSANOW, &modes) };
+        }
+        let (children, actions) = &mut *HANDED_OVER.lock();
+        *children -= 1;
+        if *children == 0 {
+            for (signal, action) in actions.drain(..) {
+                // SAFETY: the action is the one that the system gave for this signal, so its handler is sound to run.
+                unsafe { libc::sigaction(signal, &action, null_mut()) };
+            }
+        }
+    }
+}
+
+/// Returns whether a [`Terminal`] is the reason if this signal is ignored. This takes no lock.
+pub(super) fn is_ignored_for_child(signal: c_int) -> bool {
+    KEYBOARD_SIGNALS.iter().any(|(other, is_for_child)| *other == signal && is_for_child.load(Relaxed))
 }
 
 /// Returns whether the process ignores this signal.

@@ -157,6 +157,10 @@ impl scheduler::Program for HostedEngine {
         self.program.executable().frames(site)
     }
 
+    fn root_path(&self) -> &str {
+        self.program.executable().root_path()
+    }
+
     fn constant_slots(&self) -> usize {
         self.program.executable().constant_slots()
     }

@@ -51,7 +51,7 @@ fn run_once(main: Entry<'_>, cli: &Cli, words: &[String]) -> Result<RunResult, u
         timeline: cli.timeline.as_deref().map(create_timeline).transpose()?,
         io: IoOptions {
             input: Box::new(io::stdin()),
-            input_is_terminal: io::IsTerminal::is_terminal(&io::stdin()),
+            input_is_inherited: true,
             child_descriptor_limit: sys::raise_descriptor_limit(),
         },
         arguments: words[1..].to_vec(),

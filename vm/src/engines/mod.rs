@@ -104,6 +104,10 @@ impl scheduler::Program for Executable {
         self.image().frames(site)
     }
 
+    fn root_path(&self) -> &str {
+        self.image().program.sources.root_path()
+    }
+
     fn constant_slots(&self) -> usize {
         self.image().program.constant_slots as usize
     }

@@ -1,16 +1,27 @@
 //! The natives of the module `os` that concern other processes.
 
+use std::time::Duration;
+
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::io::child::{Child, Command};
+use kl_runtime::io::reader::AnyReader;
+use kl_runtime::io::writer::Writer;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, Map, Text};
 
 use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
 
-fn command(program: &str, args: &List) -> Command {
-    let arguments = args.iter().filter_map(|arg| arg.as_string()).map(String::from).collect();
-    Command { program: program.into(), arguments, ..Command::default() }
+fn command(program: &str, args: &List, dir: &str, env: &Map) -> Fallible<Command> {
+    if let Some((name, _)) = env.strings().find(|(name, _)| name.is_empty() || name.contains('=')) {
+        return Err(Failure::new("value", format!("{name:?} cannot be the name of an environment variable")));
+    }
+    Ok(Command {
+        program: program.into(),
+        arguments: args.iter().filter_map(|arg| arg.as_string()).map(String::from).collect(),
+        variables: env.strings().map(|(name, value)| (name.into(), value.into())).collect(),
+        folder: (!dir.is_empty()).then(|| dir.into()),
+    })
 }
 
 impl HandleType for Child {
@@ -19,26 +30,90 @@ impl HandleType for Child {
 
 natives!(
     #[native("os.run", finish = finish_future)]
-    fn run(worker: &mut Worker, call: &NativeCall, program: &str, args: &List) -> AsyncResult<(i64, Utf8, Utf8)> {
+    fn run(
+        worker: &mut Worker,
+        call: &NativeCall,
+        program: &str,
+        args: &List,
+        dir: &str,
+        env: &Map,
+        input: &Text,
+    ) -> AsyncResult<(i64, Utf8, Utf8)> {
         worker.current().check_cancel()?;
-        let running = worker.io().children.clone().run(command(program, args));
+        let running = worker.io().children.clone().run(command(program, args, dir, env)?, input.clone());
         wait(worker, call, async {
             let (status, output, errors) = running.await?;
             Ok((status, Utf8::checked(output)?, Utf8::checked(errors)?))
         })
     }
 
+    #[native("os.has_own_streams", step = false)]
+    fn has_own_streams(worker: &mut Worker) -> bool {
+        worker.io().input_is_inherited && worker.printer().is_inherited()
+    }
+
+    #[native("os.hand_over", finish = finish_future)]
+    fn hand_over(
+        worker: &mut Worker,
+        call: &NativeCall,
+        program: &str,
+        args: &List,
+        dir: &str,
+        env: &Map,
+    ) -> AsyncResult<i64> {
+        worker.current().check_cancel()?;
+        let running = worker.io().children.clone().run_attached(command(program, args, dir, env)?);
+        wait(worker, call, running)
+    }
+
     #[native("os.start", step = false)]
-    fn start_child(worker: &mut Worker, program: &str, args: &List, env: &Map, dir: &str) -> Fallible<Handle<Child>> {
-        if let Some((name, _)) = env.strings().find(|(name, _)| name.is_empty() || name.contains('=')) {
-            return Err(Failure::new("value", format!("{name:?} cannot be the name of an environment variable")));
+    fn start_child(
+        worker: &mut Worker,
+        program: &str,
+        args: &List,
+        env: &Map,
+        dir: &str,
+        pipe_stderr: bool,
+    ) -> Fallible<Handle<Child>> {
+        let command = command(program, args, dir, env)?;
+        if !pipe_stderr {
+            // The child shares the process's standard error, so its lines must follow what the script has printed.
+            worker.printer().flush();
         }
-        let mut command = command(program, args);
-        command.variables = env.strings().map(|(name, value)| (name.into(), value.into())).collect();
-        command.folder = (!dir.is_empty()).then(|| dir.into());
-        // The child shares the process's standard error, so its lines must follow what the script has printed.
-        worker.printer().flush();
-        worker.io().children.start(&command).map(Handle::new)
+        worker.io().children.start(&command, pipe_stderr).map(Handle::new)
+    }
+
+    #[native("os.Child.stdin", step = false)]
+    fn stdin(child: &Handle<Child>) -> Handle<Writer> {
+        Handle::new(Writer::new(child.clone()))
+    }
+
+    #[native("os.Child.stdout", step = false)]
+    fn stdout(child: &Handle<Child>) -> Handle<AnyReader> {
+        Handle::new(AnyReader::part_of(child.clone(), |child| child.reader()))
+    }
+
+    #[native("os.Child.stderr", step = false)]
+    fn stderr(child: &Handle<Child>) -> Fallible<Handle<AnyReader>> {
+        if child.error_reader().is_none() {
+            return Err(Failure::new("state", "the child's standard error can be read only with `pipe_stderr: true`"));
+        }
+        Ok(Handle::new(AnyReader::part_of(child.clone(), |child| {
+            child.error_reader().expect("the child has this pipe")
+        })))
+    }
+
+    #[native("os.Child.signal", step = true)]
+    fn signal(child: &Handle<Child>, name: &str) -> Fallible<()> {
+        child.signal(name)
+    }
+
+    #[native("os.Child.stop", finish = finish_future)]
+    fn stop(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, grace_ms: i64) -> AsyncResult<()> {
+        let child = child.clone();
+        let children = worker.io().children.clone();
+        let grace = Duration::from_millis(grace_ms.max(0) as u64);
+        wait(worker, call, async move { child.stop(&children, grace).await })
     }
 
     #[native("os.Child.write_bytes", finish = finish_future)]

@@ -2,8 +2,10 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::io::File;
 use kl_runtime::io::reader::{AnyReader, Reader};
+use kl_runtime::io::writer::Writer;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, Text};
@@ -12,6 +14,13 @@ use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
 
 impl HandleType for Reader<File> {
     const NAME: &str = "File";
+}
+
+fn permissions(mode: i64) -> Fallible<u32> {
+    match mode {
+        0..=0o7777 => Ok(mode as u32),
+        _ => Err(Failure::new("value", format!("a mode is from 0 to 0o7777, and {mode} is not"))),
+    }
 }
 
 natives!(
@@ -27,10 +36,84 @@ natives!(
         wait(worker, call, reading)
     }
 
+    #[native("fs.create", finish = finish_future)]
+    fn create(
+        worker: &mut Worker,
+        call: &NativeCall,
+        path: &str,
+        append: bool,
+        mode: i64,
+    ) -> AsyncResult<Handle<Writer>> {
+        let creating = worker.io().files().create(path.into(), append, permissions(mode)?);
+        wait(worker, call, async { creating.await.map(Handle::new) })
+    }
+
     #[native("fs.write_bytes", finish = finish_future)]
-    fn write_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8]) -> AsyncResult<()> {
-        let writing = worker.io().files().write(path.into(), data.into());
+    fn write_bytes(worker: &mut Worker, call: &NativeCall, path: &str, data: &[u8], mode: i64) -> AsyncResult<()> {
+        let writing = worker.io().files().write(path.into(), data.into(), permissions(mode)?);
         wait(worker, call, writing)
+    }
+
+    #[native("fs.write_atomic_bytes", finish = finish_future)]
+    fn write_atomic_bytes(
+        worker: &mut Worker,
+        call: &NativeCall,
+        path: &str,
+        data: &[u8],
+        mode: i64,
+    ) -> AsyncResult<()> {
+        let writing = worker.io().files().write_atomic(path.into(), data.into(), permissions(mode)?);
+        wait(worker, call, writing)
+    }
+
+    #[native("fs.copy", finish = finish_future)]
+    fn copy(worker: &mut Worker, call: &NativeCall, from: &str, to: &str) -> AsyncResult<()> {
+        let copying = worker.io().files().copy(from.into(), to.into());
+        wait(worker, call, copying)
+    }
+
+    #[native("fs.chmod", finish = finish_future)]
+    fn chmod(worker: &mut Worker, call: &NativeCall, path: &str, mode: i64) -> AsyncResult<()> {
+        let changing = worker.io().files().chmod(path.into(), permissions(mode)?);
+        wait(worker, call, changing)
+    }
+
+    #[native("fs.set_modified", finish = finish_future)]
+    fn set_modified(worker: &mut Worker, call: &NativeCall, path: &str, ms: i64) -> AsyncResult<()> {
+        let changing = worker.io().files().set_modified(path.into(), ms);
+        wait(worker, call, changing)
+    }
+
+    #[native("fs.symlink", finish = finish_future)]
+    fn symlink(worker: &mut Worker, call: &NativeCall, target: &str, link: &str) -> AsyncResult<()> {
+        let linking = worker.io().files().symlink(target.into(), link.into());
+        wait(worker, call, linking)
+    }
+
+    #[native("fs.hard_link", finish = finish_future)]
+    fn hard_link(worker: &mut Worker, call: &NativeCall, target: &str, link: &str) -> AsyncResult<()> {
+        let linking = worker.io().files().hard_link(target.into(), link.into());
+        wait(worker, call, linking)
+    }
+
+    #[native("fs.read_link", finish = finish_future)]
+    fn read_link(worker: &mut Worker, call: &NativeCall, path: &str) -> AsyncResult<Utf8> {
+        let reading = worker.io().files().read_link(path.into());
+        wait(worker, call, async { Utf8::new(reading.await?) })
+    }
+
+    #[native("fs.walk", finish = finish_future)]
+    fn walk(worker: &mut Worker, call: &NativeCall, dir: &str) -> AsyncResult<List> {
+        let walking = worker.io().files().walk(dir.into());
+        let shape = call.result;
+        wait(worker, call, async move { List::of_strings(shape, walking.await?) })
+    }
+
+    #[native("fs.glob", finish = finish_future)]
+    fn glob(worker: &mut Worker, call: &NativeCall, pattern: &str) -> AsyncResult<List> {
+        let searching = worker.io().files().glob(pattern.into());
+        let shape = call.result;
+        wait(worker, call, async move { List::of_strings(shape, searching.await?) })
     }
 
     #[native("fs.append_bytes", finish = finish_future)]

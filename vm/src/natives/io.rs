@@ -1,8 +1,9 @@
 //! The natives of the module `io`.
 
-use kl_runtime::io::Memory;
+use kl_runtime::failure::Fallible;
 use kl_runtime::io::reader::{AnyReader, ReadMode};
 use kl_runtime::io::writer::Writer;
+use kl_runtime::io::{Gunzip, Gzip, Memory};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, Text};
@@ -46,6 +47,26 @@ natives!(
     #[native("io.stdin", step = false)]
     fn stdin(worker: &mut Worker) -> Handle<AnyReader> {
         Handle::new(AnyReader::part_of(worker.io().input.clone(), |input| &**input))
+    }
+
+    #[native("io.stdout", step = false)]
+    fn stdout(worker: &mut Worker) -> Handle<Writer> {
+        Handle::new(worker.printer().stdout())
+    }
+
+    #[native("io.stderr", step = false)]
+    fn stderr(worker: &mut Worker) -> Handle<Writer> {
+        Handle::new(worker.printer().stderr())
+    }
+
+    #[native("io.gunzip", step = false)]
+    fn gunzip(reader: &Handle<AnyReader>) -> Fallible<Handle<AnyReader>> {
+        Ok(Handle::new(AnyReader::new(Gunzip::new(reader.clone())?)))
+    }
+
+    #[native("io.gzip", step = false)]
+    fn gzip(worker: &mut Worker, writer: &Handle<Writer>) -> Fallible<Handle<Writer>> {
+        Ok(Handle::new(Writer::new(Gzip::new(worker.io(), writer.clone())?)))
     }
 
     #[native("io.from_bytes")]

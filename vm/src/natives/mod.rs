@@ -23,6 +23,7 @@ mod map;
 mod net;
 mod number;
 mod os;
+mod path;
 mod reading;
 mod regex;
 mod select;
@@ -69,6 +70,7 @@ const TABLES: &[&[Binding]] = &[
     net::NATIVES,
     number::NATIVES,
     os::NATIVES,
+    path::NATIVES,
     reading::any::NATIVES,
     reading::child::NATIVES,
     reading::connection::NATIVES,

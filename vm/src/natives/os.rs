@@ -1,6 +1,7 @@
 //! The natives of the module `os` that concern this process.
 
 use kl_runtime::failure::{Failure, Fallible};
+use kl_runtime::io::{names, working_folder};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::List;
@@ -16,6 +17,26 @@ natives!(
     #[native("os.env")]
     fn env(name: &str) -> Fallible<Option<Utf8>> {
         std::env::var_os(name).map(|value| Utf8::new(&*value.to_string_lossy())).transpose()
+    }
+
+    #[native("os.cwd")]
+    fn cwd() -> Fallible<Utf8> {
+        Utf8::new(working_folder()?)
+    }
+
+    #[native("os.pid")]
+    fn pid() -> i64 {
+        std::process::id().into()
+    }
+
+    #[native("os.script_path", step = false)]
+    fn script_path(worker: &mut Worker) -> Fallible<Utf8> {
+        Utf8::new(names::to_script(worker.script_path()))
+    }
+
+    #[native("os.hostname")]
+    fn hostname() -> Fallible<Utf8> {
+        Utf8::new(kl_runtime::sys::host_name())
     }
 
     #[native("os.cores")]

@@ -11,5 +11,7 @@ mod memory;
 mod process;
 mod running;
 mod sockets;
+mod streams;
+mod terminal;
 mod sqlite;
 mod time_and_crypto;

@@ -6,6 +6,7 @@ use std::fmt::{self, Display};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 
+use crate::io::names::to_system;
 use crate::sys::children::{Candidate, Invocation, SHELL, StringArray};
 
 /// Where programs are looked for if there is no `PATH`.
@@ -24,27 +25,27 @@ pub struct Command {
 impl Command {
     pub(super) fn invocation(&self) -> io::Result<Invocation> {
         let mut variables = BTreeMap::<OsString, OsString>::from_iter(std::env::vars_os());
-        variables.extend(self.variables.iter().map(|(name, value)| (name.into(), value.into())));
+        variables.extend(self.variables.iter().map(|(name, value)| (name.into(), to_system(value))));
         let search_path = variables.get(OsStr::new("PATH")).map_or(DEFAULT_PATH.as_bytes(), |path| path.as_bytes());
         let assignments = variables.iter().map(|(name, value)| [name.as_bytes(), value.as_bytes()].join(&b'='));
         Ok(Invocation {
             candidates: self.candidates(search_path)?,
-            arguments: self.arguments_after(&[self.program.as_bytes()])?,
+            arguments: self.arguments_after(&[&system_bytes(&self.program)])?,
             environment: StringArray::new(assignments)?,
-            folder: self.folder.as_deref().map(CString::new).transpose()?,
+            folder: self.folder.as_deref().map(system_bytes).map(CString::new).transpose()?,
         })
     }
 
     fn candidates(&self, search_path: &[u8]) -> io::Result<Vec<Candidate>> {
         if self.program.is_empty() || self.program.contains('/') {
-            return Ok(vec![Candidate { path: CString::new(&*self.program)?, shell_arguments: None }]);
+            return Ok(vec![Candidate { path: CString::new(system_bytes(&self.program))?, shell_arguments: None }]);
         }
         // A search along the script's own `PATH` acts as `env PATH=… program` does, which runs a file without `#!`.
         let may_use_shell = self.variables.iter().any(|(name, _)| name == "PATH");
         let mut candidates = Vec::new();
         for folder in search_path.split(|&byte| byte == b':') {
             let folder = if folder.is_empty() { b"." } else { folder };
-            let path = [folder, self.program.as_bytes()].join(&b'/');
+            let path = [folder, &system_bytes(&self.program)].join(&b'/');
             let shell_arguments =
                 may_use_shell.then(|| self.arguments_after(&[SHELL.to_bytes(), &path])).transpose()?;
             candidates.push(Candidate { path: CString::new(path)?, shell_arguments });
@@ -53,8 +54,14 @@ impl Command {
     }
 
     fn arguments_after(&self, first: &[&[u8]]) -> io::Result<StringArray> {
-        StringArray::new(first.iter().copied().chain(self.arguments.iter().map(String::as_bytes)))
+        StringArray::new(
+            first.iter().map(|word| word.to_vec()).chain(self.arguments.iter().map(|word| system_bytes(word))),
+        )
     }
+}
+
+fn system_bytes(text: &str) -> Vec<u8> {
+    to_system(text).into_encoded_bytes()
 }
 
 /// A command displays as the subject of an error message.

@@ -1,11 +1,13 @@
 //! Child processes, and their pipes, which wait on the poller.
 //!
 //! A child leads a session of its own, and so a process group. Killing the group also kills what the child started, and
-//! with no controlling terminal the child cannot be stopped for asking it a question.
+//! with no controlling terminal the child cannot be stopped for asking it a question. Only a child that is handed the
+//! terminal stays in this process's group.
 
 mod command;
 mod process;
 mod reaper;
+mod signals;
 mod table;
 
 use std::fmt::{self, Display};
@@ -15,28 +17,30 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::pin::pin;
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-
-use mio::Interest;
-use mio::unix::pipe::{self, Receiver, Sender};
+use std::time::Duration;
 
 pub use self::command::Command;
 use self::process::Process;
 use self::reaper::Reaper;
-use super::endpoint::Endpoint;
 use super::errors;
 use super::fair_lock::FairLock;
+use super::pipe::{Pipe, PipeSink};
 use super::poller::Sources;
-use super::reader::{ByteSource, ReadMode, Reader, append};
-use crate::failure::Fallible;
-use crate::sys::DescriptorLimit;
-use crate::sys::children::{self, StandardDescriptors};
-use crate::value::Text;
+use super::pool::Pool;
+use super::reader::{ReadMode, Reader};
+use super::writer::ByteSink;
+use crate::failure::{Failure, Fallible};
+use crate::sys::children::{self, Session, StandardDescriptors};
+use crate::sys::{DescriptorLimit, Terminal};
+use crate::value::{Handle, Text};
 
 /// Starts the children of one run, and ends them with it.
 pub struct Children {
     sources: Arc<Sources>,
+    pool: Pool,
     reaper: Arc<Reaper>,
     descriptor_limit: Option<DescriptorLimit>,
 }
@@ -44,46 +48,75 @@ pub struct Children {
 /// A child process and its pipes. Dropping it kills the process.
 pub struct Child {
     process: Process,
-    input: Option<Endpoint<Sender>>,
+    input: PipeSink,
     writing: FairLock,
     output: Reader<Pipe>,
-}
-
-/// The reading end of a child's output.
-pub struct Pipe {
-    endpoint: Endpoint<Receiver>,
-    program: String,
+    errors: Option<Reader<Pipe>>,
 }
 
 impl Children {
-    pub(super) fn new(sources: Arc<Sources>, descriptor_limit: Option<DescriptorLimit>) -> Children {
-        Children { sources, reaper: Arc::new(Reaper::new()), descriptor_limit }
+    pub(super) fn new(sources: Arc<Sources>, pool: Pool, descriptor_limit: Option<DescriptorLimit>) -> Children {
+        Children { sources, pool, reaper: Arc::new(Reaper::new()), descriptor_limit }
     }
 
-    /// Starts a child with pipes for its input and output. The child shares the process's standard error.
-    pub fn start(&self, command: &Command) -> Fallible<Child> {
-        self.start_with_input(command).map_err(|error| errors::cannot("run", command, &error))
+    /// Starts a child with pipes for its input and output. Without `pipe_stderr` it shares the process's standard error.
+    pub fn start(&self, command: &Command, pipe_stderr: bool) -> Fallible<Child> {
+        let start = || {
+            let (input, their_input) = PipeSink::to_child(&self.sources, command.program.clone())?;
+            let (output, their_output) = self.pipe_from_child(command)?;
+            let (errors, their_errors) = pipe_stderr.then(|| self.pipe_from_child(command)).transpose()?.unzip();
+            let process = self.spawn(command, [Some(their_input), Some(their_output), their_errors], Session::Own)?;
+            Ok(Child { process, input, writing: FairLock::default(), output, errors })
+        };
+        start().map_err(|error| errors::cannot("run", command, &error))
     }
 
-    /// Returns the status, standard output and standard error of a child that gets no input.
-    pub async fn run(self: Arc<Self>, command: Command) -> Fallible<(i64, Text, Text)> {
-        let (child, stderr) =
-            self.start_with_stderr(&command).map_err(|error| errors::cannot("run", &command, &error))?;
-        // Both pipes are read at once, or the child could block on one while this waits for the end of the other.
-        let mut reads = [pin!(child.output.read(ReadMode::RestBytes)), pin!(stderr.read(ReadMode::RestBytes))];
-        let mut texts = [None, None];
-        poll_fn(|context| {
-            for (read, text) in reads.iter_mut().zip(&mut texts).filter(|(_, text)| text.is_none()) {
-                if let Poll::Ready(bytes) = read.as_mut().poll(context)? {
-                    *text = bytes;
-                }
+    /// Returns the status, standard output and standard error of a child that is given this input.
+    pub async fn run(self: Arc<Self>, command: Command, input: Text) -> Fallible<(i64, Text, Text)> {
+        let start = || {
+            let (output, their_output) = self.pipe_from_child(&command)?;
+            let (errors, their_errors) = self.pipe_from_child(&command)?;
+            let (sink, their_input) = match input.as_bytes() {
+                [] => (None, File::open("/dev/null")?.into()),
+                _ => PipeSink::to_child(&self.sources, command.program.clone()).map(|(sink, end)| (Some(sink), end))?,
+            };
+            let process = self.spawn(&command, [their_input, their_output, their_errors].map(Some), Session::Own)?;
+            Ok((process, sink, [output, errors]))
+        };
+        let (process, sink, pipes) = start().map_err(|error| errors::cannot("run", &command, &error))?;
+        let mut feeding = pin!(Some(async {
+            if let Some(sink) = sink {
+                // A child need not read its input.
+                _ = sink.endpoint.write_all(input.as_bytes()).await;
             }
-            if texts.iter().all(Option::is_some) { Poll::Ready(Fallible::Ok(())) } else { Poll::Pending }
+        }));
+        let mut ending = pin!(async {
+            let [output, errors] = read_both(&pipes).await?;
+            Ok((shell_status(process.wait().await, &command.program)?, output?, errors?))
+        });
+        poll_fn(|context| {
+            if feeding.as_mut().as_pin_mut().is_some_and(|feeding| feeding.poll(context).is_ready()) {
+                feeding.set(None);
+            }
+            ending.as_mut().poll(context)
         })
-        .await?;
-        let [output, stderr] =
-            texts.map(|text| Text::new(&*String::from_utf8_lossy(text.unwrap_or(Text::EMPTY).as_bytes())));
-        Ok((child.wait().await?, output?, stderr?))
+        .await
+    }
+
+    /// Returns the status of a child that has the process's own streams, and its terminal if it has one.
+    pub async fn run_attached(self: Arc<Self>, command: Command) -> Fallible<i64> {
+        // The terminal is taken back after the process has been dropped, and so killed.
+        let mut terminal = Terminal::hand_over();
+        let session = if terminal.is_some() { Session::Shared } else { Session::Own };
+        let process = self.spawn(&command, [None, None, None], session);
+        let process = process.map_err(|error| errors::cannot("run", &command, &error))?;
+        let status = process.wait().await;
+        if let Some(terminal) = &mut terminal
+            && status.as_ref().is_ok_and(|status| status.code().is_some())
+        {
+            terminal.keep_modes();
+        }
+        shell_status(status, &command.program)
     }
 
     /// Kills every child, and lets no more start. This neither allocates nor waits for a lock longer than a second.
@@ -97,41 +130,39 @@ impl Children {
         self.reaper.close();
     }
 
-    fn spawn(&self, command: &Command, descriptors: StandardDescriptors) -> io::Result<Process> {
+    fn spawn(&self, command: &Command, descriptors: StandardDescriptors, session: Session) -> io::Result<Process> {
         let invocation = command.invocation()?;
-        let key = self.reaper.table.add(|| children::spawn(&invocation, &descriptors, self.descriptor_limit))?;
+        let key =
+            self.reaper.table.add(|| children::spawn(&invocation, &descriptors, self.descriptor_limit, session))?;
         Ok(Process::new(key, self.reaper.clone(), self.sources.clone()))
     }
 
-    fn start_with_input(&self, command: &Command) -> io::Result<Child> {
-        let (input, their_input) = self.pipe_to_child()?;
-        let (output, their_output) = self.pipe_from_child(command)?;
-        let process = self.spawn(command, [Some(their_input), Some(their_output), None])?;
-        Ok(Child { process, input: Some(input), writing: FairLock::default(), output })
-    }
-
-    fn start_with_stderr(&self, command: &Command) -> io::Result<(Child, Reader<Pipe>)> {
-        let (output, their_output) = self.pipe_from_child(command)?;
-        let (stderr, their_stderr) = self.pipe_from_child(command)?;
-        let descriptors = [File::open("/dev/null")?.into(), their_output, their_stderr];
-        let process = self.spawn(command, descriptors.map(Some))?;
-        Ok((Child { process, input: None, writing: FairLock::default(), output }, stderr))
-    }
-
-    /// Returns the parent's end and the child's.
-    fn pipe_to_child(&self) -> io::Result<(Endpoint<Sender>, OwnedFd)> {
-        let (ours, theirs) = pipe::new()?;
-        theirs.set_nonblocking(false)?;
-        Ok((Endpoint::new(&self.sources, ours, Interest::WRITABLE)?, theirs.into()))
-    }
-
-    /// Returns the parent's end and the child's.
     fn pipe_from_child(&self, command: &Command) -> io::Result<(Reader<Pipe>, OwnedFd)> {
-        let (theirs, ours) = pipe::new()?;
-        theirs.set_nonblocking(false)?;
-        let endpoint = Endpoint::new(&self.sources, ours, Interest::READABLE)?;
-        Ok((Reader::new(Pipe { endpoint, program: command.program.clone() }), theirs.into()))
+        Pipe::from_child(&self.sources, command.program.clone())
     }
+}
+
+/// Reads two pipes at once, or the child could block on one while this waits for the end of the other. Bytes that are not
+/// UTF-8 are replaced.
+async fn read_both(pipes: &[Reader<Pipe>; 2]) -> Fallible<[Fallible<Text>; 2]> {
+    let mut reads = [pin!(pipes[0].read(ReadMode::RestBytes)), pin!(pipes[1].read(ReadMode::RestBytes))];
+    let mut texts = [None, None];
+    poll_fn(|context| {
+        for (read, text) in reads.iter_mut().zip(&mut texts).filter(|(_, text)| text.is_none()) {
+            if let Poll::Ready(bytes) = read.as_mut().poll(context)? {
+                *text = bytes;
+            }
+        }
+        if texts.iter().all(Option::is_some) { Poll::Ready(Fallible::Ok(())) } else { Poll::Pending }
+    })
+    .await?;
+    Ok(texts.map(|text| Text::new(&*String::from_utf8_lossy(text.unwrap_or(Text::EMPTY).as_bytes()))))
+}
+
+/// Returns the status as a shell reports it, which for a fatal signal is 128 plus its number.
+fn shell_status(status: io::Result<ExitStatus>, program: impl Display) -> Fallible<i64> {
+    let status = status.map_err(|error| errors::cannot("wait for", program, &error))?;
+    Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()).into())
 }
 
 impl Child {
@@ -143,42 +174,57 @@ impl Child {
         &self.output
     }
 
+    /// Returns the reader of its standard error, if that is a pipe.
+    pub fn error_reader(&self) -> Option<&Reader<Pipe>> {
+        self.errors.as_ref()
+    }
+
     pub async fn write(&self, bytes: &[u8]) -> Fallible<()> {
         let _guard = self.writing.lock().await;
-        let input = self.input.as_ref().expect("a child that a script holds has an input");
-        input.write_all(bytes).await.map_err(|error| errors::cannot("write to", self.output.source(), &error))
+        self.input.endpoint.write_all(bytes).await.map_err(|error| errors::cannot("write to", &self.input, &error))
     }
 
     pub fn close_input(&self) {
-        if let Some(input) = &self.input {
-            input.close();
-        }
+        self.input.endpoint.close();
     }
 
     pub fn kill(&self) {
         self.process.kill();
     }
 
-    /// Returns the status as a shell reports it, which for a fatal signal is 128 plus its number.
+    pub fn signal(&self, name: &str) -> Fallible<()> {
+        let signal = signals::named(name).map_err(|cause| Failure::new("value", cause))?;
+        self.process.signal(signal);
+        Ok(())
+    }
+
+    /// Asks the child and all that it started to end, and kills those that are left after `grace`.
+    pub async fn stop(&self, children: &Children, grace: Duration) -> Fallible<()> {
+        let stopped = self.process.stop(&children.pool, grace).await;
+        stopped.map_err(|error| errors::cannot("stop", self.output.source(), &error))
+    }
+
     pub async fn wait(&self) -> Fallible<i64> {
-        let status =
-            self.process.wait().await.map_err(|error| errors::cannot("wait for", self.output.source(), &error))?;
-        Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()).into())
+        shell_status(self.process.wait().await, self.output.source())
     }
 }
 
-impl Display for Pipe {
+impl Display for Handle<Child> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.program)
+        self.input.fmt(formatter)
     }
 }
 
-impl ByteSource for Pipe {
-    fn poll_fill(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
-        self.endpoint.poll_read(context, usize::MAX, |read| append(bytes, read))
+impl ByteSink for Handle<Child> {
+    fn poll_write(&self, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.input.poll_write(context, bytes)
     }
 
-    fn close(&self) {
-        self.endpoint.close();
+    fn poll_close(&self, context: &mut Context) -> Poll<io::Result<()>> {
+        self.input.poll_close(context)
+    }
+
+    fn shared_lock(&self) -> Option<&FairLock> {
+        Some(&self.writing)
     }
 }

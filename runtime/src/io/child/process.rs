@@ -8,16 +8,19 @@ use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::process::ExitStatus;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use mio::event::Source;
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
 
-use super::reaper::Reaper;
+use super::reaper::{MIN_INTERVAL, Reaper, next_interval};
 use super::table::{ChildKey, Reaping};
 use crate::io::errors;
 use crate::io::fair_lock::FairLock;
 use crate::io::poller::{Direction, Polled, Sources};
+use crate::io::pool::Pool;
+use crate::sys::children::Signal;
 
 /// Dropping a process kills its group, unless its status has been taken.
 pub(super) struct Process {
@@ -42,7 +45,37 @@ impl Process {
     }
 
     pub(super) fn kill(&self) {
-        self.reaper.table.kill(self.key);
+        self.signal(Signal::KILL);
+    }
+
+    pub(super) fn signal(&self, signal: Signal) {
+        self.reaper.table.signal(self.key, signal);
+    }
+
+    /// No event tells when a whole group has ended, so the pool looks at intervals. That takes real time even in a
+    /// simulation, as the child does.
+    pub(super) async fn stop(&self, pool: &Pool, grace: Duration) -> io::Result<()> {
+        if self.status.get().is_some() {
+            return Ok(());
+        }
+        self.signal(Signal::to_group(libc::SIGTERM));
+        // A process that has been stopped handles no signal until it goes on.
+        self.signal(Signal::to_group(libc::SIGCONT));
+        let start = Instant::now();
+        let reaper = self.reaper.clone();
+        let key = self.key;
+        let waiting = pool.run_cancellable(move |wanted| {
+            let mut interval = MIN_INTERVAL;
+            while start.elapsed() < grace && (reaper.table.is_running(key) || key.pid.has_live_group()) {
+                wanted.check()?;
+                std::thread::sleep(interval);
+                interval = next_interval(interval);
+            }
+            reaper.table.signal(key, Signal::KILL);
+            Ok(())
+        });
+        waiting.await?;
+        self.wait().await.map(drop)
     }
 
     pub(super) async fn wait(&self) -> io::Result<ExitStatus> {
@@ -114,8 +147,8 @@ mod tests {
 
     #[test]
     fn a_wait_fails_if_other_code_reaps_the_child() {
-        let (io, mut poller) = Io::new(IoOptions::default()).unwrap();
-        let Ok(child) = io.children.start(&Command { program: "cat".into(), ..Command::default() }) else {
+        let (io, mut poller) = Io::new(IoOptions::default(), Box::new(drop)).unwrap();
+        let Ok(child) = io.children.start(&Command { program: "cat".into(), ..Command::default() }, false) else {
             panic!("cannot start cat")
         };
         let context = &mut Context::from_waker(Waker::noop());

@@ -17,7 +17,7 @@ use crate::io::pool::Pool;
 
 /// The pause between two checks doubles from the first of these to the second. A shorter pause notices an exit sooner,
 /// and wakes the thread more often.
-const MIN_INTERVAL: Duration = Duration::from_micros(100);
+pub(super) const MIN_INTERVAL: Duration = Duration::from_micros(100);
 const MAX_INTERVAL: Duration = Duration::from_millis(20);
 
 /// How long the end of a run waits for its killed children. One that takes longer, because it is very large or belongs
@@ -172,6 +172,6 @@ impl Reaper {
     }
 }
 
-fn next_interval(interval: Duration) -> Duration {
+pub(super) fn next_interval(interval: Duration) -> Duration {
     MAX_INTERVAL.min(2 * interval)
 }

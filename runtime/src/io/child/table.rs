@@ -12,7 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::io::errors;
-use crate::sys::children::Pid;
+use crate::sys::children::{Pid, Signal};
 
 /// How long the end of a run waits for children that are being started: leaving one alive against seeming to hang.
 const KILL_TIMEOUT: Duration = Duration::from_secs(1);
@@ -61,10 +61,10 @@ impl ChildTable {
         entries.starting -= 1;
         let pid = spawned?;
         if entries.has_run_ended {
-            pid.kill_group();
+            pid.send(Signal::KILL);
         }
         // An older entry with this id is a child that other code in the process has reaped.
-        entries.keys.retain(|other| other.pid != pid);
+        entries.keys.retain(|other| other.pid.number() != pid.number());
         entries.last_serial += 1;
         let key = ChildKey { serial: entries.last_serial, pid };
         entries.keys.push(key);
@@ -119,11 +119,11 @@ impl ChildTable {
         entries.keys.is_empty()
     }
 
-    /// Kills the child's process group, unless the child has been reaped.
-    pub(super) fn kill(&self, key: ChildKey) {
+    /// Sends a signal, unless the child has been reaped.
+    pub(super) fn signal(&self, key: ChildKey, signal: Signal) {
         let entries = self.lock();
         if entries.position(key).is_some() {
-            key.pid.kill_group();
+            key.pid.send(signal);
         }
     }
 
@@ -136,7 +136,7 @@ impl ChildTable {
                 // From then on, `add` kills each child that it enters.
                 if !std::mem::replace(&mut entries.has_run_ended, true) {
                     for key in &entries.keys {
-                        key.pid.kill_group();
+                        key.pid.send(Signal::KILL);
                     }
                 }
                 if entries.starting == 0 {

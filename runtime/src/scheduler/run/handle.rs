@@ -99,8 +99,9 @@ impl RunHandle {
         shared.check_output(output.write_up_to(output.queued()));
     }
 
-    /// Reports the unhandled failures, writes all the output however long that takes, and drops any that comes later.
+    /// Reports the unhandled failures, writes all the files and output however long that takes, and drops any that comes later.
     pub fn seal_output(&self) {
+        self.0.io.finish_writers();
         self.0.reporter.report_unhandled();
         _ = self.0.reporter.output.seal();
     }

@@ -199,9 +199,10 @@ impl Simulator {
     }
 }
 
-/// Kills the children, writes the last of the output and of the timeline, and works out the status.
+/// Kills the children, writes the last of the files, of the output and of the timeline, and works out the status.
 fn conclude(shared: &Arc<Shared>) -> RunResult {
     shared.io.kill_children();
+    let has_lost_bytes = !shared.io.finish_writers();
     shared.reporter.report_unhandled();
     let output = &shared.reporter.output;
     output.refuse_more();
@@ -211,7 +212,7 @@ fn conclude(shared: &Arc<Shared>) -> RunResult {
         _ => shared.exit_state().expect("the run is over"),
     };
     let timeline_error = RunHandle::new(shared.clone()).close_timeline().err();
-    let status = exit_state.status(shared.reporter.any_reported()).max(timeline_error.is_some().into());
+    let status = exit_state.status(shared.reporter.any_reported()).max((has_lost_bytes || timeline_error.is_some()).into());
     RunResult { exit_state, status, stats: stats(shared), is_complete: false, history: String::new(), timeline_error }
 }
 

@@ -2,6 +2,7 @@
 //! The thread starts when it is first needed, and ends with the run.
 
 use std::sync::{Arc, Weak, mpsc};
+use std::task::Waker;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -14,7 +15,14 @@ use crate::memory::start_helper_thread;
 const EXIT_TIMEOUT: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
-pub(super) struct Flusher(Mutex<Thread>);
+pub(super) struct Flusher {
+    thread: Mutex<Thread>,
+    /// The writers that wait for output to be written.
+    waiters: Mutex<Vec<Weak<WakerSlot>>>,
+}
+
+/// Where a writer leaves the waker of its task. The slot is full exactly while it is among the flusher's waiters.
+pub(super) type WakerSlot = Mutex<Option<Waker>>;
 
 #[derive(Default)]
 enum Thread {
@@ -29,7 +37,7 @@ enum Thread {
 impl Flusher {
     /// Returns false if there is no thread to ask.
     fn request(&self, shared: &Arc<Shared>) -> bool {
-        let mut thread = self.0.lock();
+        let mut thread = self.thread.lock();
         if let Thread::Unstarted = *thread {
             *thread = start(Arc::downgrade(shared));
         }
@@ -39,9 +47,27 @@ impl Flusher {
         true
     }
 
+    /// Has the waker called when the flusher has next written a piece, or has found nothing to write.
+    pub(super) fn wake_on_progress(&self, slot: &Arc<WakerSlot>, waker: &Waker) {
+        if slot.lock().replace(waker.clone()).is_none() {
+            let mut waiters = self.waiters.lock();
+            if waiters.len() == waiters.capacity() {
+                waiters.retain(|waiter| waiter.strong_count() > 0);
+            }
+            waiters.push(Arc::downgrade(slot));
+        }
+    }
+
+    fn wake_waiters(&self) {
+        let waiters = std::mem::take(&mut *self.waiters.lock());
+        for waker in waiters.iter().filter_map(|slot| slot.upgrade()?.lock().take()) {
+            waker.wake();
+        }
+    }
+
     /// Ends the thread, and returns whether it has let go of the run in time.
     pub(super) fn stop(&self) -> bool {
-        let thread = std::mem::replace(&mut *self.0.lock(), Thread::Unavailable);
+        let thread = std::mem::replace(&mut *self.thread.lock(), Thread::Unavailable);
         let Thread::Running { requests, has_ended } = thread else { return true };
         drop(requests);
         has_ended.recv_timeout(EXIT_TIMEOUT) == Err(mpsc::RecvTimeoutError::Disconnected)
@@ -92,5 +118,7 @@ fn flush(shared: &Shared) {
             shared.post(Notice::OutputMoved);
         }
         shared.check_output(written);
+        shared.flusher.wake_waiters();
     }
+    shared.flusher.wake_waiters();
 }

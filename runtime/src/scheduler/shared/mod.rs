@@ -9,6 +9,7 @@ pub(super) mod flusher;
 pub(super) mod host_queue;
 pub(super) mod idle;
 mod interrupt;
+pub(super) mod output_sink;
 mod paged;
 mod program;
 mod registry;
@@ -126,7 +127,9 @@ impl Shared {
         let locator = program.clone();
         let output = Output::new(streams, mode.is_ordered && !mode.is_hosted);
         let reporter = Arc::new(Reporter::new(output, Box::new(move |site| locator.frames(site))));
-        let (io, poller) = Io::new(io)?;
+        let losses = reporter.clone();
+        let report_loss = move |failure| losses.report(&failure, "the writer was never closed, so no task saw this");
+        let (io, poller) = Io::new(io, Box::new(report_loss))?;
         let slot_count = program.constant_slots();
         let constant_slots = (slot_count > 0).then(|| Handle::new(ConstantSlots::new(slot_count)));
         let sources = io.sources().clone();

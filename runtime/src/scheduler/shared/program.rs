@@ -11,6 +11,11 @@ pub trait Program: Send + Sync {
     /// Returns the name of the function that the `spawn` at a site starts.
     fn spawned_function(&self, site: Site) -> Option<&str>;
 
+    /// Returns the path by which the script's first file was named to the compiler.
+    fn root_path(&self) -> &str {
+        ""
+    }
+
     /// Returns how many constants each run computes.
     fn constant_slots(&self) -> usize {
         0

@@ -307,6 +307,16 @@ impl Worker {
         self.shared().program.trace(failure)
     }
 
+    /// Returns the path of the script's first file. The name that a host gave need not be a file's, so it stays as it is.
+    pub fn script_path(&self) -> std::path::PathBuf {
+        let path = self.shared().program.root_path();
+        if self.shared().mode.is_hosted {
+            path.into()
+        } else {
+            std::path::absolute(path).unwrap_or_else(|_| path.into())
+        }
+    }
+
     pub fn arguments(&self) -> &[String] {
         &self.shared().arguments
     }
@@ -364,6 +374,7 @@ impl Worker {
                 std::thread::park();
             }
         }
+        shared.io.finish_writers();
         shared.reporter.report_unhandled();
         shared.reporter.output.refuse_more();
         Failure::cancel()

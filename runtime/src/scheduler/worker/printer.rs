@@ -3,9 +3,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::dispatcher::Dispatcher;
+use crate::io::writer::Writer;
 use crate::io::{Destination, Queued};
 use crate::scheduler::shared::backpressure::{LEAD_BYTES, Slowdown};
 use crate::scheduler::shared::flusher::{flush_soon, flush_up_to};
+use crate::scheduler::shared::output_sink::OutputSink;
 
 /// Each method that is given a text may leave it empty, so that a long one need not be copied.
 #[derive(Clone, Copy)]
@@ -36,6 +38,19 @@ impl Printer<'_> {
 
     pub fn ewrite(self, text: &mut Vec<u8>) {
         self.output(Destination::Error, text, b"");
+    }
+
+    pub fn stdout(self) -> Writer {
+        Writer::new(OutputSink::new(self.worker.shared(), Destination::Out))
+    }
+
+    pub fn stderr(self) -> Writer {
+        Writer::new(OutputSink::new(self.worker.shared(), Destination::Error))
+    }
+
+    /// Returns whether both streams are the process's own, and not a host's or a test's.
+    pub fn is_inherited(self) -> bool {
+        self.worker.shared().reporter.output.is_inherited()
     }
 
     /// Waits until the output so far has been written. Only the task that printed last waits for a stalled reader.

@@ -1,0 +1,221 @@
+//! The operations on files and folders. Each makes its system calls on the blocking pool.
+
+mod contents;
+mod tree;
+
+use std::fs::{self, DirBuilder, OpenOptions, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::file::{File, Input};
+use super::file_sink::FileSink;
+use super::glob::Search;
+use super::pipe::PipeSink;
+use super::poller::Sources;
+use super::pool::{Cancellation, Pool};
+use super::reader::{self, Reader};
+use super::unclosed::Unclosed;
+use super::writer::Writer;
+use super::{errors, names};
+use crate::failure::Fallible;
+use crate::memory::{StackSize, on_extra_stack};
+use crate::value::Text;
+
+/// A run's access to files. Each operation consumes it, so that the operation's future borrows nothing.
+pub struct FileSystem {
+    pool: Pool,
+    sources: Arc<Sources>,
+    unclosed: Arc<Unclosed>,
+}
+
+impl FileSystem {
+    pub(super) fn new(pool: Pool, sources: Arc<Sources>, unclosed: Arc<Unclosed>) -> FileSystem {
+        FileSystem { pool, sources, unclosed }
+    }
+
+    async fn on_path<T: Send + 'static>(
+        &self,
+        operation: &str,
+        path: &str,
+        call: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    ) -> Fallible<T> {
+        let owned = names::to_system(path);
+        self.pool.run(move || call(owned.as_ref())).await.map_err(|error| errors::cannot(operation, path, &error))
+    }
+
+    pub async fn open(self, path: String) -> Fallible<Reader<File>> {
+        let input = self.on_path("open", &path, Input::open).await?;
+        Ok(File::reader(self.pool, path, input))
+    }
+
+    pub async fn read_bytes(self, path: String) -> Fallible<Text> {
+        Text::new(self.on_path("read", &path, contents::read_whole).await?)
+    }
+
+    pub async fn read_text(self, path: String) -> Fallible<Text> {
+        let bytes = self.on_path("read", &path, contents::read_whole).await?;
+        Text::new(reader::as_text(&bytes).map_err(|error| errors::cannot("read", &path, &error))?)
+    }
+
+    pub async fn create(self, path: String, append: bool, mode: u32) -> Fallible<Writer> {
+        let opening = self.on_path("create", &path, move |path| {
+            let file = open_to_write(path, append, mode)?;
+            let may_stall = !file.metadata()?.is_file();
+            Ok((may_stall.then(|| file.try_clone()).transpose()?, file))
+        });
+        let (stream, file) = opening.await?;
+        // A pipe or a terminal waits for its reader, which a buffer that is written at the end of a run must not.
+        Ok(match stream.map(|stream| PipeSink::new(&self.sources, path.clone(), stream.into())) {
+            Some(Ok(sink)) => Writer::new(sink),
+            _ => Writer::new(FileSink::new(path, file, self.pool, &self.unclosed)),
+        })
+    }
+
+    pub async fn write(self, path: String, bytes: Vec<u8>, mode: u32) -> Fallible<()> {
+        self.on_path("write", &path, move |path| open_to_write(path, false, mode)?.write_all(&bytes)).await
+    }
+
+    pub async fn write_atomic(self, path: String, bytes: Vec<u8>, mode: u32) -> Fallible<()> {
+        self.on_path("write", &path, move |path| contents::replace(path, &bytes, mode)).await
+    }
+
+    pub async fn copy(self, from: String, to: String) -> Fallible<()> {
+        let (source, target) = (names::to_system(&from), names::to_system(&to));
+        let copying = self.pool.run_cancellable(move |wanted| contents::copy(source.as_ref(), target.as_ref(), wanted));
+        copying.await.map_err(|error| errors::cannot(&format!("copy {from} to"), &to, &error))
+    }
+
+    pub async fn chmod(self, path: String, mode: u32) -> Fallible<()> {
+        self.on_path("change the mode of", &path, move |path| fs::set_permissions(path, Permissions::from_mode(mode)))
+            .await
+    }
+
+    pub async fn set_modified(self, path: String, unix_ms: i64) -> Fallible<()> {
+        self.on_path("set the time of", &path, move |path| crate::sys::set_modified(path, unix_ms)).await
+    }
+
+    pub async fn symlink(self, target: String, link: String) -> Fallible<()> {
+        self.on_path("make the link", &link, move |link| std::os::unix::fs::symlink(names::to_system(&target), link))
+            .await
+    }
+
+    pub async fn hard_link(self, target: String, link: String) -> Fallible<()> {
+        let operation = format!("link {target} as");
+        self.on_path(&operation, &link, move |link| fs::hard_link(names::to_system(&target), link)).await
+    }
+
+    pub async fn read_link(self, path: String) -> Fallible<String> {
+        self.on_path("read the link", &path, |path| match fs::read_link(path) {
+            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => {
+                Err(errors::with_code("invalid", "it is not a link"))
+            }
+            target => target.map(names::to_script),
+        })
+        .await
+    }
+
+    pub async fn walk(self, dir: String) -> Fallible<Vec<String>> {
+        let root = dir.clone();
+        self.search(&dir, move |wanted| tree::walk(&root, wanted)).await
+    }
+
+    pub async fn glob(self, pattern: String) -> Fallible<Vec<String>> {
+        let search = Search::new(&pattern)?;
+        self.search(&pattern, move |wanted| tree::glob(&search, wanted)).await
+    }
+
+    async fn search(
+        &self,
+        subject: &str,
+        find: impl FnOnce(&Cancellation) -> tree::Found + Send + 'static,
+    ) -> Fallible<Vec<String>> {
+        let found = self.pool.run_cancellable(move |wanted| Ok(find(wanted))).await;
+        let found = found.unwrap_or_else(|error| Err((subject.into(), error)));
+        found.map_err(|(folder, error)| errors::cannot("list", folder, &error))
+    }
+
+    pub async fn append(self, path: String, bytes: Vec<u8>) -> Fallible<()> {
+        self.on_path("append to", &path, move |path| open_to_write(path, true, 0o666)?.write_all(&bytes)).await
+    }
+
+    /// Returns `None` if nothing is at the path.
+    pub async fn metadata(self, path: String) -> Fallible<Option<fs::Metadata>> {
+        self.on_path("look at", &path, |path| match fs::metadata(path) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+            found => found.map(Some),
+        })
+        .await
+    }
+
+    pub async fn stat(self, path: String, follow: bool) -> Fallible<fs::Metadata> {
+        self.on_path("look at", &path, move |path| if follow { fs::metadata(path) } else { fs::symlink_metadata(path) })
+            .await
+    }
+
+    pub async fn real_path(self, path: String) -> Fallible<String> {
+        self.on_path("resolve", &path, |path| fs::canonicalize(path).map(names::to_script)).await
+    }
+
+    pub async fn size(self, path: String) -> Fallible<i64> {
+        self.on_path("look at", &path, |path| Ok(fs::metadata(path)?.len() as i64)).await
+    }
+
+    pub async fn list(self, path: String) -> Fallible<Vec<String>> {
+        self.on_path("list", &path, |path| {
+            let names = fs::read_dir(path)?.map(|entry| Ok(names::to_script(entry?.file_name())));
+            let mut names = names.collect::<io::Result<Vec<_>>>()?;
+            names.sort_unstable();
+            Ok(names)
+        })
+        .await
+    }
+
+    pub async fn make_dir(self, path: String) -> Fallible<()> {
+        self.on_path("make the folder", &path, |path| fs::create_dir_all(path)).await
+    }
+
+    pub async fn make_temp_dir(self) -> Fallible<Text> {
+        let parent = names::to_script(std::env::temp_dir());
+        let make =
+            |parent: &Path| contents::make_unique(parent, "kl-", |path| DirBuilder::new().mode(0o700).create(path));
+        let (folder, ()) = self.on_path("make a folder in", &parent, make).await?;
+        Text::new(names::to_script(folder))
+    }
+
+    pub async fn remove(self, path: String) -> Fallible<()> {
+        self.on_path(
+            "remove",
+            &path,
+            |path| if is_real_folder(path)? { fs::remove_dir(path) } else { fs::remove_file(path) },
+        )
+        .await
+    }
+
+    pub async fn remove_all(self, path: String) -> Fallible<()> {
+        // The standard library recurses, and the stack of a thread of the pool is small.
+        let remove_tree = |path: &Path| on_extra_stack(StackSize::choose().bytes(), || fs::remove_dir_all(path))?;
+        let remove = move |path: &Path| if is_real_folder(path)? { remove_tree(path) } else { fs::remove_file(path) };
+        self.on_path("remove", &path, remove).await
+    }
+
+    pub async fn rename(self, from: String, to: String) -> Fallible<()> {
+        let operation = format!("rename {from} to");
+        self.on_path(&operation, &to, move |to| fs::rename(names::to_system(&from), to)).await
+    }
+}
+
+pub fn working_folder() -> Fallible<String> {
+    std::env::current_dir().map(names::to_script).map_err(|error| errors::cannot("find", "the working folder", &error))
+}
+
+/// Opens a file, which is made with this mode if there is none.
+fn open_to_write(path: &Path, append: bool, mode: u32) -> io::Result<fs::File> {
+    OpenOptions::new().write(true).create(true).append(append).truncate(!append).mode(mode).open(path)
+}
+
+/// A symbolic link to a folder does not count as a folder.
+fn is_real_folder(path: &Path) -> io::Result<bool> {
+    Ok(fs::symlink_metadata(path)?.is_dir())
+}

@@ -1,0 +1,71 @@
+//! Finding the paths under a folder, with walkdir. Each function blocks.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::io::glob::Search;
+use crate::io::names;
+use crate::io::pool::Cancellation;
+
+/// The sorted paths, or the folder that could not be listed and the reason.
+pub(super) type Found = Result<Vec<String>, (String, io::Error)>;
+
+pub(super) fn walk(dir: &str, wanted: &Cancellation) -> Found {
+    // walkdir would take a file for a tree with nothing in it.
+    fs::read_dir(names::to_system(dir)).map_err(|error| (dir.into(), error))?;
+    let prefix = if dir.ends_with('/') { dir.into() } else { format!("{dir}/") };
+    find(&prefix, wanted, |_, _| true, |_, _| true)
+}
+
+pub(super) fn glob(search: &Search, wanted: &Cancellation) -> Found {
+    let start = if search.prefix.is_empty() && !search.is_literal() { "." } else { &search.prefix };
+    match fs::symlink_metadata(names::to_system(start)) {
+        Err(error) if is_missing(&error) => Ok(Vec::new()),
+        Err(error) => Err((start.into(), error)),
+        Ok(_) if search.is_literal() => Ok(vec![search.prefix.clone()]),
+        Ok(_) => find(
+            &search.prefix,
+            wanted,
+            |rest, is_dir| search.matches(rest, is_dir),
+            |rest, depth| search.may_enter(rest, depth),
+        ),
+    }
+}
+
+/// Lists the folder `prefix`, which is empty or ends with a slash. The two tests are given the rest of a path.
+fn find(
+    prefix: &str,
+    wanted: &Cancellation,
+    is_match: impl Fn(&str, bool) -> bool,
+    may_enter: impl Fn(&str, usize) -> bool,
+) -> Found {
+    let root = names::to_system(if prefix.is_empty() { "./" } else { prefix });
+    let rest_of = |path: &Path| names::to_script(path.strip_prefix(&root).unwrap_or(path));
+    let mut found = Vec::new();
+    let visit = |entry: &DirEntry| {
+        let rest = rest_of(entry.path());
+        let is_dir = entry.file_type().is_dir();
+        if is_match(&rest, is_dir) {
+            found.push(format!("{prefix}{rest}"));
+        }
+        !is_dir || may_enter(&rest, entry.depth())
+    };
+    for entry in WalkDir::new(&root).min_depth(1).into_iter().filter_entry(visit) {
+        wanted.check().map_err(|error| (prefix.into(), error))?;
+        let Err(error) = entry else { continue };
+        let folder = format!("{prefix}{}", error.path().map(rest_of).unwrap_or_default());
+        // What has been removed since its folder was listed is no error.
+        if let Some(error) = error.into_io_error().filter(|error| !is_missing(error)) {
+            return Err((folder, error));
+        }
+    }
+    found.sort_unstable();
+    Ok(found)
+}
+
+fn is_missing(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}

@@ -1,0 +1,168 @@
+//! A source that decompresses the gzip stream of another reader. flate2 reads each member.
+
+use std::collections::VecDeque;
+use std::fmt::{self, Display};
+use std::io::{self, BufRead, ErrorKind, Read};
+use std::task::{Context, Poll, ready};
+
+use flate2::bufread::GzDecoder;
+use parking_lot::Mutex;
+
+use super::errors;
+use super::reader::{AnyReader, ByteSource, SourceTraits};
+use crate::failure::Fallible;
+use crate::value::Handle;
+
+/// The most bytes that one read gives. A small input may expand a thousandfold, so this is below the usual limit.
+const MAX_READ_BYTES: usize = 256 << 20;
+
+/// The most bytes that one step decompresses. More saves steps, and keeps other tasks waiting for longer.
+const CHUNK_BYTES: usize = 64 << 10;
+
+/// The number of inputs in a row that may give nothing before the task lets others run.
+const INPUTS_BEFORE_YIELD: usize = 4;
+
+/// The most readers or writers that may be stacked. Each is a level of recursion.
+pub(super) const MAX_DEPTH: usize = 16;
+
+pub struct Gunzip {
+    inner: Handle<AnyReader>,
+    state: Mutex<State>,
+}
+
+struct State {
+    decoder: GzDecoder<Input>,
+    is_between_members: bool,
+    /// The damage that has been found. Every later read throws it too, so that none takes it for the end.
+    damage: Option<String>,
+}
+
+/// The compressed bytes that have come. Reading past them fails with `WouldBlock`, after which the decoder can go on.
+#[derive(Default)]
+struct Input {
+    bytes: VecDeque<u8>,
+    received: u64,
+    has_ended: bool,
+}
+
+impl Gunzip {
+    pub fn new(inner: Handle<AnyReader>) -> Fallible<Gunzip> {
+        check_depth(inner.source().traits().depth).map_err(|error| inner.failure(&error))?;
+        let state = State { decoder: GzDecoder::new(Input::default()), is_between_members: false, damage: None };
+        Ok(Gunzip { inner, state: Mutex::new(state) })
+    }
+}
+
+pub(super) fn check_depth(depth: usize) -> io::Result<()> {
+    if depth < MAX_DEPTH {
+        Ok(())
+    } else {
+        Err(errors::invalid_value(format!("gzip can be stacked only {MAX_DEPTH} deep")))
+    }
+}
+
+impl State {
+    fn decompress(&mut self, output: &mut [u8]) -> io::Result<usize> {
+        loop {
+            if self.is_between_members {
+                // Zeros after a member are padding, as `tar` and tapes add it.
+                let input = self.decoder.get_mut();
+                while input.fill_buf()?.first() == Some(&0) {
+                    input.consume(1);
+                }
+                if input.bytes.is_empty() {
+                    return Ok(0);
+                }
+                let input = std::mem::take(input);
+                self.decoder.reset(input);
+            }
+            self.is_between_members = false;
+            match self.decoder.read(output)? {
+                0 => self.is_between_members = true,
+                count => return Ok(count),
+            }
+        }
+    }
+
+    fn describe(&self, error: &io::Error) -> String {
+        let input = self.decoder.get_ref();
+        let offset = input.received - input.bytes.len() as u64;
+        match error.kind() {
+            ErrorKind::UnexpectedEof => format!("the gzip stream is cut short after {offset} bytes"),
+            _ => format!("{error}, before offset {offset}"),
+        }
+    }
+}
+
+impl Display for Gunzip {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.inner.source().fmt(formatter)
+    }
+}
+
+impl ByteSource for Gunzip {
+    fn traits(&self) -> SourceTraits {
+        let depth = self.inner.source().traits().depth + 1;
+        SourceTraits { may_have_mark: true, limit: MAX_READ_BYTES, depth, ..SourceTraits::default() }
+    }
+
+    fn poll_fill(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
+        let state = &mut *self.state.lock();
+        let start = bytes.len();
+        reserve_chunk(bytes);
+        for _ in 0..INPUTS_BEFORE_YIELD {
+            if let Some(damage) = &state.damage {
+                return Poll::Ready(Err(errors::invalid_value(damage)));
+            }
+            bytes.extend_from_slice(&[0; CHUNK_BYTES]);
+            let outcome = state.decompress(&mut bytes[start..]);
+            bytes.truncate(start + outcome.as_ref().unwrap_or(&0));
+            match outcome {
+                Ok(count) => return Poll::Ready(Ok(count)),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    state.decoder.get_mut().receive(ready!(self.inner.poll_chunk(context))?);
+                }
+                Err(error) => state.damage = Some(state.describe(&error)),
+            }
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    }
+
+    fn close(&self) {
+        self.inner.close();
+    }
+}
+
+/// Makes room for a chunk. A buffer that grows is copied, and the copies that it leaves behind are freed late. So a
+/// large one goes straight to its final size, which takes memory only as it fills.
+fn reserve_chunk(bytes: &mut Vec<u8>) {
+    if bytes.capacity() - bytes.len() < CHUNK_BYTES && bytes.len() > MAX_READ_BYTES / 16 {
+        bytes.reserve_exact((MAX_READ_BYTES + 2 * CHUNK_BYTES).saturating_sub(bytes.len()));
+    }
+}
+
+impl Input {
+    fn receive(&mut self, chunk: Vec<u8>) {
+        self.has_ended = chunk.is_empty();
+        self.received += chunk.len() as u64;
+        self.bytes = chunk.into();
+    }
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.fill_buf()?;
+        self.bytes.read(buffer)
+    }
+}
+
+impl BufRead for Input {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.bytes.is_empty() && !self.has_ended { Err(ErrorKind::WouldBlock.into()) } else { self.bytes.fill_buf() }
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.bytes.consume(count);
+    }
+}
