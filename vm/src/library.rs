@@ -21,6 +21,8 @@ pub(crate) const PRELUDE: &[LibraryFile] = library!("prelude/":
 
 pub(crate) const MODULES: &[LibraryFile] = library!("":
     "crypto"
+    "csv"
+    "flags"
     "fs"
     "http/client"
     "http/headers"

@@ -1,5 +1,9 @@
 //! Values as the flat formats see them: a row of cells, each of which is one number, text or the like.
 
+use serde::de::{Deserializer, IntoDeserializer, Visitor};
+use serde::forward_to_deserialize_any;
+
+use super::Error;
 use crate::value::{Form, ValueRef, View};
 
 #[derive(Clone, Copy)]
@@ -52,5 +56,34 @@ pub fn cells<'a, E>(
             variant.fields.iter().zip(fields).try_for_each(|(field, value)| visit(Some(field.data_name()), value))
         }
         _ => visit(None, row),
+    }
+}
+
+impl<'de> Deserializer<'de> for Cell<'_> {
+    type Error = Error;
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self {
+            Cell::Null => visitor.visit_unit(),
+            Cell::Bool(truth) => visitor.visit_bool(truth),
+            Cell::Int(int) => visitor.visit_i64(int),
+            Cell::Float(float) => visitor.visit_f64(float),
+            Cell::Text(text) => visitor.visit_str(text),
+            Cell::Bytes(bytes) => visitor.visit_bytes(bytes),
+        }
+    }
+
+    forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct newtype_struct
+        seq tuple tuple_struct map struct enum identifier ignored_any
+    }
+}
+
+impl IntoDeserializer<'_, Error> for Cell<'_> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
     }
 }

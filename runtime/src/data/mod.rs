@@ -8,12 +8,15 @@
 //! meets no others. Both directions recurse, but only once for each level of the data, and those are limited.
 
 mod cells;
+pub mod csv;
 mod decode;
 mod encode;
 mod error;
+pub mod flags;
 pub mod json;
 mod kind;
 mod path;
+mod spelling;
 pub mod toml;
 
 pub use cells::{Cell, cells};

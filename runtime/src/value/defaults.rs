@@ -1,14 +1,18 @@
 //! Makes the values that the compiler has folded: constants, and the defaults of fields that data leaves out.
 
-use super::{Aggregate, ConstantSlots, DefaultValue, Field, Form, List, Map, ShapeKind, ShapeRef, Value, ValueRef};
+use super::{Aggregate, ConstantSlots, DefaultValue, Field, List, Map, ShapeKind, ShapeRef, Value, ValueRef};
 use crate::failure::{Failure, Fallible};
 use crate::memory::with_spare_stack;
 
 impl Field {
     /// Returns whether the field may be left out, which it may if it has a folded default or is an option.
     pub(crate) fn may_be_absent(&self) -> bool {
-        self.folded_default().is_some()
-            || matches!(self.shape.kind(), ShapeKind::Aggregate(it) if it.form == Form::Option)
+        self.folded_default().is_some() || self.shape.is_option()
+    }
+
+    /// Returns whether data that a script decodes must have the field. A script can read computed defaults too.
+    pub(crate) fn is_required(&self) -> bool {
+        self.default.is_none() && !self.shape.is_option()
     }
 
     fn folded_default(&self) -> Option<&DefaultValue> {

@@ -226,6 +226,20 @@ impl Shape {
         }
     }
 
+    /// Returns the fields of a struct, or `None` for any other shape.
+    #[inline]
+    pub(crate) fn struct_fields(&self) -> Option<&[Field]> {
+        match self.kind() {
+            ShapeKind::Aggregate(Aggregate { form: Form::Struct, variants, .. }) => Some(&variants[0].fields),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_option(&self) -> bool {
+        matches!(self.kind(), ShapeKind::Aggregate(Aggregate { form: Form::Option, .. }))
+    }
+
     /// Returns the content of any number of options, or the shape itself if it is no option.
     #[inline]
     pub fn inside_options(&self) -> &Shape {

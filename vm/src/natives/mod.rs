@@ -7,8 +7,10 @@ mod cell;
 mod child;
 mod constant;
 mod crypto;
+mod csv;
 mod date;
 mod failure;
+mod flags;
 mod format;
 mod fs;
 mod generator;
@@ -52,7 +54,9 @@ const TABLES: &[&[Binding]] = &[
     constant::NATIVES,
     crypto::NATIVES,
     date::NATIVES,
+    csv::NATIVES,
     failure::NATIVES,
+    flags::NATIVES,
     format::NATIVES,
     fs::NATIVES,
     generator::NATIVES,

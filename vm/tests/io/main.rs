@@ -3,6 +3,7 @@
 
 mod children;
 mod cleanup;
+mod data_formats;
 mod http_client;
 mod http_server;
 mod input_and_signals;

@@ -10,6 +10,7 @@ use serde::de::{DeserializeSeed, Deserializer, Error, Expected, IgnoredAny, MapA
 use smallvec::SmallVec;
 
 use self::seeds::{Key, PositionalFields};
+pub(super) use self::variant::no_variant;
 use super::kind::Kind;
 use super::path::{ErrorPath, PathStep};
 use crate::failure::{Failure, Fallible};

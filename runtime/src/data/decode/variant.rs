@@ -8,7 +8,7 @@ use super::seeds::{Key, PositionalFields};
 use super::{Decoder, refuse_string};
 use crate::data::path::PathStep;
 use crate::nesting::quoted;
-use crate::value::{Aggregate, Value, Variant};
+use crate::value::{Aggregate, Shape, Value, Variant};
 
 /// A message lists at most this many variants.
 const SHOWN_VARIANTS: usize = 12;
@@ -17,15 +17,18 @@ fn find_variant(enumeration: &Aggregate, name: &str) -> Option<usize> {
     enumeration.variants.iter().position(|variant| variant.data_name() == name)
 }
 
+/// Returns the message for a name that no variant has.
+pub(in crate::data) fn no_variant(name: &str, shape: &Shape, enumeration: &Aggregate) -> String {
+    let mut names: Vec<&str> = enumeration.variants.iter().map(Variant::data_name).collect();
+    if names.len() > SHOWN_VARIANTS {
+        names.splice(SHOWN_VARIANTS.., ["…"]);
+    }
+    format!("{} is no variant of `{}` ({})", quoted(name), shape.name, names.join(", "))
+}
+
 impl Decoder<'_> {
     fn tag_of<E: Error>(self, enumeration: &Aggregate, name: &str) -> Result<usize, E> {
-        find_variant(enumeration, name).ok_or_else(|| {
-            let mut names: Vec<&str> = enumeration.variants.iter().map(Variant::data_name).collect();
-            if names.len() > SHOWN_VARIANTS {
-                names.splice(SHOWN_VARIANTS.., ["…"]);
-            }
-            E::custom(format_args!("{} is no variant of `{}` ({})", quoted(name), self.shape.name, names.join(", ")))
-        })
+        find_variant(enumeration, name).ok_or_else(|| E::custom(no_variant(name, &self.shape, enumeration)))
     }
 
     /// Reads `"Name"`.
