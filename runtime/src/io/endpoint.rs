@@ -51,6 +51,16 @@ impl<S: Source> Endpoint<S> {
         self.0.read().as_ref().ok_or_else(closed)?.poll(direction, context, attempt)
     }
 
+    /// Calls [`Polled::poll_end`], and is also ready once the source has been closed.
+    pub(super) fn poll_end(&self, direction: Direction, context: &mut Context) -> Poll<()> {
+        self.0.read().as_ref().map_or(Poll::Ready(()), |polled| polled.poll_end(direction, context))
+    }
+
+    /// Calls [`Polled::watch_input_end`], and is also ready once the source has been closed.
+    pub(super) fn watch_input_end(&self, context: &mut Context) -> Poll<()> {
+        self.0.read().as_ref().map_or(Poll::Ready(()), |polled| polled.watch_input_end(context))
+    }
+
     /// Passes up to `max` bytes to `take` and returns their number, which is zero at the end.
     pub(super) fn poll_read(
         &self,

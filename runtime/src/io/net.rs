@@ -30,6 +30,7 @@ const UNIX_PREFIX: &str = "unix:";
 pub struct Network {
     pub(super) sources: Arc<Sources>,
     pub(super) pool: Pool,
+    pub(super) allows_files: bool,
 }
 
 #[derive(Clone)]
@@ -58,6 +59,17 @@ pub struct Connection {
     writing: FairLock,
 }
 
+impl Network {
+    /// Fails if the run's host keeps files from its scripts, which `net` and `http` must then not reach for them.
+    pub(super) fn check_file_access(&self) -> io::Result<()> {
+        if self.allows_files {
+            Ok(())
+        } else {
+            Err(errors::with_code("denied", "the host does not allow the module `fs`"))
+        }
+    }
+}
+
 impl Address {
     /// Returns the port, which is zero for a Unix socket.
     pub fn port(&self) -> u16 {
@@ -79,9 +91,10 @@ impl Display for Address {
 
 impl Listener {
     /// A name is looked up on the calling thread, since it is one of this machine's own.
-    pub fn bind(sources: &Arc<Sources>, address: &str) -> Fallible<Listener> {
+    pub fn bind(network: &Network, address: &str) -> Fallible<Listener> {
         let bind = || {
             let (listener, address, file) = if let Some(path) = address.strip_prefix(UNIX_PREFIX) {
+                network.check_file_access()?;
                 let (listener, file) = unix_socket::bind(path)?;
                 (std::net::TcpListener::from(listener), Address::Unix(path.into()), Some(file))
             } else {
@@ -92,7 +105,7 @@ impl Listener {
             // The standard queue of 128 would drop part of a burst. The system lowers this to its own maximum.
             SockRef::from(&listener).listen(i32::MAX)?;
             listener.set_nonblocking(true)?;
-            let endpoint = Endpoint::new(sources, TcpListener::from_std(listener), Interest::READABLE)?;
+            let endpoint = Endpoint::new(&network.sources, TcpListener::from_std(listener), Interest::READABLE)?;
             Ok(Listener { endpoint, address, file, accepting: FairLock::default() })
         };
         bind().map_err(|error| errors::cannot("listen on", address, &error))
@@ -150,6 +163,7 @@ impl Socket {
     /// Tries each address of the host in turn.
     pub(super) async fn connect(network: &Network, address: &str) -> io::Result<Socket> {
         if let Some(path) = address.strip_prefix(UNIX_PREFIX) {
+            network.check_file_access()?;
             let socket = unix_socket::connect(&network.pool, path).await?;
             return Socket::new(&network.sources, socket.into(), Address::Unix(path.into()));
         }

@@ -61,6 +61,8 @@ struct Readiness {
     /// byte, and not for a pipe, whose writer can have it deliver one packet for each read.
     short_read_drains: bool,
     waker: Option<Waker>,
+    /// The waker of a task that waits only for the end, while another may read or write.
+    watcher: Option<Waker>,
 }
 
 /// A non-blocking socket or pipe that futures can wait on, one at a time in each direction.
@@ -98,6 +100,9 @@ impl Poller {
                 if ready || readiness.ended {
                     readiness.events += 1;
                     wakers.extend(readiness.waker.take());
+                }
+                if readiness.ended {
+                    wakers.extend(readiness.watcher.take());
                 }
             }
         }
@@ -173,13 +178,38 @@ impl<S: Source> Polled<S> {
         }
     }
 
+    /// Is ready once the other side has closed this direction or failed, even if there is unread input. It waits in
+    /// the place of a read or a write, so it is for the task that makes those.
+    pub(super) fn poll_end(&self, direction: Direction, context: &mut Context) -> Poll<()> {
+        self.poll_end_in(direction, context, |readiness| &mut readiness.waker)
+    }
+
+    /// Does what [`Polled::poll_end`] does for reading, for one task other than the one that reads.
+    pub(super) fn watch_input_end(&self, context: &mut Context) -> Poll<()> {
+        self.poll_end_in(Direction::Read, context, |readiness| &mut readiness.watcher)
+    }
+
+    fn poll_end_in(
+        &self,
+        direction: Direction,
+        context: &mut Context,
+        slot: fn(&mut Readiness) -> &mut Option<Waker>,
+    ) -> Poll<()> {
+        let readiness = &mut self.readiness.lock()[direction as usize];
+        if readiness.ended {
+            return Poll::Ready(());
+        }
+        *slot(readiness) = Some(context.waker().clone());
+        Poll::Pending
+    }
+
     /// Wakes the futures that wait on the source, as an event would.
     pub(super) fn wake_all(&self) {
         let wakers = self.readiness.lock().each_mut().map(|readiness| {
             readiness.events += 1;
-            readiness.waker.take()
+            [readiness.waker.take(), readiness.watcher.take()]
         });
-        for waker in wakers.into_iter().flatten() {
+        for waker in wakers.into_iter().flatten().flatten() {
             waker.wake();
         }
     }

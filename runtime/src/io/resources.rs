@@ -29,11 +29,18 @@ pub struct IoOptions {
     pub input_is_inherited: bool,
     /// The limit on descriptors that children get. With `None`, they inherit the process's own.
     pub child_descriptor_limit: Option<DescriptorLimit>,
+    /// Whether `net` and `http` may reach files: Unix sockets, served files and certificates.
+    pub allows_files: bool,
 }
 
 impl Default for IoOptions {
     fn default() -> IoOptions {
-        IoOptions { input: Box::new(io::empty()), input_is_inherited: false, child_descriptor_limit: None }
+        IoOptions {
+            input: Box::new(io::empty()),
+            input_is_inherited: false,
+            child_descriptor_limit: None,
+            allows_files: true,
+        }
     }
 }
 
@@ -56,7 +63,8 @@ impl Io {
     /// `report_loss` is given the failure of a writer that no script has closed.
     pub(crate) fn new(options: IoOptions, report_loss: Box<dyn Fn(Failure) + Send + Sync>) -> io::Result<(Io, Poller)> {
         let (poller, sources) = Poller::new()?;
-        let network = Network { sources: sources.clone(), pool: Pool::new(c"pool") };
+        let network =
+            Network { sources: sources.clone(), pool: Pool::new(c"pool"), allows_files: options.allows_files };
         let input = Input::stream(options.input, options.input_is_inherited && io::stdin().is_terminal());
         let io = Io {
             input: Arc::new(File::reader(network.pool.clone(), "standard input".into(), input)),

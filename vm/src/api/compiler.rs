@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use kl_compiler::{Diagnostic, HostModule, LibraryFile, Request, Roots, Sources};
+use kl_compiler::{Diagnostic, HostModule, LibraryFile, Loader, Request, Roots, Sources};
 
 use super::diagnostic::CompileError;
 use super::loader::{FileSource, HostLoader, ReadFile};
@@ -41,6 +41,8 @@ impl Compiler {
     }
 
     /// Lets scripts import only these standard modules. The prelude and the host's modules are always there.
+    ///
+    /// Without `fs`, `http.file`, the server's `Tls` and `unix:` addresses throw `io` with the code `denied`.
     #[must_use]
     pub fn standard_modules(mut self, names: &[&str]) -> Compiler {
         self.allowed = Some(names.iter().map(ToString::to_string).collect());
@@ -90,7 +92,7 @@ impl Compiler {
             Some(backend) => Executable::compiled(image, backend),
             None => Executable::interpreted(image, false),
         };
-        Ok(Program::new(executable, host_functions))
+        Ok(Program::new(executable, host_functions, loader.is_allowed("fs")))
     }
 
     fn check_allowed_names(&self) -> Result<(), CompileError> {

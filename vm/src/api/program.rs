@@ -28,6 +28,8 @@ struct Parts {
     exports: HashMap<String, Vec<Export>>,
     /// The host's closures may hold mailboxes, which hold the executable. So the closures are not part of that.
     host_functions: Vec<HostFunction>,
+    /// Whether the host lets the script import `fs`.
+    allows_files: bool,
     /// The exports point into the executable, so this field must be dropped last.
     executable: Arc<Executable>,
 }
@@ -43,7 +45,7 @@ pub(super) struct Export {
 }
 
 impl Program {
-    pub(super) fn new(executable: Arc<Executable>, host_functions: Vec<HostFunction>) -> Program {
+    pub(super) fn new(executable: Arc<Executable>, host_functions: Vec<HostFunction>, allows_files: bool) -> Program {
         let image = executable.image();
         let mut exports: HashMap<String, Vec<Export>> = HashMap::default();
         for &id in &image.program.roots {
@@ -61,7 +63,7 @@ impl Program {
             };
             exports.entry(function.name.clone()).or_default().push(export);
         }
-        Program(Arc::new(Parts { exports, host_functions, executable }))
+        Program(Arc::new(Parts { exports, host_functions, allows_files, executable }))
     }
 
     pub(super) fn executable(&self) -> &Arc<Executable> {
@@ -70,6 +72,10 @@ impl Program {
 
     pub(super) fn host_functions(&self) -> &[HostFunction] {
         &self.0.host_functions
+    }
+
+    pub(super) fn allows_files(&self) -> bool {
+        self.0.allows_files
     }
 
     /// Returns the form of a function that takes as many arguments as the host has.

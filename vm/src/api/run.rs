@@ -50,7 +50,9 @@ impl Program {
         let link = Link::new(self.executable().clone());
         let tokio = tokio::runtime::Handle::try_current().ok();
         let engine = Arc::new(HostedEngine { program: self.clone(), link: link.clone(), tokio: tokio.clone() });
-        let new = scheduler::Run::new(engine, None, options.into_inner()).map_err(Error::Start)?;
+        let mut options = options.into_inner();
+        options.io.allows_files = self.allows_files();
+        let new = scheduler::Run::new(engine, None, options).map_err(Error::Start)?;
         // From here on, an early return drops the run, and so stops its worker.
         let mut run = Run { handle: new.handle(), link: link.clone(), program: self.clone(), monitor: None };
         link.attach(&run.handle);

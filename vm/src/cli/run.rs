@@ -53,6 +53,7 @@ fn run_once(main: Entry<'_>, cli: &Cli, words: &[String]) -> Result<RunResult, u
             input: Box::new(io::stdin()),
             input_is_inherited: true,
             child_descriptor_limit: sys::raise_descriptor_limit(),
+            allows_files: true,
         },
         arguments: words[1..].to_vec(),
         ..Options::default()

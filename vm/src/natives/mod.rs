@@ -62,6 +62,7 @@ const TABLES: &[&[Binding]] = &[
     generator::NATIVES,
     host::NATIVES,
     http::client::NATIVES,
+    http::files::NATIVES,
     http::server::NATIVES,
     http::urls::NATIVES,
     http::websocket::NATIVES,

@@ -21,7 +21,7 @@ impl HandleType for Connection {
 natives!(
     #[native("net.listen", step = false)]
     fn listen(worker: &mut Worker, address: &str) -> Fallible<Handle<Listener>> {
-        Listener::bind(worker.io().sources(), address).map(Handle::new)
+        Listener::bind(&worker.io().network(), address).map(Handle::new)
     }
 
     #[native("net.connect", finish = finish_future)]

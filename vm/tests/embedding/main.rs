@@ -6,6 +6,7 @@ mod compiling;
 mod constants;
 mod declarations;
 mod ending;
+mod file_access;
 mod host_functions;
 mod mailboxes;
 mod under_tokio;

@@ -57,7 +57,7 @@ fn peer(folder: &Folder, arguments: &[&str]) -> (Running, String) {
 
 /// Two authorities, `ours` and `other`, and a certificate from the first for 127.0.0.1 alone. `alone` is the
 /// like, but self-signed.
-fn make_certificates(folder: &Folder) {
+pub(crate) fn make_certificates(folder: &Folder) {
     let leaf = "-CA ours.pem -CAkey ours.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
     let alone = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
     for (name, more) in [("ours", ""), ("other", ""), ("server", leaf), ("alone", alone)] {

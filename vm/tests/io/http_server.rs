@@ -14,10 +14,13 @@ const SCRIPT: &str = r#"
     import net;
     import os;
 
+    fn endless(n: int) -> int { endless(n + 1) + 1 }
+
     pausable fn answer(listener: net.Listener, request: http.Request) -> http.Response {
         match request.path {
             "/large" => http.text(200, "x".repeat(32 << 20)),
             "/stop" => { listener.close(); sleep(50); http.text(200, "x".repeat(32 << 20)) }
+            "/deep" => http.text(200, str(endless(0))),
             "/slow" => { sleep(600); http.text(200, "at last") }
             _ => http.text(200, "${request.method} ${request.path} ${request.body.len()};"),
         }
@@ -31,13 +34,13 @@ const SCRIPT: &str = r#"
     }"#;
 
 /// Long enough that a connection which closes has not merely been taken for stalled.
-const NEVER_MS: u32 = 3_600_000;
-const SOON_MS: u32 = 200;
+pub(crate) const NEVER_MS: u32 = 3_600_000;
+pub(crate) const SOON_MS: u32 = 200;
 
-struct Server {
-    running: Running,
-    address: String,
-    folder: Folder,
+pub(crate) struct Server {
+    pub(crate) running: Running,
+    pub(crate) address: String,
+    pub(crate) folder: Folder,
 }
 
 impl Server {
@@ -46,7 +49,12 @@ impl Server {
     }
 
     fn after(shell_command: &str, stall_ms: u32) -> Server {
-        let (folder, mut shell) = (Folder::with("server.kl", SCRIPT), Command::new("sh"));
+        Server::in_folder(Folder::with("server.kl", SCRIPT), shell_command, stall_ms)
+    }
+
+    /// Starts the folder's `server.kl`, which takes `stall_ms` as its argument and prints its address.
+    pub(crate) fn in_folder(folder: Folder, shell_command: &str, stall_ms: u32) -> Server {
+        let mut shell = Command::new("sh");
         let line = format!("{shell_command} && exec \"$0\" server.kl {stall_ms}");
         let mut running =
             Running::start(shell.args(["-c", &line, env!("CARGO_BIN_EXE_vm")]).current_dir(folder.path()));
@@ -54,7 +62,7 @@ impl Server {
     }
 
     /// A word that starts with a slash is a path on the server.
-    fn curl(&self, words: &[&str]) -> String {
+    pub(crate) fn curl(&self, words: &[&str]) -> String {
         let mut curl = Command::new("curl");
         curl.args(["--disable", "--silent", "--show-error", "--noproxy", "*"]).current_dir(self.folder.path());
         for &word in words {
@@ -65,7 +73,7 @@ impl Server {
         run.stdout
     }
 
-    fn send(&self, text: &str) -> TcpStream {
+    pub(crate) fn send(&self, text: &str) -> TcpStream {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         // The limit is only there to end a test that hangs.
         stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
@@ -74,7 +82,7 @@ impl Server {
     }
 
     /// All that comes until the server closes the connection.
-    fn exchange(&self, text: &str) -> String {
+    pub(crate) fn exchange(&self, text: &str) -> String {
         std::io::read_to_string(self.send(text)).unwrap()
     }
 
@@ -218,6 +226,15 @@ fn unread_input_does_not_cut_a_response_short_when_the_server_stops() {
 #[test]
 fn the_opening_of_http_2_gets_400() {
     assert!(Server::start(NEVER_MS).exchange("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n").starts_with("HTTP/1.1 400 "));
+}
+
+#[test]
+fn a_handler_that_overflows_the_stack_gets_500_and_is_reported_with_its_trace() {
+    let mut server = Server::start(NEVER_MS);
+    assert_eq!(status(&server.send("GET /deep HTTP/1.1\r\n\r\n")), "HTTP/1.1 500 Internal Server Error");
+    assert!(server.running.error_line().starts_with("error: the handler of GET /deep threw `stack_overflow`"));
+    assert!(server.running.error_line().starts_with("  in endless at server.kl:"));
+    server.assert_alive();
 }
 
 #[test]

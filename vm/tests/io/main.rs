@@ -6,13 +6,15 @@ mod cleanup;
 mod data_formats;
 mod http_client;
 mod http_server;
+mod http_streams;
+mod https_server;
 mod input_and_signals;
 mod memory;
 #[path = "../process/mod.rs"]
 mod process;
 mod running;
 mod sockets;
+mod sqlite;
 mod streams;
 mod terminal;
-mod sqlite;
 mod time_and_crypto;

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::convert::Infallible;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use http::header::{COOKIE, HeaderMap, HeaderName, HeaderValue};
-use hyper::body::{Body, Frame, Incoming, SizeHint};
+use hyper::body::{Body, Frame, SizeHint};
 
 use crate::failure::{Failure, Fallible};
 use crate::value::{SharedText, Text};
@@ -86,26 +86,5 @@ impl Body for FullBody {
 
     fn size_hint(&self) -> SizeHint {
         SizeHint::with_exact(self.0.len() as u64)
-    }
-}
-
-pub(super) enum BodyError {
-    TooLarge,
-    Transport(hyper::Error),
-}
-
-/// Adds a body to `bytes`. A body that is declared too large is refused before any of it is asked for.
-pub(super) fn poll_body(
-    body: &mut Incoming,
-    context: &mut Context,
-    bytes: &mut Vec<u8>,
-    max: usize,
-) -> Poll<Result<(), BodyError>> {
-    loop {
-        if body.size_hint().lower().saturating_add(bytes.len() as u64) > max as u64 {
-            return Poll::Ready(Err(BodyError::TooLarge));
-        }
-        let Some(frame) = ready!(Pin::new(&mut *body).poll_frame(context)) else { return Poll::Ready(Ok(())) };
-        bytes.extend_from_slice(frame.map_err(BodyError::Transport)?.data_ref().map_or(&[], |data| data));
     }
 }

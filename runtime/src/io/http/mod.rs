@@ -13,12 +13,11 @@ mod tls;
 mod transport;
 mod upload;
 mod urls;
-mod validation;
 pub mod websocket;
 
 pub use client::{Client, Reply};
 pub use http::HeaderMap;
 pub use message::{header_map, header_texts, repeated_headers};
 pub use request::Request;
-pub use server::{Received, Session};
-pub use urls::{decode, encode, encoded_len, query_pairs, resolve};
+pub use server::{BodyMode, Certificate, Received, ServedFile, Session};
+pub use urls::{count_query_pairs, decode, encode, encoded_len, escape_url, query_pairs, resolve};

@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::io::{self, ErrorKind, IoSlice};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use hyper::rt::ReadBufCursor;
@@ -63,6 +63,17 @@ impl<S: SocketOwner> Stream<S> {
 
     pub(super) fn set_stall_timeout(&self, timeout: Duration) {
         transport::set_stall_timeout(self.owner.socket(), timeout);
+    }
+
+    /// Ends the output, and waits for room for TLS's `close_notify` if the socket is full.
+    pub(super) fn poll_close_write(&mut self, context: &mut Context) -> Poll<()> {
+        if let Some(tls) = &mut self.tls {
+            tls.send_close_notify(self.owner.socket());
+            // The flush fails only if the connection has ended already.
+            _ = ready!(tls.poll_flush(self.owner.socket(), context));
+        }
+        self.owner.socket().close_write();
+        Poll::Ready(())
     }
 
     /// Returns whether the peer has neither closed the connection nor sent anything since the last exchange.

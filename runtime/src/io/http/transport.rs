@@ -54,6 +54,12 @@ pub(super) fn set_stall_timeout(socket: &Socket, timeout: Duration) {
     let _ = socket.endpoint.with(|stream| SockRef::from(stream).set_tcp_user_timeout(Some(timeout)));
 }
 
+/// Decides whether closing the socket resets the connection, in place of ending it in order.
+pub(super) fn set_reset_on_close(socket: &Socket, resets: bool) {
+    // Setting the option fails only on a socket that has been closed.
+    _ = socket.endpoint.with(|stream| SockRef::from(stream).set_linger(resets.then_some(Duration::ZERO)));
+}
+
 /// Drops the input that has arrived, without waiting. Returns whether the peer may send more.
 pub(super) fn discard_input(socket: &Socket) -> bool {
     /// More reads keep up with a faster peer, and hold up the worker for longer.

@@ -1,6 +1,7 @@
 //! The natives of the module `http`, and what they share.
 
 pub(super) mod client;
+pub(super) mod files;
 pub(super) mod server;
 pub(super) mod urls;
 pub(super) mod websocket;

@@ -18,6 +18,12 @@ natives!(
         Utf8::new(&*http::encode(text))
     }
 
+    #[native("http.escape_url")]
+    fn escape_url(url: &str) -> Fallible<Utf8> {
+        check_expansion(url.len(), || http::escape_url(url).map(str::len).sum())?;
+        Utf8::new(String::from_iter(http::escape_url(url)))
+    }
+
     #[native("http.decode")]
     fn decode(text: &str) -> Fallible<Utf8> {
         Utf8::new(&*http::decode(text))

@@ -3,7 +3,7 @@
 use http::header::{HOST, HeaderValue, TRANSFER_ENCODING};
 use http::{Request, StatusCode};
 
-use super::message::list_items;
+use crate::io::http::message::list_items;
 
 /// Prepares a request for the handler, or returns the status that refuses it.
 pub(super) fn validate<B>(request: &mut Request<B>) -> Result<(), StatusCode> {
