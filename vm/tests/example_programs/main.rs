@@ -4,6 +4,7 @@ mod arguments;
 mod benchmarks;
 mod demonstrations;
 mod interpreter;
+mod notes_service;
 #[path = "../process/mod.rs"]
 mod process;
 mod raft;
