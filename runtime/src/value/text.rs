@@ -167,7 +167,8 @@ pub(crate) struct SharedText(Text);
 
 // SAFETY: the text is marked, so any worker may change its count, and its bytes cannot change while this refers to it.
 // The only owners are the bodies of HTTP messages, which belong to a server's `Session` or to the future of a request,
-// and only workers touch those. No job of the blocking pool and no idle connection holds such a body.
+// and readers over memory, which belong to a handle. Only workers touch those. No job of the blocking pool and no idle
+// connection holds one.
 unsafe impl Send for SharedText {}
 
 impl SharedText {

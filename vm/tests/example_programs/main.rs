@@ -1,6 +1,7 @@
 //! Checks the scripts under `examples/` where comments inside them cannot.
 
 mod arguments;
+mod backup;
 mod benchmarks;
 mod demonstrations;
 mod interpreter;

@@ -81,8 +81,8 @@ fn stdout_takes_any_bytes_and_waits_for_its_reader() {
 
 #[test]
 fn in_a_test_an_attached_child_writes_to_the_output_that_is_kept_back() {
-    let source = r#"import os; test pausable fn passes() { assert_eq(os.run_attached("echo", ["unseen"]), 0); }
-        test pausable fn fails() { os.run_attached("sh", ["-c", "echo sho''wn >&2"]); assert(false); }"#;
+    let source = r#"import os; test "passes" { assert_eq(os.run_attached("echo", ["unseen"]), 0); }
+        test "fails" { os.run_attached("sh", ["-c", "echo sho''wn >&2"]); assert(false); }"#;
     let run = Folder::with("script.kl", source).vm(&["test", "script.kl"]);
     let shown = run.stdout + &run.stderr;
     assert!(shown.contains("shown") && !shown.contains("unseen"), "{shown}");

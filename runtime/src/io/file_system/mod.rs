@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::file::{File, Input};
 use super::file_sink::FileSink;
-use super::glob::Search;
+use super::glob::{Pattern, Search};
 use super::pipe::PipeSink;
 use super::poller::Sources;
 use super::pool::{Cancellation, Pool};
@@ -116,9 +116,9 @@ impl FileSystem {
         .await
     }
 
-    pub async fn walk(self, dir: String) -> Fallible<Vec<String>> {
+    pub async fn walk(self, dir: String, exclude: Vec<Pattern>) -> Fallible<Vec<String>> {
         let root = dir.clone();
-        self.search(&dir, move |wanted| tree::walk(&root, wanted)).await
+        self.search(&dir, move |wanted| tree::walk(&root, &exclude, wanted)).await
     }
 
     pub async fn glob(self, pattern: String) -> Fallible<Vec<String>> {

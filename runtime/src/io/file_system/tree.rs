@@ -6,18 +6,27 @@ use std::path::Path;
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::io::glob::Search;
+use crate::io::glob::{Pattern, Search};
 use crate::io::names;
 use crate::io::pool::Cancellation;
 
 /// The sorted paths, or the folder that could not be listed and the reason.
 pub(super) type Found = Result<Vec<String>, (String, io::Error)>;
 
-pub(super) fn walk(dir: &str, wanted: &Cancellation) -> Found {
+/// What a search makes of one path.
+struct Verdict {
+    is_match: bool,
+    may_enter: bool,
+}
+
+pub(super) fn walk(dir: &str, exclude: &[Pattern], wanted: &Cancellation) -> Found {
     // walkdir would take a file for a tree with nothing in it.
     fs::read_dir(names::to_system(dir)).map_err(|error| (dir.into(), error))?;
     let prefix = if dir.ends_with('/') { dir.into() } else { format!("{dir}/") };
-    find(&prefix, wanted, |_, _| true, |_, _| true)
+    find(&prefix, wanted, |rest, _| {
+        let is_included = !exclude.iter().any(|pattern| pattern.matches(rest));
+        Verdict { is_match: is_included, may_enter: is_included }
+    })
 }
 
 pub(super) fn glob(search: &Search, wanted: &Cancellation) -> Found {
@@ -26,32 +35,28 @@ pub(super) fn glob(search: &Search, wanted: &Cancellation) -> Found {
         Err(error) if is_missing(&error) => Ok(Vec::new()),
         Err(error) => Err((start.into(), error)),
         Ok(_) if search.is_literal() => Ok(vec![search.prefix.clone()]),
-        Ok(_) => find(
-            &search.prefix,
-            wanted,
-            |rest, is_dir| search.matches(rest, is_dir),
-            |rest, depth| search.may_enter(rest, depth),
-        ),
+        Ok(_) => find(&search.prefix, wanted, |rest, entry| {
+            let is_dir = entry.file_type().is_dir();
+            Verdict {
+                is_match: search.matches(rest, is_dir),
+                may_enter: is_dir && search.may_enter(rest, entry.depth()),
+            }
+        }),
     }
 }
 
-/// Lists the folder `prefix`, which is empty or ends with a slash. The two tests are given the rest of a path.
-fn find(
-    prefix: &str,
-    wanted: &Cancellation,
-    is_match: impl Fn(&str, bool) -> bool,
-    may_enter: impl Fn(&str, usize) -> bool,
-) -> Found {
+/// Lists the folder `prefix`, which is empty or ends with a slash. `judge` is given the rest of each path.
+fn find(prefix: &str, wanted: &Cancellation, judge: impl Fn(&str, &DirEntry) -> Verdict) -> Found {
     let root = names::to_system(if prefix.is_empty() { "./" } else { prefix });
     let rest_of = |path: &Path| names::to_script(path.strip_prefix(&root).unwrap_or(path));
     let mut found = Vec::new();
     let visit = |entry: &DirEntry| {
         let rest = rest_of(entry.path());
-        let is_dir = entry.file_type().is_dir();
-        if is_match(&rest, is_dir) {
+        let verdict = judge(&rest, entry);
+        if verdict.is_match {
             found.push(format!("{prefix}{rest}"));
         }
-        !is_dir || may_enter(&rest, entry.depth())
+        verdict.may_enter || !entry.file_type().is_dir()
     };
     for entry in WalkDir::new(&root).min_depth(1).into_iter().filter_entry(visit) {
         wanted.check().map_err(|error| (prefix.into(), error))?;

@@ -212,7 +212,8 @@ fn conclude(shared: &Arc<Shared>) -> RunResult {
         _ => shared.exit_state().expect("the run is over"),
     };
     let timeline_error = RunHandle::new(shared.clone()).close_timeline().err();
-    let status = exit_state.status(shared.reporter.any_reported()).max((has_lost_bytes || timeline_error.is_some()).into());
+    let status =
+        exit_state.status(shared.reporter.any_reported()).max((has_lost_bytes || timeline_error.is_some()).into());
     RunResult { exit_state, status, stats: stats(shared), is_complete: false, history: String::new(), timeline_error }
 }
 
