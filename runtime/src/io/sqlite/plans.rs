@@ -1,10 +1,10 @@
-//! Finds the statements that are short whatever the tables hold, by looking for loops in SQLite's program for them.
+//! Finds the statements that are short whatever the tables hold, by looking for scans in SQLite's program for them.
 //!
 //! A statement cannot be tried on a worker and moved if it takes long, because interrupting a write rolls back its whole
 //! transaction. Nor does its past cost bound its next.
 
 use foldhash::HashMap;
-use rusqlite::Connection;
+use rusqlite::{Connection, Row};
 
 /// How many statements stay prepared, and have their plans remembered: preparing again against memory.
 pub(super) const CACHED_STATEMENTS: usize = 128;
@@ -12,9 +12,8 @@ pub(super) const CACHED_STATEMENTS: usize = 128;
 /// The first words of the statements that change nothing but rows.
 const ROW_KEYWORDS: [&str; 7] = ["select", "insert", "update", "delete", "replace", "with", "values"];
 
-/// The instructions that scan, recurse, run a trigger, go over a whole table by themselves, or call a virtual table.
-const UNBOUNDED_OPCODES: [&str; 9] =
-    ["Next", "Prev", "Rewind", "SorterNext", "Program", "Clear", "Count", "VFilter", "VUpdate"];
+/// The instructions that scan, run a trigger, go over a whole table by themselves, or call a virtual table.
+const UNBOUNDED_OPCODES: [&str; 8] = ["Next", "Prev", "SorterNext", "Program", "Clear", "Count", "VFilter", "VUpdate"];
 
 /// The number of the last database that is not attached, after `main`.
 const TEMP_DATABASE: i64 = 1;
@@ -44,7 +43,8 @@ impl Plans {
     pub(super) fn note(&mut self, connection: &Connection, sql: &str) {
         match self.0.get_mut(sql) {
             Some(plan @ Plan::Unknown) => {
-                *plan = if has_no_loop(connection, sql).unwrap_or(false) { Plan::Short } else { Plan::Long };
+                let is_short = explain(connection, sql).is_ok_and(|program| is_bounded(&program));
+                *plan = if is_short { Plan::Short } else { Plan::Long };
             }
             Some(_) => {}
             None if may_change_schema(sql) => self.forget(),
@@ -66,22 +66,40 @@ fn may_change_schema(sql: &str) -> bool {
     !ROW_KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(first_word))
 }
 
-/// An attached database counts as a loop, since it may be a file beside a database in memory.
-fn has_no_loop(connection: &Connection, sql: &str) -> rusqlite::Result<bool> {
+struct Instruction {
+    opcode: String,
+    p1: i64,
+    p2: i64,
+}
+
+fn explain(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<Instruction>> {
     let mut listing = connection.prepare(&format!("EXPLAIN {sql}"))?;
-    let mut instructions = listing.raw_query();
-    let mut prologue = i64::MAX;
-    while let Some(instruction) = instructions.next()? {
-        let (address, opcode): (i64, String) = (instruction.get("addr")?, instruction.get("opcode")?);
+    let read = |row: &Row<'_>| Ok(Instruction { opcode: row.get("opcode")?, p1: row.get("p1")?, p2: row.get("p2")? });
+    listing.raw_query().mapped(read).collect()
+}
+
+fn is_bounded(program: &[Instruction]) -> bool {
+    let operands = |opcode| program.iter().filter(move |each| each.opcode == opcode).map(|each| each.p1);
+    // An attached database may be a file beside a database in memory.
+    if operands("Transaction").any(|database| database > TEMP_DATABASE) {
+        return false;
+    }
+    let scratch_tables = Vec::from_iter(operands("OpenEphemeral"));
+    // The first instruction jumps to the prologue, which stands last. Its only loop is over the AUTOINCREMENT counters.
+    let Some(body) = program.first().and_then(|first| program.get(..first.p2 as usize)) else { return false };
+    let mut has_scratch_loop = false;
+    for Instruction { opcode, p1, .. } in body {
         match opcode.as_str() {
-            // The prologue stands last. Its only loop is over the tables that have AUTOINCREMENT.
-            "Init" => prologue = instruction.get("p2")?,
-            "Transaction" if instruction.get::<_, i64>("p1")? > TEMP_DATABASE => return Ok(false),
-            opcode if address < prologue && UNBOUNDED_OPCODES.contains(&opcode) => return Ok(false),
+            // A recursive query takes its rows out of such a table.
+            "Delete" if scratch_tables.contains(p1) => return false,
+            // With no scan to fill it, the table holds only what the SQL spells out, as for RETURNING or IN. A second
+            // loop could be nested in the first.
+            "Next" if scratch_tables.contains(p1) && !has_scratch_loop => has_scratch_loop = true,
+            opcode if UNBOUNDED_OPCODES.contains(&opcode) => return false,
             _ => {}
         }
     }
-    Ok(true)
+    true
 }
 
 #[cfg(test)]
@@ -90,7 +108,7 @@ mod tests {
 
     /// SQLite's instructions are no stable interface, so this test has to hold for each version that is bundled.
     #[test]
-    fn only_statements_without_loops_are_short() {
+    fn only_statements_without_scans_are_short() {
         let connection = Connection::open_in_memory().unwrap();
         let schema = "
             create table parent (id integer primary key autoincrement, name text unique, size int);
@@ -102,16 +120,19 @@ mod tests {
             create table other.far (n int);";
         connection.execute_batch(schema).unwrap();
         let is_short = |sql| {
+            connection.prepare(sql).unwrap();
             let mut plans = Plans::default();
             plans.note(&connection, sql);
             plans.note(&connection, sql);
             plans.is_short(sql)
         };
         for sql in [
-            "insert into parent (name) values (?) returning id",
+            "insert into parent (name) values (?)",
+            "insert into child values (?, ?) returning id",
             "insert into child values (?, ?), (?, ?)",
             "insert into parent (name) values (?) on conflict (name) do update set size = size + 1",
             "update parent set size = ? where name = ?",
+            "select * from child where id in (?, ?, ?)",
             " DELETE from child where id = ?",
             "select name from child join parent on parent.id = child.parent where child.id = ?",
         ] {
@@ -123,6 +144,9 @@ mod tests {
             "select (select sum(size) from parent)",
             "select * from words where words match ?",
             "with recursive n (i) as (select 1 union all select i + 1 from n) select i from n",
+            "with recursive n (i) as (select 1 union select i + 1 from n order by 1) select 1 where 0 in n",
+            "with n as (values (1), (2)) select * from n a, n b, n c",
+            "delete from child where parent = ? returning id",
             "insert into child select * from child",
             "insert into logged values (1)",
             "insert into words values (?)",
