@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
+use crate::process::finish;
 use crate::{example, scripts_in};
 
 /// The benchmarks that take no size, and have a test of their own.
-const UNSIZED: [&str; 3] = ["echo", "lines", "serve"];
+const UNSIZED: [&str; 6] = ["echo", "lines", "sales", "serve", "sha256", "transfer"];
 
 #[test]
 fn each_benchmark_gives_its_answer() {
@@ -37,6 +38,7 @@ fn size_and_answer(name: &str) -> (u64, String) {
         "ring" => (2000, 2000 % 503 + 1),
         "sleepers" => (100, 100),
         "trees" => (3, 3 * nodes(14) + nodes(18)),
+        "inserts" => (2000, (0..2000).map(|id| id + format!("customer-{}", id % 1000).len() as u64 + id / 2).sum()),
         "orders" => {
             let text = |id| format!("customer-{}new and priced", id % 1000).len() as u64;
             (2000, (0..2000).map(|id| id % 100 * 3 / 2 + text(id)).sum())
@@ -123,4 +125,46 @@ fn echo_sends_lines_back() {
 fn serve_compiles() {
     let run = example("bench/kl/serve.kl").vm(&["check", "bench/kl/serve.kl"]);
     assert_eq!((run.status, run.stderr.as_str()), (0, ""));
+}
+
+#[test]
+fn sales_adds_up_a_table_in_both_ways() {
+    let folder = example("bench/kl/sales.kl");
+    folder.write("table", "id,customer,quantity,price,note\r\n1,Ann,2,1.75,\r\n2,Bo,1,10.0,\"a, b\"\r\n");
+    for mode in ["decode", "open"] {
+        assert_eq!(folder.vm(&["bench/kl/sales.kl", mode, "table"]).stdout, "25\n");
+    }
+}
+
+#[test]
+fn sha256_prints_what_openssl_does() {
+    let folder = example("bench/kl/sha256.kl");
+    folder.write("data", "several pieces".repeat(200_000));
+    let openssl = finish(Command::new("openssl").args(["dgst", "-sha256", "-r", "data"]).current_dir(folder.path()));
+    assert_eq!(folder.vm(&["bench/kl/sha256.kl", "data"]), openssl);
+}
+
+/// The file goes up through the proxy, comes down through it, and is unpacked.
+#[test]
+fn transfer_delivers_a_file() {
+    const SCRIPT: &str = "bench/kl/transfer.kl";
+    let folder = example(SCRIPT);
+    let text = String::from_iter(random_numbers(50_000).map(|number| number.to_string()));
+    folder.write("text", &text);
+    assert_eq!(finish(Command::new("python3").args(["-m", "gzip", "text"]).current_dir(folder.path())).status, 0);
+    let serve = |upstream: &str| {
+        let mut server = folder.command(&[SCRIPT, "serve", ".", upstream]).stdout(Stdio::piped()).spawn().unwrap();
+        let port = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        (server, format!("http://127.0.0.1:{port}"))
+    };
+    let (origin, origin_url) = serve("");
+    let (proxy, proxy_url) = serve(&origin_url);
+    let url = format!("{proxy_url}/proxy/received");
+    let runs = [["upload", &url, "text.gz"], ["download", &url, "copy.gz"], ["gunzip", "copy.gz", "copy"]]
+        .map(|[command, from, to]| folder.vm(&[SCRIPT, command, from, to]));
+    for mut server in [origin, proxy] {
+        server.kill().and_then(|()| server.wait()).unwrap();
+    }
+    assert!(runs.iter().all(|run| run.status == 0), "{runs:?}");
+    assert!(std::fs::read_to_string(folder.path().join("copy")).unwrap() == text);
 }
