@@ -87,7 +87,9 @@ natives!(
         let statement =
             Statement { parameters: Parameters::of(parameters, sql)?, columns: Some(Columns::of(call.result)) };
         let decode = {
-            let (list, json_value, sql) = (call.result, Some(sample.shape()), sql.to_owned());
+            let list = call.result;
+            let json_value = Some(sample.shape());
+            let sql = sql.to_owned();
             let constants = worker.hold_constant_slots();
             move |output: Output| output.rows.decode(list, Types { json_value, constants: constants.as_deref() }, &sql)
         };

@@ -129,8 +129,8 @@ impl Database {
         }
     }
 
-    /// The session is taken only by a call that has been given up and is about to stop, or by one that is being closed
-    /// or rolled back over.
+    /// Passes `work` the session. That is usually free, but a cancelled call may not have stopped yet, and a rollback
+    /// does not wait for its turn.
     fn with_session<T>(&self, watch: &Watch, work: impl FnOnce(Option<&mut Session>) -> T) -> T {
         let mut session = self.session.try_lock().unwrap_or_else(|| {
             watch.report_slow();
@@ -160,7 +160,8 @@ impl Database {
         let database = self.clone();
         Call::start(&self.pool, move |watch| {
             let must_stop = {
-                let (database, watch) = (database.clone(), watch.clone());
+                let database = database.clone();
+                let watch = watch.clone();
                 move || watch.is_abandoned() || database.check_usable().is_err()
             };
             database.with_session(watch, |session| {

@@ -111,7 +111,8 @@ impl Rows {
         if self.cells.size() + self.count * size_of::<u64>() <= MAX_RESULT_BYTES {
             return Ok(());
         }
-        let (sql, limit) = (errors::quote(sql), MAX_RESULT_BYTES >> 20);
+        let sql = errors::quote(sql);
+        let limit = MAX_RESULT_BYTES >> 20;
         Err(errors::invalid_value(format!("cannot run {sql}: its result is over the limit of {limit} MiB")))
     }
 
