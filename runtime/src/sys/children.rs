@@ -140,6 +140,13 @@ impl Pid {
         process_tree::has_live_member(self.0)
     }
 
+    /// Kills the child's group if it has a member. A member keeps the id from being reused, even once the child is reaped.
+    pub(crate) fn kill_live_group(self) {
+        if self.has_live_group() {
+            process::send_signal(-self.0, libc::SIGKILL);
+        }
+    }
+
     /// Opens a descriptor that becomes readable when the child exits. Old kernels and some sandboxes refuse this.
     #[cfg(target_os = "linux")]
     pub(crate) fn open_pidfd(self) -> io::Result<OwnedFd> {

@@ -9,6 +9,7 @@ mod ending;
 mod file_access;
 mod host_functions;
 mod mailboxes;
+mod streams;
 mod under_tokio;
 
 use std::sync::mpsc;

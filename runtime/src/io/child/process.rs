@@ -72,6 +72,8 @@ impl Process {
                 interval = next_interval(interval);
             }
             reaper.table.signal(key, Signal::KILL);
+            // Another task may have reaped the child meanwhile, and the table then sends nothing.
+            key.pid.kill_live_group();
             Ok(())
         });
         waiting.await?;
