@@ -16,6 +16,7 @@ mod fs;
 mod generator;
 mod host;
 mod http;
+mod index;
 mod io;
 mod json;
 mod list;
@@ -40,14 +41,12 @@ mod time;
 mod toml;
 mod value;
 
-use std::sync::LazyLock;
-
-use foldhash::HashMap;
 use kl_compiler::bytecode::{Inline, Intrinsic, Native};
 
+pub(crate) use self::index::binding;
 use crate::abi::Binding;
 
-const TABLES: &[&[Binding]] = &[
+static TABLES: &[&[Binding]] = &[
     bytes::NATIVES,
     cell::NATIVES,
     child::NATIVES,
@@ -94,13 +93,6 @@ const TABLES: &[&[Binding]] = &[
 
 /// The natives that are one instruction, and so have no Rust function.
 const INSTRUCTIONS: &[&[(&str, Inline)]] = &[list::INSTRUCTIONS, number::INSTRUCTIONS];
-
-static BINDINGS: LazyLock<HashMap<&str, &Binding>> =
-    LazyLock::new(|| TABLES.iter().copied().flatten().map(|binding| (binding.name, binding)).collect());
-
-pub(crate) fn binding(name: &str) -> Option<&'static Binding> {
-    BINDINGS.get(name).copied()
-}
 
 /// Returns what the compiler needs to know of a native.
 pub(crate) fn describe(name: &str) -> Option<Native> {

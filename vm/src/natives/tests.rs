@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use kl_compiler::bytecode::{Call, Callee, Function, Program};
 use kl_compiler::{HostModule, LibraryFile, Loader, Request, Roots, compile};
 
-use super::{BINDINGS, binding};
+use super::{TABLES, binding};
 use crate::library::{MODULES, PRELUDE, new_stack, request};
 
 /// Each form of the language that is lowered to a native with no declaration.
@@ -89,7 +89,7 @@ fn calls(program: &Program) -> impl Iterator<Item = (&'static str, &Call, &Funct
 
 #[test]
 fn every_native_agrees_with_its_declaration() {
-    let mut unchecked: BTreeSet<&str> = BINDINGS.keys().copied().collect();
+    let mut unchecked: BTreeSet<&str> = TABLES.iter().copied().flatten().map(|binding| binding.name).collect();
     let mut faults = BTreeSet::new();
     for program in &programs() {
         for (name, call, function) in calls(program) {
