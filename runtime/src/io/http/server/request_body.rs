@@ -60,8 +60,9 @@ pub(super) fn poll_whole(
 
 impl RequestBody {
     pub(super) fn new(head: &Parts, body: Incoming) -> RequestBody {
-        let expects =
-            head.headers.get_all(EXPECT).iter().any(|value| value.as_bytes().eq_ignore_ascii_case(b"100-continue"));
+        // hyper goes by the last line of the header.
+        let expectation = head.headers.get_all(EXPECT).iter().next_back();
+        let expects = expectation.is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"100-continue"));
         let awaits_continue = expects && head.version > Version::HTTP_10;
         RequestBody(Mutex::new(BodyState { progress: Progress::Arriving(body), awaits_continue, reader: None }))
     }
