@@ -24,7 +24,7 @@ fn request_fields(shape: ShapeRef, request: &Received) -> Fallible<RequestFields
     let query = string_map(shape.field(0).field(2), http::query_pairs(query_text))?;
     let headers = string_map(shape.field(0).field(3), http::header_texts(request.headers()))?;
     let mut repeated = repeated_headers(shape.field(1), request.headers())?;
-    if query.len() < http::count_query_pairs(query_text) {
+    if !query_text.is_empty() && query.len() < http::count_query_pairs(query_text) {
         let shape = shape.field(1).field(0);
         add_repeated_names(repeated.get_or_insert_with(|| Map::new(shape)), shape, query_text)?;
     }

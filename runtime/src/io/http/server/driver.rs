@@ -101,7 +101,7 @@ impl Driver {
         let winding_down = {
             let mut state = self.state.lock();
             state.waiting_since.get_or_insert_with(Instant::now);
-            state.waker = Some(context.waker().clone());
+            state.set_waker(context.waker());
             state.winding_down
         };
         if winding_down {
@@ -272,10 +272,11 @@ impl Driver {
             self.cut();
         }
         let may_have_left = self.check_input_end(context);
+        // Only the reads of this poll show whether hyper still wants input.
+        self.state.take_starved();
         let (winding_down, traffic_before) = {
             let mut state = self.state.lock();
-            state.is_starved = false;
-            state.waker = Some(context.waker().clone());
+            state.set_waker(context.waker());
             (state.winding_down, state.traffic)
         };
         if self.poll_protocol(context, winding_down).is_ready() {
@@ -285,7 +286,7 @@ impl Driver {
         if self.outgoing.as_ref().is_some_and(|outgoing| outgoing.pipe.is_over(state.unsent)) {
             return Poll::Ready(());
         }
-        let waits_for_client = state.unsent || state.is_starved || may_have_left;
+        let waits_for_client = state.unsent || self.state.take_starved() || may_have_left;
         let since = state.waiting_since.filter(|_| state.traffic == traffic_before);
         state.waiting_since = waits_for_client.then(|| since.unwrap_or_else(Instant::now));
         Poll::Pending

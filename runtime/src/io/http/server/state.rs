@@ -42,8 +42,6 @@ pub(super) struct SessionState {
     pub(super) waiting_since: Option<Instant>,
     /// True while part of a response is waiting for room in the socket.
     pub(super) unsent: bool,
-    /// True if a read has found no input since this field was cleared.
-    pub(super) is_starved: bool,
     /// True if the response in progress is in chunks, and its client has ended its output but has not been probed.
     pub(super) needs_probe: bool,
     /// The bytes that were read and written since the connection was last idle.
@@ -53,11 +51,14 @@ pub(super) struct SessionState {
     pub(super) waker: Option<Waker>,
 }
 
+/// The flags are outside the lock because every request touches them. Only the task that polls hyper does.
 #[derive(Default)]
 struct Shared {
     state: Mutex<SessionState>,
-    /// True if the next flush is to send [`PROBE`]. Every flush reads this field, so it is outside the lock.
+    /// True if the next flush is to send [`PROBE`].
     probes_at_flush: AtomicBool,
+    /// True if a read has found no input since this flag was taken.
+    is_starved: AtomicBool,
 }
 
 #[derive(Clone, Default)]
@@ -81,6 +82,11 @@ impl SharedState {
         self.0.probes_at_flush.store(probes, Ordering::Relaxed);
     }
 
+    /// Returns whether a read has found no input since the last call.
+    pub(super) fn take_starved(&self) -> bool {
+        self.0.is_starved.swap(false, Ordering::Relaxed)
+    }
+
     /// Starts hyper on a stream, from which the `unread` bytes have been taken already.
     pub(super) fn start_protocol(&self, stream: ServerStream, unread: Bytes) -> Protocol {
         let mut builder = http1::Builder::new();
@@ -96,6 +102,11 @@ pub(super) fn stop_protocol(protocol: Protocol) -> (ServerStream, Bytes) {
 }
 
 impl SessionState {
+    /// Cloning a waker is atomic, so one that is already there is kept.
+    pub(super) fn set_waker(&mut self, waker: &Waker) {
+        self.waker.get_or_insert_with(|| waker.clone()).clone_from(waker);
+    }
+
     fn record_output(&mut self, is_blocked: bool) {
         if self.unsent && !is_blocked {
             self.waiting_since = Some(Instant::now());
@@ -134,7 +145,7 @@ impl Transport for ServerTransport {
         let read = self.stream.poll_read(context, buffer)?;
         match read {
             Poll::Ready(count) => self.state.lock().traffic += count,
-            Poll::Pending => self.state.lock().is_starved = true,
+            Poll::Pending => self.state.0.is_starved.store(true, Ordering::Relaxed),
         }
         read.map(Ok)
     }
