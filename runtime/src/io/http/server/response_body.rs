@@ -17,7 +17,8 @@ use crate::io::http::message::FullBody;
 use crate::io::writer::ByteSink;
 use crate::io::{endpoint, errors};
 
-/// How far a writer may be ahead of the socket. More saves switches between tasks, and costs memory for each slow client.
+/// How far a writer may be ahead of the socket. More saves switches between tasks, and costs memory for each slow
+/// client.
 const MAX_BUFFERED_BYTES: usize = 256 << 10;
 
 pub(super) enum ResponseBody {
