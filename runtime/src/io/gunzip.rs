@@ -14,7 +14,7 @@ use crate::failure::Fallible;
 use crate::value::Handle;
 
 /// The most bytes that one read gives. A small input may expand a thousandfold, so this is below the usual limit.
-const MAX_READ_BYTES: usize = 256 << 20;
+pub(super) const MAX_READ_BYTES: usize = 256 << 20;
 
 /// The most bytes that one step decompresses. More saves steps, and keeps other tasks waiting for longer.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -39,10 +39,10 @@ struct State {
 
 /// The compressed bytes that have come. Reading past them fails with `WouldBlock`, after which the decoder can go on.
 #[derive(Default)]
-struct Input {
-    bytes: VecDeque<u8>,
+pub(super) struct Input {
+    pub(super) bytes: VecDeque<u8>,
     received: u64,
-    has_ended: bool,
+    pub(super) has_ended: bool,
 }
 
 impl Gunzip {

@@ -20,10 +20,6 @@ use crate::io::errors;
 use crate::io::net::Network;
 use crate::io::reader::AnyReader;
 
-/// The body of a redirect is read up to this size, so that its connection can be kept. More saves a handshake after a
-/// long page, and delays the next request.
-const MAX_DISCARDED_BYTES: usize = 256 << 10;
-
 /// A body up to this size fits in the buffers of a socket, so a server can send it without the client reading it.
 const MAX_BUFFERED_BYTES: u64 = 32 << 10;
 
@@ -101,13 +97,18 @@ impl Client {
                 && redirects > 0
                 && request.may_follow(status)
             {
-                // The body of a redirect is not used, so an error in it does not matter.
-                _ = body.collect(MAX_DISCARDED_BYTES).await;
+                body.discard().await;
                 request.redirect(status, location)?;
                 continue;
             }
             if body.stated_length() != Some(0) {
-                body.set_decoders(codings::take_decoders(status, &mut headers)?);
+                match codings::take_decoders(status, &mut headers) {
+                    Ok(decoders) => body.set_decoders(decoders),
+                    Err(error) => {
+                        body.discard().await;
+                        return Err(error);
+                    }
+                }
             }
             return Ok(Reply { status, headers, body, url: request.url.to_string() });
         }

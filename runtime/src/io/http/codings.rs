@@ -1,15 +1,16 @@
 //! Undoes the compression of a response's body, a chunk at a time.
 
-use std::io::{self, BufRead, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::task::Poll;
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use http::StatusCode;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, HeaderMap, HeaderName, TRANSFER_ENCODING};
 
 use super::message::list_items;
 use crate::io::errors;
+use crate::io::gunzip::Input;
 
 /// Each coding may expand to the largest body, so this bounds the work that one response can ask for.
 const MAX_CODINGS: usize = 5;
@@ -37,13 +38,6 @@ enum State {
     Deflate(DeflateDecoder<Input>),
     /// The compressed data has ended. Any input after it is dropped, but must still arrive whole.
     Ended(Input),
-}
-
-/// The bytes that a decoder has yet to read. It would block when it is empty before its end.
-#[derive(Default)]
-struct Input {
-    bytes: Bytes,
-    has_ended: bool,
 }
 
 /// Returns the decoders for a body that is not empty, in the order in which its bytes pass through them, and removes the
@@ -102,11 +96,9 @@ impl Decoder {
 
     /// Adds a chunk to the input, or with `None` ends it.
     pub(super) fn add_input(&mut self, chunk: Option<Bytes>) {
-        let input = self.input();
         match chunk {
-            Some(chunk) if input.bytes.is_empty() => input.bytes = chunk,
-            Some(chunk) => input.bytes = [&input.bytes[..], &chunk].concat().into(),
-            None => input.has_ended = true,
+            Some(chunk) => self.input().bytes.extend(&chunk[..]),
+            None => self.input().has_ended = true,
         }
     }
 
@@ -153,11 +145,12 @@ impl Decoder {
 }
 
 impl Coding {
-    fn start(self, input: Input) -> State {
+    fn start(self, mut input: Input) -> State {
+        let is_zlib = has_zlib_header(input.bytes.make_contiguous());
         match self {
             _ if input.bytes.is_empty() => State::Ended(input),
             Coding::Gzip => State::Gzip(MultiGzDecoder::new(input)),
-            Coding::Deflate if has_zlib_header(&input.bytes) => State::Zlib(ZlibDecoder::new(input)),
+            Coding::Deflate if is_zlib => State::Zlib(ZlibDecoder::new(input)),
             // Some servers leave out the zlib wrapper that the name calls for.
             Coding::Deflate => State::Deflate(DeflateDecoder::new(input)),
         }
@@ -167,22 +160,4 @@ impl Coding {
 /// By RFC 1950, the first two bytes name the method 8, and are a multiple of 31.
 fn has_zlib_header(encoded: &[u8]) -> bool {
     encoded.first_chunk().is_some_and(|&header: &[u8; 2]| header[0] & 0xf == 8 && u16::from_be_bytes(header) % 31 == 0)
-}
-
-impl Read for Input {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.fill_buf()?.read(buffer)?;
-        self.consume(count);
-        Ok(count)
-    }
-}
-
-impl BufRead for Input {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.bytes.is_empty() && !self.has_ended { Err(ErrorKind::WouldBlock.into()) } else { Ok(&self.bytes) }
-    }
-
-    fn consume(&mut self, count: usize) {
-        self.bytes.advance(count);
-    }
 }

@@ -16,10 +16,13 @@ use super::codings::Decoder;
 use super::exchange::Exchange;
 use super::idle::IdleConnections;
 use crate::io::reader::{ByteSource, SourceTraits, append};
-use crate::io::{endpoint, errors};
+use crate::io::{endpoint, errors, gunzip};
 
 /// The chunks that are read or decompressed in a row before other tasks run: their delay against the cost of a pause.
 const STEPS_BEFORE_YIELD: usize = 16;
+
+/// A body that is not used is read up to this size. More saves a handshake after a long page, and delays the next request.
+const MAX_DISCARDED_BYTES: usize = 256 << 10;
 
 /// A body, of which nothing is read until it is polled. Dropping one before its end closes its connection.
 pub(super) struct Download {
@@ -74,6 +77,11 @@ impl Download {
             Poll::Ready(Ok(std::mem::take(&mut body)))
         })
         .await
+    }
+
+    /// Reads a body that is not used, so that its connection can be kept. An error in it does not matter.
+    pub(super) async fn discard(self) {
+        _ = self.collect(MAX_DISCARDED_BYTES).await;
     }
 
     /// Returns the next chunk that has passed through this many of the decoders. No chunk is empty.
@@ -138,7 +146,7 @@ impl Download {
 /// A download as the source of a script's reader.
 pub(super) struct BodySource {
     url: String,
-    depth: usize,
+    traits: SourceTraits,
     /// An error takes the place of the download, and every later read repeats it. So a cut body never looks whole.
     download: Mutex<io::Result<Download>>,
     /// The waker of the last read that had to wait, which `close` wakes.
@@ -149,7 +157,11 @@ impl BodySource {
     /// `upload_depth` is the number of readers behind the request's body.
     pub(super) fn new(download: Download, url: String, upload_depth: usize) -> BodySource {
         let depth = if download.exchange.as_ref().is_some_and(Exchange::has_more_to_send) { upload_depth } else { 0 };
-        BodySource { url, depth, download: Mutex::new(Ok(download)), waker: Mutex::default() }
+        let mut traits = SourceTraits { depth, ..SourceTraits::default() };
+        if !download.decoders.is_empty() {
+            traits.limit = gunzip::MAX_READ_BYTES;
+        }
+        BodySource { url, traits, download: Mutex::new(Ok(download)), waker: Mutex::default() }
     }
 }
 
@@ -161,7 +173,7 @@ impl Display for BodySource {
 
 impl ByteSource for BodySource {
     fn traits(&self) -> SourceTraits {
-        SourceTraits { depth: self.depth, ..SourceTraits::default() }
+        self.traits
     }
 
     fn poll_fill(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {

@@ -111,6 +111,11 @@ impl<S: SocketOwner> Transport for Stream<S> {
         }
         self.owner.socket().close_write();
     }
+
+    #[cfg(target_os = "linux")]
+    fn unacknowledged_bytes(&self) -> usize {
+        self.owner.socket().endpoint.with(crate::sys::unacknowledged_bytes).unwrap_or(0) as usize
+    }
 }
 
 impl<S: SocketOwner> Drop for Stream<S> {

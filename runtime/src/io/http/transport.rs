@@ -23,6 +23,11 @@ pub(super) trait Transport: Unpin {
     }
 
     fn close_write(&mut self);
+
+    /// Returns the number of written bytes that the peer has yet to acknowledge, or zero if that is unknown.
+    fn unacknowledged_bytes(&self) -> usize {
+        0
+    }
 }
 
 pub(super) fn poll_receive(

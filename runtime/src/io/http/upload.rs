@@ -8,14 +8,12 @@ use bytes::Bytes;
 
 use crate::failure::{Failure, Fallible};
 use crate::io::errors;
+use crate::io::gunzip::MAX_DEPTH;
 use crate::io::reader::AnyReader;
 use crate::value::Handle;
 
 /// The chunks in a row after which an upload lets other tasks run: their delay against the cost of a pause.
 const CHUNKS_BEFORE_YIELD: usize = 16;
-
-/// A read of one response may poll the upload of another, and so on. This bounds that recursion.
-const MAX_DEPTH: usize = 32;
 
 pub(super) enum RequestBody {
     Whole(Bytes),
@@ -82,6 +80,7 @@ impl RequestBody {
 
 impl StreamedBody {
     pub(super) fn new(reader: Handle<AnyReader>, length: Option<u64>) -> Fallible<StreamedBody> {
+        // A read of one response may poll the upload of another, and so on, which is a recursion.
         if reader.source().traits().depth >= MAX_DEPTH {
             return Err(Failure::new("value", format!("the body passes through more than {MAX_DEPTH} readers")));
         }

@@ -68,14 +68,29 @@ natives!(
         Ok(Some((code.into(), Utf8::new(reason)?)))
     }
 
-    #[native("http.Socket._is_open", step = false)]
-    fn is_open(socket: &Handle<WebSocket>) -> bool {
-        socket.is_open()
+    #[native("http.Socket._peer", step = false)]
+    fn peer(socket: &Handle<WebSocket>) -> Fallible<Utf8> {
+        Utf8::new(socket.peer())
     }
 
     #[native("http.Socket._driver", step = false)]
     fn driver(socket: &Handle<WebSocket>) -> Handle<WebSocketConnection> {
         socket.connection().clone()
+    }
+
+    #[native("http.SocketDriver._wait_until_end_is_near", finish = finish_future)]
+    fn wait_until_end_is_near(
+        worker: &mut Worker,
+        call: &NativeCall,
+        driver: &Handle<WebSocketConnection>,
+    ) -> AsyncResult<()> {
+        let driver = driver.clone();
+        wait(worker, call, poll_fn(move |context| driver.poll_end_near(context).map(Ok)))
+    }
+
+    #[native("http.SocketDriver._answer_close", step = true)]
+    fn answer_close(driver: &Handle<WebSocketConnection>) {
+        driver.answer_close();
     }
 
     #[native("http.SocketDriver._wait_for_closing", finish = finish_future)]
@@ -103,9 +118,9 @@ natives!(
         driver.leave();
     }
 
-    #[native("http.SocketDriver._unsent_bytes", step = false)]
-    fn unsent_bytes(driver: &Handle<WebSocketConnection>) -> usize {
-        driver.unsent_bytes()
+    #[native("http.SocketDriver._undelivered_bytes", step = false)]
+    fn undelivered_bytes(driver: &Handle<WebSocketConnection>) -> usize {
+        driver.undelivered_bytes()
     }
 
     #[native("http.SocketDriver._abort", step = true)]

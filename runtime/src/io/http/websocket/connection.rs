@@ -137,11 +137,11 @@ impl WebSocket {
 
     /// Returns the code and the reason of the peer's close frame, once that has come.
     pub fn close_status(&self) -> Option<(u16, String)> {
-        self.0.state.lock().protocol.close_status().cloned()
+        self.0.state.lock().protocol.close_status()
     }
 
-    pub fn is_open(&self) -> bool {
-        self.0.state.lock().protocol.is_open()
+    pub fn peer(&self) -> &str {
+        &self.0.peer
     }
 }
 
@@ -158,6 +158,18 @@ impl WebSocketConnection {
         if state.protocol.is_open() {
             state.close(CloseCode::Away, "");
         }
+    }
+
+    /// Answers the peer's close frame, even if messages before it are unread.
+    pub fn answer_close(&self) {
+        let mut state = self.state.lock();
+        state.protocol.release_close();
+        state.advance();
+    }
+
+    /// Drives the socket until it begins to close, or the peer's close frame has come behind unread messages.
+    pub fn poll_end_near(&self, context: &mut Context) -> Poll<()> {
+        self.poll_until(context, Protocol::is_end_near)
     }
 
     /// Drives the socket until it begins to close.
@@ -181,9 +193,9 @@ impl WebSocketConnection {
         Poll::Ready(())
     }
 
-    /// Returns the number of bytes that the transport has yet to take.
-    pub fn unsent_bytes(&self) -> usize {
-        self.state.lock().protocol.unsent_bytes()
+    /// Returns the number of bytes that the peer has yet to take.
+    pub fn undelivered_bytes(&self) -> usize {
+        self.state.lock().protocol.undelivered_bytes()
     }
 
     /// Closes the transport without waiting for the peer.

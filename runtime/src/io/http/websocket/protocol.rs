@@ -43,7 +43,19 @@ pub(super) struct Protocol {
     ending: Option<Ending>,
     /// A failed write ends only the sending, since a close frame that explains it may be waiting to be read.
     write_error: Option<io::Error>,
-    close_status: Option<(u16, String)>,
+    peer_close: PeerClose,
+}
+
+/// The peer's close frame. Once it is answered nothing more can be sent, so it waits behind the messages before it, to
+/// which the script may want to reply.
+#[derive(PartialEq)]
+enum PeerClose {
+    NotSeen,
+    Held,
+    /// The script has left its messages unread for too long.
+    Released,
+    /// The frame has been read, and had this code and reason.
+    Received(u16, String),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,7 +86,7 @@ impl Protocol {
             is_transport_flushed: false,
             ending: None,
             write_error: None,
-            close_status: None,
+            peer_close: PeerClose::NotSeen,
         }
     }
 
@@ -91,16 +103,27 @@ impl Protocol {
         self.codec.output().is_empty() && self.is_transport_flushed
     }
 
-    pub(super) fn unsent_bytes(&self) -> usize {
-        self.codec.output().len()
+    pub(super) fn undelivered_bytes(&self) -> usize {
+        self.codec.output().len() + self.transport.as_ref().map_or(0, |transport| transport.unacknowledged_bytes())
     }
 
     pub(super) fn write_error(&self) -> Option<&io::Error> {
         self.write_error.as_ref()
     }
 
-    pub(super) fn close_status(&self) -> Option<&(u16, String)> {
-        self.close_status.as_ref()
+    pub(super) fn close_status(&self) -> Option<(u16, String)> {
+        if let PeerClose::Received(code, reason) = &self.peer_close { Some((*code, reason.clone())) } else { None }
+    }
+
+    /// Returns whether the socket is no longer open, or will not be once the peer's close frame has been read.
+    pub(super) fn is_end_near(&self) -> bool {
+        !self.is_open() || self.peer_close != PeerClose::NotSeen
+    }
+
+    pub(super) fn release_close(&mut self) {
+        if self.peer_close == PeerClose::Held {
+            self.peer_close = PeerClose::Released;
+        }
     }
 
     pub(super) fn can_receive(&self) -> bool {
@@ -148,13 +171,13 @@ impl Protocol {
         }
     }
 
-    /// Does all that can be done without waiting. The context is woken when there is more, or when the socket has begun
-    /// to close or has closed.
+    /// Does all that can be done without waiting. The context is woken when there is more, or when the socket has come
+    /// to another stage of closing.
     pub(super) fn advance(&mut self, context: &mut Context) {
         if self.is_closed() {
             return;
         }
-        let was_open = self.is_open();
+        let stage_before = self.stage();
         // The output goes first, since reading may be waiting for the pongs in it, and again for the new answers.
         self.write(context);
         _ = self.poll_read(context);
@@ -165,9 +188,13 @@ impl Protocol {
             (Input::Dropped, Some(transport)) if self.is_transport_flushed => transport.close_write(),
             _ => {}
         }
-        if was_open != self.is_open() || self.is_closed() || (was_blocked_by_pongs && self.is_flushed()) {
+        if self.stage() != stage_before || (was_blocked_by_pongs && self.is_flushed()) {
             context.waker().wake_by_ref();
         }
+    }
+
+    fn stage(&self) -> (bool, bool, bool) {
+        (self.is_end_near(), self.is_open(), self.is_closed())
     }
 
     fn write(&mut self, context: &mut Context) {
@@ -206,7 +233,7 @@ impl Protocol {
     }
 
     fn drop_output(&mut self) {
-        self.codec.consume_output(self.unsent_bytes());
+        self.codec.consume_output(self.codec.output().len());
         self.is_transport_flushed = true;
     }
 
@@ -221,15 +248,17 @@ impl Protocol {
                 Input::Ended => return Poll::Ready(()),
                 Input::Dropped => ready!(self.poll_input(context)),
                 Input::Frames if self.is_full() || self.unsent_pongs >= MAX_UNSENT_PONGS => return Poll::Ready(()),
-                // Once a close frame is answered nothing more can be sent, so it waits behind the messages before it.
-                Input::Frames => match self.codec.decode(!self.unread.is_empty()) {
+                Input::Frames => match self.codec.decode(self.holds_close()) {
                     Event::NeedsInput => ready!(self.poll_input(context)),
-                    Event::CloseAhead => return Poll::Ready(()),
+                    Event::CloseAhead => {
+                        self.peer_close = PeerClose::Held;
+                        return Poll::Ready(());
+                    }
                     Event::Ping => self.unsent_pongs += 1,
                     Event::Pong => {}
                     Event::Message(message) => self.keep(message),
                     Event::Close(code, reason) => {
-                        self.close_status = Some((code, reason));
+                        self.peer_close = PeerClose::Received(code, reason);
                         self.end_input(Ending::Closed(errors::closed("the peer has closed it")));
                     }
                     Event::Violation(error) => {
@@ -241,6 +270,10 @@ impl Protocol {
         }
         context.waker().wake_by_ref();
         Poll::Pending
+    }
+
+    fn holds_close(&self) -> bool {
+        !self.unread.is_empty() && self.peer_close != PeerClose::Released
     }
 
     fn keep(&mut self, message: Message) {
