@@ -46,6 +46,48 @@ const GET: &str = r#"
         try { print(http.get(os.args()[0]).status); } catch e { print("${e.kind}/${e.code}: ${e.message}"); }
     }"#;
 
+const STREAMS: &str = r#"
+    import http;
+    import io;
+    import os;
+
+    pausable fn main() {
+        let base = os.args()[0];
+        for codings in ["gzip", "deflate/identity/gzip", "DEFLATE"] {
+            let packed = http.open("GET", "${base}/packed/${codings}");
+            assert(packed.reader().read_all() == "plain" && !packed.headers.contains("content-encoding"));
+        }
+        assert_eq(http.open("GET", base + "/moved").reader().read_all(), "in chunks");
+        assert_eq(http.open("GET", base + "/port").header_all("x-twice"), ["a", "b"]);
+        assert(http.open("GET", base + "/feed").reader().read_line() == Some("z".repeat(70_000)));
+
+        let large = "é0123456789".repeat(500_000);
+        for headers in [[:], ["content-length": str(large.to_bytes().len())]] {
+            assert(http.open("POST", base, headers, Some(io.from_text(large))).reader().read_all() == large);
+        }
+        for path in ["/short", "/gzip/1001"] {
+            try { http.request("GET", base + path, [:], bytes.new(), max_body: 1000); } catch e { print(e.code); }
+        }
+    }"#;
+
+/// Passes 300 MiB from a download to an upload, and prints the MiB by which the process has grown at its peak.
+const RELAY: &str = r#"
+    import fs;
+    import http;
+    import os;
+
+    pausable fn peak_mib() -> int {
+        let line = fs.read("/proc/self/status").lines().find(fn(line) { line.starts_with("VmHWM") }).unwrap();
+        line.split_whitespace()[1].parse_int().unwrap() / 1024
+    }
+
+    pausable fn main() {
+        let (base, before) = (os.args()[0], peak_mib());
+        let download = http.open("GET", base + "/mebibytes/300");
+        assert_eq(http.open("PUT", base, body: Some(download.reader())).reader().read_all(), str(300 << 20));
+        print(peak_mib() - before);
+    }"#;
+
 /// The server, and its port.
 fn peer(folder: &Folder, arguments: &[&str]) -> (Running, String) {
     let mut python = Command::new("python3");
@@ -97,6 +139,26 @@ fn https_with_a_trusted_certificate() {
     make_certificates(&folder);
     let (_server, port) = peer(&folder, &["server.pem", "server.key"]);
     assert_eq!(client(&folder, "ours.pem", &format!("https://127.0.0.1:{port}")), CODES);
+}
+
+#[test]
+fn streamed_bodies_with_and_without_tls() {
+    let folder = Folder::with("client.kl", STREAMS);
+    make_certificates(&folder);
+    for (scheme, files) in [("http", &[][..]), ("https", &["server.pem", "server.key"])] {
+        let (_server, port) = peer(&folder, files);
+        assert_eq!(client(&folder, "ours.pem", &format!("{scheme}://127.0.0.1:{port}")), "reset\ntoo_large\n");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_streamed_body_is_never_held_whole() {
+    let folder = Folder::with("client.kl", RELAY);
+    let (_server, port) = peer(&folder, &[]);
+    let run = folder.vm(&["--check-leaks", "client.kl", &format!("http://127.0.0.1:{port}")]);
+    assert_eq!((run.status, run.stderr.as_str()), (0, ""));
+    assert!(run.stdout.trim().parse::<u32>().unwrap() < 40, "{} MiB", run.stdout);
 }
 
 #[test]

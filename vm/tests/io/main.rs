@@ -18,3 +18,4 @@ mod sqlite;
 mod streams;
 mod terminal;
 mod time_and_crypto;
+mod websocket;

@@ -81,3 +81,20 @@ fn an_idle_connection_of_the_server_lets_go_of_the_room_for_an_upload() {
     );
     assert!(mib < 70, "{mib} MiB");
 }
+
+#[test]
+fn an_idle_websocket_lets_go_of_the_room_for_a_large_message() {
+    let mib = growth(
+        r#"let text = "x".repeat(400_000);
+        (spawn http.serve(listener, fn(request) {
+            http.upgrade(request, fn(socket) { while let Some(_) = socket.next() { socket.send(text); } })
+        })).background();
+        for _ in 0..300 {
+            let socket = http.connect("ws://${listener.address()}");
+            socket.send(text);
+            socket.next();
+            held.push(socket);
+        }"#,
+    );
+    assert!(mib < 50, "{mib} MiB");
+}

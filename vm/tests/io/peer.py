@@ -8,7 +8,7 @@ import gzip
 import ssl
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
@@ -43,6 +43,37 @@ class Handler(BaseHTTPRequestHandler):
         except OSError as error:
             print(error, flush=True)
 
+    def send_zeros(self, mebibytes: int) -> None:
+        self.head(200, [("Content-Length", str(mebibytes << 20))])
+        for _ in range(mebibytes):
+            self.wfile.write(bytes(1 << 20))
+
+    def send_feed(self) -> None:
+        """Sends one long line of a gzip stream, and nothing more until the client leaves."""
+        packer = zlib.compressobj(wbits=31)
+        self.head(200, [("Content-Encoding", "gzip")])
+        self.wfile.write(packer.compress(b"z" * 70_000 + b"\n") + packer.flush(zlib.Z_SYNC_FLUSH))
+        self.close_connection = True
+        with contextlib.suppress(OSError):
+            self.rfile.read(1)
+
+    def read_pieces(self, length: int) -> Iterator[bytes]:
+        while piece := self.rfile.read(min(length, 1 << 20)):
+            length -= len(piece)
+            yield piece
+
+    def read_body(self) -> Iterator[bytes]:
+        if self.headers["Transfer-Encoding"] != "chunked":
+            yield from self.read_pieces(int(self.headers["Content-Length"]))
+            return
+        while length := int(self.rfile.readline(), 16):
+            yield from self.read_pieces(length)
+            self.rfile.readline()
+        self.rfile.readline()
+
+    def do_PUT(self) -> None:
+        self.answer(200, str(sum(map(len, self.read_body()))).encode())
+
     def do_GET(self) -> None:
         if self.path == "/port":
             self.answer(200, str(self.client_address[1]).encode(), ("X-Twice", "a"), ("X-Twice", "b"))
@@ -58,6 +89,10 @@ class Handler(BaseHTTPRequestHandler):
             for coding in ",".join(lines).split(","):
                 body = PACKERS.get(coding.strip(), bytes)(body)
             self.answer(200, body, *[("Content-Encoding", line) for line in lines])
+        elif self.path.startswith("/mebibytes/"):
+            self.send_zeros(int(self.path[11:]))
+        elif self.path == "/feed":
+            self.send_feed()
         elif self.path == "/folded":
             self.answer(200, b"", ("X-Folded", "a\r\n\t b"))
         elif self.path.startswith("/farewell"):
@@ -74,7 +109,7 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(404, b"")
 
     def do_POST(self) -> None:
-        self.answer(201, self.rfile.read(int(self.headers["Content-Length"])))
+        self.answer(201, b"".join(self.read_body()))
 
 
 def main() -> None:
