@@ -1,10 +1,13 @@
 //! The larger examples, used with real arguments. `scripts.rs` runs their demonstrations.
 
+use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::Stdio;
+use std::thread::{self, JoinHandle};
 
 use crate::example;
+use crate::process::finish;
 
 #[test]
 fn a_log_is_summarised_the_same_however_it_was_saved() {
@@ -68,4 +71,55 @@ fn the_key_value_server_takes_pipelined_binary_commands_and_outlives_bad_ones() 
     assert_eq!(stored, b"+OK\r\n+PONG\r\n");
     assert!(refused.starts_with(b"-ERR Protocol error"));
     assert_eq!(fetched, b"$3\r\n\xff\r\n\r\n");
+}
+
+/// Answers one connection for each response, in order. Returns the URL, and a thread that gives the requests' heads.
+fn scripted_api(responses: &[(&str, &str)]) -> (String, JoinHandle<Vec<String>>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/orders", listener.local_addr().unwrap());
+    let responses = Vec::from_iter(responses.iter().map(|(head, body)| format!("HTTP/1.0 {head}\r\n\r\n{body}")));
+    let answer = move |response: &String| {
+        let (mut conn, _) = listener.accept().unwrap();
+        let lines = BufReader::new(&conn).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+        let request = Vec::from_iter(lines).join("\n");
+        conn.write_all(response.as_bytes()).unwrap();
+        request
+    };
+    (url, thread::spawn(move || responses.iter().map(answer).collect()))
+}
+
+#[test]
+fn the_api_client_pages_waits_and_keeps_its_token_to_one_site() {
+    const ORDER: &str = r#"[{"customer": "Ann", "cents": 250, "placedAt": "2025-03-01T09:30:00Z", "more": 1}]"#;
+    let folder = example("api_client.kl");
+    let run = |url: &str| {
+        let arguments = ["api_client.kl", "--url", url, "--status", "on hold", "--out", "report.csv"];
+        finish(folder.command(&arguments).env("API_TOKEN", "secret"))
+    };
+    let (url, api) = scripted_api(&[
+        ("200 OK\r\nLink: </last>; rel=\"last\", </more?ids=1,2>; rel=\"next\"", ORDER),
+        ("503 Busy\r\nRetry-After: Sat, 01 Mar 2025 09:30:00 GMT", ""),
+        ("200 OK", ORDER),
+    ]);
+    assert_eq!(run(&url).stderr, "");
+    let report = fs::read_to_string(folder.path().join("report.csv")).unwrap();
+    assert_eq!(report, "customer,orders,total,last_order\r\nAnn,2,5.0,2025-03-01\r\n");
+    for (request, target) in
+        api.join().unwrap().iter().zip(["/orders?status=on%20hold", "/more?ids=1,2", "/more?ids=1,2"])
+    {
+        assert!(request.starts_with(&format!("GET {target} ")) && request.contains("Bearer secret"), "{request}");
+    }
+
+    for (responses, cause) in [
+        (&[("429 Later\r\nRetry-After: 3600", "")], "a wait of 3600 s"),
+        (&[("200 OK\r\nLink: <>; rel=next", "[]")], "lead back"),
+        (&[("401 No", "")], "answered 401"),
+    ] {
+        let refused = run(&scripted_api(responses).0);
+        assert!(refused.status == 1 && refused.stderr.contains(cause), "{refused:?}");
+    }
+    let (other_site, _) = scripted_api(&[("200 OK", "[]")]);
+    let refused = run(&scripted_api(&[(&format!("200 OK\r\nLink: <{other_site}>; rel=next"), "[]")]).0);
+    assert!(refused.status == 1 && refused.stderr.contains("another site"), "{refused:?}");
+    assert!(folder.vm(&["test", "api_client.kl"]).stdout.ends_with("1 passed, 0 failed\n"));
 }
