@@ -121,7 +121,7 @@ macro_rules! native_functions {
     )*};
 }
 
-native_functions!(() (A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F) (A B C D E F G) (A B C D E F G H));
+native_functions!(() (A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F) (A B C D E F G));
 
 /// A cursor over the arguments of a call.
 pub(crate) struct Arguments<'a> {

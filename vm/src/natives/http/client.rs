@@ -29,6 +29,11 @@ fn optional_reader(option: ValueRef<'_>) -> Option<Handle<AnyReader>> {
     Handle::from_value(fields.next()?)
 }
 
+fn int_pair(pair: ValueRef<'_>) -> (i64, i64) {
+    let &[first, second] = pair.words() else { unreachable!("a pair of ints is two words") };
+    (first as i64, second as i64)
+}
+
 fn limit(name: &str, value: i64) -> Fallible<usize> {
     usize::try_from(value).map_err(|_| Failure::new("value", format!("`{name}` cannot be negative, and is {value}")))
 }
@@ -42,10 +47,10 @@ natives!(
         url: &str,
         headers: &Map,
         body: &Text,
-        redirects: i64,
-        max_body: i64,
+        limits: ValueRef<'_>,
     ) -> AsyncResult<ReplyFields<Text>> {
         let request = Request::new(method, url, http::header_map(headers.strings())?, body)?;
+        let (redirects, max_body) = int_pair(limits);
         let max_body = limit("max_body", max_body)?.min(MAX_BYTES);
         let reply = worker.io().client.clone().fetch(request, limit("redirects", redirects)?, max_body);
         let shape = call.result;
