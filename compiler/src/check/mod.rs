@@ -38,15 +38,15 @@ pub(crate) fn check(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<Program> {
     let arena = Bump::new();
-    let (mut modules, prelude) =
+    let (mut modules, library) =
         syntax::load(&arena, root, loader, sources).map_err(|errors| diagnostics.extend(errors)).ok()?;
     let mut attempt = |extent| {
-        modules[ModuleId::PRELUDE.0].items = prelude.parse(&arena, extent)?;
+        library.parse(&arena, extent, &mut modules)?;
         let mut errors = Vec::new();
         check_modules(&arena, &modules, loader, sources, &mut errors).filter(|_| errors.is_empty()).ok_or(errors)
     };
     let checked = match attempt(extent) {
-        // The advice for an error may name any function of the prelude.
+        // The advice for an error may name any function of the library.
         Err(_) if extent == Extent::Reachable => attempt(Extent::Whole),
         checked => checked,
     };

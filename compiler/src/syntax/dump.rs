@@ -5,9 +5,9 @@ use std::path::Path;
 use bumpalo::Bump;
 
 use super::ast::*;
-use super::imports::{ModuleId, load};
+use super::imports::load;
+use super::library::Extent;
 use super::loader::Loader;
-use super::prelude::Extent;
 use crate::diagnostic::Diagnostic;
 use crate::source::{ModuleKind, Sources};
 use crate::stack::deeper;
@@ -24,8 +24,8 @@ pub(crate) fn dump(
 ) -> Result<String, Vec<Diagnostic>> {
     let arena = Bump::new();
     let mut printer = Printer { text: String::new() };
-    let (mut modules, prelude) = load(&arena, root, loader, sources)?;
-    modules[ModuleId::PRELUDE.0].items = prelude.parse(&arena, Extent::Whole)?;
+    let (mut modules, library) = load(&arena, root, loader, sources)?;
+    library.parse(&arena, Extent::Whole, &mut modules)?;
     for module in modules {
         let prefix = module.name.map(|name| format!("{name}.")).unwrap_or_default();
         let is_shown = |name: &str| only.map_or(module.kind == ModuleKind::Script, |only| only == name);

@@ -10,9 +10,9 @@ use foldhash::{HashMap, HashSet};
 use super::ast::{Import, Item, Name};
 use super::importable::{Importable, Lookup};
 use super::lexer::tokenise;
+use super::library::{self, Library};
 use super::loader::{HostModule, LibraryFile, Loader};
 use super::parser::parse;
-use super::prelude::{self, Prelude};
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_PROGRAM_BYTES, MAX_SOURCE_BYTES};
 use crate::source::{ModuleKind, Sources, Span};
@@ -37,13 +37,13 @@ pub(crate) struct Module<'a> {
     pub(crate) imports: Vec<ModuleId>,
 }
 
-/// Every module of the program, or why some file cannot be read or parsed. The prelude has yet to be given its items.
+/// Every module of the program, or why some file cannot be read or parsed. The library's modules have yet to be given their items.
 pub(crate) fn load<'a>(
     arena: &'a Bump,
     root: &Path,
     loader: &dyn Loader,
     sources: &mut Sources,
-) -> Result<(Vec<Module<'a>>, Prelude<'a>), Vec<Diagnostic>> {
+) -> Result<(Vec<Module<'a>>, Library<'a>), Vec<Diagnostic>> {
     let mut search = Search {
         arena,
         loader,
@@ -54,14 +54,17 @@ pub(crate) fn load<'a>(
         host: HashMap::default(),
         standard: HashMap::default(),
         names: HashSet::default(),
+        library_files: Vec::new(),
         errors: Vec::new(),
     };
     search.add_module(None, ModuleKind::Library);
     search.script(root, None);
-    let files = loader.prelude().iter().map(|file| (file.text, search.add_library_source(file))).collect();
+    for file in loader.prelude() {
+        search.add_library_file(ModuleId::PRELUDE, file);
+    }
     Diagnostic::arrange(&mut search.errors);
     if search.errors.is_empty() {
-        Ok((search.modules, Prelude { files, names: search.names }))
+        Ok((search.modules, Library { files: search.library_files, names: search.names }))
     } else {
         Err(search.errors)
     }
@@ -78,6 +81,7 @@ struct Search<'a, 'b> {
     host: HashMap<&'b str, Progress>,
     standard: HashMap<&'static str, ModuleId>,
     names: HashSet<&'a str>,
+    library_files: Vec<library::File>,
     errors: Vec<Diagnostic>,
 }
 
@@ -235,8 +239,9 @@ impl<'a, 'b> Search<'a, 'b> {
         let id = self.add_module(Some(name), ModuleKind::Library);
         self.standard.insert(name, id);
         for file in files {
-            let base = self.add_library_source(file);
-            self.add_items(id, file.text, base, Path::new(""));
+            let imports = self.add_library_file(id, file).imports(self.arena);
+            let imports = imports.map_err(|errors| self.errors.extend(errors)).unwrap_or_default();
+            self.follow_imports(id, &imports, Path::new(""));
         }
         id
     }
@@ -248,23 +253,29 @@ impl<'a, 'b> Search<'a, 'b> {
         self.add_items(id, in_arena, base, path);
     }
 
-    /// Returns the offset of the file's first byte.
-    fn add_library_source(&mut self, file: &LibraryFile) -> u32 {
-        self.sources.add(format!("<library>/{}.kl", file.name), Cow::Borrowed(file.text), true)
+    fn add_library_file(&mut self, module: ModuleId, &LibraryFile { name, text }: &LibraryFile) -> library::File {
+        let base = self.sources.add(format!("<library>/{name}.kl"), Cow::Borrowed(text), true);
+        let file = library::File { module, text, base };
+        self.library_files.push(file);
+        file
     }
 
     fn add_items(&mut self, id: ModuleId, text: &'a str, base: u32, file: &Path) {
         let parsed = tokenise(text, base).map_err(|error| vec![error]).and_then(|lexemes| {
-            self.names.extend(prelude::names(&lexemes, text, base));
+            self.names.extend(library::names(&lexemes, text, base));
             parse(self.arena, text, base, lexemes)
         });
         let items = parsed.map_err(|errors| self.errors.extend(errors)).unwrap_or_default();
-        for item in &items {
+        self.follow_imports(id, &items, file);
+        self.modules[id.0].items = items;
+    }
+
+    fn follow_imports(&mut self, id: ModuleId, items: &[Item<'a>], file: &Path) {
+        for item in items {
             let Item::Import(import) = item else { continue };
             let target = deeper(|| self.import(self.modules[id.0].kind, file, import));
             self.modules[id.0].imports.extend(target);
         }
-        self.modules[id.0].items.extend(items);
     }
 }
 

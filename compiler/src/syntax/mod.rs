@@ -8,10 +8,10 @@ mod explain;
 mod importable;
 mod imports;
 mod lexer;
+mod library;
 mod literals;
 mod loader;
 mod parser;
-mod prelude;
 mod token;
 
 lalrpop_util::lalrpop_mod!(
@@ -23,5 +23,5 @@ lalrpop_util::lalrpop_mod!(
 pub(crate) use dump::dump;
 pub(crate) use importable::Importable;
 pub(crate) use imports::{Module, ModuleId, load};
+pub(crate) use library::Extent;
 pub use loader::{HostModule, LibraryFile, Loader};
-pub(crate) use prelude::Extent;

@@ -19,7 +19,7 @@ const PRELUDE: &str = "
 ";
 
 const MODULES: [LibraryFile; 3] = [
-    LibraryFile { name: "http", text: "import net; pub fn get() -> int { net.connect() }" },
+    LibraryFile { name: "http", text: "import net;\npub fn get() -> int { net.connect() }" },
     LibraryFile { name: "net", text: "pub enum Family { Four, Six } pub fn connect() -> int;" },
     LibraryFile { name: "os", text: "pub fn exit(status: int);" },
 ];

@@ -1,6 +1,6 @@
-//! Parses the prelude, without the functions that a program cannot reach.
+//! Parses the prelude and the imported standard modules, without the functions that a program cannot reach.
 //!
-//! Every run pays for the prelude, and most use little of it. A function can be reached only by its name, so one whose
+//! Most runs use little of the library. A function can be reached only by its name, so one whose
 //! name stands nowhere in the program, nor in a function that is kept, is not even lexed. Functions are found by their
 //! indentation, which is the same throughout the library.
 
@@ -10,16 +10,24 @@ use bumpalo::Bump;
 use foldhash::{HashMap, HashSet};
 
 use super::ast::Item;
+use super::imports::{Module, ModuleId};
 use super::lexer::tokenise;
 use super::parser::parse;
 use super::token::{Lexeme, Token};
 use crate::diagnostic::Diagnostic;
 
-pub(crate) struct Prelude<'a> {
-    /// The text of each file, with the offset of its first byte.
-    pub(super) files: Vec<(&'static str, u32)>,
+pub(crate) struct Library<'a> {
+    pub(super) files: Vec<File>,
     /// The names that stand in the rest of the program.
     pub(super) names: HashSet<&'a str>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct File {
+    pub(super) module: ModuleId,
+    pub(super) text: &'static str,
+    /// The offset of the file's first byte.
+    pub(super) base: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,12 +54,28 @@ pub(super) fn names<'a>(lexemes: &[Lexeme], text: &'a str, base: u32) -> impl It
     })
 }
 
-impl<'a> Prelude<'a> {
-    pub(crate) fn parse(&self, arena: &'a Bump, extent: Extent) -> Result<Vec<Item<'a>>, Vec<Diagnostic>> {
+impl File {
+    /// Parses only the imports, which stand before the other items.
+    pub(super) fn imports<'a>(self, arena: &'a Bump) -> Result<Vec<Item<'a>>, Vec<Diagnostic>> {
+        let is_in_head = |line: &&str| ["//", "\n", "import "].iter().any(|start| line.starts_with(start));
+        let head = &self.text[..self.text.split_inclusive('\n').take_while(is_in_head).map(str::len).sum()];
+        parse(arena, self.text, self.base, tokenise(head, self.base).map_err(|error| vec![error])?)
+    }
+}
+
+impl<'a> Library<'a> {
+    /// Gives the library's modules their items, in place of any that they have.
+    pub(crate) fn parse(
+        &self,
+        arena: &'a Bump,
+        extent: Extent,
+        modules: &mut [Module<'a>],
+    ) -> Result<(), Vec<Diagnostic>> {
         let mut pieces = Vec::new();
         let mut pending = Vec::new();
         let mut unnamed: HashMap<&str, Vec<usize>> = HashMap::default();
-        for (file, &(text, _)) in self.files.iter().enumerate() {
+        for (file, &File { module, text, .. }) in self.files.iter().enumerate() {
+            modules[module.0].items.clear();
             for (bytes, name) in split(text) {
                 match name.filter(|name| extent == Extent::Reachable && !self.names.contains(name)) {
                     Some(name) => unnamed.entry(name).or_default().push(pieces.len()),
@@ -62,18 +86,18 @@ impl<'a> Prelude<'a> {
         }
         while let Some(index) = pending.pop() {
             let Piece { file, bytes, lexemes } = &mut pieces[index];
-            let (text, base) = self.files[*file];
+            let File { text, base, .. } = self.files[*file];
             *lexemes = tokenise(&text[bytes.clone()], base + bytes.start as u32).map_err(|error| vec![error])?;
             for name in names(lexemes, text, base) {
                 pending.extend(unnamed.remove(name).into_iter().flatten());
             }
         }
-        let mut items = Vec::new();
         for pieces in pieces.chunk_by(|a, b| a.file == b.file) {
-            let (text, base) = self.files[pieces[0].file];
-            items.extend(parse(arena, text, base, pieces.iter().flat_map(|piece| &piece.lexemes).copied().collect())?);
+            let File { module, text, base } = self.files[pieces[0].file];
+            let lexemes = pieces.iter().flat_map(|piece| &piece.lexemes).copied().collect();
+            modules[module.0].items.extend(parse(arena, text, base, lexemes)?);
         }
-        Ok(items)
+        Ok(())
     }
 }
 
@@ -114,6 +138,7 @@ fn function_name(mut code: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::source::ModuleKind;
 
     const TEXT: &str = "// About.
 pub struct S { n: int }
@@ -136,13 +161,16 @@ pub pausable fn also_unused<T>() -> int;
 
     fn functions(extent: Extent) -> Vec<String> {
         let arena = Bump::new();
-        let prelude = Prelude { files: vec![(TEXT, 7)], names: HashSet::from_iter(["named"]) };
+        let files = vec![File { module: ModuleId::PRELUDE, text: TEXT, base: 7 }];
+        let mut modules = [Module { name: None, kind: ModuleKind::Library, items: Vec::new(), imports: Vec::new() }];
+        Library { files, names: HashSet::from_iter(["named"]) }.parse(&arena, extent, &mut modules).unwrap();
+        let [prelude] = modules;
         let each = |item| match item {
             Item::Function(function) => vec![function],
             Item::Impl(block) => block.functions.to_vec(),
             _ => Vec::new(),
         };
-        prelude.parse(&arena, extent).unwrap().into_iter().flat_map(each).map(|it| it.name.text.into()).collect()
+        prelude.items.into_iter().flat_map(each).map(|it| it.name.text.into()).collect()
     }
 
     #[test]
