@@ -40,16 +40,24 @@ pub fn header_map<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Fallib
 
 /// Returns each name once, with its values joined.
 pub fn header_texts(headers: &HeaderMap) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
-    headers.keys().map(|name| {
-        let separator = if name == COOKIE { "; " } else { ", " };
-        let values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
-        (name.as_str(), values.reduce(|joined, value| joined + separator + value).unwrap_or_default())
+    // The values of one name come one after another, so joining them needs no look-up.
+    let mut lines = headers.iter().map(|(name, value)| (name, header_text(value))).peekable();
+    std::iter::from_fn(move || {
+        let (name, mut joined) = lines.next()?;
+        while let Some((_, value)) = lines.next_if(|&(next, _)| next == name) {
+            joined = joined + if name == COOKIE { "; " } else { ", " } + value;
+        }
+        Some((name.as_str(), joined))
     })
+}
+
+fn header_text(value: &HeaderValue) -> Cow<'_, str> {
+    String::from_utf8_lossy(value.as_bytes())
 }
 
 /// Returns each name that has several lines, with those lines.
 pub fn repeated_headers(headers: &HeaderMap) -> impl Iterator<Item = (&str, impl Iterator<Item = Cow<'_, str>>)> {
-    let lines = |name| headers.get_all(name).into_iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let lines = |name| headers.get_all(name).into_iter().map(header_text);
     headers.keys().filter(move |&name| lines(name).nth(1).is_some()).map(move |name| (name.as_str(), lines(name)))
 }
 
