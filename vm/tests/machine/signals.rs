@@ -72,11 +72,15 @@ fn a_write_past_the_limit_on_files_fails() {
             let text = "x".repeat(20_000);
             print(try { fs.write("b", text); "" } catch e { e.kind });
             print(try { fs.append("b", text); "" } catch e { e.kind });
+            print(try { let file = fs.create("b"); file.write(text); file.close(); "" } catch e { e.code });
+            print(try { fs.write_atomic("b", text); "" } catch e { e.code });
+            print((fs.list("."), fs.size("b")));
             print(os.run("sh", ["-c", "exec head -c 20000 /dev/zero > c"]).status);
             print(text);
         }"#;
     let run = Setup::FileSize(10_000).run(&[], source);
-    assert!(run.stdout.starts_with(&format!("io\nio\n{}\n", 128 + libc::SIGXFSZ)), "{run:?}");
+    let expected = format!("io\nio\nfull\nfull\n([\"a.kl\", \"b\"], 10000)\n{}\n", 128 + libc::SIGXFSZ);
+    assert!(run.stdout.starts_with(&expected), "{run:?}");
     assert!(run.status == 1 && run.stderr.contains("cannot write to standard output"), "{}", run.stderr);
 }
 

@@ -1,6 +1,7 @@
 //! The operations on files and folders. Each makes its system calls on the blocking pool.
 
 mod contents;
+mod temporary;
 mod tree;
 
 use std::fs::{self, DirBuilder, OpenOptions, Permissions};
@@ -9,6 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::sync::Arc;
 
+use self::temporary::Temporary;
 use super::file::{File, Input};
 use super::file_sink::FileSink;
 use super::glob::{Pattern, Search};
@@ -83,7 +85,11 @@ impl FileSystem {
 
     pub async fn copy(self, from: String, to: String) -> Fallible<()> {
         let (source, target) = (names::to_system(&from), names::to_system(&to));
-        let copying = self.pool.run_cancellable(move |wanted| contents::copy(source.as_ref(), target.as_ref(), wanted));
+        let temporary = Temporary::default();
+        let _removed_at_a_cancel = temporary.clone();
+        let copying = self
+            .pool
+            .run_cancellable(move |wanted| contents::copy(source.as_ref(), target.as_ref(), temporary, wanted));
         copying.await.map_err(|error| errors::cannot(&format!("copy {from} to"), &to, &error))
     }
 
@@ -179,7 +185,7 @@ impl FileSystem {
     pub async fn make_temp_dir(self) -> Fallible<Text> {
         let parent = names::to_script(std::env::temp_dir());
         let make =
-            |parent: &Path| contents::make_unique(parent, "kl-", |path| DirBuilder::new().mode(0o700).create(path));
+            |parent: &Path| temporary::make_unique(parent, "kl-", |path| DirBuilder::new().mode(0o700).create(path));
         let (folder, ()) = self.on_path("make a folder in", &parent, make).await?;
         Text::new(names::to_script(folder))
     }

@@ -155,8 +155,8 @@ impl<'de> Row<'de> {
     }
 
     #[inline]
-    fn read_cell<T>(&mut self, read: impl FnOnce(Cell<'de>) -> Result<T, Error>) -> Result<T, Error> {
-        let result = read(Cell(self.cells.next().expect("every row has a cell for each column")));
+    fn read_cell<T>(&mut self, read: impl FnOnce(SqlCell<'de>) -> Result<T, Error>) -> Result<T, Error> {
+        let result = read(SqlCell(self.cells.next().expect("every row has a cell for each column")));
         if result.is_err() {
             self.failed_column = Some(self.next_column);
         }
@@ -219,9 +219,9 @@ impl<'de> MapAccess<'de> for Row<'de> {
     }
 }
 
-struct Cell<'de>(SqlValue<'de>);
+struct SqlCell<'de>(SqlValue<'de>);
 
-impl<'de> Deserializer<'de> for Cell<'de> {
+impl<'de> Deserializer<'de> for SqlCell<'de> {
     type Error = Error;
 
     #[inline]

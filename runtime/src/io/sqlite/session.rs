@@ -1,6 +1,7 @@
 //! An open connection and its transactions, as the thread that holds them sees them.
 
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::fallible_iterator::FallibleIterator;
@@ -10,6 +11,7 @@ use super::call::{STEPS_PER_CHECK, Watch};
 use super::errors::{self, CONTROLS_TRANSACTION, Outcome};
 use super::plans::{CACHED_STATEMENTS, Plans};
 use super::statement::{self, Output, Statement};
+use crate::io::names;
 
 /// A transaction keeps this many changed pages of 4 KiB in memory. Beyond that a statement writes some out, even on a
 /// worker, so more would spare larger transactions that wait, and cost memory.
@@ -39,9 +41,10 @@ impl Session {
             // SQLite would make a temporary database, and lose the data.
             return Err(errors::invalid_value("cannot open a database: the path is empty".into()));
         }
-        let connection = connect(path).map_err(|error| {
+        let file = PathBuf::from(names::to_system(path));
+        let connection = connect(&file).map_err(|error| {
             let operation = format!("open the database {path}");
-            match obstacle(Path::new(path)).filter(|_| error.sqlite_error_code() == Some(ErrorCode::CannotOpen)) {
+            match obstacle(&file).filter(|_| error.sqlite_error_code() == Some(ErrorCode::CannotOpen)) {
                 Some(cause) => errors::cannot(operation, cause),
                 None => errors::failed(operation, &error),
             }
@@ -209,9 +212,9 @@ impl Session {
     }
 }
 
-fn connect(path: &str) -> rusqlite::Result<Connection> {
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
     // The bundled SQLite takes a name that starts with `file:` as a URI with options, whatever the flags say.
-    let path = if path.starts_with("file:") { &format!("./{path}") } else { path };
+    let path = if path.as_os_str().as_bytes().starts_with(b"file:") { &Path::new(".").join(path) } else { path };
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(Duration::ZERO)?;
