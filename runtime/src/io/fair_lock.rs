@@ -52,8 +52,10 @@ impl FairLock {
         guard
     }
 
-    pub(super) fn is_free(&self) -> bool {
-        self.0.lock().waiters.is_empty()
+    /// Runs a short step if nobody holds the lock, and lets nobody take it meanwhile. The result is otherwise false.
+    pub(super) fn try_step(&self, step: impl FnOnce() -> bool) -> bool {
+        let queue = self.0.lock();
+        queue.waiters.is_empty() && step()
     }
 
     /// Polls the activity for code that cannot keep a guard, because nothing tells it of a cancel. Whoever takes part
@@ -145,5 +147,18 @@ impl Event {
             Poll::Pending
         })
         .await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_and_a_holder_exclude_each_other() {
+        let lock = FairLock::default();
+        assert!(lock.try_step(|| lock.0.is_locked()));
+        let _guard = lock.enqueue();
+        assert!(!lock.try_step(|| unreachable!("the lock is held")));
     }
 }

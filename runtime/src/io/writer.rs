@@ -93,7 +93,7 @@ impl Writer {
     /// Writes without a future if the sink has room in a buffer, and returns whether it did.
     #[inline]
     pub fn try_write(&self, bytes: &[u8]) -> bool {
-        !self.refuses_writes.load(Relaxed) && self.writing().is_free() && self.sink.try_buffer(bytes)
+        self.writing().try_step(|| !self.refuses_writes.load(Relaxed) && self.sink.try_buffer(bytes))
     }
 
     pub async fn write(&self, mut bytes: &[u8]) -> Fallible<()> {
