@@ -43,7 +43,7 @@ impl Request {
         let method = method.parse().map_err(|_| Failure::new("value", format!("{method:?} is not an HTTP method")))?;
         let parsed = urls::parse(url)?;
         if !is_http(&parsed) {
-            return Err(Failure::new("value", format!("{url:?} does not start with http:// or https://")));
+            return Err(urls::refuse(url, "does not start with http:// or https://"));
         }
         // A range of a compressed body could not be decompressed.
         if !headers.contains_key(header::RANGE) {
@@ -56,7 +56,7 @@ impl Request {
     pub fn for_websocket(url: &str, headers: HeaderMap) -> Fallible<Request> {
         let parsed = urls::parse(url)?;
         if !matches!(parsed.scheme(), "ws" | "wss") {
-            return Err(Failure::new("value", format!("{url:?} does not start with ws:// or wss://")));
+            return Err(urls::refuse(url, "does not start with ws:// or wss://"));
         }
         Ok(Request::of_parts(Method::GET, parsed, headers, RequestBody::EMPTY))
     }

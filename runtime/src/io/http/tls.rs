@@ -6,7 +6,9 @@ use std::task::{Context, Poll, ready};
 
 use hyper::rt::ReadBufCursor;
 use rustls::pki_types::ServerName;
-use rustls::{AlertDescription, CertificateError, ClientConfig, ClientConnection, Connection, RootCertStore};
+use rustls::{
+    AlertDescription, CertificateError, ClientConfig, ClientConnection, Connection, InvalidMessage, RootCertStore,
+};
 
 use crate::io::errors;
 use crate::io::net::Socket;
@@ -139,6 +141,9 @@ fn to_io_error(error: rustls::Error) -> io::Error {
         }
         rustls::Error::AlertReceived(AlertDescription::CertificateRequired) => {
             tls_error(format_args!("{error}; the server asks for a client certificate, and this client sends none"))
+        }
+        rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType) => {
+            tls_error(format_args!("{error}; the peer does not seem to speak TLS"))
         }
         _ => tls_error(error),
     }

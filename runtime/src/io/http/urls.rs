@@ -1,6 +1,7 @@
 //! URLs and their parts.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use url::Url;
@@ -23,7 +24,17 @@ pub fn resolve(base: &str, link: &str) -> Fallible<String> {
 }
 
 fn not_a_url(text: &str, error: url::ParseError) -> Failure {
-    Failure::new("value", format!("{text:?} is not a URL: {error}"))
+    refuse(text, format_args!("is not a URL: {error}"))
+}
+
+/// Returns the error for a text that was meant as a URL. It leaves out what may be a password.
+pub(super) fn refuse(text: &str, fault: impl Display) -> Failure {
+    let start = text.find("://").map_or(0, |index| index + "://".len());
+    let shown = match text[start..].rsplit_once('@') {
+        Some((user, rest)) if user.contains(':') => format!("{}…@{rest}", &text[..start]),
+        _ => text.into(),
+    };
+    Failure::new("value", format!("{shown:?} {fault}"))
 }
 
 pub fn encode(text: &str) -> Cow<'_, str> {
