@@ -25,6 +25,9 @@ const INPUTS_BEFORE_YIELD: usize = 4;
 /// The most readers or writers that may be stacked. Each is a level of recursion.
 pub(super) const MAX_DEPTH: usize = 16;
 
+/// The bytes that every member starts with.
+const MAGIC: [u8; 2] = [0x1f, 0x8b];
+
 pub struct Gunzip {
     inner: Handle<AnyReader>,
     state: Mutex<State>,
@@ -32,9 +35,16 @@ pub struct Gunzip {
 
 struct State {
     decoder: GzDecoder<Input>,
-    is_between_members: bool,
+    place: Place,
     /// The damage that has been found. Every later read throws it too, so that none takes it for the end.
     damage: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    BeforeMember,
+    InMember,
+    AfterMember,
 }
 
 /// The compressed bytes that have come. Reading past them fails with `WouldBlock`, after which the decoder can go on.
@@ -48,7 +58,7 @@ pub(super) struct Input {
 impl Gunzip {
     pub fn new(inner: Handle<AnyReader>) -> Fallible<Gunzip> {
         check_depth(inner.source().traits().depth).map_err(|error| inner.failure(&error))?;
-        let state = State { decoder: GzDecoder::new(Input::default()), is_between_members: false, damage: None };
+        let state = State { decoder: GzDecoder::new(Input::default()), place: Place::BeforeMember, damage: None };
         Ok(Gunzip { inner, state: Mutex::new(state) })
     }
 }
@@ -64,7 +74,7 @@ pub(super) fn check_depth(depth: usize) -> io::Result<()> {
 impl State {
     fn decompress(&mut self, output: &mut [u8]) -> io::Result<usize> {
         loop {
-            if self.is_between_members {
+            if self.place == Place::AfterMember {
                 // Zeros after a member are padding, as `tar` and tapes add it.
                 let input = self.decoder.get_mut();
                 while input.fill_buf()?.first() == Some(&0) {
@@ -73,12 +83,21 @@ impl State {
                 if input.bytes.is_empty() {
                     return Ok(0);
                 }
+                self.place = Place::BeforeMember;
+            }
+            if self.place == Place::BeforeMember {
+                // The decoder judges a header only once it has ten bytes, so a short text would seem to be cut short.
+                let input = self.decoder.get_mut();
+                input.fill_buf()?;
+                if input.bytes.iter().zip(MAGIC).any(|(&byte, expected)| byte != expected) {
+                    return Err(ErrorKind::InvalidData.into());
+                }
                 let input = std::mem::take(input);
                 self.decoder.reset(input);
+                self.place = Place::InMember;
             }
-            self.is_between_members = false;
             match self.decoder.read(output)? {
-                0 => self.is_between_members = true,
+                0 => self.place = Place::AfterMember,
                 count => return Ok(count),
             }
         }
@@ -89,6 +108,7 @@ impl State {
         let offset = input.received - input.bytes.len() as u64;
         match error.kind() {
             ErrorKind::UnexpectedEof => format!("the gzip stream is cut short after {offset} bytes"),
+            _ if self.place == Place::BeforeMember => format!("invalid gzip header at offset {offset}"),
             _ => format!("{error}, before offset {offset}"),
         }
     }
@@ -158,8 +178,16 @@ impl Read for Input {
 }
 
 impl BufRead for Input {
+    /// The last byte is given by itself. A decoder may take all that it is given while it still holds output, which it
+    /// hands over only when it is next given input, and before it takes any of that. So by the time that it has taken
+    /// the last byte and has to wait, it holds back nothing that the peer has flushed.
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.bytes.is_empty() && !self.has_ended { Err(ErrorKind::WouldBlock.into()) } else { self.bytes.fill_buf() }
+        if self.bytes.is_empty() && !self.has_ended {
+            return Err(ErrorKind::WouldBlock.into());
+        }
+        let most = self.bytes.len().saturating_sub(1).max(1);
+        let bytes = self.bytes.fill_buf()?;
+        Ok(&bytes[..most.min(bytes.len())])
     }
 
     fn consume(&mut self, count: usize) {
