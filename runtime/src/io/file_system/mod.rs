@@ -191,19 +191,13 @@ impl FileSystem {
     }
 
     pub async fn remove(self, path: String) -> Fallible<()> {
-        self.on_path(
-            "remove",
-            &path,
-            |path| if is_real_folder(path)? { fs::remove_dir(path) } else { fs::remove_file(path) },
-        )
-        .await
+        self.on_path("remove", &path, |path| remove(path, |folder| fs::remove_dir(folder))).await
     }
 
     pub async fn remove_all(self, path: String) -> Fallible<()> {
         // The standard library recurses, and the stack of a thread of the pool is small.
         let remove_tree = |path: &Path| on_extra_stack(StackSize::choose().bytes(), || fs::remove_dir_all(path))?;
-        let remove = move |path: &Path| if is_real_folder(path)? { remove_tree(path) } else { fs::remove_file(path) };
-        self.on_path("remove", &path, remove).await
+        self.on_path("remove", &path, move |path| remove(path, remove_tree)).await
     }
 
     pub async fn rename(self, from: String, to: String) -> Fallible<()> {
@@ -221,7 +215,10 @@ fn open_to_write(path: &Path, append: bool, mode: u32) -> io::Result<fs::File> {
     OpenOptions::new().write(true).create(true).append(append).truncate(!append).mode(mode).open(path)
 }
 
-/// A symbolic link to a folder does not count as a folder.
-fn is_real_folder(path: &Path) -> io::Result<bool> {
-    Ok(fs::symlink_metadata(path)?.is_dir())
+/// Removes a file or a link, and leaves a folder to `remove_folder`.
+fn remove(path: &Path, remove_folder: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    // The system would follow a link that has `/` or `/.` after it.
+    let bare = path.components().as_path();
+    let kind = fs::symlink_metadata(bare)?.file_type();
+    if kind.is_dir() { remove_folder(path) } else { fs::remove_file(if kind.is_symlink() { bare } else { path }) }
 }
