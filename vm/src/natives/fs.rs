@@ -4,7 +4,6 @@ use std::os::unix::fs::MetadataExt;
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::io::File;
-use kl_runtime::io::glob::Pattern;
 use kl_runtime::io::reader::{AnyReader, Reader};
 use kl_runtime::io::writer::Writer;
 use kl_runtime::scheduler::Worker;
@@ -105,8 +104,7 @@ natives!(
 
     #[native("fs.walk", finish = finish_future)]
     fn walk(worker: &mut Worker, call: &NativeCall, dir: &str, exclude: &List) -> AsyncResult<List> {
-        let exclude =
-            exclude.iter().filter_map(|pattern| pattern.as_string()).map(Pattern::new).collect::<Fallible<_>>()?;
+        let exclude = exclude.iter().filter_map(|pattern| pattern.as_string()).map(String::from).collect();
         let walking = worker.io().files().walk(dir.into(), exclude);
         let shape = call.result;
         wait(worker, call, async move { List::of_strings(shape, walking.await?) })

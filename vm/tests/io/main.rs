@@ -4,6 +4,7 @@
 mod children;
 mod cleanup;
 mod data_formats;
+mod files;
 mod http_client;
 mod http_server;
 mod http_streams;

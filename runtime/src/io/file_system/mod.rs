@@ -13,7 +13,7 @@ use std::sync::Arc;
 use self::temporary::Temporary;
 use super::file::{File, Input};
 use super::file_sink::FileSink;
-use super::glob::{Pattern, Search};
+use super::glob::{Search, Selector};
 use super::pipe::PipeSink;
 use super::poller::Sources;
 use super::pool::{Cancellation, Pool};
@@ -122,9 +122,13 @@ impl FileSystem {
         .await
     }
 
-    pub async fn walk(self, dir: String, exclude: Vec<Pattern>) -> Fallible<Vec<String>> {
+    pub async fn walk(self, dir: String, exclude: Vec<String>) -> Fallible<Vec<String>> {
+        let mut selectors = Vec::new();
+        for pattern in &exclude {
+            selectors.extend(Selector::for_exclusion(pattern)?);
+        }
         let root = dir.clone();
-        self.search(&dir, move |wanted| tree::walk(&root, &exclude, wanted)).await
+        self.search(&dir, move |wanted| tree::walk(&root, &selectors, wanted)).await
     }
 
     pub async fn glob(self, pattern: String) -> Fallible<Vec<String>> {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::io::glob::{Pattern, Search};
+use crate::io::glob::{Search, Selector};
 use crate::io::names;
 use crate::io::pool::Cancellation;
 
@@ -19,30 +19,38 @@ struct Verdict {
     may_enter: bool,
 }
 
-pub(super) fn walk(dir: &str, exclude: &[Pattern], wanted: &Cancellation) -> Found {
+pub(super) fn walk(dir: &str, exclude: &[Selector], wanted: &Cancellation) -> Found {
     // walkdir would take a file for a tree with nothing in it.
     fs::read_dir(names::to_system(dir)).map_err(|error| (dir.into(), error))?;
     let prefix = if dir.ends_with('/') { dir.into() } else { format!("{dir}/") };
-    find(&prefix, wanted, |rest, _| {
-        let is_included = !exclude.iter().any(|pattern| pattern.matches(rest));
+    find(&prefix, wanted, |rest, entry| {
+        let is_included = !exclude.iter().any(|selector| selector.matches(rest, entry.file_type().is_dir()));
         Verdict { is_match: is_included, may_enter: is_included }
     })
 }
 
 pub(super) fn glob(search: &Search, wanted: &Cancellation) -> Found {
-    let start = if search.prefix.is_empty() && !search.is_literal() { "." } else { &search.prefix };
-    match fs::symlink_metadata(names::to_system(start)) {
-        Err(error) if is_missing(&error) => Ok(Vec::new()),
-        Err(error) => Err((start.into(), error)),
-        Ok(_) if search.is_literal() => Ok(vec![search.prefix.clone()]),
-        Ok(_) => find(&search.prefix, wanted, |rest, entry| {
+    let mut found = Vec::new();
+    for literal in &search.literals {
+        match fs::symlink_metadata(names::to_system(literal)) {
+            Ok(_) if literal.trim_end_matches('/').is_empty() => found.push("/".into()),
+            Ok(_) => found.push(literal.trim_end_matches('/').into()),
+            Err(error) if is_missing(&error) => {}
+            Err(error) => return Err((literal.clone(), error)),
+        }
+    }
+    for (prefix, selectors) in &search.by_prefix {
+        found.extend(find(prefix, wanted, |rest, entry| {
             let is_dir = entry.file_type().is_dir();
             Verdict {
-                is_match: search.matches(rest, is_dir),
-                may_enter: is_dir && search.may_enter(rest, entry.depth()),
+                is_match: selectors.iter().any(|selector| selector.matches(rest, is_dir)),
+                may_enter: is_dir && selectors.iter().any(|selector| selector.may_enter(rest, entry.depth())),
             }
-        }),
+        })?);
     }
+    found.sort();
+    found.dedup();
+    Ok(found)
 }
 
 /// Lists the folder `prefix`, which is empty or ends with a slash. `judge` is given the rest of each path.
@@ -62,7 +70,7 @@ fn find(prefix: &str, wanted: &Cancellation, judge: impl Fn(&str, &DirEntry) -> 
         wanted.check().map_err(|error| (prefix.into(), error))?;
         let Err(error) = entry else { continue };
         let folder = format!("{prefix}{}", error.path().map(rest_of).unwrap_or_default());
-        // What has been removed since its folder was listed is no error.
+        // A prefix that names nothing is no error, nor is what has been removed since its folder was listed.
         if let Some(error) = error.into_io_error().filter(|error| !is_missing(error)) {
             return Err((folder, error));
         }
