@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use kl_vm::tooling::{Entries, Entry, IoOptions, Options, RunResult, live_objects, start_counting, sys};
+use kl_vm::tooling::{Entries, Entry, IoOptions, Options, RunResult, live_objects, names, start_counting, sys};
 
 use crate::arguments::{Cli, Running};
 use crate::explore::{Replay, Search};
@@ -26,11 +26,12 @@ fn try_run(cli: &Cli) -> Result<u8, u8> {
     // The process ends right after this run, so freeing the script would only cost time.
     let script = ManuallyDrop::new(load(Path::new(&cli.words[0]), Entries::Main, running)?);
     let main = script.entries().next().expect("a script that compiles has a `main`");
-    let words: Vec<String> = cli.words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let arguments = Vec::from_iter(cli.words[1..].iter().map(names::to_script));
     if running.check_leaks {
         start_counting();
     }
-    let result = if running.explore.is_some() { explore(main, running, words)? } else { run_once(main, cli, &words)? };
+    let result =
+        if running.explore.is_some() { explore(main, cli, &arguments)? } else { run_once(main, cli, arguments)? };
     if running.stats {
         show_stats(&script, &result);
     }
@@ -41,7 +42,7 @@ fn try_run(cli: &Cli) -> Result<u8, u8> {
     Ok(result.status)
 }
 
-fn run_once(main: Entry<'_>, cli: &Cli, words: &[String]) -> Result<RunResult, u8> {
+fn run_once(main: Entry<'_>, cli: &Cli, arguments: Vec<String>) -> Result<RunResult, u8> {
     let Running { workers, seed, stress, .. } = cli.running;
     let options = Options {
         workers,
@@ -55,17 +56,18 @@ fn run_once(main: Entry<'_>, cli: &Cli, words: &[String]) -> Result<RunResult, u
             child_descriptor_limit: sys::raise_descriptor_limit(),
             allows_files: true,
         },
-        arguments: words[1..].to_vec(),
+        arguments,
         ..Options::default()
     };
     run_to_end(main, options, None, None).map_err(not_started)
 }
 
-fn explore(main: Entry<'_>, running: &Running, words: Vec<String>) -> Result<RunResult, u8> {
+fn explore(main: Entry<'_>, cli: &Cli, arguments: &[String]) -> Result<RunResult, u8> {
+    let running = &cli.running;
     let io = RepeatedIo::new(sys::raise_descriptor_limit());
-    let arguments = words[1..].to_vec();
+    let words = cli.words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let search = Search::new(running, Replay::new(&["vm"], running, words));
-    let last = search.run(main, &arguments, &io).map_err(not_started)?;
+    let last = search.run(main, arguments, &io).map_err(not_started)?;
     if last.result.status == 0 {
         say(format_args!("no failure in {} seeds", search.seed_count()));
     } else {

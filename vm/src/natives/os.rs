@@ -16,7 +16,7 @@ natives!(
 
     #[native("os.env")]
     fn env(name: &str) -> Fallible<Option<Utf8>> {
-        std::env::var_os(name).map(|value| Utf8::new(&*value.to_string_lossy())).transpose()
+        std::env::var_os(name).map(|value| Utf8::new(names::to_script(value))).transpose()
     }
 
     #[native("os.cwd")]

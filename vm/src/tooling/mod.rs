@@ -6,6 +6,7 @@ mod dump;
 mod script;
 
 pub use kl_compiler::NewStack;
+pub use kl_runtime::io::names;
 pub use kl_runtime::memory::start_helper_thread;
 pub use kl_runtime::scheduler::{
     Injection, InjectionKind, IoOptions, Options, Process, RunHandle, RunResult, Simulator, Stream, Streams, WeakRun,

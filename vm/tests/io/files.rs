@@ -1,6 +1,8 @@
 //! Files that a script may not use, and names that are not UTF-8 from outside.
 
+use std::ffi::OsStr;
 use std::fs::{self, Permissions};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -49,4 +51,12 @@ fn a_folder_that_cannot_be_listed_fails_only_a_search_that_needs_it() {
     let refusal = "cannot list t/locked: permission denied";
     let paths = r#"["t/lib", "t/src", "t/src/a", "t/src/a/x.c"]"#;
     assert_eq!(Vec::from_iter(shown.lines()), [refusal, refusal, paths, r#"["t/src/a/x.c"]"#]);
+}
+
+#[test]
+fn an_argument_or_a_variable_that_is_not_utf8_names_its_file() {
+    let folder = script(r#"print([os.args()[0], os.env("FILE").unwrap()].map(fs.read));"#);
+    let name = OsStr::from_bytes(b"caf\xe9");
+    fs::write(folder.path().join(name), "latin").unwrap();
+    assert_eq!(finish(folder.command(&["script.kl"]).arg(name).env("FILE", name)).stdout, "[\"latin\", \"latin\"]\n");
 }
