@@ -1,4 +1,5 @@
-//! An open file or standard input as a source of bytes. Each read is a call on the blocking pool.
+//! An open file or standard input as a source of bytes. Each read is a call on the blocking pool, unless the file is a
+//! named pipe.
 
 use std::fmt::{self, Display};
 use std::fs;
@@ -11,6 +12,7 @@ use std::task::{Context, Poll, Waker, ready};
 
 use parking_lot::Mutex;
 
+use super::named_pipe::NamedPipe;
 use super::pool::{Job, Pool};
 use super::reader::{self, ByteSource, Reader, SourceTraits};
 use super::streams::retry_until_ready;
@@ -28,8 +30,13 @@ pub struct File {
     name: String,
     pool: Pool,
     traits: SourceTraits,
-    /// The state is `None` once the file has been closed.
-    state: Mutex<Option<OpenState>>,
+    state: Mutex<State>,
+}
+
+enum State {
+    Open(OpenState),
+    Pipe(NamedPipe),
+    Closed,
 }
 
 /// What the pool reads from.
@@ -107,15 +114,21 @@ impl File {
         };
         let open =
             OpenState { input, offset: 0, chunk_bytes: MIN_CHUNK_BYTES, job: None, is_ahead: false, waker: None };
-        Reader::new(File { name, pool, traits, state: Mutex::new(Some(open)) })
+        Reader::new(File { name, pool, traits, state: Mutex::new(State::Open(open)) })
+    }
+
+    pub(super) fn pipe_reader(pool: Pool, name: String, pipe: NamedPipe) -> Reader<File> {
+        let traits = SourceTraits { may_have_mark: true, ..SourceTraits::default() };
+        Reader::new(File { name, pool, traits, state: Mutex::new(State::Pipe(pipe)) })
     }
 
     fn move_to(&self, offset: u64) -> io::Result<()> {
         let mut state = self.state.lock();
-        let open = state.as_mut().ok_or_else(endpoint::closed)?;
-        if !matches!(open.input, Input::Seekable(_)) {
-            return Err(errors::with_code("invalid", "it is a pipe or a device"));
-        }
+        let open = match &mut *state {
+            State::Open(open) if matches!(open.input, Input::Seekable(_)) => open,
+            State::Closed => return Err(endpoint::closed()),
+            _ => return Err(errors::with_code("invalid", "it is a pipe or a device")),
+        };
         open.offset = offset;
         open.chunk_bytes = MIN_CHUNK_BYTES;
         open.job = None;
@@ -146,7 +159,11 @@ impl ByteSource for File {
 
     fn poll_fill(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
         let mut state = self.state.lock();
-        let open = state.as_mut().ok_or_else(endpoint::closed)?;
+        let open = match &mut *state {
+            State::Open(open) => open,
+            State::Pipe(pipe) => return pipe.poll_fill(context, bytes),
+            State::Closed => return Poll::Ready(Err(endpoint::closed())),
+        };
         open.waker = Some(context.waker().clone());
         let chunk = loop {
             let job = open.job.take().unwrap_or_else(|| open.start_read(&self.pool));
@@ -173,9 +190,11 @@ impl ByteSource for File {
     }
 
     fn close(&self) {
-        let open = self.state.lock().take();
-        if let Some(waker) = open.and_then(|open| open.waker) {
-            waker.wake();
+        let state = std::mem::replace(&mut *self.state.lock(), State::Closed);
+        match state {
+            State::Open(OpenState { waker: Some(waker), .. }) => waker.wake(),
+            State::Pipe(pipe) => pipe.close(),
+            _ => {}
         }
     }
 }

@@ -16,6 +16,7 @@ mod gunzip;
 mod gzip;
 pub mod http;
 mod memory;
+mod named_pipe;
 pub mod names;
 pub mod net;
 mod output;

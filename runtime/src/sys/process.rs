@@ -1,6 +1,6 @@
 //! The calling process's own descriptors, terminal and signals, and the ways to end it at once.
 
-use std::ffi::{CStr, CString, c_int};
+use std::ffi::{CStr, CString, c_int, c_short};
 use std::fs::File;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::path::Path;
@@ -51,9 +51,18 @@ pub(crate) fn file_kind(descriptor: BorrowedFd) -> FileKind {
 
 /// Returns whether a write of up to `PIPE_BUF` bytes would succeed or fail without blocking.
 pub(crate) fn is_writable(descriptor: BorrowedFd) -> bool {
-    let mut request = libc::pollfd { fd: descriptor.as_raw_fd(), events: libc::POLLOUT, revents: 0 };
+    poll(descriptor, libc::POLLOUT, 0)
+}
+
+/// Returns whether there is input, or an end or an error that a read would report.
+pub(crate) fn is_readable(descriptor: BorrowedFd) -> bool {
+    poll(descriptor, libc::POLLIN, 0)
+}
+
+fn poll(descriptor: BorrowedFd, events: c_short, timeout_ms: c_int) -> bool {
+    let mut request = libc::pollfd { fd: descriptor.as_raw_fd(), events, revents: 0 };
     // SAFETY: `poll` is given the address of one request, and a count of one.
-    unsafe { libc::poll(&mut request, 1, 0) == 1 }
+    unsafe { libc::poll(&mut request, 1, timeout_ms) == 1 }
 }
 
 /// Reads up to `size` bytes from an offset in a file, into memory that has not been cleared first.

@@ -14,6 +14,7 @@ use self::temporary::Temporary;
 use super::file::{File, Input};
 use super::file_sink::FileSink;
 use super::glob::{Search, Selector};
+use super::named_pipe::{self, NamedPipe};
 use super::pipe::PipeSink;
 use super::poller::Sources;
 use super::pool::{Cancellation, Pool};
@@ -48,8 +49,13 @@ impl FileSystem {
     }
 
     pub async fn open(self, path: String) -> Fallible<Reader<File>> {
-        let input = self.on_path("open", &path, Input::open).await?;
-        Ok(File::reader(self.pool, path, input))
+        let open = |path: &Path| if named_pipe::is_at(path) { Ok(None) } else { Input::open(path).map(Some) };
+        if let Some(input) = self.on_path("open", &path, open).await? {
+            return Ok(File::reader(self.pool, path, input));
+        }
+        let pipe = NamedPipe::open(&self.pool, &self.sources, names::to_system(&path).into()).await;
+        let pipe = pipe.map_err(|error| errors::cannot("open", &path, &error))?;
+        Ok(File::pipe_reader(self.pool, path, pipe))
     }
 
     pub async fn read_bytes(self, path: String) -> Fallible<Text> {
@@ -63,12 +69,19 @@ impl FileSystem {
 
     pub async fn create(self, path: String, append: bool, mode: u32) -> Fallible<Writer> {
         let opening = self.on_path("create", &path, move |path| {
+            if named_pipe::is_at(path) {
+                return Ok(None);
+            }
             let file = open_to_write(path, append, mode)?;
             let may_stall = !file.metadata()?.is_file();
-            Ok((may_stall.then(|| file.try_clone()).transpose()?, file))
+            Ok(Some((may_stall.then(|| file.try_clone()).transpose()?, file)))
         });
-        let (stream, file) = opening.await?;
-        // A pipe or a terminal waits for its reader, which a buffer that is written at the end of a run must not.
+        let Some((stream, file)) = opening.await? else {
+            let pipe = named_pipe::open_to_write(&self.pool, names::to_system(&path).into()).await;
+            let sink = pipe.and_then(|pipe| PipeSink::new(&self.sources, path.clone(), pipe.into()));
+            return sink.map(Writer::new).map_err(|error| errors::cannot("create", &path, &error));
+        };
+        // A terminal too waits for its reader, which a buffer that is written at the end of a run must not.
         Ok(match stream.map(|stream| PipeSink::new(&self.sources, path.clone(), stream.into())) {
             Some(Ok(sink)) => Writer::new(sink),
             _ => Writer::new(FileSink::new(path, file, self.pool, &self.unclosed)),
