@@ -44,10 +44,10 @@ enum State {
 pub(super) enum Input {
     /// A file on a disk. Each read names its offset, so one whose bytes are not wanted can be dropped.
     Seekable(Arc<fs::File>),
-    Stream {
-        stream: Arc<Mutex<Box<dyn Read + Send>>>,
-        is_terminal: bool,
-    },
+    /// A terminal may be handed to a child after a read has been cancelled. So a call that has to wait takes nothing,
+    /// and a read that is still wanted makes another.
+    Terminal(Arc<fs::File>),
+    Stream(Arc<Mutex<Box<dyn Read + Send>>>),
 }
 
 struct OpenState {
@@ -64,8 +64,14 @@ struct OpenState {
 }
 
 impl Input {
-    pub(super) fn stream(stream: Box<dyn Read + Send>, is_terminal: bool) -> Input {
-        Input::Stream { stream: Arc::new(Mutex::new(stream)), is_terminal }
+    pub(super) fn stream(stream: Box<dyn Read + Send>) -> Input {
+        Input::Stream(Arc::new(Mutex::new(stream)))
+    }
+
+    /// Returns the process's standard input if that is a terminal.
+    pub(super) fn inherited_terminal() -> Option<Input> {
+        let input = Some(io::stdin()).filter(IsTerminal::is_terminal)?;
+        Some(Input::Terminal(Arc::new(input.as_fd().try_clone_to_owned().ok()?.into())))
     }
 
     /// Opens a file. This blocks.
@@ -78,21 +84,27 @@ impl Input {
         if (kind.is_file() || kind.is_block_device()) && file.stream_position().is_ok() {
             return Ok(Input::Seekable(Arc::new(file)));
         }
-        let is_terminal = file.is_terminal();
-        Ok(Input::stream(Box::new(file), is_terminal))
+        Ok(if file.is_terminal() { Input::Terminal(Arc::new(file)) } else { Input::stream(Box::new(file)) })
     }
 
     fn read(&self, offset: u64, size: usize) -> io::Result<Vec<u8>> {
         match self {
             Input::Seekable(file) => retry_until_ready(|| sys::read_at(file.as_fd(), offset, size)),
-            Input::Stream { stream, .. } => {
-                let mut chunk = vec![0; size];
-                let count = retry_until_ready(|| stream.lock().read(&mut chunk))?;
-                chunk.truncate(count);
-                Ok(chunk)
+            Input::Terminal(file) if sys::is_readable(file.as_fd()) => read_chunk(&mut &**file, size),
+            Input::Terminal(file) => {
+                sys::wait_until_readable(file.as_fd());
+                Err(io::ErrorKind::WouldBlock.into())
             }
+            Input::Stream(stream) => read_chunk(&mut **stream.lock(), size),
         }
     }
+}
+
+fn read_chunk(stream: &mut dyn Read, size: usize) -> io::Result<Vec<u8>> {
+    let mut chunk = vec![0; size];
+    let count = retry_until_ready(|| stream.read(&mut chunk))?;
+    chunk.truncate(count);
+    Ok(chunk)
 }
 
 impl OpenState {
@@ -109,7 +121,7 @@ impl File {
         let traits = SourceTraits {
             may_have_mark: true,
             may_grow: matches!(input, Input::Seekable(_)),
-            is_terminal: matches!(input, Input::Stream { is_terminal: true, .. }),
+            is_terminal: matches!(input, Input::Terminal(_)),
             ..SourceTraits::default()
         };
         let open =
@@ -171,7 +183,8 @@ impl ByteSource for File {
             open.job = None;
             // The file may have grown since a read ahead found its end.
             let is_stale = std::mem::take(&mut open.is_ahead) && chunk.as_ref().is_ok_and(Vec::is_empty);
-            if !is_stale {
+            let has_only_waited = chunk.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock);
+            if !is_stale && !has_only_waited {
                 break chunk;
             }
         };

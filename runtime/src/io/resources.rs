@@ -1,6 +1,6 @@
 //! The I/O resources that one run owns: its poller, blocking pool, standard input, children and idle HTTP connections.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, Read};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
@@ -18,7 +18,7 @@ use super::reader::Reader;
 use super::sqlite;
 use super::unclosed::Unclosed;
 use crate::failure::Failure;
-use crate::sys::DescriptorLimit;
+use crate::sys::{DescriptorLimit, Terminal};
 
 /// What the owner of a run decides about its I/O.
 pub struct IoOptions {
@@ -65,7 +65,8 @@ impl Io {
         let (poller, sources) = Poller::new()?;
         let network =
             Network { sources: sources.clone(), pool: Pool::new(c"pool"), allows_files: options.allows_files };
-        let input = Input::stream(options.input, options.input_is_inherited && io::stdin().is_terminal());
+        let terminal = if options.input_is_inherited { Input::inherited_terminal() } else { None };
+        let input = terminal.unwrap_or_else(|| Input::stream(options.input));
         let io = Io {
             input: Arc::new(File::reader(network.pool.clone(), "standard input".into(), input)),
             children: Arc::new(Children::new(sources, network.pool.clone(), options.child_descriptor_limit)),
@@ -99,10 +100,13 @@ impl Io {
         !self.unclosed.has_failed.load(Relaxed)
     }
 
-    /// Kills the children, and lets no more start. Any thread may call this, even one whose allocation has just failed:
-    /// it does not allocate, and it waits for a lock no longer than a second.
+    /// Kills the children, lets no more start, and puts back the modes of a terminal that one has. Any thread may call
+    /// this, even one whose allocation has just failed: it does not allocate, and waits for a lock no longer than a second.
     pub(crate) fn kill_children(&self) {
         self.children.kill_all();
+        if self.input_is_inherited {
+            Terminal::restore_modes();
+        }
     }
 
     /// Releases what the run has left behind. The scheduler calls this once, after it has freed the run's tasks.

@@ -21,7 +21,9 @@ pub use process::{
     DescriptorLimit, die_of, exit_immediately, host_name, is_ignored, keep_child_statuses, raise_descriptor_limit,
     survive_file_size_limit,
 };
-pub(crate) use process::{FileKind, Terminal, file_kind, is_readable, is_writable, read_at, set_modified};
+pub(crate) use process::{
+    FileKind, Terminal, file_kind, is_readable, is_writable, read_at, set_modified, wait_until_readable,
+};
 pub(crate) use threads::{JoinHandle, barrier, start_thread};
 
 /// Turns the negative result of a failed call into the error that `errno` names. It does not allocate.

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString, c_int, c_short};
 use std::fs::File;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::path::Path;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -59,6 +59,11 @@ pub(crate) fn is_readable(descriptor: BorrowedFd) -> bool {
     poll(descriptor, libc::POLLIN, 0)
 }
 
+/// Blocks until [`is_readable`] holds, or a signal is handled.
+pub(crate) fn wait_until_readable(descriptor: BorrowedFd) {
+    poll(descriptor, libc::POLLIN, -1);
+}
+
 fn poll(descriptor: BorrowedFd, events: c_short, timeout_ms: c_int) -> bool {
     let mut request = libc::pollfd { fd: descriptor.as_raw_fd(), events, revents: 0 };
     // SAFETY: `poll` is given the address of one request, and a count of one.
@@ -113,15 +118,21 @@ pub(super) fn send_signal(id: libc::pid_t, signal: c_int) {
 static KEYBOARD_SIGNALS: [(c_int, AtomicBool); 2] =
     [(libc::SIGINT, AtomicBool::new(false)), (libc::SIGQUIT, AtomicBool::new(false))];
 
-/// The number of children that have the terminal, and the actions from before the first of them.
-static HANDED_OVER: Mutex<(usize, Vec<(c_int, libc::sigaction)>)> = Mutex::new((0, Vec::new()));
+static HANDED_OVER: Mutex<HandedOver> = Mutex::new(HandedOver { children: 0, actions: Vec::new(), modes: Vec::new() });
+
+struct HandedOver {
+    /// The number of children that have the terminal.
+    children: usize,
+    /// The actions of signals from before the first of them.
+    actions: Vec<(c_int, libc::sigaction)>,
+    /// The modes from before each of them, which one that is killed cannot put back, by the descriptor of its [`Terminal`].
+    modes: Vec<(RawFd, libc::termios)>,
+}
 
 /// The controlling terminal while a child has it. Meanwhile the whole process ignores the keyboard's signals, as it would
 /// in C's `system`, so that they reach the child alone.
 pub(crate) struct Terminal {
     device: File,
-    /// The modes to put back, which a child that is killed cannot do itself.
-    modes: Option<libc::termios>,
 }
 
 impl Terminal {
@@ -132,8 +143,9 @@ impl Terminal {
         let mut modes: libc::termios = unsafe { std::mem::zeroed() };
         // SAFETY: `tcgetattr` writes one `termios`, and is given the address of one.
         let has_modes = unsafe { libc::tcgetattr(device.as_raw_fd(), &mut modes) } == 0;
-        let (children, actions) = &mut *HANDED_OVER.lock();
+        let HandedOver { children, actions, modes: saved } = &mut *HANDED_OVER.lock();
         *children += 1;
+        saved.extend(has_modes.then_some((device.as_raw_fd(), modes)));
         for (signal, is_for_child) in KEYBOARD_SIGNALS.iter().filter(|(signal, _)| !is_ignored(*signal)) {
             is_for_child.store(true, Relaxed);
             // SAFETY: a `sigaction` is plain data, for which zeros are valid.
@@ -143,26 +155,40 @@ impl Terminal {
             unsafe { libc::sigaction(*signal, &ignore, &mut former) };
             actions.push((*signal, former));
         }
-        Some(Terminal { device, modes: has_modes.then_some(modes) })
+        Some(Terminal { device })
     }
 
     /// Leaves the modes as the child has set them, since a program such as `stty` means them to last.
-    pub(crate) fn keep_modes(&mut self) {
-        self.modes = None;
+    pub(crate) fn keep_modes(&self) {
+        HANDED_OVER.lock().modes.retain(|(device, _)| *device != self.device.as_raw_fd());
+    }
+
+    /// Puts back the modes from before the first child, for a process that ends without dropping its terminals. This
+    /// neither allocates nor waits.
+    pub(crate) fn restore_modes() {
+        if let Some(handed_over) = HANDED_OVER.try_lock()
+            && let Some((device, modes)) = handed_over.modes.first()
+        {
+            set_modes(*device, modes);
+        }
+    }
+}
+
+/// Does nothing in the background, where the process would be stopped for it.
+fn set_modes(device: RawFd, modes: &libc::termios) {
+    // SAFETY: neither call takes a pointer.
+    if unsafe { libc::tcgetpgrp(device) == libc::getpgrp() } {
+        // SAFETY: `tcsetattr` reads one `termios`, and is given the address of one.
+        unsafe { libc::tcsetattr(device, libc::TCSANOW, modes) };
     }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        let device = self.device.as_raw_fd();
-        // A process in the background would be stopped for setting the modes.
-        // SAFETY: neither call takes a pointer.
-        let is_in_foreground = unsafe { libc::tcgetpgrp(device) == libc::getpgrp() };
-        if let Some(modes) = self.modes.filter(|_| is_in_foreground) {
-            // SAFETY: `tcsetattr` reads one `termios`, and is given the address of one.
-            unsafe { libc::tcsetattr(device, libc::TCSANOW, &modes) };
+        let HandedOver { children, actions, modes } = &mut *HANDED_OVER.lock();
+        for (device, former) in modes.extract_if(.., |(device, _)| *device == self.device.as_raw_fd()) {
+            set_modes(device, &former);
         }
-        let (children, actions) = &mut *HANDED_OVER.lock();
         *children -= 1;
         if *children == 0 {
             for (signal, action) in actions.drain(..) {

@@ -6,10 +6,20 @@ use crate::process::{Folder, binary, finish};
 
 /// Returns what the terminal showed while `body` ran, and then the status in brackets.
 fn on_terminal(body: &str) -> String {
+    on_terminal_under(&[], body)
+}
+
+/// Does what [`on_terminal`] does, with these words before `vm` in the command.
+fn on_terminal_under(words: &[&str], body: &str) -> String {
     let script = format!("import fs; import io; import os; pausable fn main() {{ {body} }}");
     let folder = Folder::with("script.kl", script);
     let mut python = Command::new("python3");
-    python.args(["-c", include_str!("terminal.py")]).arg(binary()).arg("script.kl").current_dir(folder.path());
+    python
+        .args(["-c", include_str!("terminal.py")])
+        .args(words)
+        .arg(binary())
+        .arg("script.kl")
+        .current_dir(folder.path());
     let run = finish(&mut python);
     assert_eq!((run.status, run.stderr.as_str()), (0, ""));
     run.stdout
@@ -68,4 +78,22 @@ fn a_cancel_kills_what_an_attached_child_started_and_restores_the_terminal() {
         io.read_line();"#,
     );
     assert_eq!(shown, "None\n<seen>\nseen\n[0]\n");
+}
+
+#[test]
+fn a_read_that_timed_out_takes_nothing_from_an_attached_child() {
+    let shown = on_terminal(
+        r#"try { timeout(50, io.read_line); } catch _ {}
+        os.run_attached("sh", ["-c", "echo '<first>'; read word; echo got $word"]);
+        print("<second>");
+        print(io.read_line());"#,
+    );
+    assert_eq!(shown, "<first>\nfirst\ngot first\n<second>\nsecond\nSome(\"second\")\n[0]\n");
+}
+
+#[test]
+fn a_signal_that_ends_the_program_restores_the_terminal() {
+    let shell = r#"before=$(stty -g); { "$0" "$1"; } 2>/dev/null; echo $?; test "$(stty -g)" = "$before""#;
+    let body = r#"os.run_attached("sh", ["-c", "stty raw -echo; kill ${os.pid()}; exec sleep 1000"]);"#;
+    assert_eq!(on_terminal_under(&["/bin/sh", "-c", shell], body), "143\n[0]\n");
 }

@@ -106,12 +106,12 @@ impl Children {
     /// Returns the status of a child that has the process's own streams, and its terminal if it has one.
     pub async fn run_attached(self: Arc<Self>, command: Command) -> Fallible<i64> {
         // The terminal is taken back after the process has been dropped, and so killed.
-        let mut terminal = Terminal::hand_over();
+        let terminal = Terminal::hand_over();
         let session = if terminal.is_some() { Session::Shared } else { Session::Own };
         let process = self.spawn(&command, [None, None, None], session);
         let process = process.map_err(|error| errors::cannot("run", &command, &error))?;
         let status = process.wait().await;
-        if let Some(terminal) = &mut terminal
+        if let Some(terminal) = &terminal
             && status.as_ref().is_ok_and(|status| status.code().is_some())
         {
             terminal.keep_modes();
