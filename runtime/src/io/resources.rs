@@ -69,7 +69,7 @@ impl Io {
         let input = terminal.unwrap_or_else(|| Input::stream(options.input));
         let io = Io {
             input: Arc::new(File::reader(network.pool.clone(), "standard input".into(), input)),
-            children: Arc::new(Children::new(sources, network.pool.clone(), options.child_descriptor_limit)),
+            children: Arc::new(Children::new(sources, options.child_descriptor_limit)),
             client: Arc::new(Client::new(network.clone())),
             database_pool: Pool::with_stacks(c"sqlite", sqlite::STACK_BYTES),
             input_is_inherited: options.input_is_inherited,

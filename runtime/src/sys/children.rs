@@ -16,6 +16,7 @@ use std::ptr::{null, null_mut};
 use libc::pid_t;
 
 use super::process::{self, DescriptorLimit};
+pub(crate) use super::process_tree::LiveGroups;
 use super::{check, process_tree};
 
 pub(crate) const SHELL: &CStr = c"/bin/sh";
@@ -136,13 +137,13 @@ impl Pid {
     }
 
     /// Returns whether any process of the child's group has yet to exit.
-    pub(crate) fn has_live_group(self) -> bool {
-        process_tree::has_live_member(self.0)
+    pub(crate) fn has_live_group(self, groups: &LiveGroups) -> bool {
+        groups.contains(self.0)
     }
 
     /// Kills the child's group if it has a member. A member keeps the id from being reused, even once the child is reaped.
-    pub(crate) fn kill_live_group(self) {
-        if self.has_live_group() {
+    pub(crate) fn kill_live_group(self, groups: &LiveGroups) {
+        if self.has_live_group(groups) {
             process::send_signal(-self.0, libc::SIGKILL);
         }
     }

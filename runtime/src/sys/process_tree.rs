@@ -1,5 +1,7 @@
 //! What `/proc` tells of other processes. Where there is no `/proc`, a process seems to have no child and a group no member.
 
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{Cursor, Read, Write};
@@ -36,11 +38,21 @@ fn read_children(id: pid_t, list: &mut [u8]) -> std::io::Result<usize> {
     File::open(OsStr::from_bytes(&path.get_ref()[..path.position() as usize]))?.read(list)
 }
 
-/// Returns whether a process of the group has yet to exit. A signal of zero would also count those that await reaping.
-pub(super) fn has_live_member(group: pid_t) -> bool {
-    let Ok(entries) = fs::read_dir("/proc") else { return false };
-    let mut processes = entries.flatten().filter(|entry| entry.file_name().as_bytes().iter().all(u8::is_ascii_digit));
-    processes.any(|entry| fs::read(entry.path().join("stat")).is_ok_and(|status| live_group(&status) == Some(group)))
+/// The groups with a process that has yet to exit. A signal of zero would also count those that await reaping. Finding
+/// them reads a file for each process, so that is done at the first question and serves for the later ones.
+#[derive(Default)]
+pub(crate) struct LiveGroups(OnceCell<BTreeSet<pid_t>>);
+
+impl LiveGroups {
+    pub(super) fn contains(&self, group: pid_t) -> bool {
+        self.0.get_or_init(find_live_groups).contains(&group)
+    }
+}
+
+fn find_live_groups() -> BTreeSet<pid_t> {
+    let Ok(entries) = fs::read_dir("/proc") else { return BTreeSet::new() };
+    let processes = entries.flatten().filter(|entry| entry.file_name().as_bytes().iter().all(u8::is_ascii_digit));
+    processes.filter_map(|entry| live_group(&fs::read(entry.path().join("stat")).ok()?)).collect()
 }
 
 /// The status reads `id (name) state parent group …`, and the name may hold anything.

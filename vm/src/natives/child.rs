@@ -111,9 +111,8 @@ natives!(
     #[native("os.Child.stop", finish = finish_future)]
     fn stop(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, grace_ms: i64) -> AsyncResult<()> {
         let child = child.clone();
-        let children = worker.io().children.clone();
         let grace = Duration::from_millis(grace_ms.max(0) as u64);
-        wait(worker, call, async move { child.stop(&children, grace).await })
+        wait(worker, call, async move { child.stop(grace).await })
     }
 
     #[native("os.Child.write_bytes", finish = finish_future)]

@@ -29,7 +29,6 @@ use super::errors;
 use super::fair_lock::FairLock;
 use super::pipe::{Pipe, PipeSink};
 use super::poller::Sources;
-use super::pool::Pool;
 use super::reader::{ReadMode, Reader};
 use super::writer::ByteSink;
 use crate::failure::{Failure, Fallible};
@@ -40,7 +39,6 @@ use crate::value::{Handle, Text};
 /// Starts the children of one run, and ends them with it.
 pub struct Children {
     sources: Arc<Sources>,
-    pool: Pool,
     reaper: Arc<Reaper>,
     descriptor_limit: Option<DescriptorLimit>,
 }
@@ -55,8 +53,8 @@ pub struct Child {
 }
 
 impl Children {
-    pub(super) fn new(sources: Arc<Sources>, pool: Pool, descriptor_limit: Option<DescriptorLimit>) -> Children {
-        Children { sources, pool, reaper: Arc::new(Reaper::new()), descriptor_limit }
+    pub(super) fn new(sources: Arc<Sources>, descriptor_limit: Option<DescriptorLimit>) -> Children {
+        Children { sources, reaper: Arc::new(Reaper::new()), descriptor_limit }
     }
 
     /// Starts a child with pipes for its input and output. Without `pipe_stderr` it shares the process's standard error.
@@ -199,8 +197,8 @@ impl Child {
     }
 
     /// Asks the child and all that it started to end, and kills those that are left after `grace`.
-    pub async fn stop(&self, children: &Children, grace: Duration) -> Fallible<()> {
-        let stopped = self.process.stop(&children.pool, grace).await;
+    pub async fn stop(&self, grace: Duration) -> Fallible<()> {
+        let stopped = self.process.stop(grace).await;
         stopped.map_err(|error| errors::cannot("stop", self.output.source(), &error))
     }
 

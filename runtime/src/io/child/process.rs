@@ -8,18 +8,17 @@ use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::process::ExitStatus;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use mio::event::Source;
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
 
-use super::reaper::{MIN_INTERVAL, Reaper, next_interval};
+use super::reaper::Reaper;
 use super::table::{ChildKey, Reaping};
 use crate::io::errors;
 use crate::io::fair_lock::FairLock;
 use crate::io::poller::{Direction, Polled, Sources};
-use crate::io::pool::Pool;
 use crate::sys::children::Signal;
 
 /// Dropping a process kills its group, unless its status has been taken.
@@ -52,31 +51,16 @@ impl Process {
         self.reaper.table.signal(self.key, signal);
     }
 
-    /// No event tells when a whole group has ended, so the pool looks at intervals. That takes real time even in a
+    /// No event tells when a whole group has ended, so the reaper looks at intervals. That takes real time even in a
     /// simulation, as the child does.
-    pub(super) async fn stop(&self, pool: &Pool, grace: Duration) -> io::Result<()> {
+    pub(super) async fn stop(&self, grace: Duration) -> io::Result<()> {
         if self.status.get().is_some() {
             return Ok(());
         }
         self.signal(Signal::to_group(libc::SIGTERM));
         // A process that has been stopped handles no signal until it goes on.
         self.signal(Signal::to_group(libc::SIGCONT));
-        let start = Instant::now();
-        let reaper = self.reaper.clone();
-        let key = self.key;
-        let waiting = pool.run_cancellable(move |wanted| {
-            let mut interval = MIN_INTERVAL;
-            while start.elapsed() < grace && (reaper.table.is_running(key) || key.pid.has_live_group()) {
-                wanted.check()?;
-                std::thread::sleep(interval);
-                interval = next_interval(interval);
-            }
-            reaper.table.signal(key, Signal::KILL);
-            // Another task may have reaped the child meanwhile, and the table then sends nothing.
-            key.pid.kill_live_group();
-            Ok(())
-        });
-        waiting.await?;
+        self.reaper.end_group(self.key, grace).await?;
         self.wait().await.map(drop)
     }
 

@@ -1,5 +1,5 @@
-//! Watches the children that have no pidfd: those that were dropped before they exited, and those for which the system
-//! has refused one.
+//! Watches the children that no pidfd serves: those that were dropped before they exited, those for which the system has
+//! refused one, and those whose whole group is to end.
 //!
 //! A library may neither handle `SIGCHLD` nor wait for any child but its own, and a blocking wait would take a thread
 //! for each child. So one thread checks them all at growing intervals, and only while there are any.
@@ -14,10 +14,11 @@ use super::table::{ChildKey, ChildTable, Reaping};
 use crate::io::errors;
 use crate::io::fair_lock::Event;
 use crate::io::pool::Pool;
+use crate::sys::children::{LiveGroups, Signal};
 
 /// The pause between two checks doubles from the first of these to the second. A shorter pause notices an exit sooner,
 /// and wakes the thread more often.
-pub(super) const MIN_INTERVAL: Duration = Duration::from_micros(100);
+const MIN_INTERVAL: Duration = Duration::from_micros(100);
 const MAX_INTERVAL: Duration = Duration::from_millis(20);
 
 /// How long the end of a run waits for its killed children. One that takes longer, because it is very large or belongs
@@ -45,6 +46,8 @@ enum Watch {
     Orphan(ChildKey),
     /// A future waits for the child, and will reap it.
     Awaited(ChildKey, Weak<Waiter>),
+    /// A future waits for the child's group to end. What is left of it when the grace is over must be killed.
+    Stopping { key: ChildKey, start: Instant, grace: Duration, waiter: Weak<Waiter> },
     /// The run has ended, and all its children must be reaped.
     All,
 }
@@ -69,8 +72,17 @@ impl Reaper {
 
     /// Waits until the child has exited, and leaves it unreaped. Fails if the system refuses the thread.
     pub(super) async fn wait_for_exit(self: &Arc<Self>, key: ChildKey) -> io::Result<()> {
+        self.wait_for(|waiter| Watch::Awaited(key, waiter)).await
+    }
+
+    /// Waits until the child's group has ended, or kills it after `grace`. Fails if the system refuses the thread.
+    pub(super) async fn end_group(self: &Arc<Self>, key: ChildKey, grace: Duration) -> io::Result<()> {
+        self.wait_for(|waiter| Watch::Stopping { key, start: Instant::now(), grace, waiter }).await
+    }
+
+    async fn wait_for(self: &Arc<Self>, watch: impl FnOnce(Weak<Waiter>) -> Watch) -> io::Result<()> {
         let waiter = Arc::new(Waiter::default());
-        self.add(Watch::Awaited(key, Arc::downgrade(&waiter)));
+        self.add(watch(Arc::downgrade(&waiter)));
         waiter.done.wait().await;
         match waiter.error.get() {
             Some(error) => Err(errors::with_code("other", error)),
@@ -129,7 +141,8 @@ impl Reaper {
                 watches.append(&mut state.added);
                 interval = MIN_INTERVAL;
             }
-            MutexGuard::unlocked(&mut state, || watches.retain(|watch| !self.try_finish(watch)));
+            let groups = LiveGroups::default();
+            MutexGuard::unlocked(&mut state, || watches.retain(|watch| !self.try_finish(watch, &groups)));
         }
         state.is_active = false;
         self.changed.notify_all();
@@ -141,8 +154,8 @@ impl Reaper {
         let mut waiters = Vec::new();
         for watch in std::mem::take(&mut state.added) {
             match watch {
-                Watch::Awaited(_, waiter) => waiters.extend(waiter.upgrade()),
-                _ if self.try_finish(&watch) => {}
+                Watch::Awaited(_, waiter) | Watch::Stopping { waiter, .. } => waiters.extend(waiter.upgrade()),
+                _ if self.try_finish(&watch, &LiveGroups::default()) => {}
                 _ => state.added.push(watch),
             }
         }
@@ -156,7 +169,7 @@ impl Reaper {
     }
 
     /// Checks on a child, and returns whether the watch has served its purpose.
-    fn try_finish(&self, watch: &Watch) -> bool {
+    fn try_finish(&self, watch: &Watch, groups: &LiveGroups) -> bool {
         match watch {
             Watch::Orphan(key) => !matches!(self.table.try_reap(*key), Reaping::StillRunning),
             Watch::Awaited(key, waiter) => {
@@ -167,11 +180,22 @@ impl Reaper {
                 waiter.done.set();
                 true
             }
+            Watch::Stopping { key, start, grace, waiter } => {
+                let Some(waiter) = waiter.upgrade() else { return true };
+                if start.elapsed() < *grace && (self.table.is_running(*key) || key.pid.has_live_group(groups)) {
+                    return false;
+                }
+                self.table.signal(*key, Signal::KILL);
+                // Another task may have reaped the child meanwhile, and the table then sends nothing.
+                key.pid.kill_live_group(groups);
+                waiter.done.set();
+                true
+            }
             Watch::All => self.table.try_reap_all(),
         }
     }
 }
 
-pub(super) fn next_interval(interval: Duration) -> Duration {
+fn next_interval(interval: Duration) -> Duration {
     MAX_INTERVAL.min(2 * interval)
 }
