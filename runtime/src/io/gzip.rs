@@ -115,6 +115,10 @@ impl ByteSink for Gzip {
         state.encoder.buffer().len() + bytes.len() < CHUNK_BYTES && state.compress(bytes).is_ok()
     }
 
+    fn begin_flush(&self) {
+        self.inner.sink().begin_flush();
+    }
+
     fn poll_flush(&self, context: &mut Context) -> Poll<io::Result<()>> {
         let state = &mut *self.compressor.state.lock();
         if take(&mut state.is_unflushed) {

@@ -35,6 +35,9 @@ pub trait ByteSink: Display + 'static {
         false
     }
 
+    /// Says that a flush or a close begins, so that the sink forgets one that was cancelled.
+    fn begin_flush(&self) {}
+
     /// Waits until the bytes that the sink has taken have been passed on.
     fn poll_flush(&self, _: &mut Context) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
@@ -115,12 +118,14 @@ impl Writer {
     pub async fn flush(&self) -> Fallible<()> {
         let _guard = self.writing().lock().await;
         self.check_open().map_err(|error| self.failure(&error))?;
+        self.sink.begin_flush();
         poll_fn(|context| self.sink.poll_flush(context)).await.map_err(|error| self.failure(&error))
     }
 
     /// Waits for the writes that came before, and closes the sink. A second call does nothing.
     pub async fn close(&self) -> Fallible<()> {
         let _guard = self.writing().lock().await;
+        self.sink.begin_flush();
         poll_fn(|context| self.poll_close(context)).await.map_err(|error| self.failure(&error))
     }
 

@@ -80,6 +80,30 @@ fn stdout_takes_any_bytes_and_waits_for_its_reader() {
 }
 
 #[test]
+fn a_flush_of_stdout_waits_for_what_was_printed_since_one_was_cancelled() {
+    let folder = script(
+        r#"let out = io.stdout();
+        let stalls = pausable fn() { try { timeout(50, pausable fn() { out.flush(); }); false } catch _ { true } };
+        print("x".repeat(200000));
+        fs.write_atomic("first", "${stalls()}");
+        io.read_line();
+        print("y".repeat(200000));
+        fs.write_atomic("second", "${stalls()}");"#,
+    );
+    let mut running = Running::start(&mut folder.command(&["--workers", "2", "script.kl"]));
+    let await_file = |name| loop {
+        match fs::read_to_string(folder.path().join(name)) {
+            Ok(text) => break text,
+            Err(_) => std::thread::sleep(std::time::Duration::from_millis(5)),
+        }
+    };
+    assert_eq!(await_file("first"), "true");
+    running.line();
+    running.send(b"\n");
+    assert_eq!(await_file("second"), "true");
+}
+
+#[test]
 fn in_a_test_an_attached_child_writes_to_the_output_that_is_kept_back() {
     let source = r#"import os; test "passes" { assert_eq(os.run_attached("echo", ["unseen"]), 0); }
         test "fails" { os.run_attached("sh", ["-c", "echo sho''wn >&2"]); assert(false); }"#;

@@ -76,6 +76,10 @@ impl ByteSink for OutputSink {
         Poll::Ready(Ok(bytes.len()))
     }
 
+    fn begin_flush(&self) {
+        *self.awaited.lock() = None;
+    }
+
     fn poll_flush(&self, context: &mut Context) -> Poll<io::Result<()>> {
         let Some(shared) = self.run.upgrade() else { return Poll::Ready(Ok(())) };
         self.poll_written(&shared, context, self.awaited(&shared)).map(Ok)
