@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, OsString};
 use std::fmt::{self, Display};
+use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 
+use crate::io::errors;
 use crate::io::names::to_system;
 use crate::sys::children::{Candidate, Invocation, SHELL, StringArray};
 
@@ -25,6 +27,10 @@ pub struct Command {
 impl Command {
     pub(super) fn invocation(&self) -> io::Result<Invocation> {
         let mut variables = BTreeMap::<OsString, OsString>::from_iter(std::env::vars_os());
+        // Programs such as `make` trust this variable to name their working folder.
+        if let Some(Ok(folder)) = self.folder.as_deref().map(|folder| fs::canonicalize(to_system(folder))) {
+            variables.insert("PWD".into(), folder.into());
+        }
         variables.extend(self.variables.iter().map(|(name, value)| (name.into(), to_system(value))));
         let search_path = variables.get(OsStr::new("PATH")).map_or(DEFAULT_PATH.as_bytes(), |path| path.as_bytes());
         let assignments = variables.iter().map(|(name, value)| [name.as_bytes(), value.as_bytes()].join(&b'='));
@@ -34,6 +40,15 @@ impl Command {
             environment: StringArray::new(assignments)?,
             folder: self.folder.as_deref().map(system_bytes).map(CString::new).transpose()?,
         })
+    }
+
+    /// Names the folder if that is why a child has failed to start, since the child reports only a number.
+    pub(super) fn explain(&self, error: io::Error) -> io::Error {
+        let Some(folder) = &self.folder else { return error };
+        match fs::metadata(to_system(&format!("{folder}/."))) {
+            Ok(_) => error,
+            Err(cause) => errors::nested("enter", folder, &cause),
+        }
     }
 
     fn candidates(&self, search_path: &[u8]) -> io::Result<Vec<Candidate>> {

@@ -130,8 +130,8 @@ impl Children {
 
     fn spawn(&self, command: &Command, descriptors: StandardDescriptors, session: Session) -> io::Result<Process> {
         let invocation = command.invocation()?;
-        let key =
-            self.reaper.table.add(|| children::spawn(&invocation, &descriptors, self.descriptor_limit, session))?;
+        let spawn = || children::spawn(&invocation, &descriptors, self.descriptor_limit, session);
+        let key = self.reaper.table.add(spawn).map_err(|error| command.explain(error))?;
         Ok(Process::new(key, self.reaper.clone(), self.sources.clone()))
     }
 

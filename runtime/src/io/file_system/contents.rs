@@ -9,7 +9,7 @@ use super::temporary::Temporary;
 use crate::io::file::MIN_CHUNK_BYTES;
 use crate::io::pool::Cancellation;
 use crate::io::streams::retry_until_ready;
-use crate::io::{errors, reader};
+use crate::io::{errors, names, reader};
 use crate::value::{MAX_BYTES, reserve_within_limit};
 
 /// A copy looks for a cancel after this many bytes. More saves system calls, and goes on for longer after a cancel.
@@ -65,10 +65,11 @@ pub(super) fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
 
 /// Copies a file's bytes and permissions. A file at `to` stays as it is until the copy is whole.
 pub(super) fn copy(from: &Path, to: &Path, temporary: Temporary, wanted: &Cancellation) -> io::Result<()> {
-    let source = File::open(from)?;
+    let unreadable = |error| errors::nested("read", names::to_script(from), &error);
+    let source = File::open(from).map_err(unreadable)?;
     let original = source.metadata()?;
     if original.is_dir() {
-        return Err(ErrorKind::IsADirectory.into());
+        return Err(unreadable(ErrorKind::IsADirectory.into()));
     }
     let copy_bytes = |mut target: &File| {
         while io::copy(&mut (&source).take(COPY_STEP_BYTES), &mut target)? == COPY_STEP_BYTES {

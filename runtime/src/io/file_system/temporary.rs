@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use crate::io::{errors, names};
+
 /// The system gives up on a chain of this many links.
 const MAX_LINKS: usize = 40;
 
@@ -30,7 +32,8 @@ impl Temporary {
         let path = follow_links(path);
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let create = |path: &Path| OpenOptions::new().write(true).create_new(true).mode(mode).open(path);
-        let (temporary, file) = make_unique(folder, ".kl-", create)?;
+        let (temporary, file) = make_unique(folder, ".kl-", create)
+            .map_err(|error| errors::nested("make a temporary file in", names::to_script(folder), &error))?;
         *self.0.lock() = Some(temporary.clone());
         if let Some(old) = old {
             // Only a privileged process may give a file away.
