@@ -1,9 +1,9 @@
 //! `backup.kl`, used with real arguments.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -12,7 +12,7 @@ use crate::process::Folder;
 
 fn project() -> Folder {
     let folder = example("backup.kl");
-    folder.write("backup.toml", "source = 'my [notes]'\ndestination = 'out'\nexclude = ['cache']\nkeep_last = 1\n");
+    folder.write("backup.toml", "source = 'my [notes]'\ndestination = 'out'\nexclude = ['cache/']\nkeep_last = 1\n");
     for name in ["a.txt", "deep/b.txt", "cache/c.txt"] {
         folder.write(&format!("my [notes]/{name}"), "one");
     }
@@ -43,8 +43,7 @@ fn only_what_has_changed_is_copied_and_old_snapshots_are_pruned() {
     assert!(!folder.path().join("out").exists());
     backup(&folder, &["save"]);
 
-    // One file gets a new time alone, and the other new contents alone.
-    set_time("a.txt", SystemTime::UNIX_EPOCH);
+    // One file gets new contents under its old size and time.
     let time = fs::metadata(source.join("deep/b.txt")).unwrap().modified().unwrap();
     folder.write("my [notes]/deep/b.txt", "two");
     set_time("deep/b.txt", time);
@@ -82,12 +81,33 @@ fn links_and_odd_names_are_kept_and_damage_is_found() {
         Vec::from_iter(run.stdout.lines().filter_map(|line| line.split(' ').next())),
         ["damaged", "missing", "1"]
     );
+    assert!(backup(&folder, &["save", "--rehash"]).starts_with("copy a.txt\ncopy deep/b.txt\n2 copied"));
+    backup(&folder, &["prune"]);
+    assert_eq!(backup(&folder, &["verify"]), "1 verified, 0 faults\n");
+}
+
+#[test]
+fn a_snapshot_has_the_modes_and_times_of_its_source() {
+    let folder = project();
+    let source = folder.path().join("my [notes]");
+    folder.write("backup.toml", "source = 'my [notes]'\ndestination = 'out'\ninclude = ['**/*.txt']\n");
+    backup(&folder, &["save"]);
+    fs::set_permissions(source.join("deep"), Permissions::from_mode(0o710)).unwrap();
+    for name in ["a.txt", "deep"] {
+        File::open(source.join(name)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    }
+    backup(&folder, &["save"]);
+    let files = snapshots(&folder).remove(1);
+    let [file, deep] = ["a.txt", "deep"].map(|name| fs::metadata(files.join(name)).unwrap());
+    assert_eq!((file.mtime(), deep.mtime(), deep.mode() & 0o777), (0, 0, 0o710));
 }
 
 #[test]
 fn bad_settings_are_refused() {
     let folder = project();
+    symlink("my [notes]/deep", folder.path().join("link")).unwrap();
     for (settings, cause) in [
+        ("source = 'my [notes]'\ndestination = 'link/new'", "the destination is inside the source"),
         ("source = '.'\ndestination = 'out'", "the destination is inside the source"),
         ("source = 'absent'\ndestination = 'out'", "absent: no such file"),
         ("source = 'a'\ndestination = 'out'\nkeep_last = 'all'", "keep_last"),
