@@ -52,7 +52,7 @@ natives!(
     fn take(worker: &mut Worker, rows: &Handle<Rows>) -> Fallible<Option<Value>> {
         // A reader that has failed or is busy is left to `fill`, which reports that or waits.
         _ = rows.reader.try_scan(|buffer| rows.advance(buffer));
-        rows.parser.lock().take(worker.constant_slots())
+        rows.parser.lock().take(worker.constant_slots(), &mut Vec::new())
     }
 
     #[native("csv.fill", finish = finish_future)]
@@ -60,7 +60,8 @@ natives!(
         let rows = rows.clone();
         wait(worker, call, async move {
             if !rows.parser.lock().has_ended() {
-                rows.reader.scan(|buffer| rows.advance(buffer)).await?;
+                // A stream that has failed would fail again at each later call.
+                rows.reader.scan(|buffer| rows.advance(buffer)).await.inspect_err(|_| rows.parser.lock().end())?;
             }
             Ok(!rows.parser.lock().has_ended())
         })

@@ -103,7 +103,12 @@ impl Search {
             lacking = unnamed;
         }
         if self.nearest.as_ref().is_none_or(|(fewest, _)| lacking.len() < *fewest) {
-            self.nearest = Some((lacking.len(), self.no_header(records.row(), &lacking)));
+            let mut message = self.no_header(records.row(), &lacking);
+            let holds_all = |name: &String| lacking.iter().all(|field| name.contains(&loose_name(field.data_name())));
+            if lacking.len() > 1 && names.iter().any(holds_all) {
+                message += "; one cell holds them all, so pass the `separator` that stands between them";
+            }
+            self.nearest = Some((lacking.len(), message));
         }
         Ok(None)
     }

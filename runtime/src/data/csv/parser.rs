@@ -2,8 +2,9 @@
 
 use super::header::{self, Progress, Search};
 use super::numbers::Decimal;
+use super::separator::{self, HINT_BYTES};
 use super::table::Table;
-use crate::failure::{Failure, Fallible};
+use crate::failure::{Error, Failure, Fallible};
 use crate::nesting::quoted;
 use crate::value::{ConstantSlots, ShapeRef, Value};
 
@@ -12,7 +13,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// What a script has said of a text. What it leaves out is found from the text.
 #[derive(Clone, Copy)]
 pub struct Options {
-    pub(super) separator: Option<u8>,
+    separator: Option<u8>,
     decimal: Option<Decimal>,
 }
 
@@ -38,8 +39,10 @@ pub struct Parser {
 }
 
 enum State {
-    /// Too few bytes have come to tell whether a byte order mark is first.
+    /// Too few bytes have come to tell whether a byte order mark or `sep=;` is first.
     Start,
+    /// Too few bytes have come to tell the separator.
+    Sampling,
     Searching(Search),
     Reading(Box<Table>),
     /// The current row of the table has yet to be taken.
@@ -63,17 +66,32 @@ impl Parser {
                 return false;
             }
             self.state = match std::mem::replace(&mut self.state, State::Ended) {
-                State::Start if BYTE_ORDER_MARK.starts_with(input) && !is_last => {
+                State::Start if is_short_first_line(input) && !is_last => {
                     self.state = State::Start;
                     return false;
                 }
                 State::Start => {
                     *input = input.strip_prefix(BYTE_ORDER_MARK).unwrap_or(input);
-                    State::Searching(Search::new(self.shape, self.options.separator))
+                    self.options.separator = self.options.separator.or(separator::take_hint(input));
+                    if self.options.separator.is_none() && self.shape.struct_fields().is_none() {
+                        State::Sampling
+                    } else {
+                        State::Searching(Search::new(self.shape, self.options.separator))
+                    }
+                }
+                State::Sampling => {
+                    let Some(sample) = separator::sample(input, is_last) else {
+                        self.state = State::Sampling;
+                        return false;
+                    };
+                    State::Searching(Search::new(self.shape, Some(separator::most_regular(sample))))
                 }
                 State::Searching(search) => self.search(search, input, is_last).unwrap_or_else(State::Failed),
                 State::Reading(mut table) => match table.records.read(input, is_last) {
-                    Ok(true) if !table.records.is_blank() => State::HasRow(table),
+                    Ok(true) if !table.records.is_blank() => match table.check_is_no_header() {
+                        Ok(()) => State::HasRow(table),
+                        Err(message) => State::Failed(message),
+                    },
                     Ok(false) if is_last => State::Ended,
                     Ok(_) => State::Reading(table),
                     Err(message) => State::Failed(message),
@@ -95,25 +113,34 @@ impl Parser {
         })
     }
 
-    /// Returns the row that has been reached, if any. After an error in one row, the next can be read. An error that
-    /// leaves no next row is returned once, and the text ends there.
-    pub fn take(&mut self, constants: Option<&ConstantSlots>) -> Fallible<Option<Value>> {
-        let taken = match std::mem::replace(&mut self.state, State::Ended) {
-            State::HasRow(table) => {
-                let row = table.value(constants).map(Some);
+    /// Returns the row that has been reached, if any. After an error with the code `row`, the next can be read. Any other
+    /// error is returned once, and the text ends there. The maps of calls that pass the same `keys` share their keys.
+    pub fn take(&mut self, constants: Option<&ConstantSlots>, keys: &mut Vec<Value>) -> Fallible<Option<Value>> {
+        match std::mem::replace(&mut self.state, State::Ended) {
+            State::HasRow(mut table) => {
+                let row = table.value(constants, keys);
+                table.check_no_doubt().map_err(|message| Failure::new("value", message))?;
                 self.state = State::Reading(table);
-                row
+                row.map(Some).map_err(|message| Error { kind: "value".into(), code: "row".into(), message }.into())
             }
-            State::Failed(message) => Err(message),
+            State::Failed(message) => Err(Failure::new("value", message)),
             other => {
                 self.state = other;
                 Ok(None)
             }
-        };
-        taken.map_err(|message| Failure::new("value", message))
+        }
+    }
+
+    /// Ends the text here, because no more of it can be read.
+    pub fn end(&mut self) {
+        self.state = State::Ended;
     }
 
     pub fn has_ended(&self) -> bool {
         matches!(self.state, State::Ended)
     }
+}
+
+fn is_short_first_line(input: &[u8]) -> bool {
+    input.len() < BYTE_ORDER_MARK.len() + HINT_BYTES && memchr::memchr2(b'\r', b'\n', input).is_none()
 }

@@ -2,6 +2,8 @@
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
+use super::quoting::Quoting;
+
 /// A quote that is never closed would otherwise take a whole stream into one cell.
 const MAX_ROW_BYTES: usize = 64 << 20;
 
@@ -25,6 +27,7 @@ pub(super) struct Records {
     /// Whether the spaces after a separator are no part of the next cell.
     pub(super) skips_spaces: bool,
     follows_separator: bool,
+    quoting: Quoting,
 }
 
 impl Records {
@@ -46,6 +49,7 @@ impl Records {
             follows_cr: false,
             skips_spaces: false,
             follows_separator: false,
+            quoting: Quoting::CellStart,
         }
     }
 
@@ -86,6 +90,7 @@ impl Records {
                 self.reader.read_record(piece, &mut self.bytes[self.byte_count..], &mut self.ends[self.cell_count..]);
             self.follows_cr = piece[..consumed].ends_with(b"\r");
             self.follows_separator = cells > 0 && piece[..consumed].ends_with(&[self.separator]);
+            self.check_quoting(&piece[..consumed], result == ReadRecordResult::Record)?;
             *input = &input[consumed..];
             self.byte_count += written;
             self.cell_count += cells;
@@ -106,6 +111,18 @@ impl Records {
             }
         }
         Ok(false)
+    }
+
+    #[inline]
+    fn check_quoting(&mut self, consumed: &[u8], ends_row: bool) -> Result<(), String> {
+        // Most rows come whole and have one line, so that no cell of them spans lines.
+        let has_one_line = || memchr::memchr2(b'\r', b'\n', consumed).is_none_or(|at| at + 1 == consumed.len());
+        if ends_row && self.quoting == Quoting::CellStart && has_one_line() {
+            return Ok(());
+        }
+        let stray = || self.fault("a quote is opened, and the next one is in the middle of a cell on a later line");
+        self.quoting = self.quoting.after(consumed, self.separator).ok_or_else(stray)?;
+        Ok(())
     }
 
     /// Returns the input that the crate is to see next. It cannot skip spaces, so it is then given a cell at a time.
@@ -131,6 +148,11 @@ impl Records {
     /// Returns whether the cells of the current row hold only white space.
     pub(super) fn is_blank(&self) -> bool {
         self.bytes[..self.byte_count].iter().all(u8::is_ascii_whitespace)
+    }
+
+    /// Returns the number of quotes that are left inside the cells of the current row.
+    pub(super) fn count_quotes(&self) -> usize {
+        memchr::memchr_iter(b'"', &self.bytes[..self.byte_count]).count()
     }
 
     pub(super) fn cells(&self) -> Result<Cells<'_>, String> {

@@ -7,20 +7,26 @@ use serde::de::DeserializeSeed;
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use smallvec::SmallVec;
 
-use super::numbers::{Decimal, Notation};
+use super::SEPARATORS;
+use super::numbers::{Decimal, Notation, Place};
 use super::records::{Cells, Records};
 use crate::data::spelling::{loose_name, parse_bool, parse_variant};
 use crate::data::{Cell, Decoding, Types};
+use crate::failure::Fallible;
 use crate::nesting::quoted;
-use crate::value::{ConstantSlots, Field, Shape, ShapeKind, ShapeRef, Value};
+use crate::value::{ConstantSlots, Field, Map, Shape, ShapeKind, ShapeRef, Value};
+
+/// If the header leaves a field out, this many rows below it are checked for a better one: tall titles against time.
+const ROWS_BELOW_TITLE: usize = 20;
+
+/// Each map hashes its keys, so a text with a huge one would take quadratic time.
+const MAX_KEY_BYTES: usize = 16 << 10;
 
 pub(super) struct Table {
     pub(super) records: Records,
     shape: ShapeRef,
-    /// How numbers are written, before any column has shown that.
-    notation: Notation,
-    /// The same for each column that has shown it.
-    notations: RefCell<HashMap<usize, Notation>>,
+    notation: RefCell<Notation>,
+    header_row: usize,
     /// The cells of the header. A table of tuples or lists has none.
     header: Vec<String>,
     /// The column of each field of a struct, if it has one.
@@ -32,17 +38,17 @@ type Row<T> = SmallVec<[T; 16]>;
 impl Table {
     /// The current row of `records` is the header, if the shape takes one.
     pub(super) fn new(records: Records, shape: ShapeRef, decimal: Option<Decimal>) -> Result<Table, String> {
-        let notation = Notation::new(decimal, records.separator);
-        let mut table =
-            Table { records, shape, notation, notations: RefCell::default(), header: Vec::new(), columns: Vec::new() };
+        let notation = RefCell::new(Notation::new(decimal, records.separator));
+        let header_row = records.row();
+        let mut table = Table { records, shape, notation, header_row, header: Vec::new(), columns: Vec::new() };
         if super::header::is_needed_by(shape) {
-            table.header = table.records.cells()?.iter().map(|cell| cell.trim().to_owned()).collect();
+            table.header = table.records.cells()?.iter().map(column_name).collect();
             table.records.skips_spaces = has_space_after_each_separator(table.records.cells()?);
         }
         if let Some(fields) = shape.struct_fields() {
             table.columns = fields.iter().map(|field| table.column_of(field, fields)).collect::<Result<_, _>>()?;
         } else {
-            table.check_distinct_keys()?;
+            table.check_keys()?;
         }
         Ok(table)
     }
@@ -59,9 +65,14 @@ impl Table {
         }
     }
 
-    fn check_distinct_keys(&self) -> Result<(), String> {
+    fn check_keys(&self) -> Result<(), String> {
         let mut columns = HashMap::default();
         for (column, name) in self.header.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
+            if name.len() > MAX_KEY_BYTES {
+                return Err(self
+                    .records
+                    .fault(format_args!("the name of column {} is over the limit of 16 KiB", column + 1)));
+            }
             if let Some(first) = columns.insert(name, column) {
                 return Err(self.repeated(first, column, name));
             }
@@ -74,8 +85,33 @@ impl Table {
         self.records.fault(format_args!("{columns} are both named {}, so it is ambiguous which is meant", quoted(name)))
     }
 
-    /// Converts the current row.
-    pub(super) fn value(&self, constants: Option<&ConstantSlots>) -> Result<Value, String> {
+    /// Refuses the text if the current row names more fields than the header, which may then be a title.
+    pub(super) fn check_is_no_header(&self) -> Result<(), String> {
+        if self.records.row() > self.header_row + ROWS_BELOW_TITLE || !self.columns.contains(&None) {
+            return Ok(());
+        }
+        let (Some(fields), Ok(cells)) = (self.shape.struct_fields(), self.records.cells()) else { return Ok(()) };
+        // A header of one cell has not shown the separator.
+        let separates = |it: char| self.header.len() == 1 && SEPARATORS.map(char::from).contains(&it);
+        let names: Vec<String> = cells.iter().flat_map(|cell| cell.split(separates)).map(loose_name).collect();
+        let is_named = |field: &&Field| names.contains(&loose_name(field.data_name()));
+        let is_header = fields.iter().filter(|field| field.is_required()).all(|field| is_named(&field));
+        if !is_header || fields.iter().filter(is_named).count() <= self.columns.iter().flatten().count() {
+            return Ok(());
+        }
+        let header = self.header_row;
+        Err(self.records.fault(format_args!(
+            "it names more fields than row {header}, so it is ambiguous which is the header; remove any title above it"
+        )))
+    }
+
+    /// Refuses the text if the current row has put a number above it in doubt.
+    pub(super) fn check_no_doubt(&mut self) -> Result<(), String> {
+        self.notation.get_mut().doubt.take().map_or(Ok(()), Err)
+    }
+
+    /// Converts the current row. `keys` starts empty, and keeps the keys of a map for later rows to share.
+    pub(super) fn value(&self, constants: Option<&ConstantSlots>, keys: &mut Vec<Value>) -> Result<Value, String> {
         let cells = self.records.cells()?;
         let decoding = Decoding::flat(Types { json_value: None, constants });
         let decoder = decoding.decoder(self.shape);
@@ -83,7 +119,13 @@ impl Table {
         let in_order = |row: Row<Cell<'_>>| decoder.deserialize(SeqDeserializer::new(row.into_iter()));
         let decoded = match (self.shape.struct_fields(), self.shape.kind()) {
             (Some(fields), _) => by_name(self.fields(cells, fields)?),
-            (_, ShapeKind::Map { value, .. }) => by_name(self.entries(cells, value)?),
+            (_, &ShapeKind::Map { key, value, .. }) => {
+                if keys.is_empty() {
+                    let made: Fallible<_> = self.header.iter().map(|name| Value::string(key, name)).collect();
+                    *keys = made.map_err(|failure| self.records.fault(&failure.error().message))?;
+                }
+                return self.map(cells, keys, value, &decoding);
+            }
             (_, ShapeKind::List { item, .. }) => in_order(self.parts(cells, (0..self.records.len()).map(|_| &**item))?),
             (_, ShapeKind::Aggregate(tuple)) => {
                 in_order(self.parts(cells, tuple.variants[0].fields.iter().map(|field| &*field.shape))?)
@@ -106,10 +148,29 @@ impl Table {
         Ok(row)
     }
 
-    fn entries<'a>(&'a self, cells: Cells<'a>, shape: &'a Shape) -> Result<Row<(&'a str, Cell<'a>)>, String> {
+    fn map(&self, cells: Cells<'_>, keys: &[Value], shape: ShapeRef, decoding: &Decoding<'_>) -> Result<Value, String> {
         self.check_width(cells, self.header.len())?;
-        let named = self.header.iter().enumerate().filter(|(_, name)| !name.is_empty());
-        named.map(|(column, name)| Ok((name.as_str(), self.cell(cells, column, shape)?))).collect()
+        let mut map = Map::new(self.shape);
+        for (column, (name, key)) in self.header.iter().zip(keys).enumerate() {
+            if name.is_empty() && cells.get(column).is_none_or(|text| text.trim().is_empty()) {
+                continue;
+            }
+            // A first column of labels often has no name, and takes the empty key.
+            if name.is_empty() && column > 0 {
+                let advice = self.title_advice();
+                return Err(self
+                    .records
+                    .fault(format_args!("column {} has a value but no name; {advice}", column + 1)));
+            }
+            let value = decoding.decoder(shape).deserialize(self.cell(cells, column, &shape)?);
+            let value = value.map_err(|error| self.records.fault(error))?;
+            map.insert(key.borrow(), value).map_err(|failure| self.records.fault(&failure.error().message))?;
+        }
+        Ok(Value::map(self.shape, map))
+    }
+
+    fn title_advice(&self) -> String {
+        format!("maps take row {} as their header, so remove that if it is a title", self.header_row)
     }
 
     fn parts<'a>(
@@ -128,7 +189,10 @@ impl Table {
             return Ok(());
         }
         let separator = char::from(self.records.separator);
-        let advice = format!("a cell that holds {separator:?} needs quotes round it");
+        let mut advice = format!("a cell that holds {separator:?} needs quotes round it");
+        if matches!(self.shape.kind(), ShapeKind::Map { .. }) {
+            advice += &format!(", and {}", self.title_advice());
+        }
         Err(self.records.fault(format_args!("it has {count} cells, but the table has {width}; {advice}")))
     }
 
@@ -145,18 +209,25 @@ impl Table {
     }
 
     fn convert<'a>(&self, text: &'a str, column: usize, shape: &'a Shape) -> Result<Cell<'a>, String> {
+        let place = Place { row: self.records.row(), column };
         match (shape.kind(), text.trim()) {
             (ShapeKind::String, _) => Ok(Cell::Text(text)),
             (_, "") => {
                 Err(format!("the cell is empty, but the `{}` there is no `Option` and has no default", shape.name))
             }
-            (ShapeKind::Int, text) => self.notation.int(text).map(Cell::Int),
-            (ShapeKind::Float, text) => {
-                self.notations.borrow_mut().entry(column).or_insert(self.notation).float(text).map(Cell::Float)
-            }
+            (ShapeKind::Int, text) => self.notation.borrow_mut().int(text, place).map(Cell::Int),
+            (ShapeKind::Float, text) => self.notation.borrow_mut().float(text, place).map(Cell::Float),
             (ShapeKind::Bool, text) => parse_bool(text),
             (_, text) => parse_variant(text, shape),
         }
+    }
+}
+
+/// The header is split before it is known that spaces follow its separators, so a cell after one still has its quotes.
+fn column_name(cell: &str) -> String {
+    match cell.trim().strip_prefix('"').and_then(|name| name.strip_suffix('"')) {
+        Some(name) if cell.starts_with(' ') => name.trim().replace("\"\"", "\""),
+        _ => cell.trim().into(),
     }
 }
 
