@@ -21,8 +21,21 @@ const EPOCH: DateTime = civil::date(1970, 1, 1).at(0, 0, 0, 0);
 const YEARS: &str = "the years -9999 to 9999";
 const NS_PER_MS: i32 = 1_000_000;
 
-/// The forms of an HTTP date that are in UTC, from RFC 9110, section 5.6.7.
-const HTTP_PATTERNS: [&str; 2] = ["%a, %d %b %Y %T GMT", "%A, %d-%b-%y %T GMT"];
+/// The forms that are in UTC or give their offset, and that the crate's own parsers refuse on some or all days.
+const ABSOLUTE_PATTERNS: [&str; 8] = [
+    // These are the HTTP dates of RFC 9110, section 5.6.7, and those of cookies.
+    "%a, %d %b %Y %T GMT",
+    "%A, %d-%b-%y %T GMT",
+    "%a, %d-%b-%Y %T GMT",
+    "%a, %d-%b-%y %T GMT",
+    "%a, %d %b %Y %T %z",
+    "%F %T%.f UTC",
+    "%F %T%.f %z",
+    "%F %T%.f %:z",
+];
+
+/// The zones whose offset RFC 2822 gives, and `UTC`. The crate takes any other name as UTC too.
+const KNOWN_ZONES: [&str; 12] = ["UT", "UTC", "GMT", "Z", "EST", "EDT", "CST", "CDT", "MST", "MDT", "PST", "PDT"];
 
 /// The third form of an HTTP date, which names no zone.
 const ASCTIME_PATTERN: &str = "%a %b %e %T %Y";
@@ -124,6 +137,12 @@ fn read(text: &str, pattern: &str, zone: &TimeZone) -> Result<i64, jiff::Error> 
     if let Some(moment) = parts.timestamp() {
         return Ok(moment.as_millisecond() + i64::from(parts.subsec_nanosecond().unwrap_or(0) / NS_PER_MS));
     }
+    // The crate's `%Y` takes fewer than four digits, which would make 24 of the year in `01/02/24`.
+    if let Some(year @ 0..1000) = parts.year().or(parts.iso_week_year())
+        && !text.contains(&format!("{year:04}"))
+    {
+        return Err(jiff::Error::from_args(format_args!("a year has four digits")));
+    }
     if !names_a_day(&parts) {
         parts.set_month(parts.month().or(Some(1)))?;
         parts.set_day(Some(1))?;
@@ -159,10 +178,22 @@ fn read_rfc_3339(text: &str, zone: &TimeZone) -> Option<i64> {
     })
 }
 
+/// An abbreviation such as `CET` or `IST` may stand for several zones, so it counts only if `zone` has it at that time.
+fn read_rfc_2822(text: &str, zone: &TimeZone) -> Option<i64> {
+    let moment = rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+    let name = text.split('(').next()?.split_whitespace().next_back()?;
+    if name.starts_with(['+', '-']) || KNOWN_ZONES.iter().any(|known| known.eq_ignore_ascii_case(name)) {
+        return Some(moment.as_millisecond());
+    }
+    let time = zone.to_ambiguous_timestamp(Offset::UTC.to_datetime(moment));
+    let has_name = |moment: &Timestamp| zone.to_offset_info(*moment).abbreviation().eq_ignore_ascii_case(name);
+    [time.earlier(), time.later()].into_iter().flatten().find(has_name).map(Timestamp::as_millisecond)
+}
+
 fn read_standard_form(text: &str, zone: &TimeZone) -> Option<i64> {
     read_rfc_3339(text, zone)
-        .or_else(|| rfc2822::DateTimeParser::new().parse_timestamp(text).ok().map(Timestamp::as_millisecond))
-        .or_else(|| HTTP_PATTERNS.iter().find_map(|pattern| read(text, pattern, &TimeZone::UTC).ok()))
+        .or_else(|| read_rfc_2822(text, zone))
+        .or_else(|| ABSOLUTE_PATTERNS.iter().find_map(|pattern| read(text, pattern, &TimeZone::UTC).ok()))
         .or_else(|| read(text, ASCTIME_PATTERN, zone).ok())
 }
 
@@ -189,7 +220,7 @@ natives!(
     fn parse(text: &str, pattern: &str, zone: &str) -> Fallible<Option<i64>> {
         let zone = find_zone(zone)?;
         if pattern.is_empty() {
-            return Ok(read_standard_form(text, &zone));
+            return Ok(read_standard_form(text.trim(), &zone));
         }
         match read(text, pattern, &zone) {
             Ok(ms) => Ok(Some(ms)),
@@ -199,6 +230,10 @@ natives!(
 
     #[native("time.parse_duration")]
     fn parse_duration(text: &str) -> Option<i64> {
+        // Zero is the same in every unit.
+        if text == "0" {
+            return Some(0);
+        }
         let span = friendly::SpanParser::new().parse_span(text).ok()?;
         span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.as_millis().try_into().ok()
     }
