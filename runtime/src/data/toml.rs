@@ -15,7 +15,7 @@ use super::encode::{Dialect, Encoding};
 use super::path::deeper;
 use super::{Decoding, Error, Types};
 use crate::failure::{Failure, Fallible};
-use crate::nesting::Depth;
+use crate::nesting::{Depth, quoted};
 use crate::value::{ShapeRef, Text, Value, ValueRef};
 
 /// The crate's trees take up to about a hundred times the memory of their text.
@@ -40,8 +40,24 @@ pub fn decode(text: &str, shape: ShapeRef, types: Types<'_>) -> Fallible<Value> 
 }
 
 fn syntax_error(error: &toml::de::Error, text: &str) -> Error {
-    let cause = Error::custom(error.message());
-    let Some(span) = error.span() else { return cause };
+    let message = error.message();
+    let Some(span) = error.span() else { return Error::custom(message) };
+    // A string that is never closed takes the rest of the text, so the last delimiter is the one that opens it.
+    for (delimiter, kind) in [("\"\"\"", "multi-line basic"), ("'''", "multi-line literal")] {
+        if span.start == text.len()
+            && message.contains(kind)
+            && let Some(start) = text.rfind(delimiter)
+        {
+            return Error::custom(format_args!("no {delimiter} closes the string")).at(start + 1);
+        }
+    }
+    let cause = match text.get(span.clone()) {
+        Some(key) if message == "duplicate key" => Error::custom(format_args!("{message} {}", quoted(key))),
+        _ if message.starts_with("missing escaped value") || message.starts_with("too few unicode") => {
+            Error::custom(r"a backslash starts no valid escape; write `\\`, or put the string in single quotes")
+        }
+        _ => Error::custom(message),
+    };
     // What is missing at the end of a line is placed on that line, and not at the start of the next.
     let is_at_line_end = text.as_bytes().get(span.start).is_none_or(|&byte| byte == b'\n');
     cause.at(span.start + usize::from(!is_at_line_end))
@@ -56,7 +72,24 @@ pub fn encode(value: ValueRef<'_>, json_value: ShapeRef) -> Fallible<Text> {
     else {
         return Err(encoding.failure("TOML", "a document is a table, so it is made from a struct or a map"));
     };
-    Text::new(toml::to_string(&table).map_err(|cause| encoding.failure("TOML", cause))?)
+    if table.iter().map(|(key, value)| header_bytes(value, key.len())).sum::<usize>() > MAX_TEXT_BYTES {
+        return Err(encoding.failure("TOML", TOO_LARGE));
+    }
+    let text = toml::to_string(&table).map_err(|cause| encoding.failure("TOML", cause))?;
+    if text.len() > MAX_TEXT_BYTES { Err(encoding.failure("TOML", TOO_LARGE)) } else { Text::new(text) }
+}
+
+/// Returns about how much the headers of the tables in a value take. Each repeats its whole path, which JSON does not.
+fn header_bytes(value: &toml::Value, path_bytes: usize) -> usize {
+    match value {
+        toml::Value::Table(table) => {
+            path_bytes + table.iter().map(|(key, value)| header_bytes(value, path_bytes + 1 + key.len())).sum::<usize>()
+        }
+        toml::Value::Array(items) if items.iter().all(toml::Value::is_table) => {
+            items.iter().map(|item| header_bytes(item, path_bytes)).sum()
+        }
+        _ => 0,
+    }
 }
 
 /// A writer that only counts bytes, and fails past the limit.
