@@ -1,5 +1,7 @@
 //! A command line as the fields of a struct. clap parses the words, and writes the help and the complaints.
 
+use std::num::{IntErrorKind, ParseIntError};
+
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use foldhash::HashSet;
@@ -137,7 +139,10 @@ impl<'a> Flag<'a> {
         if self.is_switch() {
             return vec![argument.action(ArgAction::SetTrue)];
         }
+        // clap's own test for a negative number misses `-.5` and `-1e-3`.
+        let takes_number = !self.is_positional() && matches!(self.item.kind(), ShapeKind::Int | ShapeKind::Float);
         argument = argument
+            .allow_hyphen_values(takes_number)
             .value_name(self.name.to_uppercase().replace('-', "_"))
             .action(if self.is_list { ArgAction::Append } else { ArgAction::Set })
             .required(!self.is_list && self.field.is_required())
@@ -209,7 +214,10 @@ impl<'a> Flag<'a> {
     fn convert<'m>(&'m self, text: &'m str) -> Result<Cell<'m>, String> {
         let converted = match self.item.kind() {
             ShapeKind::String => Ok(Cell::Text(text)),
-            ShapeKind::Int => text.parse().map(Cell::Int).map_err(|_| "expected a whole number".to_owned()),
+            ShapeKind::Int => text.parse().map(Cell::Int).map_err(|error: ParseIntError| match error.kind() {
+                IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => "the number is too large".to_owned(),
+                _ => "expected a whole number".to_owned(),
+            }),
             ShapeKind::Float => text.parse().map(Cell::Float).map_err(|_| "expected a number".to_owned()),
             ShapeKind::Bool => parse_bool(text).map_err(|_| "expected true or false".to_owned()),
             _ => parse_variant(text, self.item).map_err(|_| format!("expected one of {}", self.choices().join(", "))),
