@@ -85,7 +85,7 @@ impl Engine for Program {
                 At::Start => {
                     let future = self.setup.lock().unwrap().take().unwrap()(worker);
                     // SAFETY: the future is `Send`.
-                    unsafe { await_future(worker, future) }
+                    unsafe { await_future(worker, future, None) }
                 }
                 At::Awaiting => finish_future(worker),
             };

@@ -52,7 +52,9 @@ struct State {
     threads: usize,
     /// The number of those threads that are not in a call.
     idle: usize,
-    /// The limit on threads. Unless the pool was made with one, it is worked out at the first call.
+    /// The number of threads in [`Pool::sleep`], which do not count against [`MAX_THREADS`].
+    sleeping: usize,
+    /// The limit on all threads. Unless the pool was made with one, it is worked out at the first call.
     max_threads: Option<usize>,
     /// When a call last left no thread to spare.
     all_needed_at: Option<Instant>,
@@ -134,6 +136,19 @@ impl Pool {
         }));
     }
 
+    /// Sleeps in a call that waits for another. That one may be in the queue, so a further thread may start meanwhile.
+    pub(super) fn sleep(&self, time: Duration) {
+        let mut state = self.0.state.lock();
+        state.sleeping += 1;
+        self.serve_queue(state);
+        std::thread::sleep(time);
+        self.0.state.lock().sleeping -= 1;
+    }
+
+    pub(super) fn sleeping_threads(&self) -> usize {
+        self.0.state.lock().sleeping
+    }
+
     /// Fails the queued calls and all later ones, and joins the threads. A thread that is still in a call after
     /// [`CALL_TIMEOUT`] is left to end when that call returns.
     pub(super) fn close(&self) {
@@ -171,6 +186,14 @@ impl Pool {
         state.queue.push_back(work);
         if state.queue.len() >= state.idle {
             state.all_needed_at = Some(Instant::now());
+        }
+        self.serve_queue(state);
+    }
+
+    /// Wakes a thread for the queued calls, and starts one if too few are idle.
+    fn serve_queue(&self, mut state: MutexGuard<'_, State>) {
+        if state.queue.is_empty() {
+            return;
         }
         let needs_thread = state.needs_thread(self.0.stack_bytes);
         if needs_thread {
@@ -234,6 +257,7 @@ impl Inner {
 impl State {
     fn needs_thread(&mut self, stack_bytes: usize) -> bool {
         self.queue.len() > self.idle
+            && self.threads < MAX_THREADS + self.sleeping
             && self.threads < *self.max_threads.get_or_insert_with(|| affordable_threads(stack_bytes))
     }
 
@@ -250,7 +274,7 @@ impl State {
 
 /// Under a limit on mappings, the stacks take at most an eighth of it.
 fn affordable_threads(stack_bytes: usize) -> usize {
-    mapping_limit().map_or(MAX_THREADS, |limit| (limit / 8 / stack_bytes).clamp(1, MAX_THREADS))
+    mapping_limit().map_or(usize::MAX, |limit| (limit / 8 / stack_bytes).max(1))
 }
 
 /// A call may run a host's code, such as its source of standard input, and a panic there must not abort the process.

@@ -1,12 +1,14 @@
 //! Waiting for a Rust future, with the task as its waker. All waiting for the outside world goes through here.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Poll};
 
 use super::current::Progress;
 use super::lifecycle::{Awaits, Notification};
-use super::record::{PendingFuture, Wait};
+use super::record::{OnCancel, PendingFuture, Wait};
 use super::schedule::{Executor, Schedule};
-use crate::failure::Fallible;
+use crate::failure::{Failure, Fallible};
 use crate::sync::Access;
 use crate::value::Value;
 
@@ -15,6 +17,9 @@ use crate::value::Value;
 const READY_IN_A_ROW: u32 = 128;
 
 /// Waits for a future. The wait keeps the program alive, and a cancel drops the future.
+///
+/// A future with a `stop` flag may have an effect that dropping it would hide. A cancel sets the flag and waits on. If
+/// the future then succeeds, its result is returned and the cancel stays pending.
 ///
 /// # Safety
 /// The future moves between workers with its task. So apart from script values, which only workers ever touch,
@@ -26,9 +31,12 @@ const READY_IN_A_ROW: u32 = 128;
 pub unsafe fn await_future(
     worker: &mut impl Executor,
     future: impl Future<Output = Fallible<Value>> + 'static,
+    stop: Option<Arc<AtomicBool>>,
 ) -> Fallible<Progress<Value>> {
     let (current, scheduler) = worker.parts();
-    let pending = Box::new(PendingFuture { future: Box::pin(future), waker: scheduler.waker(current.task()) });
+    let on_cancel = stop.map_or(OnCancel::Drop, OnCancel::AskToStop);
+    let pending =
+        Box::new(PendingFuture { future: Box::pin(future), waker: scheduler.waker(current.task()), on_cancel });
     if current.count_future() > READY_IN_A_ROW {
         pending.waker.wake_by_ref();
         return pause_for(worker, pending);
@@ -40,11 +48,30 @@ pub fn finish_future(worker: &mut impl Executor) -> Fallible<Progress<Value>> {
     let (current, scheduler) = worker.parts();
     let Wait::Future(pending) = current.take_wait() else { unreachable!("a finish follows its own start") };
     scheduler.count_futures(-1);
-    if current.wait_was_cancelled() { Err(current.unwind_wait()) } else { poll(worker, pending) }
+    if current.wait_was_cancelled() {
+        let cancel = current.unwind_wait();
+        return stop(worker, pending, cancel);
+    }
+    poll(worker, pending)
+}
+
+/// The cancel has been delivered, so its shield protects any further wait.
+#[cold]
+fn stop(worker: &mut impl Executor, mut pending: Box<PendingFuture>, cancel: Failure) -> Fallible<Progress<Value>> {
+    let OnCancel::AskToStop(flag) = std::mem::replace(&mut pending.on_cancel, OnCancel::Stopping) else {
+        return Err(cancel);
+    };
+    flag.store(true, SeqCst);
+    poll(worker, pending)
 }
 
 fn poll(worker: &mut impl Executor, mut pending: Box<PendingFuture>) -> Fallible<Progress<Value>> {
     match pending.future.as_mut().poll(&mut Context::from_waker(&pending.waker)) {
+        Poll::Ready(result) if matches!(pending.on_cancel, OnCancel::Stopping) => {
+            let value = result.map_err(|_| Failure::cancel())?;
+            worker.parts().0.postpone_cancel();
+            Ok(Progress::Ready(value))
+        }
         Poll::Ready(result) => result.map(Progress::Ready),
         Poll::Pending => pause_for(worker, pending),
     }
@@ -53,7 +80,9 @@ fn poll(worker: &mut impl Executor, mut pending: Box<PendingFuture>) -> Fallible
 fn pause_for(worker: &mut impl Executor, pending: Box<PendingFuture>) -> Fallible<Progress<Value>> {
     let (current, scheduler) = worker.parts();
     current.reset_future_count();
-    current.check_cancel()?;
+    if let Err(cancel) = current.check_cancel() {
+        return stop(worker, pending, cancel);
+    }
     scheduler.count_futures(1);
     Ok(current.start_wait(Awaits::Notification(Notification::Waker), Wait::Future(pending), Access::Shared))
 }

@@ -1,6 +1,8 @@
 //! The record of one task. A program may have millions, so whatever most tasks lack is kept in a box.
 
 use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::task::{Poll, Waker};
 
 use smallvec::SmallVec;
@@ -102,6 +104,16 @@ impl Wait {
 pub(crate) struct PendingFuture {
     pub(crate) future: Pin<Box<dyn Future<Output = Fallible<Value>>>>,
     pub(crate) waker: Waker,
+    pub(crate) on_cancel: OnCancel,
+}
+
+/// What a cancel of its task does to a future.
+pub(crate) enum OnCancel {
+    Drop,
+    /// The cancel sets this flag, and is held back until the future has ended.
+    AskToStop(Arc<AtomicBool>),
+    /// The cancel has come, and is being held back.
+    Stopping,
 }
 
 #[derive(Default)]

@@ -2,6 +2,8 @@
 #![expect(unsafe_code, reason = "results are built from raw words, and futures are vouched for")]
 
 use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::task::Poll;
 
 use kl_runtime::failure::{Failure, Fallible};
@@ -38,10 +40,20 @@ pub(crate) fn wait<T: IntoWords>(
     call: &NativeCall,
     future: impl Future<Output = Fallible<T>> + 'static,
 ) -> AsyncResult<T> {
+    wait_or_stop(worker, call, future, None)
+}
+
+/// Like [`wait`]. With a `stop` flag, a cancel sets that and waits for the future's end, as [`await_future`] says.
+pub(crate) fn wait_or_stop<T: IntoWords>(
+    worker: &mut Worker,
+    call: &NativeCall,
+    future: impl Future<Output = Fallible<T>> + 'static,
+    stop: Option<Arc<AtomicBool>>,
+) -> AsyncResult<T> {
     let shape = call.result;
     // SAFETY: the futures of natives are made of script values and of types that are `Send`. Clippy keeps `Rc` out of
     // both crates, and a lock's guard out of any `await`.
-    let step = unsafe { await_future(worker, async move { future.await.map(|result| value(shape, result)) }) }?;
+    let step = unsafe { await_future(worker, async move { future.await.map(|result| value(shape, result)) }, stop) }?;
     Ok(step.map(|value| Awaited(value, PhantomData)))
 }
 

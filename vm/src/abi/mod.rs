@@ -13,7 +13,7 @@ mod host;
 mod results;
 mod signature;
 
-pub(crate) use awaiting::{AsyncResult, FromRead, byte_count, read, ready, wait};
+pub(crate) use awaiting::{AsyncResult, FromRead, byte_count, read, ready, wait, wait_or_stop};
 pub(crate) use binding::{Binding, natives, on_worker};
 pub(crate) use call::{
     AppendTarget, BoundFunction, Invocation, LentRest, NativeCall, NativeFn, Shim, StartArguments, StartFunction,

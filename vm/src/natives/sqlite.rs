@@ -7,11 +7,10 @@ use kl_runtime::data::Types;
 use kl_runtime::failure::Fallible;
 use kl_runtime::io::sqlite::{Call, Columns, Database, Output, Parameters, Statement, TransactionId};
 use kl_runtime::scheduler::Worker;
-use kl_runtime::task::Progress;
 use kl_runtime::task::future::finish_future;
-use kl_runtime::value::{Handle, List, Value, ValueRef};
+use kl_runtime::value::{Handle, List, ValueRef};
 
-use crate::abi::{AsyncResult, HandleType, IntoWords, NativeCall, natives, ready, wait};
+use crate::abi::{AsyncResult, HandleType, IntoWords, NativeCall, natives, ready, wait_or_stop};
 
 type Connection = Handle<Arc<Database>>;
 
@@ -33,18 +32,8 @@ fn complete<T: Send + 'static, R: IntoWords>(
     {
         return ready(call, convert(result?)?);
     }
-    wait(worker, call, async { convert(started.await?) })
-}
-
-/// Ends the wait for a commit with false at a cancel, which stays pending.
-fn finish_commit(worker: &mut Worker) -> Fallible<Progress<Value>> {
-    match finish_future(worker) {
-        Err(failure) if failure.is_cancel() => {
-            worker.current().postpone_cancel();
-            Ok(Progress::Ready(Value::int(0)))
-        }
-        result => result,
-    }
+    let stop = started.stop_flag();
+    wait_or_stop(worker, call, async { convert(started.await?) }, Some(stop))
 }
 
 natives!(
@@ -120,10 +109,9 @@ natives!(
         complete(worker, call, |_| database.begin(TransactionId(outer), TransactionId(id)), Ok)
     }
 
-    /// A cancel that is pending at the start unwinds as usual, since the commit has then not been asked for.
-    #[native("sqlite.Connection._commit", finish = finish_commit)]
-    fn commit(worker: &mut Worker, call: &NativeCall, database: &Connection, id: i64) -> AsyncResult<bool> {
-        complete(worker, call, |_| database.commit(TransactionId(id)), |()| Ok(true))
+    #[native("sqlite.Connection._commit", finish = finish_future)]
+    fn commit(worker: &mut Worker, call: &NativeCall, database: &Connection, id: i64) -> AsyncResult<()> {
+        complete(worker, call, |_| database.commit(TransactionId(id)), Ok)
     }
 
     #[native("sqlite.Connection._roll_back", finish = finish_future)]
@@ -133,7 +121,7 @@ natives!(
         database: &Connection,
         outer: i64,
         id: i64,
-    ) -> AsyncResult<bool> {
+    ) -> AsyncResult<()> {
         complete(worker, call, |_| database.roll_back(TransactionId(outer), TransactionId(id)), Ok)
     }
 

@@ -40,6 +40,36 @@ fn each_reads_what_the_other_has_written() {
 }
 
 #[test]
+fn a_schema_with_strings_in_double_quotes_works() {
+    let schema = r#"db.executescript("""
+        create table t (state default "new" check (state != "bad"), n);
+        create table log (text);
+        create index fresh on t (n) where state = "new";
+        create view labelled as select "label" from t;
+        create trigger note after insert on t begin insert into log values ("added"); end;
+        insert into t (n) values (1);""")"#;
+    // Each connection meets the strings anew.
+    let script = r#"import sqlite; pausable fn main() {
+        assert_eq(sqlite.open("a.db").query("select * from labelled", ()), ["label"]);
+        sqlite.open("a.db").exec("insert into t (n) values (';')", ());
+        sqlite.open("a.db").transaction(fn(tx) { for n in 0..4 { tx.exec("insert into t (n) values (?)", n); } });
+        sqlite.open("a.db").script("select 1; insert into t (n) values (2)");
+        sqlite.open("a.db").script("vacuum");
+        sqlite.open("a.db").exec("vacuum", ());
+        sqlite.open("a.db").script("alter table t add column m; alter table t rename to u");
+        let db = sqlite.open("a.db");
+        try { db.exec("update u set state = 'bad'", ()); } catch e { print(e.code); }
+        try { db.exec("delete from log where \"txet\" != 'a'", ()); } catch e { print(e.code); }
+    }"#;
+    let folder = Folder::with("a.kl", script);
+    python_output(&folder, schema);
+    let run = folder.vm(&["a.kl"]);
+    assert_eq!((&*run.stdout, &*run.stderr), ("constraint\nsql\n", ""));
+    let added = python_output(&folder, "print(db.execute('select text, count(*) from log').fetchall())");
+    assert_eq!(added, "[('added', 7)]\n");
+}
+
+#[test]
 fn a_transaction_locks_python_out() {
     let script = r#"import io; import sqlite; pausable fn main() {
         sqlite.open("a.db").transaction(fn(tx) { tx.script("create table t (n)"); print("begun"); io.read_line(); });

@@ -306,6 +306,9 @@ impl<'de> Visitor<'de> for Decoder<'_> {
     }
 
     fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<Value, E> {
+        if self.decoding.types.json_value.is_some_and(|json| std::ptr::eq(&*json, self.shape.inside_options())) {
+            return Err(E::custom("a `json.Value` cannot hold bytes"));
+        }
         self.wrapped(Kind::String, |decoder| match decoder.shape.kind() {
             ShapeKind::Bytes => within_limit(Value::bytes(decoder.shape, bytes)),
             _ => decoder.mismatch("bytes"),

@@ -7,7 +7,9 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
-use super::errors::Outcome;
+use rusqlite::InterruptHandle;
+
+use super::errors::{self, Outcome};
 use crate::failure::Fallible;
 use crate::io::errors::cannot;
 use crate::io::pool::{Job, Pool};
@@ -22,10 +24,15 @@ const QUICK_CHECKS: u32 = 10_000;
 /// The longest sleep between tries for another connection's lock: noticing a release or a cancel against wake-ups.
 const MAX_RETRY_MS: u64 = 10;
 
+/// That sleep grows by a millisecond for this many other waiters, whose tries would otherwise slow the lock's holder.
+const WAITERS_PER_MS: usize = 2;
+
 /// The future result of a call. Dropping it stops the call, and no other.
 pub struct Call<T> {
     job: Job<Outcome<T>>,
     is_abandoned: Arc<AtomicBool>,
+    /// Each side sets its flag before it reads the other's, so a call that is abandoned without this never writes.
+    may_write: Arc<AtomicBool>,
     /// This gets a message if the call turns out to be slow, and is disconnected when the call ends.
     slowness: Receiver<()>,
 }
@@ -34,15 +41,28 @@ pub struct Call<T> {
 #[derive(Clone)]
 pub(super) struct Watch {
     is_abandoned: Arc<AtomicBool>,
+    may_write: Arc<AtomicBool>,
     slowness: SyncSender<()>,
+    pool: Pool,
 }
 
 impl<T: Send + 'static> Call<T> {
     pub(super) fn start(pool: &Pool, work: impl FnOnce(&Watch) -> Outcome<T> + Send + 'static) -> Call<T> {
         let is_abandoned = Arc::new(AtomicBool::new(false));
+        let may_write = Arc::new(AtomicBool::new(false));
         let (sender, slowness) = sync_channel(1);
-        let watch = Watch { is_abandoned: is_abandoned.clone(), slowness: sender };
-        Call { job: pool.run(move || Ok(work(&watch))), is_abandoned, slowness }
+        let watch = Watch {
+            is_abandoned: is_abandoned.clone(),
+            may_write: may_write.clone(),
+            slowness: sender,
+            pool: pool.clone(),
+        };
+        Call { job: pool.run(move || Ok(work(&watch))), is_abandoned, may_write, slowness }
+    }
+
+    /// Returns a flag that stops the call. The future then fails at once, unless the call may have written.
+    pub fn stop_flag(&self) -> Arc<AtomicBool> {
+        self.is_abandoned.clone()
     }
 
     /// Blocks until the call ends, or returns `None` as soon as it is slow. That is a matter of SQLite's instructions
@@ -65,6 +85,9 @@ impl<T> Future for Call<T> {
     type Output = Fallible<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Fallible<T>> {
+        if self.is_abandoned.load(SeqCst) && !self.may_write.load(SeqCst) {
+            return Poll::Ready(Err(errors::interrupted().into()));
+        }
         let outcome = ready!(Pin::new(&mut self.job).poll(context));
         Poll::Ready(outcome.map_err(|error| cannot("use", "the database", &error))?.map_err(Into::into))
     }
@@ -81,12 +104,23 @@ impl Watch {
         self.is_abandoned.load(SeqCst)
     }
 
+    /// This comes before anything that may write. From then on, a cancel waits to learn how the call has ended.
+    pub(super) fn announce_write(&self) -> Outcome<()> {
+        self.may_write.store(true, SeqCst);
+        if self.is_abandoned() { Err(errors::interrupted()) } else { Ok(()) }
+    }
+
     pub(super) fn report_slow(&self) {
         _ = self.slowness.try_send(());
     }
 
-    /// Returns a handler whose result says whether to interrupt the statement.
-    pub(super) fn progress_handler<F: Fn() -> bool>(&self, must_stop: F) -> impl FnMut() -> bool + use<F> {
+    /// Returns a handler that interrupts the statement. It does so through `connection`, because SQLite also calls the
+    /// handler after a statement has committed, and a result of true would then make that look undone.
+    pub(super) fn progress_handler<F: Fn() -> bool>(
+        &self,
+        connection: InterruptHandle,
+        must_stop: F,
+    ) -> impl FnMut() -> bool + use<F> {
         let watch = self.clone();
         let mut checks = 0_u32;
         move || {
@@ -94,7 +128,10 @@ impl Watch {
             if checks == QUICK_CHECKS {
                 watch.report_slow();
             }
-            must_stop()
+            if must_stop() {
+                connection.interrupt();
+            }
+            false
         }
     }
 
@@ -114,7 +151,8 @@ impl Watch {
                 return false;
             }
             watch.report_slow();
-            std::thread::sleep(Duration::from_millis(MAX_RETRY_MS.min(1 + tries as u64)));
+            let for_others = (watch.pool.sleeping_threads() / WAITERS_PER_MS) as u64;
+            watch.pool.sleep(Duration::from_millis(MAX_RETRY_MS.min(1 + tries as u64) + for_others));
             !must_stop()
         }
     }

@@ -104,9 +104,14 @@ impl Parameters {
         Ok(parameters)
     }
 
+    pub(super) fn size(&self) -> usize {
+        self.values.size()
+    }
+
     pub(super) fn bind(&self, statement: &mut rusqlite::Statement<'_>, sql: &str) -> Outcome<()> {
         let expected = statement.parameter_count();
-        if !self.names.is_empty() {
+        let has_names = || expected > 0 && statement.parameter_name(1).is_some_and(|name| !name.starts_with('?'));
+        if !self.names.is_empty() || (self.count == 0 && has_names()) {
             return bind_all(statement, self.by_name(statement, sql)?, sql);
         }
         if self.count != expected {

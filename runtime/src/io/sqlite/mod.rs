@@ -9,7 +9,9 @@
 mod call;
 mod cells;
 mod errors;
+mod math;
 mod plans;
+mod quotes;
 mod rows;
 mod session;
 mod statement;
@@ -44,7 +46,6 @@ pub struct Database {
     /// This is set while the outermost transaction waits to be rolled back, which stops any call that is still in it.
     is_rolling_back: AtomicBool,
     last_begun: AtomicI64,
-    last_committed: AtomicI64,
 }
 
 impl Database {
@@ -58,7 +59,6 @@ impl Database {
                 is_closed: false.into(),
                 is_rolling_back: false.into(),
                 last_begun: 0.into(),
-                last_committed: 0.into(),
             }))
         })
     }
@@ -72,11 +72,14 @@ impl Database {
     }
 
     pub fn run(self: &Arc<Self>, transaction: TransactionId, sql: String, statement: Statement) -> Call<Output> {
-        self.call(move |session, _| session.run(transaction, &sql, &statement))
+        self.call(move |session, watch, _| session.run(transaction, &sql, &statement, watch))
     }
 
     pub fn run_script(self: &Arc<Self>, transaction: TransactionId, sql: String) -> Call<()> {
-        self.call(move |session, must_stop| session.run_script(transaction, sql, must_stop))
+        self.call(move |session, watch, must_stop| {
+            watch.announce_write()?;
+            session.run_script(transaction, sql, must_stop)
+        })
     }
 
     /// A transaction has its id before it begins, so that it can be rolled back if the wait for its start is cancelled.
@@ -85,20 +88,18 @@ impl Database {
     }
 
     pub fn begin(self: &Arc<Self>, outer: TransactionId, transaction: TransactionId) -> Call<()> {
-        self.call(move |session, _| session.begin(outer, transaction))
+        self.call(move |session, _, _| session.begin(outer, transaction))
     }
 
     pub fn commit(self: &Arc<Self>, transaction: TransactionId) -> Call<()> {
-        let database = self.clone();
-        self.call(move |session, _| {
-            session.commit(transaction)?;
-            database.last_committed.store(transaction.0, SeqCst);
-            Ok(())
+        self.call(move |session, watch, _| {
+            watch.announce_write()?;
+            session.commit(transaction)
         })
     }
 
-    /// Rolls the transaction back if it is open. The result is true if a commit that was given up has come first.
-    pub fn roll_back(self: &Arc<Self>, outer: TransactionId, transaction: TransactionId) -> Call<bool> {
+    /// Rolls the transaction back if it is open.
+    pub fn roll_back(self: &Arc<Self>, outer: TransactionId, transaction: TransactionId) -> Call<()> {
         // Interrupting a write undoes the outer transactions too, so a nested one waits for the call in progress.
         let is_outermost = outer == TransactionId::NONE;
         self.is_rolling_back.fetch_or(is_outermost, SeqCst);
@@ -106,10 +107,7 @@ impl Database {
         Call::start(&self.pool, move |watch| {
             database.with_session(watch, |session| {
                 database.is_rolling_back.fetch_and(!is_outermost, SeqCst);
-                if let Some(session) = session {
-                    session.roll_back(transaction)?;
-                }
-                Ok(database.last_committed.load(SeqCst) == transaction.0)
+                session.map_or(Ok(()), |session| session.roll_back(transaction))
             })
         })
     }
@@ -155,7 +153,7 @@ impl Database {
     /// Starts `work` on the pool. It is passed a function that says whether it has to stop.
     fn call<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&mut Session, &dyn Fn() -> bool) -> Outcome<T> + Send + 'static,
+        work: impl FnOnce(&mut Session, &Watch, &dyn Fn() -> bool) -> Outcome<T> + Send + 'static,
     ) -> Call<T> {
         let database = self.clone();
         Call::start(&self.pool, move |watch| {
@@ -170,8 +168,9 @@ impl Database {
                 let outcome = if must_stop() {
                     Err(errors::interrupted())
                 } else {
-                    session
-                        .watched(watch, database.busy_timeout, must_stop.clone(), |session| work(session, &must_stop))
+                    session.watched(watch, database.busy_timeout, must_stop.clone(), |session| {
+                        work(session, watch, &must_stop)
+                    })
                 };
                 outcome.or_else(|error| database.check_usable().and(Err(error)))
             })

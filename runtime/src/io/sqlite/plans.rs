@@ -15,6 +15,10 @@ const ROW_KEYWORDS: [&str; 7] = ["select", "insert", "update", "delete", "replac
 /// The instructions that scan, run a trigger, go over a whole table by themselves, or call a virtual table.
 const UNBOUNDED_OPCODES: [&str; 8] = ["Next", "Prev", "SorterNext", "Program", "Clear", "Count", "VFilter", "VUpdate"];
 
+/// The functions that can take far longer than it takes to read their arguments.
+const UNBOUNDED_FUNCTIONS: [&str; 8] =
+    ["randomblob", "zeroblob", "printf", "format", "replace", "instr", "like", "glob"];
+
 /// The number of the last database that is not attached, after `main`.
 const TEMP_DATABASE: i64 = 1;
 
@@ -70,11 +74,17 @@ struct Instruction {
     opcode: String,
     p1: i64,
     p2: i64,
+    /// The function that the instruction calls, as in `replace(3)`.
+    function: Option<String>,
 }
 
 fn explain(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<Instruction>> {
     let mut listing = connection.prepare(&format!("EXPLAIN {sql}"))?;
-    let read = |row: &Row<'_>| Ok(Instruction { opcode: row.get("opcode")?, p1: row.get("p1")?, p2: row.get("p2")? });
+    let read = |row: &Row<'_>| {
+        let opcode: String = row.get("opcode")?;
+        let function = if matches!(&*opcode, "Function" | "PureFunc") { row.get("p4")? } else { None };
+        Ok(Instruction { opcode, p1: row.get("p1")?, p2: row.get("p2")?, function })
+    };
     listing.raw_query().mapped(read).collect()
 }
 
@@ -82,6 +92,10 @@ fn is_bounded(program: &[Instruction]) -> bool {
     let operands = |opcode| program.iter().filter(move |each| each.opcode == opcode).map(|each| each.p1);
     // An attached database may be a file beside a database in memory.
     if operands("Transaction").any(|database| database > TEMP_DATABASE) {
+        return false;
+    }
+    let mut functions = program.iter().filter_map(|each| each.function.as_ref()?.split('(').next());
+    if functions.any(|name| UNBOUNDED_FUNCTIONS.contains(&name)) {
         return false;
     }
     let scratch_tables = Vec::from_iter(operands("OpenEphemeral"));
@@ -130,6 +144,7 @@ mod tests {
             "insert into parent (name) values (?)",
             "insert into child values (?, ?) returning id",
             "insert into child values (?, ?), (?, ?)",
+            "insert into parent (name, size) values (lower(?), unixepoch())",
             "insert into parent (name) values (?) on conflict (name) do update set size = size + 1",
             "update parent set size = ? where name = ?",
             "select * from child where id in (?, ?, ?)",
@@ -140,6 +155,8 @@ mod tests {
         }
         for sql in [
             "select count(*) from child",
+            "select length(randomblob(?))",
+            "update parent set name = replace(name, ?, ?) where id = ?",
             "select id from child where id < ? order by id desc",
             "select (select sum(size) from parent)",
             "select * from words where words match ?",

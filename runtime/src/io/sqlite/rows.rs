@@ -53,12 +53,23 @@ impl Columns {
 
     /// Returns the index of each column to keep, and the names. Only a statement that has begun to run knows them for
     /// the current schema.
-    fn find(&self, connection: &Connection, statement: &rusqlite::Statement<'_>) -> Outcome<(Vec<usize>, Vec<String>)> {
+    fn find(
+        &self,
+        connection: &Connection,
+        statement: &rusqlite::Statement<'_>,
+        sql: &str,
+    ) -> Outcome<(Vec<usize>, Vec<String>)> {
         let all = || (0..statement.column_count()).collect();
         Ok(match self {
             Columns::Unnamed => (all(), Vec::new()),
             Columns::Named => {
                 check_schemas_are_utf8(connection).map_err(|error| errors::failed("read the schema", &error))?;
+                let mut seen = foldhash::HashSet::default();
+                if let Some(name) = statement.column_names().find(|&name| !seen.insert(name)) {
+                    let sql = errors::quote(sql);
+                    let cause = format!("two columns are named `{name}`; give one another name with `as`");
+                    return Err(errors::invalid_value(format!("cannot read the rows of {sql}: {cause}")));
+                }
                 (all(), statement.column_names().map(String::from).collect())
             }
             Columns::Fields(names) => {
@@ -92,7 +103,11 @@ impl Rows {
         let mut indexes = Vec::new();
         while let Some(row) = source.next().map_err(failed)? {
             if rows.count == 0 {
-                (indexes, rows.names) = columns.find(connection, row.as_ref())?;
+                (indexes, rows.names) = match columns.find(connection, row.as_ref(), sql) {
+                    Ok(found) => found,
+                    // If a cancel is the cause, one more step undoes the statement, which a reset would commit.
+                    Err(error) => return source.next().map_err(failed).and(Err(error)),
+                };
                 rows.width = indexes.len();
             }
             rows.count += 1;

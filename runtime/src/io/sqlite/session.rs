@@ -11,11 +11,16 @@ use super::call::{STEPS_PER_CHECK, Watch};
 use super::errors::{self, CONTROLS_TRANSACTION, Outcome};
 use super::plans::{CACHED_STATEMENTS, Plans};
 use super::statement::{self, Output, Statement};
+use super::{math, quotes};
 use crate::io::names;
 
 /// A transaction keeps this many changed pages of 4 KiB in memory. Beyond that a statement writes some out, even on a
 /// worker, so more would spare larger transactions that wait, and cost memory.
 const UNWRITTEN_PAGES: u32 = 8000;
+
+/// A statement with more bytes of parameters never runs on a worker. Copying that many costs about as much as the trip
+/// to a pool thread.
+const MAX_SHORT_PARAMETER_BYTES: usize = 64 << 10;
 
 const IN_MEMORY: &str = ":memory:";
 
@@ -61,8 +66,9 @@ impl Session {
         work: impl FnOnce(&mut Session) -> Outcome<T>,
     ) -> Outcome<T> {
         let connection = &mut self.connection;
+        let on_progress = watch.progress_handler(connection.get_interrupt_handle(), must_stop.clone());
         let installed = connection
-            .progress_handler(STEPS_PER_CHECK, Some(watch.progress_handler(must_stop.clone())))
+            .progress_handler(STEPS_PER_CHECK, Some(on_progress))
             .and_then(|()| connection.busy_handler(Some(watch.busy_handler(busy_timeout, must_stop))));
         let outcome = installed.map_err(|error| errors::failed("use the database", &error)).and_then(|()| work(self));
         // Removing a handler allocates nothing, and so cannot fail.
@@ -89,16 +95,23 @@ impl Session {
         statement: &Statement,
     ) -> Option<Outcome<Output>> {
         let needs_no_lock = self.is_in_memory || transaction != TransactionId::NONE;
-        if !needs_no_lock || !self.plans.is_short(sql) {
+        if !needs_no_lock || statement.parameters.size() > MAX_SHORT_PARAMETER_BYTES || !self.plans.is_short(sql) {
             return None;
         }
-        Some(self.check_innermost(transaction).and_then(|()| statement.run(&self.connection, sql)))
+        Some(self.check_innermost(transaction).and_then(|()| statement.run(&self.connection, sql, None)))
     }
 
-    pub(super) fn run(&mut self, transaction: TransactionId, sql: &str, statement: &Statement) -> Outcome<Output> {
+    pub(super) fn run(
+        &mut self,
+        transaction: TransactionId,
+        sql: &str,
+        statement: &Statement,
+        watch: &Watch,
+    ) -> Outcome<Output> {
         self.check_innermost(transaction)?;
-        statement::check_single(&self.connection, sql)?;
-        let output = statement.run(&self.connection, sql)?;
+        statement::check_single(&mut self.connection, sql)?;
+        let connection = &self.connection;
+        let output = quotes::allow_if_schema_needs(connection, sql, || statement.run(connection, sql, Some(watch)))?;
         if self.has_lost_transaction() {
             return Err(errors::refused(sql, CONTROLS_TRANSACTION));
         }
@@ -123,17 +136,21 @@ impl Session {
         for number in 1.. {
             let operation = format_args!("run statement {number} of the script");
             let failed = |error| errors::failed_in(operation, &sql, &error);
-            let Some(mut statement) = statements.next().map_err(failed)? else { break };
+            let next = quotes::allow_if_schema_needs(&self.connection, &sql, || statements.next().map_err(failed));
+            let Some(mut statement) = next? else { break };
+            if must_stop() {
+                return Err(errors::interrupted());
+            }
             if statement.parameter_count() > 0 {
                 return Err(errors::cannot(operation, "it has parameters, which only `exec` and `query` bind"));
             }
-            let mut rows = statement.raw_query();
-            while rows.next().map_err(failed)?.is_some() {}
+            quotes::allow_if_schema_needs(&self.connection, &sql, || {
+                let mut rows = statement.raw_query();
+                while rows.next().map_err(failed)?.is_some() {}
+                Ok(())
+            })?;
             if self.has_lost_transaction() {
                 return Err(errors::cannot(operation, CONTROLS_TRANSACTION));
-            }
-            if must_stop() {
-                return Err(errors::interrupted());
             }
         }
         Ok(())
@@ -221,6 +238,8 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
     // This function takes a bound parameter as the address of code to call.
     connection.remove_function("fts3_tokenizer", 2)?;
+    quotes::allow_strings(&connection, false)?;
+    math::define(&connection)?;
     // SQLite reads nothing before the first statement. A file that another connection has locked is a database.
     match connection.execute_batch(&format!("PRAGMA cache_spill = {UNWRITTEN_PAGES}; PRAGMA schema_version")) {
         Err(error) if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) => Err(error),
