@@ -106,10 +106,11 @@ fn split(text: &str) -> Vec<(Range<usize>, Option<&str>)> {
     let mut pieces: Vec<(Range<usize>, Option<&str>)> = Vec::new();
     // The indentation of the function that the last line belongs to, if it belongs to one.
     let mut function_indent = None;
-    let mut end = 0;
-    for line in text.split_inclusive('\n') {
-        let start = end;
-        end += line.len();
+    let mut next_start = 0;
+    // Every run scans the prelude, and memchr finds its lines several times faster than `str::lines` does.
+    for end in memchr::memchr_iter(b'\n', text.as_bytes()).map(|index| index + 1).chain([text.len()]) {
+        let start = std::mem::replace(&mut next_start, end);
+        let line = &text[start..end];
         let code = line.trim_ascii_start();
         let indent = line.len() - code.len();
         if code.is_empty() || code.starts_with("//") {
