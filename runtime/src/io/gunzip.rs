@@ -40,11 +40,12 @@ struct State {
     damage: Option<String>,
 }
 
+/// Where the decoder is with respect to a member of the stream.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
-    BeforeMember,
-    InMember,
-    AfterMember,
+    Before,
+    Within,
+    After,
 }
 
 /// The compressed bytes that have come. Reading past them fails with `WouldBlock`, after which the decoder can go on.
@@ -58,7 +59,7 @@ pub(super) struct Input {
 impl Gunzip {
     pub fn new(inner: Handle<AnyReader>) -> Fallible<Gunzip> {
         check_depth(inner.source().traits().depth).map_err(|error| inner.failure(&error))?;
-        let state = State { decoder: GzDecoder::new(Input::default()), place: Place::BeforeMember, damage: None };
+        let state = State { decoder: GzDecoder::new(Input::default()), place: Place::Before, damage: None };
         Ok(Gunzip { inner, state: Mutex::new(state) })
     }
 }
@@ -74,7 +75,7 @@ pub(super) fn check_depth(depth: usize) -> io::Result<()> {
 impl State {
     fn decompress(&mut self, output: &mut [u8]) -> io::Result<usize> {
         loop {
-            if self.place == Place::AfterMember {
+            if self.place == Place::After {
                 // Zeros after a member are padding, as `tar` and tapes add it.
                 let input = self.decoder.get_mut();
                 while input.fill_buf()?.first() == Some(&0) {
@@ -83,9 +84,9 @@ impl State {
                 if input.bytes.is_empty() {
                     return Ok(0);
                 }
-                self.place = Place::BeforeMember;
+                self.place = Place::Before;
             }
-            if self.place == Place::BeforeMember {
+            if self.place == Place::Before {
                 // The decoder judges a header only once it has ten bytes, so a short text would seem to be cut short.
                 let input = self.decoder.get_mut();
                 input.fill_buf()?;
@@ -94,10 +95,10 @@ impl State {
                 }
                 let input = std::mem::take(input);
                 self.decoder.reset(input);
-                self.place = Place::InMember;
+                self.place = Place::Within;
             }
             match self.decoder.read(output)? {
-                0 => self.place = Place::AfterMember,
+                0 => self.place = Place::After,
                 count => return Ok(count),
             }
         }
@@ -108,7 +109,7 @@ impl State {
         let offset = input.received - input.bytes.len() as u64;
         match error.kind() {
             ErrorKind::UnexpectedEof => format!("the gzip stream is cut short after {offset} bytes"),
-            _ if self.place == Place::BeforeMember => format!("invalid gzip header at offset {offset}"),
+            _ if self.place == Place::Before => format!("invalid gzip header at offset {offset}"),
             _ => format!("{error}, before offset {offset}"),
         }
     }
