@@ -20,5 +20,5 @@ pub(super) fn items(mut fields: Fields<'_>) -> Option<&List> {
 #[cold]
 pub(super) fn sorted(items: Option<&List>) -> Vec<ValueRef<'_>> {
     let Some(items) = items else { return Vec::new() };
-    sorted_indexes(items).into_iter().filter_map(|index| items.get(index)).collect()
+    sorted_indexes(items).into_iter().filter_map(|index| items.get(index as usize)).collect()
 }

@@ -1,13 +1,15 @@
-//! Lists: unboxed items in one allocation, copied on write.
+//! Lists: unboxed items in one allocation, copied on write. A `bool` takes one byte.
 #![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::slice;
 
 use super::object::{self, Constant};
-use super::representation::{ListObject, list_bytes};
+use super::representation::{Header, ListObject, list_bytes};
 use super::shape::{Body, ClassRef};
-use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Value, ValueRef, Word, check_size, copy_words};
+use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Text, Value, ValueRef, Word, check_size, copy_words};
 use crate::failure::Fallible;
 
 /// One reference to a list object.
@@ -16,36 +18,94 @@ pub struct List(Word, NotSendOrSync);
 
 impl List {
     /// Returns an empty list of the given list shape, with room for `capacity` items.
+    #[inline]
     pub fn new(shape: ShapeRef, capacity: usize) -> Fallible<List> {
-        let &ShapeKind::List { item, class } = shape.kind() else { unreachable!("{} is not a list", shape.name) };
-        check_size("list", capacity, item_bytes(item))?;
+        let (class, item) = checked_parts(shape, capacity)?;
         Ok(List::allocate(class, item, capacity))
     }
 
-    pub fn filled(shape: ShapeRef, len: usize, item: ValueRef<'_>) -> Fallible<List> {
-        let mut list = List::new(shape, len)?;
-        list.item().expect_to_hold(&item.shape());
-        if !item.shape().counted.is_empty() {
+    pub fn filled(shape: ShapeRef, len: usize, value: ValueRef<'_>) -> Fallible<List> {
+        let (class, item) = checked_parts(shape, len)?;
+        item.expect_to_hold(&value.shape());
+        if !item.counted.is_empty() && value.words().iter().any(|&word| object::is_object(word)) {
             for _ in 0..len {
-                item.retain();
+                value.retain();
             }
         }
-        let object = list.unique();
-        let words = item.words();
-        for index in 0..len {
-            // SAFETY: the new list has room for `len` items of this width, and each takes one of the added references.
-            unsafe { copy_words(words.as_ptr(), object.items.add(index * words.len()), words.len()) };
+        let bytes = list_bytes(&item, len);
+        let is_zero = value.words().iter().all(|&word| word == 0);
+        let block = if is_zero { object::allocate_zeroed(class, bytes) } else { object::allocate(class, bytes, false) };
+        // SAFETY: the new list has room for `len` items of this type, and each takes one of the added references. The
+        // list gets its length only when they are all in place.
+        unsafe {
+            let list = List::initialise(block, len);
+            let items = list.object().items;
+            match value.words() {
+                _ if is_zero => {}
+                _ if item.is_bool() => items.write_bytes(1, len),
+                &[word] => slice::from_raw_parts_mut(items.cast(), len).fill(MaybeUninit::new(word)),
+                words => {
+                    for index in 0..len {
+                        copy_words(words.as_ptr(), items.cast::<Word>().add(index * words.len()), words.len());
+                    }
+                }
+            }
+            (*(list.0 as *mut ListObject)).len = len;
+            Ok(list)
         }
-        object.len = len;
-        Ok(list)
     }
 
     pub fn of_strings(shape: ShapeRef, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Fallible<List> {
-        let mut list = List::new(shape, 0)?;
+        List::of_counted_strings(shape, 0, texts)
+    }
+
+    /// Does what [`List::of_strings`] does, and starts with room for `expected` items.
+    #[inline]
+    pub fn of_counted_strings(
+        shape: ShapeRef,
+        expected: usize,
+        texts: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Fallible<List> {
+        let mut list = List::new(shape, expected)?;
+        assert!(matches!(list.item().kind(), ShapeKind::String));
         for text in texts {
-            list.push(Value::string(list.item(), text.as_ref())?)?;
+            list.make_room_in_new()?;
+            let word = Text::new(text.as_ref())?.into_word();
+            // SAFETY: the list is new and has room, and its items are strings, as this text of UTF-8 is.
+            unsafe { list.push_word(word) };
         }
         Ok(list)
+    }
+
+    /// Returns a `List<int>`, which starts with room for `expected` items.
+    #[inline]
+    pub fn of_ints(shape: ShapeRef, expected: usize, ints: impl IntoIterator<Item = i64>) -> Fallible<List> {
+        let mut list = List::new(shape, expected)?;
+        assert!(matches!(list.item().kind(), ShapeKind::Int));
+        for int in ints {
+            list.make_room_in_new()?;
+            // SAFETY: the list is new and has room, and its items are ints.
+            unsafe { list.push_word(int as Word) };
+        }
+        Ok(list)
+    }
+
+    /// Makes room for one more item in a list that is known to have no other reference.
+    #[inline(always)]
+    fn make_room_in_new(&mut self) -> Fallible<()> {
+        if self.len() == self.object().room { self.grow(1) } else { Ok(()) }
+    }
+
+    /// # Safety
+    /// The list is unique and unmarked, and has room. Its items are one word each, and the caller gives up this one.
+    #[inline(always)]
+    unsafe fn push_word(&mut self, word: Word) {
+        // SAFETY: nothing else refers to the list, and it has room for one more word behind its last item.
+        unsafe {
+            let list = &mut *(self.0 as *mut ListObject);
+            list.items.cast::<Word>().add(list.len).write(word);
+            list.len += 1;
+        }
     }
 
     pub(super) fn empty_constant(shape: ShapeRef) -> Fallible<Constant> {
@@ -53,8 +113,17 @@ impl List {
         Ok(unsafe { Constant::new(List::new(shape, 0)?.into_word()) })
     }
 
+    #[inline]
     fn allocate(class: ClassRef, item: ShapeRef, capacity: usize) -> List {
-        let list = object::allocate(class, list_bytes(&item, capacity), false).cast::<ListObject>();
+        // SAFETY: the object is new, and has the size of a list of this capacity.
+        unsafe { List::initialise(object::allocate(class, list_bytes(&item, capacity), false), capacity) }
+    }
+
+    /// # Safety
+    /// The object is new, and has the class and the size of a list with room for `capacity` items.
+    #[inline(always)]
+    unsafe fn initialise(header: *mut Header, capacity: usize) -> List {
+        let list = header.cast::<ListObject>();
         // SAFETY: the new object has room for these fields, and for `capacity` items directly after them.
         unsafe {
             (&raw mut (*list).len).write(0);
@@ -102,20 +171,50 @@ impl List {
         self.len() == 0
     }
 
-    /// Returns the address at which an item is, or would be.
+    /// Returns the address at which an item is, or would be. A `bool` is one byte there, and any other item is its words.
     #[inline]
-    pub fn address(&self, index: usize) -> *mut Word {
-        self.object().items.wrapping_add(index * self.item().words)
+    pub fn address(&self, index: usize) -> *mut u8 {
+        self.object().items.wrapping_add(index * self.item().item_bytes())
     }
 
     #[inline]
     pub fn get(&self, index: usize) -> Option<ValueRef<'_>> {
         // SAFETY: the items below `len` are values of the item shape, and do not change while `self` is borrowed.
-        (index < self.len()).then(|| unsafe { ValueRef::new(self.item(), self.address(index)) })
+        (index < self.len()).then(|| unsafe { item_at(self.item(), self.address(index)) })
     }
 
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = ValueRef<'_>> {
-        (0..self.len()).filter_map(|index| self.get(index))
+        let item = self.item();
+        let (items, size) = (self.object().items, item.item_bytes());
+        // SAFETY: the items below `len` are values of the item shape, and do not change while `self` is borrowed.
+        (0..self.len()).map(move |index| unsafe { item_at(item, items.add(index * size)) })
+    }
+
+    /// Returns the bytes of all the items.
+    #[inline]
+    pub(super) fn bytes(&self) -> &[u8] {
+        // SAFETY: the `len` items are initialised, and do not change while `self` is borrowed.
+        unsafe { slice::from_raw_parts(self.object().items, self.len() * self.item().item_bytes()) }
+    }
+
+    /// Returns the words of all the items.
+    ///
+    /// # Panics
+    /// If the items are bools.
+    #[inline]
+    pub(super) fn words(&self) -> &[Word] {
+        assert!(!self.item().is_bool());
+        // SAFETY: the `len` items are initialised and aligned words, and do not change while `self` is borrowed.
+        unsafe { slice::from_raw_parts(self.object().items.cast(), self.len() * self.item().words) }
+    }
+
+    /// Returns the items if they are strings.
+    #[inline]
+    pub(super) fn strings(&self) -> Option<&[Text]> {
+        // SAFETY: a string is one `Text`, and the `len` items do not change while `self` is borrowed.
+        let texts = || unsafe { slice::from_raw_parts(self.object().items.cast(), self.len()) };
+        matches!(self.item().kind(), ShapeKind::String).then(texts)
     }
 
     /// Returns a new list of the items in a range, with room for `extra` more.
@@ -126,7 +225,7 @@ impl List {
         // SAFETY: the range is within this list, and the new list has room for it. The new list gets its length only
         // when its items are in place, and then a reference of its own to each object in them.
         unsafe {
-            copy.address(0).copy_from_nonoverlapping(self.address(range.start), range.len() * item.words);
+            copy.address(0).copy_from_nonoverlapping(self.address(range.start), range.len() * item.item_bytes());
             (*(copy.0 as *mut ListObject)).len = range.len();
             object::for_each_child(copy.0, |child| object::retain(child));
         }
@@ -158,10 +257,10 @@ impl List {
         unsafe {
             if !item.counted.is_empty() {
                 for index in (0..range.start).chain(range.end..len) {
-                    ValueRef::new(item, list.items.add(index * item.words)).release();
+                    item_at(item, list.items.add(index * item.item_bytes())).release();
                 }
             }
-            list.items = list.items.add(range.start * item.words);
+            list.items = list.items.add(range.start * item.item_bytes());
         }
         list.room -= range.start;
         list.len = range.len();
@@ -200,22 +299,22 @@ impl List {
     /// Makes the list unique, with room for at least `extra` more items, all of it behind the last.
     #[cold]
     fn grow(&mut self, extra: usize) -> Fallible<()> {
-        const LEAST_CAPACITY: usize = 4;
         let item = self.item();
+        let least = if item.is_bool() { 16 } else { 4 };
         let len = self.len();
         let needed = len.saturating_add(extra);
-        check_size("list", needed, item_bytes(item))?;
-        let capacity = needed.max(2 * len).max(LEAST_CAPACITY).min(MAX_BYTES / item_bytes(item));
+        check_size("list", needed, charged_bytes(item))?;
+        let capacity = needed.max(2 * len).max(least).min(MAX_BYTES / charged_bytes(item));
         // SAFETY: the object is changed only if `self` is its only reference. Its items first move to the start of its
         // room, so they survive the reallocation, for which `old` is its true size and `capacity` is at least `len`.
         unsafe {
             if !object::is_unique(self.0) {
-                *self = self.copy(0..len, needed.max(LEAST_CAPACITY).min(capacity) - len);
+                *self = self.copy(0..len, needed.max(least).min(capacity) - len);
                 return Ok(());
             }
             let list = self.0 as *mut ListObject;
             if (*list).room < (*list).capacity {
-                list.add(1).cast::<Word>().copy_from((*list).items, len * item.words);
+                list.add(1).cast::<u8>().copy_from((*list).items, len * item.item_bytes());
             }
             let old = list_bytes(&item, (*list).capacity);
             let list = object::reallocate(list.cast(), old, list_bytes(&item, capacity)).cast::<ListObject>();
@@ -266,9 +365,10 @@ impl List {
         // SAFETY: the list is unique, and its room is less than its capacity, so one more item fits before the first.
         // The index is at most `len`, and the value is as wide as an item.
         unsafe {
-            let start = list.items.sub(item.words);
-            start.copy_from(list.items, index * item.words);
-            value.put(start.add(index * item.words));
+            let size = item.item_bytes();
+            let start = list.items.sub(size);
+            start.copy_from(list.items, index * size);
+            put_item(value, start.add(index * size));
             list.items = start;
         }
         list.room += 1;
@@ -281,20 +381,20 @@ impl List {
     #[cold]
     fn make_room_in_front(&mut self) -> Fallible<()> {
         self.grow(1)?;
-        let words = self.item().words;
+        let size = self.item().item_bytes();
         let list = self.unique();
         let front = (list.room - list.len).div_ceil(2);
         // SAFETY: the list is unique, and has room for `front` more items behind its last, so all can move that far.
         unsafe {
-            let start = list.items.add(front * words);
-            start.copy_from(list.items, list.len * words);
+            let start = list.items.add(front * size);
+            start.copy_from(list.items, list.len * size);
             list.items = start;
         }
         list.room -= front;
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn insert_moving_tail(&mut self, index: usize, value: Value) -> Fallible<()> {
         let len = self.len();
         assert!(index <= len);
@@ -305,9 +405,9 @@ impl List {
         // value is as wide as an item.
         unsafe {
             if index < len {
-                self.address(index + 1).copy_from(self.address(index), (len - index) * self.item().words);
+                self.address(index + 1).copy_from(self.address(index), (len - index) * self.item().item_bytes());
             }
-            value.put(self.address(index));
+            put_item(value, self.address(index));
             (*(self.0 as *mut ListObject)).len += 1;
         }
         Ok(())
@@ -324,7 +424,7 @@ impl List {
         }
         // SAFETY: `reserve` has made the list unique, so it is not `other`, and has made room for the items of `other`.
         // The copies take the references that were just added.
-        unsafe { self.address(self.len()).copy_from_nonoverlapping(other.address(0), other.len() * self.item().words) };
+        unsafe { self.address(self.len()).copy_from_nonoverlapping(other.address(0), other.bytes().len()) };
         self.unique().len += other.len();
         Ok(())
     }
@@ -341,48 +441,69 @@ impl List {
         // SAFETY: the list is unique, and the index is below `len`. The item is moved out once, and its words are then
         // overwritten or left outside the list. Both moves stay within the initialised items.
         unsafe {
-            let gap = list.items.add(index * item.words);
-            let value = Value::take(item, gap);
+            let size = item.item_bytes();
+            let gap = list.items.add(index * size);
+            let value = Value::take(item, item_at(item, gap).words().as_ptr());
             if index < len / 2 {
-                list.items.add(item.words).copy_from(list.items, index * item.words);
-                list.items = list.items.add(item.words);
+                if index > 0 {
+                    list.items.add(size).copy_from(list.items, index * size);
+                }
+                list.items = list.items.add(size);
                 list.room -= 1;
             } else if index + 1 < len {
-                gap.copy_from(gap.add(item.words), (len - index - 1) * item.words);
+                gap.copy_from(gap.add(size), (len - index - 1) * size);
             }
             list.len -= 1;
             Some(value)
         }
     }
 
+    /// Drops the items. A short list keeps its room, since it is likely to be filled again.
     pub fn clear(&mut self) {
-        *self = self.copy(0..0, 0);
+        const MOST_KEPT_BYTES: usize = 4096;
+        if !self.is_unique() || list_bytes(&self.item(), self.object().capacity) > MOST_KEPT_BYTES {
+            *self = self.copy(0..0, 0);
+            return;
+        }
+        self.keep(0..0);
+        let start = (self.0 as *mut ListObject).wrapping_add(1).cast();
+        let list = self.unique();
+        list.items = start;
+        list.room = list.capacity;
     }
 
-    /// Returns the words of all the items, which the caller may only rearrange by whole items.
-    pub(super) fn words_mut(&mut self) -> &mut [Word] {
-        let words = self.item().words;
+    /// Returns the bytes of all the items, which the caller may only rearrange by whole items.
+    pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
+        let size = self.item().item_bytes();
         let list = self.unique();
         // SAFETY: the list is unique and stays borrowed mutably, and its `len` items are initialised.
-        unsafe { std::slice::from_raw_parts_mut(list.items, list.len * words) }
+        unsafe { slice::from_raw_parts_mut(list.items, list.len * size) }
+    }
+
+    /// Returns the words of all the items. The caller must leave them the same items, in any order.
+    ///
+    /// # Panics
+    /// If the items are bools.
+    #[inline]
+    pub(super) fn words_mut(&mut self) -> &mut [Word] {
+        let item = self.item();
+        assert!(!item.is_bool());
+        let list = self.unique();
+        // SAFETY: the list is unique and stays borrowed mutably, and its `len` items are initialised and aligned words.
+        unsafe { slice::from_raw_parts_mut(list.items.cast(), list.len * item.words) }
     }
 
     pub fn reverse(&mut self) {
-        let stride = self.item().words.max(1);
-        let words = self.words_mut();
-        words.reverse();
-        for item in words.chunks_exact_mut(stride) {
-            item.reverse();
+        if self.item().is_bool() {
+            return self.bytes_mut().reverse();
         }
-    }
-
-    /// Puts the items in the order of `indexes`, which names each of them once.
-    pub(super) fn permute(&mut self, indexes: impl Iterator<Item = usize>) {
         let stride = self.item().words;
         let words = self.words_mut();
-        let before = words.to_vec();
-        for (to, from) in words.chunks_exact_mut(stride.max(1)).zip(indexes) {
-            to.copy_from_slice(&before[from * stride..][..stride]);
+        words.reverse();
+        if stride > 1 {
+            for item in words.chunks_exact_mut(stride) {
+                item.reverse();
+            }
         }
     }
 }
@@ -399,8 +520,42 @@ impl Value {
 
 /// Returns what an item counts toward the limit. An item of no words counts too, so that every list has a greatest
 /// length.
-fn item_bytes(item: ShapeRef) -> usize {
-    (item.words * size_of::<Word>()).max(1)
+#[inline]
+fn charged_bytes(item: ShapeRef) -> usize {
+    item.item_bytes().max(1)
+}
+
+/// Returns the class and the item shape of a list shape, unless that many items would pass the limit.
+#[inline]
+fn checked_parts(shape: ShapeRef, len: usize) -> Fallible<(ClassRef, ShapeRef)> {
+    let &ShapeKind::List { item, class } = shape.kind() else { unreachable!("{} is not a list", shape.name) };
+    check_size("list", len, charged_bytes(item))?;
+    Ok((class, item))
+}
+
+/// # Safety
+/// `address` points to a list's item of this shape, which stays unchanged for `'a`.
+#[inline(always)]
+unsafe fn item_at<'a>(item: ShapeRef, address: *const u8) -> ValueRef<'a> {
+    static BOOLS: [Word; 2] = [0, 1];
+    // SAFETY: a bool is one byte, for which a static word stands in. Any other item is the words of a value.
+    unsafe { ValueRef::new(item, if item.is_bool() { &BOOLS[usize::from(*address != 0)] } else { address.cast() }) }
+}
+
+/// Moves a value into a list.
+///
+/// # Safety
+/// `address` is room for a list's item of the value's type.
+#[inline(always)]
+unsafe fn put_item(value: Value, address: *mut u8) {
+    // SAFETY: the room is one byte for a bool, and the aligned words of a value for any other type.
+    unsafe {
+        if value.borrow().shape().is_bool() {
+            address.write(value.borrow().words()[0] as u8);
+        } else {
+            value.put(address.cast());
+        }
+    }
 }
 
 impl Clone for List {

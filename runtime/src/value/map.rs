@@ -1,17 +1,20 @@
-//! Maps: entries in the order of insertion, with a hash table of their positions beside them, copied on write.
+//! Maps: entries in the order of insertion, with an index of their positions beside them, copied on write.
 //!
-//! Removing an entry leaves a hole, whose hash is zero, so that it costs O(1). The holes are closed when they
-//! outnumber the entries.
+//! Removing an entry leaves a hole, so that it costs O(1). The holes are closed in place when they outnumber the
+//! entries, or when the index is full.
 #![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
 use std::marker::PhantomData;
+use std::sync::atomic::Ordering::Relaxed;
 
-use hashbrown::HashTable;
-
+use super::index::{Hash, Index};
+use super::keys::Lookups;
 use super::object::{self, Constant};
 use super::representation::MapObject;
 use super::shape::{Body, ClassRef};
-use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Value, ValueRef, Word, check_size, reserve_within_limit};
+use super::{
+    MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Value, ValueRef, Word, check_size, copy_words, reserve_within_limit,
+};
 use crate::failure::Fallible;
 
 /// One reference to a map object.
@@ -22,7 +25,7 @@ impl Map {
     /// Returns an empty map of the given map shape.
     pub fn new(shape: ShapeRef) -> Map {
         let &ShapeKind::Map { class, .. } = shape.kind() else { unreachable!("{} is not a map", shape.name) };
-        Map::allocate(class, Vec::new(), HashTable::new(), 0)
+        Map::allocate(class, 0, Vec::new(), Index::default())
     }
 
     pub(super) fn empty_constant(shape: ShapeRef) -> Constant {
@@ -30,13 +33,15 @@ impl Map {
         unsafe { Constant::new(Map::new(shape).into_word()) }
     }
 
-    fn allocate(class: ClassRef, entries: Vec<Word>, index: HashTable<u32>, first: usize) -> Map {
+    fn allocate(class: ClassRef, len: usize, entries: Vec<Word>, index: Index) -> Map {
+        let Body::Map { key, value } = class.body else { unreachable!("not the class of a map") };
         let map = object::allocate(class, size_of::<MapObject>(), false).cast::<MapObject>();
         // SAFETY: the new object has the size and the alignment of a `MapObject`, and each field is written once.
         unsafe {
             (&raw mut (*map).entries).write(entries);
             (&raw mut (*map).index).write(index);
-            (&raw mut (*map).first).write(first);
+            (&raw mut (*map).len).write(len);
+            (&raw mut (*map).stride).write(key.words + value.words);
         }
         Map(map as Word, PhantomData)
     }
@@ -64,68 +69,97 @@ impl Map {
         self.object().header.class
     }
 
-    /// Returns the shapes of a key and a value, and the words of an entry.
     #[inline]
-    pub(super) fn shapes(&self) -> (ShapeRef, ShapeRef, usize) {
-        let Body::Map { key, value } = self.object().header.class.body else { unreachable!("not a map") };
-        (key, value, 1 + key.words + value.words)
-    }
-
-    #[inline]
-    fn stride(&self) -> usize {
-        self.shapes().2
-    }
-
     pub fn len(&self) -> usize {
-        self.object().index.len()
+        self.object().len
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    fn is_shared(&self) -> bool {
-        // SAFETY: the reference that `self` owns keeps the object live.
-        unsafe { object::is_shared(self.0) }
-    }
-
     /// Returns the first position from this one on that is not a hole.
+    #[inline]
     pub fn position_from(&self, position: usize) -> Option<usize> {
-        let map = self.object();
-        let stride = self.stride();
-        let hashes = (position.max(map.first)..).map_while(|at| Some((at, *map.entries.get(at * stride)?)));
-        hashes.filter(|&(_, hash)| hash != 0).map(|(at, _)| at).next()
+        self.object().index.position_from(position)
     }
 
     /// # Panics
     /// If the position is past the end.
     #[inline]
     pub fn entry(&self, position: usize) -> (ValueRef<'_>, ValueRef<'_>) {
-        let (key, value, stride) = self.shapes();
-        let words = self.object().entries[position * stride..][..stride].as_ptr();
-        // SAFETY: the slice is one whole entry, in which a key and a value follow the hash, and those of a hole are
-        // placeholders. The entries do not change while `self` is borrowed.
-        unsafe { (ValueRef::new(key, words.add(1)), ValueRef::new(value, words.add(1 + key.words))) }
+        let map = self.object();
+        let (key, value) = map.shapes();
+        let words = map.entries[position * map.stride..][..map.stride].as_ptr();
+        // SAFETY: the slice is one whole entry, which is a key and a value, and those of a hole are placeholders. The
+        // entries do not change while `self` is borrowed.
+        unsafe { (ValueRef::new(key, words), ValueRef::new(value, words.add(key.words))) }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (ValueRef<'_>, ValueRef<'_>)> {
         std::iter::successors(self.position_from(0), |at| self.position_from(at + 1)).map(|at| self.entry(at))
     }
 
-    #[inline]
-    pub(super) fn position(&self, hash: u64, is_key: impl Fn(ValueRef<'_>) -> bool) -> Option<usize> {
-        let map = self.object();
-        let stride = self.stride();
-        let is_it = |&at: &u32| map.entries[at as usize * stride] == hash && is_key(self.entry(at as usize).0);
-        map.index.find(hash, is_it).map(|&at| at as usize)
+    /// Returns the lookups for this map's keys.
+    ///
+    /// # Panics
+    /// If the key is not of their type.
+    #[inline(always)]
+    fn lookups(&self, key: ValueRef<'_>) -> &'static Lookups {
+        let keys = self.object().shapes().0;
+        keys.expect_to_hold(&key.shape());
+        Lookups::of(&keys)
     }
 
-    /// Finds a key that is one word, and is equal to another only if their words are.
     #[inline(always)]
-    pub(super) fn position_of_word(&self, hash: u64, key: Word) -> Option<usize> {
-        let entries = &self.object().entries[..];
-        let stride = self.stride();
-        self.object().index.find(hash, move |&at| entries[at as usize * stride + 1] == key).map(|&at| at as usize)
+    pub fn get(&self, key: ValueRef<'_>) -> Option<ValueRef<'_>> {
+        // SAFETY: the map is live, and the lookups are those of its keys, of which this is one. An address that they
+        // return is that of a value in the entries, which do not change while `self` is borrowed.
+        unsafe {
+            let value = (self.lookups(key).functions.find)(self.0, key.words().as_ptr());
+            (!value.is_null()).then(|| ValueRef::new(self.object().shapes().1, value))
+        }
+    }
+
+    /// Returns the address of a key's value, to be changed in place. A new key gets a placeholder. If the map is marked
+    /// as shared, the caller must mark what it stores there.
+    #[inline(always)]
+    pub fn slot(&mut self, key: ValueRef<'_>) -> Fallible<*mut Word> {
+        let lookups = self.lookups(key);
+        self.make_unique();
+        // SAFETY: the map is unique, and the lookups are those of its keys, of which this is one.
+        let slot = unsafe { (lookups.functions.find_or_add)(self.0, key.words().as_ptr()) };
+        if slot.is_null() {
+            self.object().check_growth()?;
+        }
+        Ok(slot)
+    }
+
+    /// # Panics
+    /// If the key or the value is not of the map's type.
+    pub fn insert(&mut self, key: ValueRef<'_>, value: Value) -> Fallible<()> {
+        // A value of another type is refused before the key is added, so that no entry is left without a value.
+        let values = self.object().shapes().1;
+        values.expect_to_hold(&value.borrow().shape());
+        let slot = self.slot(key)?;
+        // SAFETY: the map is live and unique, and the slot is the value of one entry. The map owns what is there, which
+        // is a value of this shape or a placeholder, and the new value takes its place as soon as it is released.
+        unsafe {
+            if object::is_shared(self.0) {
+                value.borrow().share();
+            }
+            ValueRef::new(values, slot).release();
+            value.put(slot);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn remove(&mut self, key: ValueRef<'_>) -> Option<Value> {
+        // SAFETY: the lookups are those of this map's keys, of which this is one.
+        let (hash, position) = unsafe { (self.lookups(key).locate)(self.object(), key.words().as_ptr()) }?;
+        Some(self.unique().remove(hash, position))
     }
 
     /// Copies the map unless this is the only reference to it.
@@ -136,7 +170,7 @@ impl Map {
         unsafe {
             if !object::is_unique(self.0) {
                 let map = self.object();
-                let copy = Map::allocate(map.header.class, map.entries.clone(), map.index.clone(), map.first);
+                let copy = Map::allocate(map.header.class, map.len, map.entries.clone(), map.index.clone());
                 object::for_each_child(copy.0, |child| object::retain(child));
                 *self = copy;
             }
@@ -149,83 +183,112 @@ impl Map {
         // SAFETY: `self` is the only reference to the live object, and stays borrowed mutably.
         unsafe { &mut *(self.0 as *mut MapObject) }
     }
+}
 
-    /// Returns the address of the value at a position, to be changed in place.
-    #[inline]
-    pub(super) fn value_address(&mut self, position: usize) -> *mut Word {
-        let (key, _, stride) = self.shapes();
-        self.unique().entries[position * stride + 1 + key.words..].as_mut_ptr()
+impl MapObject {
+    /// Returns the shapes of a key and a value.
+    #[inline(always)]
+    pub(super) fn shapes(&self) -> (ShapeRef, ShapeRef) {
+        let Body::Map { key, value } = self.header.class.body else { unreachable!("not a map") };
+        (key, value)
     }
 
-    /// Replaces the value at a position.
+    /// Refuses one more entry if that passes the limit. Each counts a word for its share of the index.
+    #[inline]
+    fn check_growth(&self) -> Fallible<()> {
+        check_size("map", self.len + 1, (1 + self.stride) * size_of::<Word>())
+    }
+
+    /// Adds a key that the map does not have, and returns the address of the placeholder that is its value. Past the
+    /// limit it returns null.
     ///
-    /// # Panics
-    /// If the position is past the end, or the value is not of the map's type of values.
-    #[inline]
-    pub(super) fn replace_value(&mut self, position: usize, value: Value) {
-        let (keys, values, stride) = self.shapes();
-        values.expect_to_hold(&value.borrow().shape());
-        let slot = self.unique().entries[position * stride..][1 + keys.words..stride].as_mut_ptr();
-        if self.is_shared() {
-            value.borrow().share();
+    /// # Safety
+    /// `key` points to a key of the map's type, outside the map.
+    #[inline(never)]
+    pub(super) unsafe fn append(&mut self, hash: Hash, key: *const Word) -> *mut Word {
+        if self.check_growth().is_err() {
+            return std::ptr::null_mut();
         }
-        // SAFETY: the map is unique, and the slot is the value of one entry. The map owns what is there, which is a
-        // value of this shape or a placeholder, and the new value takes its place as soon as it is released.
+        if self.index.is_full() {
+            self.close_holes();
+        }
+        if self.entries.capacity() - self.entries.len() < self.stride {
+            self.grow_entries();
+        }
+        self.index.push(hash);
+        self.len += 1;
+        let (keys, values) = self.shapes();
+        // SAFETY: the words are a value of this shape, and the entry takes the references that are added to it. The
+        // entries have room for a key and a value, and both are written before the length covers them.
         unsafe {
-            ValueRef::new(values, slot).release();
-            value.put(slot);
-        }
-    }
-
-    /// Adds a key that the map does not have, with a placeholder for its value, and returns its position.
-    pub(super) fn append(&mut self, hash: u64, key: ValueRef<'_>) -> Fallible<usize> {
-        let (keys, _, stride) = self.shapes();
-        keys.expect_to_hold(&key.shape());
-        check_size("map", self.len() + 1, stride * size_of::<Word>())?;
-        self.make_unique();
-        key.retain();
-        if self.is_shared() {
-            key.share();
-        }
-        let MapObject { entries, index, .. } = self.unique();
-        let position = entries.len() / stride;
-        // Holes can take the entries past the limit, and from there they must double as any vector does.
-        if entries.len() + stride <= MAX_BYTES / size_of::<Word>() {
-            reserve_within_limit(entries, stride);
-        }
-        entries.push(hash);
-        entries.extend(key.words());
-        entries.resize((position + 1) * stride, 0);
-        index.insert_unique(hash, position as u32, |&at| entries[at as usize * stride]);
-        Ok(position)
-    }
-
-    pub(super) fn remove_at(&mut self, position: usize) -> Value {
-        let (key, value, stride) = self.shapes();
-        let map = self.unique();
-        let entry = &mut map.entries[position * stride..][..stride];
-        map.index.find_entry(entry[0], |&at| at as usize == position).expect("an entry is in the index").remove();
-        // SAFETY: the map is unique and owns the entry's key and value. Both are moved out once, since the entry is
-        // zeroed next.
-        let (_key, value) =
-            unsafe { (Value::take(key, entry[1..].as_ptr()), Value::take(value, entry[1 + key.words..].as_ptr())) };
-        entry.fill(0);
-
-        if map.entries.len() > 2 * stride * map.index.len() {
-            let kept = map.entries.chunks_exact(stride).filter(|entry| entry[0] != 0);
-            let entries: Vec<Word> = kept.flatten().copied().collect();
-            map.index = HashTable::with_capacity(map.index.len());
-            for (entry, position) in entries.chunks_exact(stride).zip(0..) {
-                map.index.insert_unique(entry[0], position, |&at| entries[at as usize * stride]);
+            let key = ValueRef::new(keys, key);
+            key.retain();
+            if self.header.count.load(Relaxed) < 0 {
+                key.share();
             }
-            map.entries = entries;
-            map.first = 0;
+            let entry = self.entries.as_mut_ptr().add(self.entries.len());
+            copy_words(key.words().as_ptr(), entry, keys.words);
+            clear_words(entry.add(keys.words), values.words);
+            self.entries.set_len(self.entries.len() + self.stride);
+            entry.add(keys.words)
         }
-        while map.entries.get(map.first * stride) == Some(&0) {
-            map.first += 1;
+    }
+
+    fn grow_entries(&mut self) {
+        const LEAST_ENTRIES: usize = 4;
+        if self.entries.capacity() == 0 {
+            self.entries = Vec::with_capacity(LEAST_ENTRIES * self.stride);
+        } else if self.entries.len() + self.stride <= MAX_BYTES / size_of::<Word>() {
+            reserve_within_limit(&mut self.entries, self.stride);
+        } else {
+            // Holes can take the entries past the limit, and from there they must double as any vector does.
+            self.entries.reserve(self.stride);
+        }
+    }
+
+    /// Removes the entry that the index has for this hash at this position.
+    fn remove(&mut self, hash: Hash, position: usize) -> Value {
+        let (keys, values) = self.shapes();
+        let entry = self.entries[position * self.stride..][..self.stride].as_mut_ptr();
+        self.index.remove(hash, position);
+        self.len -= 1;
+        // SAFETY: the map owns the entry's key and value. Each is given up once, since the entry is zeroed next.
+        let value = unsafe {
+            ValueRef::new(keys, entry).release();
+            let value = Value::take(values, entry.add(keys.words));
+            clear_words(entry, self.stride);
+            value
+        };
+        if self.index.is_sparse(self.len) {
+            self.close_holes();
         }
         value
     }
+
+    /// Moves the entries together, and fits the index and the room to their number.
+    #[inline(never)]
+    fn close_holes(&mut self) {
+        let stride = self.stride;
+        let entries = &mut self.entries;
+        self.index
+            .rebuild(self.len, |from, to| entries.copy_within(from.start * stride..from.end * stride, to * stride));
+        entries.truncate(self.len * stride);
+        let room = self.index.capacity() * stride;
+        if entries.capacity() > 2 * room {
+            entries.shrink_to(room);
+        }
+    }
+}
+
+/// Writes zeros. Most values are a word or two, for which a call to `memset` costs more than the stores.
+///
+/// # Safety
+/// `to` is valid for writing `len` words.
+#[inline(always)]
+unsafe fn clear_words(to: *mut Word, len: usize) {
+    const ZEROS: [Word; 4] = [0; 4];
+    // SAFETY: both arms write exactly `len` words, and the first reads no more than there are zeros.
+    unsafe { if len <= ZEROS.len() { copy_words(ZEROS.as_ptr(), to, len) } else { to.write_bytes(0, len) } }
 }
 
 impl Value {

@@ -3,31 +3,41 @@
 //! All zeros is a placeholder in every shape: it stands where a value was moved out, and can be freed and printed.
 //!
 //! Only the files that own raw memory have `unsafe`: `object` and `record` for counted objects, `typed` and `shared`
-//! for values of any shape, and `text`, `list`, `map` and `handle` for their own types. The rest builds on those.
+//! for values of any shape, `text`, `list`, `map` and `handle` for their own types, and `leaves` and `keys` for
+//! comparing and looking up raw words. The rest builds on those.
 
 pub mod compare;
 mod constants;
 mod defaults;
 mod error;
+mod flat;
 pub mod format;
 mod handle;
 mod heap;
+mod index;
+mod keys;
+mod leaves;
 mod list;
 mod map;
 pub mod object;
 pub mod record;
 mod representation;
+mod scalar;
 mod shape;
 mod shared;
 mod slots;
 mod sort;
+#[cfg(test)]
+mod tests;
 mod text;
 mod typed;
 mod view;
+mod walk;
 
 pub use constants::Constants;
 pub use error::{Caught, ThrownValue};
 pub use handle::{Handle, WeakRef};
+pub use keys::{KeyFunctions, key_functions};
 pub use list::List;
 pub use map::Map;
 pub use shape::{Aggregate, Body, Class, ClassRef, DefaultValue, Field, Form, Shape, ShapeKind, ShapeRef, Variant};
@@ -52,10 +62,11 @@ pub const MAX_BYTES: usize = 1 << 30;
 /// Refuses a value of `count` parts of `size` bytes each, if that passes [`MAX_BYTES`].
 #[inline]
 pub fn check_size(what: &str, count: usize, size: usize) -> Fallible<()> {
-    if count.saturating_mul(size) > MAX_BYTES {
-        return Err(Failure::new("value", format!("this {what} would pass the limit of 1 GiB")));
+    #[cold]
+    fn too_large(what: &str) -> Failure {
+        Failure::new("value", format!("this {what} would pass the limit of 1 GiB"))
     }
-    Ok(())
+    if count.saturating_mul(size) > MAX_BYTES { Err(too_large(what)) } else { Ok(()) }
 }
 
 /// Reserves room as [`Vec::reserve`] does, except that doubling stops just past [`MAX_BYTES`], where one more read

@@ -51,16 +51,28 @@ fn allocation(bytes: usize) -> Layout {
 /// Returns a new object with one reference, of which only the header is initialised. `bytes` includes the header.
 #[inline]
 pub(super) fn allocate(class: ClassRef, bytes: usize, shared: bool) -> *mut Header {
-    adjust_live_count(1);
-    // SAFETY: every object is at least as large as its header, so the size is not zero and the write is in bounds.
-    unsafe {
-        let header = alloc::alloc(allocation(bytes)).cast::<Header>();
-        if header.is_null() {
-            alloc::handle_alloc_error(allocation(bytes));
-        }
-        header.write(Header { count: AtomicI64::new(if shared { -1 } else { 1 }), class });
-        header
+    // SAFETY: every object is at least as large as its header, so the size is not zero.
+    unsafe { initialise(alloc::alloc(allocation(bytes)), class, bytes, shared) }
+}
+
+/// Returns a new object that is all zeros after its header. Pages that are new from the system are left untouched.
+pub(super) fn allocate_zeroed(class: ClassRef, bytes: usize) -> *mut Header {
+    // SAFETY: every object is at least as large as its header, so the size is not zero.
+    unsafe { initialise(alloc::alloc_zeroed(allocation(bytes)), class, bytes, false) }
+}
+
+/// # Safety
+/// `block` is what the allocator has just returned for an object of this many bytes.
+#[inline(always)]
+unsafe fn initialise(block: *mut u8, class: ClassRef, bytes: usize, shared: bool) -> *mut Header {
+    if block.is_null() {
+        alloc::handle_alloc_error(allocation(bytes));
     }
+    adjust_live_count(1);
+    let header = block.cast::<Header>();
+    // SAFETY: the block is aligned for a word, and every object is at least as large as its header.
+    unsafe { header.write(Header { count: AtomicI64::new(if shared { -1 } else { 1 }), class }) };
+    header
 }
 
 /// # Safety
@@ -223,14 +235,12 @@ pub(super) unsafe fn for_each_child(word: Word, mut visit: impl FnMut(Word)) {
             Body::Record { ref counted, .. } => visit_parts(header.add(1).cast(), 1, 0, counted),
             Body::List { item } => {
                 let list = &*header.cast::<ListObject>();
-                visit_parts(list.items, list.len, item.words, &item.counted);
+                visit_parts(list.items.cast(), list.len, item.words, &item.counted);
             }
             Body::Map { key, value } => {
-                let entries = &(*header.cast::<MapObject>()).entries;
-                let stride = 1 + key.words + value.words;
-                let len = entries.len() / stride;
-                visit_parts(entries.as_ptr().wrapping_add(1), len, stride, &key.counted);
-                visit_parts(entries.as_ptr().wrapping_add(1 + key.words), len, stride, &value.counted);
+                let MapObject { entries, stride, index, .. } = &*header.cast();
+                visit_parts(entries.as_ptr(), index.end(), *stride, &key.counted);
+                visit_parts(entries.as_ptr().wrapping_add(key.words), index.end(), *stride, &value.counted);
             }
             Body::Text | Body::Handle { .. } => {}
         }

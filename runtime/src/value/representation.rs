@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicI64;
 
+use super::index::Index;
 use super::{ClassRef, Shape, Word};
 
 /// The start of every object. A record's fields follow it directly.
@@ -20,12 +21,13 @@ pub(super) struct TextObject {
 }
 
 /// The start of a list. Room for `capacity` items follows it, and `len` items from `items` on are initialised.
+/// Each takes [`Shape::item_bytes`].
 #[repr(C)]
 pub(super) struct ListObject {
     pub(super) header: Header,
     pub(super) len: usize,
     /// The first item, which may lie past the start of the room, so that a change at the front is cheap.
-    pub(super) items: *mut Word,
+    pub(super) items: *mut u8,
     /// The length up to which the list can grow without moving its items.
     pub(super) room: usize,
     pub(super) capacity: usize,
@@ -34,11 +36,13 @@ pub(super) struct ListObject {
 #[repr(C)]
 pub(super) struct MapObject {
     pub(super) header: Header,
-    /// Each entry is a hash, a key and a value. A removed entry is all zeros.
+    /// The number of entries, holes aside.
+    pub(super) len: usize,
+    /// The words of an entry.
+    pub(super) stride: usize,
+    /// Each of the index's positions has an entry here, which is a key and then a value. A hole is all zeros.
     pub(super) entries: Vec<Word>,
-    pub(super) index: hashbrown::HashTable<u32>,
-    /// No entry before this position is in use.
-    pub(super) first: usize,
+    pub(super) index: Index,
 }
 
 /// Returns the size of a record whose fields take this many words.
@@ -56,7 +60,7 @@ pub(super) fn text_bytes(capacity: usize) -> usize {
 /// Returns the size of a list with room for this many items.
 #[inline]
 pub(super) fn list_bytes(item: &Shape, capacity: usize) -> usize {
-    size_of::<ListObject>() + capacity * item.words * size_of::<Word>()
+    size_of::<ListObject>() + capacity * item.item_bytes()
 }
 
 /// Byte offsets for compiled code.
@@ -70,4 +74,8 @@ pub mod offset {
     pub const LIST_LEN: i32 = offset_of!(super::ListObject, len) as i32;
     pub const LIST_ITEMS: i32 = offset_of!(super::ListObject, items) as i32;
     pub const LIST_ROOM: i32 = offset_of!(super::ListObject, room) as i32;
+    pub const MAP_LEN: i32 = offset_of!(super::MapObject, len) as i32;
+    pub const TEXT_LEN: i32 = offset_of!(super::TextObject, len) as i32;
+    pub const TEXT_CAPACITY: i32 = offset_of!(super::TextObject, capacity) as i32;
+    pub const TEXT_BYTES: i32 = size_of::<super::TextObject>() as i32;
 }

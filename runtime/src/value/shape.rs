@@ -4,6 +4,7 @@ use std::any::TypeId;
 use std::sync::{LazyLock, OnceLock};
 
 use super::Word;
+use super::flat::Flat;
 use crate::arena::ArenaRef;
 
 pub type ShapeRef = ArenaRef<Shape>;
@@ -18,6 +19,8 @@ pub struct Shape {
     pub counted: Box<[u32]>,
     /// Only [`Shape::define`] sets this.
     pub(super) kind: OnceLock<ShapeKind>,
+    /// This is worked out when values of the shape are first compared or hashed.
+    pub(super) flat: OnceLock<Option<Flat>>,
 }
 
 pub enum ShapeKind {
@@ -173,12 +176,23 @@ impl Field {
 
 impl Shape {
     pub fn declare(name: String, words: usize, counted: Box<[u32]>) -> Shape {
-        Shape { name, words, counted, kind: OnceLock::new() }
+        Shape { name, words, counted, kind: OnceLock::new(), flat: OnceLock::new() }
     }
 
     #[inline]
     pub fn kind(&self) -> &ShapeKind {
         self.kind.get().expect("every shape is defined before a script runs")
+    }
+
+    #[inline]
+    pub fn is_bool(&self) -> bool {
+        matches!(self.kind.get(), Some(ShapeKind::Bool))
+    }
+
+    /// Returns the bytes that a value takes in a list. A `bool` takes one, which is 0 or 1.
+    #[inline]
+    pub fn item_bytes(&self) -> usize {
+        if self.is_bool() { 1 } else { self.words * size_of::<Word>() }
     }
 
     /// Panics unless a place of this shape can hold a value of that one. Each type of a program has one shape. But
@@ -204,7 +218,7 @@ impl Shape {
         static UNIT: LazyLock<Shape> = LazyLock::new(|| {
             let variants = [Variant::new("", [].into(), None)].into();
             let tuple = Aggregate { name: String::new(), form: Form::Tuple, boxed: false, tag_member: None, variants };
-            Shape { name: "()".into(), words: 0, counted: [].into(), kind: ShapeKind::Aggregate(tuple).into() }
+            Shape { kind: ShapeKind::Aggregate(tuple).into(), ..Shape::declare("()".into(), 0, [].into()) }
         });
         ShapeRef::from_static(&UNIT)
     }
@@ -212,7 +226,7 @@ impl Shape {
     /// Returns the shape of `int`.
     pub fn int() -> ShapeRef {
         static INT: LazyLock<Shape> =
-            LazyLock::new(|| Shape { name: "int".into(), words: 1, counted: [].into(), kind: ShapeKind::Int.into() });
+            LazyLock::new(|| Shape { kind: ShapeKind::Int.into(), ..Shape::declare("int".into(), 1, [].into()) });
         ShapeRef::from_static(&INT)
     }
 

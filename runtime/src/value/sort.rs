@@ -1,90 +1,245 @@
-//! Sorting lists. Each key is first reduced to a number that agrees with its order, so that most comparisons touch
-//! no object.
+//! Sorting lists, stably.
+//!
+//! Ints, floats and short texts are sorted in place as numbers. Any other key is read as a row of *digits*, which are
+//! numbers that agree with its order. A digit is packed into one word with the key's index, those words are sorted, and
+//! keys that tie go on to their next digit. So most comparisons touch no object.
 
-use super::compare::{order_floats, total_order};
+use smallvec::SmallVec;
+
+use super::compare::total_order;
+use super::flat::Leaf;
+use super::leaves::{self, Scalar};
+use super::scalar::order_floats;
+use super::text::pack;
 use super::view::View;
-use super::{List, ValueRef};
+use super::{List, ValueRef, Word, object};
 
-/// Ranks cover this many bytes of a text. More helps keys with longer common prefixes, and wastes more on equal ones.
-const RANKED_BYTES: usize = 64;
+const SIGN: u64 = 1 << 63;
 
-/// A rank, and the position of its key.
-type Ranked = (u64, usize);
+/// The bytes of a text that one digit covers. Its last byte tells whether the text goes on.
+const DIGIT_BYTES: usize = 7;
+
+/// Keys that still tie after this many passes are compared instead. More helps keys with longer common prefixes, and
+/// wastes more on equal ones.
+const MOST_PASSES: usize = 16;
+
+/// This many keys are compared, since a pass over their digits would cost more.
+const FEW_KEYS: usize = 4;
+
+/// The indexes of a short list need no allocation.
+pub(super) type Indexes = SmallVec<[u64; 32]>;
 
 impl List {
     pub fn sort(&mut self) {
-        match self.get(0).map(ValueRef::view) {
-            None => {}
-            Some(View::Int(_)) => self.words_mut().sort_unstable_by_key(|&word| word as i64),
-            Some(View::Float(_)) => {
+        let item = self.item();
+        if self.len() < 2 || item.words == 0 {
+            return;
+        }
+        if item.is_bool() {
+            return self.bytes_mut().sort_unstable();
+        }
+        // Each of these has only one word for each value, so no one can tell whether its sort is stable.
+        match item.flat().map(|flat| &*flat.leaves) {
+            Some([Leaf::Int]) => sort_as_numbers(self.words_mut(), |word| word ^ SIGN, |number| number ^ SIGN),
+            Some([Leaf::Text]) if !self.words().iter().any(|&word| object::is_object(word)) => {
+                sort_as_numbers(self.words_mut(), Word::swap_bytes, Word::swap_bytes)
+            }
+            Some([Leaf::Float]) if !self.words().iter().any(|&word| word == SIGN || f64::from_bits(word).is_nan()) => {
+                let float_of = |digit: u64| if digit & SIGN == 0 { !digit } else { digit ^ SIGN };
+                sort_as_numbers(self.words_mut(), |word| float_digit(f64::from_bits(word)), float_of)
+            }
+            Some([Leaf::Float]) => {
                 self.words_mut().sort_by(|&a, &b| order_floats(f64::from_bits(a), f64::from_bits(b)))
             }
-            Some(_) => self.permute(sorted_indexes(self).into_iter()),
+            _ => self.permute(&mut sorted_indexes(self)),
         }
     }
 
     /// Puts the items in the order that would sort `keys`, which is as long as this list.
     pub fn sort_like(&mut self, keys: &List) {
         assert_eq!(self.len(), keys.len());
-        self.permute(sorted_indexes(keys).into_iter());
+        self.permute(&mut sorted_indexes(keys));
     }
-}
 
-pub(super) fn sorted_indexes(keys: &List) -> Vec<usize> {
-    let mut ranks: Vec<Ranked> = (0..keys.len()).map(|index| (0, index)).collect();
-    sort_tied(keys, &mut ranks, 0);
-    ranks.into_iter().map(|(_, index)| index).collect()
-}
-
-/// Sorts keys whose leading texts, if they have any, agree in their first `skipped` bytes.
-fn sort_tied(keys: &List, ranks: &mut [Ranked], skipped: usize) {
-    let key = |index| keys.get(index).expect("each index is that of a key");
-    let mut longest = 0;
-    for (rank, index) in ranks.iter_mut() {
-        let (leading, bytes) = rank_of(key(*index), skipped);
-        *rank = leading;
-        longest = longest.max(bytes);
-    }
-    ranks.sort_unstable();
-    if matches!(keys.get(0).map(ValueRef::view), Some(View::Int(_))) {
-        return;
-    }
-    let next = skipped + size_of::<u64>();
-    for tied in ranks.chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1) {
-        if next < longest.min(RANKED_BYTES) {
-            sort_tied(keys, tied, next);
-        } else {
-            tied.sort_by(|a, b| total_order(key(a.1), key(b.1)));
+    /// Puts the items in the order of `indexes`, which names each of them once and is overwritten.
+    fn permute(&mut self, indexes: &mut [u64]) {
+        fn gather<T: Copy>(items: &mut [T], indexes: &mut [u64], pack: fn(T) -> u64, unpack: fn(u64) -> T) {
+            for index in indexes.iter_mut() {
+                *index = pack(items[*index as usize]);
+            }
+            for (item, &packed) in items.iter_mut().zip(&*indexes) {
+                *item = unpack(packed);
+            }
+        }
+        match self.item().words {
+            0 => {}
+            1 if self.item().is_bool() => gather(self.bytes_mut(), indexes, u64::from, |packed| packed as u8),
+            1 => gather(self.words_mut(), indexes, |word| word, |word| word),
+            stride => {
+                let words = self.words_mut();
+                let before = SmallVec::<[Word; 128]>::from_slice(words);
+                for (to, &from) in words.chunks_exact_mut(stride).zip(&*indexes) {
+                    to.copy_from_slice(&before[from as usize * stride..][..stride]);
+                }
+            }
         }
     }
 }
 
-/// Returns the rank of a value, and the length of the text that the rank comes from, if any. A lesser rank means a
-/// lesser value, and equal ranks say nothing.
-fn rank_of(mut value: ValueRef<'_>, skipped: usize) -> (u64, usize) {
-    const SIGN: u64 = 1 << 63;
-    let of_text = |bytes: &[u8]| {
-        let byte = |at| u64::from(*bytes.get(skipped + at).unwrap_or(&0));
-        ((0..size_of::<u64>()).fold(0, |rank, at| rank << 8 | byte(at)), bytes.len())
-    };
+/// Sorts words by a number for each, from which the word can be made again.
+#[inline(always)]
+fn sort_as_numbers(words: &mut [Word], number_of: impl Fn(Word) -> u64, word_of: impl Fn(u64) -> Word) {
+    for word in words.iter_mut() {
+        *word = number_of(*word);
+    }
+    sort_numbers(words);
+    for word in words {
+        *word = word_of(*word);
+    }
+}
+
+fn sort_numbers(numbers: &mut [u64]) {
+    /// Up to this length, comparing every pair without a branch is quicker than mispredicting one for each number.
+    const FEW_NUMBERS: usize = 20;
+    if numbers.len() > FEW_NUMBERS {
+        return numbers.sort_unstable();
+    }
+    for end in 1..numbers.len() {
+        let mut greatest = numbers[end];
+        for number in &mut numbers[..end] {
+            (*number, greatest) = (greatest.min(*number), greatest.max(*number));
+        }
+        numbers[end] = greatest;
+    }
+}
+
+pub(super) fn sorted_indexes(keys: &List) -> Indexes {
+    let mut indexes: Indexes = (0..keys.len() as u64).collect();
+    let item = keys.item();
+    let leaves = item.flat().map(|flat| flat.leaves.len());
+    let index_bits = u64::BITS - (keys.len() as u64).leading_zeros();
+    Sorter { keys, leaves, index_bits }.sort_tied(&mut indexes, Digit { leaf: 0, byte: 0 }, MOST_PASSES);
+    indexes
+}
+
+/// The place of a digit in a key.
+#[derive(Clone, Copy)]
+struct Digit {
+    leaf: usize,
+    /// The bytes of a text that the digits before have covered.
+    byte: usize,
+}
+
+struct Sorter<'a> {
+    keys: &'a List,
+    /// The number of a key's leaves, if its shape is flat. Any other key has digits only for its leading part.
+    leaves: Option<usize>,
+    /// The low bits of a packed word, which hold the index.
+    index_bits: u32,
+}
+
+impl Sorter<'_> {
+    /// Sorts rising indexes of keys whose digits before this one are equal.
+    fn sort_tied(&self, indexes: &mut [u64], digit: Digit, passes_left: usize) {
+        if indexes.len() < 2 || self.leaves == Some(digit.leaf) {
+            return;
+        }
+        if indexes.len() <= FEW_KEYS || passes_left == 0 || self.scalar(indexes[0], digit).is_none() {
+            return indexes.sort_by(|&a, &b| total_order(self.key(a), self.key(b)));
+        }
+        let (mut least, mut greatest) = (u64::MAX, 0);
+        for &index in &*indexes {
+            let number = self.digit(index, digit);
+            least = least.min(number);
+            greatest = greatest.max(number);
+        }
+        if least == greatest {
+            return self.sort_tied(indexes, self.after(indexes[0], digit), passes_left - 1);
+        }
+        // Digits that differ too widely lose their low bits, and those that then tie get another pass.
+        let lost_bits = self.index_bits.saturating_sub((greatest - least).leading_zeros());
+        for index in indexes.iter_mut() {
+            *index |= (self.digit(*index, digit) - least) >> lost_bits << self.index_bits;
+        }
+        sort_numbers(indexes);
+        for tied in indexes.chunk_by_mut(|a, b| (a ^ b) >> self.index_bits == 0) {
+            for index in tied.iter_mut() {
+                *index &= (1 << self.index_bits) - 1;
+            }
+            if tied.len() > 1 {
+                let next = if lost_bits == 0 { self.after(tied[0], digit) } else { digit };
+                self.sort_tied(tied, next, passes_left - 1);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn key(&self, index: u64) -> ValueRef<'_> {
+        self.keys.get(index as usize).expect("each index is that of a key")
+    }
+
+    /// Returns the part of a key that a digit comes from.
+    #[inline(always)]
+    fn scalar(&self, index: u64, digit: Digit) -> Option<Scalar<'_>> {
+        match self.leaves {
+            Some(_) => leaves::scalar(self.key(index), digit.leaf),
+            None if digit.leaf == 0 => leading_scalar(self.key(index)),
+            None => None,
+        }
+    }
+
+    #[inline(always)]
+    fn digit(&self, index: u64, digit: Digit) -> u64 {
+        match self.scalar(index, digit) {
+            Some(Scalar::Int(int)) => int as u64 ^ SIGN,
+            Some(Scalar::Float(float)) => float_digit(float),
+            Some(Scalar::Text(text)) => text_digit(text.get(digit.byte..).unwrap_or_default()),
+            None => 0,
+        }
+    }
+
+    /// Returns the place of a key's next digit, which is the same for all keys that tie with it.
+    fn after(&self, index: u64, digit: Digit) -> Digit {
+        let byte = digit.byte + DIGIT_BYTES;
+        match self.scalar(index, digit) {
+            Some(Scalar::Text(text)) if text.len() > byte => Digit { byte, ..digit },
+            _ => Digit { leaf: digit.leaf + 1, byte: 0 },
+        }
+    }
+}
+
+#[inline]
+fn float_digit(float: f64) -> u64 {
+    match float {
+        _ if float.is_nan() => u64::MAX,
+        ..0.0 => !float.to_bits(),
+        _ => float.to_bits() | SIGN,
+    }
+}
+
+/// Returns the first bytes of a text, and below them their number, or one more if the text goes on.
+#[inline]
+fn text_digit(text: &[u8]) -> u64 {
+    match text.first_chunk() {
+        Some(&first) => u64::from_be_bytes(first) & !0xff | (DIGIT_BYTES as u64 + 1),
+        None => pack(text).swap_bytes() | text.len() as u64,
+    }
+}
+
+/// Returns the part of a value that is compared first.
+fn leading_scalar(mut value: ValueRef<'_>) -> Option<Scalar<'_>> {
     loop {
-        let rank = match value.view() {
-            View::Int(int) => int as u64 ^ SIGN,
-            View::Float(float) if float.is_nan() => u64::MAX,
-            View::Float(float) if float < 0.0 => !float.to_bits(),
-            View::Float(float) => float.to_bits() | SIGN,
-            View::String(text) => return of_text(text.as_bytes()),
-            View::Bytes(bytes) => return of_text(bytes),
-            View::Aggregate { aggregate, tag, .. } if aggregate.variants.len() > 1 => tag,
-            View::Aggregate { mut fields, .. } => match fields.next() {
-                Some(first) => {
-                    value = first;
-                    continue;
-                }
-                None => 0,
-            },
-            _ => 0,
+        return match value.view() {
+            View::Int(int) => Some(Scalar::Int(int)),
+            View::Float(float) => Some(Scalar::Float(float)),
+            View::String(text) => Some(Scalar::Text(text.as_bytes())),
+            View::Bytes(bytes) => Some(Scalar::Text(bytes)),
+            View::Aggregate { aggregate, tag, .. } if aggregate.variants.len() > 1 => Some(Scalar::Int(tag as i64)),
+            View::Aggregate { mut fields, .. } => {
+                value = fields.next()?;
+                continue;
+            }
+            _ => None,
         };
-        return (rank, 0);
     }
 }

@@ -4,17 +4,30 @@
 //! allocation, and are equal exactly when their words are.
 #![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
+use std::cmp::Ordering;
 use std::marker::PhantomData;
 
 use super::object::{self, Constant};
 use super::representation::{TextObject, text_bytes};
 use super::shape::{Body, Class, ClassRef};
-use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Value, Word, check_size};
+use super::{List, MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Value, Word, check_size};
 use crate::failure::Fallible;
 
 const _: () = assert!(cfg!(target_endian = "little"), "a short text's bytes must come first in its word");
 const MAX_SHORT: usize = 7;
 static CLASS: Class = Class { tag: 0, body: Body::Text };
+
+/// Returns up to seven bytes as the low bytes of a word.
+#[inline(always)]
+pub(super) fn pack(bytes: &[u8]) -> Word {
+    let len = bytes.len();
+    // Two reads that overlap cover four to seven bytes, and three cover one to three.
+    if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        return Word::from(u32::from_le_bytes(first)) | Word::from(u32::from_le_bytes(last)) << (8 * (len - 4));
+    }
+    let byte = |at: usize| Word::from(bytes[at]) << (8 * at);
+    if len == 0 { 0 } else { byte(0) | byte(len / 2) | byte(len - 1) }
+}
 
 /// A short text, or one reference to a text object.
 #[repr(transparent)]
@@ -27,18 +40,71 @@ impl Text {
     pub fn new(bytes: impl AsRef<[u8]>) -> Fallible<Text> {
         let bytes = bytes.as_ref();
         if bytes.len() <= MAX_SHORT {
-            // Two reads that overlap cover four to seven bytes.
-            let word = match (bytes.first_chunk(), bytes.last_chunk()) {
-                (Some(&first), Some(&last)) => {
-                    Word::from(u32::from_le_bytes(first))
-                        | Word::from(u32::from_le_bytes(last)) << (8 * (bytes.len() - 4))
-                }
-                _ => bytes.iter().rev().fold(0, |word, &byte| word << 8 | Word::from(byte)),
-            };
-            return Ok(Text(word | (0x80 | bytes.len() as Word) << 56, PhantomData));
+            return Ok(Text::short(pack(bytes), bytes.len()));
         }
         check_size("string", bytes.len(), 1)?;
         Ok(Text::long(bytes, bytes.len()))
+    }
+
+    #[inline(always)]
+    fn short(bytes: Word, len: usize) -> Text {
+        Text(bytes | (0x80 | len as Word) << 56, PhantomData)
+    }
+
+    /// Returns the bytes of a short text, without its length.
+    #[inline(always)]
+    fn short_bytes(&self) -> Word {
+        self.0 & (Word::MAX >> 8)
+    }
+
+    /// Joins the items of a list with a separator between them, or returns `None` unless they are strings.
+    pub fn join(list: &List, separator: &[u8]) -> Option<Fallible<Text>> {
+        list.strings().map(|parts| Text::join_texts(parts, separator))
+    }
+
+    fn join_texts(parts: &[Text], separator: &[u8]) -> Fallible<Text> {
+        let Some((first, rest)) = parts.split_first() else { return Ok(Text::EMPTY) };
+        let total = rest.len() * separator.len() + parts.iter().map(|part| part.as_bytes().len()).sum::<usize>();
+        check_size("string", total, 1)?;
+        if total <= MAX_SHORT {
+            let (mut bytes, mut len) = (first.short_bytes(), first.as_bytes().len());
+            for part in rest {
+                bytes |= (pack(separator) | part.short_bytes() << (8 * separator.len())) << (8 * len);
+                len += separator.len() + part.as_bytes().len();
+            }
+            return Ok(Text::short(bytes, total));
+        }
+        let separator = Text::new(separator)?;
+        let text = Text::long(&[], total + size_of::<Word>());
+        let object = text.0 as *mut TextObject;
+        // SAFETY: the object is new, and the parts and the separators add up to `total` bytes. It has room for a word
+        // more than those, so a short text can be written as its whole word.
+        unsafe {
+            let mut end = first.write_to(object.add(1).cast());
+            for part in rest {
+                end = part.write_to(separator.write_to(end));
+            }
+            (*object).len = total;
+        }
+        Ok(text)
+    }
+
+    /// Copies the bytes, and returns the address after them.
+    ///
+    /// # Safety
+    /// `to` is valid for writing the bytes, and at least a word. It lies outside the text.
+    #[inline(always)]
+    unsafe fn write_to(&self, to: *mut u8) -> *mut u8 {
+        let bytes = self.as_bytes();
+        // SAFETY: a short text writes one word, and a long one its bytes, for either of which there is room.
+        unsafe {
+            if object::is_object(self.0) {
+                copy_bytes(bytes, to);
+            } else {
+                to.cast::<Word>().write_unaligned(self.0);
+            }
+            to.add(bytes.len())
+        }
     }
 
     pub fn repeat(bytes: &[u8], times: usize) -> Fallible<Text> {
@@ -68,13 +134,14 @@ impl Text {
     }
 
     /// Returns a new object that starts with `bytes`, which are no more than `capacity`.
+    #[inline]
     fn long(bytes: &[u8], capacity: usize) -> Text {
         let text = object::allocate(ClassRef::from_static(&CLASS), text_bytes(capacity), false).cast::<TextObject>();
         // SAFETY: the new object has room for its fields and for `capacity` bytes, which is at least `bytes.len()`.
         unsafe {
             (&raw mut (*text).len).write(bytes.len());
             (&raw mut (*text).capacity).write(capacity);
-            text.add(1).cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            copy_bytes(bytes, text.add(1).cast());
         }
         Text(text as Word, PhantomData)
     }
@@ -114,34 +181,61 @@ impl Text {
         unsafe { std::str::from_utf8_unchecked(self.as_bytes()) }
     }
 
+    /// Compares the bytes. The first seven of them mostly decide, and those are compared as one number.
+    #[inline]
+    pub fn order(&self, other: &Text) -> Ordering {
+        let start = |text: &Text| text.as_bytes().first_chunk().map_or(text.0, |&first| Word::from_le_bytes(first));
+        let (a, b) = (start(self).swap_bytes(), start(other).swap_bytes());
+        if (a ^ b) >> 8 != 0 || !(object::is_object(self.0) || object::is_object(other.0)) {
+            return a.cmp(&b);
+        }
+        self.as_bytes().cmp(other.as_bytes())
+    }
+
+    #[inline]
     pub fn append(&mut self, more: &[u8]) -> Fallible<()> {
         let len = self.as_bytes().len();
         let total = len + more.len();
         if total <= MAX_SHORT {
-            let mut short = self.0.to_le_bytes();
-            short[len..total].copy_from_slice(more);
-            short[MAX_SHORT] = 0x80 | total as u8;
-            self.0 = Word::from_le_bytes(short);
+            // The text is short, so it has no reference to give up.
+            self.0 = Text::short(self.short_bytes() | pack(more) << (8 * len), total).into_word();
             return Ok(());
         }
         check_size("string", total, 1)?;
         // SAFETY: before the write, the text is copied unless `self` is its only reference, and is grown to hold
         // `total` bytes. `more` cannot lie in an object whose only reference is borrowed mutably.
         unsafe {
-            if !object::is_object(self.0) || !object::is_unique(self.0) {
-                *self = Text::long(self.as_bytes(), total.next_multiple_of(16));
+            let is_own = object::is_object(self.0) && object::is_unique(self.0);
+            if !is_own || (*(self.0 as *const TextObject)).capacity < total {
+                self.grow(total);
             }
-            let mut text = self.0 as *mut TextObject;
-            if (*text).capacity < total {
-                let capacity = total.max(2 * (*text).capacity).min(MAX_BYTES);
-                text = object::reallocate(text.cast(), text_bytes((*text).capacity), text_bytes(capacity)).cast();
-                (*text).capacity = capacity;
-                self.0 = text as Word;
-            }
-            text.add(1).cast::<u8>().add(len).copy_from_nonoverlapping(more.as_ptr(), more.len());
+            let text = self.0 as *mut TextObject;
+            copy_bytes(more, text.add(1).cast::<u8>().add(len));
             (*text).len = total;
         }
         Ok(())
+    }
+
+    /// Makes the text an object with no other reference and with room for `total` bytes, which is at least its length.
+    #[inline(never)]
+    fn grow(&mut self, total: usize) {
+        // SAFETY: a new object has room for a word and for the bytes. An object is reallocated only if `self` is its
+        // only reference, from its true size to a larger one.
+        unsafe {
+            if !object::is_object(self.0) || !object::is_unique(self.0) {
+                let copy = Text::long(&[], total.next_multiple_of(16));
+                let text = copy.0 as *mut TextObject;
+                self.write_to(text.add(1).cast());
+                (*text).len = self.as_bytes().len();
+                *self = copy;
+                return;
+            }
+            let old = (*(self.0 as *const TextObject)).capacity;
+            let capacity = total.max(2 * old).min(MAX_BYTES);
+            let text = object::reallocate(self.0 as *mut _, text_bytes(old), text_bytes(capacity)).cast::<TextObject>();
+            (*text).capacity = capacity;
+            self.0 = text as Word;
+        }
     }
 
     /// Returns the bytes, to be changed in place.
@@ -158,6 +252,40 @@ impl Text {
             }
             std::slice::from_raw_parts_mut((self.0 as *mut TextObject).add(1).cast(), len)
         }
+    }
+}
+
+/// Copies bytes. For up to 16 of them, a call to `memcpy` costs more than the copy.
+///
+/// # Safety
+/// `to` is valid for writing the bytes, and does not overlap them.
+#[inline(always)]
+unsafe fn copy_bytes(bytes: &[u8], to: *mut u8) {
+    let (from, len) = (bytes.as_ptr(), bytes.len());
+    // SAFETY: each arm copies exactly the `len` bytes, in pieces that lie within them and may overlap one another.
+    unsafe {
+        let copy_ends = |width: usize| {
+            to.copy_from_nonoverlapping(from, width);
+            to.add(len - width).copy_from_nonoverlapping(from.add(len - width), width);
+        };
+        match len {
+            0 => {}
+            1 => *to = *from,
+            8..=16 => copy_ends(8),
+            _ => to.copy_from_nonoverlapping(from, len),
+        }
+    }
+}
+
+/// Compares the bytes of two objects. Up to 16 of them are two words, which may overlap.
+#[inline(always)]
+fn long_texts_are_equal(a: &[u8], b: &[u8]) -> bool {
+    if a.len() != b.len() {
+        false
+    } else if (8..=16).contains(&a.len()) {
+        a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk()
+    } else {
+        a == b
     }
 }
 
@@ -206,9 +334,14 @@ impl Value {
 }
 
 impl PartialEq for Text {
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &Text) -> bool {
-        self.0 == other.0 || (object::is_object(self.0) && self.as_bytes() == other.as_bytes())
+        if self.0 == other.0 {
+            return true;
+        }
+        object::is_object(self.0)
+            && object::is_object(other.0)
+            && long_texts_are_equal(self.as_bytes(), other.as_bytes())
     }
 }
 

@@ -24,7 +24,7 @@ pub struct ValueRef<'a> {
 
 pub struct Value {
     shape: ShapeRef,
-    words: SmallVec<[Word; 2]>,
+    words: SmallVec<[Word; 4]>,
     _not_send: NotSendOrSync,
 }
 
@@ -60,7 +60,7 @@ impl<'a> ValueRef<'a> {
     }
 
     #[inline(always)]
-    fn borrowed_shape(self) -> &'a Shape {
+    pub(super) fn borrowed_shape(self) -> &'a Shape {
         // SAFETY: the value lives for `'a`, and the arena of a shape outlives every value of that shape.
         unsafe { &*self.shape.as_ptr() }
     }
@@ -190,7 +190,11 @@ impl Value {
         let words = unsafe {
             match shape.words {
                 0 => SmallVec::new(),
-                1 => SmallVec::from_buf_and_len([*words, 0], 1),
+                1 => SmallVec::from_buf_and_len([*words, 0, 0, 0], 1),
+                2 => SmallVec::from_buf_and_len([*words, *words.add(1), 0, 0], 2),
+                len @ 3..=4 => {
+                    SmallVec::from_buf_and_len([*words, *words.add(1), *words.add(2), *words.add(len - 1)], len)
+                }
                 len => SmallVec::from_slice(std::slice::from_raw_parts(words, len)),
             }
         };
@@ -223,7 +227,7 @@ impl Value {
     #[inline]
     pub fn scalar(shape: ShapeRef, word: Word) -> Value {
         assert!(matches!((shape.kind(), word), (ShapeKind::Int | ShapeKind::Float, _) | (ShapeKind::Bool, 0 | 1)));
-        Value { shape, words: SmallVec::from_buf_and_len([word, 0], 1), _not_send: PhantomData }
+        Value { shape, words: SmallVec::from_buf_and_len([word, 0, 0, 0], 1), _not_send: PhantomData }
     }
 
     /// Returns the function of this number, which captures nothing and has the type that the shape stands for.
@@ -313,7 +317,7 @@ pub unsafe fn make_unique(mut word: Word) -> Word {
     word
 }
 
-/// Copies words. Most values are one word, for which a call to `memcpy` costs more than the copy.
+/// Copies words. Most values are a few words, for which a call to `memcpy` costs more than the copy.
 ///
 /// # Safety
 /// `from` is valid for reading `len` words, `to` is valid for writing as many, and the two do not overlap.
@@ -324,6 +328,11 @@ pub unsafe fn copy_words(from: *const Word, to: *mut Word, len: usize) {
         match len {
             0 => {}
             1 => *to = *from,
+            2..=4 => {
+                // Two pairs, which may overlap, cover the words.
+                to.copy_from_nonoverlapping(from, 2);
+                to.add(len - 2).copy_from_nonoverlapping(from.add(len - 2), 2);
+            }
             _ => to.copy_from_nonoverlapping(from, len),
         }
     }

@@ -140,6 +140,12 @@ impl Utf8 {
         Text::repeat(string.as_bytes(), times).map(Utf8)
     }
 
+    /// Joins the items of a list, or returns `None` unless they are strings.
+    #[inline]
+    pub(crate) fn of_strings(list: &List, separator: &str) -> Option<Fallible<Utf8>> {
+        Text::join(list, separator.as_bytes()).map(|text| text.map(Utf8))
+    }
+
     pub(crate) fn checked(bytes: Text) -> Fallible<Utf8> {
         match std::str::from_utf8(bytes.as_bytes()) {
             Ok(_) => Ok(Utf8(bytes)),

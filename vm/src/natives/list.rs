@@ -81,9 +81,11 @@ natives!(
 
     #[native("List.join", step = false)]
     fn join(context: &mut Context<'_>, list: &List, separator: ValueRef<'_>) -> Fallible<Utf8> {
-        let length = |value: ValueRef<'_>| value.as_string().map_or(0, str::len);
-        let separators = list.len().saturating_sub(1) * length(separator);
-        check_size("string", separators + list.iter().map(length).sum::<usize>(), 1)?;
+        let between = separator.as_string().unwrap_or_default();
+        if let Some(joined) = Utf8::of_strings(list, between) {
+            return joined;
+        }
+        check_size("string", list.len().saturating_sub(1), between.len())?;
         Utf8::joined(context, list.iter().flat_map(|item| [separator, item]).skip(1))
     }
 );

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kl_runtime::failure::{Failure, Fallible};
-use kl_runtime::value::{List, Text, Value, check_size};
+use kl_runtime::value::{List, ShapeRef, Text, check_size};
 
 use crate::abi::{AppendTarget, NativeCall, Utf8, natives, out_of_range};
 
@@ -24,8 +24,12 @@ pub(super) fn index(index: i64, length: usize) -> Fallible<usize> {
     if (index as u64) < length as u64 { Ok(index as usize) } else { Err(out_of_range(index, length)) }
 }
 
-fn characters(text: &str) -> impl Iterator<Item = &str> {
-    text.char_indices().map(|(at, character)| &text[at..at + character.len_utf8()])
+fn characters(shape: ShapeRef, text: &str) -> Fallible<List> {
+    if text.is_ascii() {
+        return List::of_counted_strings(shape, text.len(), (0..text.len()).map(|at| &text[at..=at]));
+    }
+    let characters = text.char_indices().map(|(at, character)| &text[at..at + character.len_utf8()]);
+    List::of_counted_strings(shape, text.chars().count(), characters)
 }
 
 /// Returns whether the text has characters, and all of them pass the test.
@@ -35,15 +39,30 @@ fn consists_of(text: &str, test: impl Fn(char) -> bool) -> bool {
 }
 
 /// Splits at an ASCII separator. For short parts this is quicker than `str::split`, which calls `memchr` for each.
-#[inline]
-fn split_at_byte(text: &str, ascii: u8) -> impl Iterator<Item = &str> {
+fn split_at_byte(shape: ShapeRef, text: &str, ascii: u8) -> Fallible<List> {
     let mut rest = Some(text);
-    std::iter::from_fn(move || {
+    let parts = std::iter::from_fn(move || {
         let text = rest.take()?;
-        let Some(end) = text.bytes().position(|byte| byte == ascii) else { return Some(text) };
+        let Some(end) = find_near(text.as_bytes(), ascii) else { return Some(text) };
         rest = Some(&text[end + 1..]);
         Some(&text[..end])
-    })
+    });
+    List::of_counted_strings(shape, memchr::memchr_iter(ascii, text.as_bytes()).count() + 1, parts)
+}
+
+/// Finds a byte that is likely to be among the first few, a word at a time.
+#[inline(always)]
+fn find_near(bytes: &[u8], wanted: u8) -> Option<usize> {
+    let each = |byte: u8| u64::from_le_bytes([byte; 8]);
+    let (words, rest) = bytes.as_chunks();
+    for (index, &word) in words.iter().enumerate() {
+        let differences = u64::from_le_bytes(word) ^ each(wanted);
+        let zeros = differences.wrapping_sub(each(1)) & !differences & each(0x80);
+        if zeros != 0 {
+            return Some(8 * index + zeros.trailing_zeros() as usize / 8);
+        }
+    }
+    Some(8 * words.len() + rest.iter().position(|&byte| byte == wanted)?)
 }
 
 /// Refuses a result that is too long before it is made. The result is at most three times as long as its input, so
@@ -60,6 +79,9 @@ natives!(
 
     #[native("string.from_code_point")]
     fn from_code_point(code_point: i64) -> Fallible<Utf8> {
+        if let Ok(ascii @ ..0x80) = u8::try_from(code_point) {
+            return Utf8::new(char::from(ascii).encode_utf8(&mut [0]));
+        }
         let unassigned = || Failure::new("value", format!("no character has the code point {code_point}"));
         let character = u32::try_from(code_point).ok().and_then(char::from_u32).ok_or_else(unassigned)?;
         Utf8::new(character.encode_utf8(&mut [0; 4]))
@@ -102,16 +124,15 @@ natives!(
 
     #[native("string.chars")]
     fn chars(call: &NativeCall, text: &str) -> Fallible<List> {
-        List::of_strings(call.result, characters(text))
+        characters(call.result, text)
     }
 
     #[native("string.code_points")]
     fn code_points(call: &NativeCall, text: &str) -> Fallible<List> {
-        let mut code_points = List::new(call.result, text.chars().count())?;
-        for character in text.chars() {
-            code_points.push(Value::scalar(code_points.item(), character.into()))?;
+        if text.is_ascii() {
+            return List::of_ints(call.result, text.len(), text.bytes().map(i64::from));
         }
-        Ok(code_points)
+        List::of_ints(call.result, text.chars().count(), text.chars().map(|character| u32::from(character).into()))
     }
 
     #[native("string.lines")]
@@ -122,8 +143,8 @@ natives!(
     #[native("string.split")]
     fn split(call: &NativeCall, text: &str, separator: &str) -> Fallible<List> {
         match separator.as_bytes() {
-            [] => List::of_strings(call.result, characters(text)),
-            &[ascii] => List::of_strings(call.result, split_at_byte(text, ascii)),
+            [] => characters(call.result, text),
+            &[ascii] => split_at_byte(call.result, text, ascii),
             _ => List::of_strings(call.result, text.split(separator)),
         }
     }

@@ -53,17 +53,18 @@ pub(super) fn execute(
         }
         (Op::Make { to, variant, fields }, _) => make(registers, *to, type_of(*to).aggregate(), *variant, fields),
         (Op::Load { to, place }, _) => {
-            let from = resolver.resolve(place, PlaceUse::Read)?.address;
+            let from = resolver.resolve(place, PlaceUse::Read)?;
             // SAFETY: the place holds a value of the type of `to`, and is in another register or in a live object.
-            unsafe { resolver.registers.copy_from([*to], from) };
+            unsafe { from.read(resolver.registers, *to) };
         }
         (Op::Take { to, place }, _) => {
-            let from = resolver.resolve(place, PlaceUse::Change)?.address;
+            let from = resolver.resolve(place, PlaceUse::Change)?;
             // SAFETY: the place holds a value of the type of `to`, and is in another register or in an object that
             // `resolve` has made unique. Zeros are a placeholder of every type.
             unsafe {
-                resolver.registers.copy_from([*to], from);
-                from.write_bytes(0, resolver.registers[*to].len());
+                from.read(resolver.registers, *to);
+                let bytes = if from.is_byte { 1 } else { size_of_val(&resolver.registers[*to]) };
+                from.address.cast::<u8>().write_bytes(0, bytes);
             }
         }
         (Op::Store { place, from }, _) => resolver.store(place, *from)?,
@@ -146,6 +147,24 @@ struct ResolvedPlace {
     address: *mut Word,
     /// The innermost object that the place is in, or zero.
     container: Word,
+    /// The place is an item of a `List<bool>`, which is one byte and not a word.
+    is_byte: bool,
+}
+
+impl ResolvedPlace {
+    /// # Safety
+    /// The place holds a value of the type of `to`, and is not within that register.
+    #[inline]
+    unsafe fn read(&self, registers: &mut Registers<'_>, to: Reg) {
+        // SAFETY: the address is that of one byte or of the register's number of words, as `is_byte` says.
+        unsafe {
+            if self.is_byte {
+                registers[to][0] = self.address.cast::<u8>().read().into();
+            } else {
+                registers.copy_from([to], self.address);
+            }
+        }
+    }
 }
 
 struct PlaceResolver<'a, 'w, 'r> {
@@ -159,7 +178,8 @@ impl PlaceResolver<'_, '_, '_> {
     fn resolve(&mut self, place: &Place, place_use: PlaceUse) -> Result<ResolvedPlace, Trap> {
         let types = &self.image.program.types;
         let mut ty = &types[self.function.registers[place.root].ty];
-        let mut found = ResolvedPlace { address: self.registers[place.root].as_mut_ptr(), container: 0 };
+        let mut found =
+            ResolvedPlace { address: self.registers[place.root].as_mut_ptr(), container: 0, is_byte: false };
         for (number, &projection) in (1..).zip(&place.projections) {
             let is_object = !matches!(&ty.kind, TypeKind::Aggregate(aggregate) if !aggregate.boxed);
             // SAFETY: `found.address` points to a value of type `ty`, which the root register holds directly or through
@@ -187,6 +207,7 @@ impl PlaceResolver<'_, '_, '_> {
                 };
             }
             ty = &types[projection.part_of(ty)];
+            found.is_byte = matches!((projection, &ty.kind), (Projection::Item(_), TypeKind::Bool));
         }
         Ok(found)
     }
@@ -196,11 +217,11 @@ impl PlaceResolver<'_, '_, '_> {
             self.context.trap_operands = [index as i64, list.len() as i64];
             return Err(Trap::Index);
         }
-        Ok(list.address(index as usize))
+        Ok(list.address(index as usize).cast())
     }
 
     fn store(&mut self, place: &Place, from: Reg) -> Result<(), Trap> {
-        let ResolvedPlace { address, container } = match self.resolve(place, PlaceUse::Store(from)) {
+        let ResolvedPlace { address, container, is_byte } = match self.resolve(place, PlaceUse::Store(from)) {
             Ok(found) => found,
             Err(trap) => {
                 release(self.image, self.function, self.registers, from);
@@ -211,6 +232,10 @@ impl PlaceResolver<'_, '_, '_> {
         // SAFETY: the place is in a register or in a unique object, and holds a value of the type of `from` or a
         // placeholder. The place gives up that value, and takes over the hold of `from`.
         unsafe {
+            if is_byte {
+                address.cast::<u8>().write(new.words()[0] as u8);
+                return Ok(());
+            }
             for &offset in &new.shape().counted {
                 helper_calls::write_barrier(new.words()[offset as usize], container);
             }

@@ -22,6 +22,8 @@ enum Location {
         offset: i32,
         container: Value,
     },
+    /// The place is an item of a `List<bool>`, at this address.
+    Byte(Value),
 }
 
 impl Emitter<'_> {
@@ -83,8 +85,8 @@ impl Emitter<'_> {
             let is_full = self.builder.ins().icmp(IntCC::Equal, len, room);
             let needs_more = self.builder.ins().bor(is_not_unique, is_full);
             self.cold_if(needs_more, slow_path, |this| {
-                let address = this.item_address(object, len, words.len());
-                this.store_words(&words, address, 0);
+                let location = this.item_location(object, len, this.type_of(item));
+                this.write(location, &words);
                 let len = this.builder.ins().iadd_imm_s(len, 1);
                 this.store(MemoryKind::List, len, object, offset::LIST_LEN);
                 Some(object)
@@ -97,6 +99,10 @@ impl Emitter<'_> {
         match location {
             Location::Register(reg, first) => self.registers[reg.index()][first..][..kinds.len()].into(),
             Location::Memory { base, offset, .. } => self.load_words(kinds, base, offset),
+            Location::Byte(address) => {
+                let flags = self.flags[MemoryKind::Words as usize];
+                [self.builder.ins().uload8(I64, flags, address, 0)][..].into()
+            }
         }
     }
 
@@ -106,6 +112,10 @@ impl Emitter<'_> {
                 self.registers[reg.index()][first..][..words.len()].copy_from_slice(words)
             }
             Location::Memory { base, offset, .. } => self.store_words(words, base, offset),
+            Location::Byte(address) => {
+                let flags = self.flags[MemoryKind::Words as usize];
+                self.builder.ins().istore8(flags, words[0], address, 0);
+            }
         }
     }
 
@@ -130,13 +140,10 @@ impl Emitter<'_> {
                 (Projection::Field { variant, index }, Location::Memory { base, offset, container }) => {
                     Location::Memory { base, offset: offset + ty.field(variant, index).offset as i32 * WORD, container }
                 }
+                (Projection::Field { .. }, Location::Byte(_)) => unreachable!("a bool has no fields"),
                 (Projection::Item(index), _) => {
                     let list = self.object(location, ty, place_use);
-                    Location::Memory {
-                        base: self.item(list, self.word(index), part, place_use),
-                        offset: 0,
-                        container: list,
-                    }
+                    self.item(list, self.word(index), part, place_use)
                 }
                 (Projection::Key(key), _) => {
                     let map = self.object(location, ty, place_use);
@@ -191,7 +198,7 @@ impl Emitter<'_> {
         unique
     }
 
-    fn item(&mut self, list: Value, index: Value, item: &Type, place_use: PlaceUse) -> Value {
+    fn item(&mut self, list: Value, index: Value, item: &Type, place_use: PlaceUse) -> Location {
         if self.handler.is_some() && !self.facts.within.contains(&(list, index)) {
             remember(&mut self.facts.within, (list, index));
             let len = self.load(MemoryKind::List, list, offset::LIST_LEN);
@@ -202,13 +209,16 @@ impl Emitter<'_> {
                 this.fail_place(place_use, Trap::Index);
             });
         }
-        self.item_address(list, index, item.words.len())
+        self.item_location(list, index, item)
     }
 
-    fn item_address(&mut self, list: Value, index: Value, words: usize) -> Value {
+    fn item_location(&mut self, list: Value, index: Value, item: &Type) -> Location {
         let items = self.load(MemoryKind::List, list, offset::LIST_ITEMS);
-        let offset = self.builder.ins().imul_imm_s(index, words as i64 * i64::from(WORD));
-        self.builder.ins().iadd(items, offset)
+        if matches!(item.kind, TypeKind::Bool) {
+            return Location::Byte(self.builder.ins().iadd(items, index));
+        }
+        let offset = self.builder.ins().imul_imm_s(index, item.words.len() as i64 * i64::from(WORD));
+        Location::Memory { base: self.builder.ins().iadd(items, offset), offset: 0, container: list }
     }
 
     fn map_value(&mut self, map: Value, key: Reg, is_last: bool, place_use: PlaceUse) -> Value {
