@@ -2,38 +2,21 @@
 
 use std::io::{self, Write};
 
+use super::brief::shown_in_word;
 use super::view::{Children, View};
-use super::{Field, Fields, Form, MAX_BYTES, ShapeKind, ValueRef, Word, check_size, heap, reserve_within_limit};
+use super::{Field, Fields, Form, MAX_BYTES, ValueRef, Word, check_size, heap, reserve_within_limit};
 use crate::failure::Fallible;
 
 /// Adds a value to UTF-8 text as `print` shows it: a string on its own has no quotes.
 #[inline(always)]
 pub fn append(value: ValueRef<'_>, text: &mut Vec<u8>) -> Fallible<()> {
     let has_room = text.capacity().min(MAX_BYTES).saturating_sub(text.len()) >= size_of::<Word>();
-    let short = match (value.kind(), value.words()) {
-        (ShapeKind::String, &[word]) if (word as i64) < 0 => Some((word, (word >> 56) as usize & 7)),
-        (ShapeKind::Int, &[int @ ..100_000_000]) => Some(decimal_digits(int)),
-        _ => None,
-    };
-    let Some((bytes, len)) = short.filter(|_| has_room) else { return append_any(value, text) };
+    let Some((bytes, len)) = shown_in_word(value).filter(|_| has_room) else { return append_any(value, text) };
     // One store of a whole word is quicker than a copy of the bytes that count.
     let end = text.len() + len;
     text.extend_from_slice(&bytes.to_le_bytes());
     text.truncate(end);
     Ok(())
-}
-
-/// Returns the digits of a number below 100,000,000 as the low bytes of a word, and how many they are.
-#[inline(always)]
-fn decimal_digits(number: u64) -> (Word, usize) {
-    // Each step splits every lane of the word in two, and divides by a multiplication that is exact in that range.
-    let fours = (number / 10_000) | (number % 10_000) << 32;
-    let high = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
-    let twos = high | (fours - 100 * high) << 16;
-    let high = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
-    let ones = high | (twos - 10 * high) << 8;
-    let leading_zeros = (ones | 1 << 56).trailing_zeros() as usize / 8;
-    ((ones | Word::from_le_bytes([b'0'; 8])) >> (8 * leading_zeros), 8 - leading_zeros)
 }
 
 fn append_any(value: ValueRef<'_>, text: &mut Vec<u8>) -> Fallible<()> {

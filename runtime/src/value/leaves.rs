@@ -10,7 +10,7 @@ use std::slice;
 use super::flat::{Flat, Leaf};
 use super::representation::ListObject;
 use super::scalar::{Comparison, HASHER, hashed_float, order_floats};
-use super::{Text, ValueRef, Word, object};
+use super::{List, Text, ValueRef, Word, object};
 
 /// Returns whether two values are equal, or `None` unless they have one flat shape.
 #[inline(always)]
@@ -32,19 +32,42 @@ pub(super) fn try_order(a: ValueRef<'_>, b: ValueRef<'_>, comparison: Comparison
 pub(super) enum Scalar<'a> {
     Int(i64),
     Float(f64),
+    /// The bytes of a text of up to seven, as the low bytes of a word, and their number.
+    ShortText(Word, usize),
     Text(&'a [u8]),
 }
 
-/// Returns a word of a value of a flat shape, unless that word is a list or past the end.
-#[inline(always)]
-pub(super) fn scalar(value: ValueRef<'_>, index: usize) -> Option<Scalar<'_>> {
-    let word = value.words().get(index)?;
-    match value.borrowed_shape().flat()?.leaves[index] {
-        Leaf::Int => Some(Scalar::Int(*word as i64)),
-        Leaf::Float => Some(Scalar::Float(f64::from_bits(*word))),
-        // SAFETY: the leaf says that the word is a text or zero, and the value keeps it while it is borrowed.
-        Leaf::Text => Some(Scalar::Text(unsafe { Text::borrow(word) }.as_bytes())),
-        Leaf::Bools | Leaf::List(_) => None,
+/// The same word of every item of a list.
+pub(super) struct Column<'a> {
+    /// The list's words, from that of the first item on.
+    words: &'a [Word],
+    stride: usize,
+    leaf: &'a Leaf,
+}
+
+impl<'a> Column<'a> {
+    /// Returns `None` unless the list has items, which are words of a flat shape and have a word of this number.
+    #[inline]
+    pub(super) fn new(list: &'a List, word: usize) -> Option<Column<'a>> {
+        let item = list.get(0)?.borrowed_shape();
+        let leaf = item.flat().filter(|_| !item.is_bool())?.leaves.get(word)?;
+        Some(Column { words: &list.words()[word..], stride: item.words, leaf })
+    }
+
+    /// Returns the word of an item, unless it is a list.
+    #[inline(always)]
+    pub(super) fn get(&self, index: usize) -> Option<Scalar<'a>> {
+        let word = &self.words[index.checked_mul(self.stride)?];
+        match self.leaf {
+            Leaf::Int => Some(Scalar::Int(*word as i64)),
+            Leaf::Float => Some(Scalar::Float(f64::from_bits(*word))),
+            Leaf::Text => Some(match Text::unpack(*word) {
+                Some((bytes, len)) => Scalar::ShortText(bytes, len),
+                // SAFETY: the leaf says that the word is a text or zero, and the list keeps it while it is borrowed.
+                None => Scalar::Text(unsafe { Text::borrow(word) }.as_bytes()),
+            }),
+            Leaf::Bools | Leaf::List(_) => None,
+        }
     }
 }
 

@@ -18,7 +18,7 @@ pub struct List(Word, NotSendOrSync);
 
 impl List {
     /// Returns an empty list of the given list shape, with room for `capacity` items.
-    #[inline]
+    #[inline(always)]
     pub fn new(shape: ShapeRef, capacity: usize) -> Fallible<List> {
         let (class, item) = checked_parts(shape, capacity)?;
         Ok(List::allocate(class, item, capacity))
@@ -55,8 +55,31 @@ impl List {
         }
     }
 
+    /// Returns a list of the values, which starts with room for `expected` of them.
+    ///
+    /// # Panics
+    /// If a value is not of the items' type.
+    #[inline(always)]
+    pub fn of_values(shape: ShapeRef, expected: usize, values: impl IntoIterator<Item = Value>) -> Fallible<List> {
+        let mut list = List::new(shape, expected)?;
+        let item = list.item();
+        let size = item.item_bytes();
+        for value in values {
+            item.expect_to_hold(&value.borrow().shape());
+            list.make_room_in_new()?;
+            // SAFETY: the list is new and has room for one more item, and the value is of the items' type.
+            unsafe {
+                let list = &mut *(list.0 as *mut ListObject);
+                put_item(value, list.items.add(list.len * size));
+                list.len += 1;
+            }
+        }
+        Ok(list)
+    }
+
     pub fn of_strings(shape: ShapeRef, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Fallible<List> {
-        List::of_counted_strings(shape, 0, texts)
+        const LIKELY_ITEMS: usize = 8;
+        List::of_counted_strings(shape, LIKELY_ITEMS, texts)
     }
 
     /// Does what [`List::of_strings`] does, and starts with room for `expected` items.
@@ -297,7 +320,7 @@ impl List {
     }
 
     /// Makes the list unique, with room for at least `extra` more items, all of it behind the last.
-    #[cold]
+    #[inline(never)]
     fn grow(&mut self, extra: usize) -> Fallible<()> {
         let item = self.item();
         let least = if item.is_bool() { 16 } else { 4 };
@@ -335,9 +358,17 @@ impl List {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: Value) -> Fallible<()> {
-        self.insert_moving_tail(self.len(), value)
+        self.item().expect_to_hold(&value.borrow().shape());
+        self.reserve(1)?;
+        self.share_if_marked(value.borrow());
+        // SAFETY: `reserve` has made the list unique, with room for one more item, and the value is of the items' type.
+        unsafe {
+            put_item(value, self.address(self.len()));
+            (*(self.0 as *mut ListObject)).len += 1;
+        }
+        Ok(())
     }
 
     /// Adds an item, and opens the gap for it toward the nearer end.
@@ -394,7 +425,6 @@ impl List {
         Ok(())
     }
 
-    #[inline(always)]
     fn insert_moving_tail(&mut self, index: usize, value: Value) -> Fallible<()> {
         let len = self.len();
         assert!(index <= len);
@@ -430,7 +460,7 @@ impl List {
     }
 
     /// Removes an item, and closes the gap from the nearer end.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, index: usize) -> Option<Value> {
         let item = self.item();
         let len = self.len();
@@ -526,7 +556,7 @@ fn charged_bytes(item: ShapeRef) -> usize {
 }
 
 /// Returns the class and the item shape of a list shape, unless that many items would pass the limit.
-#[inline]
+#[inline(always)]
 fn checked_parts(shape: ShapeRef, len: usize) -> Fallible<(ClassRef, ShapeRef)> {
     let &ShapeKind::List { item, class } = shape.kind() else { unreachable!("{} is not a list", shape.name) };
     check_size("list", len, charged_bytes(item))?;

@@ -33,6 +33,7 @@ impl Map {
         unsafe { Constant::new(Map::new(shape).into_word()) }
     }
 
+    #[inline(always)]
     fn allocate(class: ClassRef, len: usize, entries: Vec<Word>, index: Index) -> Map {
         let Body::Map { key, value } = class.body else { unreachable!("not the class of a map") };
         let map = object::allocate(class, size_of::<MapObject>(), false).cast::<MapObject>();
@@ -155,26 +156,37 @@ impl Map {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, key: ValueRef<'_>) -> Option<Value> {
         // SAFETY: the lookups are those of this map's keys, of which this is one.
         let (hash, position) = unsafe { (self.lookups(key).locate)(self.object(), key.words().as_ptr()) }?;
-        Some(self.unique().remove(hash, position))
+        self.make_unique();
+        let value = self.entry(position).1;
+        // SAFETY: the map is unique and owns the value, which it forgets next.
+        let value = unsafe { Value::take(value.shape(), value.words().as_ptr()) };
+        self.unique().vacate(hash, position);
+        Some(value)
     }
 
     /// Copies the map unless this is the only reference to it.
     #[inline]
     pub fn make_unique(&mut self) {
-        // SAFETY: the reference that `self` owns keeps the object and its children live. The copy is complete before
-        // its children are walked, and gets a reference of its own to each.
-        unsafe {
-            if !object::is_unique(self.0) {
-                let map = self.object();
-                let copy = Map::allocate(map.header.class, map.len, map.entries.clone(), map.index.clone());
-                object::for_each_child(copy.0, |child| object::retain(child));
-                *self = copy;
-            }
+        // SAFETY: the reference that `self` owns keeps the object live.
+        if !unsafe { object::is_unique(self.0) } {
+            *self = self.copy();
         }
+    }
+
+    #[inline(never)]
+    fn copy(&self) -> Map {
+        let map = self.object();
+        if map.len == 0 {
+            return Map::allocate(map.header.class, 0, Vec::new(), Index::default());
+        }
+        let copy = Map::allocate(map.header.class, map.len, map.entries.clone(), map.index.clone());
+        // SAFETY: `self` keeps the children live. The copy is complete, and gets a reference of its own to each.
+        unsafe { object::for_each_child(copy.0, |child| object::retain(child)) };
+        copy
     }
 
     #[inline]
@@ -246,23 +258,20 @@ impl MapObject {
         }
     }
 
-    /// Removes the entry that the index has for this hash at this position.
-    fn remove(&mut self, hash: Hash, position: usize) -> Value {
-        let (keys, values) = self.shapes();
+    /// Makes a hole of the entry that the index has for this hash at this position. It releases the key, and forgets
+    /// the value.
+    fn vacate(&mut self, hash: Hash, position: usize) {
         let entry = self.entries[position * self.stride..][..self.stride].as_mut_ptr();
         self.index.remove(hash, position);
         self.len -= 1;
-        // SAFETY: the map owns the entry's key and value. Each is given up once, since the entry is zeroed next.
-        let value = unsafe {
-            ValueRef::new(keys, entry).release();
-            let value = Value::take(values, entry.add(keys.words));
+        // SAFETY: the map owns the entry's key, and gives it up once, since the entry is zeroed next.
+        unsafe {
+            ValueRef::new(self.shapes().0, entry).release();
             clear_words(entry, self.stride);
-            value
-        };
+        }
         if self.index.is_sparse(self.len) {
             self.close_holes();
         }
-        value
     }
 
     /// Moves the entries together, and fits the index and the room to their number.

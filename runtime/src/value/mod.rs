@@ -6,6 +6,7 @@
 //! for values of any shape, `text`, `list`, `map` and `handle` for their own types, and `leaves` and `keys` for
 //! comparing and looking up raw words. The rest builds on those.
 
+mod brief;
 pub mod compare;
 mod constants;
 mod defaults;
@@ -34,6 +35,7 @@ mod typed;
 mod view;
 mod walk;
 
+pub use brief::BriefText;
 pub use constants::Constants;
 pub use error::{Caught, ThrownValue};
 pub use handle::{Handle, WeakRef};

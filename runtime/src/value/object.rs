@@ -253,7 +253,42 @@ pub(super) unsafe fn for_each_child(word: Word, mut visit: impl FnMut(Word)) {
 /// `word` points to an allocated object that has no reference left.
 #[inline(never)]
 unsafe fn free(word: Word) {
-    // A dead object's count is spare, so it links the objects that are still to be freed.
+    // SAFETY: the object has no reference left, and is freed by only one of the two calls.
+    unsafe {
+        if !free_if_childless(word) {
+            free_with_children(word);
+        }
+    }
+}
+
+/// Frees a text, or a list or a record that has no counted word, and returns whether the object was one of those.
+///
+/// # Safety
+/// `word` points to an allocated object that has no reference left.
+#[inline(always)]
+unsafe fn free_if_childless(word: Word) -> bool {
+    let header = word as *mut Header;
+    // SAFETY: nothing else reads the object, and its class and capacity give the size with which it was allocated.
+    unsafe {
+        let bytes = match class(word).body {
+            Body::Text => text_bytes((*header.cast::<TextObject>()).capacity),
+            Body::Record { words, ref counted } if counted.is_empty() => record_bytes(words),
+            Body::List { item } if item.counted.is_empty() => {
+                list_bytes(&item, (*header.cast::<ListObject>()).capacity)
+            }
+            _ => return false,
+        };
+        deallocate(header, bytes);
+    }
+    true
+}
+
+/// # Safety
+/// `word` points to an allocated object that has no reference left, and is no text.
+#[inline(never)]
+unsafe fn free_with_children(word: Word) {
+    // A dead object's count is spare, so it links the objects that are still to be freed. Following those links costs a
+    // cache miss each, so an object that needs no walk is freed at once.
     let mut next = word;
     // SAFETY: each object on the list has lost its last reference, so nothing else reads it and it is listed once. It
     // owns one reference to each child, and its class and capacity give the size with which it was allocated.
@@ -262,16 +297,20 @@ unsafe fn free(word: Word) {
         while next != 0 {
             let dead = next;
             next = count(dead).load(Relaxed) as Word;
-            for_each_child(dead, |child| {
-                if decrement(child) {
-                    count(child).store(next as i64, Relaxed);
-                    next = child;
-                }
-            });
+            for_each_child(
+                dead,
+                #[inline(always)]
+                |child| {
+                    if decrement(child) && !free_if_childless(child) {
+                        count(child).store(next as i64, Relaxed);
+                        next = child;
+                    }
+                },
+            );
             let header = dead as *mut Header;
             let bytes = match class(dead).body {
                 Body::Record { words, .. } => record_bytes(words),
-                Body::Text => text_bytes((*header.cast::<TextObject>()).capacity),
+                Body::Text => unreachable!("a text has no children"),
                 Body::List { item } => list_bytes(&item, (*header.cast::<ListObject>()).capacity),
                 Body::Map { .. } => {
                     header.cast::<MapObject>().drop_in_place();

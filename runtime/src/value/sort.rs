@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::compare::total_order;
 use super::flat::Leaf;
-use super::leaves::{self, Scalar};
+use super::leaves::{Column, Scalar};
 use super::scalar::order_floats;
 use super::text::pack;
 use super::view::View;
@@ -71,10 +71,19 @@ impl List {
                 *item = unpack(packed);
             }
         }
+        fn gather_rows<const WORDS: usize>(words: &mut [Word], indexes: &[u64]) {
+            let before = SmallVec::<[Word; 128]>::from_slice(words);
+            for (to, &from) in words.as_chunks_mut::<WORDS>().0.iter_mut().zip(indexes) {
+                *to = before.as_chunks().0[from as usize];
+            }
+        }
         match self.item().words {
             0 => {}
             1 if self.item().is_bool() => gather(self.bytes_mut(), indexes, u64::from, |packed| packed as u8),
             1 => gather(self.words_mut(), indexes, |word| word, |word| word),
+            2 => gather_rows::<2>(self.words_mut(), indexes),
+            3 => gather_rows::<3>(self.words_mut(), indexes),
+            4 => gather_rows::<4>(self.words_mut(), indexes),
             stride => {
                 let words = self.words_mut();
                 let before = SmallVec::<[Word; 128]>::from_slice(words);
@@ -130,6 +139,29 @@ struct Digit {
     byte: usize,
 }
 
+impl Digit {
+    #[inline(always)]
+    fn of(self, scalar: Option<Scalar<'_>>) -> u64 {
+        match scalar {
+            Some(Scalar::Int(int)) => int as u64 ^ SIGN,
+            Some(Scalar::Float(float)) => float_digit(float),
+            // A short text has one digit, so it ties with no key that has a second.
+            Some(Scalar::ShortText(bytes, len)) => bytes.swap_bytes() | len as u64,
+            Some(Scalar::Text(text)) => text_digit(text.get(self.byte..).unwrap_or_default()),
+            None => 0,
+        }
+    }
+
+    /// Returns the place of the next digit, for keys whose digit here ends in the low byte of `number`.
+    fn after(self, is_text: bool, number: u64) -> Digit {
+        if is_text && usize::from(number as u8) > DIGIT_BYTES {
+            Digit { byte: self.byte + DIGIT_BYTES, ..self }
+        } else {
+            Digit { leaf: self.leaf + 1, byte: 0 }
+        }
+    }
+}
+
 struct Sorter<'a> {
     keys: &'a List,
     /// The number of a key's leaves, if its shape is flat. Any other key has digits only for its leading part.
@@ -140,35 +172,73 @@ struct Sorter<'a> {
 
 impl Sorter<'_> {
     /// Sorts rising indexes of keys whose digits before this one are equal.
+    #[inline]
     fn sort_tied(&self, indexes: &mut [u64], digit: Digit, passes_left: usize) {
         if indexes.len() < 2 || self.leaves == Some(digit.leaf) {
             return;
         }
-        if indexes.len() <= FEW_KEYS || passes_left == 0 || self.scalar(indexes[0], digit).is_none() {
-            return indexes.sort_by(|&a, &b| total_order(self.key(a), self.key(b)));
+        if indexes.len() <= FEW_KEYS || passes_left == 0 {
+            return self.sort_by_comparing(indexes);
         }
-        let (mut least, mut greatest) = (u64::MAX, 0);
+        match Column::new(self.keys, digit.leaf) {
+            Some(column) => self.pass(
+                indexes,
+                digit,
+                passes_left - 1,
+                #[inline(always)]
+                |index| column.get(index as usize),
+            ),
+            None if digit.leaf == 0 => {
+                self.pass(indexes, digit, passes_left - 1, |index| leading_scalar(self.key(index)))
+            }
+            None => self.sort_by_comparing(indexes),
+        }
+    }
+
+    fn sort_by_comparing(&self, indexes: &mut [u64]) {
+        indexes.sort_by(|&a, &b| total_order(self.key(a), self.key(b)));
+    }
+
+    /// Sorts indexes by one digit, and then those that tie. `scalar` returns the part of a key that has the digit.
+    #[inline(never)]
+    fn pass<'a>(
+        &self,
+        indexes: &mut [u64],
+        digit: Digit,
+        passes_left: usize,
+        scalar: impl Fn(u64) -> Option<Scalar<'a>>,
+    ) {
+        let Some(first) = scalar(indexes[0]) else { return self.sort_by_comparing(indexes) };
+        let is_text = matches!(first, Scalar::ShortText(..) | Scalar::Text(_));
+        let first = digit.of(Some(first));
+        let (mut least, mut greatest, mut varying) = (first, first, 0);
         for &index in &*indexes {
-            let number = self.digit(index, digit);
+            let number = digit.of(scalar(index));
             least = least.min(number);
             greatest = greatest.max(number);
+            varying |= number ^ first;
         }
-        if least == greatest {
-            return self.sort_tied(indexes, self.after(indexes[0], digit), passes_left - 1);
+        if varying == 0 {
+            return self.sort_tied(indexes, digit.after(is_text, first), passes_left);
         }
-        // Digits that differ too widely lose their low bits, and those that then tie get another pass.
+        // The digits of texts that end early all have zeros above their last byte, and bits that never vary can go.
+        let gap = (varying >> 8).trailing_zeros().min(55);
+        let narrowed = |number: u64| number >> (8 + gap) << 8 | number & 0xff;
+        let (least, greatest) = (narrowed(least), narrowed(greatest));
+        // Digits that still differ too widely lose their low bits, and those that then tie get another pass.
         let lost_bits = self.index_bits.saturating_sub((greatest - least).leading_zeros());
         for index in indexes.iter_mut() {
-            *index |= (self.digit(*index, digit) - least) >> lost_bits << self.index_bits;
+            *index |= (narrowed(digit.of(scalar(*index))) - least) >> lost_bits << self.index_bits;
         }
         sort_numbers(indexes);
         for tied in indexes.chunk_by_mut(|a, b| (a ^ b) >> self.index_bits == 0) {
+            let number = (tied[0] >> self.index_bits) + least;
             for index in tied.iter_mut() {
                 *index &= (1 << self.index_bits) - 1;
             }
             if tied.len() > 1 {
-                let next = if lost_bits == 0 { self.after(tied[0], digit) } else { digit };
-                self.sort_tied(tied, next, passes_left - 1);
+                let next = if lost_bits == 0 { digit.after(is_text, number) } else { digit };
+                self.sort_tied(tied, next, passes_left);
             }
         }
     }
@@ -176,35 +246,6 @@ impl Sorter<'_> {
     #[inline(always)]
     fn key(&self, index: u64) -> ValueRef<'_> {
         self.keys.get(index as usize).expect("each index is that of a key")
-    }
-
-    /// Returns the part of a key that a digit comes from.
-    #[inline(always)]
-    fn scalar(&self, index: u64, digit: Digit) -> Option<Scalar<'_>> {
-        match self.leaves {
-            Some(_) => leaves::scalar(self.key(index), digit.leaf),
-            None if digit.leaf == 0 => leading_scalar(self.key(index)),
-            None => None,
-        }
-    }
-
-    #[inline(always)]
-    fn digit(&self, index: u64, digit: Digit) -> u64 {
-        match self.scalar(index, digit) {
-            Some(Scalar::Int(int)) => int as u64 ^ SIGN,
-            Some(Scalar::Float(float)) => float_digit(float),
-            Some(Scalar::Text(text)) => text_digit(text.get(digit.byte..).unwrap_or_default()),
-            None => 0,
-        }
-    }
-
-    /// Returns the place of a key's next digit, which is the same for all keys that tie with it.
-    fn after(&self, index: u64, digit: Digit) -> Digit {
-        let byte = digit.byte + DIGIT_BYTES;
-        match self.scalar(index, digit) {
-            Some(Scalar::Text(text)) if text.len() > byte => Digit { byte, ..digit },
-            _ => Digit { leaf: digit.leaf + 1, byte: 0 },
-        }
     }
 }
 
@@ -231,6 +272,7 @@ fn leading_scalar(mut value: ValueRef<'_>) -> Option<Scalar<'_>> {
     loop {
         return match value.view() {
             View::Int(int) => Some(Scalar::Int(int)),
+            View::Bool(bool) => Some(Scalar::Int(bool.into())),
             View::Float(float) => Some(Scalar::Float(float)),
             View::String(text) => Some(Scalar::Text(text.as_bytes())),
             View::Bytes(bytes) => Some(Scalar::Text(bytes)),

@@ -36,12 +36,17 @@ pub struct Text(Word, NotSendOrSync);
 impl Text {
     pub const EMPTY: Text = Text(0x80 << 56, PhantomData);
 
-    #[inline]
+    #[inline(always)]
     pub fn new(bytes: impl AsRef<[u8]>) -> Fallible<Text> {
         let bytes = bytes.as_ref();
         if bytes.len() <= MAX_SHORT {
             return Ok(Text::short(pack(bytes), bytes.len()));
         }
+        Text::new_long(bytes)
+    }
+
+    #[inline(never)]
+    fn new_long(bytes: &[u8]) -> Fallible<Text> {
         check_size("string", bytes.len(), 1)?;
         Ok(Text::long(bytes, bytes.len()))
     }
@@ -51,10 +56,42 @@ impl Text {
         Text(bytes | (0x80 | len as Word) << 56, PhantomData)
     }
 
+    /// Returns the bytes and the length that a word holds, if it is a short text.
+    #[inline(always)]
+    pub(super) fn unpack(word: Word) -> Option<(Word, usize)> {
+        ((word as i64) < 0).then_some((word & (Word::MAX >> 8), (word >> 56) as usize & MAX_SHORT))
+    }
+
+    /// Returns the text of the low `len` bytes of a number, whose other bytes are zero.
+    #[inline(always)]
+    pub(super) fn of_two_words(bytes: u128, len: usize) -> Text {
+        if len <= MAX_SHORT {
+            return Text::short(bytes as Word, len);
+        }
+        let text = Text::long(&bytes.to_le_bytes(), size_of::<u128>());
+        // SAFETY: the object is new, and its length does not pass the bytes that it was given.
+        unsafe { (*(text.0 as *mut TextObject)).len = len.min(size_of::<u128>()) };
+        text
+    }
+
     /// Returns the bytes of a short text, without its length.
     #[inline(always)]
     fn short_bytes(&self) -> Word {
         self.0 & (Word::MAX >> 8)
+    }
+
+    /// Returns a text with each byte changed.
+    #[inline]
+    pub fn mapped(bytes: &[u8], change: impl Fn(u8) -> u8) -> Fallible<Text> {
+        if bytes.len() <= MAX_SHORT {
+            let changed = Word::from_le_bytes(pack(bytes).to_le_bytes().map(change));
+            return Ok(Text::short(changed & ((1 << (8 * bytes.len())) - 1), bytes.len()));
+        }
+        let mut text = Text::new_long(bytes)?;
+        for (to, &from) in text.as_bytes_mut().iter_mut().zip(bytes) {
+            *to = change(from);
+        }
+        Ok(text)
     }
 
     /// Joins the items of a list with a separator between them, or returns `None` unless they are strings.
@@ -134,7 +171,7 @@ impl Text {
     }
 
     /// Returns a new object that starts with `bytes`, which are no more than `capacity`.
-    #[inline]
+    #[inline(always)]
     fn long(bytes: &[u8], capacity: usize) -> Text {
         let text = object::allocate(ClassRef::from_static(&CLASS), text_bytes(capacity), false).cast::<TextObject>();
         // SAFETY: the new object has room for its fields and for `capacity` bytes, which is at least `bytes.len()`.

@@ -103,7 +103,7 @@ impl<'a> ValueRef<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn to_owned(self) -> Value {
         self.retain();
         // SAFETY: the words are a value of this shape, and the copy takes the references that were just added.
@@ -184,7 +184,7 @@ impl Value {
     ///
     /// # Safety
     /// `words` points to a value of this shape, which the caller owns and gives up.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn take(shape: ShapeRef, words: *const Word) -> Value {
         // SAFETY: a value of this shape is `shape.words` initialised words, and no more than those are read.
         let words = unsafe {
@@ -205,11 +205,15 @@ impl Value {
     ///
     /// # Safety
     /// `to` is valid for writing as many words as the value's shape has.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn put(self, to: *mut Word) {
-        let words = std::mem::take(&mut ManuallyDrop::new(self).words);
-        // SAFETY: `to` has room for these words, and cannot overlap them because they belong to this function.
-        unsafe { copy_words(words.as_ptr(), to, words.len()) }
+        let mut value = ManuallyDrop::new(self);
+        // SAFETY: `to` has room for these words, and cannot overlap them because they belong to this function. Their
+        // storage is dropped once, and is not used again.
+        unsafe {
+            copy_words(value.words.as_ptr(), to, value.words.len());
+            std::ptr::drop_in_place(&raw mut value.words);
+        }
     }
 
     pub fn unit() -> Value {
@@ -329,9 +333,10 @@ pub unsafe fn copy_words(from: *const Word, to: *mut Word, len: usize) {
             0 => {}
             1 => *to = *from,
             2..=4 => {
-                // Two pairs, which may overlap, cover the words.
-                to.copy_from_nonoverlapping(from, 2);
-                to.add(len - 2).copy_from_nonoverlapping(from.add(len - 2), 2);
+                // The words have often just been stored one by one, and a wider load would wait for those stores.
+                for index in [0, 1, len - 2, len - 1] {
+                    *to.add(index) = *from.add(index);
+                }
             }
             _ => to.copy_from_nonoverlapping(from, len),
         }

@@ -3,7 +3,7 @@
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::task::Progress;
-use kl_runtime::value::{Handle, List, Map, ShapeRef, SharedValue, Text, Value, ValueRef, Word};
+use kl_runtime::value::{BriefText, Handle, List, Map, ShapeRef, SharedValue, Text, Value, ValueRef, Word, format};
 
 use super::context::{Context, Outcome};
 use super::signature::{ExpectedType, HandleType};
@@ -140,6 +140,16 @@ impl Utf8 {
         Text::repeat(string.as_bytes(), times).map(Utf8)
     }
 
+    #[inline]
+    pub(crate) fn ascii_uppercase(string: &str) -> Fallible<Utf8> {
+        Text::mapped(string.as_bytes(), |byte| byte.to_ascii_uppercase()).map(Utf8)
+    }
+
+    #[inline]
+    pub(crate) fn ascii_lowercase(string: &str) -> Fallible<Utf8> {
+        Text::mapped(string.as_bytes(), |byte| byte.to_ascii_lowercase()).map(Utf8)
+    }
+
     /// Joins the items of a list, or returns `None` unless they are strings.
     #[inline]
     pub(crate) fn of_strings(list: &List, separator: &str) -> Option<Fallible<Utf8>> {
@@ -161,8 +171,22 @@ impl Utf8 {
         context: &mut Context<'_>,
         parts: impl IntoIterator<Item = ValueRef<'a>>,
     ) -> Fallible<Utf8> {
-        // `with_formatted` passes only UTF-8 on, so the text needs no check.
-        context.with_formatted(parts, |_, text| Text::new(text))?.map(Utf8)
+        // `print` shows every value as UTF-8, so the text needs no check.
+        let mut parts = parts.into_iter();
+        let mut brief = BriefText::default();
+        let next = loop {
+            let Some(part) = parts.next() else { return Ok(Utf8(brief.into_text())) };
+            if !brief.push(part) {
+                break part;
+            }
+        };
+        context.with_formatted([], |_, text| {
+            brief.move_to(text);
+            for part in std::iter::once(next).chain(parts) {
+                format::append(part, text)?;
+            }
+            Text::new(text).map(Utf8)
+        })?
     }
 
     /// # Safety

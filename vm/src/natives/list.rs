@@ -14,11 +14,7 @@ natives!(
     /// Makes a list literal, which is too short to pass the limit of a size.
     #[native("List.of")]
     fn of(call: &NativeCall, items: TakenRest<'_>) -> Fallible<List> {
-        let mut list = List::new(call.result, call.parameters.len())?;
-        for item in items {
-            list.push(item)?;
-        }
-        Ok(list)
+        List::of_values(call.result, call.parameters.len(), items)
     }
 
     #[native("List.filled")]

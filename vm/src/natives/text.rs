@@ -205,12 +205,18 @@ natives!(
 
     #[native("string.to_upper")]
     fn to_upper(text: &str) -> Fallible<Utf8> {
+        if text.is_ascii() {
+            return Utf8::ascii_uppercase(text);
+        }
         check_expansion(text.len(), || text.chars().flat_map(char::to_uppercase).map(char::len_utf8).sum())?;
         Utf8::new(text.to_uppercase())
     }
 
     #[native("string.to_lower")]
     fn to_lower(text: &str) -> Fallible<Utf8> {
+        if text.is_ascii() {
+            return Utf8::ascii_lowercase(text);
+        }
         check_expansion(text.len(), || text.chars().flat_map(char::to_lowercase).map(char::len_utf8).sum())?;
         Utf8::new(text.to_lowercase())
     }

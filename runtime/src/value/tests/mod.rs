@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 
 use self::samples::{Samples, empty_map, list_shape, string_shape};
 use super::scalar::Comparison;
-use super::{List, MAX_BYTES, Map, Shape, Text, Value, ValueRef, compare, format, walk};
+use super::{BriefText, List, MAX_BYTES, Map, Shape, Text, Value, ValueRef, compare, format, walk};
 
 const SPREADS: [usize; 4] = [2, 3, 8, 300];
 
@@ -140,6 +140,23 @@ fn texts_are_joined_and_appended_as_rust_does_it() {
             assert!(text == Text::new(parts[..count].concat()).unwrap());
             assert!(before.is_none_or(|before| before.as_bytes() == parts[..count - 1].concat().as_bytes()));
         }
+    }
+}
+
+#[test]
+fn a_brief_text_holds_what_would_be_appended_to_a_buffer() {
+    let mut samples = Samples::new(4);
+    let shapes = [Shape::int(), string_shape()];
+    for spread in SPREADS.repeat(1000) {
+        let (mut brief, mut expected) = (BriefText::default(), String::new());
+        for _ in 0..samples.below(5) {
+            let shape = shapes[samples.below(2)];
+            let value = samples.value(shape, spread);
+            if brief.push(value.borrow()) {
+                expected += &value.borrow().as_string().map_or_else(|| shown(value.borrow()), String::from);
+            }
+        }
+        assert!(brief.into_text() == Text::new(expected).unwrap());
     }
 }
 
