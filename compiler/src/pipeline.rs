@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::bytecode::{Native, Program};
 use crate::diagnostic::Diagnostic;
 use crate::lower::{Start, Stopping};
+use crate::passes::{Pass, Passes};
 use crate::simulation_pauses::{self, PauseNatives};
 use crate::source::Sources;
 use crate::stack::{self, NewStack};
@@ -25,6 +26,7 @@ pub struct Request<'a> {
     /// Whether the run's threads outlive it, so that its tasks must unwind once it is over. `simulate` implies this.
     pub stoppable: bool,
     pub warn: bool,
+    pub passes: Passes,
 }
 
 /// Which functions to compile, with all that they reach.
@@ -76,8 +78,9 @@ pub fn dump_syntax(
 fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Diagnostic>) -> Option<Program> {
     let extent = if let Roots::Natives = request.roots { Extent::Whole } else { Extent::Reachable };
     let tree = check::check(request.root, request.loader, extent, sources, diagnostics)?;
-    let lowered = roots(&tree, request)
-        .and_then(|roots| lower::lower(&tree, &roots, start(request), request.natives, stopping(request)));
+    let lowered = roots(&tree, request).and_then(|roots| {
+        lower::lower(&tree, &roots, start(request), request.natives, stopping(request), passes(request))
+    });
     let mut program = lowered.map_err(|error| diagnostics.push(error)).ok()?;
     let copies = optimise::optimise(&mut program, request.natives);
     if request.warn {
@@ -105,6 +108,11 @@ fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Di
         }
     }
     Some(program)
+}
+
+/// Nothing is switched while a generator runs, so a simulated run must know when one does.
+fn passes(request: &Request<'_>) -> Passes {
+    if request.simulate { request.passes.except(Pass::Generators) } else { request.passes }
 }
 
 fn start(request: &Request<'_>) -> Start {

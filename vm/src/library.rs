@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use kl_compiler::{LibraryFile, Loader, MAX_SOURCE_BYTES, NewStack, Request, Roots};
+use kl_compiler::{LibraryFile, Loader, MAX_SOURCE_BYTES, NewStack, Passes, Request, Roots};
 use kl_runtime::memory;
 
 use crate::natives;
@@ -57,7 +57,18 @@ pub(crate) fn request<'a>(
     new_stack: NewStack,
 ) -> Request<'a> {
     let natives = &natives::describe;
-    Request { root, loader, natives, new_stack, roots, weave: true, simulate: false, stoppable: false, warn: false }
+    Request {
+        root,
+        loader,
+        natives,
+        new_stack,
+        roots,
+        weave: true,
+        simulate: false,
+        stoppable: false,
+        warn: false,
+        passes: Passes::ALL,
+    }
 }
 
 /// Gives the compiler more stack, and treats a refusal as any other lack of memory.

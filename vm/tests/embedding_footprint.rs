@@ -98,7 +98,8 @@ fn round(number: usize) {
         .function("echo", |text: String| Ok(text))
         .async_function("hang", std::future::pending::<Result<(), kl_vm::ScriptError>>);
     let compiler = Compiler::new().module(module);
-    let compiler = if number.is_multiple_of(3) { tooling::use_interpreter(compiler) } else { compiler };
+    let compiler =
+        if number.is_multiple_of(3) { tooling::use_interpreter(compiler) } else { tooling::compile_at_once(compiler) };
     let program = compiler.compile("round.kl", SOURCE).unwrap();
     let run = program.start_with(RunOptions::new().stdout(Capture::new())).unwrap();
     let _notes: Mailbox<String> = run.call("tasks", ()).unwrap();

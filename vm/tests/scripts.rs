@@ -32,6 +32,9 @@ const SEEDS: &[&str] = &["1", "2"];
 
 const ENGINES: [&str; 2] = ["jit", "interp"];
 
+/// Code is compiled soon after it first runs, so interpreted and compiled frames call and continue one another.
+const MIXED: &[&str] = &["--compile-after", "1"];
+
 const ONE_WORKER: &[&str] = &["--workers", "1"];
 const FOUR_WORKERS: &[&str] = &["--workers", "4"];
 const STRESS: &[&str] = &["--stress", "--workers", "4"];
@@ -121,6 +124,8 @@ fn snapshot_options(folder: &Path) -> Option<&'static [&'static str]> {
         "tests/errors" | "tests/reports" => Some(ONE_WORKER),
         "tests/errors/warnings" => Some(&["check"]),
         "tests/dumps" => Some(&["--dump"]),
+        "tests/passes/bytecode" => Some(&["--dump=ir", "--only", "example"]),
+        "tests/passes/ssa" => Some(&["--dump=ssa", "--only", "example"]),
         _ => None,
     }
 }
@@ -156,9 +161,12 @@ fn check(case: &Case, deadline: Deadline) -> Result<(), OutOfTime> {
 fn check_expectations(case: &Case, schedule: &[&str], deadline: Deadline) -> Result<(), OutOfTime> {
     // The output of an example without `// expect:` is checked by `example_programs/`.
     let is_free_form = case.home == repository().join("examples") || case.home.ends_with("warnings");
-    for engine in ENGINES {
-        let run = run(case, engine, &[&["--check-leaks"], schedule].concat(), deadline)?;
-        let about = format!("with --engine {engine} {}\n{}", schedule.join(" "), run.stderr);
+    let ways =
+        ENGINES.map(|engine| (engine, &[][..])).into_iter().chain((schedule == ONE_WORKER).then_some(("jit", MIXED)));
+    for (engine, options) in ways {
+        let options = [&["--check-leaks"], options, schedule].concat();
+        let run = run(case, engine, &options, deadline)?;
+        let about = format!("with --engine {engine} {}\n{}", options.join(" "), run.stderr);
         assert_eq!(run.status, case.status, "{about}");
         if !is_free_form || !case.lines.is_empty() {
             assert_eq!(run.stdout.lines().collect::<Vec<_>>(), case.lines, "{about}");
@@ -182,8 +190,15 @@ fn check_seed(case: &Case, seed: &str, deadline: Deadline) -> Result<(), OutOfTi
 
 fn check_snapshot(case: &Case, options: &[&str], deadline: Deadline) -> Result<(), OutOfTime> {
     let [jit, interp] = ENGINES.map(|engine| run(case, engine, options, deadline).map(|run| run.stdout + &run.stderr));
-    let (jit, interp) = (jit?, interp?);
+    let (mut jit, interp) = (jit?, interp?);
     assert_eq!(jit, interp, "the engines differ");
+    // A script under `tests/passes/` is named after a pass, and its snapshot shows the code without that pass too.
+    if case.home.parent().is_some_and(|parent| parent.ends_with("passes")) {
+        let pass = case.name.split(['_', '.']).next().unwrap();
+        let without = run(case, "jit", &[options, &["--without", pass]].concat(), deadline)?;
+        assert!(without.status == 0 && without.stdout != jit, "`{pass}` changes nothing\n{}", without.stderr);
+        jit = format!("{}\n=== without `{pass}`\n{}\n=== with it\n{jit}", case.source, without.stdout);
+    }
     let home = &case.home;
     insta::with_settings!({ snapshot_path => home, prepend_module_to_snapshot => false, omit_expression => true }, {
         insta::assert_snapshot!(case.name.trim_end_matches(".kl"), jit);

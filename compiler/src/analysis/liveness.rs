@@ -57,14 +57,14 @@ impl Liveness {
         sets
     }
 
-    fn before_exit(&self, block: &Block) -> RegisterSet {
+    pub(crate) fn before_exit(&self, block: &Block) -> RegisterSet {
         let mut live = RegisterSet::default();
         block.exit.targets(|&target| live = live.union(self.at_start(target)));
         block.exit.registers(|&reg, _| self.read(reg, &mut live));
         live
     }
 
-    fn before(&self, instruction: &Instruction, mut live: RegisterSet) -> RegisterSet {
+    pub(crate) fn before(&self, instruction: &Instruction, mut live: RegisterSet) -> RegisterSet {
         instruction.op.registers(|&reg, role| {
             if role == Role::Write {
                 live.remove(reg);

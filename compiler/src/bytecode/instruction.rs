@@ -145,6 +145,8 @@ pub struct Native {
 pub enum Intrinsic {
     /// A call of it is lowered to this one instruction.
     Instruction(Inline),
+    /// The native returns a part of its first argument, and like a `Load` does not retain it.
+    Load,
     /// The native only pauses.
     Yield,
     /// The native resumes a generator, and returns what that yields.
@@ -361,6 +363,14 @@ walks!(registers_mut, targets_mut, mut);
 impl Op {
     pub(crate) fn is_pause_site(&self) -> bool {
         matches!(self, Op::Tick) || matches!(self, Op::Call(call) if call.pausable)
+    }
+
+    /// Returns whether the result is a part of another value, and has not been retained.
+    pub(crate) fn lends_result(&self) -> bool {
+        match self {
+            Op::Call(call) => matches!(call.callee, Callee::Native(Native { intrinsic: Some(Intrinsic::Load), .. })),
+            other => matches!(other, Op::Load { .. }),
+        }
     }
 
     /// Returns how many of its operands read this register.

@@ -14,6 +14,7 @@ pub use types::*;
 use std::ops::{Index, IndexMut};
 
 use crate::diagnostic::Diagnostic;
+use crate::passes::Passes;
 use crate::source::{Location, Sources, Span};
 
 macro_rules! index_by {
@@ -51,6 +52,8 @@ pub struct Program {
     pub unexported: Vec<(String, &'static str)>,
     /// Every function without a body in the imported host modules, called or not.
     pub host_functions: Vec<HostFunction>,
+    /// The passes of the optimiser that are switched on, for the compiler and for the JIT.
+    pub passes: Passes,
     /// Whether the program has a pause site after every step; see `simulation_pauses.rs`.
     pub is_simulated: bool,
     /// A cancel can unwind any of its functions, plain ones too, so a task can be stopped when the run is over.

@@ -2,7 +2,7 @@
 
 macro_rules! operators {
     ($table:ident { $($(#[$doc:meta])* $operator:ident $name:literal $($fails:ident)?,)* }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum $table {
             $($(#[$doc])* $operator,)*
         }
@@ -63,3 +63,15 @@ operators!(Binary {
     FloatLess "fless",
     FloatLessOrEqual "fless_or_equal",
 });
+
+impl Binary {
+    /// Returns the operator that fails where this one wraps round, or else this one.
+    pub fn exact(self) -> Binary {
+        match self {
+            Binary::WrappingAdd => Binary::Add,
+            Binary::WrappingSubtract => Binary::Subtract,
+            Binary::WrappingMultiply => Binary::Multiply,
+            other => other,
+        }
+    }
+}

@@ -305,7 +305,7 @@ fn brackets(ty: &Type, tag: u32, parts: usize) -> (String, &'static str) {
     let name = match aggregate.form {
         Form::Enum => format!("{}.{variant}", aggregate.name),
         Form::Option => variant.clone(),
-        Form::Tuple | Form::Struct | Form::Opaque | Form::Frame => aggregate.name.clone(),
+        Form::Tuple | Form::Struct | Form::Opaque | Form::Captures | Form::Frame => aggregate.name.clone(),
     };
     match parts {
         0 if aggregate.is_enum() => (name, ""),

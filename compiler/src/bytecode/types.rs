@@ -53,6 +53,8 @@ pub enum Form {
     Opaque,
     Enum,
     Option,
+    /// What a closure has captured. The tag is its function.
+    Captures,
     /// The variables of a crowded function. It never has a second holder.
     Frame,
 }

@@ -6,6 +6,7 @@ use super::Stopping;
 use super::constant::Slots;
 use super::types::{Substitution, TypeTable};
 use crate::bytecode::{FunctionId, Native, Site, SiteId, TypeId};
+use crate::passes::Passes;
 use crate::source::Span;
 use crate::tree;
 
@@ -75,6 +76,7 @@ pub(super) struct Instances<'t> {
     /// The function that is being lowered.
     pub(super) current: Option<FunctionId>,
     pub(super) stopping: Stopping,
+    pub(super) passes: Passes,
     natives: &'t dyn Fn(&str) -> Option<Native>,
     known: HashMap<(tree::FunctionId, Vec<TypeId>, bool, Use), FunctionId>,
 }
@@ -84,6 +86,7 @@ impl<'t> Instances<'t> {
         tree: &'t tree::Program,
         natives: &'t dyn Fn(&str) -> Option<Native>,
         stopping: Stopping,
+        passes: Passes,
     ) -> Instances<'t> {
         Instances {
             tree,
@@ -95,6 +98,7 @@ impl<'t> Instances<'t> {
             uses: Vec::new(),
             current: None,
             stopping,
+            passes,
             natives,
             known: HashMap::default(),
         }

@@ -26,6 +26,7 @@ use types::Substitution;
 
 use crate::bytecode::{Function, FunctionId, HostFunction, Native, Program, TypeId};
 use crate::diagnostic::Diagnostic;
+use crate::passes::Passes;
 use crate::source::{Sources, Span};
 use crate::tree;
 
@@ -62,8 +63,9 @@ pub(crate) fn lower(
     start: Start,
     natives: &dyn Fn(&str) -> Option<Native>,
     stopping: Stopping,
+    passes: Passes,
 ) -> Result<Program, Diagnostic> {
-    let mut instances = Instances::new(tree, natives, stopping);
+    let mut instances = Instances::new(tree, natives, stopping, passes);
     let host_functions =
         tree.host_functions.iter().map(|function| host_function(&mut instances, function)).collect::<Result<_, _>>()?;
     let mut entries = Vec::new();
@@ -96,6 +98,7 @@ pub(crate) fn lower(
         host_functions,
         types: instances.types.types,
         sites: instances.sites,
+        passes,
         is_simulated: false,
         is_stoppable: stopping != Stopping::Never,
         sources: Sources::default(),

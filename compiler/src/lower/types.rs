@@ -108,7 +108,7 @@ impl<'t> TypeTable<'t> {
     /// The captures of a closure.
     pub(super) fn captures(&mut self, function: u64, fields: Vec<(String, TypeId)>) -> TypeId {
         self.entries.push(Entry { head: Head::Internal(""), arguments: Vec::new(), depth: 0, laid_out: true });
-        let record = Type::record("captures", Form::Struct, function, fields, &self.types);
+        let record = Type::record("captures", Form::Captures, function, fields, &self.types);
         TypeId::push(&mut self.types, record)
     }
 

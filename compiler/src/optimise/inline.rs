@@ -1,107 +1,105 @@
-//! Copies small plain functions into their callers. Each copied instruction's site names the call, so traces still
-//! show every frame. Pausable functions are never copied: the frames that a task saves are those of its source.
+//! Copies plain functions into their callers, where the call is likely to cost more than the copy: the more often it runs
+//! and the more the copy can learn from its arguments, the larger the callee may be. A call of a function value is copied
+//! too, if only one function can be in it.
+//!
+//! Pausable functions are never copied: the frames that a task saves are those of its source.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
+use super::repeats::{blocks_in_loops, function_named};
+use super::splice::{Splice, cut, keeps_a_trace, size};
+use super::{Caller, generators};
+use crate::analysis::Definitions;
 use crate::bytecode::*;
+use crate::passes::Pass;
 
-/// A larger callee saves less, for its size, and every copy has to be compiled.
-const MAX_CALLEE_SIZE: usize = 40;
-/// The most that one caller grows by, which keeps the pass linear.
-const MAX_GROWTH: usize = 1000;
+/// The largest callee for any call, for one in a function that is called often, for one in a loop, and for one that is
+/// passed a known function or a new generator. Every copy has to be compiled.
+const ANYWHERE: usize = 40;
+const IN_REPEATED_FUNCTION: usize = 80;
+const IN_LOOP: usize = 160;
+const WITH_KNOWN_CODE: usize = 250;
 
-pub(super) fn into(program: &mut Program, caller: FunctionId, recursive: &[bool]) {
-    let mut growth = 0;
-    let mut pending: Vec<BlockId> = program.functions[caller].block_ids().collect();
-    let mut callees: HashMap<FunctionId, Option<Function>> = HashMap::default();
-    for call in program.functions[caller].calls() {
-        if let Callee::Function(id) = call.callee {
-            let callee = &program.functions[id];
-            let is_worth_it = || {
-                callee.kind == FunctionKind::Plain
-                    && !recursive[id.index()]
-                    && size(callee) <= MAX_CALLEE_SIZE
-                    && !keeps_a_trace(callee)
+/// Returns whether it has copied anything.
+pub(super) fn run(program: &mut Program, caller: &mut Caller, recursive: &[bool]) -> bool {
+    let function = &program.functions[caller.id];
+    let definitions = Definitions::of(function);
+    let known = |reg: Reg| {
+        let origin = definitions.origin(function, reg).filter(|_| program.passes.has(Pass::Closures))?;
+        function_named(function, origin, &program.types).filter(|_| !matches!(origin, Op::Call(_)))
+    };
+    let mut candidates = Vec::new();
+    for ((id, block), in_loop) in function.block_ids().zip(&function.blocks).zip(blocks_in_loops(function)) {
+        for (position, instruction) in block.instructions.iter().enumerate() {
+            let Op::Call(call) = &instruction.op else { continue };
+            let callee = match call.callee {
+                Callee::Function(callee) => callee,
+                Callee::Value if let Some(callee) = known(call.arguments[0].reg) => callee,
+                _ => continue,
             };
-            callees.entry(id).or_insert_with(|| is_worth_it().then(|| callee.clone()));
+            let is_code = |reg| known(reg).is_some() || generators::is_new(definitions.origin(function, reg));
+            let limit = if call.arguments.iter().any(|argument| is_code(argument.reg)) {
+                WITH_KNOWN_CODE
+            } else if in_loop {
+                IN_LOOP
+            } else if caller.is_repeated {
+                IN_REPEATED_FUNCTION
+            } else {
+                ANYWHERE
+            };
+            let body = &program.functions[callee];
+            let is_possible = !call.pausable && body.kind == FunctionKind::Plain && !recursive[callee.index()];
+            if is_possible && callee != caller.id && size(body, limit) <= limit && !keeps_a_trace(body) {
+                candidates.push((in_loop, id, position, callee));
+            }
         }
     }
-    while let Some(block) = pending.pop().filter(|_| growth < MAX_GROWTH) {
-        let function = &mut program.functions[caller];
-        let found = function.blocks[block].instructions.iter().enumerate().rev().find_map(|(position, instruction)| {
-            let Op::Call(call) = &instruction.op else { return None };
-            let Callee::Function(callee) = call.callee else { return None };
-            Some((position, callees[&callee].as_ref()?))
-        });
-        if let Some((position, callee)) = found {
-            growth += size(callee);
-            splice(function, block, position, callee, &mut program.sites);
-            pending.push(block);
-        }
+    // The calls in loops have the first claim on the room that is left.
+    candidates.sort_by_key(|&(in_loop, ..)| !in_loop);
+    candidates
+        .retain(|&(in_loop, .., callee)| caller.take_room(size(&program.functions[callee], WITH_KNOWN_CODE), in_loop));
+    // A later call is replaced first, so that no position moves while it is still needed.
+    candidates.sort_by_key(|&(_, block, position, _)| std::cmp::Reverse((block, position)));
+    for &(_, block, position, callee) in &candidates {
+        let [function, callee] =
+            program.functions.get_disjoint_mut([caller.id.index(), callee.index()]).expect("they differ");
+        replace_call(function, block, position, callee, &mut program.sites);
     }
+    !candidates.is_empty()
 }
 
-/// A caught `Error` remembers its trace up to the `catch`. An inlined site would add the callers beyond that.
-fn keeps_a_trace(function: &Function) -> bool {
-    function.calls().any(|call| matches!(call.callee, Callee::Native(Native { name: "failure.error", .. })))
-}
-
-fn size(function: &Function) -> usize {
-    function.blocks.iter().take(MAX_CALLEE_SIZE + 1).map(|block| block.instructions.len() + 1).sum()
-}
-
-/// Replaces the call at a position with a copy of its callee.
-fn splice(function: &mut Function, block: BlockId, position: usize, callee: &Function, sites: &mut Vec<Site>) {
-    let rest = function.blocks[block].instructions.split_off(position + 1);
-    let Some(Instruction { op: Op::Call(call), site, handler }) = function.blocks[block].instructions.pop() else {
+fn replace_call(function: &mut Function, block: BlockId, position: usize, callee: &Function, sites: &mut Vec<Site>) {
+    let (Instruction { op: Op::Call(call), site, handler }, after) = cut(function, block, position) else {
         unreachable!("a call stands at the position")
     };
-    let first_block = function.blocks.len() as u32 + 1;
-    let exit = std::mem::replace(&mut function.blocks[block].exit, Exit::Jump(BlockId(first_block)));
-    let after = function.add_block(rest, exit);
-
     let mut written = HashSet::default();
     for instruction in callee.instructions() {
         instruction
             .op
             .registers(|&reg, role| written.extend(matches!(role, Role::Write | Role::Update).then_some(reg)));
     }
-    let mut registers: HashMap<Reg, Reg> = HashMap::default();
+    let mut splice = Splice::new(function, callee);
     for (parameter, argument) in callee.parameters.iter().zip(&call.arguments) {
-        let mut to = argument.reg;
-        if parameter.passing != Passing::InOut && written.contains(&parameter.reg) {
-            to = function.add_register(callee.registers[parameter.reg].ty, None);
-            function.blocks[block].instructions.push(Op::Move { to, from: argument.reg }.at(site));
+        // A function value is passed under its own type, and read as the record of its captures.
+        let is_own_value = parameter.passing == Passing::Lend;
+        if parameter.passing == Passing::InOut || !(is_own_value || written.contains(&parameter.reg)) {
+            splice.registers.insert(parameter.reg, argument.reg);
+        } else {
+            let to = splice.register(parameter.reg);
+            splice.function.blocks[block].instructions.push(Op::Move { to, from: argument.reg }.at(site));
         }
-        registers.insert(parameter.reg, to);
     }
-
-    for mut copy in callee.blocks.iter().cloned() {
-        let mut rename = |reg: &mut Reg, _| {
-            *reg = *registers.entry(*reg).or_insert_with(|| function.add_register(callee.registers[*reg].ty, None));
-        };
-        copy.successors_mut(|target| target.0 += first_block);
-        copy.exit.registers_mut(&mut rename);
-        // The caller's own check covers the copy.
-        copy.instructions.retain(|instruction| !matches!(instruction.op, Op::CheckStack));
-        for instruction in &mut copy.instructions {
-            instruction.op.registers_mut(&mut rename);
-            instruction.site = called_from(instruction.site, site, sites);
-        }
-        let exit = match copy.exit {
+    let copies = splice.copy_blocks(site, sites);
+    function.blocks[block].exit = Exit::Jump(copies[0]);
+    for copy in copies {
+        let Block { instructions, exit, .. } = &mut function.blocks[copy];
+        match *exit {
             Exit::Return { value, .. } => {
-                copy.instructions.push(Op::Move { to: call.to, from: value }.at(site));
-                Exit::Jump(after)
+                instructions.push(Op::Move { to: call.to, from: value }.at(site));
+                *exit = Exit::Jump(after);
             }
-            Exit::Unwind { .. } => handler.map_or(Exit::Unreachable, Exit::Jump),
-            exit => exit,
-        };
-        function.add_block(copy.instructions, exit);
+            Exit::Unwind { .. } => *exit = handler.map_or(Exit::Unreachable, Exit::Jump),
+            _ => {}
+        }
     }
-}
-
-fn called_from(site: SiteId, call: SiteId, sites: &mut Vec<Site>) -> SiteId {
-    let original = sites[site];
-    let caller = original.caller.map_or(call, |caller| called_from(caller, call, sites));
-    SiteId::push(sites, Site { caller: Some(caller), ..original })
 }

@@ -1,162 +1,170 @@
-//! Finds the registers that need not hold their values, which saves a retain and a release for each.
+//! Finds the registers that need not hold their values, which saves a retain and a release for each. Reading a value that
+//! many tasks share then writes to no count.
 //!
-//! A register *escapes* if its value, or a part of it, is stored, changed or returned. That must stay a move, or a
-//! value with one holder would be copied. Of the rest, two kinds are borrowed: a parameter of a plain function, which
-//! its caller keeps alive; and a copy of part of another register, if that stays live and unchanged meanwhile.
+//! A register is *borrowed* if it is only ever set to copies of other registers or of their parts, and is not changed.
+//! Going back through such copies leads to its *lenders*, which hold their values. Each of those must stay live and
+//! unchanged for as long as the register is live. Where a borrowed value is stored or passed on, it is retained then.
+
+use smallvec::SmallVec;
 
 use crate::analysis::{Liveness, RegisterSet};
 use crate::bytecode::*;
 
-pub(super) fn infer(program: &mut Program) {
-    let escapes = escapes(program);
-    for (function, escapes) in program.functions.iter_mut().zip(&escapes) {
-        for parameter in &mut function.parameters {
-            if !escapes[parameter.reg.index()] && program.types[function.registers[parameter.reg].ty].is_counted() {
-                parameter.passing = Passing::Lend;
-                function.registers[parameter.reg].borrowed = true;
-            }
-        }
-    }
-    let parameters: Vec<Vec<Argument>> = program.functions.iter().map(|each| each.parameters.clone()).collect();
-    for (function, escapes) in program.functions.iter_mut().zip(&escapes) {
-        for instruction in function.blocks.iter_mut().flat_map(|block| &mut block.instructions) {
-            if let Op::Call(call) = &mut instruction.op
-                && let Callee::Function(callee) = call.callee
-            {
-                let pairs = call.arguments.iter_mut().zip(&parameters[callee.index()]);
-                for (argument, parameter) in pairs {
-                    argument.passing = parameter.passing;
-                }
-            }
-        }
-        borrow_copies(function, escapes, &program.types);
-    }
-}
+/// A register with more lenders than this holds its value.
+const MOST_LENDERS: usize = 8;
+/// A register that is refused becomes a lender for others, which must then be looked at again. After this many rounds,
+/// nothing is borrowed.
+const MOST_ROUNDS: usize = 8;
 
-/// The register that an instruction sets to a copy of another, or of a part of it, and that other.
-fn copy_in(op: &Op) -> Option<(Reg, Reg)> {
+type Registers = SmallVec<[Reg; 2]>;
+
+/// Returns the register that an instruction sets without making an object, and those that its words come from.
+pub(super) fn sources(op: &Op, function: &Function, types: &[Type]) -> Option<(Reg, Registers)> {
+    let is_unboxed = |reg: Reg| !types[function.registers[reg].ty.index()].aggregate().boxed;
     match op {
-        Op::Move { to, from } | Op::Load { to, place: Place { root: from, .. } } => Some((*to, *from)),
+        Op::Move { to, from } | Op::Load { to, place: Place { root: from, .. } } => Some((*to, [*from][..].into())),
+        Op::Make { to, fields, .. } if fields.is_empty() || is_unboxed(*to) => Some((*to, fields[..].into())),
+        Op::Call(call) if op.lends_result() => Some((call.to, [call.arguments[0].reg][..].into())),
+        // A frame is made as a constant too, but then has values stored in it.
+        Op::Const { to, .. } => Some((*to, Registers::new())),
         _ => None,
     }
 }
 
-/// For each register of each function, whether it escapes.
-fn escapes(program: &Program) -> Vec<Vec<bool>> {
-    let functions = &program.functions;
-    let mut escaping: Vec<(FunctionId, Reg)> = Vec::new();
-    // If a register escapes, so do those listed for it: where its value came from.
-    let mut sources: Vec<Vec<Vec<(FunctionId, Reg)>>> =
-        functions.iter().map(|each| vec![Vec::new(); each.registers.len()]).collect();
-    let mut is_called = vec![false; functions.len()];
-    let mut started: Vec<FunctionId> = program.roots.clone();
-
-    for (function, id) in functions.iter().zip((0..).map(FunctionId)) {
-        let mut is_set = vec![false; function.registers.len()];
-        for parameter in &function.parameters {
-            is_set[parameter.reg.index()] = true;
-        }
-        for instruction in function.instructions() {
-            let mut passed_on = false;
-            if let Some((to, from)) = copy_in(&instruction.op) {
-                passed_on = true;
-                if program.types[function.registers[to].ty].is_counted() {
-                    sources[id.index()][to.index()].push((id, from));
-                }
-            } else if let Op::Const { value: Constant::Function(function), .. } = instruction.op {
-                started.push(function);
-            } else if let Op::Call(call) = &instruction.op
-                && let Callee::Function(callee) = call.callee
-            {
-                (passed_on, is_called[callee.index()]) = (true, true);
-                for (argument, parameter) in call.arguments.iter().zip(&functions[callee].parameters) {
-                    sources[callee.index()][parameter.reg.index()].push((id, argument.reg));
-                }
-            }
-            instruction.op.registers(|&reg, role| {
-                let escapes = match role {
-                    Role::Read => false,
-                    Role::Consume => !passed_on,
-                    Role::Update => true,
-                    Role::Write => std::mem::replace(&mut is_set[reg.index()], true),
-                };
-                escaping.extend(escapes.then_some((id, reg)));
-            });
-        }
-        for block in &function.blocks {
-            block.exit.registers(|&reg, role| escaping.extend((role == Role::Consume).then_some((id, reg))));
-        }
-    }
-
-    // Only a direct call can learn which parameters are lent, and a paused frame outlives its caller's arguments.
-    for function in started {
-        is_called[function.index()] = false;
-    }
-    for (function, id) in functions.iter().zip((0..).map(FunctionId)) {
-        let can_borrow = is_called[id.index()] && function.kind == FunctionKind::Plain;
-        let fixed = function.parameters.iter().filter(|each| !can_borrow || each.passing == Passing::InOut);
-        escaping.extend(fixed.map(|parameter| (id, parameter.reg)));
-    }
-
-    let mut escapes: Vec<Vec<bool>> = functions.iter().map(|each| vec![false; each.registers.len()]).collect();
-    while let Some((function, reg)) = escaping.pop() {
-        if !std::mem::replace(&mut escapes[function.index()][reg.index()], true) {
-            escaping.append(&mut sources[function.index()][reg.index()]);
-        }
-    }
-    escapes
+struct Borrowing {
+    /// For each register that may yet be borrowed, those that it is a copy of.
+    sources: Vec<Option<Registers>>,
+    /// For each register, whether its value outlasts the call in any case, as a constant or a lent parameter does.
+    lasts: Vec<bool>,
+    /// The function value of a closure that pauses. Its caller does not save that.
+    unsaved: Option<Reg>,
 }
 
-fn borrow_copies(function: &mut Function, escapes: &[bool], types: &[Type]) {
-    // For each register that may yet be borrowed, the one that it depends on.
-    let mut lenders: Vec<Option<Reg>> = vec![None; function.registers.len()];
-    let mut copies = Vec::new();
-    for (to, from) in function.instructions().filter_map(|instruction| copy_in(&instruction.op)) {
-        if !escapes[to.index()] && types[function.registers[to].ty.index()].is_counted() {
-            lenders[to.index()] = Some(from);
-            copies.push((to, from));
-        }
-    }
-    if copies.is_empty() {
+/// `is_called_through_value` is what the function said before any other parameter was lent.
+pub(super) fn borrow_copies(function: &mut Function, is_called_through_value: bool, types: &[Type]) {
+    let mut borrowing = Borrowing::new(function, is_called_through_value, types);
+    if borrowing.sources.iter().all(Option::is_none) {
         return;
     }
-
-    // What comes from a lent parameter lasts as long as the call does, though not through a pause.
-    let mut lasts: Vec<bool> = function.registers.iter().map(|register| register.borrowed).collect();
-    if function.kind == FunctionKind::Plain {
-        for &(to, from) in &copies {
-            lasts[to.index()] = lasts[from.index()];
-        }
-    }
     let liveness = Liveness::of(function, types);
-    let mut refuse = |live: &RegisterSet, cannot_lend: &dyn Fn(Reg) -> bool| {
-        for reg in live.to_vec().into_iter().filter(|reg| !lasts[reg.index()]) {
-            lenders[reg.index()].take_if(|&mut lender| cannot_lend(lender));
+    let live = Vec::from_iter(function.blocks.iter().map(|block| liveness.through(block)));
+    for round in 0..MOST_ROUNDS {
+        let refused = borrowing.refusals(function, &live);
+        if !refused.contains(&true) {
+            return mark(function, &borrowing.sources);
         }
-    };
-    for block in &function.blocks {
-        let live = liveness.through(block);
-        for live in &live {
-            refuse(live, &|lender| !live.contains(lender));
-        }
-        for (instruction, before) in block.instructions.iter().zip(&live) {
-            let mut touched = RegisterSet::default();
-            instruction.op.registers(|&reg, role| {
-                if role != Role::Read {
-                    touched.insert(reg);
-                }
-            });
-            refuse(before, &|lender| instruction.op.is_pause_site() || touched.contains(lender));
+        // A copy of a register that is refused may be able to borrow from that, so at first it gets another chance.
+        let follows_another = |index: usize| {
+            borrowing.sources[index].iter().flatten().any(|source| source.index() != index && refused[source.index()])
+        };
+        let first = Vec::from_iter((0..refused.len()).filter(|&index| refused[index] && !follows_another(index)));
+        let is_patient = round < MOST_ROUNDS / 2 && !first.is_empty();
+        for index in if is_patient { first } else { (0..refused.len()).filter(|&index| refused[index]).collect() } {
+            borrowing.sources[index] = None;
         }
     }
+}
 
+fn mark(function: &mut Function, sources: &[Option<Registers>]) {
+    for (register, sources) in function.registers.iter_mut().zip(sources) {
+        register.borrowed |= sources.is_some();
+    }
     for instruction in function.blocks.iter_mut().flat_map(|block| &mut block.instructions) {
-        let Some((to, from)) = copy_in(&instruction.op) else { continue };
-        function.registers[to].borrowed = lenders[to.index()].is_some();
-        if matches!(instruction.op, Op::Move { .. })
+        if let Op::Move { to, from } = instruction.op
             && (function.registers[to].borrowed || function.registers[from].borrowed)
         {
             instruction.op = Op::Load { to, place: Place::whole(from) };
         }
+    }
+}
+
+impl Borrowing {
+    fn new(function: &Function, is_called_through_value: bool, types: &[Type]) -> Borrowing {
+        let is_counted = |reg: Reg| types[function.registers[reg].ty.index()].is_counted();
+        let mut all =
+            Vec::from_iter((0..function.registers.len() as u32).map(|reg| is_counted(Reg(reg)).then(Registers::new)));
+        for parameter in &function.parameters {
+            all[parameter.reg.index()] = None;
+        }
+        for Instruction { op, .. } in function.instructions() {
+            let copied = sources(op, function, types);
+            op.registers(|&reg, role| match (role, &copied, &mut all[reg.index()]) {
+                (Role::Write, Some((_, from)), Some(known)) => {
+                    known.extend(from.iter().copied().filter(|&from| is_counted(from)))
+                }
+                (Role::Write | Role::Update, _, known) => *known = None,
+                _ => {}
+            });
+        }
+        let unsaved =
+            (is_called_through_value && function.kind != FunctionKind::Plain).then(|| function.parameters[0].reg);
+        let mut lasts = Vec::from_iter(function.registers.iter().map(|register| register.borrowed));
+        for (lasts, sources) in lasts.iter_mut().zip(&mut all) {
+            *lasts |= sources.take_if(|sources| sources.is_empty()).is_some();
+        }
+        if let Some(reg) = unsaved {
+            lasts[reg.index()] = false;
+        }
+        Borrowing { sources: all, lasts, unsaved }
+    }
+
+    /// Returns the lenders of a register that might not last, unless there are too many.
+    fn lenders(&self, reg: Reg) -> Option<Registers> {
+        let mut seen: SmallVec<[Reg; 16]> = smallvec::smallvec![reg];
+        let mut next = 0;
+        while let Some(&copy) = seen.get(next) {
+            next += 1;
+            for &source in self.sources[copy.index()].iter().flatten() {
+                if !seen.contains(&source) {
+                    seen.push(source);
+                }
+                if seen.len() > MOST_LENDERS * MOST_LENDERS {
+                    return None;
+                }
+            }
+        }
+        let holders = seen.into_iter().filter(|each| self.sources[each.index()].is_none() && !self.lasts[each.index()]);
+        Some(Registers::from_iter(holders)).filter(|lenders| lenders.len() <= MOST_LENDERS)
+    }
+
+    /// For each register, whether it is live at some point where a lender does not keep its value. `live` has what is live
+    /// before each instruction of each block.
+    fn refusals(&self, function: &Function, live: &[Vec<RegisterSet>]) -> Vec<bool> {
+        let mut refused = vec![false; self.sources.len()];
+        let mut lenders = vec![Registers::new(); self.sources.len()];
+        for index in (0..self.sources.len()).filter(|&index| self.sources[index].is_some()) {
+            match self.lenders(Reg(index as u32)) {
+                Some(found) => lenders[index] = found,
+                None => refused[index] = true,
+            }
+        }
+        for (block, live) in function.blocks.iter().zip(live) {
+            for (position, before) in live.iter().enumerate() {
+                let instruction = block.instructions.get(position);
+                let gives_up = |lender: Reg| match instruction {
+                    Some(Instruction { op, .. }) => self.is_given_up(lender, op, &live[position + 1]),
+                    None => false,
+                };
+                for reg in before.to_vec() {
+                    refused[reg.index()] |=
+                        lenders[reg.index()].iter().any(|&lender| !before.contains(lender) || gives_up(lender));
+                }
+            }
+        }
+        refused
+    }
+
+    /// Returns whether a lender may cease to hold its value while an instruction runs.
+    fn is_given_up(&self, lender: Reg, op: &Op, live_after: &RegisterSet) -> bool {
+        let mut is_given_up = op.is_pause_site() && (self.unsaved == Some(lender) || !live_after.contains(lender));
+        op.registers(|&reg, role| {
+            is_given_up |= reg == lender
+                && match role {
+                    Role::Read => false,
+                    Role::Consume => !live_after.contains(reg),
+                    Role::Update | Role::Write => true,
+                };
+        });
+        is_given_up
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! The rule is that a register holds its value exactly while it is live. So a use that takes a value over is a move if
 //! it is the last, and is preceded by a `retain` if not; and wherever a register stops being live without having been
-//! taken over, on the way to a handler too, it is released.
+//! taken over, on the way to a handler too, it is released. A borrowed register holds nothing, so it is retained for every
+//! use that takes it over.
 
 use foldhash::HashMap;
 
@@ -32,6 +33,10 @@ impl Counter<'_> {
         registers.to_vec().into_iter().filter(|reg| self.holders[reg.index()]).collect()
     }
 
+    fn is_borrowed(&self, reg: Reg) -> bool {
+        self.function.registers[reg].borrowed
+    }
+
     fn block(&mut self, id: BlockId) {
         let live = self.liveness.through(&self.function.blocks[id]);
         let old = std::mem::take(&mut self.function.blocks[id].instructions);
@@ -47,6 +52,9 @@ impl Counter<'_> {
         }
 
         let mut exit = self.function.blocks[id].exit.clone();
+        exit.registers(|&reg, role| {
+            new.extend((role == Role::Consume && self.is_borrowed(reg)).then(|| Op::Retain(reg).at(site)))
+        });
         exit.targets_mut(|target| *target = self.edge(&live[live.len() - 1], *target, site));
         (self.function.blocks[id].instructions, self.function.blocks[id].exit) = (new, exit);
     }
@@ -66,6 +74,11 @@ impl Counter<'_> {
             Role::Write => written = Some(reg),
         });
 
+        // What goes into a borrowed register is only read.
+        if written.is_some_and(|reg| self.is_borrowed(reg)) {
+            consumed.clear();
+        }
+        new.extend(consumed.iter().filter(|&&reg| self.is_borrowed(reg)).map(|&reg| Op::Retain(reg).at(site)));
         let mut held = before.clone();
         for reg in consumed.into_iter().filter(|reg| self.holders[reg.index()]) {
             if needed.contains(reg) || !held.contains(reg) || (after.contains(reg) && written != Some(reg)) {
@@ -74,7 +87,8 @@ impl Counter<'_> {
                 held.remove(reg);
             }
         }
-        if let Op::Call(call) = &mut it.op {
+        let lends_result = it.op.lends_result();
+        if let (Op::Call(call), false) = (&mut it.op, lends_result) {
             let wanted = after.union(&it.handler.map(|each| self.liveness.at_start(each).clone()).unwrap_or_default());
             let lent = call.arguments.iter().filter(|each| each.passing == Passing::Lend).map(|each| each.reg);
             call.releases = self.holders_in(&lent.collect::<RegisterSet>().minus(&wanted));
@@ -82,14 +96,13 @@ impl Counter<'_> {
         }
         it.handler = it.handler.map(|handler| self.edge(&held, handler, site));
 
-        let is_load = matches!(it.op, Op::Load { .. });
         if !matches!(it.op, Op::Keep(_)) {
             new.push(it);
         }
         match written.filter(|reg| self.holders[reg.index()]) {
-            Some(reg) if is_load && !after.contains(reg) => {}
+            Some(reg) if lends_result && !after.contains(reg) => {}
             Some(reg) => {
-                new.extend(is_load.then(|| Op::Retain(reg).at(site)));
+                new.extend(lends_result.then(|| Op::Retain(reg).at(site)));
                 held.insert(reg);
             }
             None => {}

@@ -97,6 +97,7 @@ impl Host {
             simulate: false,
             stoppable: true,
             warn: true,
+            passes: crate::Passes::ALL,
         })
     }
 

@@ -5,9 +5,8 @@
 //! 3. The prelude leads, for each `pc`, to the call of that number.
 //! 4. A site restores what it captures.
 //! 5. That is every value that is live after the call, apart from those that the call returns, and no other.
-//! 6. A saved register holds its value, and is not borrowed.
-//! 7. No register is read before it is set.
-//! 8. No pause is reached with an error in flight, since that belongs to the worker and not to the task.
+//! 6. No register is read before it is set.
+//! 7. No pause is reached with an error in flight, since that belongs to the worker and not to the task.
 
 use crate::analysis::{Liveness, RegisterSet};
 use crate::bytecode::*;
@@ -90,8 +89,6 @@ fn site(function: &Function, liveness: &Liveness, call: &Call, up: &Up) -> Resul
         "does not capture a live value"
     } else if captured.minus(&live).len() > 0 {
         "captures a dead value"
-    } else if saved.iter().any(|&reg| function.registers[reg].borrowed) {
-        "captures a borrowed value"
     } else {
         return Ok(());
     };

@@ -40,6 +40,8 @@ pub struct Variable {
     pub name: Option<String>,
     pub shape: ShapeRef,
     pub offset: usize,
+    /// A borrowed variable holds no reference. Another one of its frame, or of a caller, keeps its value alive.
+    pub is_borrowed: bool,
 }
 
 /// The start of a state's allocation. Room for `layout.capacity` words follows it.
@@ -58,7 +60,7 @@ pub mod offset {
     pub const LAYOUT_PC: i32 = offset_of!(super::Layout, pc) as i32;
 }
 
-/// The only owner of one allocation, of the variables in it, and of the state of its caller.
+/// The only owner of one allocation, of the variables in it that are not borrowed, and of the state of its caller.
 #[repr(transparent)]
 pub struct State(NonNull<StateHeader>);
 
@@ -144,7 +146,7 @@ impl State {
 
     #[inline]
     pub fn variables(&self) -> impl Iterator<Item = (&Variable, ValueRef<'_>)> {
-        // SAFETY: the state owns a value of each variable's shape at that variable's offset, and stays borrowed.
+        // SAFETY: the state has a value of each variable's shape at that variable's offset, which it or a caller owns.
         let value = |variable: &Variable| unsafe { ValueRef::new(variable.shape, self.words().add(variable.offset)) };
         self.header().layout.variables.iter().map(move |variable| (variable, value(variable)))
     }
@@ -167,8 +169,8 @@ impl Drop for State {
     fn drop(&mut self) {
         let mut next = Some(State(self.0));
         while let Some(state) = next {
-            for (_, value) in state.variables() {
-                // SAFETY: the state owns its variables, and `discard` frees it next without releasing them again.
+            for (_, value) in state.variables().filter(|(variable, _)| !variable.is_borrowed) {
+                // SAFETY: the state owns these variables, and `discard` frees it next without releasing them again.
                 unsafe { value.release() };
             }
             next = state.discard();

@@ -36,6 +36,12 @@ pub struct Text(Word, NotSendOrSync);
 impl Text {
     pub const EMPTY: Text = Text(0x80 << 56, PhantomData);
 
+    /// Returns the class of all texts that are objects.
+    #[inline]
+    pub fn class() -> ClassRef {
+        ClassRef::from_static(&CLASS)
+    }
+
     #[inline(always)]
     pub fn new(bytes: impl AsRef<[u8]>) -> Fallible<Text> {
         let bytes = bytes.as_ref();
@@ -173,7 +179,7 @@ impl Text {
     /// Returns a new object that starts with `bytes`, which are no more than `capacity`.
     #[inline(always)]
     fn long(bytes: &[u8], capacity: usize) -> Text {
-        let text = object::allocate(ClassRef::from_static(&CLASS), text_bytes(capacity), false).cast::<TextObject>();
+        let text = object::allocate(Text::class(), text_bytes(capacity), false).cast::<TextObject>();
         // SAFETY: the new object has room for its fields and for `capacity` bytes, which is at least `bytes.len()`.
         unsafe {
             (&raw mut (*text).len).write(bytes.len());

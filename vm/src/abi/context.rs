@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
+use kl_compiler::bytecode::{BlockId, FunctionId, SiteId};
 use kl_runtime::failure::{Failure, Fallible, Site};
 use kl_runtime::fiber::{LayoutRef, State};
 use kl_runtime::scheduler::{Interrupt, Worker};
@@ -31,7 +32,7 @@ pub(crate) enum Outcome {
 
 /// An error that an instruction raises. It is made into a [`Failure`] only once it is caught or leaves its frame,
 /// which keeps calls out of compiled arithmetic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub(crate) enum Trap {
     /// The failure in flight came from a callee.
@@ -64,7 +65,7 @@ pub(crate) trait ExecutionEngine: Sync {
     fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome;
 
     /// Returns the compiled code that resumes this state in place, if the engine has any.
-    fn resume_entry(&self, _: &Context<'_>, _: &State) -> Option<*const u8> {
+    fn resume_entry(&self, _: &State) -> Option<*const u8> {
         None
     }
 }
@@ -83,7 +84,7 @@ pub(crate) struct Environment {
 pub(crate) struct Context<'w> {
     /// A call below this stack address overflows.
     pub(crate) stack_limit: usize,
-    /// The ticks that are left of the turn.
+    /// The ticks that are left of the turn. This is where an object has its class, and is never the address of one.
     pub(crate) ticks: i64,
     /// The worker's interrupt, which a tick tests besides counting.
     pub(crate) interrupt: *const Interrupt,
@@ -93,6 +94,10 @@ pub(crate) struct Context<'w> {
     pub(crate) trap_operands: [i64; 2],
     /// The result of the last helper call that went through the trampoline.
     pub(crate) trampoline_result: Word,
+    /// The function that compiled code is about to have interpreted.
+    pub(crate) cold_callee: FunctionId,
+    /// The block at which a compiled loop has just been left.
+    pub(crate) after_loop: Word,
     /// The transfer buffer, through which values pass between frames that are not on the native stack together. It has
     /// room for a call's arguments, or for its result followed by its `inout` arguments.
     pub(crate) transfer: *mut Word,
@@ -114,6 +119,8 @@ pub(crate) struct Context<'w> {
     scratch: Vec<u8>,
     /// The value of `stack_limit` for a task that has saved no frames.
     pub(crate) stack_floor: usize,
+    /// Seven eighths of the stack that calls may take.
+    most_of_stack: usize,
     failure: Option<Failure>,
     /// The owner of the transfer buffer.
     _transfer: Vec<Word>,
@@ -138,6 +145,9 @@ impl<'w> Context<'w> {
             trap: Trap::InFlight,
             trap_operands: [0; 2],
             trampoline_result: 0,
+            most_of_stack: (worker.stack_bytes() - reserve) / 8 * 7,
+            cold_callee: FunctionId(0),
+            after_loop: 0,
             transfer: transfer.as_mut_ptr(),
             captured: Vec::new(),
             is_preempted: 0,
@@ -158,6 +168,11 @@ impl<'w> Context<'w> {
     #[inline]
     pub(crate) fn check_stack(&self) -> Fallible<()> {
         if stack_address() < self.stack_limit { Err(stack_overflow()) } else { Ok(()) }
+    }
+
+    /// Returns whether calls have taken more than a small share of the stack.
+    pub(crate) fn is_deep(&self) -> bool {
+        stack_address() < self.stack_limit.saturating_add(self.most_of_stack)
     }
 
     /// Formats the parts one after another as `print` shows them, and passes that text, which is UTF-8, to `then`.
@@ -183,6 +198,13 @@ impl<'w> Context<'w> {
         self.failure = Some(failure);
         self.failed_site = 0;
         Outcome::Failed
+    }
+
+    /// Notes that an interpreted instruction has failed, and returns its handler.
+    pub(crate) fn raise(&mut self, trap: Trap, site: SiteId, handler: Option<BlockId>) -> BlockId {
+        self.failed_site = site.0 + 1;
+        self.trap = trap;
+        handler.expect("an instruction without a handler does not fail")
     }
 
     /// Turns the last failed instruction's trap into the failure in flight, and adds its site to the trace.

@@ -109,7 +109,7 @@ impl Generator {
         context.generators_running += 1;
         let outcome = engine.run_generator(context, state);
         context.generators_running -= 1;
-        match state.as_ref().map(|state| engine.resume_entry(context, state).filter(|_| !self.needs_reply)) {
+        match state.as_ref().map(|state| engine.resume_entry(state).filter(|_| !self.needs_reply)) {
             Some(Some(entry)) => self.resume_entry.set(entry),
             Some(None) => self.phase.set(GeneratorPhase::Yielded),
             None => self.phase.set(GeneratorPhase::Ended),

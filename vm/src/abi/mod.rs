@@ -26,5 +26,5 @@ pub(crate) use context::{
 };
 pub(crate) use generator::{Generator, Yielded};
 pub(crate) use host::HostFunction;
-pub(crate) use results::{ArmValue, IntoWords, Utf8};
+pub(crate) use results::{ArmValue, IntoWords, Part, Utf8};
 pub(crate) use signature::HandleType;

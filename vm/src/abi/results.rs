@@ -3,7 +3,9 @@
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::task::Progress;
-use kl_runtime::value::{BriefText, Handle, List, Map, ShapeRef, SharedValue, Text, Value, ValueRef, Word, format};
+use kl_runtime::value::{
+    BriefText, Handle, List, Map, ShapeRef, SharedValue, Text, Value, ValueRef, Word, copy_words, format,
+};
 
 use super::context::{Context, Outcome};
 use super::signature::{ExpectedType, HandleType};
@@ -65,6 +67,22 @@ macro_rules! shaped_results {
 }
 
 shaped_results!(Value SharedValue);
+
+/// A part of a native's first argument, which is returned without a reference of its own. The native must say
+/// `intrinsic = Load`, so that its caller retains the part if it needs to.
+pub(crate) struct Part<'a>(pub(crate) ValueRef<'a>);
+
+impl IntoWords for Part<'_> {
+    const EXPECTED: ExpectedType = ExpectedType::Any;
+
+    #[inline(always)]
+    unsafe fn write(self, to: *mut Word, _: usize) -> usize {
+        let words = self.0.words();
+        // SAFETY: `to` has room for a value of this value's type, and is not within an object.
+        unsafe { copy_words(words.as_ptr(), to, words.len()) };
+        words.len()
+    }
+}
 
 /// An option can only be the last part of a result, since `None` fills the rest with zeros.
 impl<T: IntoWords> IntoWords for Option<T> {

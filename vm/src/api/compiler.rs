@@ -11,7 +11,7 @@ use super::loader::{FileSource, HostLoader, ReadFile};
 use super::module::Module;
 use super::program::Program;
 use super::signatures::bind_host_functions;
-use crate::engines::{Backend, Executable};
+use crate::engines::{Backend, COMPILE_AFTER, Executable};
 use crate::image::Image;
 use crate::library::{MODULES, new_stack, request};
 
@@ -24,6 +24,7 @@ pub struct Compiler {
     allowed: Option<Vec<String>>,
     loader: Option<Arc<ReadFile>>,
     is_interpreted: bool,
+    compiles_at_once: bool,
 }
 
 impl Compiler {
@@ -74,6 +75,10 @@ impl Compiler {
         Compiler { is_interpreted: true, ..self }
     }
 
+    pub(crate) fn compiling_at_once(self) -> Compiler {
+        Compiler { compiles_at_once: true, ..self }
+    }
+
     fn compile_root(&self, root: &Path, text: Option<&str>, default: FileSource<'_>) -> Result<Program, CompileError> {
         self.check_allowed_names()?;
         let host_module = |module: &Module| HostModule { name: module.name().into(), text: module.source().into() };
@@ -89,7 +94,9 @@ impl Compiler {
             .map_err(|errors| CompileError::new(errors, std::mem::take(&mut image.program.sources)))?;
         let backend = if self.is_interpreted { None } else { Backend::new().ok() };
         let executable = match backend {
-            Some(backend) => Executable::compiled(image, backend),
+            Some(backend) => {
+                Executable::compiled(image, backend, if self.compiles_at_once { 0 } else { COMPILE_AFTER })
+            }
             None => Executable::interpreted(image, false),
         };
         Ok(Program::new(executable, host_functions, loader.is_allowed("fs")))

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use kl_vm::tooling::{Injection, InjectionKind};
+use kl_vm::tooling::{COMPILE_AFTER, Injection, InjectionKind, Passes};
 
 const STATUSES: &str = "Exit status: 0 for success, 1 for an uncaught error or a failed test, 2 for a usage or compile error, 3 for a deadlock.";
 
@@ -87,6 +87,14 @@ pub(crate) struct Running {
     #[arg(long, global = true)]
     pub(crate) stats: bool,
 
+    /// Interpret code this many times over before compiling it; 0 compiles all that runs
+    #[arg(long, global = true, value_name = "N", default_value_t = COMPILE_AFTER)]
+    pub(crate) compile_after: u32,
+
+    /// Switch passes of the optimiser off, by their names with commas between, or `all`
+    #[arg(long, global = true, value_name = "PASSES", value_parser = Passes::without)]
+    without: Option<Passes>,
+
     /// Count objects, and fail with status 70 if a run that ends every task leaves any
     #[arg(long, global = true, hide = true)]
     pub(crate) check_leaks: bool,
@@ -97,6 +105,10 @@ pub(crate) struct Running {
 }
 
 impl Running {
+    pub(crate) fn passes(&self) -> Passes {
+        self.without.unwrap_or(Passes::ALL)
+    }
+
     pub(crate) fn is_simulated(&self) -> bool {
         self.seed.is_some() || self.explore.is_some()
     }
@@ -104,7 +116,7 @@ impl Running {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum EngineKind {
-    /// Native code, compiled when it is first needed
+    /// Native code for whatever runs often
     Jit,
     /// An interpreter that follows the protocol to the letter
     Interp,
@@ -118,6 +130,8 @@ pub(crate) enum Stage {
     Ir,
     /// Woven bytecode, which both engines run
     Woven,
+    /// The JIT's own form, as its passes leave it
+    Ssa,
     /// What the JIT gives Cranelift
     Clif,
     /// Machine code

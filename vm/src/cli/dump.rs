@@ -3,22 +3,23 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use kl_vm::tooling::{self, DumpError};
+use kl_vm::tooling::{self, DumpError, Passes};
 
 use crate::arguments::Stage;
 use crate::load::new_stack;
 use crate::report::{REJECTED, refuse_jit, reject, say};
 
 /// Returns the exit status.
-pub(crate) fn dump(script: &Path, stage: Stage, only: Option<&str>) -> u8 {
+pub(crate) fn dump(script: &Path, stage: Stage, only: Option<&str>, passes: Passes) -> u8 {
     let stage = match stage {
         Stage::Ast => tooling::Stage::Syntax,
         Stage::Ir => tooling::Stage::Bytecode,
         Stage::Woven => tooling::Stage::Woven,
+        Stage::Ssa => tooling::Stage::Ssa,
         Stage::Clif => tooling::Stage::Clif,
         Stage::Asm => tooling::Stage::Assembly,
     };
-    match tooling::dump(script, stage, only, new_stack) {
+    match tooling::dump(script, stage, only, passes, new_stack) {
         Ok(text) => print(&text),
         Err(DumpError::Compile(error)) => reject(error),
         Err(DumpError::NoJit(reason)) => refuse_jit(&reason),

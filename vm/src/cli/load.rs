@@ -34,12 +34,13 @@ pub(crate) fn check(files: &[PathBuf]) -> u8 {
 /// Returns the script, or shows why there is none and returns the exit status.
 pub(crate) fn load(path: &Path, entries: Entries, running: &Running) -> Result<Script, u8> {
     static WARNING: Once = Once::new();
-    let bytecode = Bytecode::compile(path, entries, running.is_simulated(), new_stack).map_err(reject)?;
+    let bytecode =
+        Bytecode::compile(path, entries, running.is_simulated(), running.passes(), new_stack).map_err(reject)?;
     if running.engine == Some(EngineKind::Interp) || running.trace_fiber {
         return Ok(bytecode.interpreted(running.trace_fiber));
     }
     match Backend::new() {
-        Ok(backend) => Ok(bytecode.compiled(backend)),
+        Ok(backend) => Ok(bytecode.compiled(backend, running.compile_after)),
         Err(reason) if running.engine == Some(EngineKind::Jit) => Err(refuse_jit(&reason)),
         Err(reason) => {
             WARNING.call_once(|| {

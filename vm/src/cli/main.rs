@@ -23,7 +23,7 @@ fn main() {
     let status = match (&cli.command, cli.dump) {
         (Some(Command::Check { files }), _) => load::check(files),
         (Some(Command::Test { paths, filter }), _) => test_runner::test(paths, filter, &cli.running),
-        (None, Some(stage)) => dump::dump(Path::new(&cli.words[0]), stage, cli.only.as_deref()),
+        (None, Some(stage)) => dump::dump(Path::new(&cli.words[0]), stage, cli.only.as_deref(), cli.running.passes()),
         (None, None) => run::run(&cli),
     };
     process::exit(status)

@@ -8,7 +8,7 @@
 use kl_compiler::bytecode::Reg;
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::fiber::{LayoutRef, State};
-use kl_runtime::value::{ClassRef, List, Map, ShapeRef, Value, ValueRef, Word, format, object, record};
+use kl_runtime::value::{ClassRef, List, Map, ShapeRef, Text, Value, ValueRef, Word, format, object, record};
 
 use crate::abi::{Context, Outcome};
 
@@ -128,6 +128,37 @@ pub(super) unsafe extern "C" fn push(
             0
         }
     }
+}
+
+/// Returns the list, unique and with room for another item, or else zero with an error in flight and the list unchanged.
+///
+/// # Safety
+/// `list` is a list, which the caller holds and gives up.
+pub(super) unsafe extern "C" fn grow(context: &mut Context<'_>, mut list: Word) -> Word {
+    // SAFETY: `List` is a transparent word, and the caller has given up the list.
+    match unsafe { (*(&raw mut list).cast::<List>()).reserve(1) } {
+        Ok(()) => list,
+        Err(failure) => {
+            context.fail(failure);
+            0
+        }
+    }
+}
+
+/// # Safety
+/// Both words are texts that are alive.
+pub(super) unsafe extern "C" fn texts_are_equal(a: Word, b: Word) -> i64 {
+    // SAFETY: both words are texts, which the calling frame holds until this returns.
+    unsafe { Text::borrow(&a) == Text::borrow(&b) }.into()
+}
+
+/// Returns -1, 0 or 1.
+///
+/// # Safety
+/// Both words are texts that are alive.
+pub(super) unsafe extern "C" fn compare_texts(a: Word, b: Word) -> i64 {
+    // SAFETY: both words are texts, which the calling frame holds until this returns.
+    unsafe { Text::borrow(&a).as_bytes().cmp(Text::borrow(&b).as_bytes()) as i64 }
 }
 
 /// Returns a record whose fields the caller must fill in at once.

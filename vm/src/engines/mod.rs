@@ -18,8 +18,9 @@ use kl_runtime::scheduler::{self, TraceFrame, Worker};
 use kl_runtime::value::Value;
 
 use self::interpreter::Interpreter;
-pub use self::jit::Backend;
 use self::jit::Jit;
+pub(crate) use self::jit::Listing;
+pub use self::jit::{Backend, COMPILE_AFTER};
 use crate::abi::HostFunction;
 use crate::image::Image;
 
@@ -42,10 +43,10 @@ impl Executable {
         Arc::new(Executable(Kind::Interpreted(Interpreter::new(image, trace))))
     }
 
-    /// Returns an executable that the JIT runs. Compiled code embeds the address of the JIT, which the `Arc` keeps
-    /// fixed.
-    pub(crate) fn compiled(image: Image, backend: Backend) -> Arc<Executable> {
-        Arc::new(Executable(Kind::Compiled(Jit::new(image, backend))))
+    /// Returns an executable that the JIT runs, which interprets code `compile_after` times over before it compiles it.
+    /// Compiled code embeds the address of the JIT, which the `Arc` keeps fixed.
+    pub(crate) fn compiled(image: Image, backend: Backend, compile_after: u32) -> Arc<Executable> {
+        Arc::new(Executable(Kind::Compiled(Jit::new(image, backend, compile_after))))
     }
 
     pub(crate) fn image(&self) -> &Image {
@@ -59,7 +60,7 @@ impl Executable {
     pub(crate) fn compiled_entries(&self) -> u64 {
         match &self.0 {
             Kind::Interpreted(_) => 0,
-            Kind::Compiled(jit) => jit.compiled(),
+            Kind::Compiled(jit) => jit.compiled_entries(),
         }
     }
 
@@ -87,10 +88,10 @@ impl Executable {
     }
 }
 
-/// Returns the code of each function as Cranelift's IR or as assembly, or the reason why there is no JIT.
-pub(crate) fn dump_code(image: Image, functions: &[FunctionId], assembly: bool) -> Result<Vec<String>, String> {
-    let jit = Jit::new(image, Backend::for_dumps()?);
-    Ok(functions.iter().map(|&function| jit.dump(function, assembly)).collect())
+/// Returns the code of each function as text, or the reason why there is no JIT.
+pub(crate) fn dump_code(image: Image, functions: &[FunctionId], listing: Listing) -> Result<Vec<String>, String> {
+    let jit = Jit::new(image, Backend::for_dumps()?, 0);
+    Ok(functions.iter().map(|&function| jit.dump(function, listing)).collect())
 }
 
 impl scheduler::Engine for Executable {

@@ -22,6 +22,7 @@ fn link(source: &str) -> Image {
         simulate: false,
         stoppable: false,
         warn: false,
+        passes: kl_compiler::Passes::ALL,
     };
     Image::link(kl_compiler::compile(&request).ok().expect("the source compiles").program)
 }
@@ -45,7 +46,7 @@ fn dropping_an_executable_unmaps_its_code_and_no_other() {
     let compile = || {
         let image = link(&format!("fn number() -> int {{ {NUMBER} }}"));
         let function = function_named(&image, "number");
-        let executable = Executable::compiled(image, Backend::new().unwrap());
+        let executable = Executable::compiled(image, Backend::new().unwrap(), 0);
         let Kind::Compiled(jit) = &executable.0 else { unreachable!() };
         let address = jit.compile_for_test(function);
         (executable, address)

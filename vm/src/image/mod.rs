@@ -155,7 +155,8 @@ impl Linker<'_> {
             let shape = self.shape(function, reg);
             let offset = next;
             next += shape.words;
-            Variable { name: function.registers[reg].name.as_deref().map(String::from), shape, offset }
+            let Register { name, borrowed, .. } = &function.registers[reg];
+            Variable { name: name.as_deref().map(String::from), shape, offset, is_borrowed: *borrowed }
         };
         saved.iter().map(variable).collect()
     }

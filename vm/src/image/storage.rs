@@ -94,7 +94,7 @@ impl Storage {
                 name: aggregate.name.clone(),
                 form: match aggregate.form {
                     bytecode::Form::Tuple => Form::Tuple,
-                    bytecode::Form::Struct | bytecode::Form::Frame => Form::Struct,
+                    bytecode::Form::Struct | bytecode::Form::Captures | bytecode::Form::Frame => Form::Struct,
                     bytecode::Form::Opaque => Form::Opaque,
                     bytecode::Form::Enum => Form::Enum,
                     bytecode::Form::Option => Form::Option,

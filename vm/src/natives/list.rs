@@ -33,6 +33,19 @@ natives!(
         list.remove(at as usize).ok_or_else(|| out_of_range(at, list.len()))
     }
 
+    #[native("List._remove_last")]
+    fn remove_last(list: &mut List) -> Value {
+        list.remove(list.len().wrapping_sub(1)).expect("the library has tested that the list is not empty")
+    }
+
+    /// The room is only a wish, so a list that could not have so much gets none.
+    #[native("List._with_room")]
+    fn with_room(call: &NativeCall, room: i64) -> List {
+        List::new(call.result, room as usize)
+            .or_else(|_| List::new(call.result, 0))
+            .expect("an empty list is within the limit")
+    }
+
     /// Leaves what the `..rest` of a list pattern binds.
     #[native("List.keep")]
     fn keep(list: &mut List, from: i64, to: i64) {

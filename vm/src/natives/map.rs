@@ -2,7 +2,7 @@
 
 use kl_runtime::value::{Map, Value, ValueRef};
 
-use crate::abi::natives;
+use crate::abi::{Part, natives};
 
 natives!(
     #[native("Map.len")]
@@ -15,9 +15,9 @@ natives!(
         map.get(key).is_some()
     }
 
-    #[native("Map.get")]
-    fn get(map: &Map, key: ValueRef<'_>) -> Option<Value> {
-        map.get(key).map(ValueRef::to_owned)
+    #[native("Map.get", intrinsic = Load)]
+    fn get<'m>(map: &'m Map, key: ValueRef<'_>) -> Option<Part<'m>> {
+        map.get(key).map(Part)
     }
 
     #[native("Map.remove")]
@@ -31,13 +31,13 @@ natives!(
         map.position_from(position as usize).map_or(i64::MAX, |position| position as i64)
     }
 
-    #[native("Map.key_at")]
-    fn key_at(map: &Map, position: i64) -> Value {
-        map.entry(position as usize).0.to_owned()
+    #[native("Map.key_at", intrinsic = Load)]
+    fn key_at(map: &Map, position: i64) -> Part<'_> {
+        Part(map.entry(position as usize).0)
     }
 
-    #[native("Map.value_at")]
-    fn value_at(map: &Map, position: i64) -> Value {
-        map.entry(position as usize).1.to_owned()
+    #[native("Map.value_at", intrinsic = Load)]
+    fn value_at(map: &Map, position: i64) -> Part<'_> {
+        Part(map.entry(position as usize).1)
     }
 );

@@ -127,6 +127,13 @@ natives!(
         characters(call.result, text)
     }
 
+    /// Returns the character that starts at an index, and the index after it, for a `for` loop over `chars()`.
+    #[native("text.character")]
+    fn character(text: &str, at: i64) -> (Utf8, usize) {
+        let end = text.ceil_char_boundary(at as usize + 1);
+        (Utf8::new(&text[at as usize..end]).expect("a character is within the limit"), end)
+    }
+
     #[native("string.code_points")]
     fn code_points(call: &NativeCall, text: &str) -> Fallible<List> {
         if text.is_ascii() {

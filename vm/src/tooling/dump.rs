@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use kl_compiler::bytecode::{Function, FunctionId, Origin, Program};
-use kl_compiler::{NewStack, Request, Roots};
+use kl_compiler::{NewStack, Passes, Request, Roots};
 
 use crate::CompileError;
-use crate::engines::dump_code;
+use crate::engines::{Listing, dump_code};
 use crate::image::Image;
 use crate::library::{Files, request};
 
@@ -15,6 +15,7 @@ pub enum Stage {
     Syntax,
     Bytecode,
     Woven,
+    Ssa,
     Clif,
     Assembly,
 }
@@ -28,26 +29,34 @@ pub enum DumpError {
 }
 
 /// With `only`, the dump is of the functions with that name, and of the closures inside them.
-pub fn dump(path: &Path, stage: Stage, only: Option<&str>, new_stack: NewStack) -> Result<String, DumpError> {
+pub fn dump(
+    path: &Path,
+    stage: Stage,
+    only: Option<&str>,
+    passes: Passes,
+    new_stack: NewStack,
+) -> Result<String, DumpError> {
     let rejected = |rejected| DumpError::Compile(CompileError::of(rejected));
     if stage == Stage::Syntax {
         return kl_compiler::dump_syntax(path, &Files, new_stack, only).map_err(rejected);
     }
     let request = request(path, &Files, Roots::All { also: only }, new_stack);
-    let program =
-        kl_compiler::compile(&Request { weave: stage != Stage::Bytecode, ..request }).map_err(rejected)?.program;
+    let program = kl_compiler::compile(&Request { weave: stage != Stage::Bytecode, passes, ..request })
+        .map_err(rejected)?
+        .program;
     let chosen = choose(&program, only);
     if let Some(name) = only
         && chosen.is_empty()
     {
         return Err(DumpError::NoFunction(name.to_owned()));
     }
-    let texts = match stage {
-        Stage::Clif | Stage::Assembly => {
-            dump_code(Image::link(program), &chosen, stage == Stage::Assembly).map_err(DumpError::NoJit)?
-        }
-        _ => chosen.into_iter().map(|function| program.print(function)).collect(),
+    let listing = match stage {
+        Stage::Ssa => Listing::Ssa,
+        Stage::Clif => Listing::Clif,
+        Stage::Assembly => Listing::Assembly,
+        _ => return Ok(Vec::from_iter(chosen.into_iter().map(|function| program.print(function))).join("\n")),
     };
+    let texts = dump_code(Image::link(program), &chosen, listing).map_err(DumpError::NoJit)?;
     Ok(texts.join("\n"))
 }
 

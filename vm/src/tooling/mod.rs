@@ -5,7 +5,7 @@
 mod dump;
 mod script;
 
-pub use kl_compiler::NewStack;
+pub use kl_compiler::{NewStack, Passes};
 pub use kl_runtime::io::names;
 pub use kl_runtime::memory::start_helper_thread;
 pub use kl_runtime::scheduler::{
@@ -16,7 +16,7 @@ pub use kl_runtime::{memory, sys};
 
 pub use self::dump::{DumpError, Stage, dump};
 pub use self::script::{Bytecode, Entries, Entry, Script, check};
-pub use crate::engines::Backend;
+pub use crate::engines::{Backend, COMPILE_AFTER};
 use crate::{Compiler, Diagnostic};
 
 /// Returns a diagnostic as its `Display` writes it, or with the escape codes for colours.
@@ -27,4 +27,9 @@ pub fn render(diagnostic: &Diagnostic, colour: bool) -> String {
 /// Has a compiler's programs run on the interpreter, as they do by themselves only where the JIT cannot run.
 pub fn use_interpreter(compiler: Compiler) -> Compiler {
     compiler.without_jit()
+}
+
+/// Has a compiler's programs compile all code that runs, and not only what is hot.
+pub fn compile_at_once(compiler: Compiler) -> Compiler {
+    compiler.compiling_at_once()
 }

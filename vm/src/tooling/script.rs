@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use kl_compiler::bytecode::{FunctionId, Program};
-use kl_compiler::{NewStack, Request, Roots};
+use kl_compiler::{NewStack, Passes, Request, Roots};
 use kl_runtime::scheduler::{Options, Run};
 
 use crate::engines::{Backend, Executable};
@@ -45,19 +45,25 @@ impl Bytecode {
         path: &Path,
         entries: Entries,
         simulate: bool,
+        passes: Passes,
         new_stack: NewStack,
     ) -> Result<Bytecode, CompileError> {
         let roots = match entries {
             Entries::Main => Roots::Main,
             Entries::Tests => Roots::Tests,
         };
-        let request =
-            Request { simulate, stoppable: entries == Entries::Tests, ..request(path, &Files, roots, new_stack) };
+        let request = Request {
+            simulate,
+            passes,
+            stoppable: entries == Entries::Tests,
+            ..request(path, &Files, roots, new_stack)
+        };
         Ok(Bytecode(kl_compiler::compile(&request).map_err(CompileError::of)?.program))
     }
 
-    pub fn compiled(self, backend: Backend) -> Script {
-        Script(Executable::compiled(Image::link(self.0), backend))
+    /// The JIT interprets code `compile_after` times over before it compiles it.
+    pub fn compiled(self, backend: Backend, compile_after: u32) -> Script {
+        Script(Executable::compiled(Image::link(self.0), backend, compile_after))
     }
 
     /// With `trace`, each step of the fiber protocol is written to standard error.

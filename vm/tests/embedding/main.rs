@@ -22,7 +22,8 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Compiles a script for each engine.
 fn programs(compiler: Compiler, source: &str) -> [Program; 2] {
-    [compiler.clone(), tooling::use_interpreter(compiler)].map(|each| each.compile("script.kl", source).unwrap())
+    [tooling::compile_at_once(compiler.clone()), tooling::use_interpreter(compiler)]
+        .map(|each| each.compile("script.kl", source).unwrap())
 }
 
 /// Starts a run on each engine in turn.

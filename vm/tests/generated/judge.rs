@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
+use kl_compiler::Pass;
+
 use crate::marks::{Form, render};
 use crate::process::budget::{Deadline, OutOfTime};
 use crate::process::{binary, output_before, slowdown};
@@ -19,8 +21,33 @@ const SCHEDULE_COUNTS: [&str; 3] = ["tasks:", "pauses:", "preemptions:"];
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Way {
     pub(crate) form: Form,
-    engine: &'static str,
+    engine: Engine,
     pub(crate) schedule: Schedule,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Engine {
+    /// The interpreter, with no pass of the optimiser.
+    Unoptimised,
+    Interpreter,
+    /// The JIT, which compiles all that runs.
+    Compiled,
+    /// The JIT, which compiles code soon after it first runs, so that both kinds of frame meet.
+    Mixed,
+    /// The JIT without this pass, since no pass may need another to be right.
+    Without(Pass),
+}
+
+impl Engine {
+    fn options(self) -> String {
+        match self {
+            Engine::Unoptimised => "--engine interp --without all".into(),
+            Engine::Interpreter => "--engine interp".into(),
+            Engine::Compiled => "--engine jit --compile-after 0".into(),
+            Engine::Mixed => "--engine jit --compile-after 1".into(),
+            Engine::Without(pass) => format!("--engine jit --compile-after 0 --without {}", pass.name()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,20 +68,24 @@ impl Schedule {
     }
 }
 
-/// The ways to run the script of this number. The first, in which nothing but generators is woven, is the reference.
+/// The ways to run the script of this number. The first, in which nothing but generators is woven and nothing is
+/// optimised, is the reference.
 pub(crate) fn ways(number: u64) -> Vec<Way> {
-    // The JIT takes most of the time, and woven programs have plain functions too.
-    let plain_engine = if number % 8 == 1 { "jit" } else { "interp" };
-    let stressed_engine = if number.is_multiple_of(2) { "jit" } else { "interp" };
     let woven = |engine, schedule| Way { form: Form::Woven, engine, schedule };
-    vec![
-        Way { form: Form::Plain, engine: plain_engine, schedule: Schedule::Workers(1) },
-        woven("interp", Schedule::Workers(if number % 4 == 2 { 3 } else { 1 })),
-        woven("jit", Schedule::Workers(if number % 4 == 3 { 3 } else { 1 })),
-        woven("interp", Schedule::Seed(number)),
-        woven("jit", Schedule::Seed(number)),
-        woven(stressed_engine, Schedule::Stress),
-    ]
+    let mut ways = vec![
+        Way { form: Form::Plain, engine: Engine::Unoptimised, schedule: Schedule::Workers(1) },
+        woven(Engine::Interpreter, Schedule::Workers(if number % 4 == 2 { 3 } else { 1 })),
+        woven(Engine::Compiled, Schedule::Workers(if number % 4 == 3 { 3 } else { 1 })),
+        woven(Engine::Interpreter, Schedule::Seed(number)),
+        woven(if number % 4 == 1 { Engine::Compiled } else { Engine::Mixed }, Schedule::Seed(number)),
+        woven(if number.is_multiple_of(2) { Engine::Mixed } else { Engine::Interpreter }, Schedule::Stress),
+    ];
+    // Compiling takes most of the time, and woven programs have plain functions too.
+    if number % 4 == 1 {
+        let pass = Pass::ALL[(number / 4) as usize % Pass::ALL.len()];
+        ways.push(Way { form: Form::Plain, engine: Engine::Without(pass), schedule: Schedule::Workers(1) });
+    }
+    ways
 }
 
 pub(crate) struct Fault {
@@ -118,7 +149,8 @@ fn run(marked: &str, way: Way, deadline: Deadline) -> Result<Printed, Rejection>
     let script = tempfile::Builder::new().suffix(".kl").tempfile().unwrap();
     std::fs::write(&script, render(marked, way.form)).unwrap();
     let mut command = Command::new(binary());
-    command.args(["--check-leaks", "--engine", way.engine]).args(way.schedule.options().split(' ')).arg(script.path());
+    let options = format!("--check-leaks {} {}", way.engine.options(), way.schedule.options());
+    command.args(options.split(' ')).arg(script.path());
     let seconds = CPU_SECONDS * slowdown();
     // SAFETY: `limit_cpu` makes only a system call, so it is safe between `fork` and `exec`.
     unsafe { command.pre_exec(move || limit_cpu(seconds)) };

@@ -12,6 +12,7 @@ mod features;
 mod formats;
 mod functions;
 mod judge;
+mod kernels;
 mod library;
 mod literals;
 mod loans;
@@ -34,6 +35,7 @@ mod tasks;
 mod types;
 mod writer;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -54,13 +56,24 @@ struct Tally {
     started: u64,
     agreed: u64,
     lines: u64,
-    usage: Usage,
     /// The first script that failed, with its first seed.
     failure: Option<(u64, String, Fault)>,
 }
 
 #[test]
 fn every_way_to_run_a_program_agrees() {
+    let usage = Mutex::new(Usage::default());
+    judge_scripts("programs", script, |seed| usage.lock().unwrap().add(&program(seed)));
+    print!("The programs that use each feature:\n{}", usage.into_inner().unwrap());
+}
+
+#[test]
+fn every_way_to_run_a_kernel_agrees() {
+    judge_scripts("kernels", kernels::script, |_| {});
+}
+
+/// `script` makes the script for some seeds, and `note` is told each seed whose program has passed.
+fn judge_scripts(what: &str, script: fn(Range<u64>) -> String, note: impl Fn(u64) + Sync) {
     let budget = Budget::from_settings();
     let (first, count) = (budget.first_seed(), budget.count("KL_PROGRAMS", 100));
     let tally = Mutex::new(Tally::default());
@@ -80,7 +93,7 @@ fn every_way_to_run_a_program_agrees() {
                     tally.agreed += seeds.end - seeds.start;
                     tally.lines += output.lines().count() as u64;
                     for seed in seeds {
-                        tally.usage.add(&program(seed));
+                        note(seed);
                     }
                 }
                 Err(Rejection::Fault(fault)) => _ = tally.failure.get_or_insert((seeds.start, marked, fault)),
@@ -89,9 +102,8 @@ fn every_way_to_run_a_program_agrees() {
         }
     });
 
-    let Tally { agreed, lines, usage, failure, .. } = tally.into_inner().unwrap();
-    report_coverage(&format!("{agreed} programs, which agree on {lines} lines"));
-    print!("The programs that use each feature:\n{usage}");
+    let Tally { agreed, lines, failure, .. } = tally.into_inner().unwrap();
+    report_coverage(&format!("{agreed} {what}, which agree on {lines} lines"));
     if let Some((seed, marked, fault)) = failure {
         panic!("{}", report(marked, fault, seed, budget.end()));
     }

@@ -88,6 +88,7 @@ pub(crate) fn is_accepted(path: &Path, text: &[u8]) -> bool {
         simulate: false,
         stoppable: false,
         warn: true,
+        passes: kl_compiler::Passes::ALL,
     };
     let outcome = kl_compiler::compile(&request);
     match &outcome {

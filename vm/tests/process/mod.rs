@@ -62,8 +62,12 @@ impl Folder {
         fs::write(path, content).unwrap();
     }
 
+    /// A test that names the JIT is about compiled code, so it gets that from the start unless it says otherwise.
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(binary());
+        if arguments.windows(2).any(|pair| pair == ["--engine", "jit"]) && !arguments.contains(&"--compile-after") {
+            command.args(["--compile-after", "0"]);
+        }
         command.args(arguments).current_dir(self.path()).stdin(Stdio::null());
         command
     }

@@ -2,26 +2,23 @@
 //! and so is the oracle for the JIT.
 #![expect(unsafe_code, reason = "registers hold raw words")]
 
+pub(super) mod calls;
 #[forbid(unsafe_code)]
-mod operators;
+pub(super) mod operators;
 #[forbid(unsafe_code)]
 mod registers;
-mod values;
+pub(super) mod values;
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use kl_compiler::bytecode::*;
 use kl_runtime::fiber::{Fiber, State, Status};
-use kl_runtime::value::{Word, record};
+use kl_runtime::value::record;
 
-use self::registers::{Offsets, Registers};
+pub(super) use self::registers::{Offsets, Registers};
 use crate::abi::{Context, ExecutionEngine, NativeCall, Outcome, Trap, TurnEnd};
 use crate::engines::helper_calls::take_task_result;
 use crate::image::{Image, LinkedOperand};
-
-/// A frame's registers are on the heap. Their size divided by this counts as stack, so that recursion cannot fill the
-/// heap.
-const HEAP_PER_STACK: usize = 8;
 
 pub(super) struct Interpreter {
     pub(super) image: Image,
@@ -106,7 +103,7 @@ impl<'a> Machine<'a, '_> {
                 frame.registers.copy_from(function.parameters.iter().map(|each| each.reg), self.context.transfer)
             };
         }
-        let charge = frame.registers.bytes() / HEAP_PER_STACK;
+        let charge = frame.registers.stack_charge();
         self.context.stack_limit += charge;
         let outcome = self.blocks(&mut frame);
         self.context.stack_limit -= charge;
@@ -124,7 +121,7 @@ impl<'a> Machine<'a, '_> {
                     op => self.instruction(frame, op, link),
                 };
                 if let Err(trap) = done {
-                    next = self.fail(trap, instruction.site, instruction.handler);
+                    next = self.context.raise(trap, instruction.site, instruction.handler);
                     continue 'blocks;
                 }
             }
@@ -133,12 +130,6 @@ impl<'a> Machine<'a, '_> {
                 Err(outcome) => return outcome,
             }
         }
-    }
-
-    fn fail(&mut self, trap: Trap, site: SiteId, handler: Option<BlockId>) -> BlockId {
-        self.context.failed_site = site.0 + 1;
-        self.context.trap = trap;
-        handler.expect("an instruction without a handler does not fail")
     }
 
     #[inline(never)]
@@ -179,34 +170,13 @@ impl<'a> Machine<'a, '_> {
     #[inline(never)]
     fn exit(&mut self, frame: &mut InterpretedFrame<'a>, exit: &Exit) -> Result<BlockId, Outcome> {
         match exit {
-            Exit::Jump(target) => Ok(*target),
-            Exit::Branch { condition, then, otherwise } => {
-                Ok(if frame.registers[*condition][0] != 0 { *then } else { *otherwise })
-            }
             Exit::SwitchPc { targets, otherwise } => {
                 let pc = self.fiber.pc();
                 self.trace(frame, format_args!("switch pc {pc}"));
                 Ok(*targets.get(pc as usize).unwrap_or(otherwise))
             }
-            Exit::Tick { next, spent } => {
-                self.context.ticks -= 1;
-                Ok(if self.context.ticks < 0 || self.context.worker.interrupt().is_raised() { *spent } else { *next })
-            }
             Exit::Up(up) => Ok(self.up(frame, up)),
-            Exit::ReturnPaused => Err(Outcome::Paused),
-            Exit::Return { value, inouts } => {
-                // SAFETY: the transfer buffer has room for any function's result and parameters.
-                unsafe { frame.registers.copy_to([*value].iter().chain(inouts).copied(), self.context.transfer) };
-                Err(Outcome::Returned)
-            }
-            Exit::Unwind { inouts } => {
-                self.context.note_failed_site();
-                let result = self.interpreter.image.linked(frame.id).result.words;
-                // SAFETY: the transfer buffer has room for any function's parameters after its result.
-                unsafe { frame.registers.copy_to(inouts.iter().copied(), self.context.transfer.add(result)) };
-                Err(Outcome::Failed)
-            }
-            Exit::Unreachable => unreachable!("`{}` reached a block that it cannot", frame.function.name),
+            _ => calls::exit(self.context, &self.interpreter.image, frame.id, &frame.registers, exit),
         }
     }
 
@@ -221,7 +191,7 @@ impl<'a> Machine<'a, '_> {
         };
         self.trace(frame, format_args!("up at pc {} -> {name}", up.pc));
         match (status, frame.call) {
-            (Status::NotPausingNoState, Outcome::Failed) => self.fail(Trap::InFlight, up.site, up.handler),
+            (Status::NotPausingNoState, Outcome::Failed) => self.context.raise(Trap::InFlight, up.site, up.handler),
             _ => target,
         }
     }
@@ -248,57 +218,17 @@ impl<'a> Machine<'a, '_> {
                 Outcome::Paused
             }
         };
-        self.after_call(frame, call, outcome)
-    }
-
-    #[inline(never)]
-    fn after_call(&mut self, frame: &mut InterpretedFrame<'a>, call: &Call, outcome: Outcome) -> Result<(), Trap> {
-        if outcome != Outcome::Paused {
-            let transfer = self.context.transfer;
-            // SAFETY: the callee has left its `inout` parameters in the transfer buffer after the room for its result,
-            // and has left the result there too if it returned.
-            unsafe {
-                frame.registers.copy_from(call.inouts(), transfer.add(frame.registers[call.to].len()));
-                frame.registers.copy_from((outcome == Outcome::Returned).then_some(call.to), transfer);
-            }
-        }
-        for &reg in &call.releases {
-            values::release(&self.interpreter.image, frame.function, &frame.registers, reg);
-        }
         frame.call = outcome;
-        if outcome == Outcome::Failed && !call.pausable { Err(Trap::InFlight) } else { Ok(()) }
+        calls::finish(self.context, &self.interpreter.image, frame.function, &mut frame.registers, call, outcome)
     }
 
-    /// Calls a native, and leaves the transfer buffer as a function would. The native gets its own copy of the
-    /// arguments, since it may run a generator, which uses that buffer.
-    #[inline(never)]
     fn native(&mut self, frame: &InterpretedFrame<'a>, call: &Call, native: &NativeCall) -> Outcome {
-        let arguments = call.arguments.iter().map(|argument| &frame.registers[argument.reg]);
-        let mut words: smallvec::SmallVec<[Word; 16]> = smallvec::smallvec![0; native.result.words];
-        for argument in arguments.clone() {
-            words.extend_from_slice(argument);
-        }
         let function = native.finish.filter(|_| frame.rewinding).unwrap_or(native.start);
-        let (result, mut rest) = words.split_at_mut(native.result.words);
-        // SAFETY: `rest` holds the arguments that the call was linked with, and `result` has room for its result. The
-        // transfer buffer has room for the result and the arguments of any call.
-        unsafe {
-            let outcome = function(self.context, native, rest.as_mut_ptr(), result.as_mut_ptr());
-            let mut out = self.context.transfer;
-            let mut append = |words: &[Word]| {
-                out.copy_from_nonoverlapping(words.as_ptr(), words.len());
-                out = out.add(words.len());
-            };
-            append(result);
-            for (argument, before) in call.arguments.iter().zip(arguments) {
-                let after = rest.split_off_mut(..before.len()).unwrap_or_default();
-                append(if argument.passing == Passing::InOut { after } else { &[] });
-            }
-            if outcome == Outcome::Paused {
-                self.fiber.pause();
-            }
-            outcome
+        let outcome = calls::native(self.context, &frame.registers, call, native, function);
+        if outcome == Outcome::Paused {
+            self.fiber.pause();
         }
+        outcome
     }
 
     #[inline]

@@ -20,7 +20,7 @@ pub(super) fn unary(operator: Unary, word: Word) -> Result<Word, Trap> {
 }
 
 #[inline]
-pub(super) fn binary(operator: Binary, left: Word, right: Word) -> Result<Word, Trap> {
+pub(in crate::engines) fn binary(operator: Binary, left: Word, right: Word) -> Result<Word, Trap> {
     let (a, b) = (left as i64, right as i64);
     let (x, y) = (f64::from_bits(left), f64::from_bits(right));
     let fitting = |result: Option<i64>| result.map(|int| int as Word).ok_or(Trap::Overflow);

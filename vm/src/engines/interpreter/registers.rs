@@ -8,31 +8,42 @@ use kl_runtime::value::Word;
 use crate::image::Image;
 
 /// The word at which each register of a function starts, followed by the end of the last.
-pub(super) struct Offsets(Vec<usize>);
+#[derive(Default)]
+pub(in crate::engines) struct Offsets(Vec<usize>);
 
 impl Offsets {
-    pub(super) fn of(function: &Function, image: &Image) -> Offsets {
+    pub(in crate::engines) fn of(function: &Function, image: &Image) -> Offsets {
         let mut offsets = vec![0];
         for register in &function.registers {
             offsets.push(offsets[offsets.len() - 1] + image.shape(register.ty).words);
         }
         Offsets(offsets)
     }
+
+    pub(in crate::engines) fn start(&self, reg: Reg) -> usize {
+        self.0[reg.index()]
+    }
 }
 
 /// A frame's registers. Each starts as a placeholder, which is what a frame that rewinds passes for arguments.
-pub(super) struct Registers<'a> {
+pub(in crate::engines) struct Registers<'a> {
     offsets: &'a [usize],
     words: Box<[Word]>,
 }
 
 impl<'a> Registers<'a> {
-    pub(super) fn new(Offsets(offsets): &'a Offsets) -> Registers<'a> {
+    pub(in crate::engines) fn new(Offsets(offsets): &'a Offsets) -> Registers<'a> {
         Registers { offsets, words: vec![0; offsets[offsets.len() - 1]].into() }
     }
 
-    pub(super) fn bytes(&self) -> usize {
-        size_of_val(&*self.words)
+    /// The registers are on the heap. A share of their size counts as stack, so that recursion cannot fill the heap.
+    pub(in crate::engines) fn stack_charge(&self) -> usize {
+        const HEAP_PER_STACK: usize = 8;
+        size_of_val(&*self.words) / HEAP_PER_STACK
+    }
+
+    pub(in crate::engines) fn as_mut_ptr(&mut self) -> *mut Word {
+        self.words.as_mut_ptr()
     }
 
     #[inline]
@@ -42,7 +53,7 @@ impl<'a> Registers<'a> {
 
     /// Copies a register into another, starting `offset` words into that one.
     #[inline]
-    pub(super) fn copy(&mut self, from: Reg, to: Reg, offset: usize) {
+    pub(in crate::engines) fn copy(&mut self, from: Reg, to: Reg, offset: usize) {
         let (from, to) = (self.range(from), self.range(to));
         self.words.copy_within(from, to.start + offset);
     }

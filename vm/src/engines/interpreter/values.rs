@@ -14,7 +14,7 @@ use crate::engines::helper_calls::{self, PlaceUse};
 use crate::image::{Image, LinkedOperand};
 
 #[inline(always)]
-pub(super) fn execute(
+pub(in crate::engines) fn execute(
     context: &mut Context<'_>,
     image: &Image,
     function: &Function,
@@ -115,7 +115,11 @@ impl Registers<'_> {
     /// # Safety
     /// `from` points to values for these registers, one after another, and not into the one being set.
     #[inline]
-    pub(super) unsafe fn copy_from(&mut self, registers: impl IntoIterator<Item = Reg>, mut from: *const Word) {
+    pub(in crate::engines) unsafe fn copy_from(
+        &mut self,
+        registers: impl IntoIterator<Item = Reg>,
+        mut from: *const Word,
+    ) {
         for reg in registers {
             // SAFETY: `from` has been moved past the earlier registers' values, so it points to this one's, which does
             // not overlap the register.
@@ -131,7 +135,7 @@ impl Registers<'_> {
     /// # Safety
     /// `to` has room for these registers, one after another, and is not within the one being read.
     #[inline]
-    pub(super) unsafe fn copy_to(&self, registers: impl IntoIterator<Item = Reg>, mut to: *mut Word) {
+    pub(in crate::engines) unsafe fn copy_to(&self, registers: impl IntoIterator<Item = Reg>, mut to: *mut Word) {
         for reg in registers {
             // SAFETY: `to` has been moved past the earlier registers' room, so it points to this one's, which does not
             // overlap the register.

@@ -1,19 +1,24 @@
 //! Sets Cranelift up, and turns its IR into code that can run.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{CodegenError, Context, ir};
 use foldhash::HashMap;
+use kl_compiler::Passes;
 use kl_compiler::bytecode::FunctionId;
 use kl_runtime::memory::exhausted;
 
 use super::code::UnlinkedCode;
 use super::code_arena::CodeArena;
+use super::conventions::Entry;
+use super::emit::{self, Bridge, CodegenInputs, LazyLinkage, Symbol};
+use super::flow_graph::is_huge;
 use super::large_frame::{LargeFrame, MOST_UNGUARDED_BYTES};
-use super::translate::{self, CodegenInputs, EntryKind, LazyLinkage, Symbol};
+use super::ssa::{Flow, Graph};
+use super::{Listing, build, optimise};
 use crate::image::Image;
 
 /// A jump within one piece of code reaches no further than this.
@@ -21,7 +26,9 @@ const MOST_CODE_BYTES: usize = i32::MAX as usize;
 
 /// A code generator for this machine, which owns all the code that it has made.
 pub struct Backend {
-    isa: OwnedTargetIsa,
+    /// Asking the processor for its features takes a while, so that waits until something is compiled.
+    isa: OnceLock<OwnedTargetIsa>,
+    bridges: Mutex<HashMap<Bridge, usize>>,
     /// The table is locked to translate and to install, and not while Cranelift works, which can take seconds.
     symbols: Mutex<SymbolTable>,
     arena: CodeArena,
@@ -33,7 +40,7 @@ pub struct Backend {
 /// an address.
 type SymbolTable = HashMap<Symbol, Option<usize>>;
 
-fn isa(optimise: bool) -> Result<OwnedTargetIsa, String> {
+fn isa(optimise: bool) -> OwnedTargetIsa {
     let mut flags = settings::builder();
     let chosen = [
         ("opt_level", if optimise { "speed" } else { "none" }),
@@ -44,9 +51,17 @@ fn isa(optimise: bool) -> Result<OwnedTargetIsa, String> {
         ("unwind_info", "false"),
     ];
     for (name, value) in chosen {
-        flags.set(name, value).map_err(|error| error.to_string())?;
+        flags.set(name, value).expect("this version of Cranelift has the setting");
     }
-    cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())
+    let machine = cranelift_native::builder().expect("a backend exists only on a machine that Cranelift knows");
+    machine.finish(settings::Flags::new(flags)).expect("every machine takes these settings")
+}
+
+fn optimised<'a>(image: &'a Image, function: FunctionId, entry: Entry<'a>) -> (Graph<'a>, Flow) {
+    let mut graph = build::build(image, function, entry);
+    let passes = if is_huge(&image.program.functions[function], entry) { Passes::NONE } else { image.program.passes };
+    let flow = optimise::optimise(&mut graph, passes);
+    (graph, flow)
 }
 
 impl Backend {
@@ -59,35 +74,43 @@ impl Backend {
 
     /// Returns a backend that may only show code, and so needs no executable memory.
     pub(crate) fn for_dumps() -> Result<Backend, String> {
+        cranelift_native::builder_with_options(false)?;
         Ok(Backend {
-            isa: isa(true)?,
+            isa: OnceLock::new(),
+            bridges: Mutex::default(),
             symbols: Mutex::default(),
             arena: CodeArena::default(),
             large_frames: Mutex::default(),
         })
     }
 
+    fn isa(&self) -> &dyn TargetIsa {
+        &**self.isa.get_or_init(|| isa(true))
+    }
+
     fn symbols(&self) -> MutexGuard<'_, SymbolTable> {
         self.symbols.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn translate(&self, image: &Image, linkage: LazyLinkage, function: FunctionId, entry: EntryKind) -> ir::Function {
+    fn translate(&self, image: &Image, linkage: LazyLinkage, function: FunctionId, entry: Entry<'_>) -> ir::Function {
+        let (graph, flow) = optimised(image, function, entry);
         let mut symbols = self.symbols();
         let itself = Symbol::Fresh(function);
-        if entry == EntryKind::Fresh {
+        if entry == Entry::Fresh {
             symbols.insert(itself, None);
         }
         let translated =
-            translate::translate(image, function, entry, CodegenInputs { isa: &*self.isa, symbols: &symbols, linkage });
-        if entry == EntryKind::Fresh {
+            emit::emit(image, entry, &graph, &flow, CodegenInputs { isa: self.isa(), symbols: &symbols, linkage });
+        if entry == Entry::Fresh {
             symbols.remove(&itself);
         }
         translated
     }
 
     fn generate(&self, context: &mut Context, is_huge: bool) {
-        let unoptimised = is_huge.then(|| isa(false).ok()).flatten();
-        let compiled = context.compile(&**unoptimised.as_ref().unwrap_or(&self.isa), &mut ControlPlane::default());
+        let unoptimised = is_huge.then(|| isa(false));
+        let compiled =
+            context.compile(unoptimised.as_deref().unwrap_or_else(|| self.isa()), &mut ControlPlane::default());
         match compiled.map_err(|error| error.inner) {
             Ok(_) => {}
             // These limits are on hundreds of millions of values, and on frames of gigabytes.
@@ -106,7 +129,7 @@ impl Backend {
     fn install(&self, code: UnlinkedCode) -> usize {
         // Two threads may each make a trampoline, and either will do.
         if code.calls(Symbol::Trampoline) && !self.symbols().contains_key(&Symbol::Trampoline) {
-            let trampoline = self.install(self.code(translate::trampoline(&*self.isa), false));
+            let trampoline = self.install(self.code(emit::trampoline(self.isa()), false));
             self.symbols().insert(Symbol::Trampoline, Some(trampoline));
         }
         let bytes = code.most_bytes();
@@ -122,10 +145,10 @@ impl Backend {
         image: &Image,
         linkage: LazyLinkage,
         function: FunctionId,
-        entry: EntryKind,
+        entry: Entry<'_>,
     ) -> *mut u8 {
         let translated = self.translate(image, linkage, function, entry);
-        let code = self.code(translated, translate::is_huge(&image.program.functions[function]));
+        let code = self.code(translated, is_huge(&image.program.functions[function], entry));
         let address = if code.frame_bytes <= MOST_UNGUARDED_BYTES {
             let address = self.install(code);
             self.note_entry(function, entry, address);
@@ -134,7 +157,7 @@ impl Backend {
             // The guard comes first, so that the function's calls of itself go through it too.
             let frame = Arc::new(LargeFrame::new(image, function, code.frame_bytes));
             self.large_frames.lock().unwrap_or_else(PoisonError::into_inner).push(frame.clone());
-            let guard = self.install(self.code(translate::guard(&*self.isa, image, function, entry, &frame), false));
+            let guard = self.install(self.code(emit::guard(self.isa(), image, function, entry, &frame), false));
             self.note_entry(function, entry, guard);
             frame.set_body(self.install(code));
             guard
@@ -142,32 +165,43 @@ impl Backend {
         std::ptr::with_exposed_provenance_mut(address)
     }
 
-    fn note_entry(&self, function: FunctionId, entry: EntryKind, address: usize) {
-        if entry == EntryKind::Fresh {
+    /// Returns the address of a bridge, which is compiled unless the same one has been.
+    pub(super) fn bridge(&self, bridge: Bridge, linkage: LazyLinkage) -> *mut u8 {
+        let mut bridges = self.bridges.lock().unwrap_or_else(PoisonError::into_inner);
+        let compile = |bridge: &Bridge| self.install(self.code(bridge.emit(self.isa(), linkage), false));
+        std::ptr::with_exposed_provenance_mut(*bridges.entry(bridge).or_insert_with_key(compile))
+    }
+
+    fn note_entry(&self, function: FunctionId, entry: Entry<'_>, address: usize) {
+        if entry == Entry::Fresh {
             self.symbols().insert(Symbol::Fresh(function), Some(address));
         }
     }
 
-    /// Returns an entry as Cranelift's IR or as assembly. The entry gets a symbol without an address, so the backend
+    /// Returns an entry as text. The entry gets a symbol without an address, so the backend
     /// must compile nothing afterwards.
     pub(super) fn show(
         &self,
         image: &Image,
         linkage: LazyLinkage,
         function: FunctionId,
-        entry: EntryKind,
-        assembly: bool,
+        entry: Entry<'_>,
+        listing: Listing,
     ) -> String {
+        if listing == Listing::Ssa {
+            let (graph, flow) = optimised(image, function, entry);
+            return graph.print(&flow, &image.program);
+        }
         let mut context = Context::for_function(self.translate(image, linkage, function, entry));
         // A function that is shown later calls this one directly, as it would if this had run first.
-        if entry == EntryKind::Fresh {
+        if entry == Entry::Fresh {
             self.symbols().insert(Symbol::Fresh(function), None);
         }
-        if !assembly {
+        if listing == Listing::Clif {
             return context.func.display().to_string();
         }
         context.set_disasm(true);
-        self.generate(&mut context, translate::is_huge(&image.program.functions[function]));
+        self.generate(&mut context, is_huge(&image.program.functions[function], entry));
         context.compiled_code().and_then(|code| code.vcode.clone()).unwrap_or_default()
     }
 }

@@ -5,7 +5,7 @@ use cranelift_codegen::ir::ExternalName;
 use cranelift_codegen::{Context, FinalizedRelocTarget};
 
 use super::code_arena::ALIGNMENT;
-use super::translate::Symbol;
+use super::emit::Symbol;
 
 /// x86-64's `jmp [rip]`, which jumps to the address in the eight bytes after it.
 const FAR_JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];

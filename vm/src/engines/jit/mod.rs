@@ -1,7 +1,10 @@
-//! The JIT. It compiles the woven bytecode with Cranelift, one entry of one function at a time, when that is first
-//! needed.
+//! The JIT. It interprets the woven bytecode until an entry or a loop is [hot](heat), and then compiles that:
 //!
-//! Each entry is the woven function specialised for one [way in](EntryKind). So a paused task need not be rewound: its
+//! ```text
+//! woven bytecode ─build→ SSA ─optimise→ ─emit→ Cranelift's IR ─backend→ machine code
+//! ```
+//!
+//! Each entry is the woven function specialised for one [way in](Entry). So a paused task need not be rewound: its
 //! innermost state is resumed first, and each result is handed outward to the next.
 //! Frames that would only see `PAUSING__HAS_STATE` are never touched, and a pause costs the same at any depth.
 #![expect(unsafe_code, reason = "machine code is called through raw pointers")]
@@ -9,36 +12,65 @@
 #[forbid(unsafe_code)]
 mod backend;
 #[forbid(unsafe_code)]
+mod build;
+#[forbid(unsafe_code)]
 mod code;
 mod code_arena;
+mod cold;
+#[forbid(unsafe_code)]
+mod conventions;
+#[forbid(unsafe_code)]
+mod emit;
+#[forbid(unsafe_code)]
+mod flow_graph;
+#[forbid(unsafe_code)]
+mod heat;
 mod large_frame;
 #[forbid(unsafe_code)]
-mod translate;
+mod optimise;
+#[forbid(unsafe_code)]
+mod ssa;
 
 use std::ptr::null_mut;
-use std::sync::Once;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
-use kl_compiler::bytecode::FunctionId;
+use kl_compiler::bytecode::{Callee, FunctionId};
 use kl_runtime::arena::ArenaRef;
-use kl_runtime::fiber::{Layout, State};
+use kl_runtime::fiber::State;
+use kl_runtime::value::Word;
 
 pub use self::backend::Backend;
+use self::cold::{ColdFrame, pause_site};
+use self::conventions::Entry;
+use self::emit::{Bridge, Direction, LazyLinkage, STACK_PER_HEAP_WORD};
+use self::flow_graph::resumed_sites;
+pub use self::heat::COMPILE_AFTER;
+use self::heat::Tiers;
 use self::large_frame::StateEntry;
-use self::translate::{EntryKind, LazyLinkage, STACK_PER_HEAP_WORD};
 use crate::abi::{Context, ExecutionEngine, NativeCall, NativeFn, Outcome, TurnEnd};
 use crate::engines::helper_calls::take_task_result;
+use crate::engines::interpreter::Offsets;
 use crate::image::Image;
+
+/// The forms in which an entry can be shown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Listing {
+    Ssa,
+    Clif,
+    Assembly,
+}
 
 /// How much stack a small saved frame counts as. Without this charge, runaway recursion that gets preempted would fill
 /// the heap.
 const SAVED_FRAME_BYTES: usize = 256;
 
 pub(super) struct Jit {
-    /// For each kind of entry, the code of each function, or null. Code is published once and never changed.
-    entries: [Box<[AtomicPtr<u8>]>; 3],
-    /// For each entry, the lock on which workers wait while one of them compiles it.
-    compilations: [Box<[Once]>; 3],
+    /// The fresh entry of each function, or null, where compiled code looks for it.
+    fresh_entries: Box<[AtomicPtr<u8>]>,
+    tiers: Box<[OnceLock<Box<Tiers>>]>,
+    /// How many times over code is interpreted before it is compiled.
+    compile_after: u32,
     /// The continuation of each layout, indexed by its number.
     continuations: Box<[Continuation]>,
     backend: Backend,
@@ -58,9 +90,9 @@ struct Continuation {
 }
 
 impl Jit {
-    pub(super) fn new(image: Image, backend: Backend) -> Jit {
-        let entries = [(); 3].map(|()| image.program.functions.iter().map(|_| AtomicPtr::new(null_mut())).collect());
-        let compilations = [(); 3].map(|()| image.program.functions.iter().map(|_| Once::new()).collect());
+    pub(super) fn new(image: Image, backend: Backend, compile_after: u32) -> Jit {
+        let fresh_entries = image.program.functions.iter().map(|_| AtomicPtr::default()).collect();
+        let tiers = image.program.functions.iter().map(|_| OnceLock::new()).collect();
         let mut continuations = Vec::with_capacity(image.paused_in.len());
         for function in 0..image.program.functions.len() as u32 {
             let linked = image.linked(FunctionId(function));
@@ -76,53 +108,99 @@ impl Jit {
             }
         }
         let continuations = continuations.into();
-        Jit { image, entries, compilations, continuations, backend, compiled: AtomicU64::new(0) }
+        Jit { image, fresh_entries, tiers, compile_after, continuations, backend, compiled: AtomicU64::new(0) }
     }
 
     /// Returns how many entries have been compiled.
-    pub(super) fn compiled(&self) -> u64 {
+    pub(super) fn compiled_entries(&self) -> u64 {
         self.compiled.load(Ordering::Relaxed)
     }
 
-    /// Returns a function's fresh entry, and its resume entry if it can pause, as Cranelift's IR or as machine code.
-    pub(super) fn dump(&self, function: FunctionId, assembly: bool) -> String {
-        let can_pause = self.image.linked(function).layouts.len() > 1;
-        let entries = [EntryKind::Fresh].into_iter().chain(can_pause.then_some(EntryKind::Resume));
-        let name = &self.image.program.functions[function].name;
-        let show = |entry: EntryKind| {
-            let text = self.backend.show(&self.image, self.linkage(), function, entry, assembly);
-            format!("; {name}, {} entry\n{text}", if entry == EntryKind::Fresh { "fresh" } else { "resume" })
+    /// Returns a function's fresh entry as text, and its resume entry if it has one.
+    pub(super) fn dump(&self, id: FunctionId, listing: Listing) -> String {
+        let function = &self.image.program.functions[id];
+        let resume = resumed_sites(function).next().map(|_| (Entry::Resume, "resume"));
+        let show = |(entry, name)| {
+            format!(
+                "; {}, {name} entry\n{}",
+                function.name,
+                self.backend.show(&self.image, self.linkage(), id, entry, listing)
+            )
         };
-        entries.map(show).collect::<Vec<_>>().join("\n")
+        [(Entry::Fresh, "fresh")].into_iter().chain(resume).map(show).collect::<Vec<_>>().join("\n")
     }
 
     /// Compiles a function's fresh entry without a run, and returns its address.
     #[cfg(test)]
     pub(super) fn compile_for_test(&self, function: FunctionId) -> usize {
-        self.backend.compile(&self.image, self.linkage(), function, EntryKind::Fresh).addr()
+        self.backend.compile(&self.image, self.linkage(), function, Entry::Fresh).addr()
     }
 
     /// Compiled code keeps these addresses, so the JIT must not move once it has run anything.
     fn linkage(&self) -> LazyLinkage {
-        extern "C" fn compile_fresh(jit: &Jit, function: u64, context: &Context<'_>) -> *mut u8 {
-            jit.compile(context, FunctionId(function as u32), EntryKind::Fresh)
+        extern "C" fn find_code(jit: &Jit, function: u64, context: &mut Context<'_>) -> *mut u8 {
+            let function = FunctionId(function as u32);
+            context.cold_callee = function;
+            let code = jit.code_if_hot(context, function, Entry::Fresh);
+            code.unwrap_or_else(|| jit.bridge(context, function, Direction::ToInterpreter))
+        }
+        extern "C" fn interpret(jit: &Jit, context: &mut Context<'_>) -> Outcome {
+            ColdFrame::call(jit, context, context.cold_callee)
         }
         LazyLinkage {
-            fresh_entries: self.entries[EntryKind::Fresh as usize].as_ptr().addr(),
-            compile: compile_fresh as *const (),
-            compiler: std::ptr::from_ref(self).addr(),
+            fresh_entries: self.fresh_entries.as_ptr().addr(),
+            find_code: find_code as *const (),
+            interpret: interpret as *const (),
+            jit: std::ptr::from_ref(self).addr(),
         }
     }
 
-    #[cold]
-    fn compile(&self, context: &Context<'_>, function: FunctionId, entry: EntryKind) -> *mut u8 {
-        let published = &self.entries[entry as usize][function.index()];
-        self.compilations[entry as usize][function.index()].call_once(|| {
-            published.store(self.backend.compile(&self.image, self.linkage(), function, entry), Ordering::Release);
+    fn tiers(&self, id: FunctionId) -> &Tiers {
+        let function = &self.image.program.functions[id];
+        self.tiers[id.index()].get_or_init(|| Box::new(Tiers::new(function, Offsets::of(function, &self.image))))
+    }
+
+    /// An interpreted frame takes more stack than a compiled one, so a deep recursion counts as hot.
+    fn code_if_hot(&self, context: &Context<'_>, function: FunctionId, entry: Entry<'_>) -> Option<*mut u8> {
+        let is_hot = self.tiers(function).is_hot(entry, self.compile_after) || context.is_deep();
+        is_hot.then(|| self.compiled(context, function, entry))
+    }
+
+    /// Returns the code of an entry, and compiles it if need be.
+    fn compiled(&self, context: &Context<'_>, function: FunctionId, entry: Entry<'_>) -> *mut u8 {
+        let tier = self.tiers(function).of(entry);
+        tier.compilation.call_once(|| {
+            let code = self.backend.compile(&self.image, self.linkage(), function, entry);
+            tier.code.store(code, Ordering::Release);
+            if entry == Entry::Fresh {
+                self.fresh_entries[function.index()].store(code, Ordering::Release);
+            }
             self.compiled.fetch_add(1, Ordering::Relaxed);
             context.worker.discount_delay();
         });
-        published.load(Ordering::Acquire)
+        tier.code.load(Ordering::Acquire)
+    }
+
+    fn bridge(&self, context: &Context<'_>, function: FunctionId, direction: Direction) -> *mut u8 {
+        let known = &self.tiers(function).bridges[direction as usize];
+        if known.load(Ordering::Acquire).is_null() {
+            let bridge = Bridge::new(&self.image, function, direction);
+            known.store(self.backend.bridge(bridge, self.linkage()), Ordering::Release);
+            context.worker.discount_delay();
+        }
+        known.load(Ordering::Acquire)
+    }
+
+    /// Calls a function for an interpreted frame, by way of the transfer buffer.
+    fn call(&self, context: &mut Context<'_>, function: FunctionId) -> Outcome {
+        type FromInterpreter = unsafe extern "C" fn(&mut Context<'_>, *mut u8) -> Outcome;
+        let Some(code) = self.code_if_hot(context, function, Entry::Fresh) else {
+            return ColdFrame::call(self, context, function);
+        };
+        let bridge = self.bridge(context, function, Direction::FromInterpreter);
+        // SAFETY: the bridge has this signature, and was made for that of the function, whose fresh entry the code is. The
+        // backend keeps both mapped for as long as `self` lives.
+        unsafe { std::mem::transmute::<*mut u8, FromInterpreter>(bridge)(context, code) }
     }
 
     #[inline(always)]
@@ -130,28 +208,43 @@ impl Jit {
         &self.continuations[state.layout().number as usize]
     }
 
-    /// Returns the code that continues a state, and compiles it if need be.
+    /// # Safety
+    /// The code is the start, the resume or a loop's entry of this JIT, and the words are those that it continues.
     #[inline(always)]
-    fn entry(&self, context: &Context<'_>, state: &State, continuation: &Continuation) -> *mut u8 {
-        let code = continuation.code.load(Ordering::Acquire);
-        if code.is_null() { self.first_entry(context, &state.layout(), continuation) } else { code }
-    }
-
-    #[cold]
-    fn first_entry(&self, context: &Context<'_>, layout: &Layout, continuation: &Continuation) -> *mut u8 {
-        let entry = if layout.pc == 0 { EntryKind::Start } else { EntryKind::Resume };
-        let code = self.compile(context, FunctionId(layout.function), entry);
-        continuation.code.store(code, Ordering::Release);
-        code
+    unsafe fn enter_code(code: *mut u8, context: &mut Context<'_>, words: *mut Word, call: Outcome) -> Outcome {
+        // SAFETY: all those entries are compiled with the signature `StateEntry`, and the backend keeps them mapped.
+        unsafe { std::mem::transmute::<*mut u8, StateEntry>(code)(context, words, call) }
     }
 
     /// Runs a state's frame. A frame that pauses again refills the same state, and any other leaves it empty.
     #[inline(always)]
     fn enter(&self, context: &mut Context<'_>, state: &State, continuation: &Continuation, call: Outcome) -> Outcome {
-        let code = self.entry(context, state, continuation);
-        // SAFETY: the code is the start or resume entry of this state's function, as its `pc` requires, and both are
-        // compiled with the signature `StateEntry`. The backend keeps the code mapped for as long as `self` lives.
-        unsafe { std::mem::transmute::<*mut u8, StateEntry>(code)(context, state.words(), call) }
+        let code = continuation.code.load(Ordering::Acquire);
+        if code.is_null() {
+            return self.enter_cold(context, state, continuation, call);
+        }
+        // SAFETY: a continuation has the start or the resume entry of its function, as its `pc` requires.
+        unsafe { Jit::enter_code(code, context, state.words(), call) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn enter_cold(
+        &self,
+        context: &mut Context<'_>,
+        state: &State,
+        continuation: &Continuation,
+        call: Outcome,
+    ) -> Outcome {
+        let entry = match pause_site(&self.image.program.functions[continuation.function], state.layout().pc) {
+            None => Some(Entry::Start),
+            Some((paused_in, _)) => (!matches!(paused_in.callee, Callee::Preempt)).then_some(Entry::Resume),
+        };
+        let Some(code) = entry.and_then(|entry| self.code_if_hot(context, continuation.function, entry)) else {
+            return ColdFrame::resume(self, context, state, entry, call);
+        };
+        continuation.code.store(code, Ordering::Release);
+        self.enter(context, state, continuation, call)
     }
 }
 
@@ -202,7 +295,8 @@ impl ExecutionEngine for Jit {
     }
 
     /// A simulation must know when a generator runs, so compiled code may not resume one directly there.
-    fn resume_entry(&self, context: &Context<'_>, state: &State) -> Option<*const u8> {
-        (!self.image.program.is_simulated).then(|| self.entry(context, state, self.continuation(state)).cast_const())
+    fn resume_entry(&self, state: &State) -> Option<*const u8> {
+        let code = self.continuation(state).code.load(Ordering::Acquire);
+        (!self.image.program.is_simulated && !code.is_null()).then_some(code.cast_const())
     }
 }

@@ -1,0 +1,116 @@
+//! The control flow graph of a woven function, as one entry of compiled code sees it.
+
+use kl_compiler::bytecode::{Block, BlockId, Call, Callee, Exit, Function, Intrinsic, Native, Op, Up};
+use kl_compiler::reverse_postorder;
+
+use super::conventions::Entry;
+
+/// Returns the number of instructions and exits in an entry, or in its whole function.
+pub(super) fn size(function: &Function, entry: Entry<'_>) -> usize {
+    let of_block = |block: &Block| block.instructions.len() + 1;
+    match entry {
+        Entry::Loop(blocks) => blocks.iter().map(|&id| of_block(&function.blocks[id])).sum(),
+        _ => function.blocks.iter().map(of_block).sum(),
+    }
+}
+
+/// Returns whether an entry is so large that optimising it would take longer than it could save.
+pub(super) fn is_huge(function: &Function, entry: Entry<'_>) -> bool {
+    size(function, entry) > 10_000
+}
+
+/// Returns whether a call always pauses. Such a call needs no code but its capture, and only a resume entry reaches
+/// the code after it.
+pub(super) fn always_pauses(callee: Callee) -> bool {
+    matches!(callee, Callee::Yield | Callee::Preempt | Callee::Native(Native { intrinsic: Some(Intrinsic::Yield), .. }))
+}
+
+/// Returns the pause sites that the resume entry begins at, in order of `pc`. A tick is not one of them. It stands in the
+/// middle of a loop, which would then have two ways in, so a frame that was preempted is interpreted up to the next lap.
+pub(super) fn resumed_sites(function: &Function) -> impl Iterator<Item = (&Call, &Up)> {
+    function.blocks.iter().filter_map(|block| match (&block.instructions.last()?.op, &block.exit) {
+        (Op::Call(call), Exit::Up(up)) if !matches!(call.callee, Callee::Preempt) => Some((&**call, up)),
+        _ => None,
+    })
+}
+
+/// Returns the blocks that the entry begins at.
+pub(super) fn start_blocks(function: &Function, entry: Entry<'_>) -> Vec<BlockId> {
+    match (&function.blocks[Function::ENTRY].exit, entry) {
+        (_, Entry::Loop(blocks)) => vec![blocks[0]],
+        (_, Entry::Resume) => resumed_sites(function).map(|(_, up)| up.not_pausing_has_state).collect(),
+        (Exit::SwitchPc { targets, .. }, _) => vec![targets[0]],
+        _ => vec![Function::ENTRY],
+    }
+}
+
+/// Visits the edges that compiled code can take from a block, each with whether it is taken only on a failure.
+pub(super) fn edges(block: &Block, mut visit: impl FnMut(BlockId, bool)) {
+    for handler in block.instructions.iter().filter_map(|instruction| instruction.handler) {
+        visit(handler, true);
+    }
+    match (&block.exit, block.instructions.last().map(|instruction| &instruction.op)) {
+        (Exit::Up(up), Some(Op::Call(call))) => {
+            visit(up.pausing_no_state, false);
+            if !always_pauses(call.callee) {
+                if let Some(handler) = up.handler {
+                    visit(handler, true);
+                }
+                visit(up.not_pausing_no_state, false);
+            }
+        }
+        (&Exit::Branch { then, otherwise, .. }, _) => {
+            visit(otherwise, false);
+            visit(then, false);
+        }
+        (&Exit::Tick { next, spent }, _) => {
+            visit(spent, false);
+            visit(next, false);
+        }
+        (exit, _) => exit.targets(|&target| visit(target, false)),
+    }
+}
+
+/// Returns the blocks that the chosen edges lead to from the start blocks, in reverse postorder.
+pub(super) fn reachable(
+    function: &Function,
+    start_blocks: &[BlockId],
+    follow: impl Fn(BlockId, bool) -> bool,
+) -> Vec<BlockId> {
+    let before = BlockId(function.blocks.len() as u32);
+    let order = reverse_postorder(before.index() + 1, before, |id, successors| match function.blocks.get(id.index()) {
+        Some(block) => edges(block, |target, fails| successors.extend(follow(target, fails).then_some(target))),
+        None => successors.extend(start_blocks.iter().rev()),
+    });
+    order[1..].to_vec()
+}
+
+/// Returns the blocks of the loop that begins at a header, in rising order. There are none if every lap pauses.
+pub(super) fn loop_blocks(function: &Function, header: BlockId) -> Vec<BlockId> {
+    let mut predecessors = vec![Vec::new(); function.blocks.len()];
+    for id in reachable(function, &[header], |target, _| target > header) {
+        edges(&function.blocks[id], |target, _| predecessors[target.index()].push(id));
+    }
+    let mut blocks = Vec::new();
+    let mut pending = std::mem::take(&mut predecessors[header.index()]);
+    while let Some(id) = pending.pop() {
+        blocks.push(id);
+        pending.append(&mut predecessors[id.index()]);
+    }
+    blocks.sort();
+    blocks.dedup();
+    blocks
+}
+
+/// Returns whether a block is unlikely to run. Code that is unrolled for the speed of its calls seldom waits.
+pub(super) fn is_cold_block(block: &Block, entry: Entry<'_>, is_unrolled: bool) -> bool {
+    match block.instructions.last().map(|last| &last.op) {
+        Some(Op::Capture { .. }) => entry == Entry::Fresh,
+        Some(Op::Call(call)) if call.pausable => match call.callee {
+            Callee::Preempt => true,
+            Callee::Native(_) => is_unrolled,
+            _ => false,
+        },
+        _ => false,
+    }
+}

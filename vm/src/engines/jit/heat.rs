@@ -1,0 +1,114 @@
+//! Decides when code is worth compiling. Its *heat* is the number of instructions that have been interpreted in it, and it
+//! is *hot* once those have taken about as long as compiling it would. So no script takes much over twice the time that
+//! the better choice would have taken.
+
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+use std::sync::{Once, OnceLock};
+
+use kl_compiler::bytecode::{BlockId, Function};
+
+use super::conventions::Entry;
+use super::flow_graph::{loop_blocks, size};
+use crate::engines::interpreter::Offsets;
+
+/// How many times over code is interpreted before it is compiled, unless the user says otherwise.
+pub const COMPILE_AFTER: u32 = 1000;
+/// Compiling anything at all takes as long as compiling this many more instructions.
+const FIXED_COST: usize = 30;
+
+/// One entry, on its way from being interpreted to being compiled.
+pub(super) struct Tier {
+    /// Workers add to this without a lock, and may lose one another's counts.
+    heat: AtomicU64,
+    /// The lock on which workers wait while one of them compiles the entry.
+    pub(super) compilation: Once,
+    /// The entry's code, or null. It is published once and never changed.
+    pub(super) code: AtomicPtr<u8>,
+}
+
+pub(super) struct LoopTier {
+    header: BlockId,
+    blocks: OnceLock<(Box<[BlockId]>, usize)>,
+    pub(super) tier: Tier,
+}
+
+/// What the JIT keeps for a function that has run.
+pub(super) struct Tiers {
+    pub(super) offsets: Offsets,
+    size: usize,
+    /// The fresh, the start and the resume entry.
+    entries: [Tier; 3],
+    /// The blocks that an edge goes back to, in rising order.
+    loops: OnceLock<Box<[LoopTier]>>,
+    /// The bridge in each direction, or null.
+    pub(super) bridges: [AtomicPtr<u8>; 2],
+}
+
+impl Tier {
+    fn new() -> Tier {
+        Tier { heat: AtomicU64::new(0), compilation: Once::new(), code: AtomicPtr::default() }
+    }
+
+    pub(super) fn warm(&self, instructions: usize) {
+        self.heat.store(self.heat.load(Ordering::Relaxed) + instructions as u64, Ordering::Relaxed);
+    }
+
+    fn is_hot(&self, size: usize, compile_after: u32) -> bool {
+        self.heat.load(Ordering::Relaxed) >= (size + FIXED_COST) as u64 * u64::from(compile_after)
+    }
+}
+
+impl Tiers {
+    pub(super) fn new(function: &Function, offsets: Offsets) -> Tiers {
+        let (size, entries) = (size(function, Entry::Fresh), [(); 3].map(|()| Tier::new()));
+        Tiers { offsets, size, entries, loops: OnceLock::new(), bridges: Default::default() }
+    }
+
+    pub(super) fn of(&self, entry: Entry<'_>) -> &Tier {
+        match entry {
+            Entry::Fresh => &self.entries[0],
+            Entry::Start => &self.entries[1],
+            Entry::Resume => &self.entries[2],
+            Entry::Loop(blocks) => {
+                &self.loops.get().expect("the loop is one of these")[self.loop_number(blocks[0])].tier
+            }
+        }
+    }
+
+    pub(super) fn is_hot(&self, entry: Entry<'_>, compile_after: u32) -> bool {
+        self.of(entry).is_hot(self.size, compile_after)
+    }
+
+    pub(super) fn loop_at(&self, function: &Function, header: BlockId) -> &LoopTier {
+        let loops = self.loops.get_or_init(|| {
+            let mut headers = Vec::new();
+            for id in function.block_ids() {
+                function.blocks[id].successors(|target| headers.extend((target <= id).then_some(target)));
+            }
+            headers.sort();
+            headers.dedup();
+            headers.into_iter().map(|header| LoopTier { header, blocks: OnceLock::new(), tier: Tier::new() }).collect()
+        });
+        &loops[self.loop_number(header)]
+    }
+
+    fn loop_number(&self, header: BlockId) -> usize {
+        self.loops.get().map_or(0, |loops| loops.partition_point(|each| each.header < header))
+    }
+}
+
+impl LoopTier {
+    /// Returns the loop's blocks if it is hot. They are not looked for until it could be.
+    pub(super) fn blocks_if_hot(&self, function: &Function, compile_after: u32) -> Option<&[BlockId]> {
+        if !self.tier.is_hot(0, compile_after) {
+            return None;
+        }
+        let (blocks, size) = self.blocks.get_or_init(|| {
+            let blocks = loop_blocks(function, self.header);
+            // Compiling a loop looks over its whole function, at about a twentieth of the cost of compiling that.
+            let size = size(function, Entry::Loop(&blocks)) + size(function, Entry::Fresh) / 20;
+            (blocks.into(), size)
+        });
+        (!blocks.is_empty() && self.tier.is_hot(*size, compile_after)).then_some(blocks)
+    }
+}
