@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use kl_vm::tooling::memory;
 use libmimalloc_sys::{
-    mi_collect, mi_free, mi_malloc, mi_malloc_aligned, mi_option_set, mi_option_t, mi_realloc, mi_realloc_aligned,
-    mi_register_error, mi_zalloc, mi_zalloc_aligned,
+    mi_collect, mi_free, mi_malloc, mi_malloc_aligned, mi_option_set, mi_option_set_default, mi_option_t, mi_realloc,
+    mi_realloc_aligned, mi_register_error, mi_zalloc, mi_zalloc_aligned,
 };
 
 unsafe extern "C" {
@@ -39,6 +39,11 @@ const ARENA_UNIT: usize = 32 << 20;
 const MANY_PAGES_LIMIT: usize = 4 << 30;
 const SMALL_ARENA_KIB: c_long = 64 << 10;
 const LARGE_BLOCK_KIB: c_long = 4 << 10;
+
+/// Setting up an arena touches pages in proportion to its size, some 40 for mimalloc's usual one. So without a limit on
+/// mappings the first arena is small, and only the later ones are not.
+const FIRST_ARENA_KIB: c_long = SMALL_ARENA_KIB;
+const USUAL_ARENA_KIB: c_long = 1 << 20;
 
 /// This much is kept, untouched, for reporting that memory has run out.
 const BALLAST_BYTES: usize = 2 << 20;
@@ -74,20 +79,26 @@ unsafe extern "C" fn configure() {
             // The C library would map 64 MiB for each thread that calls its own `malloc`, as every thread does once.
             #[cfg(target_env = "gnu")]
             libc::mallopt(libc::M_ARENA_MAX, 1);
+        } else {
+            mi_option_set_default(ARENA_RESERVE, FIRST_ARENA_KIB);
         }
         mi_register_error(Some(on_error), null_mut());
     }
 }
 
-/// Makes the one arena of a limited heap, and sets aside the memory for reporting that there is no more.
+/// Makes the one arena of a limited heap, and sets aside the memory for reporting that there is no more. The
+/// process must have one thread.
 pub(super) fn reserve() {
     let limit = memory::mapping_limit().filter(|&limit| limit <= MANY_PAGES_LIMIT).unwrap_or(0);
     // SAFETY: the arena and the block are asked for by size alone. If there is no room for the arena, there is none.
+    // No other thread can be reading the options.
     unsafe {
         if let units @ 1.. = limit / 4 / ARENA_UNIT {
             mi_reserve_os_memory(units * ARENA_UNIT, true, false);
         }
         BALLAST.store(mi_malloc(BALLAST_BYTES), Relaxed);
+        // This leaves the size that `configure` has set under a limit.
+        mi_option_set_default(ARENA_RESERVE, USUAL_ARENA_KIB);
     }
 }
 
