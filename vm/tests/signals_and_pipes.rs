@@ -74,6 +74,24 @@ fn sigterm_ends_plain_code() {
 }
 
 #[test]
+fn output_and_signals_go_on_while_the_only_task_is_blocked_in_a_file_call() {
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("pipe");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let source = format!(r#"import fs; pausable fn main() {{ print("ready"); fs.read({pipe:?}); }}"#);
+    for options in [&[][..], &["--workers", "1"]] {
+        let mut script = Script::start(options, &source);
+        // This returns once the script has opened the pipe, and its read then blocks.
+        let _writer = std::fs::File::options().write(true).open(&pipe).unwrap();
+        script.expect_output("ready");
+        script.signal("QUIT");
+        read_up_to(script.child.stderr.as_mut().unwrap(), "in main at");
+        script.signal("TERM");
+        assert_eq!(script.child.wait().unwrap().signal(), Some(15));
+    }
+}
+
+#[test]
 fn a_closed_pipe_ends_the_run_quietly() {
     for body in [r#"print("line");"#, r#"print("line"); sleep(1);"#] {
         let mut script = Script::start(&[], &format!("pausable fn main() {{ loop {{ {body} }} }}"));

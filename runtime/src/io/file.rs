@@ -108,11 +108,16 @@ fn read_chunk(stream: &mut dyn Read, size: usize) -> io::Result<Vec<u8>> {
 }
 
 impl OpenState {
-    fn start_read(&self, pool: &Pool) -> Job<Vec<u8>> {
+    fn next_read(&self) -> impl FnOnce() -> io::Result<Vec<u8>> + use<> {
         let input = self.input.clone();
         let offset = self.offset;
         let size = self.chunk_bytes;
-        pool.run(move || input.read(offset, size))
+        move || input.read(offset, size)
+    }
+
+    /// Starts a read that is about to be waited for. That of a stream or a terminal is expected to block.
+    fn start_read(&self, pool: &Pool) -> Job<Vec<u8>> {
+        if matches!(self.input, Input::Seekable(_)) { pool.offer(self.next_read()) } else { pool.run(self.next_read()) }
     }
 }
 
@@ -195,7 +200,7 @@ impl ByteSource for File {
         open.chunk_bytes = (2 * count).clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
         // A file that has come this far is probably read to its end, so the next read overlaps with the use of this one.
         if count == MAX_CHUNK_BYTES && self.traits.may_grow {
-            open.job = Some(open.start_read(&self.pool));
+            open.job = Some(self.pool.run(open.next_read()));
             open.is_ahead = true;
         }
         reader::append_owned(bytes, chunk);

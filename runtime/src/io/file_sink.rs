@@ -56,14 +56,22 @@ impl FileSink {
     /// Runs `step` on the state, and then has the pool write the buffer if that is due.
     fn update<T>(&self, step: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.file.state.lock();
+        let was_due = state.is_due;
         let result = step(&mut state);
+        // Only a flush or a close makes a buffer due by itself, and either then waits for the write.
+        let is_awaited = state.is_due && !was_due;
         state.is_due |= state.buffer.len() >= DUE_BYTES;
         let must_start = state.is_due && !replace(&mut state.is_draining, true);
         drop(state);
         if must_start {
             let file = self.file.clone();
             // If the pool has no thread, this one writes.
-            self.pool.run_detached(move |_| file.drain());
+            let drain = move |_| file.drain();
+            if is_awaited {
+                self.pool.offer_detached(drain);
+            } else {
+                self.pool.run_detached(drain);
+            }
         }
         result
     }

@@ -117,6 +117,11 @@ impl Sources {
         _ = self.waker.wake();
     }
 
+    /// True if the poller has no event to report.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.table.lock().sources.is_empty()
+    }
+
     pub fn register<S: Source>(self: &Arc<Self>, source: S, interest: Interest) -> io::Result<Polled<S>> {
         let readiness = Arc::<Mutex<[Readiness; 2]>>::default();
         readiness.lock()[Direction::Read as usize].short_read_drains = interest.is_priority();

@@ -85,6 +85,11 @@ impl Io {
         &self.network.sources
     }
 
+    #[inline]
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.network.pool
+    }
+
     pub fn network(&self) -> Network {
         self.network.clone()
     }

@@ -10,7 +10,7 @@ mod spin;
 
 pub(crate) use bias::{Access, Section};
 pub use spin::AdaptiveSpin;
-pub(crate) use spin::spin_for;
+pub(crate) use spin::{HandOffSpin, spin_for};
 #[cfg(not(test))]
 pub(crate) use {
     lock::{Guard, Lock},

@@ -40,3 +40,33 @@ impl AdaptiveSpin {
         false
     }
 }
+
+/// A spin for two threads that hand work back and forth. Each must outlast the other's wake-up, or they would never both
+/// be awake. Longer would waste more where they have only one core between them.
+const HAND_OFF_TIME: Duration = Duration::from_micros(100);
+
+/// The waits that do without a spin double with each failure in a row, up to this many.
+const MOST_SKIPS: u32 = 1024;
+
+#[derive(Default)]
+pub(crate) struct HandOffSpin {
+    skips_left: u32,
+    skips_after_failure: u32,
+}
+
+impl HandOffSpin {
+    /// Returns whether `is_ready` has come true. If it has not, the caller should sleep.
+    pub(crate) fn until(&mut self, is_ready: impl Fn() -> bool) -> bool {
+        if self.skips_left > 0 {
+            self.skips_left -= 1;
+            return false;
+        }
+        if spin_for(HAND_OFF_TIME, is_ready) {
+            self.skips_after_failure /= 2;
+            return true;
+        }
+        self.skips_left = self.skips_after_failure;
+        self.skips_after_failure = (2 * self.skips_after_failure + 1).min(MOST_SKIPS);
+        false
+    }
+}

@@ -22,9 +22,9 @@ pub use process::{
     survive_file_size_limit,
 };
 pub(crate) use process::{
-    FileKind, Terminal, file_kind, is_readable, is_writable, read_at, set_modified, wait_until_readable,
+    FileKind, Terminal, file_kind, is_readable, is_writable, read_at, read_into, set_modified, wait_until_readable,
 };
-pub(crate) use threads::{JoinHandle, barrier, start_thread};
+pub(crate) use threads::{JoinHandle, barrier, cores, start_thread};
 
 /// Turns the negative result of a failed call into the error that `errno` names. It does not allocate.
 fn check(result: c_int) -> io::Result<c_int> {

@@ -83,6 +83,17 @@ pub(crate) fn read_at(file: BorrowedFd, offset: u64, size: usize) -> std::io::Re
     Ok(bytes)
 }
 
+/// Makes one read into the spare capacity of a vector, and returns how many bytes it has added.
+pub(crate) fn read_into(file: BorrowedFd, bytes: &mut Vec<u8>) -> std::io::Result<usize> {
+    let spare = bytes.spare_capacity_mut();
+    // SAFETY: `read` is given the address and the length of the spare capacity, and writes nowhere else.
+    let count = unsafe { libc::read(file.as_raw_fd(), spare.as_mut_ptr().cast(), spare.len()) };
+    let count = usize::try_from(count).map_err(|_| std::io::Error::last_os_error())?;
+    // SAFETY: the call has written the `count` bytes that follow the old ones.
+    unsafe { bytes.set_len(bytes.len() + count) };
+    Ok(count)
+}
+
 /// Sets when a file was last changed. Unlike `File::set_modified`, this need not open the file.
 pub(crate) fn set_modified(path: &Path, unix_ms: i64) -> std::io::Result<()> {
     let path = CString::new(path.as_os_str().as_encoded_bytes())?;

@@ -7,6 +7,7 @@ use std::ffi::{CStr, c_void};
 use std::io;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::null_mut;
+use std::sync::LazyLock;
 
 /// The sole right to join a thread. Dropping the handle detaches the thread.
 pub(crate) struct JoinHandle(libc::pthread_t);
@@ -122,4 +123,10 @@ pub(crate) mod barrier {
     }
 
     pub(crate) fn on_every_thread() {}
+}
+
+/// Returns how many cores the process could use when this was first called. Finding that out reads several files.
+pub(crate) fn cores() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
 }

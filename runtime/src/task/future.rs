@@ -48,6 +48,8 @@ pub fn finish_future(worker: &mut impl Executor) -> Fallible<Progress<Value>> {
     let (current, scheduler) = worker.parts();
     let Wait::Future(pending) = current.take_wait() else { unreachable!("a finish follows its own start") };
     scheduler.count_futures(-1);
+    // A task that was woken as it paused comes back before its worker has decided on its offer.
+    scheduler.queue_offer();
     if current.wait_was_cancelled() {
         let cancel = current.unwind_wait();
         return stop(worker, pending, cancel);
@@ -66,15 +68,20 @@ fn stop(worker: &mut impl Executor, mut pending: Box<PendingFuture>, cancel: Fai
 }
 
 fn poll(worker: &mut impl Executor, mut pending: Box<PendingFuture>) -> Fallible<Progress<Value>> {
-    match pending.future.as_mut().poll(&mut Context::from_waker(&pending.waker)) {
-        Poll::Ready(result) if matches!(pending.on_cancel, OnCancel::Stopping) => {
-            let value = result.map_err(|_| Failure::cancel())?;
+    let progress = match pending.future.as_mut().poll(&mut Context::from_waker(&pending.waker)) {
+        Poll::Ready(Err(_)) if matches!(pending.on_cancel, OnCancel::Stopping) => Err(Failure::cancel()),
+        Poll::Ready(Ok(value)) if matches!(pending.on_cancel, OnCancel::Stopping) => {
             worker.parts().0.postpone_cancel();
             Ok(Progress::Ready(value))
         }
         Poll::Ready(result) => result.map(Progress::Ready),
         Poll::Pending => pause_for(worker, pending),
+    };
+    match progress {
+        Ok(Progress::Paused) => worker.parts().1.queue_offer_if_busy(),
+        _ => worker.parts().1.queue_offer(),
     }
+    progress
 }
 
 fn pause_for(worker: &mut impl Executor, pending: Box<PendingFuture>) -> Fallible<Progress<Value>> {

@@ -38,6 +38,13 @@ pub trait Schedule: Wake<Task> {
     /// Changes the number of tasks that wait for a future.
     fn count_futures(&self, change: i64);
 
+    /// Has the pool's threads make the file call that a future has offered, if there is one.
+    fn queue_offer(&self);
+
+    /// Does the same for a task that is about to pause, unless the worker has no other task to run. The worker then
+    /// decides after the pause.
+    fn queue_offer_if_busy(&self);
+
     /// Counts a send, whether it waits or not.
     fn count_message(&self);
 

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
@@ -10,6 +11,7 @@ use crate::io::file::MIN_CHUNK_BYTES;
 use crate::io::pool::Cancellation;
 use crate::io::streams::retry_until_ready;
 use crate::io::{errors, names, reader};
+use crate::sys;
 use crate::value::{MAX_BYTES, reserve_within_limit};
 
 /// A copy looks for a cancel after this many bytes. More saves system calls, and goes on for longer after a cancel.
@@ -21,11 +23,18 @@ const PRIVATE: u32 = 0o600;
 /// A device or a pipe has no size to go by, so the limit is also applied to the bytes that arrive.
 pub(super) fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
-    let size = file.metadata()?.len();
+    let metadata = file.metadata()?;
+    let size = metadata.len();
     if size > MAX_BYTES as u64 {
         return Err(reader::too_large());
     }
-    let mut bytes = Vec::with_capacity(size as usize);
+    let size = size as usize;
+    let mut bytes = Vec::with_capacity((size + 1).min(MAX_BYTES));
+    // A read that has room for more, and stops at the file's size, has found the end.
+    if metadata.is_file() && size < MAX_BYTES && retry_until_ready(|| sys::read_into(file.as_fd(), &mut bytes))? == size
+    {
+        return Ok(bytes);
+    }
     // Each round fills the buffer, and grows it only if there is a further byte.
     loop {
         let spare = bytes.capacity().min(MAX_BYTES) - bytes.len();

@@ -1,4 +1,4 @@
-//! The operations on files and folders. Each makes its system calls on the blocking pool.
+//! The operations on files and folders. Each makes its system calls in one call that it offers to the blocking pool.
 
 mod contents;
 mod temporary;
@@ -45,7 +45,7 @@ impl FileSystem {
         call: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Fallible<T> {
         let owned = names::to_system(path);
-        self.pool.run(move || call(owned.as_ref())).await.map_err(|error| errors::cannot(operation, path, &error))
+        self.pool.offer(move || call(owned.as_ref())).await.map_err(|error| errors::cannot(operation, path, &error))
     }
 
     pub async fn open(self, path: String) -> Fallible<Reader<File>> {

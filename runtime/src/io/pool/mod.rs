@@ -1,21 +1,29 @@
 //! A run's threads for the calls that can only block. A thread starts when it is needed, and ends when it is not.
 //!
 //! These threads are not workers, so a call must hold no script value.
+//!
+//! A file call is *offered* before it is queued. The worker that polled its future then either makes it itself, if
+//! that can hold nothing up, or has it queued for the [`Runners`].
+
+mod runners;
 
 use std::collections::VecDeque;
 use std::ffi::CStr;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use self::runners::{Runner, Runners};
 use super::errors;
 use crate::memory::{HELPER_STACK_BYTES, LabelSlot, TaskLabel};
-use crate::sys::{JoinHandle, mapping_limit, start_thread};
+use crate::sync::HandOffSpin;
+use crate::sys::{JoinHandle, cores, mapping_limit, start_thread};
 
 /// More threads let more slow calls overlap, such as look-ups of names, and cost a stack each.
 const MAX_THREADS: usize = 128;
@@ -33,9 +41,24 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 /// A queued call. Its argument is an error if no thread can make the call. It returns the waker of its [`Job`].
 type Work = Box<dyn FnOnce(io::Result<()>) -> Option<Waker> + Send>;
 
+struct Queued {
+    work: Work,
+    is_file_call: bool,
+}
+
+/// A file call that a worker has taken, to make it on its own thread.
+pub(crate) struct OfferedCall(Work);
+
+impl OfferedCall {
+    /// Blocks, and returns the waker of the task that waits for the result.
+    pub(crate) fn make(self) -> Option<Waker> {
+        (self.0)(Ok(()))
+    }
+}
+
 /// A handle to a pool. Creating a pool makes no system call.
 #[derive(Clone)]
-pub(super) struct Pool(Arc<Inner>);
+pub(crate) struct Pool(Arc<Inner>);
 
 struct Inner {
     thread_name: &'static CStr,
@@ -43,11 +66,23 @@ struct Inner {
     state: Mutex<State>,
     work_added: Condvar,
     thread_ended: Condvar,
+    /// Whether the queue holds a call, for a runner to spin on.
+    has_work: AtomicBool,
+    /// Whether the runners are about to finish a call, for a worker to spin on.
+    expects_result: AtomicBool,
+    /// Whether a worker takes up offers, and a monitor looks for stalls. Otherwise a file call is like any other.
+    is_supervised: AtomicBool,
+    offer: Mutex<Option<Work>>,
+    /// Whether there is an offer. It changes under that lock.
+    has_offer: AtomicBool,
 }
 
 #[derive(Default)]
 struct State {
-    queue: VecDeque<Work>,
+    queue: VecDeque<Queued>,
+    runners: Runners,
+    /// Only one runner spins at a time, and it holds this meanwhile.
+    spin: Option<HandOffSpin>,
     /// The number of threads, including those that are being started.
     threads: usize,
     /// The number of those threads that are not in a call.
@@ -90,9 +125,14 @@ impl Pool {
         let inner = Inner {
             thread_name,
             stack_bytes,
-            state: Mutex::default(),
+            state: Mutex::new(State { spin: Some(HandOffSpin::default()), ..State::default() }),
             work_added: Condvar::new(),
             thread_ended: Condvar::new(),
+            has_work: AtomicBool::new(false),
+            expects_result: AtomicBool::new(false),
+            is_supervised: AtomicBool::new(false),
+            offer: Mutex::default(),
+            has_offer: AtomicBool::new(false),
         };
         Pool(Arc::new(inner))
     }
@@ -105,35 +145,51 @@ impl Pool {
 
     /// Queues a call at once, whether or not the job is polled.
     pub(super) fn run<T: Send + 'static>(&self, call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Job<T> {
-        let job = Job(Arc::new(Mutex::new(JobState { result: None, waker: None })));
-        let state = Arc::downgrade(&job.0);
-        let label = TaskLabel::current();
-        self.submit(Box::new(move |thread| {
-            let state = state.upgrade()?;
-            let result = thread.and_then(|()| LabelSlot::new(label).while_own(|| catch_panic(call)));
-            let mut state = state.lock();
-            state.result = Some(result);
-            state.waker.take()
-        }));
+        let (job, work) = Job::new(call);
+        self.submit(Queued { work, is_file_call: false });
         job
     }
 
-    /// Makes a long call, which can test whether its future has been dropped.
+    /// Offers a file call. The caller must be a future that a worker is polling, and that goes on to wait for the job.
+    pub(super) fn offer<T: Send + 'static>(&self, call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Job<T> {
+        let (job, work) = Job::new(call);
+        self.offer_work(work);
+        job
+    }
+
+    /// Makes a long file call, which can test whether its future has been dropped.
     pub(super) async fn run_cancellable<T: Send + 'static>(
         &self,
         call: impl FnOnce(&Cancellation) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
         let waiter = Arc::new(());
         let cancellation = Cancellation(Arc::downgrade(&waiter));
-        self.run(move || call(&cancellation)).await
+        self.offer(move || call(&cancellation)).await
     }
 
     /// Queues a call that nobody waits for. If no thread can make it, it is made elsewhere with the reason.
     pub(super) fn run_detached(&self, call: impl FnOnce(io::Result<()>) + Send + 'static) {
-        self.submit(Box::new(|thread| {
-            call(thread);
-            None
-        }));
+        self.submit(Queued { work: detached(call), is_file_call: false });
+    }
+
+    /// Does [`Pool::offer`] for a call that wakes its future by itself.
+    pub(super) fn offer_detached(&self, call: impl FnOnce(io::Result<()>) + Send + 'static) {
+        self.offer_work(detached(call));
+    }
+
+    fn offer_work(&self, work: Work) {
+        if !self.0.is_supervised.load(Relaxed) {
+            return self.submit(Queued { work, is_file_call: false });
+        }
+        if let Some(earlier) = self.replace_offer(Some(work)) {
+            self.submit(Queued { work: earlier, is_file_call: true });
+        }
+    }
+
+    fn replace_offer(&self, work: Option<Work>) -> Option<Work> {
+        let mut offer = self.0.offer.lock();
+        self.0.has_offer.store(work.is_some(), Relaxed);
+        std::mem::replace(&mut offer, work)
     }
 
     /// Sleeps in a call that waits for another. That one may be in the queue, so a further thread may start meanwhile.
@@ -152,6 +208,9 @@ impl Pool {
     /// Fails the queued calls and all later ones, and joins the threads. A thread that is still in a call after
     /// [`CALL_TIMEOUT`] is left to end when that call returns.
     pub(super) fn close(&self) {
+        if let Some(work) = self.replace_offer(None) {
+            fail(work, closed());
+        }
         let mut state = self.0.state.lock();
         state.is_closed = true;
         if state.threads == 0 {
@@ -172,28 +231,44 @@ impl Pool {
         for thread in ended {
             thread.join();
         }
-        for work in queued {
-            fail(work, closed());
+        for call in queued {
+            fail(call.work, closed());
         }
     }
 
-    fn submit(&self, work: Work) {
+    fn submit(&self, call: Queued) {
         let mut state = self.0.state.lock();
         if state.is_closed {
             drop(state);
-            return fail(work, closed());
+            return fail(call.work, closed());
         }
-        state.queue.push_back(work);
-        if state.queue.len() >= state.idle {
-            state.all_needed_at = Some(Instant::now());
+        let may_share = call.is_file_call && state.runners.are_shared();
+        state.queue.push_back(call);
+        self.0.has_work.store(true, Relaxed);
+        let queued = state.queue.len();
+        let must_wake = !may_share || state.runners.admit(queued, cores);
+        self.0.expects_result.store(may_share && state.runners.may_spin(cores), Relaxed);
+        if must_wake {
+            self.serve_queue(state);
         }
-        self.serve_queue(state);
+    }
+
+    /// Wakes or starts a thread for each queued call.
+    fn serve_each(&self, state: MutexGuard<'_, State>) {
+        let queued = state.queue.len().min(MAX_THREADS);
+        drop(state);
+        for _ in 0..queued {
+            self.serve_queue(self.0.state.lock());
+        }
     }
 
     /// Wakes a thread for the queued calls, and starts one if too few are idle.
     fn serve_queue(&self, mut state: MutexGuard<'_, State>) {
         if state.queue.is_empty() {
             return;
+        }
+        if state.queue.len() >= state.idle {
+            state.all_needed_at = Some(Instant::now());
         }
         let needs_thread = state.needs_thread(self.0.stack_bytes);
         if needs_thread {
@@ -210,48 +285,157 @@ impl Pool {
     /// Starts a thread that has been counted already. If the system refuses, the queued calls wait for the other
     /// threads, or fail if there are none.
     fn add_thread(&self) {
-        let inner = self.0.clone();
-        let Err(error) = start_thread(inner.thread_name, inner.stack_bytes, move |handle| inner.serve(handle)) else {
+        let pool = self.clone();
+        let Err(error) = start_thread(self.0.thread_name, self.0.stack_bytes, move |handle| pool.serve(handle)) else {
             return;
         };
         let mut state = self.0.state.lock();
         state.remove_idle_thread();
         let stranded = if state.threads == 0 { std::mem::take(&mut state.queue) } else { VecDeque::new() };
+        let left = state.queue.len();
+        state.runners.note_look(left);
         drop(state);
-        for work in stranded {
-            fail(work, errors::with_code("other", &error));
+        for call in stranded {
+            fail(call.work, errors::with_code("other", &error));
         }
     }
-}
 
-impl Inner {
     /// Runs one thread of the pool.
     fn serve(&self, handle: JoinHandle) {
-        let mut state = self.state.lock();
+        let mut state = self.0.state.lock();
+        let mut role = None;
         loop {
-            if let Some(work) = state.queue.pop_front() {
-                state.idle -= 1;
-                let waker = MutexGuard::unlocked(&mut state, || work(Ok(())));
-                // The thread is idle before the task goes on, so a series of calls needs only this thread.
-                state.idle += 1;
-                if let Some(waker) = waker {
-                    MutexGuard::unlocked(&mut state, || waker.wake());
-                }
-            } else if state.is_closed || state.has_surplus_threads() {
+            let next = state.queue.pop_front();
+            let left = state.queue.len();
+            self.0.has_work.store(left > 0, Relaxed);
+            state.runners.note_look(left);
+            if let Some(call) = next {
+                self.make(call, &mut state, &mut role);
+                continue;
+            }
+            self.0.expects_result.store(false, Relaxed);
+            if role.is_some() && self.spin_for_work(&mut state) {
+                continue;
+            }
+            state.runners.leave(&mut role);
+            if state.is_closed || state.has_surplus_threads() {
                 break;
-            } else {
-                let timed_out = self.work_added.wait_for(&mut state, KEEP_ALIVE).timed_out();
-                if timed_out && state.queue.is_empty() {
-                    break;
-                }
+            }
+            let timed_out = self.0.work_added.wait_for(&mut state, KEEP_ALIVE).timed_out();
+            if timed_out && state.queue.is_empty() {
+                break;
             }
         }
         state.remove_idle_thread();
         if state.is_closed {
             state.ended.push(handle);
-            self.thread_ended.notify_one();
+            self.0.thread_ended.notify_one();
         }
     }
+
+    fn make(&self, call: Queued, state: &mut MutexGuard<'_, State>, role: &mut Option<Runner>) {
+        if call.is_file_call {
+            state.runners.join(role);
+        } else {
+            state.runners.leave(role);
+        }
+        state.idle -= 1;
+        let (waker, time) = MutexGuard::unlocked(state, || {
+            let start = Instant::now();
+            ((call.work)(Ok(())), start.elapsed())
+        });
+        // The thread is idle before the task goes on, so a series of calls needs only this thread.
+        state.idle += 1;
+        let must_spread = call.is_file_call && state.runners.note_call(time);
+        MutexGuard::unlocked(state, || {
+            if let Some(waker) = waker {
+                waker.wake();
+            }
+            if must_spread {
+                self.serve_each(self.0.state.lock());
+            }
+        });
+    }
+
+    /// Returns whether a call has been queued.
+    fn spin_for_work(&self, state: &mut MutexGuard<'_, State>) -> bool {
+        if state.runners.may_spin(cores)
+            && let Some(mut spin) = state.spin.take()
+        {
+            MutexGuard::unlocked(state, || spin.until(|| self.0.has_work.load(Relaxed)));
+            state.spin = Some(spin);
+        }
+        !state.queue.is_empty()
+    }
+}
+
+/// These methods are for the scheduler.
+impl Pool {
+    /// Promises that each offer is taken or queued, and that [`Pool::relieve_stall`] is called for as long as
+    /// [`Pool::may_stall`] holds.
+    pub(crate) fn supervise(&self) {
+        self.0.is_supervised.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn has_offer(&self) -> bool {
+        self.0.has_offer.load(Relaxed)
+    }
+
+    pub(crate) fn take_offer(&self) -> Option<OfferedCall> {
+        self.replace_offer(None).map(OfferedCall)
+    }
+
+    /// Leaves the offered call, if there is one, to the pool's threads.
+    #[inline]
+    pub(crate) fn queue_offer(&self) {
+        if self.has_offer()
+            && let Some(work) = self.replace_offer(None)
+        {
+            self.submit(Queued { work, is_file_call: true });
+        }
+    }
+
+    /// Whether a result will probably come in less time than it takes to sleep and be woken.
+    pub(crate) fn expects_result(&self) -> bool {
+        self.0.expects_result.load(Relaxed)
+    }
+
+    /// Whether a queued call would be held up if the calls before it blocked.
+    pub(crate) fn may_stall(&self) -> bool {
+        self.0.state.lock().runners.are_relied_on()
+    }
+
+    /// Gives each queued call a thread, if none has left the queue since the last time.
+    pub(crate) fn relieve_stall(&self) {
+        let mut state = self.0.state.lock();
+        if state.runners.check_for_stall() {
+            self.serve_each(state);
+        }
+    }
+}
+
+impl<T: Send + 'static> Job<T> {
+    fn new(call: impl FnOnce() -> io::Result<T> + Send + 'static) -> (Job<T>, Work) {
+        let job = Job(Arc::new(Mutex::new(JobState { result: None, waker: None })));
+        let state = Arc::downgrade(&job.0);
+        let label = TaskLabel::current();
+        let work = move |thread: io::Result<()>| {
+            let state = state.upgrade()?;
+            let result = thread.and_then(|()| LabelSlot::new(label).while_own(|| catch_panic(call)));
+            let mut state = state.lock();
+            state.result = Some(result);
+            state.waker.take()
+        };
+        (job, Box::new(work))
+    }
+}
+
+fn detached(call: impl FnOnce(io::Result<()>) + Send + 'static) -> Work {
+    Box::new(|thread| {
+        call(thread);
+        None
+    })
 }
 
 impl State {
@@ -349,6 +533,33 @@ mod tests {
         while Arc::strong_count(&pool.0) > 1 {
             std::thread::yield_now();
         }
+    }
+
+    #[test]
+    fn a_file_call_behind_a_blocked_one_gets_a_thread_of_its_own() {
+        let pool = Pool::new(c"pool");
+        pool.supervise();
+        let barrier = Arc::new(Barrier::new(20));
+        let jobs = [(); 20].map(|()| barrier.clone()).map(|barrier| pool.offer(move || Ok(barrier.wait())));
+        pool.queue_offer();
+        while pool.may_stall() {
+            pool.relieve_stall();
+            std::thread::yield_now();
+        }
+        for job in jobs {
+            finish(job).unwrap();
+        }
+        pool.close();
+    }
+
+    #[test]
+    fn an_offer_that_is_taken_needs_no_thread() {
+        let pool = Pool::new(c"pool");
+        pool.supervise();
+        let job = pool.offer(|| Ok(std::thread::current().id()));
+        pool.take_offer().unwrap().make();
+        assert_eq!(finish(job).unwrap(), std::thread::current().id());
+        assert_eq!(pool.0.state.lock().threads, 0);
     }
 
     #[test]

@@ -173,7 +173,7 @@ impl Buffer {
         if self.may_have_mark && matches!(mode, ReadMode::Line | ReadMode::LineBytes(_) | ReadMode::Rest) {
             if self.unread().starts_with(BYTE_ORDER_MARK) {
                 self.consume(BYTE_ORDER_MARK.len());
-            } else if BYTE_ORDER_MARK.starts_with(self.unread()) && !self.ended {
+            } else if could_start_mark(self.unread()) && !self.ended {
                 return Poll::Pending;
             }
         }
@@ -238,6 +238,11 @@ fn utf8(bytes: &[u8]) -> io::Result<&[u8]> {
 /// Checks that the whole of a file is UTF-8, and returns it without a byte order mark.
 pub(in crate::io) fn as_text(bytes: &[u8]) -> io::Result<&[u8]> {
     utf8(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes))
+}
+
+/// The C library's comparison is slow for a buffer that has yet to be allocated, since its address is not mapped.
+fn could_start_mark(bytes: &[u8]) -> bool {
+    bytes.is_empty() || BYTE_ORDER_MARK.starts_with(bytes)
 }
 
 pub(in crate::io) fn too_large() -> io::Error {

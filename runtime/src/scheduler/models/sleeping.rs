@@ -153,10 +153,10 @@ fn the_monitor_wakes_with_the_first_worker() {
         let IdleAction::Poll(poller, _) = idle.wait_for_work(waiting_for_io, None) else {
             panic!("the only worker polls")
         };
-        assert!(idle.pace_monitor(Duration::ZERO));
+        assert!(idle.pace_monitor(Duration::ZERO, || false));
         let monitor = thread::spawn({
             let idle = idle.clone();
-            move || idle.pace_monitor(Duration::ZERO)
+            move || idle.pace_monitor(Duration::ZERO, || false)
         });
         idle.end_polling(poller);
         assert!(monitor.join().unwrap());

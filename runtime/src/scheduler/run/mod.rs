@@ -70,8 +70,7 @@ pub struct Run {
 /// A run whose first worker is at work. Some thread must be its monitor, by calling [`StartedRun::monitor`].
 pub struct StartedRun {
     threads: Threads,
-    /// The most workers that make progress at once.
-    limit: usize,
+    workers: Option<NonZeroUsize>,
     shared: Arc<Shared>,
 }
 
@@ -131,14 +130,13 @@ impl Run {
     pub fn start(self) -> io::Result<StartedRun> {
         let shared = self.first_worker.shared().clone();
         let threads = Threads::start(self.engine, self.first_worker, self.first_options)?;
-        let workers = self.workers.or_else(|| thread::available_parallelism().ok());
-        let limit = workers.map_or(1, usize::from).min(threads.most());
         if shared.mode.is_stressed {
+            let limit = worker_limit(self.workers, &threads);
             for _ in 1..limit {
                 threads.add(&shared, limit);
             }
         }
-        Ok(StartedRun { threads, limit, shared })
+        Ok(StartedRun { threads, workers: self.workers, shared })
     }
 
     /// Runs a simulation to its end on the simulator's thread. This must be called near the top of that thread's stack.
@@ -162,16 +160,19 @@ impl StartedRun {
     /// Serves as the monitor until the run is over and its output is flushed, and then calls `on_end`. Returns once the
     /// run has been torn down, if that was asked for.
     pub fn monitor(self, on_end: impl FnOnce(&RunResult)) -> RunResult {
-        let StartedRun { mut threads, limit, shared } = self;
-        let mut monitor = Monitor::new(limit, threads.most());
-        while shared.idle.pace_monitor(PERIOD) {
-            // A run that ends within the first period is spared the threads for signals and for output.
+        let StartedRun { mut threads, workers, shared } = self;
+        let mut monitor = None;
+        while shared.idle.pace_monitor(PERIOD, || shared.io.pool().may_stall()) {
+            // A run that ends within the first period is spared the threads for signals and for output, and counting
+            // the cores.
+            let monitor = monitor.get_or_insert_with(|| Monitor::new(worker_limit(workers, &threads), threads.most()));
             shared.listen_for_signals();
             if shared.reporter.output.is_unflushed() {
                 flush_soon(&shared);
             }
+            shared.io.pool().relieve_stall();
             if monitor.tick(&shared) {
-                threads.add(&shared, limit);
+                threads.add(&shared, monitor.limit());
             }
         }
         if shared.exit_state() == Some(ExitState::Complete) {
@@ -183,6 +184,12 @@ impl StartedRun {
         result.is_complete = release(&shared, || threads.wait());
         result
     }
+}
+
+/// Returns the most workers that make progress at once.
+fn worker_limit(workers: Option<NonZeroUsize>, threads: &Threads) -> usize {
+    let workers = workers.or_else(|| thread::available_parallelism().ok());
+    workers.map_or(1, usize::from).min(threads.most())
 }
 
 /// A thread on which simulations run one after another. They need no monitor, and starting a thread takes longer than a

@@ -146,6 +146,10 @@ impl Monitor {
         Monitor { limit, samples: Vec::new(), allowance, periods_since_start: 0 }
     }
 
+    pub(super) fn limit(&self) -> usize {
+        self.limit
+    }
+
     /// Does one period's work, and returns whether to start a thread.
     pub(super) fn tick(&mut self, shared: &Shared) -> bool {
         if shared.mode.is_ordered {

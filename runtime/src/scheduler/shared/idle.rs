@@ -2,7 +2,7 @@
 //!
 //! One idle worker polls: it waits in the poller `P` until the first deadline, or until it is interrupted. The others
 //! sleep until they are woken, or retire if nobody wakes them. Whenever no worker is awake, one is polling, with a
-//! deadline no later than any timer.
+//! deadline no later than any timer, or else is in the one call that the whole run waits for.
 //!
 //! Queueing a task wakes nobody, since the task's own worker is awake. Only the monitor wakes further workers.
 
@@ -142,6 +142,23 @@ impl<P> Idle<P> {
         IdleAction::LookAgain
     }
 
+    /// Counts the last worker that is awake as idle until [`Idle::end_call`], and returns what `take_call` gives it to do
+    /// meanwhile. That is called under the lock, so it sees all that idle workers have done.
+    pub(crate) fn begin_call<C>(&self, take_call: impl FnOnce() -> Option<C>) -> Option<C> {
+        let mut state = self.state.lock();
+        if state.awake > 1 || state.is_over || !state.notices.is_empty() {
+            return None;
+        }
+        let call = take_call()?;
+        state.awake = 0;
+        state.was_active = true;
+        Some(call)
+    }
+
+    pub(crate) fn end_call(&self) {
+        self.count_awake(&mut self.state.lock());
+    }
+
     pub(crate) fn end_polling(&self, poller: P) {
         let mut state = self.state.lock();
         state.poller = Some(poller);
@@ -180,11 +197,11 @@ impl<P> Idle<P> {
         std::mem::take(&mut self.state.lock().notices)
     }
 
-    /// Holds the monitor for one period, and before that for as long as every worker is idle. Returns whether the
-    /// run goes on.
-    pub(crate) fn pace_monitor(&self, period: Duration) -> bool {
+    /// Holds the monitor for one period, and before that for as long as every worker is idle, unless `is_needed`.
+    /// Returns whether the run goes on.
+    pub(crate) fn pace_monitor(&self, period: Duration, is_needed: impl FnOnce() -> bool) -> bool {
         let mut state = self.state.lock();
-        state.is_monitor_asleep = state.awake == 0 && !state.was_active;
+        state.is_monitor_asleep = state.awake == 0 && !state.was_active && !is_needed();
         while state.is_monitor_asleep && !state.is_over {
             self.monitor.wait(&mut state);
         }

@@ -33,7 +33,7 @@ use self::idle::{Idle, Notice, PendingWork};
 pub use self::interrupt::Interrupt;
 pub use self::program::{Process, Program};
 use self::slot::WorkerSlot;
-use self::timers::Timers;
+use self::timers::{NEVER, Timers};
 use crate::io::{Clock, Io, IoOptions, Output, OutputError, Poller, Streams};
 use crate::report::{Reporter, Timeline};
 use crate::sync::atomic;
@@ -130,6 +130,10 @@ impl Shared {
         let losses = reporter.clone();
         let report_loss = move |failure| losses.report(&failure, "the writer was never closed, so no task saw this");
         let (io, poller) = Io::new(io, Box::new(report_loss))?;
+        // A simulation has no monitor.
+        if !mode.is_simulated {
+            io.pool().supervise();
+        }
         let slot_count = program.constant_slots();
         let constant_slots = (slot_count > 0).then(|| Handle::new(ConstantSlots::new(slot_count)));
         let sources = io.sources().clone();
@@ -245,6 +249,19 @@ impl Shared {
         let host_may_call = self.mode.is_hosted && !self.has_main_returned();
         let expects_event = self.has_futures() || has_tasks_set_aside || host_may_call;
         PendingWork { deadline: self.timers.0.earliest(), expects_event }
+    }
+
+    /// True if one task waits for a future, and only a call on the pool could make any task ready. The answer holds for as
+    /// long as no task runs. A run that is torn down can be stopped from outside, and must then get its workers back.
+    pub(super) fn waits_only_for_pool(&self) -> bool {
+        let is_closed_world = !self.mode.is_hosted && !self.mode.is_torn_down;
+        let has_tasks_set_aside = self.throttle.is_any() || self.deferred.is_any();
+        is_closed_world
+            && self.futures.0.load(Relaxed) == 1
+            && self.timers.0.earliest() == NEVER
+            && !has_tasks_set_aside
+            && !self.is_inactive()
+            && self.io.sources().is_empty()
     }
 
     #[inline(always)]

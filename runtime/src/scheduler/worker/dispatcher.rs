@@ -269,6 +269,18 @@ impl Schedule for Dispatcher {
         bias::fetch_add(&self.shared.futures.0, change, Relaxed);
     }
 
+    #[inline]
+    fn queue_offer(&self) {
+        self.shared.io.pool().queue_offer();
+    }
+
+    #[inline]
+    fn queue_offer_if_busy(&self) {
+        if self.shared.io.pool().has_offer() && !self.slot.queue.is_empty() {
+            self.queue_offer();
+        }
+    }
+
     #[inline(always)]
     fn count_message(&self) {
         self.slot.counters.messages.increment();

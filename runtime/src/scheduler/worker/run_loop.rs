@@ -13,7 +13,7 @@ use crate::scheduler::shared::idle::IdleAction;
 use crate::scheduler::shared::slot::WorkerSlot;
 use crate::scheduler::shared::timers::NEVER;
 use crate::scheduler::shared::{Mode, Shared, ending};
-use crate::sync::{Access, AdaptiveSpin};
+use crate::sync::{Access, AdaptiveSpin, HandOffSpin};
 use crate::task::{Schedule, Task};
 use crate::value::Handle;
 
@@ -37,6 +37,8 @@ pub(super) struct RunLoop {
     is_spare: bool,
     /// A host that has just been answered often calls again at once. Only a host's run has this.
     host_spin: Option<AdaptiveSpin>,
+    /// The pool often makes a file call in less time than it takes to sleep and be woken.
+    pool_spin: HandOffSpin,
     admission: Admission,
     stress: Option<Stress>,
 }
@@ -56,6 +58,7 @@ impl RunLoop {
             trim_at: NEVER,
             is_spare,
             host_spin: mode.is_hosted.then(AdaptiveSpin::default),
+            pool_spin: HandOffSpin::default(),
             admission: Admission::default(),
             stress: mode.is_stressed.then(Stress::new),
         }
@@ -97,6 +100,9 @@ impl RunLoop {
         let shared = &**worker.shared();
         let is_stressed = self.stress.as_mut().is_some_and(|stress| stress.invite_thieves(worker));
         let mut polled = Polled::No;
+        if shared.io.pool().has_offer() {
+            answer_offer(worker);
+        }
         loop {
             if shared.alerts() != self.handled_alerts || worker.slot().queue.is_empty() {
                 self.catch_up(worker, polled);
@@ -118,11 +124,19 @@ impl RunLoop {
         }
     }
 
-    /// A worker does not spin while a task waits for a future, since only the poller would show that it is ready.
+    /// While a task waits for a future, a worker spins only for the pool, since only the poller would show that a socket
+    /// is ready.
     fn is_alerted_soon(&mut self, shared: &Shared) -> bool {
         let handled = self.handled_alerts;
         let is_alerted = || shared.alerts() != handled;
-        is_alerted() || (!shared.has_futures() && self.host_spin.as_mut().is_some_and(|spin| spin.until(is_alerted)))
+        if is_alerted() {
+            true
+        } else if shared.has_futures() {
+            let pool = shared.io.pool();
+            pool.expects_result() && self.pool_spin.until(|| is_alerted() || !pool.expects_result())
+        } else {
+            self.host_spin.as_mut().is_some_and(|spin| spin.until(is_alerted))
+        }
     }
 
     /// Does what has become due while the worker ran tasks or was idle.
@@ -147,7 +161,7 @@ impl RunLoop {
         if shared.timers.0.earliest() != NEVER {
             shared.timers.0.fire_some(shared.clock.now(), most_timers, worker);
         }
-        if shared.has_futures() && polled == Polled::No {
+        if shared.has_futures() && polled == Polled::No && !shared.io.sources().is_empty() {
             for waker in shared.idle.with_poller(|poller| poller.wait(Some(Duration::ZERO))).unwrap_or_default() {
                 waker.wake();
             }
@@ -207,6 +221,24 @@ impl RunLoop {
             process.trim_heap();
         }
         memory::release_unused_stack();
+    }
+}
+
+/// Makes the file call of the task that has just paused, if the run has nothing else to do however long that takes. This
+/// saves a trip to another thread and back. Otherwise the pool gets the call.
+fn answer_offer(worker: &Dispatcher) {
+    let shared = &**worker.shared();
+    let pool = shared.io.pool();
+    let is_alone = || worker.slot().queue.is_empty() && shared.waits_only_for_pool();
+    let Some(call) = shared.idle.begin_call(|| if is_alone() { pool.take_offer() } else { None }) else {
+        return pool.queue_offer();
+    };
+    worker.slot().is_idle.store(true, Relaxed);
+    let waker = call.make();
+    shared.idle.end_call();
+    worker.slot().is_idle.store(false, Relaxed);
+    if let Some(waker) = waker {
+        waker.wake();
     }
 }
 
