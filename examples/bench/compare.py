@@ -4,11 +4,15 @@
 A time is the median wall time of the whole process: start-up and compilation count. Memory is peak resident size.
 Every answer must equal Go's. A peer that is not on PATH is left out, and the table says so.
 
+kl runs at its defaults. Each peer also runs at other settings, and its cell adds the best of those if that beats its
+default. "kl / Go" is against Go's default, and "kl / fastest peer" against the best setting of any peer.
+
     apt-get install luajit time wrk
     micromamba create -y -p ~/peers -c conda-forge go-nocgo erlang 'openjdk>=21' && PATH=~/peers/bin:$PATH
-    compare.py --vm target/release/vm [--peers go,tokio] [--runs 5] [WORKLOAD ...]
+    compare.py --vm target/release/vm [--peers go,tokio] [--runs 5] [--instructions] [WORKLOAD ...]
 """
 import argparse
+import os
 import re
 import shlex
 import shutil
@@ -18,8 +22,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
+
+import instructions
 
 HERE = Path(__file__).resolve().parent
 CACHE = Path.home() / ".cache" / "kl-bench"
@@ -67,6 +74,31 @@ PEERS = {
     "luajit": ("lua", "luajit -v", "luajit {dir}/peers.lua"),
 }
 
+ONE_CARRIER = "-Djdk.virtualThreadScheduler.parallelism=1"
+
+# The settings that are tried beside a peer's default. NAME=VALUE goes in the environment, and an option after the program.
+SETTINGS = {
+    "go": {"one thread": "GOMAXPROCS=1"},
+    "tokio": {"one worker": "TOKIO_WORKER_THREADS=1", "one thread": "--current-thread"},
+    "java": {"one thread": ONE_CARRIER, "serial GC": "-XX:+UseSerialGC", "one thread, serial GC": f"{ONE_CARRIER} -XX:+UseSerialGC"},
+    "erlang": {"one thread": "+S 1"},
+}
+
+
+def is_variable(word: str) -> bool:
+    return re.match(r"[A-Z_]+=", word) is not None
+
+
+def with_setting(command: list[str], setting: str) -> list[str]:
+    words = setting.split()
+    return [*filter(is_variable, words), command[0], *(word for word in words if not is_variable(word)), *command[1:]]
+
+
+def split_variables(command: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The words and the environment of a command that may start with NAME=VALUE. Starting `env` would add to its time."""
+    variables = list(takewhile(is_variable, command))
+    return command[len(variables) :], os.environ | dict(word.split("=", 1) for word in variables)
+
 
 def build(name: str) -> list[str] | None:
     folder, build_command, run_command = PEERS[name]
@@ -81,8 +113,9 @@ def build(name: str) -> list[str] | None:
 
 def first_run(command: list[str]) -> tuple[str, float] | None:
     """The answer and the peak megabytes, or None where the peer has no such workload."""
+    words, environment = split_variables(command)
     with tempfile.NamedTemporaryFile("r") as log:
-        run = subprocess.run(["/usr/bin/time", "-f%M", "-o", log.name, *command], check=False, capture_output=True, text=True)
+        run = subprocess.run(["/usr/bin/time", "-f%M", "-o", log.name, *words], env=environment, check=False, capture_output=True, text=True)
         if run.returncode == NO_SUCH_WORKLOAD:
             return None
         if run.returncode:
@@ -98,8 +131,9 @@ def measure(commands: dict[str, list[str]], runs: int) -> dict[str, Result]:
     times: dict[str, list[float]] = {name: [] for name in firsts}
     for _ in range(runs):
         for name in firsts:
+            words, environment = split_variables(commands[name])
             start = time.perf_counter()
-            subprocess.run(commands[name], stdout=subprocess.DEVNULL, check=True)
+            subprocess.run(words, env=environment, stdout=subprocess.DEVNULL, check=True)
             times[name].append(time.perf_counter() - start)
     return {name: Result(statistics.median(times[name]), firsts[name][1]) for name in firsts}
 
@@ -119,12 +153,30 @@ def requests_per_second(command: list[str]) -> float:
     return float(re.findall(r"Requests/sec:\s*([\d.]+)", report)[0])
 
 
-def row(title: str, columns: list[str], results: dict[str, Result]) -> str:
-    cells = [f"{r.seconds:.3f} s, {r.megabytes:.0f} MB" if (r := results.get(name)) else "" for name in columns]
+def with_settings(commands: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Adds a command named "PEER, SETTING" for each further setting of a peer."""
+    return commands | {
+        f"{name}, {label}": with_setting(command, setting)
+        for name, command in commands.items()
+        for label, setting in SETTINGS.get(name, {}).items()
+    }
+
+
+def cell(name: str, results: dict[str, Result]) -> str:
+    if not (default := results.get(name)):
+        return ""
+    text = f"{default.seconds:.3f} s, {default.megabytes:.0f} MB"
+    others = [(results[f"{name}, {label}"].seconds, label) for label in SETTINGS.get(name, {})]
+    seconds, label = min(others, default=(default.seconds, ""))
+    return f"{text}; {seconds:.3f} s with {label}" if seconds < default.seconds else text
+
+
+def row(title: str, columns: list[str], results: dict[str, Result]) -> list[str]:
+    cells = [title, *(cell(name, results) for name in columns)]
     if kl := results.pop("kl", None):
         best = min(results, key=lambda name: results[name].seconds)
         cells += [f"{kl.seconds / results['go'].seconds:.2f}", f"{kl.seconds / results[best].seconds:.2f} ({best})"]
-    return f"| {title} | {' | '.join(cells)} |"
+    return cells
 
 
 def main() -> None:
@@ -134,7 +186,10 @@ def main() -> None:
     parser.add_argument("--peers", default=",".join(PEERS), help="Go always runs")
     parser.add_argument("--also", action="append", default=[], metavar="NAME=COMMAND", help="one more peer")
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--instructions", action="store_true", help="also count those of kl and Go, with perf or else valgrind")
     args = parser.parse_args()
+    if args.instructions and not args.vm:
+        parser.error("--instructions needs --vm")
 
     wanted = dict.fromkeys(["go", *args.peers.split(",")])
     peers = {name: command for name in wanted if (command := build(name))}
@@ -148,12 +203,17 @@ def main() -> None:
 
     columns = ["kl"] * bool(args.vm) + list(peers)
     header = ["workload", *columns] + ["kl / Go", "kl / fastest peer"] * bool(args.vm)
+    if args.instructions:
+        header += instructions.columns()
     print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
     for title in args.workloads:
         if title != "serve":
             work = WORKLOADS[title]
             sized = {name: [*command, str(work.size)] for name, command in commands(work).items()}
-            print(row(title, columns, measure(sized, args.runs)), flush=True)
+            cells = row(title, columns, measure(with_settings(sized), args.runs))
+            if args.instructions:
+                cells += instructions.cells(sized["kl"], sized["go"])
+            print(f"| {' | '.join(cells)} |", flush=True)
     if "serve" in args.workloads:
         servers = {name: command for name, command in commands(Workload("serve", 0)).items() if name in ("kl", "go")}
         rounds = [{name: requests_per_second(command) for name, command in servers.items()} for _ in range(args.runs)]
