@@ -69,7 +69,9 @@ fn a_call_that_is_refused_its_thread_throws_and_a_child_needs_none() {
             yield_now();
             print("ready");
             interrupt.join();
-            print(try { fs.read("a.kl") } catch error { error.kind });
+            print(fs.exists("a.kl"));
+            // While there is a timer to serve, the worker cannot make the call itself.
+            print(try { timeout(3_600_000, fn() { fs.read("a.kl") }) } catch error { error.kind });
             print(try { os.run("echo", ["ran"]).stdout } catch error { error.kind });
         }"#;
     for engine in ENGINES {
@@ -77,7 +79,7 @@ fn a_call_that_is_refused_its_thread_throws_and_a_child_needs_none() {
         assert_eq!(script.line(), "ready");
         script.leave_room_for(LESS_THAN_A_STACK);
         script.signal(libc::SIGINT);
-        assert_eq!([script.line(), script.line()], ["io", "ran"], "{engine}");
+        assert_eq!([script.line(), script.line(), script.line()], ["true", "io", "ran"], "{engine}");
         assert!(script.child.wait().unwrap().success());
     }
 }

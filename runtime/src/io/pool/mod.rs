@@ -1,27 +1,25 @@
 //! A run's threads for the calls that can only block. A thread starts when it is needed, and ends when it is not.
 //!
 //! These threads are not workers, so a call must hold no script value.
-//!
-//! A file call is *offered* before it is queued. The worker that polled its future then either makes it itself, if
-//! that can hold nothing up, or has it queued for the [`Runners`].
 
+mod job;
+mod offer;
 mod runners;
 
 use std::collections::VecDeque;
 use std::ffi::CStr;
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+pub(super) use self::job::Job;
+use self::job::{Work, detached};
 use self::runners::{Runner, Runners};
 use super::errors;
-use crate::memory::{HELPER_STACK_BYTES, LabelSlot, TaskLabel};
+use crate::memory::HELPER_STACK_BYTES;
 use crate::sync::HandOffSpin;
 use crate::sys::{JoinHandle, cores, mapping_limit, start_thread};
 
@@ -38,22 +36,9 @@ const CALL_TIMEOUT: Duration = Duration::from_micros(200);
 /// How long [`Pool::close`] waits for idle threads, which only have to be scheduled in order to end.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// A queued call. Its argument is an error if no thread can make the call. It returns the waker of its [`Job`].
-type Work = Box<dyn FnOnce(io::Result<()>) -> Option<Waker> + Send>;
-
 struct Queued {
     work: Work,
     is_file_call: bool,
-}
-
-/// A file call that a worker has taken, to make it on its own thread.
-pub(crate) struct OfferedCall(Work);
-
-impl OfferedCall {
-    /// Blocks, and returns the waker of the task that waits for the result.
-    pub(crate) fn make(self) -> Option<Waker> {
-        (self.0)(Ok(()))
-    }
 }
 
 /// A handle to a pool. Creating a pool makes no system call.
@@ -96,15 +81,6 @@ struct State {
     is_closed: bool,
     /// The threads that have ended since the pool was closed.
     ended: Vec<JoinHandle>,
-}
-
-/// The future result of a call. If the job is dropped, a call that has begun goes on to its end, and any other is never
-/// made.
-pub(super) struct Job<T>(Arc<Mutex<JobState<T>>>);
-
-struct JobState<T> {
-    result: Option<io::Result<T>>,
-    waker: Option<Waker>,
 }
 
 /// Tells a long call whether anything still waits for it.
@@ -150,13 +126,6 @@ impl Pool {
         job
     }
 
-    /// Offers a file call. The caller must be a future that a worker is polling, and that goes on to wait for the job.
-    pub(super) fn offer<T: Send + 'static>(&self, call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Job<T> {
-        let (job, work) = Job::new(call);
-        self.offer_work(work);
-        job
-    }
-
     /// Makes a long file call, which can test whether its future has been dropped.
     pub(super) async fn run_cancellable<T: Send + 'static>(
         &self,
@@ -170,26 +139,6 @@ impl Pool {
     /// Queues a call that nobody waits for. If no thread can make it, it is made elsewhere with the reason.
     pub(super) fn run_detached(&self, call: impl FnOnce(io::Result<()>) + Send + 'static) {
         self.submit(Queued { work: detached(call), is_file_call: false });
-    }
-
-    /// Does [`Pool::offer`] for a call that wakes its future by itself.
-    pub(super) fn offer_detached(&self, call: impl FnOnce(io::Result<()>) + Send + 'static) {
-        self.offer_work(detached(call));
-    }
-
-    fn offer_work(&self, work: Work) {
-        if !self.0.is_supervised.load(Relaxed) {
-            return self.submit(Queued { work, is_file_call: false });
-        }
-        if let Some(earlier) = self.replace_offer(Some(work)) {
-            self.submit(Queued { work: earlier, is_file_call: true });
-        }
-    }
-
-    fn replace_offer(&self, work: Option<Work>) -> Option<Work> {
-        let mut offer = self.0.offer.lock();
-        self.0.has_offer.store(work.is_some(), Relaxed);
-        std::mem::replace(&mut offer, work)
     }
 
     /// Sleeps in a call that waits for another. That one may be in the queue, so a further thread may start meanwhile.
@@ -369,75 +318,6 @@ impl Pool {
     }
 }
 
-/// These methods are for the scheduler.
-impl Pool {
-    /// Promises that each offer is taken or queued, and that [`Pool::relieve_stall`] is called for as long as
-    /// [`Pool::may_stall`] holds.
-    pub(crate) fn supervise(&self) {
-        self.0.is_supervised.store(true, Relaxed);
-    }
-
-    #[inline]
-    pub(crate) fn has_offer(&self) -> bool {
-        self.0.has_offer.load(Relaxed)
-    }
-
-    pub(crate) fn take_offer(&self) -> Option<OfferedCall> {
-        self.replace_offer(None).map(OfferedCall)
-    }
-
-    /// Leaves the offered call, if there is one, to the pool's threads.
-    #[inline]
-    pub(crate) fn queue_offer(&self) {
-        if self.has_offer()
-            && let Some(work) = self.replace_offer(None)
-        {
-            self.submit(Queued { work, is_file_call: true });
-        }
-    }
-
-    /// Whether a result will probably come in less time than it takes to sleep and be woken.
-    pub(crate) fn expects_result(&self) -> bool {
-        self.0.expects_result.load(Relaxed)
-    }
-
-    /// Whether a queued call would be held up if the calls before it blocked.
-    pub(crate) fn may_stall(&self) -> bool {
-        self.0.state.lock().runners.are_relied_on()
-    }
-
-    /// Gives each queued call a thread, if none has left the queue since the last time.
-    pub(crate) fn relieve_stall(&self) {
-        let mut state = self.0.state.lock();
-        if state.runners.check_for_stall() {
-            self.serve_each(state);
-        }
-    }
-}
-
-impl<T: Send + 'static> Job<T> {
-    fn new(call: impl FnOnce() -> io::Result<T> + Send + 'static) -> (Job<T>, Work) {
-        let job = Job(Arc::new(Mutex::new(JobState { result: None, waker: None })));
-        let state = Arc::downgrade(&job.0);
-        let label = TaskLabel::current();
-        let work = move |thread: io::Result<()>| {
-            let state = state.upgrade()?;
-            let result = thread.and_then(|()| LabelSlot::new(label).while_own(|| catch_panic(call)));
-            let mut state = state.lock();
-            state.result = Some(result);
-            state.waker.take()
-        };
-        (job, Box::new(work))
-    }
-}
-
-fn detached(call: impl FnOnce(io::Result<()>) + Send + 'static) -> Work {
-    Box::new(|thread| {
-        call(thread);
-        None
-    })
-}
-
 impl State {
     fn needs_thread(&mut self, stack_bytes: usize) -> bool {
         self.queue.len() > self.idle
@@ -461,11 +341,6 @@ fn affordable_threads(stack_bytes: usize) -> usize {
     mapping_limit().map_or(usize::MAX, |limit| (limit / 8 / stack_bytes).max(1))
 }
 
-/// A call may run a host's code, such as its source of standard input, and a panic there must not abort the process.
-fn catch_panic<T>(call: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| Err(errors::with_code("other", "the call panicked")))
-}
-
 fn fail(work: Work, error: io::Error) {
     if let Some(waker) = work(Err(error)) {
         waker.wake();
@@ -476,19 +351,11 @@ fn closed() -> io::Error {
     errors::closed("the program is ending")
 }
 
-impl<T> Future for Job<T> {
-    type Output = io::Result<T>;
-
-    fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<T>> {
-        let mut state = self.0.lock();
-        state.waker = Some(context.waker().clone());
-        state.result.take().map_or(Poll::Pending, Poll::Ready)
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::pin::Pin;
     use std::sync::{Barrier, mpsc};
+    use std::task::{Context, Poll, Waker};
 
     use super::*;
 
