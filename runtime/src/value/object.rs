@@ -222,27 +222,34 @@ pub(super) unsafe fn for_each_child(word: Word, mut visit: impl FnMut(Word)) {
     // SAFETY: the class says which kind of object this is, so each cast is to its true type. Each walk covers only
     // the initialised fields, items or entries, at the offsets that their shapes list as counted.
     unsafe {
-        let mut visit_parts = |first: *const Word, len: usize, stride: usize, counted: &[u32]| {
-            if !counted.is_empty() {
-                for index in 0..len {
-                    for &offset in counted {
-                        visit(*first.add(index * stride + offset as usize));
-                    }
-                }
-            }
-        };
         match class(word).body {
-            Body::Record { ref counted, .. } => visit_parts(header.add(1).cast(), 1, 0, counted),
+            Body::Record { ref counted, .. } => visit_parts(header.add(1).cast(), 1, 0, counted, &mut visit),
             Body::List { item } => {
                 let list = &*header.cast::<ListObject>();
-                visit_parts(list.items.cast(), list.len, item.words, &item.counted);
+                visit_parts(list.items.cast(), list.len, item.words, &item.counted, &mut visit);
             }
             Body::Map { key, value } => {
                 let MapObject { entries, stride, index, .. } = &*header.cast();
-                visit_parts(entries.as_ptr(), index.end(), *stride, &key.counted);
-                visit_parts(entries.as_ptr().wrapping_add(key.words), index.end(), *stride, &value.counted);
+                visit_parts(entries.as_ptr(), index.end(), *stride, &key.counted, &mut visit);
+                visit_parts(entries.as_ptr().wrapping_add(key.words), index.end(), *stride, &value.counted, &mut visit);
             }
             Body::Text | Body::Handle { .. } => {}
+        }
+    }
+}
+
+/// Calls `visit` with the counted words of `len` values, which lie `stride` words apart.
+///
+/// # Safety
+/// The values are initialised, and have words at these offsets.
+#[inline(always)]
+unsafe fn visit_parts(first: *const Word, len: usize, stride: usize, counted: &[u32], visit: &mut impl FnMut(Word)) {
+    if !counted.is_empty() {
+        for index in 0..len {
+            for &offset in counted {
+                // SAFETY: the value of this index is initialised, and has a word at this offset.
+                visit(unsafe { *first.add(index * stride + offset as usize) });
+            }
         }
     }
 }

@@ -12,7 +12,8 @@ pub(super) struct Header {
     pub(super) class: ClassRef,
 }
 
-/// The start of a text. Room for `capacity` bytes follows it, of which the first `len` are initialised.
+/// The start of a text. Room for `capacity` bytes follows it, of which the first `len` are initialised. Its
+/// length is at least eight, and its capacity is within the limit of a value.
 #[repr(C)]
 pub(super) struct TextObject {
     pub(super) header: Header,

@@ -7,8 +7,6 @@
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
-use smallvec::{SmallVec, smallvec};
-
 use super::object::Constant;
 use super::{
     Aggregate, Body, Field, Form, List, Map, NotSendOrSync, Shape, ShapeKind, ShapeRef, Text, View, Word, object,
@@ -22,9 +20,14 @@ pub struct ValueRef<'a> {
     _not_send: NotSendOrSync,
 }
 
+/// A value of up to this many words needs no allocation.
+const INLINE_WORDS: usize = 4;
+
+/// Taking, putting and dropping a value never take its address, so one that passes through a native stays in registers.
 pub struct Value {
     shape: ShapeRef,
-    words: SmallVec<[Word; 4]>,
+    /// The value's words if they fit. Otherwise the first is the address of a boxed slice of them.
+    inline: [Word; INLINE_WORDS],
     _not_send: NotSendOrSync,
 }
 
@@ -42,7 +45,7 @@ impl Shape {
 impl<'a> ValueRef<'a> {
     /// # Safety
     /// `words` points to a value of this shape, or to a placeholder, that its owner keeps unchanged for `'a`.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(shape: ShapeRef, words: *const Word) -> ValueRef<'a> {
         // SAFETY: a value of this shape is `shape.words` initialised words, and these do not change for `'a`.
         let words = unsafe { std::slice::from_raw_parts(words, shape.words) };
@@ -187,18 +190,30 @@ impl Value {
     #[inline(always)]
     pub unsafe fn take(shape: ShapeRef, words: *const Word) -> Value {
         // SAFETY: a value of this shape is `shape.words` initialised words, and no more than those are read.
-        let words = unsafe {
-            match shape.words {
-                0 => SmallVec::new(),
-                1 => SmallVec::from_buf_and_len([*words, 0, 0, 0], 1),
-                2 => SmallVec::from_buf_and_len([*words, *words.add(1), 0, 0], 2),
-                len @ 3..=4 => {
-                    SmallVec::from_buf_and_len([*words, *words.add(1), *words.add(2), *words.add(len - 1)], len)
+        unsafe {
+            let inline = match shape.words {
+                0 => [0; INLINE_WORDS],
+                1 => [*words, 0, 0, 0],
+                // A wider load would wait for the stores that have often just made these words.
+                len @ ..=INLINE_WORDS => {
+                    [*words, words.add(1).read_volatile(), *words.add(2.min(len - 1)), *words.add(len - 1)]
                 }
-                len => SmallVec::from_slice(std::slice::from_raw_parts(words, len)),
-            }
-        };
-        Value { shape, words, _not_send: PhantomData }
+                len => [spill(std::slice::from_raw_parts(words, len).into()), 0, 0, 0],
+            };
+            Value { shape, inline, _not_send: PhantomData }
+        }
+    }
+
+    /// Returns a value whose storage starts with this word.
+    #[inline(always)]
+    fn of_word(shape: ShapeRef, word: Word) -> Value {
+        Value { shape, inline: [word, 0, 0, 0], _not_send: PhantomData }
+    }
+
+    /// Returns the byte that a list keeps for the value, if it is a `bool`.
+    #[inline(always)]
+    pub(super) fn as_bool_byte(&self) -> Option<u8> {
+        self.shape.is_bool().then_some(self.inline[0] as u8)
     }
 
     /// Moves the value into raw words, without releasing what was there.
@@ -207,21 +222,34 @@ impl Value {
     /// `to` is valid for writing as many words as the value's shape has.
     #[inline(always)]
     pub unsafe fn put(self, to: *mut Word) {
-        let mut value = ManuallyDrop::new(self);
-        // SAFETY: `to` has room for these words, and cannot overlap them because they belong to this function. Their
-        // storage is dropped once, and is not used again.
+        let Value { shape, inline: [first, second, third, fourth], .. } = *ManuallyDrop::new(self);
+        // SAFETY: `to` has room for the shape's words, and each arm writes no others. The box of a wide value holds as
+        // many, and is freed once, since the value is not dropped.
         unsafe {
-            copy_words(value.words.as_ptr(), to, value.words.len());
-            std::ptr::drop_in_place(&raw mut value.words);
+            match shape.words {
+                0 => {}
+                1 => *to = first,
+                len @ ..=INLINE_WORDS => {
+                    *to = first;
+                    *to.add(1) = second;
+                    if len > 2 {
+                        *to.add(2) = third;
+                    }
+                    if len > 3 {
+                        *to.add(3) = fourth;
+                    }
+                }
+                len => to.copy_from_nonoverlapping(unspill(first, len).as_ptr(), len),
+            }
         }
     }
 
     pub fn unit() -> Value {
-        Value { shape: Shape::unit(), words: SmallVec::new(), _not_send: PhantomData }
+        Value::of_word(Shape::unit(), 0)
     }
 
     pub fn int(value: i64) -> Value {
-        Value { shape: Shape::int(), words: SmallVec::from_slice(&[value as Word]), _not_send: PhantomData }
+        Value::of_word(Shape::int(), value as Word)
     }
 
     /// Returns an `int`, a `float` or a `bool`.
@@ -231,13 +259,13 @@ impl Value {
     #[inline]
     pub fn scalar(shape: ShapeRef, word: Word) -> Value {
         assert!(matches!((shape.kind(), word), (ShapeKind::Int | ShapeKind::Float, _) | (ShapeKind::Bool, 0 | 1)));
-        Value { shape, words: SmallVec::from_buf_and_len([word, 0, 0, 0], 1), _not_send: PhantomData }
+        Value::of_word(shape, word)
     }
 
     /// Returns the function of this number, which captures nothing and has the type that the shape stands for.
     pub(super) fn function(shape: ShapeRef, function: u32) -> Value {
         assert!(matches!(shape.kind(), ShapeKind::Function));
-        Value { shape, words: SmallVec::from_slice(&[record::bare(function.into())]), _not_send: PhantomData }
+        Value::of_word(shape, record::bare(function.into()))
     }
 
     /// Returns a tuple or a struct, whose tag is 0, or a variant. Any values past those of the fields go to the hidden
@@ -250,14 +278,18 @@ impl Value {
         let ShapeKind::Aggregate(aggregate) = shape.kind() else { unreachable!("{} has no fields", shape.name) };
         let variant = &aggregate.variants[tag];
         // The value starts with placeholders as its fields, so that a panic below frees those that have been filled.
-        let mut whole = Value { shape, words: smallvec![0; shape.words], _not_send: PhantomData };
-        match (variant.class, aggregate.boxed, aggregate.form) {
-            (Some(class), ..) => whole.words[0] = record::blank(class),
-            (None, true, _) => whole.words[0] = record::bare(tag as u64),
-            (None, false, Form::Enum | Form::Option) => whole.words[0] = tag as Word,
-            (None, false, _) => {}
-        }
-        let start = if variant.class.is_some() { record::fields(whole.words[0]) } else { whole.words.as_mut_ptr() };
+        let mut whole =
+            Value::of_word(shape, if shape.words > INLINE_WORDS { spill(vec![0; shape.words].into()) } else { 0 });
+        let words = if shape.words > INLINE_WORDS { whole.inline[0] as *mut Word } else { whole.inline.as_mut_ptr() };
+        let first = match (variant.class, aggregate.boxed, aggregate.form) {
+            (Some(class), ..) => record::blank(class),
+            (None, true, _) => record::bare(tag as u64),
+            (None, false, Form::Enum | Form::Option) => tag as Word,
+            (None, false, _) => 0,
+        };
+        // SAFETY: the address is that of the new value's storage, which has at least one word whatever its shape.
+        unsafe { words.write(first) };
+        let start = if variant.class.is_some() { record::fields(first) } else { words };
         let mut values = values.into_iter();
         let put = |field: &Field, value: Value| {
             assert!(value.shape == field.shape, "each field has a value of its own shape");
@@ -280,12 +312,14 @@ impl Value {
     pub(super) fn into_constant(self) -> Constant {
         assert!(self.shape.words == 1 && self.shape.counted.len() == 1, "a constant is one counted word");
         // SAFETY: the value's one word is counted and valid, and its reference is given up without a drop.
-        unsafe { Constant::new(ManuallyDrop::new(self).words[0]) }
+        unsafe { Constant::new(ManuallyDrop::new(self).inline[0]) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn borrow(&self) -> ValueRef<'_> {
-        ValueRef { shape: self.shape, words: &self.words, _not_send: PhantomData }
+        let words = if self.shape.words > INLINE_WORDS { self.inline[0] as *const Word } else { self.inline.as_ptr() };
+        // SAFETY: a value of this shape lies at that address, and `self` owns it and does not change while it is borrowed.
+        unsafe { ValueRef::new(self.shape, words) }
     }
 }
 
@@ -297,11 +331,39 @@ impl Clone for Value {
 }
 
 impl Drop for Value {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: a `Value` owns its references, and its words are not used after its drop.
-        unsafe { self.borrow().release() }
+        /// # Safety
+        /// The words are the storage of a value of this shape, which the caller owns and gives up.
+        #[inline(never)]
+        unsafe fn release(shape: ShapeRef, first: Word, second: Word, third: Word, fourth: Word) {
+            // SAFETY: the value lies in the words or in their box, as its shape says, and is released once.
+            unsafe {
+                if shape.words > INLINE_WORDS {
+                    ValueRef::new(shape, unspill(first, shape.words).as_ptr()).release();
+                } else {
+                    ValueRef::new(shape, [first, second, third, fourth].as_ptr()).release();
+                }
+            }
+        }
+        if self.shape.words > INLINE_WORDS || !self.shape.counted.is_empty() {
+            let [first, second, third, fourth] = self.inline;
+            // SAFETY: a `Value` owns its references and its storage, and is not used after its drop.
+            unsafe { release(self.shape, first, second, third, fourth) }
+        }
     }
+}
+
+/// Returns the word by which a [`Value`] owns words that do not fit in it.
+fn spill(words: Box<[Word]>) -> Word {
+    Box::into_raw(words).cast::<Word>() as Word
+}
+
+/// # Safety
+/// [`spill`] has made the word from `len` words, and the caller owns it and gives it up.
+unsafe fn unspill(word: Word, len: usize) -> Box<[Word]> {
+    // SAFETY: the word is the address of a boxed slice of this length, which nothing else owns.
+    unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(word as *mut Word, len)) }
 }
 
 /// Returns an object equal to this one, to which the caller owns the only reference.

@@ -1,15 +1,16 @@
 //! Lists: unboxed items in one allocation, copied on write. A `bool` takes one byte.
 #![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
+mod build;
+
 use std::marker::PhantomData;
-use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
 
 use super::object::{self, Constant};
 use super::representation::{Header, ListObject, list_bytes};
 use super::shape::{Body, ClassRef};
-use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Text, Value, ValueRef, Word, check_size, copy_words};
+use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Text, Value, ValueRef, Word, check_size};
 use crate::failure::Fallible;
 
 /// One reference to a list object.
@@ -22,113 +23,6 @@ impl List {
     pub fn new(shape: ShapeRef, capacity: usize) -> Fallible<List> {
         let (class, item) = checked_parts(shape, capacity)?;
         Ok(List::allocate(class, item, capacity))
-    }
-
-    pub fn filled(shape: ShapeRef, len: usize, value: ValueRef<'_>) -> Fallible<List> {
-        let (class, item) = checked_parts(shape, len)?;
-        item.expect_to_hold(&value.shape());
-        if !item.counted.is_empty() && value.words().iter().any(|&word| object::is_object(word)) {
-            for _ in 0..len {
-                value.retain();
-            }
-        }
-        let bytes = list_bytes(&item, len);
-        let is_zero = value.words().iter().all(|&word| word == 0);
-        let block = if is_zero { object::allocate_zeroed(class, bytes) } else { object::allocate(class, bytes, false) };
-        // SAFETY: the new list has room for `len` items of this type, and each takes one of the added references. The
-        // list gets its length only when they are all in place.
-        unsafe {
-            let list = List::initialise(block, len);
-            let items = list.object().items;
-            match value.words() {
-                _ if is_zero => {}
-                _ if item.is_bool() => items.write_bytes(1, len),
-                &[word] => slice::from_raw_parts_mut(items.cast(), len).fill(MaybeUninit::new(word)),
-                words => {
-                    for index in 0..len {
-                        copy_words(words.as_ptr(), items.cast::<Word>().add(index * words.len()), words.len());
-                    }
-                }
-            }
-            (*(list.0 as *mut ListObject)).len = len;
-            Ok(list)
-        }
-    }
-
-    /// Returns a list of the values, which starts with room for `expected` of them.
-    ///
-    /// # Panics
-    /// If a value is not of the items' type.
-    #[inline(always)]
-    pub fn of_values(shape: ShapeRef, expected: usize, values: impl IntoIterator<Item = Value>) -> Fallible<List> {
-        let mut list = List::new(shape, expected)?;
-        let item = list.item();
-        let size = item.item_bytes();
-        for value in values {
-            item.expect_to_hold(&value.borrow().shape());
-            list.make_room_in_new()?;
-            // SAFETY: the list is new and has room for one more item, and the value is of the items' type.
-            unsafe {
-                let list = &mut *(list.0 as *mut ListObject);
-                put_item(value, list.items.add(list.len * size));
-                list.len += 1;
-            }
-        }
-        Ok(list)
-    }
-
-    pub fn of_strings(shape: ShapeRef, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Fallible<List> {
-        const LIKELY_ITEMS: usize = 8;
-        List::of_counted_strings(shape, LIKELY_ITEMS, texts)
-    }
-
-    /// Does what [`List::of_strings`] does, and starts with room for `expected` items.
-    #[inline]
-    pub fn of_counted_strings(
-        shape: ShapeRef,
-        expected: usize,
-        texts: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Fallible<List> {
-        let mut list = List::new(shape, expected)?;
-        assert!(matches!(list.item().kind(), ShapeKind::String));
-        for text in texts {
-            list.make_room_in_new()?;
-            let word = Text::new(text.as_ref())?.into_word();
-            // SAFETY: the list is new and has room, and its items are strings, as this text of UTF-8 is.
-            unsafe { list.push_word(word) };
-        }
-        Ok(list)
-    }
-
-    /// Returns a `List<int>`, which starts with room for `expected` items.
-    #[inline]
-    pub fn of_ints(shape: ShapeRef, expected: usize, ints: impl IntoIterator<Item = i64>) -> Fallible<List> {
-        let mut list = List::new(shape, expected)?;
-        assert!(matches!(list.item().kind(), ShapeKind::Int));
-        for int in ints {
-            list.make_room_in_new()?;
-            // SAFETY: the list is new and has room, and its items are ints.
-            unsafe { list.push_word(int as Word) };
-        }
-        Ok(list)
-    }
-
-    /// Makes room for one more item in a list that is known to have no other reference.
-    #[inline(always)]
-    fn make_room_in_new(&mut self) -> Fallible<()> {
-        if self.len() == self.object().room { self.grow(1) } else { Ok(()) }
-    }
-
-    /// # Safety
-    /// The list is unique and unmarked, and has room. Its items are one word each, and the caller gives up this one.
-    #[inline(always)]
-    unsafe fn push_word(&mut self, word: Word) {
-        // SAFETY: nothing else refers to the list, and it has room for one more word behind its last item.
-        unsafe {
-            let list = &mut *(self.0 as *mut ListObject);
-            list.items.cast::<Word>().add(list.len).write(word);
-            list.len += 1;
-        }
     }
 
     pub(super) fn empty_constant(shape: ShapeRef) -> Fallible<Constant> {
@@ -349,7 +243,7 @@ impl List {
         Ok(())
     }
 
-    /// Marks a value that is about to be stored, since all that a marked list reaches must be marked.
+    /// Marks a value that is being stored, since all that a marked list reaches must be marked.
     #[inline]
     fn share_if_marked(&self, value: ValueRef<'_>) {
         // SAFETY: the reference that `self` owns keeps the object live.
@@ -362,10 +256,11 @@ impl List {
     pub fn push(&mut self, value: Value) -> Fallible<()> {
         self.item().expect_to_hold(&value.borrow().shape());
         self.reserve(1)?;
-        self.share_if_marked(value.borrow());
         // SAFETY: `reserve` has made the list unique, with room for one more item, and the value is of the items' type.
         unsafe {
-            put_item(value, self.address(self.len()));
+            let address = self.address(self.len());
+            put_item(value, address);
+            self.share_if_marked(item_at(self.item(), address));
             (*(self.0 as *mut ListObject)).len += 1;
         }
         Ok(())
@@ -491,7 +386,9 @@ impl List {
     /// Drops the items. A short list keeps its room, since it is likely to be filled again.
     pub fn clear(&mut self) {
         const MOST_KEPT_BYTES: usize = 4096;
-        if !self.is_unique() || list_bytes(&self.item(), self.object().capacity) > MOST_KEPT_BYTES {
+        // Items that are not flat may hold handles, which are freed in the order in which a dropped list frees them.
+        let item = self.item();
+        if !self.is_unique() || list_bytes(&item, self.object().capacity) > MOST_KEPT_BYTES || item.flat().is_none() {
             *self = self.copy(0..0, 0);
             return;
         }
@@ -580,8 +477,8 @@ unsafe fn item_at<'a>(item: ShapeRef, address: *const u8) -> ValueRef<'a> {
 unsafe fn put_item(value: Value, address: *mut u8) {
     // SAFETY: the room is one byte for a bool, and the aligned words of a value for any other type.
     unsafe {
-        if value.borrow().shape().is_bool() {
-            address.write(value.borrow().words()[0] as u8);
+        if let Some(byte) = value.as_bool_byte() {
+            address.write(byte);
         } else {
             value.put(address.cast());
         }

@@ -4,13 +4,15 @@
 //! allocation, and are equal exactly when their words are.
 #![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
+mod join;
+
 use std::cmp::Ordering;
 use std::marker::PhantomData;
 
 use super::object::{self, Constant};
 use super::representation::{TextObject, text_bytes};
 use super::shape::{Body, Class, ClassRef};
-use super::{List, MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Value, Word, check_size};
+use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Value, Word, check_size};
 use crate::failure::Fallible;
 
 const _: () = assert!(cfg!(target_endian = "little"), "a short text's bytes must come first in its word");
@@ -96,38 +98,6 @@ impl Text {
         let mut text = Text::new_long(bytes)?;
         for (to, &from) in text.as_bytes_mut().iter_mut().zip(bytes) {
             *to = change(from);
-        }
-        Ok(text)
-    }
-
-    /// Joins the items of a list with a separator between them, or returns `None` unless they are strings.
-    pub fn join(list: &List, separator: &[u8]) -> Option<Fallible<Text>> {
-        list.strings().map(|parts| Text::join_texts(parts, separator))
-    }
-
-    fn join_texts(parts: &[Text], separator: &[u8]) -> Fallible<Text> {
-        let Some((first, rest)) = parts.split_first() else { return Ok(Text::EMPTY) };
-        let total = rest.len() * separator.len() + parts.iter().map(|part| part.as_bytes().len()).sum::<usize>();
-        check_size("string", total, 1)?;
-        if total <= MAX_SHORT {
-            let (mut bytes, mut len) = (first.short_bytes(), first.as_bytes().len());
-            for part in rest {
-                bytes |= (pack(separator) | part.short_bytes() << (8 * separator.len())) << (8 * len);
-                len += separator.len() + part.as_bytes().len();
-            }
-            return Ok(Text::short(bytes, total));
-        }
-        let separator = Text::new(separator)?;
-        let text = Text::long(&[], total + size_of::<Word>());
-        let object = text.0 as *mut TextObject;
-        // SAFETY: the object is new, and the parts and the separators add up to `total` bytes. It has room for a word
-        // more than those, so a short text can be written as its whole word.
-        unsafe {
-            let mut end = first.write_to(object.add(1).cast());
-            for part in rest {
-                end = part.write_to(separator.write_to(end));
-            }
-            (*object).len = total;
         }
         Ok(text)
     }
