@@ -99,8 +99,11 @@ impl Borrowing {
         let unsaved =
             (is_called_through_value && function.kind != FunctionKind::Plain).then(|| function.parameters[0].reg);
         let mut lasts = Vec::from_iter(function.registers.iter().map(|register| register.borrowed));
-        for (lasts, sources) in lasts.iter_mut().zip(&mut all) {
-            *lasts |= sources.take_if(|sources| sources.is_empty()).is_some();
+        // Counting a constant costs nothing, so a register that only holds constants may as well hold them.
+        let mut is_constant = vec![false; all.len()];
+        for to in function.instructions().filter_map(|each| sources(&each.op, function, types)).map(|(to, _)| to.index()) {
+            is_constant[to] |= all[to].take_if(|sources| sources.iter().all(|source| is_constant[source.index()])).is_some();
+            lasts[to] |= is_constant[to];
         }
         if let Some(reg) = unsaved {
             lasts[reg.index()] = false;

@@ -34,7 +34,7 @@ const STATEMENTS: &[&str] = &[
     "grid[$I] = $L;", "kept = [$L];", "kept[0] = same($L, 1);", "kept[0] = first_row(grid, 1);", "bump(inout $L, $I);",
     "grow(inout $L, 1);", "let row = grid[$I]; grid[$I][$I] = $N; $V = row[$I];", "$L = passed($L);",
     "$V = slowly_sum($L);", "«yield_now();¦»", "data[$I] = $N;", "data.push($N);", "word += $T;", "word = $T;",
-    "kept_texts[0] = word;", "words[$I % 7] += $T;", "counts[$I] = (counts.get($I) ?? 0) + 1;",
+    "kept_texts[0] = word;", "words[$I % 7] += \"xy\";", "counts[$I] = (counts.get($I) ?? 0) + 1;",
     "let key = $N % 5; counts[key] = (counts.get(key) ?? 0) + 1; $V = counts[key];", "counts.remove($I);",
     "let key = $I; let before = counts; if counts.contains(key) { counts[key] += 1; } $V = before.get(key) ?? -1;",
     "let key = ($T, $I % 3); named[key] = (named.get(key) ?? 0) + 1;",
@@ -106,7 +106,7 @@ fn kernel(seed: u64) -> String {
     }
     // This loop is long enough to be preempted.
     if seed.is_multiple_of(8) {
-        body += &line("try { for lap in 0..21000 { xs[lap % 3] ^= lap; ys[0] = lap; } } catch e { print(e.message); }");
+        body += &line("try { for lap in 0..21000 { xs[lap % 3] = xs[lap % 3] ^ lap; ys[0] = lap; } } catch e { print(e.message); }");
     }
     format!("{PAUSABLE}fn kernel{seed}(seed: int) {{\n{VARIABLES}{body}{PRINTS}}}\n")
 }

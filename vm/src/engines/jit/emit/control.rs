@@ -96,6 +96,7 @@ impl Emitter<'_> {
             Op::Unsigned(operator) => self.unsigned(operator, &node.args, args[0], args[1]),
             Op::Overflows(operator, sign) => self.overflows(operator, sign, &node.args, args[0], args[1]),
             Op::Below => self.compare(IntCC::UnsignedLessThan, args[0], args[1]),
+            Op::TestBits { are_clear } => self.test_bits(args[0], args[1], are_clear),
             Op::SwapBytes => self.builder.ins().bswap(args[0]),
             Op::ToInt => self.builder.ins().fcvt_to_sint_sat(ir::types::I64, args[0]),
             Op::Select => self.builder.ins().select(args[0], args[1], args[2]),

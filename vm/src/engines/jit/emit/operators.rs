@@ -117,6 +117,11 @@ impl Emitter<'_> {
         self.truth(holds)
     }
 
+    pub(super) fn test_bits(&mut self, a: Value, b: Value, are_clear: bool) -> Value {
+        let (common, zero) = (self.builder.ins().band(a, b), self.int(0));
+        self.compare(if are_clear { IntCC::Equal } else { IntCC::NotEqual }, common, zero)
+    }
+
     fn compare_floats(&mut self, condition: FloatCC, a: Value, b: Value) -> Value {
         let holds = self.builder.ins().fcmp(condition, a, b);
         self.truth(holds)

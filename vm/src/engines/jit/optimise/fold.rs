@@ -17,6 +17,21 @@ pub(super) fn fold(graph: &mut Graph<'_>, value: Value) {
         graph.remove(value);
     } else if let Some(result) = of_constants(graph, value).or_else(|| by_identity(graph, value)) {
         graph.replace(value, result);
+    } else {
+        test_low_bits(graph, value);
+    }
+}
+
+/// Whether a remainder by a power of two is zero does not depend on the sign, so the remainder can do without one.
+fn test_low_bits(graph: &mut Graph<'_>, value: Value) {
+    if let (Op::Binary(operator @ (Binary::Equal | Binary::NotEqual)), &[remainder, zero]) = (graph[value].op, &graph[value].args[..])
+        && let (Op::Binary(Binary::Remainder), &[number, divisor]) = (graph[remainder].op, &graph[remainder].args[..])
+        && let (Some(0), Some(power @ 1..)) = (graph.as_int(zero), graph.as_int(divisor))
+        && power.count_ones() == 1
+    {
+        let mask = graph.int(power - 1);
+        graph[value].op = Op::TestBits { are_clear: operator == Binary::Equal };
+        graph[value].args = smallvec::smallvec![number, mask];
     }
 }
 
@@ -71,6 +86,7 @@ pub(super) fn is_truth(graph: &Graph<'_>, value: Value) -> bool {
         graph[value].op,
         Op::Binary(Equal | NotEqual | Less | LessOrEqual | FloatEqual | FloatNotEqual | FloatLess | FloatLessOrEqual)
             | Op::Below
+            | Op::TestBits { .. }
             | Op::Overflows(..)
             | Op::IsA(_)
             | Op::IsUnique(_)

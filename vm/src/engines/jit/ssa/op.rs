@@ -94,6 +94,8 @@ pub(crate) enum Op {
     Overflows(Binary, Sign),
     /// Whether the first operand is less than the second, as numbers without a sign.
     Below,
+    /// Whether the operands have no bit in common, or whether they have one.
+    TestBits { are_clear: bool },
     SwapBytes,
     /// The integer that a float truncates to. The float is known to fit.
     ToInt,
@@ -226,7 +228,7 @@ impl Op {
     pub(crate) fn is_arithmetic(self) -> bool {
         match self {
             Op::Binary(operator) | Op::Unsigned(operator) => !matches!(operator, Binary::Divide | Binary::Remainder),
-            _ => matches!(self, Op::Unary(_) | Op::Overflows(..) | Op::Below | Op::SwapBytes | Op::ToInt | Op::Select),
+            _ => matches!(self, Op::Unary(_) | Op::Overflows(..) | Op::Below | Op::TestBits { .. } | Op::SwapBytes | Op::ToInt | Op::Select),
         }
     }
 

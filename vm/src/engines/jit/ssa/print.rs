@@ -90,6 +90,7 @@ impl Printer<'_> {
             Op::Capture(number) | Op::LeaveLoop(number) => number.to_string(),
             Op::Read(area, word) | Op::Write(area, word) => format!("{} {word}", snake_case(area)),
             Op::CountHandle { is_retain } => (if is_retain { "+1" } else { "-1" }).into(),
+            Op::TestBits { are_clear } => (if are_clear { "clear" } else { "set" }).into(),
             Op::Tick { polls: true } => "polling".into(),
             Op::Raise(_, trap) => snake_case(trap),
             Op::Call(number, _) => match self.graph.calls[number as usize].0.callee {
