@@ -35,6 +35,7 @@ passes! {
     Ranges "ranges",
     Threading "threading",
     Hoist "hoist",
+    Rotate "rotate",
     Switches "switches",
     Selects "selects",
     Polling "polling",

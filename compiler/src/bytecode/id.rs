@@ -7,6 +7,7 @@ macro_rules! ids {
         pub struct $id(pub u32);
 
         impl $id {
+            #[inline]
             pub fn index(self) -> usize {
                 self.0 as usize
             }

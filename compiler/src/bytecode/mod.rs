@@ -22,12 +22,14 @@ macro_rules! index_by {
         impl Index<$id> for Vec<$item> {
             type Output = $item;
 
+            #[inline]
             fn index(&self, id: $id) -> &$item {
                 &self[id.index()]
             }
         }
 
         impl IndexMut<$id> for Vec<$item> {
+            #[inline]
             fn index_mut(&mut self, id: $id) -> &mut $item {
                 &mut self[id.index()]
             }

@@ -101,8 +101,11 @@ impl Borrowing {
         let mut lasts = Vec::from_iter(function.registers.iter().map(|register| register.borrowed));
         // Counting a constant costs nothing, so a register that only holds constants may as well hold them.
         let mut is_constant = vec![false; all.len()];
-        for to in function.instructions().filter_map(|each| sources(&each.op, function, types)).map(|(to, _)| to.index()) {
-            is_constant[to] |= all[to].take_if(|sources| sources.iter().all(|source| is_constant[source.index()])).is_some();
+        for to in
+            function.instructions().filter_map(|each| sources(&each.op, function, types)).map(|(to, _)| to.index())
+        {
+            is_constant[to] |=
+                all[to].take_if(|sources| sources.iter().all(|source| is_constant[source.index()])).is_some();
             lasts[to] |= is_constant[to];
         }
         if let Some(reg) = unsaved {

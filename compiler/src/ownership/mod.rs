@@ -2,10 +2,12 @@
 
 mod borrow;
 mod counts;
+mod escapes;
 mod frame;
 mod parameters;
+mod receivers;
 
-use crate::bytecode::{Function, Program};
+use crate::bytecode::Program;
 use crate::optimise::tidy;
 use crate::passes::Pass;
 
@@ -13,15 +15,10 @@ pub(crate) fn settle(program: &mut Program) {
     for function in &mut program.functions {
         frame::relieve_crowding(function, &mut program.types);
     }
-    let called_through_values = Vec::from_iter(program.functions.iter().map(Function::is_called_through_value));
-    let borrows = program.passes.has(Pass::Borrow);
-    if borrows {
-        parameters::lend(program);
+    if program.passes.has(Pass::Borrow) {
+        parameters::lend_and_borrow(program);
     }
-    for (function, is_called_through_value) in program.functions.iter_mut().zip(called_through_values) {
-        if borrows {
-            borrow::borrow_copies(function, is_called_through_value, &program.types);
-        }
+    for function in &mut program.functions {
         counts::insert(function, &program.types);
         tidy(function);
     }

@@ -1,182 +1,121 @@
-//! Finds the parameters that can be lent, which saves a retain and a release for each call.
+//! Lends the parameters that do not [escape](super::escapes), which saves a retain and a release for each call.
 //!
-//! A parameter must stay a move if its value is stored, changed or returned, or a value with one holder would be copied.
-//! The same goes for a part of it, unless the caller's hold on the whole cannot matter.
+//! A callee that pauses can borrow only what its caller saves too: what that needs afterwards, or has borrowed itself.
 
-use super::borrow::sources;
-use crate::analysis::{Liveness, RegisterSet};
+use super::borrow::borrow_copies;
+use super::escapes;
+use super::receivers::{Receiver, Receivers};
+use crate::analysis::{Liveness, cycles};
 use crate::bytecode::*;
 
-/// The most that happens to the value of a register.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Escape {
-    None,
-    /// The caller lets go of its arguments before it can change the result.
-    Returned,
-    Stored,
-    Changed,
-}
-
-/// How a value comes from a register.
-#[derive(Clone, Copy)]
-enum Way {
-    Whole,
-    Field,
-    /// A list or a map is seldom taken apart for the sake of one item.
-    Item,
-    Argument,
-}
-
-impl Way {
-    /// Returns what it means for the source that this happens to the value.
-    fn back(self, escape: Escape) -> Escape {
-        match (self, escape) {
-            (Way::Field, Escape::Returned) | (Way::Item, Escape::Returned | Escape::Stored) => Escape::None,
-            (Way::Argument, Escape::Returned) => Escape::Changed,
-            _ => escape,
-        }
+/// Lends parameters, and lets the other registers of each function borrow.
+pub(super) fn lend_and_borrow(program: &mut Program) {
+    let receivers = Receivers::new(program);
+    let called_through_values = Vec::from_iter(program.functions.iter().map(Function::is_called_through_value));
+    let cycles = cycles::of_calls(&program.functions);
+    // A recursive callee is settled before some of its callers, and so cannot count on what they will borrow.
+    let mut owned = always_owned(program, &receivers);
+    for (function, _) in program.functions.iter().zip(&cycles.on_cycle).filter(|&(_, &is_recursive)| is_recursive) {
+        owned.extend(
+            unsaved_arguments(program, function).into_iter().filter(|(callee, _)| cycles.on_cycle[callee.index()]),
+        );
     }
-}
-
-type Holder = (FunctionId, Reg);
-
-#[derive(Default)]
-struct Flows {
-    pending: Vec<(Holder, Escape)>,
-    /// For each register of each function, where its value comes from.
-    sources: Vec<Vec<Vec<(Holder, Way)>>>,
-}
-
-pub(super) fn lend(program: &mut Program) {
-    let escapes = escapes(program);
-    for (function, escapes) in program.functions.iter_mut().zip(&escapes) {
-        for parameter in &mut function.parameters {
-            if escapes[parameter.reg.index()] == Escape::None
-                && program.types[function.registers[parameter.reg].ty].is_counted()
-            {
-                parameter.passing = Passing::Lend;
-                function.registers[parameter.reg].borrowed = true;
+    let escapes = escapes::find(program, &receivers, owned);
+    for (function, escapes) in program.functions.iter_mut().zip(escapes) {
+        for position in 0..function.parameters.len() {
+            let reg = function.parameters[position].reg;
+            if !escapes[reg.index()] && program.types[function.registers[reg].ty].is_counted() {
+                set_passing(function, position, Passing::Lend);
             }
         }
     }
-    let parameters: Vec<Vec<Argument>> = program.functions.iter().map(|each| each.parameters.clone()).collect();
-    for block in program.functions.iter_mut().flat_map(|function| &mut function.blocks) {
-        for instruction in &mut block.instructions {
-            if let Op::Call(call) = &mut instruction.op
-                && let Callee::Function(callee) = call.callee
-            {
-                for (argument, parameter) in call.arguments.iter_mut().zip(&parameters[callee.index()]) {
-                    argument.passing = parameter.passing;
-                }
-            }
+    pass_as_received(program, &receivers);
+    for &index in cycles.bottom_up.iter().rev() {
+        borrow_copies(&mut program.functions[index], called_through_values[index], &program.types);
+        for (callee, position) in unsaved_arguments(program, &program.functions[index]) {
+            set_passing(&mut program.functions[callee], position, Passing::Move);
         }
     }
+    pass_as_received(program, &receivers);
 }
 
-/// For each register of each function, the most that happens to its value.
-fn escapes(program: &Program) -> Vec<Vec<Escape>> {
-    let functions = &program.functions;
-    let sources = functions.iter().map(|each| vec![Vec::new(); each.registers.len()]).collect();
-    let mut flows = Flows { sources, pending: Vec::new() };
-    for id in (0..functions.len() as u32).map(FunctionId) {
-        flows.function(program, id);
-        flows.arguments_of_pauses(program, id);
-    }
-    // Only a direct call can learn which parameters are lent.
-    let mut can_borrow = vec![false; functions.len()];
-    for call in functions.iter().flat_map(Function::calls) {
+fn set_passing(function: &mut Function, position: usize, passing: Passing) {
+    function.parameters[position].passing = passing;
+    function.registers[function.parameters[position].reg].borrowed = passing == Passing::Lend;
+}
+
+/// Returns the parameters that cannot be lent, whatever happens to their values.
+fn always_owned(program: &Program, receivers: &Receivers) -> Vec<Receiver> {
+    let mut can_borrow =
+        Vec::from_iter(program.functions.iter().map(|function| vec![false; function.parameters.len()]));
+    for call in program.functions.iter().flat_map(Function::calls) {
         if let Callee::Function(callee) = call.callee {
-            can_borrow[callee.index()] = true;
+            can_borrow[callee.index()].fill(true);
         }
     }
-    let values = functions.iter().flat_map(Function::instructions).filter_map(|instruction| match instruction.op {
+    // The first function of a task or a generator has no caller to keep its arguments.
+    let values = program.functions.iter().flat_map(Function::instructions).filter_map(|each| match each.op {
         Op::Const { value: Constant::Function(function), .. } => Some(function),
         _ => None,
     });
     for started in values.chain(program.roots.iter().copied()) {
-        can_borrow[started.index()] = false;
+        can_borrow[started.index()].fill(false);
     }
-    for (function, id) in functions.iter().zip((0..).map(FunctionId)) {
-        let fixed = function.parameters.iter().filter(|each| !can_borrow[id.index()] || each.passing == Passing::InOut);
-        flows.pending.extend(fixed.map(|parameter| ((id, parameter.reg), Escape::Changed)));
+    for (_, (function, position)) in receivers.alike() {
+        can_borrow[function.index()][position] = program.functions[function].kind == FunctionKind::Plain;
     }
-
-    let mut escapes: Vec<Vec<Escape>> = functions.iter().map(|each| vec![Escape::None; each.registers.len()]).collect();
-    while let Some(((function, reg), escape)) = flows.pending.pop() {
-        let known = &mut escapes[function.index()][reg.index()];
-        if *known < escape {
-            *known = escape;
-            let sources = &flows.sources[function.index()][reg.index()];
-            flows.pending.extend(sources.iter().map(|&(source, way)| (source, way.back(escape))));
-        }
+    let mut owned = Vec::new();
+    for (function, id) in program.functions.iter().zip((0..).map(FunctionId)) {
+        let is_owned = |&position: &usize| {
+            !can_borrow[id.index()][position] || function.parameters[position].passing == Passing::InOut
+        };
+        owned.extend((0..function.parameters.len()).filter(is_owned).map(|position| (id, position)));
     }
-    escapes
+    owned
 }
 
-impl Flows {
-    fn function(&mut self, program: &Program, id: FunctionId) {
-        let function = &program.functions[id];
-        let is_counted = |reg: Reg| program.types[function.registers[reg].ty].is_counted();
-        let parameters: RegisterSet = function.parameters.iter().map(|each| each.reg).collect();
-        for Instruction { op, .. } in function.instructions() {
-            let mut consumed = Escape::Stored;
-            if let Some((to, from)) = sources(op, function, &program.types) {
-                let way = match op {
-                    Op::Load { place, .. } if place.can_fail() => Way::Item,
-                    Op::Load { place, .. } if !place.projections.is_empty() => Way::Field,
-                    Op::Call(_) => Way::Item,
-                    _ => Way::Whole,
-                };
-                let from = from.iter().filter(|&&from| is_counted(to) && is_counted(from));
-                self.sources[id.index()][to.index()].extend(from.map(|&from| ((id, from), way)));
-                consumed = Escape::None;
-            } else if let Op::Call(call) = op {
-                consumed = if let Callee::Function(_) = call.callee { Escape::None } else { Escape::Changed };
-                if let Callee::Function(callee) = call.callee {
-                    for (argument, parameter) in call.arguments.iter().zip(&program.functions[callee].parameters) {
-                        self.sources[callee.index()][parameter.reg.index()].push(((id, argument.reg), Way::Argument));
-                    }
-                }
-            }
-            op.registers(|&reg, role| {
-                let escape = match role {
-                    Role::Consume => consumed,
-                    Role::Update => Escape::Changed,
-                    Role::Write if parameters.contains(reg) => Escape::Changed,
-                    Role::Read | Role::Write => Escape::None,
-                };
-                self.pending.extend((escape != Escape::None && is_counted(reg)).then_some(((id, reg), escape)));
-            });
-        }
-        for block in &function.blocks {
-            block.exit.registers(|&reg, role| {
-                self.pending.extend((role == Role::Consume).then_some(((id, reg), Escape::Returned)))
-            });
+/// Returns the parameters of pausable functions for which a caller passes something that it does not save.
+fn unsaved_arguments(program: &Program, caller: &Function) -> Vec<Receiver> {
+    let pausable_callee = |call: &Call| match call.callee {
+        Callee::Function(callee) if program.functions[callee].kind != FunctionKind::Plain => Some(callee),
+        _ => None,
+    };
+    let is_held = |argument: &Argument| {
+        let register = &caller.registers[argument.reg];
+        argument.passing != Passing::InOut && !register.borrowed && program.types[register.ty].is_counted()
+    };
+    let mut unsaved = Vec::new();
+    if !caller.calls().any(|call| pausable_callee(call).is_some() && call.arguments.iter().any(is_held)) {
+        return unsaved;
+    }
+    let liveness = Liveness::of(caller, &program.types);
+    for block in &caller.blocks {
+        for (instruction, after) in block.instructions.iter().zip(&liveness.through(block)[1..]) {
+            let Op::Call(call) = &instruction.op else { continue };
+            let Some(callee) = pausable_callee(call) else { continue };
+            let is_saved = |reg: Reg| after.contains(reg) && reg != call.to && !call.inouts().any(|inout| inout == reg);
+            let arguments = call.arguments.iter().enumerate().filter(|(_, each)| is_held(each) && !is_saved(each.reg));
+            unsaved.extend(arguments.map(|(position, _)| (callee, position)));
         }
     }
+    unsaved
+}
 
-    /// A callee that pauses can borrow only what its caller saves too, which is what that needs afterwards.
-    fn arguments_of_pauses(&mut self, program: &Program, id: FunctionId) {
-        let function = &program.functions[id];
-        let pausable_callee = |call: &Call| match call.callee {
-            Callee::Function(callee) if program.functions[callee].kind != FunctionKind::Plain => Some(callee),
-            _ => None,
-        };
-        let is_counted = |argument: &Argument| program.types[function.registers[argument.reg].ty].is_counted();
-        if !function.calls().any(|call| pausable_callee(call).is_some() && call.arguments.iter().any(is_counted)) {
-            return;
-        }
-        let liveness = Liveness::of(function, &program.types);
-        for block in &function.blocks {
-            for (instruction, after) in block.instructions.iter().zip(&liveness.through(block)[1..]) {
-                let Op::Call(call) = &instruction.op else { continue };
-                let Some(callee) = pausable_callee(call) else { continue };
-                let is_saved =
-                    |reg: Reg| after.contains(reg) && reg != call.to && !call.inouts().any(|inout| inout == reg);
-                let pairs = call.arguments.iter().zip(&program.functions[callee].parameters);
-                let unsaved = pairs.filter(|(argument, _)| !is_saved(argument.reg));
-                self.pending.extend(unsaved.map(|(_, parameter)| ((callee, parameter.reg), Escape::Changed)));
+/// Has each call pass its arguments in the way that their parameters take them.
+fn pass_as_received(program: &mut Program, receivers: &Receivers) {
+    for index in 0..program.functions.len() {
+        let mut blocks = std::mem::take(&mut program.functions[index].blocks);
+        for instruction in blocks.iter_mut().flat_map(|block| &mut block.instructions) {
+            let Op::Call(call) = &mut instruction.op else { continue };
+            for position in 0..call.arguments.len() {
+                if let Some((callee, _)) = receivers.of(&program.functions[index], call, position)
+                    && call.arguments[position].passing != Passing::InOut
+                {
+                    let is_lent = program.functions[callee].parameters[position].passing == Passing::Lend;
+                    call.arguments[position].passing = if is_lent { Passing::Lend } else { Passing::Move };
+                }
             }
         }
+        program.functions[index].blocks = blocks;
     }
 }

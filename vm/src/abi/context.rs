@@ -13,6 +13,8 @@ use super::host::HostFunction;
 
 /// How many ticks a task may pass before it is preempted. Fewer would switch tasks more fairly, and more often.
 pub(crate) const TICKS_PER_TURN: i64 = 20_000;
+/// The address of a helper, and the most arguments that any takes.
+pub(crate) const TRAMPOLINE_WORDS: usize = 5;
 /// The stack is divided by this for its reserve, which stays free below the deepest call for natives and for compiling.
 const RESERVE_SHARE: usize = 9;
 /// The smallest reserve. The stack above the context's own frame counts against the reserve too.
@@ -92,8 +94,8 @@ pub(crate) struct Context<'w> {
     pub(crate) failed_site: u32,
     pub(crate) trap: Trap,
     pub(crate) trap_operands: [i64; 2],
-    /// The result of the last helper call that went through the trampoline.
-    pub(crate) trampoline_result: Word,
+    /// A helper that compiled code calls through the trampoline, and its arguments. The result replaces the first word.
+    pub(crate) trampoline: [Word; TRAMPOLINE_WORDS],
     /// The function that compiled code is about to have interpreted.
     pub(crate) cold_callee: FunctionId,
     /// The block at which a compiled loop has just been left.
@@ -144,7 +146,7 @@ impl<'w> Context<'w> {
             failed_site: 0,
             trap: Trap::InFlight,
             trap_operands: [0; 2],
-            trampoline_result: 0,
+            trampoline: [0; TRAMPOLINE_WORDS],
             most_of_stack: (worker.stack_bytes() - reserve) / 8 * 7,
             cold_callee: FunctionId(0),
             after_loop: 0,

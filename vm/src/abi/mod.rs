@@ -21,8 +21,8 @@ pub(crate) use call::{
 };
 pub(crate) use cell::Cell;
 pub(crate) use context::{
-    Context, Environment, ExecutionEngine, Outcome, TICKS_PER_TURN, Trap, TurnEnd, out_of_range, overflow,
-    stack_address,
+    Context, Environment, ExecutionEngine, Outcome, TICKS_PER_TURN, TRAMPOLINE_WORDS, Trap, TurnEnd, out_of_range,
+    overflow, stack_address,
 };
 pub(crate) use generator::{Generator, Yielded};
 pub(crate) use host::HostFunction;

@@ -106,7 +106,9 @@ fn kernel(seed: u64) -> String {
     }
     // This loop is long enough to be preempted.
     if seed.is_multiple_of(8) {
-        body += &line("try { for lap in 0..21000 { xs[lap % 3] = xs[lap % 3] ^ lap; ys[0] = lap; } } catch e { print(e.message); }");
+        body += &line(
+            "try { for lap in 0..21000 { xs[lap % 3] = xs[lap % 3] ^ lap; ys[0] = lap; } } catch e { print(e.message); }",
+        );
     }
     format!("{PAUSABLE}fn kernel{seed}(seed: int) {{\n{VARIABLES}{body}{PRINTS}}}\n")
 }

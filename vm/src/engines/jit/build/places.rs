@@ -67,7 +67,7 @@ impl Builder<'_> {
         let (class, counts) = (self.class(ty, 0), self.locations.counts(ty));
         let length = self.add(Op::Header(Header::Length, class), &[object]);
         let [growing, ready] = [true, false].map(|is_cold| self.new_block(is_cold));
-        let is_unique = self.add(Op::IsUnique(Some(counts)), &[object]);
+        let is_unique = self.add(Op::IsUnique(Some(counts), class), &[object]);
         self.require(is_unique, growing);
         let room = self.add(Op::Header(Header::Room, class), &[object]);
         let has_room = self.apply(Binary::Less, length, room);

@@ -171,7 +171,7 @@ impl Builder<'_> {
         self.require(is_short, other);
         let added = self.short_length(more);
         let to_long = |this: &mut Self| {
-            let is_unique = this.add(Op::IsUnique(None), &[text]);
+            let is_unique = this.add(Op::IsUnique(None, Text::class().into()), &[text]);
             this.require(is_unique, other);
             let [length, capacity] = [Header::Length, Header::Capacity].map(|header| this.header(header, text));
             let end_of_word = this.apply_int(Binary::Add, length, 8);
@@ -221,7 +221,7 @@ impl Builder<'_> {
         for condition in [self.add(Op::Below, &[index, length]), self.is_below(byte, 0x100)] {
             self.require(condition, other);
         }
-        let is_unique = self.add(Op::IsUnique(None), &[bytes]);
+        let is_unique = self.add(Op::IsUnique(None, Text::class().into()), &[bytes]);
         self.require(is_unique, other);
         let (address, access) = (self.byte_address(bytes, index), self.text_access(0, Width::Byte));
         self.add(Op::Store(access), &[address, byte]);

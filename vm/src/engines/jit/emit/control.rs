@@ -1,9 +1,8 @@
 //! Emits one entry: its blocks, their operations and their exits.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{
-    self, AliasRegionData, BlockArg, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, TrapCode, Value,
+    self, AliasRegionData, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, TrapCode, Value,
 };
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use foldhash::HashMap;
@@ -11,7 +10,7 @@ use foldhash::HashMap;
 use super::emitter::{CodegenInputs, Emitter};
 use crate::engines::jit::conventions::{Entry, signature};
 use crate::engines::jit::flow_graph::is_huge;
-use crate::engines::jit::ssa::{self, Block, Edge, ExitKind, Flow, Graph, Op};
+use crate::engines::jit::ssa::{self, Block, ExitKind, Flow, Graph, Op};
 use crate::image::Image;
 
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);
@@ -45,6 +44,8 @@ pub(in crate::engines::jit) fn emit(
         from_state: None,
         over_flag: None,
         values: vec![None; graph.value_count()],
+        blocks: vec![None; graph.block_count()],
+        loop_depths: if is_huge { vec![0; graph.block_count()] } else { flow.loop_depths() },
         results: Vec::new(),
         checked: HashMap::default(),
         block: Block::ENTRY,
@@ -55,35 +56,35 @@ pub(in crate::engines::jit) fn emit(
         flags,
         signatures: HashMap::default(),
     };
-    emitter.blocks(entry, is_huge);
+    emitter.all_blocks(entry, is_huge);
     emitter.builder.seal_all_blocks();
     emitter.builder.finalize(config);
     ir
 }
 
 impl Emitter<'_> {
-    fn blocks(&mut self, entry: Entry<'_>, is_huge: bool) {
+    fn all_blocks(&mut self, entry: Entry<'_>, is_huge: bool) {
         let graph = self.graph;
-        let mut blocks = vec![None; graph.block_count()];
         for &block in &self.flow.order {
-            let made = *blocks[block.index()].insert(self.new_block(graph[block].is_cold));
+            let made = self.new_block(graph[block].is_cold);
+            self.blocks[block.index()] = Some(made);
             for &parameter in graph[block].parameters.iter().filter(|_| block != Block::ENTRY) {
                 self.values[parameter.index()] = Some(self.builder.append_block_param(made, self.type_of(parameter)));
             }
         }
-        let made = |block: Block| blocks[block.index()].expect("an edge leads to a block that is reached");
         for &block in &self.flow.order {
-            self.builder.switch_to_block(made(block));
+            let made = self.blocks[block.index()].expect("each has been made");
+            self.builder.switch_to_block(made);
             self.block = block;
             self.is_cold = graph[block].is_cold;
             self.optimise_for_size = self.is_cold || is_huge;
             if block == Block::ENTRY {
-                self.prologue(entry, made(block));
+                self.prologue(entry, made);
             }
             for &value in &graph[block].body {
                 self.values[value.index()] = self.operation(value);
             }
-            self.exit(&graph[block].exit, made);
+            self.exit(&graph[block].exit);
         }
     }
 
@@ -108,7 +109,7 @@ impl Emitter<'_> {
             Op::RecordTag => self.record_tag(args[0]),
             Op::NewRecord(class) => self.new_record(class, &args),
             Op::BlankRecord(class) => self.blank_record(class),
-            Op::IsUnique(_) => self.is_unique(args[0]),
+            Op::IsUnique(..) => self.is_unique(args[0]),
             Op::Unique(..) => self.unique(args[0], args[1]),
             Op::Grow(_) => self.grow(args[0]),
             Op::SetLength(..) => self.set_length(args[0], args[1]),
@@ -150,29 +151,17 @@ impl Emitter<'_> {
         }
     }
 
-    fn exit(&mut self, exit: &ssa::Exit, made: impl Fn(Block) -> ir::Block) {
+    fn exit(&mut self, exit: &ssa::Exit) {
         let args = self.all_values(&exit.args);
-        let target =
-            |edge: &Edge| (made(edge.to), self.all_values(&edge.args).into_iter().map(BlockArg::Value).collect());
-        let edges: Vec<(ir::Block, Vec<BlockArg>)> = exit.edges.iter().map(target).collect();
         match exit.kind {
-            ExitKind::Jump => _ = self.builder.ins().jump(edges[0].0, &edges[0].1),
-            ExitKind::Branch => _ = self.builder.ins().brif(args[0], edges[0].0, &edges[0].1, edges[1].0, &edges[1].1),
-            ExitKind::Switch => self.switch(args[0], &edges),
+            ExitKind::Jump => {
+                let (block, args) = self.target(&exit.edges[0]);
+                self.builder.ins().jump(block, &args);
+            }
+            ExitKind::Branch => self.conditional_jump(exit.args[0], &exit.edges[0], &exit.edges[1]),
+            ExitKind::Switch => self.switch(args[0], &exit.edges),
             ExitKind::Return(outcome) => self.epilogue(outcome, &args),
             ExitKind::Unreachable => _ = self.builder.ins().trap(UNREACHABLE),
         }
-    }
-
-    /// Cranelift's tables take an index of 32 bits, so a larger one is first brought down to that of the last edge.
-    fn switch(&mut self, index: Value, edges: &[(ir::Block, Vec<BlockArg>)]) {
-        let mut targets =
-            Vec::from_iter(edges.iter().map(|(block, args)| self.builder.func.dfg.block_call(*block, args)));
-        let last = targets.pop().expect("a switch has an edge for any other number");
-        let table = self.builder.create_jump_table(ir::JumpTableData::new(last, &targets));
-        let most = self.int(targets.len() as i64);
-        let index = self.builder.ins().umin(index, most);
-        let index = self.builder.ins().ireduce(I32, index);
-        self.builder.ins().br_table(index, table);
     }
 }

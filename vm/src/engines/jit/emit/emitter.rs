@@ -57,6 +57,9 @@ pub(super) struct Emitter<'a> {
     pub(super) over_flag: Option<Value>,
     /// What stands for each value of the graph that has been emitted.
     pub(super) values: Vec<Option<Value>>,
+    /// What stands for each block of the graph, and how many loops that is in.
+    pub(super) blocks: Vec<Option<ir::Block>>,
+    pub(super) loop_depths: Vec<u32>,
     /// The words that the last call has given back.
     pub(super) results: Vec<Value>,
     /// The results that came with a test for overflow, each with the block of that test.
@@ -177,7 +180,7 @@ impl Emitter<'_> {
     pub(super) fn call_helper(&mut self, function: *const (), arguments: &[Value]) -> Value {
         if self.is_cold && self.spares_registers {
             self.call_through_trampoline(function, arguments);
-            return self.load_context(field!(trampoline_result));
+            return self.load_context(field!(trampoline));
         }
         let function = self.int(function.addr() as i64);
         self.call_c(function, arguments, 1).expect("the signature has a result")
@@ -186,9 +189,10 @@ impl Emitter<'_> {
     fn call_through_trampoline(&mut self, function: *const (), arguments: &[Value]) {
         let trampoline = Symbol::Trampoline.import(trampoline::signature(), self.builder.func);
         let function = self.int(function.addr() as i64);
-        let mut all = [&[function], arguments].concat();
-        all.resize(1 + trampoline::ARGUMENTS, function);
-        self.builder.ins().call(trampoline, &all);
+        for (&word, index) in [function].iter().chain(arguments).zip(0..) {
+            self.store_context(word, field!(trampoline) + index * WORD);
+        }
+        self.builder.ins().call(trampoline, &[]);
     }
 
     pub(super) fn new_block(&mut self, cold: bool) -> ir::Block {

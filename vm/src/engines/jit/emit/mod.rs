@@ -1,5 +1,6 @@
 //! Turns the SSA form into Cranelift's IR, and makes the small functions that stand between pieces of code.
 
+mod branches;
 mod bridges;
 mod calls;
 mod control;

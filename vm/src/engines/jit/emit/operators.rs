@@ -95,6 +95,14 @@ impl Emitter<'_> {
         a: Value,
         b: Value,
     ) -> Value {
+        match (operator, self.graph.as_int(operands[0]), self.graph.as_int(operands[1])) {
+            (Binary::Multiply, _, Some(factor @ 1..)) => return self.is_too_large_for(a, factor),
+            (Binary::Multiply, Some(factor @ 1..), _) => return self.is_too_large_for(b, factor),
+            (Binary::Add, Some(0..), None) => {
+                return self.overflows(operator, Sign::NotNegative, &[operands[1], operands[0]], b, a);
+            }
+            _ => {}
+        }
         let (result, overflowed) = match (operator, sign) {
             (Binary::Add, Sign::NotNegative) => {
                 let sum = self.builder.ins().iadd(a, b);
@@ -110,6 +118,14 @@ impl Emitter<'_> {
         };
         self.checked.insert((operator, operands[0], operands[1]), (result, self.block));
         self.truth(overflowed)
+    }
+
+    /// Returns whether a product with a constant overflows, without the multiplication, which can then be a shift or a sum.
+    fn is_too_large_for(&mut self, number: Value, factor: i64) -> Value {
+        let (least, greatest) = (i64::MIN / factor, i64::MAX / factor);
+        let above_least = self.builder.ins().iadd_imm_s(number, least.wrapping_neg());
+        let span = self.int(greatest.wrapping_sub(least));
+        self.compare(IntCC::UnsignedGreaterThan, above_least, span)
     }
 
     pub(super) fn compare(&mut self, condition: IntCC, a: Value, b: Value) -> Value {

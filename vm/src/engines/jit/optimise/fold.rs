@@ -24,7 +24,8 @@ pub(super) fn fold(graph: &mut Graph<'_>, value: Value) {
 
 /// Whether a remainder by a power of two is zero does not depend on the sign, so the remainder can do without one.
 fn test_low_bits(graph: &mut Graph<'_>, value: Value) {
-    if let (Op::Binary(operator @ (Binary::Equal | Binary::NotEqual)), &[remainder, zero]) = (graph[value].op, &graph[value].args[..])
+    if let (Op::Binary(operator @ (Binary::Equal | Binary::NotEqual)), &[remainder, zero]) =
+        (graph[value].op, &graph[value].args[..])
         && let (Op::Binary(Binary::Remainder), &[number, divisor]) = (graph[remainder].op, &graph[remainder].args[..])
         && let (Some(0), Some(power @ 1..)) = (graph.as_int(zero), graph.as_int(divisor))
         && power.count_ones() == 1
@@ -89,7 +90,7 @@ pub(super) fn is_truth(graph: &Graph<'_>, value: Value) -> bool {
             | Op::TestBits { .. }
             | Op::Overflows(..)
             | Op::IsA(_)
-            | Op::IsUnique(_)
+            | Op::IsUnique(..)
             | Op::TextsAreEqual
     )
 }

@@ -8,6 +8,7 @@ mod interval;
 mod numbering;
 mod polling;
 mod ranges;
+mod rotate;
 mod selects;
 mod simplify;
 mod switches;
@@ -31,6 +32,8 @@ const ORDER: &[(Pass, Run)] = &[
     (Pass::Hoist, hoist::run),
     (Pass::Simplify, simplify::run),
     (Pass::Numbering, numbering::run),
+    (Pass::Rotate, rotate::run),
+    (Pass::Simplify, simplify::run),
     (Pass::Ranges, ranges::run),
     (Pass::Simplify, simplify::run),
     (Pass::DeadCode, dead_code::run),

@@ -93,16 +93,16 @@ impl Numbering<'_, '_> {
                 self.renew(op.writes());
                 self.learn(Op::Load(access), &args[..1], args[1]);
             }
-            Op::Unique(counts, _) if self.known(Op::IsUnique(Some(counts)), &args[..1]) == Some(yes) => {
+            Op::Unique(counts, class) if self.known(Op::IsUnique(Some(counts), class), &args[..1]) == Some(yes) => {
                 self.graph.replace(value, args[0]);
             }
             Op::Unique(counts, class) => {
-                self.learn(Op::IsUnique(Some(counts)), &[value], yes);
+                self.learn(Op::IsUnique(Some(counts), class), &[value], yes);
                 self.carry_over(Op::Header(Header::Length, class), args[0], value);
             }
             Op::SetLength(counts, class) => {
                 if counts.is_some() {
-                    self.learn(Op::IsUnique(counts), &[value], yes);
+                    self.learn(Op::IsUnique(counts, class), &[value], yes);
                 }
                 self.learn(Op::Header(Header::Length, class), &[value], args[1]);
                 for header in [Header::Items, Header::Room] {

@@ -8,20 +8,16 @@ const MOST_OPERATIONS: usize = 4;
 
 pub(super) fn run(graph: &mut Graph<'_>, flow: &Flow) {
     let mut copies = Copies::default();
-    let mut has_copied = false;
     // A copy gets the edges that its block has by then, so the later blocks come first.
     for &block in flow.order.iter().rev().filter(|&&block| !flow.closes_cycle(block)) {
         let Some(position) = tested_parameter(graph, block) else { continue };
         for &(from, edge) in flow.predecessors(block) {
             if graph.as_int(graph[from].exit.edges[edge].args[position]).is_some() && !graph[from].is_cold {
                 graph[from].exit.edges[edge].to = copies.copy(graph, &[block])[0];
-                has_copied = true;
             }
         }
     }
-    if has_copied {
-        copies.repair(graph);
-    }
+    copies.repair(graph);
 }
 
 /// Returns the position of the parameter that alone decides a small block's branch.

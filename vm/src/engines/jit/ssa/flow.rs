@@ -88,6 +88,15 @@ impl Flow {
         Some(Loop { header, latches, blocks })
     }
 
+    /// Returns how many loops each block is in.
+    pub(crate) fn loop_depths(&self) -> Vec<u32> {
+        let mut depths = vec![0; self.positions.len()];
+        for block in self.order.iter().filter_map(|&header| self.loop_at(header)).flat_map(|found| found.blocks) {
+            depths[block.index()] += 1;
+        }
+        depths
+    }
+
     /// Returns the loops that have no cycle inside them.
     pub(crate) fn innermost_loops(&self) -> impl Iterator<Item = Loop> {
         let loops = self.order.iter().filter_map(|&block| self.loop_at(block));

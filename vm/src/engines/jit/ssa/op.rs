@@ -95,7 +95,9 @@ pub(crate) enum Op {
     /// Whether the first operand is less than the second, as numbers without a sign.
     Below,
     /// Whether the operands have no bit in common, or whether they have one.
-    TestBits { are_clear: bool },
+    TestBits {
+        are_clear: bool,
+    },
     SwapBytes,
     /// The integer that a float truncates to. The float is known to fit.
     ToInt,
@@ -117,8 +119,8 @@ pub(crate) enum Op {
     NewRecord(Address),
     BlankRecord(Address),
 
-    /// Whether an object has one reference. The counts of texts have no location, so that test is never reused.
-    IsUnique(Option<Location>),
+    /// Whether an object of this class has one reference. The counts of texts have no location, so that test is never reused.
+    IsUnique(Option<Location>, Address),
     /// Takes an object of this class and its container, and returns an equal object that has one reference.
     Unique(Location, Address),
     /// Takes an address, an [`Op::Unique`], and the object that this was given, which stood at that address. Stores the
@@ -228,7 +230,16 @@ impl Op {
     pub(crate) fn is_arithmetic(self) -> bool {
         match self {
             Op::Binary(operator) | Op::Unsigned(operator) => !matches!(operator, Binary::Divide | Binary::Remainder),
-            _ => matches!(self, Op::Unary(_) | Op::Overflows(..) | Op::Below | Op::TestBits { .. } | Op::SwapBytes | Op::ToInt | Op::Select),
+            _ => matches!(
+                self,
+                Op::Unary(_)
+                    | Op::Overflows(..)
+                    | Op::Below
+                    | Op::TestBits { .. }
+                    | Op::SwapBytes
+                    | Op::ToInt
+                    | Op::Select
+            ),
         }
     }
 
@@ -253,7 +264,7 @@ impl Op {
 
     /// Returns whether the operation can be left out if nothing uses its result.
     pub(crate) fn is_removable(self) -> bool {
-        self.is_pure() || matches!(self, Op::IsUnique(_) | Op::Result(_) | Op::Read(..) | Op::IsTooDeep)
+        self.is_pure() || matches!(self, Op::IsUnique(..) | Op::Result(_) | Op::Read(..) | Op::IsTooDeep)
     }
 
     pub(crate) fn reads(self) -> Option<Location> {
@@ -261,7 +272,7 @@ impl Op {
             Op::Load(Access { location, .. }) | Op::MapLength(location) | Op::Find(Keys { table: location, .. }) => {
                 Some(location)
             }
-            Op::IsUnique(counts) => counts,
+            Op::IsUnique(counts, _) => counts,
             _ => None,
         }
     }

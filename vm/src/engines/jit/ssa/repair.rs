@@ -53,6 +53,9 @@ impl Copies {
 
     /// Gives each use of a copied value the definition that reaches it, through new parameters where several do.
     pub(crate) fn repair(self, graph: &mut Graph<'_>) {
+        if self.groups.is_empty() {
+            return;
+        }
         let flow = Flow::of(graph);
         let mut repair = Repair { copies: self, flow: &flow, at_start: HashMap::default(), unfilled: Vec::new() };
         for &block in &flow.order {

@@ -61,7 +61,7 @@ impl Guards {
 
     pub(super) fn require_unique(&mut self, graph: &mut Graph<'_>, object: Value, counts: Location, class: Address) {
         self.require(graph, Op::IsA(class), &[object]);
-        let is_unique = graph.append(self.block, Op::IsUnique(Some(counts)), &[object]);
+        let is_unique = graph.append(self.block, Op::IsUnique(Some(counts), class), &[object]);
         self.guard(graph, is_unique, true, true);
     }
 

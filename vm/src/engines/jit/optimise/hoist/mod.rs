@@ -51,12 +51,13 @@ fn carry_out(graph: &mut Graph<'_>, flow: &Flow, found: &Loop, plan: Plan) {
         match step {
             Step::Hoist { value, from, is_known_safe } => guards.hoist(graph, value, from, is_known_safe),
             Step::Same { value, other } => graph.replace(value, other),
-            Step::Unique { object, members, counts, class } => {
-                let object = guards.at_start(graph, object);
-                guards.require_unique(graph, object, counts, class);
-                for member in members {
-                    graph.replace(member, object);
-                }
+            Step::SameAsAtStart { value, other } => graph.replace(value, guards.at_start(graph, other)),
+            Step::RequireUnique { object, counts, class } => {
+                guards.require_unique(graph, guards.at_start(graph, object), counts, class);
+            }
+            Step::Holds(test) => {
+                let yes = graph.int(1);
+                graph.replace(test, yes);
             }
             Step::Decide { block, edge, counter } => {
                 guards.require_edge(graph, block, edge, counter.as_ref());

@@ -9,10 +9,14 @@ use crate::engines::jit::ssa::{Address, Block, Flow, Graph, Location, Locations,
 pub(super) enum Step {
     /// Moves an operation before the loop. Unless it is known to be safe there, it gets a guard.
     Hoist { value: Value, from: Block, is_known_safe: bool },
-    /// A parameter has only one edge left, which passes this other value.
+    /// A value is another, such as a parameter that has only one edge left.
     Same { value: Value, other: Value },
-    /// Once the object is unique before the loop, it stays so, and all the members are that object.
-    Unique { object: Value, members: Vec<Value>, counts: Location, class: Address },
+    /// A value is what another is as the loop is entered.
+    SameAsAtStart { value: Value, other: Value },
+    /// A guard ensures that an object is unique as the loop is entered.
+    RequireUnique { object: Value, counts: Location, class: Address },
+    /// A test of uniqueness holds in every lap.
+    Holds(Value),
     /// A guard ensures that a branch always takes this edge. Its condition is invariant, or moves with the counter.
     Decide { block: Block, edge: usize, counter: Option<Counter> },
 }
@@ -36,7 +40,20 @@ pub(super) struct Planner<'p, 'a> {
     written: Locations,
     /// The objects whose headers are read before the loop, or first thing in it.
     known_objects: HashSet<(Value, Address)>,
+    /// The objects that have a guard of uniqueness, and the values that a step replaces for that reason.
+    unique_objects: HashSet<Value>,
+    settled: HashSet<Value>,
     plan: Plan,
+}
+
+/// The values of a loop that hold one object on its way round.
+#[derive(Default)]
+struct Web {
+    members: Vec<Value>,
+    /// Where it enters the loop: invariants, and parameters of the header.
+    sources: Vec<Value>,
+    /// Whether its length changes on the way, which makes it a new value.
+    is_resized: bool,
 }
 
 impl Plan {
@@ -50,15 +67,25 @@ impl Plan {
         let mut assumed = Locations::NONE;
         loop {
             let (variant, known_objects) = (variant.clone(), known_objects.clone());
-            let (taken, written, plan) = Default::default();
-            let mut planner = Planner { graph, flow, found, variant, taken, assumed, written, known_objects, plan };
+            let (taken, written, unique_objects, settled, plan) = Default::default();
+            let mut planner = Planner {
+                graph,
+                flow,
+                found,
+                variant,
+                taken,
+                assumed,
+                written,
+                known_objects,
+                unique_objects,
+                settled,
+                plan,
+            };
             // An object in a variable may be read before it is made unique, so those come first.
             for &value in
                 found.blocks.iter().filter(|&&block| !graph[block].is_cold).flat_map(|&block| &graph[block].body)
             {
-                if let (Op::Unique(counts, class), false) = (graph[value].op, planner.is_invariant(value)) {
-                    planner.unique(value, counts, class);
-                }
+                planner.uniqueness(value);
             }
             for &block in &found.blocks {
                 planner.block(block);
@@ -118,7 +145,7 @@ impl Planner<'_, '_> {
 
     fn pass_on(&mut self, parameters: &[Value], arguments: &[Value]) {
         for (&value, &other) in parameters.iter().zip(arguments) {
-            if self.is_invariant(other) && self.variant.remove(&value).is_some() {
+            if self.is_invariant(other) && self.variant.remove(&value).is_some() && self.settled.insert(value) {
                 self.plan.steps.push(Step::Same { value, other });
             }
         }
@@ -126,8 +153,8 @@ impl Planner<'_, '_> {
 
     fn operation(&mut self, value: Value, from: Block) {
         let node = &self.graph[value];
-        if let Op::Unique(counts, class) = node.op {
-            return self.unique(value, counts, class);
+        if let Op::Unique(..) | Op::IsUnique(..) = node.op {
+            return self.uniqueness(value);
         }
         let is_known_safe = match node.op {
             _ if !node.args.iter().all(|&arg| self.is_invariant(arg)) => return,
@@ -147,42 +174,60 @@ impl Planner<'_, '_> {
         self.plan.steps.push(Step::Hoist { value, from, is_known_safe });
     }
 
-    /// Plans for an object that is made unique, if it is the same one in every lap and nothing retains one of its type.
-    fn unique(&mut self, unique: Value, counts: Location, class: Address) {
-        if self.assumed.contains(counts) {
+    /// Plans for a test of whether an object is unique, if nothing in the loop retains one of its type. It is then unique
+    /// throughout, provided that its sources are before the loop.
+    fn uniqueness(&mut self, test: Value) {
+        let node = &self.graph[test];
+        let (Op::Unique(counts, class) | Op::IsUnique(Some(counts), class)) = node.op else { return };
+        if self.assumed.contains(counts) || self.settled.contains(&test) {
             return;
         }
-        // The web of values that hold the object: parameters that pass it on, and the operations that make it unique.
-        let (mut members, mut sources, mut pending) = (Vec::new(), HashSet::default(), vec![unique]);
-        while let Some(value) = pending.pop() {
-            let Some(&block) = self.variant.get(&value) else {
-                sources.insert(value);
-                continue;
-            };
-            if members.contains(&value) {
-                continue;
-            }
-            members.push(value);
-            let node = &self.graph[value];
-            match self.graph[block].parameters.iter().position(|&parameter| parameter == value) {
-                None if matches!(node.op, Op::Unique(..)) => pending.push(node.args[0]),
-                None => return,
-                Some(position) => {
-                    let edges = self.flow.predecessors(block).iter();
-                    let inside =
-                        edges.filter(|(from, _)| block != self.found.header || self.found.latches.contains(from));
-                    pending.extend(inside.map(|&(from, edge)| self.graph[from].exit.edges[edge].args[position]));
-                    sources.extend((block == self.found.header).then_some(value));
+        let Some(web) = self.web(node.args[0]) else { return };
+        for &object in web.sources.iter().filter(|&&object| self.unique_objects.insert(object)) {
+            self.plan.needs_guards = true;
+            self.plan.steps.push(Step::RequireUnique { object, counts, class });
+        }
+        let gives_object = matches!(node.op, Op::Unique(..));
+        if let (&[object], false) = (&web.sources[..], web.is_resized) {
+            for value in web.members.into_iter().chain(gives_object.then_some(test)) {
+                if self.variant.remove(&value).is_some() && self.settled.insert(value) {
+                    self.plan.steps.push(Step::SameAsAtStart { value, other: object });
                 }
             }
         }
-        if let &[object] = &Vec::from_iter(sources)[..] {
-            for member in &members {
-                self.variant.remove(member);
-            }
-            self.plan.needs_guards = true;
-            self.plan.steps.push(Step::Unique { object, members, counts, class });
+        if self.settled.insert(test) {
+            let step = if gives_object { Step::Same { value: test, other: node.args[0] } } else { Step::Holds(test) };
+            self.plan.steps.push(step);
         }
+    }
+
+    /// Follows an object back to where it comes from, unless that can be a load or a call within the loop.
+    fn web(&self, object: Value) -> Option<Web> {
+        let (mut web, mut pending) = (Web::default(), vec![object]);
+        while let Some(value) = pending.pop() {
+            if web.members.contains(&value) || web.sources.contains(&value) {
+                continue;
+            }
+            let Some(&block) = self.variant.get(&value) else {
+                web.sources.push(value);
+                continue;
+            };
+            web.members.push(value);
+            let node = &self.graph[value];
+            match (self.graph[block].parameters.iter().position(|&parameter| parameter == value), node.op) {
+                (None, Op::Unique(..)) => pending.push(node.args[0]),
+                (None, Op::SetLength(..) | Op::Grow(_)) => web.is_resized = true,
+                (None, _) => return None,
+                (Some(position), _) => {
+                    let is_header = block == self.found.header;
+                    let edges = self.flow.predecessors(block).iter();
+                    let inside = edges.filter(|(from, _)| !is_header || self.found.latches.contains(from));
+                    pending.extend(inside.map(|&(from, edge)| self.graph[from].exit.edges[edge].args[position]));
+                    web.sources.extend(is_header.then_some(value));
+                }
+            }
+        }
+        Some(web)
     }
 
     /// Plans a guard for a branch that has a cold side, and returns the edge that is left.
