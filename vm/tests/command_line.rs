@@ -69,7 +69,7 @@ fn outer_sees_the_statuses_that_it_does_in_kilim() {
 #[test]
 fn stats_count_what_happened() {
     let source = "pausable fn unused() { yield_now(); }\npausable fn main() { spawn { yield_now(); }; yield_now(); }";
-    let run = Folder::with("a.kl", source).vm(&["--stats", "--workers", "1", "a.kl"]);
+    let run = Folder::with("a.kl", source).vm(&["--stats", "--workers", "1", "--compile-after", "0", "a.kl"]);
     assert_eq!(run.stderr, "tasks: 2\npauses: 2\npreemptions: 0\nsteals: 0\nthreads: 1\nfunctions compiled: 4\n");
 }
 

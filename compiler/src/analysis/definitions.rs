@@ -42,6 +42,11 @@ impl Definitions {
         self.only(reg).map(|(block, position)| &function.blocks[block].instructions[position].op)
     }
 
+    /// Returns whether any instruction sets or changes a register.
+    pub(crate) fn is_set_in_body(&self, reg: Reg) -> bool {
+        self.writes[reg.index()].1.is_some()
+    }
+
     pub(crate) fn reads(&self, reg: Reg) -> u32 {
         self.reads[reg.index()]
     }

@@ -97,7 +97,7 @@ struct Fusion<'a> {
 
 fn fuse(function: &mut Function, body: &Function, found: &Candidate, types: &[Type], sites: &mut Vec<Site>) {
     let phase = function.add_register(TypeId::INT, None);
-    // These become instructions that nothing needs, so that no position moves.
+    // The making and the copies of the generator are blanked and not removed, so that no position moves.
     let nothing = function.add_register(TypeId::UNIT, None);
     let arguments = call_at(function, found.made_at).arguments[1..].to_vec();
     for &(block, position) in found.copies.iter().chain([&found.made_at]) {

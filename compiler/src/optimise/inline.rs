@@ -4,8 +4,6 @@
 //!
 //! Pausable functions are never copied: the frames that a task saves are those of its source.
 
-use foldhash::HashSet;
-
 use super::repeats::{blocks_in_loops, function_named};
 use super::splice::{Splice, cut, keeps_a_trace, size};
 use super::{Caller, generators};
@@ -72,17 +70,17 @@ fn replace_call(function: &mut Function, block: BlockId, position: usize, callee
     let (Instruction { op: Op::Call(call), site, handler }, after) = cut(function, block, position) else {
         unreachable!("a call stands at the position")
     };
-    let mut written = HashSet::default();
-    for instruction in callee.instructions() {
-        instruction
-            .op
-            .registers(|&reg, role| written.extend(matches!(role, Role::Write | Role::Update).then_some(reg)));
+    let uses = Definitions::of(callee);
+    for (parameter, argument) in callee.parameters.iter().zip(&call.arguments) {
+        if uses.reads(parameter.reg) == 0 && parameter.passing == Passing::Move {
+            keep_until_here(function, block, argument.reg, site);
+        }
     }
     let mut splice = Splice::new(function, callee);
     for (parameter, argument) in callee.parameters.iter().zip(&call.arguments) {
         // A function value is passed under its own type, and read as the record of its captures.
         let is_own_value = parameter.passing == Passing::Lend;
-        if parameter.passing == Passing::InOut || !(is_own_value || written.contains(&parameter.reg)) {
+        if parameter.passing == Passing::InOut || !(is_own_value || uses.is_set_in_body(parameter.reg)) {
             splice.registers.insert(parameter.reg, argument.reg);
         } else {
             let to = splice.register(parameter.reg);
@@ -101,5 +99,13 @@ fn replace_call(function: &mut Function, block: BlockId, position: usize, callee
             Exit::Unwind { .. } => *exit = handler.map_or(Exit::Unreachable, Exit::Jump),
             _ => {}
         }
+    }
+}
+
+/// Reads a register at the end of a block, as the call did that ignores it. So it is still there at an earlier pause.
+fn keep_until_here(function: &mut Function, block: BlockId, from: Reg, site: SiteId) {
+    if function.kind != FunctionKind::Plain {
+        let to = function.add_register(function.registers[from].ty, None);
+        function.blocks[block].instructions.extend([Op::Move { to, from }.at(site), Op::Keep(to).at(site)]);
     }
 }

@@ -25,7 +25,7 @@ pub(super) fn sources(op: &Op, function: &Function, types: &[Type]) -> Option<(R
         Op::Move { to, from } | Op::Load { to, place: Place { root: from, .. } } => Some((*to, [*from][..].into())),
         Op::Make { to, fields, .. } if fields.is_empty() || is_unboxed(*to) => Some((*to, fields[..].into())),
         Op::Call(call) if op.lends_result() => Some((call.to, [call.arguments[0].reg][..].into())),
-        // A frame is made as a constant too, but then has values stored in it.
+        // This includes a new frame, which is no constant. But that is changed afterwards, and so is not borrowed.
         Op::Const { to, .. } => Some((*to, Registers::new())),
         _ => None,
     }
@@ -40,7 +40,7 @@ struct Borrowing {
     unsaved: Option<Reg>,
 }
 
-/// `is_called_through_value` is what the function said before any other parameter was lent.
+/// A function that is called through a value has that value as its first parameter.
 pub(super) fn borrow_copies(function: &mut Function, is_called_through_value: bool, types: &[Type]) {
     let mut borrowing = Borrowing::new(function, is_called_through_value, types);
     if borrowing.sources.iter().all(Option::is_none) {
@@ -96,10 +96,15 @@ impl Borrowing {
                 _ => {}
             });
         }
+        for sources in all.iter_mut().flatten() {
+            sources.sort();
+            sources.dedup();
+        }
         let unsaved =
             (is_called_through_value && function.kind != FunctionKind::Plain).then(|| function.parameters[0].reg);
         let mut lasts = Vec::from_iter(function.registers.iter().map(|register| register.borrowed));
-        // Counting a constant costs nothing, so a register that only holds constants may as well hold them.
+        // Counting a constant costs nothing, so a register that only holds constants may as well hold them. A source
+        // that is set further down is not seen to be one, which only makes the register borrow from it.
         let mut is_constant = vec![false; all.len()];
         for to in
             function.instructions().filter_map(|each| sources(&each.op, function, types)).map(|(to, _)| to.index())

@@ -13,13 +13,20 @@ use crate::bytecode::*;
 const MOST_LIVE: std::ops::RangeInclusive<usize> = 6..=64;
 /// Between those two, the bound on sites times values.
 const MOST_WORK: usize = 40_000;
-/// Where more fields than this die on one edge, they stay in the frame until they are replaced or it is freed.
+/// How many more values may be live in a function that has copies of others in it.
+const MORE_FOR_INLINED: usize = 24;
+/// Where more counted fields than this die on one edge, they stay in the frame until they are replaced or it is freed.
 const MOST_CLEARED: usize = 8;
 
-pub(super) fn relieve_crowding(function: &mut Function, types: &mut Vec<Type>) {
+pub(super) fn relieve_crowding(function: &mut Function, types: &mut Vec<Type>, sites: &[Site]) {
     let is_site = |instruction: &Instruction| instruction.handler.is_some() || instruction.op.is_pause_site();
-    let sites = function.blocks.len() + function.instructions().filter(|each| is_site(each)).count();
-    let limit = (MOST_WORK / sites).clamp(*MOST_LIVE.start(), *MOST_LIVE.end());
+    // Inlining is bounded by itself, and must not be what crowds a function.
+    let is_own = |instruction: &&Instruction| sites[instruction.site.index()].caller.is_none();
+    let has_inlined = !function.instructions().all(|each| is_own(&each));
+    let own_blocks = function.blocks.iter().filter(|block| block.instructions.iter().all(|each| is_own(&each))).count();
+    let own_sites = own_blocks + function.instructions().filter(is_own).filter(|each| is_site(each)).count();
+    let limit = (MOST_WORK / own_sites.max(1)).clamp(*MOST_LIVE.start(), *MOST_LIVE.end());
+    let limit = limit + if has_inlined { MORE_FOR_INLINED } else { 0 };
     if function.registers.len() <= limit {
         return;
     }
@@ -157,13 +164,16 @@ impl Mover<'_> {
 
     /// Frees the fields that were live and are no longer, by taking them into temporaries that nothing reads.
     fn clear(&mut self, before: &RegisterSet, after: &RegisterSet, site: SiteId) -> Vec<Instruction> {
-        if before.len() > after.len() + MOST_CLEARED {
+        if before.len() > after.len() + MOST_LIVE.end() {
             return Vec::new();
         }
         let mut dead = before.minus(after).to_vec();
         dead.retain(|reg| {
             self.fields.contains_key(reg) && self.types[self.function.registers[*reg].ty.index()].is_counted()
         });
+        if dead.len() > MOST_CLEARED {
+            return Vec::new();
+        }
         dead.into_iter().map(|reg| Op::Take { place: self.place(reg), to: self.temporary_for(reg) }.at(site)).collect()
     }
 }

@@ -13,7 +13,7 @@ use crate::passes::Pass;
 
 pub(crate) fn settle(program: &mut Program) {
     for function in &mut program.functions {
-        frame::relieve_crowding(function, &mut program.types);
+        frame::relieve_crowding(function, &mut program.types, &program.sites);
     }
     if program.passes.has(Pass::Borrow) {
         parameters::lend_and_borrow(program);

@@ -2,7 +2,7 @@
 //!
 //! The top byte of a hash is its *tag*, and one word of tags is matched at once. An index of up to eight positions is
 //! one such word, with a byte for each position. A larger one has *buckets*, each of which keeps its tags and its
-//! positions in one cache line. A hash goes to the bucket that its low bits name, or to the next one that has room.
+//! positions within one cache line. A hash goes to the bucket that its low bits name, or to the next one that has room.
 
 use std::ops::Range;
 

@@ -26,7 +26,7 @@ const FORMS: &str = r#"
         defer { sleep(1); throw Error(kind: text, message: "${x % 2.0}${text}"); }
         var (data, all) = (text.to_bytes(), [text]);
         data[0] = data[1];
-        all[0] += text;
+        for character in text.chars() { all[0] += character; }
         for (key, value) in [text: x] { print([key] == all || [key] != all || [key] < all || [value] <= [x]); }
         for number in numbers() { try { inbox.put((number, text)); } catch error { throw error.message; } }
         if let [_, ..rest] = all { print("${rest:>9} ${rest.len():x} ${x:.2}"); }

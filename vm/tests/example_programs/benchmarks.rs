@@ -20,6 +20,15 @@ fn each_benchmark_gives_its_answer() {
     }
 }
 
+#[test]
+fn each_everyday_workload_compiles() {
+    for name in scripts_in("examples/bench/everyday/kl") {
+        let script = format!("bench/everyday/kl/{name}.kl");
+        let run = example(&script).vm(&["check", &script]);
+        assert_eq!((run.status, run.stderr.as_str()), (0, ""), "{name}");
+    }
+}
+
 fn size_and_answer(name: &str) -> (u64, String) {
     let sum_below = |limit: u64| limit * (limit - 1) / 2;
     let nodes = |depth: u32| 2_u64.pow(depth) - 1;

@@ -23,9 +23,10 @@ fn on_one_cpu_plain_code_does_not_starve_the_rest() {
 /// The loop has far fewer ticks than a turn's budget.
 #[test]
 fn the_clock_ends_a_slow_turn_unless_the_order_is_fixed() {
-    for body in ["for _ in 0..300 { spin(1); }", "descend(300);"] {
+    for body in ["for _ in 0..300 { spin(1); }", "descend(300);", "branch(300);"] {
         let source = script(&format!(
             "pausable fn descend(n: int) {{ if n > 0 {{ spin(1); descend(n - 1); }} }}
+            pausable fn branch(n: int) {{ if n == 0 {{ spin(1); }} for _ in 0..n {{ branch(0); }} }}
             pausable fn main() {{ {body} }}"
         ));
         for engine in ENGINES {

@@ -15,6 +15,7 @@ use super::code::UnlinkedCode;
 use super::code_arena::CodeArena;
 use super::conventions::Entry;
 use super::emit::{self, Bridge, CodegenInputs, LazyLinkage, Symbol};
+use super::facts::Facts;
 use super::flow_graph::is_huge;
 use super::large_frame::{LargeFrame, MOST_UNGUARDED_BYTES};
 use super::ssa::{Flow, Graph};
@@ -57,8 +58,8 @@ fn isa(optimise: bool) -> OwnedTargetIsa {
     machine.finish(settings::Flags::new(flags)).expect("every machine takes these settings")
 }
 
-fn optimised<'a>(image: &'a Image, function: FunctionId, entry: Entry<'a>) -> (Graph<'a>, Flow) {
-    let mut graph = build::build(image, function, entry);
+fn optimised<'a>(image: &'a Image, function: FunctionId, facts: &'a Facts, entry: Entry<'a>) -> (Graph<'a>, Flow) {
+    let mut graph = build::build(image, function, facts, entry);
     let passes = if is_huge(&image.program.functions[function], entry) { Passes::NONE } else { image.program.passes };
     let flow = optimise::optimise(&mut graph, passes);
     (graph, flow)
@@ -92,8 +93,15 @@ impl Backend {
         self.symbols.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn translate(&self, image: &Image, linkage: LazyLinkage, function: FunctionId, entry: Entry<'_>) -> ir::Function {
-        let (graph, flow) = optimised(image, function, entry);
+    fn translate(
+        &self,
+        image: &Image,
+        linkage: LazyLinkage,
+        function: FunctionId,
+        facts: &Facts,
+        entry: Entry<'_>,
+    ) -> ir::Function {
+        let (graph, flow) = optimised(image, function, facts, entry);
         let mut symbols = self.symbols();
         let itself = Symbol::Fresh(function);
         if entry == Entry::Fresh {
@@ -145,9 +153,10 @@ impl Backend {
         image: &Image,
         linkage: LazyLinkage,
         function: FunctionId,
+        facts: &Facts,
         entry: Entry<'_>,
     ) -> *mut u8 {
-        let translated = self.translate(image, linkage, function, entry);
+        let translated = self.translate(image, linkage, function, facts, entry);
         let code = self.code(translated, is_huge(&image.program.functions[function], entry));
         let address = if code.frame_bytes <= MOST_UNGUARDED_BYTES {
             let address = self.install(code);
@@ -185,14 +194,15 @@ impl Backend {
         image: &Image,
         linkage: LazyLinkage,
         function: FunctionId,
+        facts: &Facts,
         entry: Entry<'_>,
         listing: Listing,
     ) -> String {
         if listing == Listing::Ssa {
-            let (graph, flow) = optimised(image, function, entry);
+            let (graph, flow) = optimised(image, function, facts, entry);
             return graph.print(&flow, &image.program);
         }
-        let mut context = Context::for_function(self.translate(image, linkage, function, entry));
+        let mut context = Context::for_function(self.translate(image, linkage, function, facts, entry));
         // A function that is shown later calls this one directly, as it would if this had run first.
         if entry == Entry::Fresh {
             self.symbols().insert(Symbol::Fresh(function), None);

@@ -123,7 +123,10 @@ impl<'a> ColdFrame<'a> {
             if let Some(before) = self.work_before_lap.replace(self.work) {
                 found.tier.warm(self.work - before);
             }
-            let Some(blocks) = found.blocks_if_hot(self.function, self.jit.compile_after) else { return header };
+            let Some(blocks) = self.tiers.blocks_if_hot(found, self.function, &self.jit.image, self.jit.compile_after)
+            else {
+                return header;
+            };
             let code = self.jit.compiled(context, self.id, Entry::Loop(blocks));
             // SAFETY: the code is the entry of this loop, and the registers are those of a frame at its header.
             unsafe { Jit::enter_code(code, context, self.registers.as_mut_ptr(), Outcome::Returned) };

@@ -85,23 +85,6 @@ pub(super) fn reachable(
     order[1..].to_vec()
 }
 
-/// Returns the blocks of the loop that begins at a header, in rising order. There are none if every lap pauses.
-pub(super) fn loop_blocks(function: &Function, header: BlockId) -> Vec<BlockId> {
-    let mut predecessors = vec![Vec::new(); function.blocks.len()];
-    for id in reachable(function, &[header], |target, _| target > header) {
-        edges(&function.blocks[id], |target, _| predecessors[target.index()].push(id));
-    }
-    let mut blocks = Vec::new();
-    let mut pending = std::mem::take(&mut predecessors[header.index()]);
-    while let Some(id) = pending.pop() {
-        blocks.push(id);
-        pending.append(&mut predecessors[id.index()]);
-    }
-    blocks.sort();
-    blocks.dedup();
-    blocks
-}
-
 /// Returns whether a block is unlikely to run. Code that is unrolled for the speed of its calls seldom waits.
 pub(super) fn is_cold_block(block: &Block, entry: Entry<'_>, is_unrolled: bool) -> bool {
     match block.instructions.last().map(|last| &last.op) {

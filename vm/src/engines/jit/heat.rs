@@ -1,6 +1,6 @@
 //! Decides when code is worth compiling. Its *heat* is the number of instructions that have been interpreted in it, and it
-//! is *hot* once those have taken about as long as compiling it would. So no script takes much over twice the time that
-//! the better choice would have taken.
+//! is *hot* once those have taken about as long as compiling it would. So code takes about twice the time that the
+//! better choice would have taken, at worst.
 
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use std::sync::{Once, OnceLock};
@@ -8,8 +8,11 @@ use std::sync::{Once, OnceLock};
 use kl_compiler::bytecode::{BlockId, Function};
 
 use super::conventions::Entry;
-use super::flow_graph::{loop_blocks, size};
+use super::facts::Facts;
+use super::flow_graph::size;
+
 use crate::engines::interpreter::Offsets;
+use crate::image::Image;
 
 /// How many times over code is interpreted before it is compiled, unless the user says otherwise.
 pub const COMPILE_AFTER: u32 = 1000;
@@ -36,6 +39,8 @@ pub(super) struct LoopTier {
 pub(super) struct Tiers {
     pub(super) offsets: Offsets,
     size: usize,
+    /// These are found when something may first be hot.
+    facts: OnceLock<Facts>,
     /// The fresh, the start and the resume entry.
     entries: [Tier; 3],
     /// The blocks that an edge goes back to, in rising order.
@@ -61,7 +66,11 @@ impl Tier {
 impl Tiers {
     pub(super) fn new(function: &Function, offsets: Offsets) -> Tiers {
         let (size, entries) = (size(function, Entry::Fresh), [(); 3].map(|()| Tier::new()));
-        Tiers { offsets, size, entries, loops: OnceLock::new(), bridges: Default::default() }
+        Tiers { offsets, size, facts: OnceLock::new(), entries, loops: OnceLock::new(), bridges: Default::default() }
+    }
+
+    pub(super) fn facts(&self, function: &Function, image: &Image) -> &Facts {
+        self.facts.get_or_init(|| Facts::of(function, image))
     }
 
     pub(super) fn of(&self, entry: Entry<'_>) -> &Tier {
@@ -95,20 +104,23 @@ impl Tiers {
     fn loop_number(&self, header: BlockId) -> usize {
         self.loops.get().map_or(0, |loops| loops.partition_point(|each| each.header < header))
     }
-}
 
-impl LoopTier {
-    /// Returns the loop's blocks if it is hot. They are not looked for until it could be.
-    pub(super) fn blocks_if_hot(&self, function: &Function, compile_after: u32) -> Option<&[BlockId]> {
-        if !self.tier.is_hot(0, compile_after) {
+    /// Returns the blocks of one of the loops if it is hot. They are not looked for until it could be.
+    pub(super) fn blocks_if_hot<'a>(
+        &self,
+        found: &'a LoopTier,
+        function: &Function,
+        image: &Image,
+        compile_after: u32,
+    ) -> Option<&'a [BlockId]> {
+        if !found.tier.is_hot(0, compile_after) {
             return None;
         }
-        let (blocks, size) = self.blocks.get_or_init(|| {
-            let blocks = loop_blocks(function, self.header);
-            // Compiling a loop looks over its whole function, at about a twentieth of the cost of compiling that.
-            let size = size(function, Entry::Loop(&blocks)) + size(function, Entry::Fresh) / 20;
+        let (blocks, size) = found.blocks.get_or_init(|| {
+            let blocks = self.facts(function, image).loop_blocks(found.header);
+            let size = size(function, Entry::Loop(&blocks));
             (blocks.into(), size)
         });
-        (!blocks.is_empty() && self.tier.is_hot(*size, compile_after)).then_some(blocks)
+        (!blocks.is_empty() && found.tier.is_hot(*size, compile_after)).then_some(blocks)
     }
 }

@@ -23,7 +23,8 @@ const RESERVE_BYTES: usize = 2 << 20;
 /// Every stack is below this limit, and a guard can add a frame's size to it.
 const NO_ROOM: usize = usize::MAX / 2;
 
-/// A start or resume entry, which takes the words of its state and the outcome of the call that it was paused in.
+/// A start or resume entry, which takes the words of its state and the outcome of the call that it was paused in. A loop's
+/// entry is called in the same way, with the registers of an interpreted frame.
 pub(super) type StateEntry = unsafe extern "C" fn(&mut Context<'_>, *mut Word, Outcome) -> Outcome;
 
 /// What the guard of one entry needs to know of it.
@@ -81,18 +82,18 @@ impl LargeFrame {
         Outcome::Failed
     }
 
-    /// Runs a start or resume entry, on an extra stack if this one has no room.
+    /// Runs a start, resume or loop's entry, on an extra stack if this one has no room.
     ///
     /// # Safety
-    /// The body is such an entry, and `words` are those of a state that it continues.
+    /// The body is such an entry, and `words` are those of a state or a frame that it continues.
     pub(super) unsafe extern "C" fn enter(
         &self,
         context: &mut Context<'_>,
         words: *mut Word,
         call: Outcome,
     ) -> Outcome {
-        // SAFETY: the body is a start or resume entry, which has the signature `StateEntry`, and `words` are those of
-        // a state of its function. The body's address was set before any guard could call this.
+        // SAFETY: the body is not a fresh entry, so it has the signature `StateEntry`, and `words` are those of a state
+        // or a frame of its function. The body's address was set before any guard could call this.
         let run = |context: &mut Context<'_>| unsafe {
             std::mem::transmute::<*mut u8, StateEntry>(self.body.load(Ordering::Acquire))(context, words, call)
         };

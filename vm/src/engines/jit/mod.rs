@@ -22,6 +22,8 @@ mod conventions;
 #[forbid(unsafe_code)]
 mod emit;
 #[forbid(unsafe_code)]
+mod facts;
+#[forbid(unsafe_code)]
 mod flow_graph;
 #[forbid(unsafe_code)]
 mod heat;
@@ -44,6 +46,7 @@ pub use self::backend::Backend;
 use self::cold::{ColdFrame, pause_site};
 use self::conventions::Entry;
 use self::emit::{Bridge, Direction, LazyLinkage, STACK_PER_HEAP_WORD};
+use self::facts::Facts;
 use self::flow_graph::resumed_sites;
 pub use self::heat::COMPILE_AFTER;
 use self::heat::Tiers;
@@ -124,7 +127,7 @@ impl Jit {
             format!(
                 "; {}, {name} entry\n{}",
                 function.name,
-                self.backend.show(&self.image, self.linkage(), id, entry, listing)
+                self.backend.show(&self.image, self.linkage(), id, self.facts(id), entry, listing)
             )
         };
         [(Entry::Fresh, "fresh")].into_iter().chain(resume).map(show).collect::<Vec<_>>().join("\n")
@@ -133,7 +136,7 @@ impl Jit {
     /// Compiles a function's fresh entry without a run, and returns its address.
     #[cfg(test)]
     pub(super) fn compile_for_test(&self, function: FunctionId) -> usize {
-        self.backend.compile(&self.image, self.linkage(), function, Entry::Fresh).addr()
+        self.backend.compile(&self.image, self.linkage(), function, self.facts(function), Entry::Fresh).addr()
     }
 
     /// Compiled code keeps these addresses, so the JIT must not move once it has run anything.
@@ -160,6 +163,10 @@ impl Jit {
         self.tiers[id.index()].get_or_init(|| Box::new(Tiers::new(function, Offsets::of(function, &self.image))))
     }
 
+    fn facts(&self, id: FunctionId) -> &Facts {
+        self.tiers(id).facts(&self.image.program.functions[id], &self.image)
+    }
+
     /// An interpreted frame takes more stack than a compiled one, so a deep recursion counts as hot.
     fn code_if_hot(&self, context: &Context<'_>, function: FunctionId, entry: Entry<'_>) -> Option<*mut u8> {
         let is_hot = self.tiers(function).is_hot(entry, self.compile_after) || context.is_deep();
@@ -170,7 +177,7 @@ impl Jit {
     fn compiled(&self, context: &Context<'_>, function: FunctionId, entry: Entry<'_>) -> *mut u8 {
         let tier = self.tiers(function).of(entry);
         tier.compilation.call_once(|| {
-            let code = self.backend.compile(&self.image, self.linkage(), function, entry);
+            let code = self.backend.compile(&self.image, self.linkage(), function, self.facts(function), entry);
             tier.code.store(code, Ordering::Release);
             if entry == Entry::Fresh {
                 self.fresh_entries[function.index()].store(code, Ordering::Release);

@@ -1,12 +1,12 @@
 //! The state of a build, and the small pieces of graph that everything else is made of.
 
-use kl_compiler::Liveness;
 use kl_compiler::bytecode::{Binary, BlockId, Function, FunctionId, Reg, SiteId, Type, WordKind};
 
 use super::entries::LoopExits;
 use super::locations::LocationTable;
 use crate::abi::Trap;
 use crate::engines::jit::conventions::Entry;
+use crate::engines::jit::facts::Facts;
 use crate::engines::jit::ssa::{Area, Block, Edge, Exit, Graph, Op, Value, Values};
 use crate::image::Image;
 
@@ -46,7 +46,7 @@ pub(super) struct Builder<'a> {
     pub(super) id: FunctionId,
     pub(super) function: &'a Function,
     pub(super) entry: Entry<'a>,
-    pub(super) liveness: Liveness,
+    pub(super) facts: &'a Facts,
     pub(super) locations: LocationTable<'a>,
     /// Whether the fresh entry passes its words through the transfer buffer.
     pub(super) is_wide: bool,
@@ -55,8 +55,6 @@ pub(super) struct Builder<'a> {
     /// The outcome of the call that a resumed frame was paused in.
     pub(super) call_outcome: Option<Value>,
     pub(super) loop_exits: LoopExits,
-    /// For each register that only ever holds one number, the bits of that. A fresh or start entry needs none.
-    pub(super) constants: Vec<Option<u64>>,
     pub(super) unrolled: Option<Unrolled>,
     /// How many more levels of calls of the function itself to replace with copies.
     pub(super) levels: u32,
@@ -139,7 +137,7 @@ impl<'a> Builder<'a> {
             let kinds = &self.type_of(reg).words;
             let read = |(&kind, word): (_, usize)| self.add_of_kind(kind, Op::Read(area, word as u32), &[]);
             self.registers[reg.index()] = kinds.iter().zip(first..).map(read).collect();
-            if let Some(&Some(bits)) = self.constants.get(reg.index()) {
+            if let Some(bits) = self.facts.constants[reg.index()] {
                 self.registers[reg.index()][0] = self.graph.constant(kinds[0], bits);
             }
             first += kinds.len();
@@ -230,7 +228,7 @@ impl<'a> Builder<'a> {
 
     /// Returns the edge by which to go to a block of bytecode from here.
     pub(super) fn edge(&mut self, target: BlockId) -> Edge {
-        let live = self.words(self.liveness.at_start(target).to_vec());
+        let live = self.words(self.facts.live_at(target).iter().copied());
         match &mut self.live_ins[target.index()] {
             &mut LiveIn::Merged(to) => Edge { to, args: live },
             &mut LiveIn::Spilled(to) => {

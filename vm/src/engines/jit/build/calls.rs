@@ -8,6 +8,10 @@ use crate::engines::jit::flow_graph::always_pauses;
 use crate::engines::jit::ssa::{Area, Locations, Op, Value};
 use crate::image::LinkedOperand;
 
+/// An expanded native takes several blocks, and Cranelift's time grows faster than their number. So once a graph has this
+/// many, further natives are called.
+const MOST_BLOCKS_TO_EXPAND: usize = 1500;
+
 /// Returns the registers that a call sets.
 pub(super) fn outputs(call: &Call) -> Vec<Reg> {
     [call.to].into_iter().chain(call.inouts()).collect()
@@ -31,12 +35,16 @@ impl<'a> Builder<'a> {
             (Callee::Function(callee), _) if callee == self.id && self.levels > 0 && !self.is_cold() => {
                 self.unroll(call, arguments, up);
             }
-            (Callee::Native(native), None) if !self.is_cold() && !self.is_huge => self.native(native, call, link),
+            (Callee::Native(native), None) if !self.is_cold() && self.may_expand() => self.native(native, call, link),
             _ => self.plain_call(call, link, up),
         }
         if let Some(up) = up {
             self.jump(up.not_pausing_no_state);
         }
+    }
+
+    fn may_expand(&self) -> bool {
+        !self.is_huge && self.graph.block_count() < MOST_BLOCKS_TO_EXPAND
     }
 
     /// Builds a call that is really made, and goes on where it has returned.
@@ -61,7 +69,7 @@ impl<'a> Builder<'a> {
         outcome
     }
 
-    /// Returns the counts that a callee can raise while the caller still holds the objects, which are those that it is lent.
+    /// A callee that is lent an object may retain it or any part of it. What it takes over, the caller no longer changes.
     fn retained_by(&mut self, call: &Call) -> Locations {
         let lent = call.arguments.iter().filter(|argument| argument.passing == Passing::Lend);
         let mut types = lent.map(|argument| self.function.registers[argument.reg].ty);

@@ -44,7 +44,7 @@ impl<'a> Builder<'a> {
             let block = self.graph.add_block(!is_hot[id.index()]);
             self.live_ins[id.index()] = if edge_counts[id.index()] == 1 {
                 LiveIn::Inherited(block, Vec::new())
-            } else if self.kinds(self.liveness.at_start(id).to_vec()).len() <= MOST_DIRECT_WORDS {
+            } else if self.kinds(self.facts.live_at(id).to_vec()).len() <= MOST_DIRECT_WORDS {
                 LiveIn::Merged(block)
             } else {
                 LiveIn::Spilled(block)
@@ -53,7 +53,7 @@ impl<'a> Builder<'a> {
     }
 
     fn bytecode_block(&mut self, id: BlockId) {
-        let registers = self.liveness.at_start(id).to_vec();
+        let registers = self.facts.live_at(id).to_vec();
         match &mut self.live_ins[id.index()] {
             &mut LiveIn::Merged(block) => self.join_registers(block, &registers),
             &mut LiveIn::Spilled(block) => {

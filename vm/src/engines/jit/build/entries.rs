@@ -1,14 +1,13 @@
 //! Builds one entry: the set-up of the build, and the way into and out of each kind of entry.
 
-use kl_compiler::Liveness;
-use kl_compiler::bytecode::{self, BlockId, Constant, Function, FunctionId, Reg, Role};
+use kl_compiler::bytecode::{BlockId, FunctionId, Reg, Role};
 
 use super::builder::{Builder, Unrolled};
 use super::locations::LocationTable;
 use super::unroll::levels_to_unroll;
 use crate::abi::Outcome;
-use crate::engines::interpreter::Offsets;
 use crate::engines::jit::conventions::{Entry, is_wide, passed_types};
+use crate::engines::jit::facts::Facts;
 use crate::engines::jit::flow_graph::{is_huge, resumed_sites};
 use crate::engines::jit::ssa::{Area, Block, Edge, Exit, ExitKind, Graph, Op, Values};
 use crate::image::Image;
@@ -19,30 +18,33 @@ const FEW_SITES: usize = 4;
 /// What a loop's entry needs in order to hand its frame back to the interpreter.
 #[derive(Default)]
 pub(super) struct LoopExits {
-    offsets: Offsets,
-    /// For each register, whether the loop sets or changes it.
-    is_changed: Vec<bool>,
+    /// The registers that the loop sets or changes.
+    changed: foldhash::HashSet<Reg>,
     /// The block that leaves for a block of bytecode, and takes the changed registers that are live there.
     blocks: foldhash::HashMap<BlockId, Block>,
 }
 
-pub(in crate::engines::jit) fn build<'a>(image: &'a Image, id: FunctionId, entry: Entry<'a>) -> Graph<'a> {
+pub(in crate::engines::jit) fn build<'a>(
+    image: &'a Image,
+    id: FunctionId,
+    facts: &'a Facts,
+    entry: Entry<'a>,
+) -> Graph<'a> {
     let function = &image.program.functions[id];
     let is_wide = is_wide(passed_types(image, id).into_iter().flatten());
     let mut builder = Builder {
-        graph: Graph::new(id),
+        graph: Graph::new(id, matches!(entry, Entry::Fresh | Entry::Start)),
         block: Block::ENTRY,
         image,
         id,
         function,
         entry,
-        liveness: Liveness::of(function, &image.program.types),
+        facts,
         locations: LocationTable::new(&image.program.types),
         is_wide,
         is_huge: is_huge(function, entry),
         call_outcome: None,
         loop_exits: LoopExits::default(),
-        constants: if let Entry::Resume | Entry::Loop(_) = entry { constants(function) } else { Vec::new() },
         unrolled: None,
         levels: if entry == Entry::Fresh && !is_wide { levels_to_unroll(id, function) } else { 0 },
         registers: vec![Values::new(); function.registers.len()],
@@ -52,29 +54,6 @@ pub(in crate::engines::jit) fn build<'a>(image: &'a Image, id: FunctionId, entry
     };
     builder.function(Builder::enter);
     builder.graph
-}
-
-/// Returns the bits of each register that only ever holds one number. An entry that begins in the middle of the function
-/// would otherwise not know them.
-fn constants(function: &Function) -> Vec<Option<u64>> {
-    let mut writes = vec![0; function.registers.len()];
-    for parameter in &function.parameters {
-        writes[parameter.reg.index()] += 1;
-    }
-    for op in function.instructions().map(|each| &each.op).filter(|op| !matches!(op, bytecode::Op::Restore { .. })) {
-        op.registers(|&reg, role| writes[reg.index()] += u32::from(matches!(role, Role::Write | Role::Update)));
-    }
-    let mut constants = vec![None; function.registers.len()];
-    for instruction in function.instructions() {
-        let (to, bits) = match instruction.op {
-            bytecode::Op::Const { to, value: Constant::Int(int) } => (to, Some(int as u64)),
-            bytecode::Op::Const { to, value: Constant::Float(float) } => (to, Some(float.to_bits())),
-            bytecode::Op::Move { to, from } => (to, constants[from.index()]),
-            _ => continue,
-        };
-        constants[to.index()] = bits.filter(|_| writes[to.index()] == 1);
-    }
-    constants
 }
 
 impl Builder<'_> {
@@ -120,23 +99,21 @@ impl Builder<'_> {
     }
 
     fn enter_loop(&mut self, blocks: &[BlockId], header: BlockId) {
-        let mut is_changed = vec![false; self.function.registers.len()];
         for instruction in blocks.iter().flat_map(|&block| &self.function.blocks[block].instructions) {
+            let changed = &mut self.loop_exits.changed;
             instruction
                 .op
-                .registers(|&reg, role| is_changed[reg.index()] |= matches!(role, Role::Write | Role::Update));
+                .registers(|&reg, role| changed.extend(matches!(role, Role::Write | Role::Update).then_some(reg)));
         }
-        self.loop_exits =
-            LoopExits { offsets: Offsets::of(self.function, self.image), is_changed, ..Default::default() };
-        for reg in self.liveness.at_start(header).to_vec() {
-            self.read_registers([reg], Area::Frame, self.loop_exits.offsets.start(reg));
+        for &reg in self.facts.live_at(header) {
+            self.read_registers([reg], Area::Frame, self.facts.offsets.start(reg));
         }
     }
 
     /// Returns an edge that puts the registers back in the interpreted frame, which goes on at the target.
     pub(super) fn leave_loop(&mut self, target: BlockId) -> Edge {
-        let mut changed = self.liveness.at_start(target).to_vec();
-        changed.retain(|reg| self.loop_exits.is_changed[reg.index()]);
+        let mut changed = self.facts.live_at(target).to_vec();
+        changed.retain(|reg| self.loop_exits.changed.contains(reg));
         let args = self.words(changed.iter().copied());
         let is_cold = self.is_cold();
         if let Some(&to) = self.loop_exits.blocks.get(&target) {
@@ -148,7 +125,7 @@ impl Builder<'_> {
         self.aside(to, |this| {
             for reg in changed {
                 let words = this.join(to, &this.type_of(reg).words);
-                this.write_area(Area::Frame, this.loop_exits.offsets.start(reg), &words);
+                this.write_area(Area::Frame, this.facts.offsets.start(reg), &words);
             }
             this.add(Op::LeaveLoop(target.0), &[]);
             this.end(Exit { kind: ExitKind::Return(Outcome::Returned), ..Exit::default() });

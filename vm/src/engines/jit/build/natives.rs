@@ -1,7 +1,7 @@
 //! Builds the natives whose common cases take less time than a call. Any other case still calls the native, which
 //! alone defines what it means and how it fails.
 
-use kl_compiler::bytecode::{Binary, Call, Native, Unary, WordKind};
+use kl_compiler::bytecode::{Binary, Call, Native, Type, Unary, WordKind};
 
 use super::builder::{Builder, Expect};
 use super::calls::outputs;
@@ -9,6 +9,12 @@ use super::comparisons::compares_by_words;
 use super::locations::Words;
 use crate::engines::jit::ssa::{Block, Exit, Op, Value};
 use crate::image::LinkedOperand;
+
+/// Each text takes several blocks to compare.
+fn has_few_texts(ty: &Type) -> bool {
+    const MOST_TEXTS: usize = 3;
+    ty.words.iter().filter(|&&kind| kind == WordKind::Counted).count() <= MOST_TEXTS
+}
 
 impl<'a> Builder<'a> {
     pub(super) fn native(&mut self, native: Native, call: &'a Call, link: LinkedOperand) {
@@ -18,7 +24,7 @@ impl<'a> Builder<'a> {
             |test| move |this: &mut Self, other| vec![this.ascii_passes(this.word(call.arguments[0].reg), test, other)];
         match (native.name, first_type, &words[..]) {
             ("equal" | "not_equal" | "less" | "less_or_equal", Some(ty), _)
-                if compares_by_words(ty, &self.image.program.types) =>
+                if compares_by_words(ty, &self.image.program.types) && has_few_texts(&self.image.program.types[ty]) =>
             {
                 let holds = self.comparison(native.name, &self.image.program.types[ty].words, &words);
                 self.set_word(call.to, holds);

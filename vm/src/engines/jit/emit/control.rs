@@ -51,7 +51,7 @@ pub(in crate::engines::jit) fn emit(
         block: Block::ENTRY,
         optimise_for_size: false,
         is_cold: false,
-        spares_registers: !is_huge && flow.order.iter().any(|&block| flow.closes_cycle(block)),
+        spares_registers: false,
         scratch,
         flags,
         signatures: HashMap::default(),
@@ -65,6 +65,7 @@ pub(in crate::engines::jit) fn emit(
 impl Emitter<'_> {
     fn all_blocks(&mut self, entry: Entry<'_>, is_huge: bool) {
         let graph = self.graph;
+        let has_loops = !is_huge && self.flow.order.iter().any(|&block| self.flow.closes_cycle(block));
         for &block in &self.flow.order {
             let made = self.new_block(graph[block].is_cold);
             self.blocks[block.index()] = Some(made);
@@ -78,6 +79,10 @@ impl Emitter<'_> {
             self.block = block;
             self.is_cold = graph[block].is_cold;
             self.optimise_for_size = self.is_cold || is_huge;
+            // A handler within a loop may well run in every lap, and makes several calls.
+            let follows_hot_code = self.flow.predecessors(block).iter().any(|&(from, _)| !graph[from].is_cold);
+            self.spares_registers =
+                has_loops && (follows_hot_code || !self.is_cold || self.loop_depths[block.index()] == 0);
             if block == Block::ENTRY {
                 self.prologue(entry, made);
             }

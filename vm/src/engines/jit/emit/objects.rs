@@ -88,7 +88,7 @@ impl Emitter<'_> {
         self.call_helper(helper_calls::new_blank_record as *const (), &[class])
     }
 
-    /// Returns zero if the count is 1, or -1 as that of an object that has been through a mailbox or a mutex.
+    /// Returns zero if the object has one reference. Its count is then 1, or -1 if it has been marked as shared.
     fn other_references(&mut self, object: Value) -> Value {
         let count = self.builder.ins().atomic_load(I64, self.flags[MemoryKind::Count as usize], object);
         let zero_or_two = self.builder.ins().iadd_imm_s(count, 1);

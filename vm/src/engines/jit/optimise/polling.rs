@@ -14,12 +14,13 @@ pub(super) fn run(graph: &mut Graph<'_>, flow: &Flow) {
         let mut ticking = found.blocks.iter().filter(|&&block| ticks(block));
         ticking.any(|&block| found.latches.iter().all(|&latch| flow.dominates(block, latch)))
     };
-    let mut candidates = Vec::from_iter(flow.innermost_loops().filter(ticks_each_lap).map(|found| found.blocks));
-    // A recursion ticks at each level.
-    if !flow.order.iter().any(|&block| flow.closes_cycle(block)) {
+    let loops = flow.innermost_loops().filter(ticks_each_lap).map(|found| found.blocks);
+    let mut candidates = Vec::from_iter(loops.filter(|blocks| is_cheap(graph, blocks, false)));
+    // A recursion ticks at each level, and its calls are as cheap as all of its code is.
+    if graph.is_whole && !flow.order.iter().any(|&block| flow.closes_cycle(block)) && is_cheap(graph, &flow.order, true)
+    {
         candidates.push(flow.order.clone());
     }
-    candidates.retain(|blocks| is_cheap(graph, blocks));
     for block in candidates.into_iter().flatten() {
         for value in graph[block].body.clone() {
             if let Op::Tick { polls } = &mut graph[value].op {
@@ -30,10 +31,10 @@ pub(super) fn run(graph: &mut Graph<'_>, flow: &Flow) {
 }
 
 /// Returns whether some blocks are few, and hold no operation that can take any length of time.
-fn is_cheap(graph: &Graph<'_>, blocks: &[Block]) -> bool {
+fn is_cheap(graph: &Graph<'_>, blocks: &[Block], may_recurse: bool) -> bool {
     let is_quick = |op: Op| match op {
         Op::Call(number, _) => {
-            matches!(graph.calls[number as usize].0.callee, Callee::Function(id) if id == graph.function)
+            may_recurse && matches!(graph.calls[number as usize].0.callee, Callee::Function(id) if id == graph.function)
         }
         Op::Unique(..) | Op::Grow(_) | Op::Release | Op::Share | Op::CountHandle { .. } => false,
         Op::TextsAreEqual | Op::CompareTexts | Op::Find(_) | Op::FindOrAdd(..) => false,

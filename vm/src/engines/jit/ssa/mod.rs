@@ -6,6 +6,8 @@
 //! 1. A call changes no object that the caller can still reach. What it takes `inout` comes back as a new value.
 //! 2. A list or a text whose length changes becomes a new value, so its header is a pure function of the value.
 //! 3. Only the graph's own stores change anything else, and each names the [`Location`] that it changes.
+//! 4. An object that has been copied, or made unique, is a new value too, and so is each part that is then loaded from it. What
+//!    is known of the counts of the old one's parts is never applied to them.
 //!
 //! A check is an ordinary branch to a cold block.
 
@@ -80,6 +82,8 @@ pub(crate) struct Edge {
 /// The code of one entry. Constants stand in no block.
 pub(crate) struct Graph<'a> {
     pub(crate) function: FunctionId,
+    /// Whether the entry begins at the function's start, and so has all of its code.
+    pub(crate) is_whole: bool,
     nodes: Vec<Node>,
     blocks: Vec<BlockData>,
     constants: HashMap<Op, Value>,
@@ -132,9 +136,10 @@ impl Exit {
 }
 
 impl Graph<'_> {
-    pub(crate) fn new(function: FunctionId) -> Self {
+    pub(crate) fn new(function: FunctionId, is_whole: bool) -> Self {
         Graph {
             function,
+            is_whole,
             nodes: Vec::new(),
             blocks: vec![BlockData::default()],
             constants: HashMap::default(),

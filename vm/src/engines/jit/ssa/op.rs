@@ -60,7 +60,7 @@ pub(crate) struct Keys {
     pub(crate) ty: TypeId,
     /// Where the map keeps its entries, which moves when a key is added.
     pub(crate) table: Location,
-    /// Whether a key is equal to itself and cannot change in place, so that a search for the same words finds the same.
+    /// Whether a key is equal to itself and cannot change without becoming a new value, so that a search for the same words finds the same.
     pub(crate) are_plain: bool,
 }
 
@@ -86,7 +86,7 @@ pub(crate) enum Op {
 
     /// One of the operators on floats.
     Unary(Unary),
-    /// An operator that can fail stands only where it is known not to.
+    /// An operator that can fail stands only where it is known not to. A shift may stand anywhere, and masks its count.
     Binary(Binary),
     /// A division, a remainder or a right shift of numbers without a sign.
     Unsigned(Binary),

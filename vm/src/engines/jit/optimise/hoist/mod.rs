@@ -21,7 +21,7 @@ use crate::engines::jit::ssa::{Block, Copies, Edge, Exit, Flow, Graph, Loop};
 
 /// A larger loop gains less for each operation that is hoisted, and takes longer to compile twice.
 const MOST_OPERATIONS: usize = 1500;
-/// The flow is found anew for each loop, so this bound keeps the pass linear.
+/// The flow is found anew for each loop, so the loops after this many are left as they are.
 const MOST_LOOPS: usize = 40;
 
 pub(super) fn run(graph: &mut Graph<'_>, flow: &Flow) {

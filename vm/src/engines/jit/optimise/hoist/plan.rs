@@ -165,7 +165,7 @@ impl Planner<'_, '_> {
             }
             Op::Header(_, class) => !self.known_objects.insert((node.args[0], class)),
             Op::Item(..) => false,
-            // The address of a map's value may be zero.
+            // A load of a map's value stays, since its address is zero if the key is missing.
             Op::Load(_) if matches!(self.graph[node.args[0]].op, Op::Header(..) | Op::Item(..)) => true,
             _ => return,
         };
