@@ -84,7 +84,7 @@ fn tasks_are_preempted_at_the_same_places_whenever_code_is_compiled() {
         |run: &Run| Vec::from_iter(run.stderr.lines().filter(|line| !line.contains("compiled")).map(String::from));
     let expected = run(&["--stats", "--engine", "interp", "--without", "all"], source);
     assert!(!expected.stderr.contains("preemptions: 0"));
-    for threshold in ["0", "1", "30", "1000"] {
+    for threshold in ["0", "1", "30", "400"] {
         let found = run(&["--stats", "--compile-after", threshold], source);
         assert_eq!((&found.stdout, counts(&found)), (&expected.stdout, counts(&expected)), "after {threshold}");
     }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use kl_compiler::bytecode::*;
 use kl_runtime::fiber::{LayoutRef, State, offset};
 use kl_runtime::value::{Word, record};
+use smallvec::SmallVec;
 
 use super::Jit;
 use super::conventions::Entry;
@@ -31,11 +32,11 @@ pub(super) struct ColdFrame<'a> {
     state: Option<*mut Word>,
     /// The outcome of the frame's last pausable call.
     call: Outcome,
-    /// How many instructions the frame has run, how many of those the entry has been told of, and how many it had run at
-    /// the start of the last lap of any loop.
+    /// How many instructions the frame has run, and how many of those the entry has been told of.
     work: usize,
     work_told: usize,
-    work_before_lap: Option<usize>,
+    /// The loops that the frame has been in, by rising header, each with how many it had run at the start of that loop's last lap.
+    laps: SmallVec<[(BlockId, usize); 4]>,
 }
 
 impl<'a> ColdFrame<'a> {
@@ -54,7 +55,7 @@ impl<'a> ColdFrame<'a> {
             call,
             work: 0,
             work_told: 0,
-            work_before_lap: None,
+            laps: SmallVec::new(),
         }
     }
 
@@ -116,13 +117,17 @@ impl<'a> ColdFrame<'a> {
 
     /// Begins a further lap of a loop, in compiled code if the loop is hot. Returns the block to interpret next.
     ///
-    /// A frame's first lap does not count. If every frame makes only one, as when each lap pauses, the entry is what is hot.
+    /// A loop's first lap does not count. If every frame makes only one, as when each lap pauses, the entry is what is hot.
     fn lap(&mut self, context: &mut Context<'_>, mut header: BlockId) -> BlockId {
         loop {
             let found = self.tiers.loop_at(self.function, header);
-            if let Some(before) = self.work_before_lap.replace(self.work) {
+            if let Some(&(_, before)) =
+                self.laps.iter().rev().take_while(|&&(inner, _)| inner >= header).find(|lap| lap.0 == header)
+            {
                 found.tier.warm(self.work - before);
             }
+            self.laps.truncate(self.laps.partition_point(|&(outer, _)| outer < header));
+            self.laps.push((header, self.work));
             let Some(blocks) = self.tiers.blocks_if_hot(found, self.function, &self.jit.image, self.jit.compile_after)
             else {
                 return header;

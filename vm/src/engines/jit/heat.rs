@@ -15,7 +15,7 @@ use crate::engines::interpreter::Offsets;
 use crate::image::Image;
 
 /// How many times over code is interpreted before it is compiled, unless the user says otherwise.
-pub const COMPILE_AFTER: u32 = 1000;
+pub const COMPILE_AFTER: u32 = 400;
 /// Compiling anything at all takes as long as compiling this many more instructions.
 const FIXED_COST: usize = 30;
 

@@ -4,6 +4,7 @@ mod branches;
 mod bridges;
 mod calls;
 mod control;
+mod division;
 mod emitter;
 mod frames;
 mod guard;

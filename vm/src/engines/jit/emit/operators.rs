@@ -1,10 +1,11 @@
 //! Emits the operators on numbers.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F64, I32, I64};
+use cranelift_codegen::ir::types::F64;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use kl_compiler::bytecode::{Binary, Unary};
 
+use super::division::Operands;
 use super::emitter::Emitter;
 use crate::engines::jit::ssa::{self, Sign};
 
@@ -30,8 +31,9 @@ impl Emitter<'_> {
             Binary::Add | Binary::WrappingAdd => self.builder.ins().iadd(a, b),
             Binary::Subtract | Binary::WrappingSubtract => self.builder.ins().isub(a, b),
             Binary::Multiply | Binary::WrappingMultiply => self.builder.ins().imul(a, b),
-            Binary::Divide => self.divide(operator, operands[1], a, b, |this| this.builder.ins().sdiv(a, b)),
-            Binary::Remainder => self.divide(operator, operands[1], a, b, |this| this.builder.ins().srem(a, b)),
+            Binary::Divide | Binary::Remainder => {
+                self.divide(operator, Operands::Signed, a, b, self.graph.as_int(operands[1]))
+            }
             Binary::ShiftLeft => self.builder.ins().ishl(a, b),
             Binary::ShiftRight => self.builder.ins().sshr(a, b),
             Binary::And => self.builder.ins().band(a, b),
@@ -55,34 +57,8 @@ impl Emitter<'_> {
     pub(super) fn unsigned(&mut self, operator: Binary, operands: &[ssa::Value], a: Value, b: Value) -> Value {
         match operator {
             Binary::ShiftRight => self.builder.ins().ushr(a, b),
-            _ => self.divide(operator, operands[1], a, b, |this| this.divide_unsigned(operator, a, b)),
+            _ => self.divide(operator, Operands::NotNegative, a, b, self.graph.as_int(operands[1])),
         }
-    }
-
-    /// Cranelift multiplies in place of dividing by a constant. Any other division is of 32 bits if both operands fit,
-    /// which on many processors is several times as quick as `wide`.
-    fn divide(
-        &mut self,
-        operator: Binary,
-        divisor: ssa::Value,
-        a: Value,
-        b: Value,
-        wide: impl FnOnce(&mut Self) -> Value,
-    ) -> Value {
-        if self.graph.as_int(divisor).is_some() || self.optimise_for_size {
-            return wide(self);
-        }
-        let both = self.builder.ins().bor(a, b);
-        let high_bits = self.builder.ins().ushr_imm_s(both, 32);
-        self.cold_if(high_bits, wide, |this| {
-            let [a, b] = [a, b].map(|operand| this.builder.ins().ireduce(I32, operand));
-            let narrow = this.divide_unsigned(operator, a, b);
-            this.builder.ins().uextend(I64, narrow)
-        })
-    }
-
-    fn divide_unsigned(&mut self, operator: Binary, a: Value, b: Value) -> Value {
-        if operator == Binary::Divide { self.builder.ins().udiv(a, b) } else { self.builder.ins().urem(a, b) }
     }
 
     /// Cranelift moves an overflow flag to a register before it branches on it. Where the second operand is not negative,

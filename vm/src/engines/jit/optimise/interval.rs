@@ -109,9 +109,10 @@ fn signed(operator: Binary, a: Interval, b: Interval) -> Interval {
 }
 
 fn unsigned(operator: Binary, a: Interval, b: Interval) -> Interval {
+    let not_negative = Interval(0, Interval::INT.1);
     match operator {
         _ if a.0 >= 0 && b.0 >= 0 => signed(operator, a, b),
-        Binary::Remainder if b.0 > 0 => Interval(0, b.1 - 1),
+        Binary::Divide | Binary::Remainder => signed(operator, not_negative, b).meet(not_negative),
         _ => Interval::INT,
     }
 }

@@ -88,7 +88,7 @@ pub(crate) enum Op {
     Unary(Unary),
     /// An operator that can fail stands only where it is known not to. A shift may stand anywhere, and masks its count.
     Binary(Binary),
-    /// A division, a remainder or a right shift of numbers without a sign.
+    /// A right shift that brings in zeros, or a division or a remainder that stands where neither operand is negative.
     Unsigned(Binary),
     /// Whether a sum, a difference or a product does not fit.
     Overflows(Binary, Sign),
@@ -249,6 +249,7 @@ impl Op {
             Op::Binary(Binary::Add) => Op::Binary(Binary::WrappingAdd),
             Op::Binary(Binary::Subtract) => Op::Binary(Binary::WrappingSubtract),
             Op::Binary(Binary::Multiply) => Op::Binary(Binary::WrappingMultiply),
+            Op::Unsigned(operator @ (Binary::Divide | Binary::Remainder)) => Op::Binary(operator),
             Op::Overflows(operator, _) => Op::Overflows(operator, Sign::Unknown),
             other => other,
         }
