@@ -24,7 +24,8 @@ pub(super) fn run(graph: &mut Graph<'_>, flow: &Flow) {
             let data = &graph[rest.to];
             let only_tests =
                 data.parameters.is_empty() && data.body[..] == data.exit.args[..] && uses[data.body[0].index()] == 1;
-            if !cases.is_empty() && !(only_tests && flow.predecessors(rest.to).len() == 1) {
+            let is_in_this_row = cases.is_empty() || (only_tests && flow.predecessors(rest.to).len() == 1);
+            if !is_in_this_row {
                 break;
             }
             is_in_row[rest.to.index()] = true;
