@@ -3,8 +3,7 @@
 use super::builder::{Builder, Loop, Target};
 use super::pattern::Subject;
 use crate::bytecode::*;
-use crate::passes::Pass;
-use crate::tree::{self, Expr, ExprKind, Pattern, Sequence};
+use crate::tree::{Expr, ExprKind, Pattern, Sequence};
 
 impl<'t> Builder<'_, 't> {
     /// Every loop. `turn` is given the block after the loop, and `advance` runs between two turns.
@@ -56,32 +55,6 @@ impl<'t> Builder<'_, 't> {
                 this.increment(cursor);
             }
         });
-    }
-
-    /// Returns the text, if the expression is `text.chars()`.
-    fn text_of_characters(&self, expr: &'t Expr) -> Option<&'t Expr> {
-        let ExprKind::Call(call) = &expr.kind else { return None };
-        let tree::Callee::Function(function, _) = call.callee else { return None };
-        let declared = self.instances.declared(function);
-        let is_chars = declared.in_library() && declared.name == "string.chars";
-        (is_chars && self.instances.passes.has(Pass::Characters)).then(|| &call.arguments[0].value)
-    }
-
-    /// Walks the characters of a text without a list of them.
-    fn for_characters(&mut self, pattern: &'t Pattern, text: &'t Expr, body: &'t Expr) {
-        let text = self.expression(text);
-        let text = self.snapshot(text);
-        let (cursor, length) = (self.int(0), self.native(TypeId::INT, "string.len", &[text]));
-        let turn = |this: &mut Self, end| {
-            let within = this.test(Binary::Less, cursor, length);
-            this.require(within, end);
-            let pair = this.instances.types.tuple(vec![TypeId::STRING, TypeId::INT]);
-            let found = Place::whole(this.native(pair, "text.character", &[text, cursor]));
-            this.load(cursor, found.clone().field(0, 1));
-            this.bind(pattern, &Subject { place: found.field(0, 0), ty: TypeId::STRING, is_inout: false });
-            this.expression(body);
-        };
-        self.repeat(turn, |_| {});
     }
 
     fn for_in_place(&mut self, pattern: &'t Pattern, list: &'t Expr, body: &'t Expr) {

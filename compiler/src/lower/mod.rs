@@ -5,6 +5,7 @@
 
 mod builder;
 mod call;
+mod characters;
 mod cleanup;
 mod constant;
 mod control;

@@ -4,12 +4,11 @@
 //!
 //! Pausable functions are never copied: the frames that a task saves are those of its source.
 
-use super::repeats::{blocks_in_loops, function_named};
+use super::repeats::blocks_in_loops;
 use super::splice::{Splice, cut, keeps_a_trace, size};
-use super::{Caller, generators};
+use super::{Caller, closures, generators};
 use crate::analysis::Definitions;
 use crate::bytecode::*;
-use crate::passes::Pass;
 
 /// The largest callee for any call, for one in a function that is called often, for one in a loop, and for one that is
 /// passed a known function or a new generator. Every copy has to be compiled.
@@ -22,10 +21,7 @@ const WITH_KNOWN_CODE: usize = 250;
 pub(super) fn run(program: &mut Program, caller: &mut Caller, recursive: &[bool]) -> bool {
     let function = &program.functions[caller.id];
     let definitions = Definitions::of(function);
-    let known = |reg: Reg| {
-        let origin = definitions.origin(function, reg).filter(|_| program.passes.has(Pass::Closures))?;
-        function_named(function, origin, &program.types).filter(|_| !matches!(origin, Op::Call(_)))
-    };
+    let known = |reg: Reg| closures::known(program, function, &definitions, reg);
     let mut candidates = Vec::new();
     for ((id, block), in_loop) in function.block_ids().zip(&function.blocks).zip(blocks_in_loops(function)) {
         for (position, instruction) in block.instructions.iter().enumerate() {

@@ -3,6 +3,7 @@
 //! These passes decide what a function calls and what it allocates. None of them adds or removes a pause site, or changes
 //! which variables are live at one. What is left to do on single words is done by the JIT, and only for hot code.
 
+mod closures;
 mod generators;
 mod inline;
 mod literals;
