@@ -5,7 +5,7 @@ use kl_compiler::bytecode::{Binary, Call, Callee, Passing, Reg, Up};
 use super::builder::Builder;
 use crate::abi::{Outcome, Trap};
 use crate::engines::jit::flow_graph::always_pauses;
-use crate::engines::jit::ssa::{Area, Locations, Op, Value};
+use crate::engines::jit::ssa::{Area, Block, Locations, Op, Value};
 use crate::image::LinkedOperand;
 
 /// An expanded native takes several blocks, and Cranelift's time grows faster than their number. So once a graph has this
@@ -13,7 +13,7 @@ use crate::image::LinkedOperand;
 const MOST_BLOCKS_TO_EXPAND: usize = 1500;
 
 /// Returns the registers that a call sets.
-pub(super) fn outputs(call: &Call) -> Vec<Reg> {
+fn outputs(call: &Call) -> Vec<Reg> {
     [call.to].into_iter().chain(call.inouts()).collect()
 }
 
@@ -34,6 +34,9 @@ impl<'a> Builder<'a> {
             }
             (Callee::Function(callee), _) if callee == self.id && self.levels > 0 && !self.is_cold() => {
                 self.unroll(call, arguments, up);
+            }
+            (Callee::Function(callee), _) if callee == self.id && !self.is_cold() && self.may_expand() => {
+                self.call_unless_base_case(call, link, up);
             }
             (Callee::Native(native), None) if !self.is_cold() && self.may_expand() => self.native(native, call, link),
             _ => self.plain_call(call, link, up),
@@ -56,8 +59,22 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Builds a call that other paths have done without, and goes on in the block where they all meet with what it gives
+    /// back. What is lent to the call has yet to be released there.
+    pub(super) fn call_and_join(&mut self, call: &'a Call, link: LinkedOperand, up: Option<&Up>, end: Block) {
+        let outcome = self.make_call(call, link);
+        if up.is_some() || self.handler.is_some() {
+            self.side_exit_if(outcome, |this| {
+                this.release_lent(call);
+                this.interrupted(outcome, up);
+            });
+        }
+        self.go(end, &self.words(outputs(call)));
+        self.join_registers(end, &outputs(call));
+    }
+
     /// Sets the registers that the call gives back, and returns its outcome.
-    pub(super) fn make_call(&mut self, call: &'a Call, link: LinkedOperand) -> Value {
+    fn make_call(&mut self, call: &'a Call, link: LinkedOperand) -> Value {
         let arguments = self.words(call.arguments.iter().map(|argument| argument.reg));
         let op = Op::Call(self.graph.calls.len() as u32, self.retained_by(call));
         self.graph.calls.push((call, link));

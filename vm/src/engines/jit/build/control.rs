@@ -77,7 +77,7 @@ impl<'a> Builder<'a> {
         self.exit(&block.exit);
     }
 
-    fn instruction(&mut self, op: &'a bytecode::Op, link: LinkedOperand, exit: &bytecode::Exit) {
+    pub(super) fn instruction(&mut self, op: &'a bytecode::Op, link: LinkedOperand, exit: &bytecode::Exit) {
         use bytecode::Op::*;
         match op {
             Const { to, .. } => self.load_constant(*to, link),

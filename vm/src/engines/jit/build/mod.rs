@@ -1,6 +1,7 @@
 //! Builds the SSA form of one entry of a woven function. Each word of a register becomes one value, so an unboxed
 //! aggregate is taken apart here. The woven protocol is specialised for the kind of entry.
 
+mod base_cases;
 mod builder;
 mod calls;
 mod comparisons;

@@ -4,7 +4,6 @@
 use kl_compiler::bytecode::{Binary, Call, Native, Type, Unary, WordKind};
 
 use super::builder::{Builder, Expect};
-use super::calls::outputs;
 use super::comparisons::compares_by_words;
 use super::locations::Words;
 use crate::engines::jit::ssa::{Block, Exit, Op, Value};
@@ -100,15 +99,7 @@ impl<'a> Builder<'a> {
         let words = common(self, other);
         self.go(end, &words);
         self.block = other;
-        let outcome = self.make_call(call, link);
-        if self.handler.is_some() {
-            self.side_exit_if(outcome, |this| {
-                this.release_lent(call);
-                this.interrupted(outcome, None);
-            });
-        }
-        self.go(end, &self.words(outputs(call)));
-        self.join_registers(end, &outputs(call));
+        self.call_and_join(call, link, None, end);
     }
 
     /// `words` are those of both operands.
