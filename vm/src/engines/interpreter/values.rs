@@ -5,7 +5,7 @@
 #![expect(unsafe_code, reason = "registers hold raw words")]
 
 use kl_compiler::bytecode::*;
-use kl_runtime::value::{List, ValueRef, Word, copy_words, record};
+use kl_runtime::value::{List, ValueRef, Word, copy_words, object, record};
 
 use super::operators;
 use super::registers::Registers;
@@ -190,7 +190,8 @@ impl PlaceResolver<'_, '_, '_> {
             // objects. The projection fits that type, and its index or key is in a live register of the right type.
             unsafe {
                 if is_object {
-                    if place_use != PlaceUse::Read {
+                    // A variant whose fields have no words is a bare tag, and has no record to copy.
+                    if place_use != PlaceUse::Read && object::is_object(*found.address) {
                         *found.address = helper_calls::make_unique(*found.address, found.container);
                     }
                     found.container = *found.address;
