@@ -1,6 +1,8 @@
 //! What an interpreted frame does around a call and at its exits, whichever protocol it pauses by.
 #![expect(unsafe_code, reason = "registers hold raw words")]
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use kl_compiler::bytecode::*;
 use kl_runtime::value::Word;
 
@@ -65,6 +67,17 @@ pub(in crate::engines) fn finish(
         values::release(image, function, registers, reg);
     }
     if outcome == Outcome::Failed && !call.pausable { Err(Trap::InFlight) } else { Ok(()) }
+}
+
+/// Makes one of the checks that stand around calls. `call` is the outcome of the frame's last pausable call.
+#[inline(always)]
+pub(in crate::engines) fn check(context: &mut Context<'_>, op: &Op, call: Outcome) -> Result<(), Trap> {
+    match op {
+        Op::CheckStack => context.check_stack().map_err(|_| Trap::StackOverflow),
+        Op::CheckStop if context.worker.over_flag().load(Relaxed) => Err(Trap::Stop),
+        Op::CheckCall if call == Outcome::Failed => Err(Trap::InFlight),
+        _ => Ok(()),
+    }
 }
 
 /// Takes any exit but the prelude's and an `up`. Returns the next block, or the outcome of the function.

@@ -9,8 +9,6 @@ pub(super) mod operators;
 mod registers;
 pub(super) mod values;
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use kl_compiler::bytecode::*;
 use kl_runtime::fiber::{Fiber, State, Status};
 use kl_runtime::value::record;
@@ -136,10 +134,7 @@ impl<'a> Machine<'a, '_> {
     fn instruction(&mut self, frame: &mut InterpretedFrame<'a>, op: &Op, link: LinkedOperand) -> Result<(), Trap> {
         let image = &self.interpreter.image;
         match op {
-            Op::CheckStack => return self.context.check_stack().map_err(|_| Trap::StackOverflow),
-            Op::CheckStop if self.context.worker.over_flag().load(Relaxed) => return Err(Trap::Stop),
-            Op::CheckCall if frame.call == Outcome::Failed => return Err(Trap::InFlight),
-            Op::CheckStop | Op::CheckCall => {}
+            Op::CheckStack | Op::CheckStop | Op::CheckCall => return calls::check(self.context, op, frame.call),
             Op::Down => {
                 self.trace(frame, format_args!("down"));
                 self.fiber.down();

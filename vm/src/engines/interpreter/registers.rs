@@ -8,7 +8,6 @@ use kl_runtime::value::Word;
 use crate::image::Image;
 
 /// The word at which each register of a function starts, followed by the end of the last.
-#[derive(Default)]
 pub(in crate::engines) struct Offsets(Vec<usize>);
 
 impl Offsets {

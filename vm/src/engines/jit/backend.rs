@@ -15,12 +15,10 @@ use super::code::UnlinkedCode;
 use super::code_arena::CodeArena;
 use super::conventions::Entry;
 use super::emit::{self, Bridge, CodegenInputs, LazyLinkage, Symbol};
-use super::facts::Facts;
-use super::flow_graph::is_huge;
 use super::large_frame::{LargeFrame, MOST_UNGUARDED_BYTES};
 use super::ssa::{Flow, Graph};
+use super::unit::Unit;
 use super::{Listing, build, optimise};
-use crate::image::Image;
 
 /// A jump within one piece of code reaches no further than this.
 const MOST_CODE_BYTES: usize = i32::MAX as usize;
@@ -58,9 +56,9 @@ fn isa(optimise: bool) -> OwnedTargetIsa {
     machine.finish(settings::Flags::new(flags)).expect("every machine takes these settings")
 }
 
-fn optimised<'a>(image: &'a Image, function: FunctionId, facts: &'a Facts, entry: Entry<'a>) -> (Graph<'a>, Flow) {
-    let mut graph = build::build(image, function, facts, entry);
-    let passes = if is_huge(&image.program.functions[function], entry) { Passes::NONE } else { image.program.passes };
+fn optimised(unit: Unit<'_>) -> (Graph<'_>, Flow) {
+    let mut graph = build::build(unit);
+    let passes = if unit.is_huge() { Passes::NONE } else { unit.image.program.passes };
     let flow = optimise::optimise(&mut graph, passes);
     (graph, flow)
 }
@@ -93,22 +91,15 @@ impl Backend {
         self.symbols.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn translate(
-        &self,
-        image: &Image,
-        linkage: LazyLinkage,
-        function: FunctionId,
-        facts: &Facts,
-        entry: Entry<'_>,
-    ) -> ir::Function {
-        let (graph, flow) = optimised(image, function, facts, entry);
+    fn translate(&self, unit: Unit<'_>, linkage: LazyLinkage) -> ir::Function {
+        let Unit { id, entry, .. } = unit;
+        let (graph, flow) = optimised(unit);
         let mut symbols = self.symbols();
-        let itself = Symbol::Fresh(function);
+        let itself = Symbol::Fresh(id);
         if entry == Entry::Fresh {
             symbols.insert(itself, None);
         }
-        let translated =
-            emit::emit(image, entry, &graph, &flow, CodegenInputs { isa: self.isa(), symbols: &symbols, linkage });
+        let translated = emit::emit(unit, &graph, &flow, CodegenInputs { isa: self.isa(), symbols: &symbols, linkage });
         if entry == Entry::Fresh {
             symbols.remove(&itself);
         }
@@ -148,17 +139,11 @@ impl Backend {
         installed.unwrap_or_else(|| exhausted())
     }
 
-    pub(super) fn compile(
-        &self,
-        image: &Image,
-        linkage: LazyLinkage,
-        function: FunctionId,
-        facts: &Facts,
-        entry: Entry<'_>,
-    ) -> *mut u8 {
-        let translated = self.translate(image, linkage, function, facts, entry);
-        let code = self.code(translated, is_huge(&image.program.functions[function], entry));
-        let address = if code.frame_bytes <= MOST_UNGUARDED_BYTES {
+    /// Returns the address of an entry's code.
+    pub(super) fn compile(&self, unit: Unit<'_>, linkage: LazyLinkage) -> usize {
+        let Unit { image, id: function, entry, .. } = unit;
+        let code = self.code(self.translate(unit, linkage), unit.is_huge());
+        if code.frame_bytes <= MOST_UNGUARDED_BYTES {
             let address = self.install(code);
             self.note_entry(function, entry, address);
             address
@@ -170,8 +155,7 @@ impl Backend {
             self.note_entry(function, entry, guard);
             frame.set_body(self.install(code));
             guard
-        };
-        std::ptr::with_exposed_provenance_mut(address)
+        }
     }
 
     /// Returns the address of a bridge, which is compiled unless the same one has been.
@@ -189,29 +173,21 @@ impl Backend {
 
     /// Returns an entry as text. The entry gets a symbol without an address, so the backend
     /// must compile nothing afterwards.
-    pub(super) fn show(
-        &self,
-        image: &Image,
-        linkage: LazyLinkage,
-        function: FunctionId,
-        facts: &Facts,
-        entry: Entry<'_>,
-        listing: Listing,
-    ) -> String {
+    pub(super) fn show(&self, unit: Unit<'_>, linkage: LazyLinkage, listing: Listing) -> String {
         if listing == Listing::Ssa {
-            let (graph, flow) = optimised(image, function, facts, entry);
-            return graph.print(&flow, &image.program);
+            let (graph, flow) = optimised(unit);
+            return graph.print(&flow, &unit.image.program);
         }
-        let mut context = Context::for_function(self.translate(image, linkage, function, facts, entry));
+        let mut context = Context::for_function(self.translate(unit, linkage));
         // A function that is shown later calls this one directly, as it would if this had run first.
-        if entry == Entry::Fresh {
-            self.symbols().insert(Symbol::Fresh(function), None);
+        if unit.entry == Entry::Fresh {
+            self.symbols().insert(Symbol::Fresh(unit.id), None);
         }
         if listing == Listing::Clif {
             return context.func.display().to_string();
         }
         context.set_disasm(true);
-        self.generate(&mut context, is_huge(&image.program.functions[function], entry));
+        self.generate(&mut context, unit.is_huge());
         context.compiled_code().and_then(|code| code.vcode.clone()).unwrap_or_default()
     }
 }

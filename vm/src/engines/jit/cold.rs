@@ -2,8 +2,6 @@
 //! one another and continue one another's states. What the instructions do is left to the interpreter's files.
 #![expect(unsafe_code, reason = "registers and states hold raw words")]
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use kl_compiler::bytecode::*;
 use kl_runtime::fiber::{LayoutRef, State, offset};
 use kl_runtime::value::{Word, record};
@@ -11,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::Jit;
 use super::conventions::Entry;
+use super::flow_graph::{first_block, pause_site};
 use super::heat::{Tier, Tiers};
 use crate::abi::{Context, Outcome, Trap};
 use crate::engines::helper_calls;
@@ -86,11 +85,7 @@ impl<'a> ColdFrame<'a> {
     fn start(&mut self, context: &mut Context<'_>, arguments: *const Word) -> Outcome {
         // SAFETY: both callers pass the address of an argument for each parameter.
         unsafe { self.registers.copy_from(self.function.parameters.iter().map(|each| each.reg), arguments) };
-        let first = match &self.function.blocks[Function::ENTRY].exit {
-            Exit::SwitchPc { targets, .. } => targets[0],
-            _ => Function::ENTRY,
-        };
-        self.run(context, first)
+        self.run(context, first_block(self.function))
     }
 
     fn run(&mut self, context: &mut Context<'_>, mut id: BlockId) -> Outcome {
@@ -121,12 +116,11 @@ impl<'a> ColdFrame<'a> {
     fn lap(&mut self, context: &mut Context<'_>, mut header: BlockId) -> BlockId {
         loop {
             let found = self.tiers.loop_at(self.function, header);
-            if let Some(&(_, before)) =
-                self.laps.iter().rev().take_while(|&&(inner, _)| inner >= header).find(|lap| lap.0 == header)
-            {
+            let outer_loops = self.laps.partition_point(|&(outer, _)| outer < header);
+            if let Some(&(_, before)) = self.laps.get(outer_loops).filter(|lap| lap.0 == header) {
                 found.tier.warm(self.work - before);
             }
-            self.laps.truncate(self.laps.partition_point(|&(outer, _)| outer < header));
+            self.laps.truncate(outer_loops);
             self.laps.push((header, self.work));
             let Some(blocks) = self.tiers.blocks_if_hot(found, self.function, &self.jit.image, self.jit.compile_after)
             else {
@@ -171,10 +165,8 @@ impl<'a> ColdFrame<'a> {
     fn instruction(&mut self, context: &mut Context<'_>, op: &Op, link: LinkedOperand) -> Result<(), Trap> {
         let image = &self.jit.image;
         match op {
-            Op::CheckStack => return context.check_stack().map_err(|_| Trap::StackOverflow),
-            Op::CheckStop if context.worker.over_flag().load(Relaxed) => return Err(Trap::Stop),
-            Op::CheckCall if self.call == Outcome::Failed => return Err(Trap::InFlight),
-            Op::CheckStop | Op::CheckCall | Op::Down => {}
+            Op::CheckStack | Op::CheckStop | Op::CheckCall => return calls::check(context, op, self.call),
+            Op::Down => {}
             Op::Capture { pc, saved } => self.capture(context, image.linked(self.id).layouts[*pc as usize], saved),
             Op::Restore { saved, .. } => {
                 // SAFETY: only a frame that is resumed comes to a `restore`, and its state was captured at that site.
@@ -214,15 +206,5 @@ impl<'a> ColdFrame<'a> {
             _ => Outcome::Paused,
         };
         calls::finish(context, &self.jit.image, self.function, &mut self.registers, call, self.call)
-    }
-}
-
-/// Returns the call and the `up` of the pause site that a `pc` numbers. The `pc` 0 has none.
-pub(super) fn pause_site(function: &Function, pc: u32) -> Option<(&Call, &Up)> {
-    let (Exit::SwitchPc { targets, .. }, 1..) = (&function.blocks[Function::ENTRY].exit, pc) else { return None };
-    let block = &function.blocks[targets[pc as usize]];
-    match (&block.instructions.last()?.op, &block.exit) {
-        (Op::Call(call), Exit::Up(up)) => Some((call, up)),
-        _ => None,
     }
 }

@@ -5,7 +5,6 @@ use kl_compiler::Liveness;
 use kl_compiler::bytecode::{BlockId, Constant, Function, Op, Reg, Role};
 
 use super::flow_graph::edges;
-use crate::engines::interpreter::Offsets;
 use crate::image::Image;
 
 pub(super) struct Facts {
@@ -15,8 +14,6 @@ pub(super) struct Facts {
     /// The bits of each register that only ever holds one number. An entry that begins in the middle of the function would
     /// otherwise not know them.
     pub(super) constants: Vec<Option<u64>>,
-    /// Where an interpreted frame has each register.
-    pub(super) offsets: Offsets,
 }
 
 impl Facts {
@@ -30,7 +27,6 @@ impl Facts {
             live: function.block_ids().map(|id| liveness.at_start(id).to_vec()).collect(),
             predecessors,
             constants: constants(function),
-            offsets: Offsets::of(function, image),
         }
     }
 

@@ -14,11 +14,6 @@ pub(super) fn size(function: &Function, entry: Entry<'_>) -> usize {
     }
 }
 
-/// Returns whether an entry is so large that optimising it would take longer than it could save.
-pub(super) fn is_huge(function: &Function, entry: Entry<'_>) -> bool {
-    size(function, entry) > 10_000
-}
-
 /// Returns whether a call always pauses. Such a call needs no code but its capture, and only a resume entry reaches
 /// the code after it.
 pub(super) fn always_pauses(callee: Callee) -> bool {
@@ -28,19 +23,37 @@ pub(super) fn always_pauses(callee: Callee) -> bool {
 /// Returns the pause sites that the resume entry begins at, in order of `pc`. A tick is not one of them. It stands in the
 /// middle of a loop, which would then have two ways in, so a frame that was preempted is interpreted up to the next lap.
 pub(super) fn resumed_sites(function: &Function) -> impl Iterator<Item = (&Call, &Up)> {
-    function.blocks.iter().filter_map(|block| match (&block.instructions.last()?.op, &block.exit) {
-        (Op::Call(call), Exit::Up(up)) if !matches!(call.callee, Callee::Preempt) => Some((&**call, up)),
+    function.blocks.iter().filter_map(woven_call).filter(|(call, _)| !matches!(call.callee, Callee::Preempt))
+}
+
+/// Returns the call and the `up` of the pause site that a `pc` numbers. The `pc` 0 has none.
+pub(super) fn pause_site(function: &Function, pc: u32) -> Option<(&Call, &Up)> {
+    let (Exit::SwitchPc { targets, .. }, 1..) = (&function.blocks[Function::ENTRY].exit, pc) else { return None };
+    woven_call(&function.blocks[targets[pc as usize]])
+}
+
+/// Returns the call and the `up` that a block ends with, if it is a pause site.
+fn woven_call(block: &Block) -> Option<(&Call, &Up)> {
+    match (&block.instructions.last()?.op, &block.exit) {
+        (Op::Call(call), Exit::Up(up)) => Some((call, up)),
         _ => None,
-    })
+    }
+}
+
+/// Returns the block at which a new frame begins, which is after the prelude if the function is woven.
+pub(super) fn first_block(function: &Function) -> BlockId {
+    match &function.blocks[Function::ENTRY].exit {
+        Exit::SwitchPc { targets, .. } => targets[0],
+        _ => Function::ENTRY,
+    }
 }
 
 /// Returns the blocks that the entry begins at.
 pub(super) fn start_blocks(function: &Function, entry: Entry<'_>) -> Vec<BlockId> {
-    match (&function.blocks[Function::ENTRY].exit, entry) {
-        (_, Entry::Loop(blocks)) => vec![blocks[0]],
-        (_, Entry::Resume) => resumed_sites(function).map(|(_, up)| up.not_pausing_has_state).collect(),
-        (Exit::SwitchPc { targets, .. }, _) => vec![targets[0]],
-        _ => vec![Function::ENTRY],
+    match entry {
+        Entry::Fresh | Entry::Start => vec![first_block(function)],
+        Entry::Resume => resumed_sites(function).map(|(_, up)| up.not_pausing_has_state).collect(),
+        Entry::Loop(blocks) => vec![blocks[0]],
     }
 }
 

@@ -1,16 +1,14 @@
 //! Decides when code is worth compiling. Its *heat* is the number of instructions that have been interpreted in it, and it
-//! is *hot* once those have taken about as long as compiling it would. So code takes about twice the time that the
-//! better choice would have taken, at worst.
+//! is *hot* once those have taken about as long as compiling it would.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
-use std::sync::{Once, OnceLock};
 
 use kl_compiler::bytecode::{BlockId, Function};
 
 use super::conventions::Entry;
 use super::facts::Facts;
 use super::flow_graph::size;
-
 use crate::engines::interpreter::Offsets;
 use crate::image::Image;
 
@@ -23,10 +21,8 @@ const FIXED_COST: usize = 30;
 pub(super) struct Tier {
     /// Workers add to this without a lock, and may lose one another's counts.
     heat: AtomicU64,
-    /// The lock on which workers wait while one of them compiles the entry.
-    pub(super) compilation: Once,
-    /// The entry's code, or null. It is published once and never changed.
-    pub(super) code: AtomicPtr<u8>,
+    /// The address of the entry's code. Other workers wait here while one compiles it.
+    pub(super) code: OnceLock<usize>,
 }
 
 pub(super) struct LoopTier {
@@ -51,7 +47,7 @@ pub(super) struct Tiers {
 
 impl Tier {
     fn new() -> Tier {
-        Tier { heat: AtomicU64::new(0), compilation: Once::new(), code: AtomicPtr::default() }
+        Tier { heat: AtomicU64::new(0), code: OnceLock::new() }
     }
 
     pub(super) fn warm(&self, instructions: usize) {

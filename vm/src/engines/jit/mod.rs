@@ -32,8 +32,10 @@ mod large_frame;
 mod optimise;
 #[forbid(unsafe_code)]
 mod ssa;
+#[forbid(unsafe_code)]
+mod unit;
 
-use std::ptr::null_mut;
+use std::ptr::{null_mut, with_exposed_provenance_mut};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
@@ -43,14 +45,14 @@ use kl_runtime::fiber::State;
 use kl_runtime::value::Word;
 
 pub use self::backend::Backend;
-use self::cold::{ColdFrame, pause_site};
+use self::cold::ColdFrame;
 use self::conventions::Entry;
 use self::emit::{Bridge, Direction, LazyLinkage, STACK_PER_HEAP_WORD};
-use self::facts::Facts;
-use self::flow_graph::resumed_sites;
+use self::flow_graph::{pause_site, resumed_sites};
 pub use self::heat::COMPILE_AFTER;
 use self::heat::Tiers;
 use self::large_frame::StateEntry;
+use self::unit::Unit;
 use crate::abi::{Context, ExecutionEngine, NativeCall, NativeFn, Outcome, TurnEnd};
 use crate::engines::helper_calls::take_task_result;
 use crate::engines::interpreter::Offsets;
@@ -127,7 +129,7 @@ impl Jit {
             format!(
                 "; {}, {name} entry\n{}",
                 function.name,
-                self.backend.show(&self.image, self.linkage(), id, self.facts(id), entry, listing)
+                self.backend.show(self.unit(id, entry), self.linkage(), listing)
             )
         };
         [(Entry::Fresh, "fresh")].into_iter().chain(resume).map(show).collect::<Vec<_>>().join("\n")
@@ -136,7 +138,7 @@ impl Jit {
     /// Compiles a function's fresh entry without a run, and returns its address.
     #[cfg(test)]
     pub(super) fn compile_for_test(&self, function: FunctionId) -> usize {
-        self.backend.compile(&self.image, self.linkage(), function, self.facts(function), Entry::Fresh).addr()
+        self.backend.compile(self.unit(function, Entry::Fresh), self.linkage())
     }
 
     /// Compiled code keeps these addresses, so the JIT must not move once it has run anything.
@@ -163,8 +165,9 @@ impl Jit {
         self.tiers[id.index()].get_or_init(|| Box::new(Tiers::new(function, Offsets::of(function, &self.image))))
     }
 
-    fn facts(&self, id: FunctionId) -> &Facts {
-        self.tiers(id).facts(&self.image.program.functions[id], &self.image)
+    fn unit<'a>(&'a self, id: FunctionId, entry: Entry<'a>) -> Unit<'a> {
+        let (image, tiers) = (&self.image, self.tiers(id));
+        Unit { image, id, entry, facts: tiers.facts(&image.program.functions[id], image), offsets: &tiers.offsets }
     }
 
     /// An interpreted frame takes more stack than a compiled one, so a deep recursion counts as hot.
@@ -175,17 +178,16 @@ impl Jit {
 
     /// Returns the code of an entry, and compiles it if need be.
     fn compiled(&self, context: &Context<'_>, function: FunctionId, entry: Entry<'_>) -> *mut u8 {
-        let tier = self.tiers(function).of(entry);
-        tier.compilation.call_once(|| {
-            let code = self.backend.compile(&self.image, self.linkage(), function, self.facts(function), entry);
-            tier.code.store(code, Ordering::Release);
+        let compile = || {
+            let address = self.backend.compile(self.unit(function, entry), self.linkage());
             if entry == Entry::Fresh {
-                self.fresh_entries[function.index()].store(code, Ordering::Release);
+                self.fresh_entries[function.index()].store(with_exposed_provenance_mut(address), Ordering::Release);
             }
             self.compiled.fetch_add(1, Ordering::Relaxed);
             context.worker.discount_delay();
-        });
-        tier.code.load(Ordering::Acquire)
+            address
+        };
+        with_exposed_provenance_mut(*self.tiers(function).of(entry).code.get_or_init(compile))
     }
 
     fn bridge(&self, context: &Context<'_>, function: FunctionId, direction: Direction) -> *mut u8 {

@@ -5,6 +5,7 @@ use kl_compiler::bytecode::{Binary, BlockId, Function, FunctionId, Reg, SiteId, 
 use super::entries::LoopExits;
 use super::locations::LocationTable;
 use crate::abi::Trap;
+use crate::engines::interpreter::Offsets;
 use crate::engines::jit::conventions::Entry;
 use crate::engines::jit::facts::Facts;
 use crate::engines::jit::ssa::{Area, Block, Edge, Exit, Graph, Op, Value, Values};
@@ -47,6 +48,7 @@ pub(super) struct Builder<'a> {
     pub(super) function: &'a Function,
     pub(super) entry: Entry<'a>,
     pub(super) facts: &'a Facts,
+    pub(super) offsets: &'a Offsets,
     pub(super) locations: LocationTable<'a>,
     /// Whether the fresh entry passes its words through the transfer buffer.
     pub(super) is_wide: bool,

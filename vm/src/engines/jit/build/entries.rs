@@ -1,16 +1,15 @@
 //! Builds one entry: the set-up of the build, and the way into and out of each kind of entry.
 
-use kl_compiler::bytecode::{BlockId, FunctionId, Reg, Role};
+use kl_compiler::bytecode::{BlockId, Reg, Role};
 
 use super::builder::{Builder, Unrolled};
 use super::locations::LocationTable;
 use super::unroll::levels_to_unroll;
 use crate::abi::Outcome;
 use crate::engines::jit::conventions::{Entry, is_wide, passed_types};
-use crate::engines::jit::facts::Facts;
-use crate::engines::jit::flow_graph::{is_huge, resumed_sites};
+use crate::engines::jit::flow_graph::resumed_sites;
 use crate::engines::jit::ssa::{Area, Block, Edge, Exit, ExitKind, Graph, Op, Values};
-use crate::image::Image;
+use crate::engines::jit::unit::Unit;
 
 /// A resume entry tests for this many sites one by one. With more, a table is quicker.
 const FEW_SITES: usize = 4;
@@ -24,13 +23,9 @@ pub(super) struct LoopExits {
     blocks: foldhash::HashMap<BlockId, Block>,
 }
 
-pub(in crate::engines::jit) fn build<'a>(
-    image: &'a Image,
-    id: FunctionId,
-    facts: &'a Facts,
-    entry: Entry<'a>,
-) -> Graph<'a> {
-    let function = &image.program.functions[id];
+pub(in crate::engines::jit) fn build(unit: Unit<'_>) -> Graph<'_> {
+    let Unit { image, id, entry, facts, offsets } = unit;
+    let function = unit.function();
     let is_wide = is_wide(passed_types(image, id).into_iter().flatten());
     let mut builder = Builder {
         graph: Graph::new(id, matches!(entry, Entry::Fresh | Entry::Start)),
@@ -40,9 +35,10 @@ pub(in crate::engines::jit) fn build<'a>(
         function,
         entry,
         facts,
+        offsets,
         locations: LocationTable::new(&image.program.types),
         is_wide,
-        is_huge: is_huge(function, entry),
+        is_huge: unit.is_huge(),
         call_outcome: None,
         loop_exits: LoopExits::default(),
         unrolled: None,
@@ -106,7 +102,7 @@ impl Builder<'_> {
                 .registers(|&reg, role| changed.extend(matches!(role, Role::Write | Role::Update).then_some(reg)));
         }
         for &reg in self.facts.live_at(header) {
-            self.read_registers([reg], Area::Frame, self.facts.offsets.start(reg));
+            self.read_registers([reg], Area::Frame, self.offsets.start(reg));
         }
     }
 
@@ -125,7 +121,7 @@ impl Builder<'_> {
         self.aside(to, |this| {
             for reg in changed {
                 let words = this.join(to, &this.type_of(reg).words);
-                this.write_area(Area::Frame, this.facts.offsets.start(reg), &words);
+                this.write_area(Area::Frame, this.offsets.start(reg), &words);
             }
             this.add(Op::LeaveLoop(target.0), &[]);
             this.end(Exit { kind: ExitKind::Return(Outcome::Returned), ..Exit::default() });

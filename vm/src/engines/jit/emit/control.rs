@@ -9,20 +9,19 @@ use foldhash::HashMap;
 
 use super::emitter::{CodegenInputs, Emitter};
 use crate::engines::jit::conventions::{Entry, signature};
-use crate::engines::jit::flow_graph::is_huge;
 use crate::engines::jit::ssa::{self, Block, ExitKind, Flow, Graph, Op};
-use crate::image::Image;
+use crate::engines::jit::unit::Unit;
 
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);
 
 pub(in crate::engines::jit) fn emit(
-    image: &Image,
-    entry: Entry<'_>,
+    unit: Unit<'_>,
     graph: &Graph<'_>,
     flow: &Flow,
     inputs: CodegenInputs<'_>,
 ) -> ir::Function {
-    let function = &image.program.functions[graph.function];
+    let Unit { image, entry, .. } = unit;
+    let function = unit.function();
     let signature = signature(image, graph.function, entry, inputs.isa.default_call_conv());
     let mut ir = ir::Function::with_name_signature(ir::UserFuncName::default(), signature);
     let flags = [0, 1, 2, 3].map(|user_id| {
@@ -33,7 +32,7 @@ pub(in crate::engines::jit) fn emit(
     let mut builder_context = FunctionBuilderContext::new();
     let mut builder = FunctionBuilder::new(&mut ir, &mut builder_context);
     let scratch = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 3));
-    let is_huge = is_huge(function, entry);
+    let is_huge = unit.is_huge();
     let mut emitter = Emitter {
         builder,
         image,
