@@ -27,6 +27,7 @@ passes! {
     Generators "generators",
     Records "records",
     Literals "literals",
+    Reuse "reuse",
     Borrow "borrow",
 
     // These work on the JIT's SSA form.

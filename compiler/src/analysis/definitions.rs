@@ -47,6 +47,10 @@ impl Definitions {
         self.writes[reg.index()].1.is_some()
     }
 
+    pub(crate) fn writes(&self, reg: Reg) -> u32 {
+        self.writes[reg.index()].0
+    }
+
     pub(crate) fn reads(&self, reg: Reg) -> u32 {
         self.reads[reg.index()]
     }

@@ -10,6 +10,7 @@ mod literals;
 mod moves;
 mod records;
 mod repeats;
+mod reuse;
 mod splice;
 mod ticks;
 mod tidy;
@@ -66,7 +67,13 @@ pub(crate) fn optimise(program: &mut Program, natives: &dyn Fn(&str) -> Option<N
         let caller = Caller { id: FunctionId(index as u32), is_repeated: is_repeated[index], room: MOST_GROWTH };
         optimise_function(program, caller, &calls, &named);
     }
-    moves::move_what_is_replaced(program, natives)
+    let warnings = moves::move_what_is_replaced(program, natives);
+    if program.passes.has(Pass::Reuse) {
+        for function in &mut program.functions {
+            reuse::run(function, &program.types);
+        }
+    }
+    warnings
 }
 
 fn optimise_function(program: &mut Program, mut caller: Caller, calls: &Cycles, named: &Cycles) {

@@ -16,13 +16,14 @@ var words = ["", "a", "seven b", "eight by", "eight byte", "é", "9"];
 var (counts, named, lists) = ([1: 1], [("a", 1): 1], [short: 1]);
 var (maybe, either) = (Some(ys), Either.Text("a text that is long"));
 var (kept, kept_texts) = ([short], [word]);
+var (tree, kept_tree) = (grown(grown(grown(Tree.Leaf, 5), 2), 8), Tree.Leaf);
 "#;
 const PRINTS: &str =
     "print((a, b, n, xs, ys, short, grid, flags, points)); print((record, records, word, data, words));
-print((counts, named, lists, maybe, either, kept, kept_texts));\n";
+print((counts, named, lists, maybe, either, kept, kept_texts)); print((top(tree, 4), top(kept_tree, 4)));\n";
 
 /// In a template, `I` is an index, `N` a number, `C` a condition, `T` a string, `L` a list that can be changed, `V` a
-/// variable that holds a number, and `B` a block. Each follows a `$`.
+/// variable that holds a number, `R` a tree that is rebuilt from the parts of `old`, and `B` a block. Each follows a `$`.
 #[rustfmt::skip]
 const STATEMENTS: &[&str] = &[
     "$V = $N;", "$V += $N;", "$V = $V.wrapping_add($N);", "$V = min($V, $N);", "if $C { $V += 1; }",
@@ -46,6 +47,12 @@ const STATEMENTS: &[&str] = &[
     "let add = $N; $V = $L.map(fn(x) { x + add }).filter(fn(x) { x % 2 == 0 }).fold(0, fn(sum, x) { sum + x });",
     "let limit = $N; let is_small = fn(x: int) { x < limit }; $V = $L.count(is_small);",
     "$V = range($I, 9, 2).map(fn(x) { 12 / (x - 7) }).skip(1).take(3).sum();",
+    "let old = tree; if let Tree.Node(left, key, items, right) = old { tree = $R; } tree = grown(tree, $I);",
+    "let old = grown(tree, $I); tree = Tree.Leaf; if let Tree.Node(left, key, items, right) = old { tree = $R; }",
+    "let old = grown(tree, 4); if let Tree.Node(left, key, items, right) = old { for _ in 0..2 { tree = $R; } }",
+    "let old = grown(tree, 6); if let Tree.Node(left, key, items, right) = old { kept_tree = $R; tree = $R; }",
+    "kept_tree = tree;", "tree = passed(tree);", "let old = records[$I]; record = Big(total: $N, ..old);",
+    "let old = record; record = big(1); record = Big(items: same(old.items, 1) + [$N], ..old);",
 ];
 /// `i` stands for the loop's own variable.
 #[rustfmt::skip]
@@ -84,6 +91,12 @@ const CONDITIONS: &[&str] = &[
 const TEXTS: &[&str] = &[
     "words[$I % 7]", "words[$I % 7]", "\"z\"", "\"eight by\"", "points[$I].label.slice(6, 20)", "text.slice($I, $I + 2)",
     "word.slice($I, 9)", "string.from_code_point(120 + $I)",
+];
+#[rustfmt::skip]
+const TREES: &[&str] = &[
+    "left", "right", "old", "grown(left, $I)", "Tree.Node(left, $N, items, right)", "Tree.Node($R, key, items, right)",
+    "Tree.Node(grown(left, $N), key, items, right)", "Tree.Node(left, key, items + [$N], $R)", "Tree.Node(right, key, items, left)",
+    "(if $C { $R } else { $R })", "(if $C { Tree.Node(left, key + 1, items, $R) } else { $R })", "(try { $R } catch e { $R })",
 ];
 const LISTS: &[&str] = &["xs", "xs", "ys", "ys", "grid[$I]", "grid[$I]", "record.items", "records[$I].items"];
 const DEEPEST_EXPRESSION: u32 = 4;
@@ -167,6 +180,7 @@ impl KernelWriter {
                 "N" => replaceable(&self.one_of(NUMBERS, depth + 1), "1"),
                 "C" => replaceable(&self.one_of(CONDITIONS, depth), "true"),
                 "T" => self.one_of(TEXTS, depth),
+                "R" => self.one_of(TREES, depth),
                 "L" => self.one_of(LISTS, 0),
                 _ => self.block(),
             };
