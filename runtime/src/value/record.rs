@@ -53,15 +53,15 @@ pub unsafe fn tag(record: Word) -> u64 {
 /// `record` points to a record, whose reference the caller owns and gives up.
 pub(super) unsafe fn make_unique(record: Word) -> Word {
     // SAFETY: the caller's reference keeps the record live until it is released last. The copy has the same class, and
-    // so the same size. It is filled before its children are walked, and gets a reference of its own to each.
+    // so the same size. It has the same children too, and gets a reference of its own to each.
     unsafe {
         if object::is_unique(record) {
             return record;
         }
         let class = object::class(record);
         let copy = allocate(class);
-        fields(copy).copy_from_nonoverlapping(fields(record), field_words(class));
-        object::for_each_child(copy, |child| object::retain(child));
+        super::copy_words(fields(record), fields(copy), field_words(class));
+        object::for_each_child(record, |child| object::retain(child));
         object::release(record);
         copy
     }
