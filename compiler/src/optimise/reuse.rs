@@ -17,14 +17,16 @@ use crate::bytecode::*;
 
 /// A donor lives at most this many blocks longer than it did, which keeps the pass linear.
 const MOST_BLOCKS: usize = 8;
+/// The natives that a donor may be held across.
+const COMPARISONS: [&str; 4] = ["equal", "not_equal", "less", "less_or_equal"];
 
 /// One field of the record in a register, as its variant and its index.
 type FieldOf = (Reg, u32, u32);
 
-/// The rewrite of one `make`. A block gets at most one.
+/// The rewrite of one `make`. A block gets at most one, so that no two claim the same donor.
 struct Reuse {
     block: BlockId,
-    /// Where the fields that are not kept are taken out of the donor, and where the `make` stands.
+    /// The positions in the block at which the other fields are taken out of the donor, and at which the `make` stands.
     takes: usize,
     make: usize,
     donor: Reg,
@@ -47,6 +49,7 @@ pub(super) fn run(function: &mut Function, types: &[Type]) {
     for reuse in &reuses {
         rewrite(function, types, reuse, &copies);
     }
+    // A copy that nothing reads any more would still cost a retain and a release.
     let definitions = Definitions::of(function);
     for block in &mut function.blocks {
         let is_unread_copy =
@@ -68,8 +71,8 @@ fn first_field(place: &Place) -> Option<FieldOf> {
     }
 }
 
-/// Returns the registers that are equal to a field of another register wherever both are live. Each is only ever loaded from
-/// that field, and the other is set once, and is changed only by having other fields taken.
+/// Returns the *copies*: the registers that are only ever loaded from one field of a record, and so are equal to that field.
+/// The record's register must be set only once. `moves` may have taken fields out of it, and those have no copies.
 fn field_copies(function: &Function) -> HashMap<Reg, FieldOf> {
     let definitions = Definitions::of(function);
     let (mut taken, mut takes) = (HashSet::default(), vec![0; function.registers.len()]);
@@ -121,10 +124,10 @@ impl<'a> Search<'a> {
         Search { function, types, copies, liveness: Liveness::of(function, types), only_predecessors }
     }
 
-    /// Looks only at the first `make` of the block that keeps some fields of a record, and not all.
+    /// Looks only at the first `make` of the block that has a donor.
     fn first_in(&self, id: BlockId) -> Option<Reuse> {
         let block = &self.function.blocks[id];
-        let (make, (donor, witness, is_kept)) =
+        let (make, (donor, is_kept)) =
             block.instructions.iter().enumerate().find_map(|(at, each)| Some((at, self.donor(&each.op)?)))?;
         let reads_kept_field = |op: &Op| match op {
             Op::Load { place, .. } => first_field(place)
@@ -140,28 +143,26 @@ impl<'a> Search<'a> {
             None => live[0].contains(donor) || self.can_hold_until(id, donor),
         };
         let is_read_by_handler = |each: &Instruction| self.liveness.in_handler(each).contains(donor);
-        // A copy of a kept field that is still live could bring a loop back to this `make`, when the donor has changed.
-        let is_needed_later = live[make + 1].contains(donor) || live[make + 1].contains(witness);
+        // This also rules out a loop that comes back to the `make` with the same donor.
+        let is_needed_later = live[make + 1].contains(donor);
         (can_be_held && !is_needed_later && !block.instructions[takes..=make].iter().any(is_read_by_handler))
             .then_some(Reuse { block: id, takes, make, donor, is_kept })
     }
 
-    /// Returns the donor of a `make`, the copy of one kept field, and which fields are kept.
-    fn donor(&self, op: &Op) -> Option<(Reg, Reg, Vec<bool>)> {
+    /// Returns the donor of a `make`, and which fields are kept. Some must be and some not, or there is nothing to gain.
+    fn donor(&self, op: &Op) -> Option<(Reg, Vec<bool>)> {
         let Op::Make { to, variant, fields } = op else { return None };
         let registers = &self.function.registers;
         let source = |(field, index): (&Reg, u32)| {
             let &(root, ..) = self.copies.get(field).filter(|copy| (copy.1, copy.2) == (*variant, index))?;
-            (registers[root].ty == registers[*to].ty).then_some((root, *field))
+            (registers[root].ty == registers[*to].ty).then_some(root)
         };
-        let (donor, witness) = fields.iter().zip(0..).find_map(source)?;
-        let is_kept =
-            Vec::from_iter(fields.iter().zip(0..).map(|each| source(each).is_some_and(|(root, _)| root == donor)));
-        (makes_record(self.function, op, self.types) && is_kept.contains(&false)).then_some((donor, witness, is_kept))
+        let donor = fields.iter().zip(0..).find_map(source)?;
+        let is_kept = Vec::from_iter(fields.iter().zip(0..).map(|each| source(each) == Some(donor)));
+        (makes_record(self.function, op, self.types) && is_kept.contains(&false)).then_some((donor, is_kept))
     }
 
-    /// Returns whether a donor that is dead at the start of a block may live until there. Its fields then have one more holder,
-    /// so nothing on the way may change a value or hand one on, which could then have to be copied.
+    /// Returns whether a donor that is dead at the start of a block may live until there.
     fn can_hold_until(&self, mut id: BlockId, donor: Reg) -> bool {
         for _ in 0..MOST_BLOCKS {
             let Some(before) = self.only_predecessors[id.index()] else { return false };
@@ -182,9 +183,14 @@ impl<'a> Search<'a> {
         false
     }
 
-    /// A `make` does not count as reading, since it may have a donor of its own.
+    /// Returns whether an instruction cannot tell that a donor's fields have one more holder. A change could have to copy one,
+    /// a call could do anything, and a `make` could claim the same donor.
     fn only_reads(&self, op: &Op) -> bool {
-        let mut only_reads = !matches!(op, Op::Make { .. });
+        let mut only_reads = match op {
+            Op::Call(call) => matches!(call.callee, Callee::Native(native) if COMPARISONS.contains(&native.name)),
+            Op::Make { .. } => false,
+            _ => true,
+        };
         op.registers(|&reg, role| {
             let is_counted = self.types[self.function.registers[reg].ty.index()].is_counted();
             only_reads &= !is_counted || matches!(role, Role::Read | Role::Write);
@@ -225,6 +231,7 @@ fn rewrite(function: &mut Function, types: &[Type], reuse: &Reuse, copies: &Hash
             new_takes.push(Op::Take { to, place: place(index) }.at(site));
         }
     }
+    // The taken value stands in for the copies of its field, which would be second holders.
     let rename = |reg: &mut Reg| *reg = *copies.get(reg).and_then(|field| taken.get(field)).unwrap_or(reg);
     let instructions = &mut function.blocks[block].instructions;
     for instruction in &mut instructions[takes..make] {

@@ -98,7 +98,7 @@ fn signed(operator: Binary, a: Interval, b: Interval) -> Interval {
         }
         (Binary::ShiftLeft, Some(count)) => Interval(a.0 << count, a.1 << count),
         (Binary::ShiftRight, Some(count)) => Interval(a.0 >> count, a.1 >> count),
-        (Binary::ShiftRight, None) => a.join(Interval(a.0.min(0), a.1.max(-1))).join(Interval::of(0)),
+        (Binary::ShiftRight, None) => a.join(Interval::of(0)),
         (Binary::And, _) if a.0 >= 0 && b.0 >= 0 => Interval(0, a.1.min(b.1)),
         (Binary::And, _) if a.0 >= 0 || b.0 >= 0 => Interval(0, if a.0 >= 0 { a.1 } else { b.1 }),
         (Binary::Or | Binary::Xor, _) if a.0 >= 0 && b.0 >= 0 => Interval(0, a.join(b).all_bits()),
