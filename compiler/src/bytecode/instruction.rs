@@ -380,6 +380,13 @@ impl Op {
         reads
     }
 
+    /// Returns whether it takes over the value of this register.
+    pub(crate) fn consumes(&self, wanted: Reg) -> bool {
+        let mut found = false;
+        self.registers(|&reg, role| found |= reg == wanted && role == Role::Consume);
+        found
+    }
+
     /// An instruction that cannot fail.
     pub(crate) fn at(self, site: SiteId) -> Instruction {
         Instruction { op: self, site, handler: None }

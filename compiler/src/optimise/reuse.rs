@@ -139,7 +139,7 @@ impl<'a> Search<'a> {
         let takes = last_use.map_or(0, |position| position + 1);
         let live = self.liveness.through(block);
         let can_be_held = match last_use {
-            Some(position) => !consumes(&block.instructions[position].op, donor),
+            Some(position) => !block.instructions[position].op.consumes(donor),
             None => live[0].contains(donor) || self.can_hold_until(id, donor),
         };
         let is_read_by_handler = |each: &Instruction| self.liveness.in_handler(each).contains(donor);
@@ -172,7 +172,7 @@ impl<'a> Search<'a> {
             }
             for Instruction { op, .. } in block.instructions.iter().rev() {
                 if uses(op, donor) {
-                    return !consumes(op, donor);
+                    return !op.consumes(donor);
                 }
                 if !self.only_reads(op) {
                     return false;
@@ -202,12 +202,6 @@ impl<'a> Search<'a> {
 fn uses(op: &Op, wanted: Reg) -> bool {
     let mut found = false;
     op.registers(|&reg, _| found |= reg == wanted);
-    found
-}
-
-fn consumes(op: &Op, wanted: Reg) -> bool {
-    let mut found = false;
-    op.registers(|&reg, role| found |= reg == wanted && role == Role::Consume);
     found
 }
 

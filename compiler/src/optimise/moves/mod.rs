@@ -100,11 +100,7 @@ fn make_move(program: &mut Program, Candidate { at, place }: Candidate) {
     let to = function.add_register(function.registers[from].ty, None);
     let instructions = &mut function.blocks[at.block].instructions;
     // Moves of the instruction's other operands may have been put before it already.
-    let reads = |instruction: &Instruction| {
-        let mut found = false;
-        instruction.op.registers(|&reg, role| found |= reg == from && role == Role::Consume);
-        found
-    };
+    let reads = |instruction: &Instruction| instruction.op.consumes(from);
     let position = at.position + instructions[at.position..].iter().position(reads).expect("the instruction is there");
     let Instruction { op, site, .. } = &mut instructions[position];
     op.registers_mut(|reg, role| *reg = if *reg == from && role == Role::Consume { to } else { *reg });

@@ -62,8 +62,8 @@ pub(super) fn edges(block: &Block, mut visit: impl FnMut(BlockId, bool)) {
     for handler in block.instructions.iter().filter_map(|instruction| instruction.handler) {
         visit(handler, true);
     }
-    match (&block.exit, block.instructions.last().map(|instruction| &instruction.op)) {
-        (Exit::Up(up), Some(Op::Call(call))) => {
+    match (&block.exit, woven_call(block)) {
+        (_, Some((call, up))) => {
             visit(up.pausing_no_state, false);
             if !always_pauses(call.callee) {
                 if let Some(handler) = up.handler {

@@ -6,8 +6,7 @@
 use kl_compiler::bytecode::{self, BlockId, Call, Function, Instruction, Up};
 
 use super::builder::Builder;
-use crate::engines::jit::conventions::Entry;
-use crate::engines::jit::flow_graph::start_blocks;
+use crate::engines::jit::flow_graph::first_block;
 use crate::engines::jit::ssa::Block;
 use crate::image::LinkedOperand;
 
@@ -48,7 +47,7 @@ fn may_return(function: &Function, id: BlockId, blocks: u32) -> bool {
 impl<'a> Builder<'a> {
     /// Builds a call of the function itself.
     pub(super) fn call_unless_base_case(&mut self, call: &'a Call, link: LinkedOperand, up: Option<&Up>) {
-        let start = start_blocks(self.function, Entry::Fresh)[0];
+        let start = first_block(self.function);
         if self.function.registers.len() > MOST_REGISTERS || !may_return(self.function, start, MOST_BLOCKS) {
             return self.plain_call(call, link, up);
         }
