@@ -7,6 +7,7 @@
 
 pub mod arena;
 pub mod bridge;
+mod choices;
 pub mod data;
 pub mod failure;
 pub mod fiber;

@@ -15,6 +15,7 @@ use super::net::Network;
 use super::poller::{Poller, Sources};
 use super::pool::Pool;
 use super::reader::Reader;
+use super::simulated::{NetworkSetup, SimulatedNetwork};
 use super::sqlite;
 use super::unclosed::Unclosed;
 use crate::failure::Failure;
@@ -54,6 +55,7 @@ pub struct Io {
     pub input_is_inherited: bool,
     pub(super) unclosed: Arc<Unclosed>,
     network: Network,
+    simulated: Option<Arc<SimulatedNetwork>>,
     /// The next interrupt. Only the futures that wait for it keep it alive.
     interrupt: Mutex<Weak<Event>>,
 }
@@ -61,7 +63,11 @@ pub struct Io {
 impl Io {
     /// Starts no thread. Futures that wait on sockets and pipes make progress only while the poller is driven.
     /// `report_loss` is given the failure of a writer that no script has closed.
-    pub(crate) fn new(options: IoOptions, report_loss: Box<dyn Fn(Failure) + Send + Sync>) -> io::Result<(Io, Poller)> {
+    pub(crate) fn new(
+        options: IoOptions,
+        simulated: Option<NetworkSetup>,
+        report_loss: Box<dyn Fn(Failure) + Send + Sync>,
+    ) -> io::Result<(Io, Poller)> {
         let (poller, sources) = Poller::new()?;
         let network =
             Network { sources: sources.clone(), pool: Pool::new(c"pool"), allows_files: options.allows_files };
@@ -75,6 +81,7 @@ impl Io {
             input_is_inherited: options.input_is_inherited,
             unclosed: Arc::new(Unclosed::new(report_loss)),
             network,
+            simulated: simulated.map(SimulatedNetwork::new),
             interrupt: Mutex::default(),
         };
         Ok((io, poller))
@@ -92,6 +99,15 @@ impl Io {
 
     pub fn network(&self) -> Network {
         self.network.clone()
+    }
+
+    pub(crate) fn simulated_network(&self) -> Option<&SimulatedNetwork> {
+        self.simulated.as_deref()
+    }
+
+    /// True if something other than a simulated network could still wake a future.
+    pub(crate) fn expects_outside_event(&self) -> bool {
+        true
     }
 
     pub fn files(&self) -> FileSystem {

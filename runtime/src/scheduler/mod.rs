@@ -16,6 +16,7 @@ pub use run::{Engine, Options, PendingCall, RemoteMailbox, Run, RunHandle, RunRe
 pub use shared::{BreakCycles, ExitState, Interrupt, Process, Program};
 pub use worker::{Injection, InjectionKind, Printer, Simulated, Worker};
 
-pub use crate::io::{IoOptions, Stream, Streams};
+pub use crate::choices::Choice;
+pub use crate::io::{IoOptions, NetworkMode, Stream, Streams};
 pub use crate::report::TraceFrame;
 pub use crate::sync::AdaptiveSpin;

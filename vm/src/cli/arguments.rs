@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use kl_vm::tooling::{COMPILE_AFTER, Injection, InjectionKind, Passes};
+use kl_vm::tooling::{COMPILE_AFTER, Injection, InjectionKind, NetworkMode, Passes};
 
 const STATUSES: &str = "Exit status: 0 for success, 1 for an uncaught error or a failed test, 2 for a usage or compile error, 3 for a deadlock.";
 
@@ -79,9 +79,13 @@ pub(crate) struct Running {
     #[arg(long, global = true, value_name = "N")]
     pub(crate) explore: Option<NonZeroU64>,
 
+    /// Where the sockets of --seed, --explore and `vm test` lead
+    #[arg(long, global = true, value_name = "KIND", default_value = "real")]
+    network: Network,
+
     /// Show each step of the pausing protocol on standard error; selects the interpreter
-    #[arg(long, global = true)]
-    pub(crate) trace_fiber: bool,
+    #[arg(long, global = true, value_name = "FORM", num_args = 0..=1, require_equals = true, default_missing_value = "brief")]
+    pub(crate) trace_fiber: Option<TraceForm>,
 
     /// Show counts of tasks, pauses and more on standard error at exit
     #[arg(long, global = true)]
@@ -110,8 +114,34 @@ impl Running {
     }
 
     pub(crate) fn is_simulated(&self) -> bool {
-        self.seed.is_some() || self.explore.is_some()
+        self.seed.is_some() || self.explore.is_some() || self.network != Network::Real
     }
+
+    pub(crate) fn network(&self) -> NetworkMode {
+        match self.network {
+            Network::Real => NetworkMode::Real,
+            Network::Simulated => NetworkMode::Simulated,
+            Network::Faulty => NetworkMode::Faulty,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Network {
+    /// The machine's own
+    Real,
+    /// In memory, on the virtual clock
+    Simulated,
+    /// The same, with delays, resets and partitions that follow from the seed
+    Faulty,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum TraceForm {
+    /// One line for each step
+    Brief,
+    /// Indented by depth, with the captured values and each pause and resume
+    Full,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -153,6 +183,7 @@ impl Cli {
         let mut words: Vec<OsString> = std::env::args_os().collect();
         let cli = Cli::parse_from(&words);
         cli.refuse_options_of_a_script();
+        cli.refuse_network_without_seed();
         let is_dump = |word: &OsString| word == "--dump" || word.as_encoded_bytes().starts_with(b"--dump=");
         if !cli.words.get(1).is_some_and(is_dump) {
             return cli;
@@ -160,6 +191,15 @@ impl Cli {
         let script = words.len() - cli.words.len();
         words[script..].rotate_left(1);
         Cli::parse_from(words)
+    }
+
+    /// A simulated network needs the virtual clock. `vm test` takes seed 1 for it, but a script would lose its real time.
+    fn refuse_network_without_seed(&self) {
+        let Running { network, seed, explore, .. } = self.running;
+        if self.command.is_none() && network != Network::Real && seed.is_none() && explore.is_none() {
+            let message = "a simulated network needs `--seed N` or `--explore N`";
+            Cli::command().error(ErrorKind::MissingRequiredArgument, message).exit();
+        }
     }
 
     /// These options describe one run or one dump, which neither command makes.

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kl_vm::tooling::{Entry, Options, RunResult, Simulator};
+use kl_vm::tooling::{Entry, NetworkMode, Options, RunResult, Simulator};
 
 use crate::arguments::{EngineKind, Running};
 use crate::load::run_to_end;
@@ -21,6 +21,7 @@ const PROGRESS_PERIOD: Duration = Duration::from_millis(200);
 pub(crate) struct Search {
     first_seed: u64,
     seed_count: u64,
+    network: NetworkMode,
     replay: Arc<Replay>,
 }
 
@@ -34,7 +35,12 @@ pub(crate) struct Trial {
 impl Search {
     pub(crate) fn new(running: &Running, replay: Replay) -> Search {
         let first_seed = running.seed.unwrap_or(FIRST_SEED);
-        Search { first_seed, seed_count: running.explore.map_or(1, u64::from), replay: Arc::new(replay) }
+        Search {
+            first_seed,
+            seed_count: running.explore.map_or(1, u64::from),
+            network: running.network(),
+            replay: Arc::new(replay),
+        }
     }
 
     pub(crate) fn seed_count(&self) -> u64 {
@@ -50,7 +56,12 @@ impl Search {
                 progress.show(tried);
                 let seed = self.first_seed.wrapping_add(tried);
                 let output = Recording::default();
-                let options = Options { seed: Some(seed), arguments: arguments.to_vec(), ..output.options(io) };
+                let options = Options {
+                    seed: Some(seed),
+                    network: self.network,
+                    arguments: arguments.to_vec(),
+                    ..output.options(io)
+                };
                 let replay = self.replay.clone();
                 let reveal = output.reveal(move || {
                     say(format_args!("\nthat was seed {seed}; replay it with: {}", replay.command(seed)));

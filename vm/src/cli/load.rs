@@ -36,8 +36,8 @@ pub(crate) fn load(path: &Path, entries: Entries, running: &Running) -> Result<S
     static WARNING: Once = Once::new();
     let bytecode =
         Bytecode::compile(path, entries, running.is_simulated(), running.passes(), new_stack).map_err(reject)?;
-    if running.engine == Some(EngineKind::Interp) || running.trace_fiber {
-        return Ok(bytecode.interpreted(running.trace_fiber));
+    if running.engine == Some(EngineKind::Interp) || running.trace_fiber.is_some() {
+        return Ok(bytecode.interpreted(running.trace_fiber.is_some()));
     }
     match Backend::new() {
         Ok(backend) => Ok(bytecode.compiled(backend, running.compile_after)),

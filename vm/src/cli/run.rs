@@ -48,6 +48,7 @@ fn run_once(main: Entry<'_>, cli: &Cli, arguments: Vec<String>) -> Result<RunRes
         workers,
         seed,
         stress,
+        network: cli.running.network(),
         injection: cli.fault,
         timeline: cli.timeline.as_deref().map(create_timeline).transpose()?,
         io: IoOptions {

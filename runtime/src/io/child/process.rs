@@ -133,7 +133,7 @@ mod tests {
 
     #[test]
     fn a_wait_fails_if_other_code_reaps_the_child() {
-        let (io, mut poller) = Io::new(IoOptions::default(), Box::new(drop)).unwrap();
+        let (io, mut poller) = Io::new(IoOptions::default(), None, Box::new(drop)).unwrap();
         let Ok(child) = io.children.start(&Command { program: "cat".into(), ..Command::default() }, false) else {
             panic!("cannot start cat")
         };

@@ -48,6 +48,7 @@ impl Program for NoProgram {
 /// Workers that are each in the middle of a task. The first one's is `main`.
 pub(super) fn running<const N: usize>() -> [Worker; N] {
     let setup = Setup {
+        choices: None,
         program: Arc::new(NoProgram),
         arguments: Vec::new(),
         streams: Streams::default(),

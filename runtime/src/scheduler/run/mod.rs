@@ -20,10 +20,12 @@ use super::shared::flusher::{flush_soon, flush_up_to};
 use super::shared::slot::{Counter, Counters};
 use super::shared::{ExitState, Mode, Process, Setup, Shared};
 use super::worker::{Dispatcher, Injection, Worker, WorkerOptions};
+use crate::choices::{Choice, Choices};
 use crate::failure::Failure;
 use crate::fiber::State;
-use crate::io::{IoOptions, OutputError, Streams};
+use crate::io::{IoOptions, NetworkMode, OutputError, Streams};
 use crate::memory::StackSize;
+use crate::rng::Rng;
 use crate::sync::Access;
 
 #[derive(Default)]
@@ -33,6 +35,9 @@ pub struct Options {
     pub workers: Option<NonZeroUsize>,
     /// A seed makes it a simulated run, on one worker.
     pub seed: Option<u64>,
+    /// A simulated run makes exactly these choices, and its seed gives only the script's random numbers.
+    pub choices: Option<Vec<Choice>>,
+    pub network: NetworkMode,
     pub injection: Option<Injection>,
     /// Starts all workers at once, and moves tasks between them often.
     pub stress: bool,
@@ -77,8 +82,20 @@ pub struct StartedRun {
 impl Run {
     /// `main` becomes task 1. Without it the run is a host's, and lasts until [`RunHandle::finish`] or [`RunHandle::stop`].
     pub fn new(engine: Arc<dyn Engine>, main: Option<State>, options: Options) -> io::Result<Run> {
-        let Options { workers, seed, injection, stress, streams, io, arguments, timeline, process, tear_down } =
-            options;
+        let Options {
+            workers,
+            seed,
+            choices,
+            network,
+            injection,
+            stress,
+            streams,
+            io,
+            arguments,
+            timeline,
+            process,
+            tear_down,
+        } = options;
         let workers = if seed.is_some() { Some(NonZeroUsize::MIN) } else { workers };
         let is_ordered = workers == Some(NonZeroUsize::MIN);
         let mode = Mode {
@@ -87,8 +104,16 @@ impl Run {
             is_stressed: stress && !is_ordered,
             is_torn_down: tear_down,
             is_hosted: main.is_none(),
+            network,
+            is_explained: false,
         };
-        let shared = Shared::new(Setup { program: engine.clone(), process, mode, streams, io, arguments, timeline })?;
+        // The choices have their own random numbers, so that a script's draws do not change them.
+        let choices = seed.map(|seed| match choices {
+            Some(choices) => Arc::new(Choices::replayed(&choices)),
+            None => Arc::new(Choices::seeded(Rng::seeded(Rng::seeded(!seed).bits()))),
+        });
+        let shared =
+            Shared::new(Setup { program: engine.clone(), process, mode, streams, io, arguments, timeline, choices })?;
         let first_worker = Dispatcher::new(shared, 0);
         if let Some(main) = main {
             let site = main.layout().site;

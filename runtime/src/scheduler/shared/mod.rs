@@ -34,7 +34,8 @@ pub use self::interrupt::Interrupt;
 pub use self::program::{Process, Program};
 use self::slot::WorkerSlot;
 use self::timers::{NEVER, Timers};
-use crate::io::{Clock, Io, IoOptions, Output, OutputError, Poller, Streams};
+use crate::choices::Choices;
+use crate::io::{Clock, Io, IoOptions, NetworkMode, NetworkSetup, Output, OutputError, Poller, Streams};
 use crate::report::{Reporter, Timeline};
 use crate::sync::atomic;
 use crate::sync::bias::{self, Bias};
@@ -62,6 +63,9 @@ pub(super) struct Mode {
     pub(super) is_torn_down: bool,
     /// The run has no `main`. A host starts its tasks, and says when `main` would have returned.
     pub(super) is_hosted: bool,
+    pub(super) network: NetworkMode,
+    /// The run notes what its tasks do, to tell how it came to fail.
+    pub(super) is_explained: bool,
 }
 
 /// What a run is made from.
@@ -73,6 +77,7 @@ pub(super) struct Setup {
     pub(super) io: IoOptions,
     pub(super) arguments: Vec<String>,
     pub(super) timeline: Option<Box<dyn Write + Send>>,
+    pub(super) choices: Option<Arc<Choices>>,
 }
 
 pub(super) struct Shared {
@@ -110,7 +115,9 @@ pub(super) struct Shared {
     pub(super) idle: Idle<Poller>,
     pub(super) io: Io,
     pub(super) arguments: Vec<String>,
-    pub(super) clock: Clock,
+    pub(super) clock: Arc<Clock>,
+    /// Only a simulated run makes choices.
+    pub(super) choices: Option<Arc<Choices>>,
     pub(super) reporter: Arc<Reporter>,
     pub(super) timeline: Option<Timeline>,
     exit_state: OnceLock<ExitState>,
@@ -123,13 +130,20 @@ pub(super) struct Shared {
 
 impl Shared {
     pub(super) fn new(setup: Setup) -> io::Result<Arc<Shared>> {
-        let Setup { program, process, mode, streams, io, arguments, timeline } = setup;
+        let Setup { program, process, mode, streams, io, arguments, timeline, choices } = setup;
         let locator = program.clone();
         let output = Output::new(streams, mode.is_ordered && !mode.is_hosted);
         let reporter = Arc::new(Reporter::new(output, Box::new(move |site| locator.frames(site))));
         let losses = reporter.clone();
         let report_loss = move |failure| losses.report(&failure, "the writer was never closed, so no task saw this");
-        let (io, poller) = Io::new(io, Box::new(report_loss))?;
+        let clock = Arc::new(Clock::start(mode.is_simulated));
+        let network = choices.clone().filter(|_| mode.network != NetworkMode::Real).map(|choices| NetworkSetup {
+            is_faulty: mode.network == NetworkMode::Faulty,
+            keeps_events: mode.is_explained,
+            clock: clock.clone(),
+            choices,
+        });
+        let (io, poller) = Io::new(io, network, Box::new(report_loss))?;
         // A simulation has no monitor.
         if !mode.is_simulated {
             io.pool().supervise();
@@ -162,7 +176,8 @@ impl Shared {
             idle: Idle::new(poller, Box::new(move || sources.wake_poller())),
             io,
             arguments,
-            clock: Clock::start(mode.is_simulated),
+            clock,
+            choices,
             timeline: timeline.map(|file| Timeline::new(file, reporter.clone())),
             reporter,
             exit_state: OnceLock::new(),
@@ -247,8 +262,18 @@ impl Shared {
     pub(super) fn pending_work(&self) -> PendingWork {
         let has_tasks_set_aside = self.throttle.is_any() || self.deferred.is_any();
         let host_may_call = self.mode.is_hosted && !self.has_main_returned();
-        let expects_event = self.has_futures() || has_tasks_set_aside || host_may_call;
-        PendingWork { deadline: self.timers.0.earliest(), expects_event }
+        let awaits_outside =
+            self.has_futures() && (self.mode.network == NetworkMode::Real || self.io.expects_outside_event());
+        PendingWork {
+            deadline: self.next_deadline(),
+            expects_event: awaits_outside || has_tasks_set_aside || host_may_call,
+        }
+    }
+
+    /// Returns when a timer or a simulated network next has something to do, or [`NEVER`].
+    pub(super) fn next_deadline(&self) -> u64 {
+        let network = self.io.simulated_network().and_then(|network| network.next_event());
+        self.timers.0.earliest().min(network.unwrap_or(NEVER))
     }
 
     /// True if one task waits for a future, and only a call on the pool could make any task ready. The answer holds for as

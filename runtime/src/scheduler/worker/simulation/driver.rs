@@ -55,7 +55,7 @@ impl<'w> Simulated<'w> {
     }
 
     fn is_event_due(&self) -> bool {
-        let is_timer_due = self.shared.timers.0.earliest() <= self.shared.clock.now();
+        let is_timer_due = self.shared.next_deadline() <= self.shared.clock.now();
         is_timer_due || self.simulation.steps_since_poll >= STEPS_PER_POLL || self.shared.exit_state().is_some()
     }
 
@@ -102,6 +102,7 @@ impl<'w> Simulated<'w> {
         loop {
             let now = self.shared.clock.now();
             self.shared.timers.0.fire(now, self.worker);
+            self.advance_network();
             ending::end_if_inactive(self.shared, |task| self.worker.cancel(task));
             if self.is_past_grace(now) {
                 ending::abandon_background(self.shared, Phase::Queued);
@@ -114,6 +115,14 @@ impl<'w> Simulated<'w> {
                 return Some(task);
             }
             self.pass_time(run_loop)?;
+        }
+    }
+
+    fn advance_network(&self) {
+        let Some(network) = self.shared.io.simulated_network() else { return };
+        network.advance();
+        for notice in self.shared.idle.take_notices() {
+            self.worker.act_on(notice);
         }
     }
 
@@ -144,6 +153,7 @@ impl<'w> Simulated<'w> {
 
     fn jump_to(&self, first: u64) {
         let Shared { clock, timers, .. } = self.shared;
+        clock.spend(first.saturating_sub(clock.now()));
         while let deadline = timers.0.earliest()
             && deadline <= first + TIMER_WINDOW_NS
         {

@@ -1,0 +1,123 @@
+//! The choices that make one simulated run differ from another.
+//!
+//! Each choice is a question with a plain answer, 0: the running task goes on, a timer is on time, a connection works. A
+//! seed draws the answers, and those that are not plain are recorded. A replay is given such a list and draws nothing,
+//! so a failing run can be shrunk by leaving answers out.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use crate::rng::Rng;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Question {
+    Switch,
+    HoldUp,
+    LateTimer,
+    Delay,
+    ShortRead,
+    ShortWrite,
+    Refusal,
+    Reset,
+    LostReply,
+    Partition,
+}
+
+const NAMES: [(Question, &str); 10] = [
+    (Question::Switch, "switch"),
+    (Question::HoldUp, "hold"),
+    (Question::LateTimer, "late"),
+    (Question::Delay, "delay"),
+    (Question::ShortRead, "read"),
+    (Question::ShortWrite, "write"),
+    (Question::Refusal, "refuse"),
+    (Question::Reset, "reset"),
+    (Question::LostReply, "lose"),
+    (Question::Partition, "partition"),
+];
+
+/// One asking of a question about a task or a connection. It is counted for that subject alone, so it keeps its name
+/// when the choices about others change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Point {
+    question: Question,
+    subject: u64,
+    ordinal: u64,
+}
+
+/// An answer that is not the plain one. Its text is `question:subject.ordinal=answer`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Choice {
+    point: Point,
+    answer: u64,
+}
+
+pub(crate) struct Choices(Mutex<Chooser>);
+
+struct Chooser {
+    source: Source,
+    asked: HashMap<(Question, u64), u64>,
+    made: Vec<Choice>,
+}
+
+enum Source {
+    Seed(Rng),
+    Replay(HashMap<Point, u64>),
+}
+
+impl Choices {
+    pub(crate) fn seeded(rng: Rng) -> Choices {
+        Choices::from(Source::Seed(rng))
+    }
+
+    pub(crate) fn replayed(choices: &[Choice]) -> Choices {
+        Choices::from(Source::Replay(choices.iter().map(|choice| (choice.point, choice.answer)).collect()))
+    }
+
+    fn from(source: Source) -> Choices {
+        Choices(Mutex::new(Chooser { source, asked: HashMap::default(), made: Vec::new() }))
+    }
+
+    /// Returns the answer to a question. A replay never calls `draw`, and may give any number. `draw` must not ask a
+    /// question itself.
+    pub(crate) fn choose(&self, question: Question, subject: u64, draw: impl FnOnce(&mut Rng) -> u64) -> u64 {
+        let Chooser { source, asked, made } = &mut *self.0.lock();
+        let ordinal = asked.entry((question, subject)).or_default();
+        *ordinal += 1;
+        let point = Point { question, subject, ordinal: *ordinal };
+        let answer = match source {
+            Source::Seed(rng) => draw(rng),
+            Source::Replay(answers) => answers.get(&point).copied().unwrap_or(0),
+        };
+        if answer != 0 {
+            made.push(Choice { point, answer });
+        }
+        answer
+    }
+}
+
+impl Display for Choice {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Point { question, subject, ordinal } = self.point;
+        write!(formatter, "{}:{subject}.{ordinal}={}", NAMES[question as usize].1, self.answer)
+    }
+}
+
+impl FromStr for Choice {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Choice, &'static str> {
+        let parse = || {
+            let (name, rest) = text.split_once(':')?;
+            let (subject, rest) = rest.split_once('.')?;
+            let (ordinal, answer) = rest.split_once('=')?;
+            let &(question, _) = NAMES.iter().find(|&&(_, known)| known == name)?;
+            let point = Point { question, subject: subject.parse().ok()?, ordinal: ordinal.parse().ok()? };
+            Some(Choice { point, answer: answer.parse().ok()? })
+        };
+        parse().ok_or("a choice looks like `switch:2.5=3`; copy it from the report of a search")
+    }
+}
