@@ -1,12 +1,13 @@
 //! Waiting for a Rust future, with the task as its waker. All waiting for the outside world goes through here.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use super::current::Progress;
 use super::lifecycle::{Awaits, Notification};
-use super::record::{OnCancel, PendingFuture, Wait};
+use super::record::Wait;
 use super::schedule::{Executor, Schedule};
 use crate::failure::{Failure, Fallible};
 use crate::sync::Access;
@@ -15,6 +16,22 @@ use crate::value::Value;
 /// A task yields after this many futures in a row have been ready at once. Each makes a system call, so waiting for the
 /// ticks to run out would starve the others. Fewer would be fairer, and pause more often.
 const READY_IN_A_ROW: u32 = 128;
+
+/// The future that a task waits for.
+pub(crate) struct PendingFuture {
+    future: Pin<Box<dyn Future<Output = Fallible<Value>>>>,
+    waker: Waker,
+    on_cancel: OnCancel,
+}
+
+/// What a cancel of its task does to a future.
+enum OnCancel {
+    Drop,
+    /// The cancel sets this flag, and is held back until the future has ended.
+    AskToStop(Arc<AtomicBool>),
+    /// The cancel has come, and is being held back.
+    Stopping,
+}
 
 /// Waits for a future. The wait keeps the program alive, and a cancel drops the future.
 ///

@@ -1,12 +1,10 @@
 //! The record of one task. A program may have millions, so whatever most tasks lack is kept in a box.
 
-use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::task::{Poll, Waker};
 
 use smallvec::SmallVec;
 
+use super::future::PendingFuture;
 use super::group::{End, EndKind};
 use super::host_wakers;
 use super::lifecycle::{Lifecycle, Phase, WakeReason};
@@ -99,21 +97,6 @@ impl Wait {
             Wait::Ended { .. } => "has just ended",
         }
     }
-}
-
-pub(crate) struct PendingFuture {
-    pub(crate) future: Pin<Box<dyn Future<Output = Fallible<Value>>>>,
-    pub(crate) waker: Waker,
-    pub(crate) on_cancel: OnCancel,
-}
-
-/// What a cancel of its task does to a future.
-pub(crate) enum OnCancel {
-    Drop,
-    /// The cancel sets this flag, and is held back until the future has ended.
-    AskToStop(Arc<AtomicBool>),
-    /// The cancel has come, and is being held back.
-    Stopping,
 }
 
 #[derive(Default)]
