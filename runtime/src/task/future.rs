@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Poll, Waker};
 
-use super::current::Progress;
+use super::current::{Current, Progress};
 use super::lifecycle::{Awaits, Notification};
 use super::record::Wait;
 use super::schedule::{Executor, Schedule};
+use super::subject::Subject;
 use crate::failure::{Failure, Fallible};
 use crate::sync::Access;
 use crate::value::Value;
@@ -22,7 +23,19 @@ pub(crate) struct PendingFuture {
     future: Pin<Box<dyn Future<Output = Fallible<Value>>>>,
     waker: Waker,
     on_cancel: OnCancel,
+    subject: Option<Subject>,
 }
+
+impl PendingFuture {
+    /// Returns the peer, path or command that the wait is about, on one line. This neither blocks nor changes a count, so
+    /// any thread that holds the task's lock may call it.
+    pub(crate) fn subject(&self) -> Option<String> {
+        self.subject.as_ref().map(Subject::to_string)
+    }
+}
+
+/// Makes the subject of a wait. A future that is ready at once never needs one.
+pub type MakeSubject<'a> = &'a dyn Fn() -> Subject;
 
 /// What a cancel of its task does to a future.
 enum OnCancel {
@@ -48,17 +61,18 @@ enum OnCancel {
 pub unsafe fn await_future(
     worker: &mut impl Executor,
     future: impl Future<Output = Fallible<Value>> + 'static,
+    subject: Option<MakeSubject<'_>>,
     stop: Option<Arc<AtomicBool>>,
 ) -> Fallible<Progress<Value>> {
     let (current, scheduler) = worker.parts();
     let on_cancel = stop.map_or(OnCancel::Drop, OnCancel::AskToStop);
-    let pending =
-        Box::new(PendingFuture { future: Box::pin(future), waker: scheduler.waker(current.task()), on_cancel });
+    let waker = scheduler.waker(current.task());
+    let pending = Box::new(PendingFuture { future: Box::pin(future), waker, on_cancel, subject: None });
     if current.count_future() > READY_IN_A_ROW {
         pending.waker.wake_by_ref();
-        return pause_for(worker, pending);
+        return pause_for(worker, pending, subject);
     }
-    poll(worker, pending)
+    poll(worker, pending, subject)
 }
 
 pub fn finish_future(worker: &mut impl Executor) -> Fallible<Progress<Value>> {
@@ -71,7 +85,18 @@ pub fn finish_future(worker: &mut impl Executor) -> Fallible<Progress<Value>> {
         let cancel = current.unwind_wait();
         return stop(worker, pending, cancel);
     }
-    poll(worker, pending)
+    poll(worker, pending, None)
+}
+
+/// Returns the words that follow "task 2" for the wait that the running task has started, with its subject if it has
+/// one. A mere yield starts no wait.
+pub fn describe_started_wait(current: &Current) -> Option<String> {
+    let activity = current.describe_wait()?;
+    let subject = match &current.task().lock().wait {
+        Wait::Future(pending) => pending.subject(),
+        _ => None,
+    };
+    Some(subject.map_or_else(|| activity.into(), |subject| format!("waits for {subject}")))
 }
 
 /// The cancel has been delivered, so its shield protects any further wait.
@@ -81,10 +106,14 @@ fn stop(worker: &mut impl Executor, mut pending: Box<PendingFuture>, cancel: Fai
         return Err(cancel);
     };
     flag.store(true, SeqCst);
-    poll(worker, pending)
+    poll(worker, pending, None)
 }
 
-fn poll(worker: &mut impl Executor, mut pending: Box<PendingFuture>) -> Fallible<Progress<Value>> {
+fn poll(
+    worker: &mut impl Executor,
+    mut pending: Box<PendingFuture>,
+    subject: Option<MakeSubject<'_>>,
+) -> Fallible<Progress<Value>> {
     let progress = match pending.future.as_mut().poll(&mut Context::from_waker(&pending.waker)) {
         Poll::Ready(Err(_)) if matches!(pending.on_cancel, OnCancel::Stopping) => Err(Failure::cancel()),
         Poll::Ready(Ok(value)) if matches!(pending.on_cancel, OnCancel::Stopping) => {
@@ -92,7 +121,7 @@ fn poll(worker: &mut impl Executor, mut pending: Box<PendingFuture>) -> Fallible
             Ok(Progress::Ready(value))
         }
         Poll::Ready(result) => result.map(Progress::Ready),
-        Poll::Pending => pause_for(worker, pending),
+        Poll::Pending => pause_for(worker, pending, subject),
     };
     match progress {
         Ok(Progress::Paused) => worker.parts().1.queue_offer_if_busy(),
@@ -101,7 +130,15 @@ fn poll(worker: &mut impl Executor, mut pending: Box<PendingFuture>) -> Fallible
     progress
 }
 
-fn pause_for(worker: &mut impl Executor, pending: Box<PendingFuture>) -> Fallible<Progress<Value>> {
+/// Only a future's first pause is given a subject, which it then keeps.
+fn pause_for(
+    worker: &mut impl Executor,
+    mut pending: Box<PendingFuture>,
+    subject: Option<MakeSubject<'_>>,
+) -> Fallible<Progress<Value>> {
+    if let Some(make) = subject {
+        pending.subject = Some(make());
+    }
     let (current, scheduler) = worker.parts();
     current.reset_future_count();
     if let Err(cancel) = current.check_cancel() {

@@ -18,6 +18,7 @@ pub mod pause;
 pub(crate) mod record;
 mod schedule;
 mod select;
+mod subject;
 mod wait_list;
 
 pub use countdown::Countdown;
@@ -28,3 +29,4 @@ pub use record::{Group, Mailbox, Select, Task};
 pub(crate) use schedule::with_access;
 pub use schedule::{Executor, Schedule};
 pub use select::Operation;
+pub use subject::Subject;

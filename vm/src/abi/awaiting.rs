@@ -9,14 +9,15 @@ use std::task::Poll;
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::io::reader::{ByteSource, ReadMode, Reader};
 use kl_runtime::scheduler::Worker;
-use kl_runtime::task::Progress;
-use kl_runtime::task::future::await_future;
+use kl_runtime::task::future::{MakeSubject, await_future};
+use kl_runtime::task::{Progress, Subject};
 use kl_runtime::value::{ShapeRef, Text, Value, Word};
 use smallvec::{SmallVec, smallvec};
 
-use super::call::NativeCall;
+use super::call::{Arguments, NativeCall, Parameter};
 use super::results::{IntoWords, Utf8};
 use super::signature::ExpectedType;
+use super::subjects::ToSubject;
 
 /// The return type of a native whose `finish` is [`finish_future`].
 pub(crate) type AsyncResult<T> = Fallible<Progress<Awaited<T>>>;
@@ -34,26 +35,102 @@ impl<T: IntoWords> IntoWords for Awaited<T> {
     }
 }
 
-/// Pauses the running task until the future is ready, unless it is ready at once.
+/// A lent `string` that names what a native waits for, such as a path. Unlike a `&str`, it can be kept without a copy.
+#[derive(Clone, Copy)]
+pub(crate) struct Name<'a>(&'a Text);
+
+impl<'a> Name<'a> {
+    pub(crate) fn as_str(self) -> &'a str {
+        // SAFETY: a `Name` is made only from an argument of the type `string`.
+        unsafe { self.0.as_str() }
+    }
+
+    pub(crate) fn to_text(self) -> Text {
+        self.0.clone()
+    }
+}
+
+impl<'a> Parameter<'a> for Name<'a> {
+    const EXPECTED: ExpectedType = ExpectedType::String;
+
+    #[inline(always)]
+    unsafe fn read(arguments: &mut Arguments<'a>) -> Self {
+        // SAFETY: the next argument is a lent `string`, which a `&Text` admits too.
+        Name(unsafe { Parameter::read(arguments) })
+    }
+}
+
+impl From<Name<'_>> for String {
+    fn from(name: Name<'_>) -> String {
+        name.as_str().into()
+    }
+}
+
+impl ToSubject for Name<'_> {
+    fn to_subject(&self) -> Subject {
+        Subject::Name(self.to_text())
+    }
+}
+
+impl ToSubject for (Name<'_>, Name<'_>) {
+    fn to_subject(&self) -> Subject {
+        Subject::Names(self.0.to_text(), self.1.to_text())
+    }
+}
+
+/// Pauses the running task until the future is ready, unless it is ready at once. A report can say nothing of what such
+/// a wait is about, so a native that has a subject calls [`wait_for`].
 pub(crate) fn wait<T: IntoWords>(
     worker: &mut Worker,
     call: &NativeCall,
     future: impl Future<Output = Fallible<T>> + 'static,
 ) -> AsyncResult<T> {
-    wait_or_stop(worker, call, future, None)
+    start(worker, call, future, None, None)
 }
 
-/// Like [`wait`]. With a `stop` flag, a cancel sets that and waits for the future's end, as [`await_future`] says.
+/// Like [`wait`], with a subject for reports to name.
+pub(crate) fn wait_for<T: IntoWords>(
+    worker: &mut Worker,
+    call: &NativeCall,
+    subject: &impl ToSubject,
+    future: impl Future<Output = Fallible<T>> + 'static,
+) -> AsyncResult<T> {
+    start(worker, call, future, Some(&|| subject.to_subject()), None)
+}
+
+/// Waits for an operation on a handle, which is the subject of the wait. The operation gets a reference of its own.
+pub(crate) fn wait_on<H: ToSubject + Clone, T: IntoWords, F: Future<Output = Fallible<T>> + 'static>(
+    worker: &mut Worker,
+    call: &NativeCall,
+    handle: &H,
+    operation: impl FnOnce(H) -> F,
+) -> AsyncResult<T> {
+    wait_for(worker, call, handle, operation(handle.clone()))
+}
+
+/// Like [`wait_for`], but a cancel sets the `stop` flag and waits for the future's end, as [`await_future`] says.
 pub(crate) fn wait_or_stop<T: IntoWords>(
     worker: &mut Worker,
     call: &NativeCall,
+    subject: &impl ToSubject,
     future: impl Future<Output = Fallible<T>> + 'static,
+    stop: Arc<AtomicBool>,
+) -> AsyncResult<T> {
+    start(worker, call, future, Some(&|| subject.to_subject()), Some(stop))
+}
+
+fn start<T: IntoWords>(
+    worker: &mut Worker,
+    call: &NativeCall,
+    future: impl Future<Output = Fallible<T>> + 'static,
+    subject: Option<MakeSubject<'_>>,
     stop: Option<Arc<AtomicBool>>,
 ) -> AsyncResult<T> {
     let shape = call.result;
+    let future = async move { future.await.map(|result| value(shape, result)) };
     // SAFETY: the futures of natives are made of script values and of types that are `Send`. Clippy keeps `Rc` out of
     // both crates, and a lock's guard out of any `await`.
-    let step = unsafe { await_future(worker, async move { future.await.map(|result| value(shape, result)) }, stop) }?;
+    let step = unsafe { await_future(worker, future, subject, stop) }?;
     Ok(step.map(|value| Awaited(value, PhantomData)))
 }
 
@@ -109,7 +186,7 @@ impl<R: FromRead> FromRead for Option<R> {
 
 /// Reads from what `owner` holds. Most lines are in the buffer already, and need no future.
 #[inline]
-pub(crate) fn read<T: Clone + 'static, S: ByteSource + ?Sized, R: FromRead>(
+pub(crate) fn read<T: ToSubject + Clone + 'static, S: ByteSource + ?Sized, R: FromRead>(
     worker: &mut Worker,
     call: &NativeCall,
     owner: &T,
@@ -121,8 +198,7 @@ pub(crate) fn read<T: Clone + 'static, S: ByteSource + ?Sized, R: FromRead>(
     if let Poll::Ready(text) = reader(owner).try_read(mode)? {
         return ready(call, result(text));
     }
-    let owner = owner.clone();
-    wait(worker, call, async move { reader(&owner).read(mode).await.map(result) })
+    wait_on(worker, call, owner, |owner| async move { reader(&owner).read(mode).await.map(result) })
 }
 
 /// Checks the number of bytes that a script has asked to read.

@@ -5,7 +5,7 @@
 //! | Parameter | Argument |
 //! |---|---|
 //! | `i64`, `f64`, `bool` | a number or a truth value |
-//! | `&str`, `&[u8]`, `&Text`, `&List`, `&Map`, `&Handle<T>`, `ValueRef` | lent |
+//! | `&str`, `Name`, `&[u8]`, `&Text`, `&List`, `&Map`, `&Handle<T>`, `ValueRef` | lent |
 //! | `Value`, `SharedValue` | taken over |
 //! | `&mut Text`, `&mut List`, `&mut Map` | `inout` |
 //! | `LentRest`, `TakenRest` | all the rest, lent or taken over |

@@ -12,8 +12,11 @@ mod generator;
 mod host;
 mod results;
 mod signature;
+mod subjects;
 
-pub(crate) use awaiting::{AsyncResult, FromRead, byte_count, read, ready, wait, wait_or_stop};
+pub(crate) use awaiting::{
+    AsyncResult, FromRead, Name, byte_count, read, ready, wait, wait_for, wait_on, wait_or_stop,
+};
 pub(crate) use binding::{Binding, natives, on_worker};
 pub(crate) use call::{
     AppendTarget, BoundFunction, Invocation, LentRest, NativeCall, NativeFn, Shim, StartArguments, StartFunction,
@@ -28,3 +31,4 @@ pub(crate) use generator::{Generator, Yielded};
 pub(crate) use host::HostFunction;
 pub(crate) use results::{ArmValue, IntoWords, Part, Utf8};
 pub(crate) use signature::HandleType;
+pub(crate) use subjects::ToSubject;

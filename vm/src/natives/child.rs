@@ -7,10 +7,11 @@ use kl_runtime::io::child::{Child, Command};
 use kl_runtime::io::reader::AnyReader;
 use kl_runtime::io::writer::Writer;
 use kl_runtime::scheduler::Worker;
+use kl_runtime::task::Subject;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, Map, Text};
 
-use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
+use crate::abi::{AsyncResult, HandleType, Name, NativeCall, ToSubject, Utf8, natives, wait_for, wait_on};
 
 fn command(program: &str, args: &List, dir: &str, env: &Map) -> Fallible<Command> {
     if let Some((name, _)) = env.strings().find(|(name, _)| name.is_empty() || name.contains('=')) {
@@ -24,6 +25,10 @@ fn command(program: &str, args: &List, dir: &str, env: &Map) -> Fallible<Command
     })
 }
 
+fn command_line(program: Name<'_>, args: &List) -> impl ToSubject {
+    move || Subject::Command { program: program.to_text(), arguments: args.clone() }
+}
+
 impl HandleType for Child {
     const NAME: &str = "Child";
 }
@@ -33,15 +38,15 @@ natives!(
     fn run(
         worker: &mut Worker,
         call: &NativeCall,
-        program: &str,
+        program: Name<'_>,
         args: &List,
         dir: &str,
         env: &Map,
         input: &Text,
     ) -> AsyncResult<(i64, Utf8, Utf8)> {
         worker.current().check_cancel()?;
-        let running = worker.io().children.clone().run(command(program, args, dir, env)?, input.clone());
-        wait(worker, call, async {
+        let running = worker.io().children.clone().run(command(program.as_str(), args, dir, env)?, input.clone());
+        wait_for(worker, call, &command_line(program, args), async {
             let (status, output, errors) = running.await?;
             Ok((status, Utf8::checked(output)?, Utf8::checked(errors)?))
         })
@@ -56,14 +61,14 @@ natives!(
     fn hand_over(
         worker: &mut Worker,
         call: &NativeCall,
-        program: &str,
+        program: Name<'_>,
         args: &List,
         dir: &str,
         env: &Map,
     ) -> AsyncResult<i64> {
         worker.current().check_cancel()?;
-        let running = worker.io().children.clone().run_attached(command(program, args, dir, env)?);
-        wait(worker, call, running)
+        let running = worker.io().children.clone().run_attached(command(program.as_str(), args, dir, env)?);
+        wait_for(worker, call, &command_line(program, args), running)
     }
 
     #[native("os.start", step = false)]
@@ -110,16 +115,14 @@ natives!(
 
     #[native("os.Child.stop", finish = finish_future)]
     fn stop(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, grace_ms: i64) -> AsyncResult<()> {
-        let child = child.clone();
         let grace = Duration::from_millis(grace_ms.max(0) as u64);
-        wait(worker, call, async move { child.stop(grace).await })
+        wait_on(worker, call, child, |child| async move { child.stop(grace).await })
     }
 
     #[native("os.Child.write_bytes", finish = finish_future)]
     fn write_bytes(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>, data: &Text) -> AsyncResult<()> {
-        let child = child.clone();
         let data = data.clone();
-        wait(worker, call, async move { child.write(data.as_bytes()).await })
+        wait_on(worker, call, child, |child| async move { child.write(data.as_bytes()).await })
     }
 
     #[native("os.Child.close_input", step = true)]
@@ -129,8 +132,7 @@ natives!(
 
     #[native("os.Child.wait", finish = finish_future)]
     fn wait_for_end(worker: &mut Worker, call: &NativeCall, child: &Handle<Child>) -> AsyncResult<i64> {
-        let child = child.clone();
-        wait(worker, call, async move { child.wait().await })
+        wait_on(worker, call, child, |child| async move { child.wait().await })
     }
 
     #[native("os.Child.kill", step = true)]

@@ -5,10 +5,13 @@ use kl_runtime::io::reader::{AnyReader, ReadMode};
 use kl_runtime::io::writer::Writer;
 use kl_runtime::io::{Gunzip, Gzip, Memory};
 use kl_runtime::scheduler::Worker;
+use kl_runtime::task::Subject;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, Text};
 
-use crate::abi::{AsyncResult, FromRead, HandleType, NativeCall, Utf8, byte_count, natives, read, ready, wait};
+use crate::abi::{
+    AsyncResult, FromRead, HandleType, NativeCall, Utf8, byte_count, natives, read, ready, wait_for, wait_on,
+};
 
 impl HandleType for AnyReader {
     const NAME: &str = "Reader";
@@ -81,9 +84,10 @@ natives!(
         reader: &Handle<AnyReader>,
         writer: &Handle<Writer>,
     ) -> AsyncResult<i64> {
+        let subject = || Subject::Copy(reader.clone(), writer.clone());
         let reader = reader.clone();
         let writer = writer.clone();
-        wait(worker, call, async move { Ok(writer.copy_from(&reader).await? as i64) })
+        wait_for(worker, call, &subject, async move { Ok(writer.copy_from(&reader).await? as i64) })
     }
 
     #[native("io.Reader.is_terminal", step = false)]
@@ -101,21 +105,18 @@ natives!(
         if writer.try_write(data.as_bytes()) {
             return ready(call, ());
         }
-        let writer = writer.clone();
         let data = data.clone();
-        wait(worker, call, async move { writer.write(data.as_bytes()).await })
+        wait_on(worker, call, writer, |writer| async move { writer.write(data.as_bytes()).await })
     }
 
     #[native("io.Writer.flush", finish = finish_future)]
     fn flush(worker: &mut Worker, call: &NativeCall, writer: &Handle<Writer>) -> AsyncResult<()> {
-        let writer = writer.clone();
-        wait(worker, call, async move { writer.flush().await })
+        wait_on(worker, call, writer, |writer| async move { writer.flush().await })
     }
 
     #[native("io.Writer.close", finish = finish_future)]
     fn close_writer(worker: &mut Worker, call: &NativeCall, writer: &Handle<Writer>) -> AsyncResult<()> {
-        let writer = writer.clone();
-        wait(worker, call, async move { writer.close().await })
+        wait_on(worker, call, writer, |writer| async move { writer.close().await })
     }
 
     #[native("io.Writer.is_terminal", step = false)]

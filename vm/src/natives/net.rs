@@ -8,7 +8,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, Text};
 
-use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
+use crate::abi::{AsyncResult, HandleType, Name, NativeCall, Utf8, natives, wait_for, wait_on};
 
 impl HandleType for Listener {
     const NAME: &str = "Listener";
@@ -25,9 +25,9 @@ natives!(
     }
 
     #[native("net.connect", finish = finish_future)]
-    fn connect(worker: &mut Worker, call: &NativeCall, address: &str) -> AsyncResult<Handle<Connection>> {
+    fn connect(worker: &mut Worker, call: &NativeCall, address: Name<'_>) -> AsyncResult<Handle<Connection>> {
         let opening = Connection::open(worker.io().network(), address.into());
-        wait(worker, call, async { opening.await.map(Handle::new) })
+        wait_for(worker, call, &address, async { opening.await.map(Handle::new) })
     }
 
     #[native("net.Listener.port", step = false)]
@@ -42,9 +42,8 @@ natives!(
 
     #[native("net.Listener.accept", finish = finish_future)]
     fn accept(worker: &mut Worker, call: &NativeCall, listener: &Handle<Listener>) -> AsyncResult<Handle<Connection>> {
-        let listener = listener.clone();
         let sources = worker.io().sources().clone();
-        wait(worker, call, async move { listener.accept(&sources).await.map(Handle::new) })
+        wait_on(worker, call, listener, |listener| async move { listener.accept(&sources).await.map(Handle::new) })
     }
 
     #[native("net.Listener.close", step = true)]
@@ -64,9 +63,8 @@ natives!(
 
     #[native("net.Conn.write_bytes", finish = finish_future)]
     fn write_bytes(worker: &mut Worker, call: &NativeCall, conn: &Handle<Connection>, data: &Text) -> AsyncResult<()> {
-        let conn = conn.clone();
         let data = data.clone();
-        wait(worker, call, async move { conn.write(data.as_bytes()).await })
+        wait_on(worker, call, conn, |conn| async move { conn.write(data.as_bytes()).await })
     }
 
     #[native("net.Conn.close_write", step = true)]

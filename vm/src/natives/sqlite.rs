@@ -10,7 +10,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, ValueRef};
 
-use crate::abi::{AsyncResult, HandleType, IntoWords, NativeCall, natives, ready, wait_or_stop};
+use crate::abi::{AsyncResult, HandleType, IntoWords, Name, NativeCall, ToSubject, natives, ready, wait_or_stop};
 
 type Connection = Handle<Arc<Database>>;
 
@@ -22,6 +22,7 @@ impl HandleType for Arc<Database> {
 fn complete<T: Send + 'static, R: IntoWords>(
     worker: &mut Worker,
     call: &NativeCall,
+    subject: &impl ToSubject,
     start: impl FnOnce(&Worker) -> Call<T>,
     convert: impl FnOnce(T) -> Fallible<R> + 'static,
 ) -> AsyncResult<R> {
@@ -33,15 +34,15 @@ fn complete<T: Send + 'static, R: IntoWords>(
         return ready(call, convert(result?)?);
     }
     let stop = started.stop_flag();
-    wait_or_stop(worker, call, async { convert(started.await?) }, Some(stop))
+    wait_or_stop(worker, call, subject, async { convert(started.await?) }, stop)
 }
 
 natives!(
     #[native("sqlite.connect", finish = finish_future)]
-    fn connect(worker: &mut Worker, call: &NativeCall, path: &str, busy_ms: i64) -> AsyncResult<Connection> {
+    fn connect(worker: &mut Worker, call: &NativeCall, path: Name<'_>, busy_ms: i64) -> AsyncResult<Connection> {
         let busy_timeout = Duration::from_millis(busy_ms.max(0) as u64);
         let start = |worker: &Worker| Database::open(worker.io(), path.into(), busy_timeout);
-        complete(worker, call, start, |database| Ok(Handle::new(database)))
+        complete(worker, call, &path, start, |database| Ok(Handle::new(database)))
     }
 
     #[native("sqlite.Connection._exec", finish = finish_future)]
@@ -58,7 +59,13 @@ natives!(
         if let Some(output) = database.try_run(transaction, sql, &statement) {
             return ready(call, output?.changed_rows);
         }
-        complete(worker, call, |_| database.run(transaction, sql.into(), statement), |output| Ok(output.changed_rows))
+        complete(
+            worker,
+            call,
+            database,
+            |_| database.run(transaction, sql.into(), statement),
+            |output| Ok(output.changed_rows),
+        )
     }
 
     /// The sample is a `json.Value`, which is passed only for its shape.
@@ -85,7 +92,7 @@ natives!(
         if let Some(output) = database.try_run(transaction, sql, &statement) {
             return ready(call, decode(output?)?);
         }
-        complete(worker, call, |_| database.run(transaction, sql.into(), statement), decode)
+        complete(worker, call, database, |_| database.run(transaction, sql.into(), statement), decode)
     }
 
     #[native("sqlite.Connection._script", finish = finish_future)]
@@ -96,7 +103,7 @@ natives!(
         transaction: i64,
         sql: &str,
     ) -> AsyncResult<()> {
-        complete(worker, call, |_| database.run_script(TransactionId(transaction), sql.into()), Ok)
+        complete(worker, call, database, |_| database.run_script(TransactionId(transaction), sql.into()), Ok)
     }
 
     #[native("sqlite.Connection._new_transaction", step = false)]
@@ -106,12 +113,12 @@ natives!(
 
     #[native("sqlite.Connection._begin", finish = finish_future)]
     fn begin(worker: &mut Worker, call: &NativeCall, database: &Connection, outer: i64, id: i64) -> AsyncResult<()> {
-        complete(worker, call, |_| database.begin(TransactionId(outer), TransactionId(id)), Ok)
+        complete(worker, call, database, |_| database.begin(TransactionId(outer), TransactionId(id)), Ok)
     }
 
     #[native("sqlite.Connection._commit", finish = finish_future)]
     fn commit(worker: &mut Worker, call: &NativeCall, database: &Connection, id: i64) -> AsyncResult<()> {
-        complete(worker, call, |_| database.commit(TransactionId(id)), Ok)
+        complete(worker, call, database, |_| database.commit(TransactionId(id)), Ok)
     }
 
     #[native("sqlite.Connection._roll_back", finish = finish_future)]
@@ -122,7 +129,7 @@ natives!(
         outer: i64,
         id: i64,
     ) -> AsyncResult<()> {
-        complete(worker, call, |_| database.roll_back(TransactionId(outer), TransactionId(id)), Ok)
+        complete(worker, call, database, |_| database.roll_back(TransactionId(outer), TransactionId(id)), Ok)
     }
 
     #[native("sqlite.Connection._close", step = true)]

@@ -38,6 +38,7 @@ use crate::failure::Fallible;
 pub(super) const STACK_BYTES: usize = 8 << 20;
 
 pub struct Database {
+    path: String,
     pool: Pool,
     /// The session is `None` once the database has been closed and its last call has ended.
     session: Mutex<Option<Session>>,
@@ -55,12 +56,17 @@ impl Database {
             Ok(Arc::new(Database {
                 pool,
                 session: Mutex::new(Some(Session::open(&path)?)),
+                path,
                 busy_timeout,
                 is_closed: false.into(),
                 is_rolling_back: false.into(),
                 last_begun: 0.into(),
             }))
         })
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
     }
 
     /// Runs the statement at once if it can neither wait nor take long, or else returns `None`.

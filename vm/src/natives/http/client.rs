@@ -4,11 +4,12 @@ use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::io::http::{self, Reply, Request};
 use kl_runtime::io::reader::AnyReader;
 use kl_runtime::scheduler::Worker;
+use kl_runtime::task::Subject;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, MAX_BYTES, Map, ShapeRef, Text, ValueRef, View};
 
 use super::{repeated_headers, string_map};
-use crate::abi::{AsyncResult, NativeCall, Utf8, natives, wait};
+use crate::abi::{AsyncResult, Name, NativeCall, Utf8, natives, wait_for};
 
 /// The library's `Reply<B>`: a response's status, headers, body, URL and repeated headers.
 type ReplyFields<B> = (i64, Map, B, Utf8, Option<Map>);
@@ -44,17 +45,22 @@ natives!(
         worker: &mut Worker,
         call: &NativeCall,
         method: &str,
-        url: &str,
+        url: Name<'_>,
         headers: &Map,
         body: &Text,
         limits: ValueRef<'_>,
     ) -> AsyncResult<ReplyFields<Text>> {
-        let request = Request::new(method, url, http::header_map(headers.strings())?, body)?;
+        let request = Request::new(method, url.as_str(), http::header_map(headers.strings())?, body)?;
         let (redirects, max_body) = int_pair(limits);
         let max_body = limit("max_body", max_body)?.min(MAX_BYTES);
         let reply = worker.io().client.clone().fetch(request, limit("redirects", redirects)?, max_body);
         let shape = call.result;
-        wait(worker, call, async move { reply_fields(shape, reply.await?, Text::new) })
+        wait_for(
+            worker,
+            call,
+            &|| Subject::Url(url.to_text()),
+            async move { reply_fields(shape, reply.await?, Text::new) },
+        )
     }
 
     #[native("http.fetch_head", finish = finish_future)]
@@ -62,18 +68,20 @@ natives!(
         worker: &mut Worker,
         call: &NativeCall,
         method: &str,
-        url: &str,
+        url: Name<'_>,
         headers: &Map,
         body: ValueRef<'_>,
         redirects: i64,
     ) -> AsyncResult<ReplyFields<Handle<AnyReader>>> {
         let headers = http::header_map(headers.strings())?;
         let request = match optional_reader(body) {
-            Some(reader) => Request::streamed(method, url, headers, reader)?,
-            None => Request::new(method, url, headers, &Text::EMPTY)?,
+            Some(reader) => Request::streamed(method, url.as_str(), headers, reader)?,
+            None => Request::new(method, url.as_str(), headers, &Text::EMPTY)?,
         };
         let reply = worker.io().client.clone().open(request, limit("redirects", redirects)?);
         let shape = call.result;
-        wait(worker, call, async move { reply_fields(shape, reply.await?, |reader| Ok(Handle::new(reader))) })
+        wait_for(worker, call, &|| Subject::Url(url.to_text()), async move {
+            reply_fields(shape, reply.await?, |reader| Ok(Handle::new(reader)))
+        })
     }
 );

@@ -7,7 +7,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::Handle;
 
-use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
+use crate::abi::{AsyncResult, HandleType, Name, NativeCall, Utf8, natives, wait, wait_for};
 
 impl HandleType for ServedFile {
     const NAME: &str = "ServedFile";
@@ -16,9 +16,14 @@ impl HandleType for ServedFile {
 
 natives!(
     #[native("http.open_served_file", finish = finish_future)]
-    fn open(worker: &mut Worker, call: &NativeCall, root: &str, path: &str) -> AsyncResult<Option<Handle<ServedFile>>> {
+    fn open(
+        worker: &mut Worker,
+        call: &NativeCall,
+        root: Name<'_>,
+        path: Name<'_>,
+    ) -> AsyncResult<Option<Handle<ServedFile>>> {
         let opening = ServedFile::open(worker.io().network(), root.into(), path.into());
-        wait(worker, call, async { Ok(opening.await?.map(Handle::new)) })
+        wait_for(worker, call, &(root, path), async { Ok(opening.await?.map(Handle::new)) })
     }
 
     #[native("http.ServedFile._describe")]

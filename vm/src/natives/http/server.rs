@@ -14,7 +14,7 @@ use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, Map, ShapeKind, ShapeRef, Text, Value};
 
 use super::{headers_to_send, repeated_headers, string_map};
-use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
+use crate::abi::{AsyncResult, HandleType, Name, NativeCall, Utf8, natives, wait_for, wait_on};
 
 /// The public fields of `http.Request`, and its `_repeated`.
 type RequestFields = ((Utf8, Utf8, Map, Map, Text), Option<Map>);
@@ -63,11 +63,11 @@ natives!(
     fn load_certificate(
         worker: &mut Worker,
         call: &NativeCall,
-        cert_path: &str,
-        key_path: &str,
+        cert_path: Name<'_>,
+        key_path: Name<'_>,
     ) -> AsyncResult<Handle<Certificate>> {
         let loading = Certificate::load(worker.io(), cert_path.into(), key_path.into());
-        wait(worker, call, async { loading.await.map(Handle::new) })
+        wait_for(worker, call, &(cert_path, key_path), async { loading.await.map(Handle::new) })
     }
 
     #[native("http.check_handshake")]
@@ -104,11 +104,10 @@ natives!(
         call: &NativeCall,
         session: &Handle<Session>,
     ) -> AsyncResult<Option<RequestFields>> {
-        let session = session.clone();
         let shape = call.result.field(0);
         let fields =
             move |request: Option<Received>| request.map(|request| request_fields(shape, &request)).transpose();
-        wait(worker, call, poll_fn(move |context| session.poll_request(context).map(fields)))
+        wait_on(worker, call, session, |session| poll_fn(move |context| session.poll_request(context).map(fields)))
     }
 
     #[native("http.Session._body_reader", step = false)]
@@ -123,8 +122,7 @@ natives!(
 
     #[native("http.Session._move_bodies", finish = finish_future)]
     fn move_bodies(worker: &mut Worker, call: &NativeCall, session: &Handle<Session>) -> AsyncResult<bool> {
-        let session = session.clone();
-        wait(worker, call, poll_fn(move |context| session.poll_bodies(context).map(Ok)))
+        wait_on(worker, call, session, |session| poll_fn(move |context| session.poll_bodies(context).map(Ok)))
     }
 
     #[native("http.Session._respond", step = false)]
@@ -166,10 +164,14 @@ natives!(
         repeated: &Map,
         stall_ms: i64,
     ) -> AsyncResult<Option<Handle<WebSocket>>> {
-        let session = session.clone();
         let headers = headers_to_send(headers, repeated)?;
         let stall = Duration::from_millis(stall_ms as u64);
-        wait(worker, call, async move { Ok(session.upgrade(headers, stall).await.map(Handle::new)) })
+        wait_on(
+            worker,
+            call,
+            session,
+            |session| async move { Ok(session.upgrade(headers, stall).await.map(Handle::new)) },
+        )
     }
 
     #[native("http.Session._claim_watch", step = false)]
@@ -179,8 +181,7 @@ natives!(
 
     #[native("http.Session._wait_for_input_end", finish = finish_future)]
     fn wait_for_input_end(worker: &mut Worker, call: &NativeCall, session: &Handle<Session>) -> AsyncResult<()> {
-        let session = session.clone();
-        wait(worker, call, poll_fn(move |context| session.poll_input_end(context).map(Ok)))
+        wait_on(worker, call, session, |session| poll_fn(move |context| session.poll_input_end(context).map(Ok)))
     }
 
     #[native("http.Session._stalled_ms", step = false)]

@@ -1,22 +1,36 @@
 //! The natives of WebSocket.
 
 use std::future::poll_fn;
+use std::sync::Arc;
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::io::http::websocket::{Message, WebSocket, WebSocketConnection};
 use kl_runtime::io::http::{self, Request};
 use kl_runtime::scheduler::Worker;
+use kl_runtime::task::Subject;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, Map, Text};
 
-use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
+use crate::abi::{AsyncResult, HandleType, Name, NativeCall, ToSubject, Utf8, natives, wait_for, wait_on};
 
 impl HandleType for WebSocket {
     const NAME: &str = "Socket";
 }
 
-impl HandleType for WebSocketConnection {
+/// What the task that drives a socket holds. Holding the socket itself would keep that from being dropped.
+struct Driver {
+    connection: Handle<WebSocketConnection>,
+    peer: Arc<str>,
+}
+
+impl HandleType for Driver {
     const NAME: &str = "SocketDriver";
+}
+
+impl ToSubject for Handle<Driver> {
+    fn to_subject(&self) -> Subject {
+        Subject::Peer(self.peer.clone())
+    }
 }
 
 /// Whether a message is a text, and then its text and its bytes, of which one is empty.
@@ -31,30 +45,32 @@ fn message_fields(message: Message) -> Fallible<MessageFields> {
 
 natives!(
     #[native("http.open_socket", finish = finish_future)]
-    fn open_socket(worker: &mut Worker, call: &NativeCall, url: &str, headers: &Map) -> AsyncResult<Handle<WebSocket>> {
-        let request = Request::for_websocket(url, http::header_map(headers.strings())?)?;
+    fn open_socket(
+        worker: &mut Worker,
+        call: &NativeCall,
+        url: Name<'_>,
+        headers: &Map,
+    ) -> AsyncResult<Handle<WebSocket>> {
+        let request = Request::for_websocket(url.as_str(), http::header_map(headers.strings())?)?;
         let opening = worker.io().client.clone().connect(request);
-        wait(worker, call, async move { opening.await.map(Handle::new) })
+        wait_for(worker, call, &|| Subject::Url(url.to_text()), async move { opening.await.map(Handle::new) })
     }
 
     #[native("http.Socket.send", finish = finish_future)]
     fn send(worker: &mut Worker, call: &NativeCall, socket: &Handle<WebSocket>, text: &Text) -> AsyncResult<()> {
-        let socket = socket.clone();
         let text = text.clone();
-        wait(worker, call, async move { socket.send_text(&text).await })
+        wait_on(worker, call, socket, |socket| async move { socket.send_text(&text).await })
     }
 
     #[native("http.Socket.send_bytes", finish = finish_future)]
     fn send_bytes(worker: &mut Worker, call: &NativeCall, socket: &Handle<WebSocket>, data: &Text) -> AsyncResult<()> {
-        let socket = socket.clone();
         let data = data.clone();
-        wait(worker, call, async move { socket.send_binary(&data).await })
+        wait_on(worker, call, socket, |socket| async move { socket.send_binary(&data).await })
     }
 
     #[native("http.Socket._next", finish = finish_future)]
     fn next(worker: &mut Worker, call: &NativeCall, socket: &Handle<WebSocket>) -> AsyncResult<Option<MessageFields>> {
-        let socket = socket.clone();
-        wait(worker, call, async move { socket.next().await?.map(message_fields).transpose() })
+        wait_on(worker, call, socket, |socket| async move { socket.next().await?.map(message_fields).transpose() })
     }
 
     #[native("http.Socket.close", step = true)]
@@ -74,57 +90,42 @@ natives!(
     }
 
     #[native("http.Socket._driver", step = false)]
-    fn driver(socket: &Handle<WebSocket>) -> Handle<WebSocketConnection> {
-        socket.connection().clone()
+    fn driver(socket: &Handle<WebSocket>) -> Handle<Driver> {
+        Handle::new(Driver { connection: socket.connection().clone(), peer: socket.peer().into() })
     }
 
     #[native("http.SocketDriver._wait_until_end_is_near", finish = finish_future)]
-    fn wait_until_end_is_near(
-        worker: &mut Worker,
-        call: &NativeCall,
-        driver: &Handle<WebSocketConnection>,
-    ) -> AsyncResult<()> {
-        let driver = driver.clone();
-        wait(worker, call, poll_fn(move |context| driver.poll_end_near(context).map(Ok)))
+    fn wait_until_end_is_near(worker: &mut Worker, call: &NativeCall, driver: &Handle<Driver>) -> AsyncResult<()> {
+        wait_on(worker, call, driver, |driver| poll_fn(move |context| driver.connection.poll_end_near(context).map(Ok)))
     }
 
     #[native("http.SocketDriver._answer_close", step = true)]
-    fn answer_close(driver: &Handle<WebSocketConnection>) {
-        driver.answer_close();
+    fn answer_close(driver: &Handle<Driver>) {
+        driver.connection.answer_close();
     }
 
     #[native("http.SocketDriver._wait_for_closing", finish = finish_future)]
-    fn wait_for_closing(
-        worker: &mut Worker,
-        call: &NativeCall,
-        driver: &Handle<WebSocketConnection>,
-    ) -> AsyncResult<()> {
-        let driver = driver.clone();
-        wait(worker, call, poll_fn(move |context| driver.poll_closing(context).map(Ok)))
+    fn wait_for_closing(worker: &mut Worker, call: &NativeCall, driver: &Handle<Driver>) -> AsyncResult<()> {
+        wait_on(worker, call, driver, |driver| poll_fn(move |context| driver.connection.poll_closing(context).map(Ok)))
     }
 
     #[native("http.SocketDriver._wait_for_closed", finish = finish_future)]
-    fn wait_for_closed(
-        worker: &mut Worker,
-        call: &NativeCall,
-        driver: &Handle<WebSocketConnection>,
-    ) -> AsyncResult<()> {
-        let driver = driver.clone();
-        wait(worker, call, poll_fn(move |context| driver.poll_closed(context).map(Ok)))
+    fn wait_for_closed(worker: &mut Worker, call: &NativeCall, driver: &Handle<Driver>) -> AsyncResult<()> {
+        wait_on(worker, call, driver, |driver| poll_fn(move |context| driver.connection.poll_closed(context).map(Ok)))
     }
 
     #[native("http.SocketDriver._leave", step = true)]
-    fn leave(driver: &Handle<WebSocketConnection>) {
-        driver.leave();
+    fn leave(driver: &Handle<Driver>) {
+        driver.connection.leave();
     }
 
     #[native("http.SocketDriver._undelivered_bytes", step = false)]
-    fn undelivered_bytes(driver: &Handle<WebSocketConnection>) -> usize {
-        driver.undelivered_bytes()
+    fn undelivered_bytes(driver: &Handle<Driver>) -> usize {
+        driver.connection.undelivered_bytes()
     }
 
     #[native("http.SocketDriver._abort", step = true)]
-    fn abort(driver: &Handle<WebSocketConnection>) {
-        driver.abort();
+    fn abort(driver: &Handle<Driver>) {
+        driver.connection.abort();
     }
 );
