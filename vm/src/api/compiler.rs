@@ -97,7 +97,7 @@ impl Compiler {
             Some(backend) => {
                 Executable::compiled(image, backend, if self.compiles_at_once { 0 } else { COMPILE_AFTER })
             }
-            None => Executable::interpreted(image, false),
+            None => Executable::interpreted(image, None),
         };
         Ok(Program::new(executable, host_functions, loader.is_allowed("fs")))
     }

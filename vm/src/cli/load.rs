@@ -6,7 +6,7 @@ use std::sync::Once;
 
 use kl_vm::tooling::{self, Backend, Bytecode, Entries, Entry, Options, RunResult, Script, Simulator, memory};
 
-use crate::arguments::{EngineKind, Running};
+use crate::arguments::{EngineKind, Running, TraceForm};
 use crate::process::{self, Reveal};
 use crate::report::{REJECTED, refuse_jit, reject, say, show_diagnostics, show_timeline_error};
 
@@ -37,7 +37,11 @@ pub(crate) fn load(path: &Path, entries: Entries, running: &Running) -> Result<S
     let bytecode =
         Bytecode::compile(path, entries, running.is_simulated(), running.passes(), new_stack).map_err(reject)?;
     if running.engine == Some(EngineKind::Interp) || running.trace_fiber.is_some() {
-        return Ok(bytecode.interpreted(running.trace_fiber.is_some()));
+        let trace = running.trace_fiber.map(|form| match form {
+            TraceForm::Brief => tooling::TraceForm::Brief,
+            TraceForm::Full => tooling::TraceForm::Full,
+        });
+        return Ok(bytecode.interpreted(trace));
     }
     match Backend::new() {
         Ok(backend) => Ok(bytecode.compiled(backend, running.compile_after)),
@@ -46,7 +50,7 @@ pub(crate) fn load(path: &Path, entries: Entries, running: &Running) -> Result<S
             WARNING.call_once(|| {
                 say(format_args!("warning: using the interpreter, since the JIT cannot run here: {reason}"));
             });
-            Ok(bytecode.interpreted(false))
+            Ok(bytecode.interpreted(None))
         }
     }
 }

@@ -18,6 +18,7 @@ use kl_runtime::scheduler::{self, TraceFrame, Worker};
 use kl_runtime::value::Value;
 
 use self::interpreter::Interpreter;
+pub use self::interpreter::TraceForm;
 use self::jit::Jit;
 pub(crate) use self::jit::Listing;
 pub use self::jit::{Backend, COMPILE_AFTER};
@@ -37,9 +38,9 @@ enum Kind {
 }
 
 impl Executable {
-    /// Returns an executable that the interpreter runs. With `trace`, each step of the fiber protocol is written to
+    /// Returns an executable that the interpreter runs. With a `trace`, each step of the fiber protocol is written to
     /// standard error.
-    pub(crate) fn interpreted(image: Image, trace: bool) -> Arc<Executable> {
+    pub(crate) fn interpreted(image: Image, trace: Option<TraceForm>) -> Arc<Executable> {
         Arc::new(Executable(Kind::Interpreted(Interpreter::new(image, trace))))
     }
 

@@ -66,7 +66,7 @@ fn a_first_state_takes_only_arguments_that_fit() {
     let image =
         link("pausable fn wait(ms: int) { sleep(ms); }  pausable fn halve(x: float) { sleep(1); print(x / 2.0); }");
     let [wait, halve] = ["wait", "halve"].map(|name| function_named(&image, name));
-    let executable = Executable::interpreted(image, false);
+    let executable = Executable::interpreted(image, None);
 
     let state = executable.start_state(wait, vec![Value::int(7)]);
     assert_eq!(Vec::from_iter(state.variables().map(|(_, value)| value.words())), [[7]]);

@@ -17,7 +17,7 @@ pub use kl_runtime::{memory, sys};
 
 pub use self::dump::{DumpError, Stage, dump};
 pub use self::script::{Bytecode, Entries, Entry, Script, check};
-pub use crate::engines::{Backend, COMPILE_AFTER};
+pub use crate::engines::{Backend, COMPILE_AFTER, TraceForm};
 use crate::{Compiler, Diagnostic};
 
 /// Returns a diagnostic as its `Display` writes it, or with the escape codes for colours.

@@ -8,7 +8,7 @@ use kl_compiler::bytecode::{FunctionId, Program};
 use kl_compiler::{NewStack, Passes, Request, Roots};
 use kl_runtime::scheduler::{Options, Run};
 
-use crate::engines::{Backend, Executable};
+use crate::engines::{Backend, Executable, TraceForm};
 use crate::image::Image;
 use crate::library::{Files, request};
 use crate::{CompileError, Diagnostic};
@@ -66,8 +66,8 @@ impl Bytecode {
         Script(Executable::compiled(Image::link(self.0), backend, compile_after))
     }
 
-    /// With `trace`, each step of the fiber protocol is written to standard error.
-    pub fn interpreted(self, trace: bool) -> Script {
+    /// With a `trace`, each step of the fiber protocol is written to standard error.
+    pub fn interpreted(self, trace: Option<TraceForm>) -> Script {
         Script(Executable::interpreted(Image::link(self.0), trace))
     }
 }

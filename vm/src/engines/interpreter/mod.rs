@@ -7,13 +7,17 @@ pub(super) mod calls;
 pub(super) mod operators;
 #[forbid(unsafe_code)]
 mod registers;
+#[forbid(unsafe_code)]
+mod trace;
 pub(super) mod values;
 
 use kl_compiler::bytecode::*;
 use kl_runtime::fiber::{Fiber, State, Status};
-use kl_runtime::value::record;
+use kl_runtime::value::{ValueRef, record};
 
 pub(super) use self::registers::{Offsets, Registers};
+pub use self::trace::TraceForm;
+use self::trace::{Event, FiberKind, Trace};
 use crate::abi::{Context, ExecutionEngine, NativeCall, Outcome, Trap, TurnEnd};
 use crate::engines::helper_calls::take_task_result;
 use crate::image::{Image, LinkedOperand};
@@ -21,11 +25,11 @@ use crate::image::{Image, LinkedOperand};
 pub(super) struct Interpreter {
     pub(super) image: Image,
     offsets: Vec<Offsets>,
-    trace: bool,
+    trace: Option<TraceForm>,
 }
 
 impl Interpreter {
-    pub(super) fn new(image: Image, trace: bool) -> Interpreter {
+    pub(super) fn new(image: Image, trace: Option<TraceForm>) -> Interpreter {
         let offsets = image.program.functions.iter().map(|function| Offsets::of(function, &image)).collect();
         Interpreter { image, offsets, trace }
     }
@@ -33,7 +37,7 @@ impl Interpreter {
 
 impl ExecutionEngine for Interpreter {
     fn run_task(&self, context: &mut Context<'_>, state: State) -> TurnEnd {
-        let (function, outcome, paused) = self.run_fiber(context, state);
+        let (function, outcome, paused) = self.run_fiber(context, FiberKind::Task, state);
         if let Some(state) = paused {
             return TurnEnd::Paused(state);
         }
@@ -42,7 +46,8 @@ impl ExecutionEngine for Interpreter {
     }
 
     fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome {
-        let (_, outcome, paused) = self.run_fiber(context, state.take().expect("there is a frame to go on with"));
+        let innermost = state.take().expect("there is a frame to go on with");
+        let (_, outcome, paused) = self.run_fiber(context, FiberKind::Generator, innermost);
         *state = paused;
         outcome
     }
@@ -51,7 +56,13 @@ impl ExecutionEngine for Interpreter {
 impl Interpreter {
     /// Rewinds a fiber to its innermost state, and runs it. Returns the function of its first frame, the outcome of
     /// that frame, and the new innermost state if the fiber has paused.
-    fn run_fiber(&self, context: &mut Context<'_>, state: State) -> (FunctionId, Outcome, Option<State>) {
+    fn run_fiber(
+        &self,
+        context: &mut Context<'_>,
+        kind: FiberKind,
+        state: State,
+    ) -> (FunctionId, Outcome, Option<State>) {
+        let trace = self.trace.map(|form| Trace::begin(form, kind, &self.image, context, &state));
         let mut fiber = Fiber::rewinding_to(state);
         let layout = fiber.state().expect("the first frame has a state").layout();
         if layout.pc == 0 {
@@ -62,10 +73,14 @@ impl Interpreter {
             unsafe { context.transfer.copy_from_nonoverlapping(start.words(), words) };
             start.discard();
         }
-        let mut machine = Machine { interpreter: self, context, fiber };
+        let mut machine = Machine { interpreter: self, context, fiber, trace };
         let function = FunctionId(layout.function);
         let outcome = machine.function(function);
-        (function, outcome, machine.fiber.into_state())
+        let paused = machine.fiber.into_state();
+        if let Some(trace) = machine.trace {
+            trace.end(machine.context, outcome, paused.as_ref());
+        }
+        (function, outcome, paused)
     }
 }
 
@@ -74,6 +89,7 @@ struct Machine<'a, 'w> {
     interpreter: &'a Interpreter,
     context: &'a mut Context<'w>,
     fiber: Fiber,
+    trace: Option<Box<Trace<'a>>>,
 }
 
 struct InterpretedFrame<'a> {
@@ -115,7 +131,7 @@ impl<'a> Machine<'a, '_> {
             let block = &frame.function.blocks[next];
             for (instruction, &link) in block.instructions.iter().zip(&links[next.index()]) {
                 let done = match &instruction.op {
-                    Op::Call(call) => self.call(frame, call, link),
+                    Op::Call(call) => self.call(frame, call, link, instruction.site),
                     op => self.instruction(frame, op, link),
                 };
                 if let Err(trap) = done {
@@ -135,23 +151,21 @@ impl<'a> Machine<'a, '_> {
         let image = &self.interpreter.image;
         match op {
             Op::CheckStack | Op::CheckStop | Op::CheckCall => return calls::check(self.context, op, frame.call),
-            Op::Down => {
-                self.trace(frame, format_args!("down"));
-                self.fiber.down();
-            }
+            Op::Down => self.fiber.down(),
             Op::Capture { pc, saved } => {
-                self.trace(frame, format_args!("capture {pc} {}", Names(frame.function, saved)));
                 // SAFETY: the layout for this `pc` lists the saved registers one after another, and they are copied in
-                // before the fiber gets the state.
-                unsafe {
+                // before anything reads the state.
+                let state = unsafe {
                     let state = State::allocate(image.linked(frame.id).layouts[*pc as usize]);
                     frame.registers.copy_to(saved.iter().copied(), state.words());
-                    self.fiber.capture(state);
-                }
+                    state
+                };
+                self.trace(frame, Event::Capture(&state));
+                self.fiber.capture(state);
             }
-            Op::Restore { pc, saved } => {
-                self.trace(frame, format_args!("restore {pc} {}", Names(frame.function, saved)));
+            Op::Restore { saved, .. } => {
                 let state = self.fiber.restore().expect("`up` found a state");
+                self.trace(frame, Event::Restore(&state));
                 // SAFETY: the state was captured from these registers at this `pc`, so it holds a value for each.
                 unsafe { frame.registers.copy_from(saved.iter().copied(), state.words()) };
                 state.discard();
@@ -164,12 +178,11 @@ impl<'a> Machine<'a, '_> {
     /// Returns the next block, or the outcome of the function.
     #[inline(never)]
     fn exit(&mut self, frame: &mut InterpretedFrame<'a>, exit: &Exit) -> Result<BlockId, Outcome> {
+        if self.trace.is_some() && frame.function.woven {
+            self.trace_exit(frame, exit);
+        }
         match exit {
-            Exit::SwitchPc { targets, otherwise } => {
-                let pc = self.fiber.pc();
-                self.trace(frame, format_args!("switch pc {pc}"));
-                Ok(*targets.get(pc as usize).unwrap_or(otherwise))
-            }
+            Exit::SwitchPc { targets, otherwise } => Ok(*targets.get(self.fiber.pc() as usize).unwrap_or(otherwise)),
             Exit::Up(up) => Ok(self.up(frame, up)),
             _ => calls::exit(self.context, &self.interpreter.image, frame.id, &frame.registers, exit),
         }
@@ -178,20 +191,30 @@ impl<'a> Machine<'a, '_> {
     fn up(&mut self, frame: &mut InterpretedFrame<'a>, up: &Up) -> BlockId {
         let status = self.fiber.up();
         frame.rewinding = false;
-        let (name, target) = match status {
-            Status::NotPausingNoState => ("NOT_PAUSING__NO_STATE", up.not_pausing_no_state),
-            Status::NotPausingHasState => ("NOT_PAUSING__HAS_STATE", up.not_pausing_has_state),
-            Status::PausingNoState => ("PAUSING__NO_STATE", up.pausing_no_state),
-            Status::PausingHasState => ("PAUSING__HAS_STATE", up.pausing_has_state),
+        let target = match status {
+            Status::NotPausingNoState => up.not_pausing_no_state,
+            Status::NotPausingHasState => up.not_pausing_has_state,
+            Status::PausingNoState => up.pausing_no_state,
+            Status::PausingHasState => up.pausing_has_state,
         };
-        self.trace(frame, format_args!("up at pc {} -> {name}", up.pc));
+        self.trace(frame, Event::Up { pc: up.pc, status, outcome: frame.call });
         match (status, frame.call) {
             (Status::NotPausingNoState, Outcome::Failed) => self.context.raise(Trap::InFlight, up.site, up.handler),
             _ => target,
         }
     }
 
-    fn call(&mut self, frame: &mut InterpretedFrame<'a>, call: &Call, link: LinkedOperand) -> Result<(), Trap> {
+    fn call(
+        &mut self,
+        frame: &mut InterpretedFrame<'a>,
+        call: &Call,
+        link: LinkedOperand,
+        site: SiteId,
+    ) -> Result<(), Trap> {
+        // A pausable call directly follows its `down`, and has the callee that the trace names.
+        if call.pausable {
+            self.trace(frame, Event::Down { call, site });
+        }
         let transfer = self.context.transfer;
         if !frame.rewinding {
             // SAFETY: the transfer buffer has room for the arguments of any call.
@@ -209,7 +232,7 @@ impl<'a> Machine<'a, '_> {
             // The callee is a `yield`. The yielded value and the reply both stand in the transfer buffer already.
             _ if frame.rewinding => Outcome::Returned,
             _ => {
-                self.fiber.pause();
+                self.pause(frame, call);
                 Outcome::Paused
             }
         };
@@ -221,26 +244,42 @@ impl<'a> Machine<'a, '_> {
         let function = native.finish.filter(|_| frame.rewinding).unwrap_or(native.start);
         let outcome = calls::native(self.context, &frame.registers, call, native, function);
         if outcome == Outcome::Paused {
-            self.fiber.pause();
+            self.pause(frame, call);
         }
         outcome
     }
 
+    #[inline(never)]
+    fn pause(&mut self, frame: &InterpretedFrame<'a>, call: &Call) {
+        self.trace(frame, Event::Pause { call });
+        self.fiber.pause();
+    }
+
     #[inline]
-    fn trace(&mut self, frame: &InterpretedFrame<'a>, event: std::fmt::Arguments<'_>) {
-        if self.interpreter.trace {
-            let line = format!("task {} {}: {event}", self.context.worker.current().id(), frame.function.name);
-            self.context.worker.printer().eprint(&mut line.into_bytes());
+    fn trace(&mut self, frame: &InterpretedFrame<'a>, event: Event<'_>) {
+        if let Some(trace) = &mut self.trace {
+            trace.show(self.context, frame.function, event);
         }
     }
-}
 
-/// Shows saved registers by their names in the source.
-struct Names<'a>(&'a Function, &'a [Reg]);
-
-impl std::fmt::Display for Names<'_> {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let names: Vec<&str> = self.1.iter().map(|&reg| self.0.registers[reg].name.as_deref().unwrap_or("_")).collect();
-        if names.is_empty() { write!(formatter, "{{ }}") } else { write!(formatter, "{{ {} }}", names.join(", ")) }
+    /// Traces the prelude's switch, or a return of a woven function. Any other exit has no line, or is an `up`.
+    #[cold]
+    fn trace_exit(&mut self, frame: &InterpretedFrame<'a>, exit: &Exit) {
+        let image = &self.interpreter.image;
+        let registers = &frame.function.registers;
+        // SAFETY: this reads only the parameters at a function's start and the result at its return. Each of those
+        // registers then holds a value of its type.
+        let value = |reg: Reg| unsafe { ValueRef::new(image.shape(registers[reg].ty), frame.registers[reg].as_ptr()) };
+        match exit {
+            Exit::SwitchPc { .. } if frame.rewinding => self.trace(frame, Event::Rewind { pc: self.fiber.pc() }),
+            Exit::SwitchPc { .. } => {
+                let named = |each: &Argument| Some((registers[each.reg].name.as_deref()?, value(each.reg)));
+                let arguments = Vec::from_iter(frame.function.parameters.iter().filter_map(named));
+                self.trace(frame, Event::Start { arguments: &arguments });
+            }
+            Exit::Return { value: result, .. } => self.trace(frame, Event::Return(value(*result))),
+            Exit::Unwind { .. } => self.trace(frame, Event::Unwind),
+            _ => {}
+        }
     }
 }
