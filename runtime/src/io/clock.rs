@@ -1,7 +1,7 @@
 //! The one place where a run reads the time.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 /// When every simulated run begins: the start of 2025, in UTC.
 const VIRTUAL_EPOCH_MS: i64 = 1_735_689_600_000;
@@ -19,6 +19,11 @@ pub(crate) enum Clock {
     },
 }
 
+/// Returns a later time, which a virtual clock can reach however long the wait is.
+pub(super) fn time_after(time: u64, wait: Duration) -> u64 {
+    (u128::from(time) + wait.as_nanos()).min(END_OF_TIME.into()) as u64
+}
+
 impl Clock {
     pub(crate) fn start(is_virtual: bool) -> Clock {
         if is_virtual { Clock::Virtual { now: AtomicU64::new(0) } } else { Clock::Real { start: Instant::now() } }
@@ -30,6 +35,14 @@ impl Clock {
             Clock::Real { start } => start.elapsed().as_nanos() as u64,
             Clock::Virtual { now } => now.load(Relaxed),
         }
+    }
+
+    pub(super) fn time_since(&self, earlier: u64) -> Duration {
+        Duration::from_nanos(self.now().saturating_sub(earlier))
+    }
+
+    pub(super) fn is_virtual(&self) -> bool {
+        matches!(self, Clock::Virtual { .. })
     }
 
     pub(crate) fn unix_ms(&self) -> i64 {

@@ -3,6 +3,7 @@
 //! Whatever waits is a Rust future. Sockets and pipes wait on the poller, and calls that can only block go to the pool.
 //! An [`Io`] owns both, so runs share nothing but the TLS roots.
 
+mod address;
 pub mod child;
 mod clock;
 mod endpoint;
@@ -26,6 +27,7 @@ mod pool;
 pub mod reader;
 mod resources;
 mod simulated;
+mod socket;
 pub mod sqlite;
 mod streams;
 mod unclosed;

@@ -122,6 +122,12 @@ impl Sources {
         self.table.lock().sources.is_empty()
     }
 
+    /// True if an event could wake a task. A wait that has been cancelled counts until its source's next event.
+    pub(super) fn is_awaited(&self) -> bool {
+        let has_waker = |readiness: &Readiness| readiness.waker.is_some() || readiness.watcher.is_some();
+        self.table.lock().sources.values().any(|source| source.lock().iter().any(has_waker))
+    }
+
     pub fn register<S: Source>(self: &Arc<Self>, source: S, interest: Interest) -> io::Result<Polled<S>> {
         let readiness = Arc::<Mutex<[Readiness; 2]>>::default();
         readiness.lock()[Direction::Read as usize].short_read_drains = interest.is_priority();

@@ -13,7 +13,7 @@ use super::file_system::FileSystem;
 use super::http::Client;
 use super::net::Network;
 use super::poller::{Poller, Sources};
-use super::pool::Pool;
+use super::pool::{PendingCalls, Pool};
 use super::reader::Reader;
 use super::simulated::{NetworkSetup, SimulatedNetwork};
 use super::sqlite;
@@ -54,8 +54,8 @@ pub struct Io {
     pub(super) database_pool: Pool,
     pub input_is_inherited: bool,
     pub(super) unclosed: Arc<Unclosed>,
+    pool: Pool,
     network: Network,
-    simulated: Option<Arc<SimulatedNetwork>>,
     /// The next interrupt. Only the futures that wait for it keep it alive.
     interrupt: Mutex<Weak<Event>>,
 }
@@ -69,21 +69,32 @@ impl Io {
         report_loss: Box<dyn Fn(Failure) + Send + Sync>,
     ) -> io::Result<(Io, Poller)> {
         let (poller, sources) = Poller::new()?;
-        let network =
-            Network { sources: sources.clone(), pool: Pool::new(c"pool"), allows_files: options.allows_files };
+        let pool = Pool::new(c"pool");
+        let network = Network {
+            sources: sources.clone(),
+            pool: if simulated.is_some() { Pool::immediate(c"network") } else { pool.clone() },
+            allows_files: options.allows_files,
+            simulated: simulated
+                .map(|setup| Arc::new(SimulatedNetwork::new(setup, PendingCalls::new(sources.clone())))),
+        };
         let terminal = if options.input_is_inherited { Input::inherited_terminal() } else { None };
         let input = terminal.unwrap_or_else(|| Input::stream(options.input));
         let io = Io {
-            input: Arc::new(File::reader(network.pool.clone(), "standard input".into(), input)),
+            input: Arc::new(File::reader(pool.clone(), "standard input".into(), input)),
             children: Arc::new(Children::new(sources, options.child_descriptor_limit)),
             client: Arc::new(Client::new(network.clone())),
             database_pool: Pool::with_stacks(c"sqlite", sqlite::STACK_BYTES),
             input_is_inherited: options.input_is_inherited,
             unclosed: Arc::new(Unclosed::new(report_loss)),
+            pool,
             network,
-            simulated: simulated.map(SimulatedNetwork::new),
             interrupt: Mutex::default(),
         };
+        if let Some(simulated) = io.simulated_network() {
+            for pool in [&io.pool, &io.database_pool, io.children.pool()] {
+                pool.count_calls_in(&simulated.pending_calls);
+            }
+        }
         Ok((io, poller))
     }
 
@@ -94,7 +105,7 @@ impl Io {
 
     #[inline]
     pub(crate) fn pool(&self) -> &Pool {
-        &self.network.pool
+        &self.pool
     }
 
     pub fn network(&self) -> Network {
@@ -102,16 +113,17 @@ impl Io {
     }
 
     pub(crate) fn simulated_network(&self) -> Option<&SimulatedNetwork> {
-        self.simulated.as_deref()
+        self.network.simulated.as_deref()
     }
 
     /// True if something other than a simulated network could still wake a future.
     pub(crate) fn expects_outside_event(&self) -> bool {
-        true
+        let may_call_wake = self.simulated_network().is_none_or(|simulated| simulated.pending_calls.may_wake());
+        may_call_wake || self.sources().is_awaited() || self.interrupt.lock().strong_count() > 0
     }
 
     pub fn files(&self) -> FileSystem {
-        FileSystem::new(self.network.pool.clone(), self.network.sources.clone(), self.unclosed.clone())
+        FileSystem::new(self.pool.clone(), self.network.sources.clone(), self.unclosed.clone())
     }
 
     /// Writes what the writers that are still open hold, and returns whether no such write has ever failed. Any thread may
@@ -136,7 +148,7 @@ impl Io {
         self.children.close();
         self.client.close_idle_connections();
         self.input.close();
-        self.network.pool.close();
+        self.pool.close();
         self.database_pool.close();
     }
 

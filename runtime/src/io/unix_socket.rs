@@ -71,7 +71,7 @@ pub(super) async fn connect(pool: &Pool, path: &str) -> io::Result<OwnedFd> {
     }
 }
 
-fn checked(path: &str) -> io::Result<PathBuf> {
+pub(super) fn checked(path: &str) -> io::Result<PathBuf> {
     let path = PathBuf::from(names::to_system(path));
     if path.as_os_str().is_empty() || std::os::unix::net::SocketAddr::from_pathname(&path).is_err() {
         return Err(errors::invalid_value("the path of a Unix socket has from 1 to about 100 bytes, and no zero"));

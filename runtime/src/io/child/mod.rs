@@ -29,6 +29,7 @@ use super::errors;
 use super::fair_lock::FairLock;
 use super::pipe::{Pipe, PipeSink};
 use super::poller::Sources;
+use super::pool::Pool;
 use super::reader::{ReadMode, Reader};
 use super::writer::ByteSink;
 use crate::failure::{Failure, Fallible};
@@ -55,6 +56,11 @@ pub struct Child {
 impl Children {
     pub(super) fn new(sources: Arc<Sources>, descriptor_limit: Option<DescriptorLimit>) -> Children {
         Children { sources, reaper: Arc::new(Reaper::new()), descriptor_limit }
+    }
+
+    /// Returns the pool whose thread watches the children that no pidfd serves.
+    pub(super) fn pool(&self) -> &Pool {
+        &self.reaper.pool
     }
 
     /// Starts a child with pipes for its input and output. Without `pipe_stderr` it shares the process's standard error.

@@ -30,7 +30,7 @@ pub(super) struct Reaper {
     state: Mutex<State>,
     changed: Condvar,
     /// The thread comes from a pool of its own, so it never delays a call on a file.
-    pool: Pool,
+    pub(super) pool: Pool,
 }
 
 #[derive(Default)]

@@ -45,7 +45,10 @@ impl FileSystem {
         call: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Fallible<T> {
         let owned = names::to_system(path);
-        self.pool.offer(move || call(owned.as_ref())).await.map_err(|error| errors::cannot(operation, path, &error))
+        let is_pipe_or_device =
+            || fs::metadata(names::to_system(path)).is_ok_and(|found| !found.is_file() && !found.is_dir());
+        let job = self.pool.offer_or_make(is_pipe_or_device, move || call(owned.as_ref()));
+        job.await.map_err(|error| errors::cannot(operation, path, &error))
     }
 
     pub async fn open(self, path: String) -> Fallible<Reader<File>> {

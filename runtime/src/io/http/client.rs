@@ -38,7 +38,7 @@ pub struct Reply<B> {
 
 impl Client {
     pub(in crate::io) fn new(network: Network) -> Client {
-        Client { network, idle: Arc::default() }
+        Client { idle: Arc::new(IdleConnections::new(network.clock())), network }
     }
 
     pub(in crate::io) fn close_idle_connections(&self) {
@@ -76,7 +76,7 @@ impl Client {
     /// Opens a WebSocket on a connection of its own. A redirect is a refusal like any other status.
     pub async fn connect(self: Arc<Self>, mut request: Request) -> Fallible<WebSocket> {
         let opening = async {
-            handshake::add_request_headers(&mut request.headers)?;
+            handshake::add_request_headers(&self.network, &mut request.headers)?;
             let (exchange, response) = self.send_on_new_connection(&mut request).await?;
             handshake::check_response(&request.headers, response.status(), response.headers())?;
             Ok(exchange.into_upgraded_stream().await)

@@ -1,7 +1,7 @@
 //! A connection of the client or the server, plain or with TLS. It holds no message and no buffer of hyper's.
 
 use std::future::poll_fn;
-use std::io::{self, ErrorKind, IoSlice};
+use std::io::{self, IoSlice};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -42,9 +42,10 @@ impl ClientStream {
     pub(super) async fn open(network: &Network, url: &Url) -> io::Result<ClientStream> {
         let host = url.host_str().unwrap_or_default();
         let port = url.port_or_known_default().unwrap_or_default();
-        let mut stream = Stream::new(Socket::connect(network, &format!("{host}:{port}")).await?, None);
+        let mut stream = Stream::new(network.connect(&format!("{host}:{port}")).await?, None);
         if matches!(url.scheme(), "https" | "wss") {
-            let tls = stream.tls.insert(Box::new(Tls::for_client(&network.pool, host).await?));
+            stream.owner.mark_encrypted();
+            let tls = stream.tls.insert(Box::new(Tls::for_client(network, host).await?));
             poll_fn(|context| tls.poll_handshake(&stream.owner, context)).await?;
         }
         Ok(stream)
@@ -54,6 +55,9 @@ impl ClientStream {
 impl<S: SocketOwner> Stream<S> {
     /// The first read carries out the handshake of `tls`.
     pub(super) fn new(owner: S, tls: Option<Tls>) -> Stream<S> {
+        if tls.is_some() {
+            owner.socket().mark_encrypted();
+        }
         Stream { owner, tls: tls.map(Box::new) }
     }
 
@@ -62,7 +66,7 @@ impl<S: SocketOwner> Stream<S> {
     }
 
     pub(super) fn set_stall_timeout(&self, timeout: Duration) {
-        transport::set_stall_timeout(self.owner.socket(), timeout);
+        self.owner.socket().set_stall_timeout(timeout);
     }
 
     /// Ends the output, and waits for room for TLS's `close_notify` if the socket is full.
@@ -78,8 +82,7 @@ impl<S: SocketOwner> Stream<S> {
 
     /// Returns whether the peer has neither closed the connection nor sent anything since the last exchange.
     pub(super) fn is_quiet(&self) -> bool {
-        let peeked = self.owner.socket().endpoint.with(|stream| stream.peek(&mut [0]));
-        peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+        self.owner.socket().is_quiet()
     }
 }
 
@@ -94,7 +97,7 @@ impl<S: SocketOwner> Transport for Stream<S> {
     fn poll_write(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
         match &mut self.tls {
             Some(tls) => tls.poll_write(self.owner.socket(), context, parts),
-            None => transport::poll_send(self.owner.socket(), context, parts),
+            None => self.owner.socket().poll_write_parts(context, parts),
         }
     }
 
@@ -112,9 +115,12 @@ impl<S: SocketOwner> Transport for Stream<S> {
         self.owner.socket().close_write();
     }
 
-    #[cfg(target_os = "linux")]
     fn unacknowledged_bytes(&self) -> usize {
-        self.owner.socket().endpoint.with(crate::sys::unacknowledged_bytes).unwrap_or(0) as usize
+        self.owner.socket().unacknowledged_bytes().unwrap_or(0)
+    }
+
+    fn is_simulated(&self) -> bool {
+        self.owner.socket().is_simulated()
     }
 }
 

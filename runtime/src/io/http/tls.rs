@@ -5,15 +5,15 @@ use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, ready};
 
 use hyper::rt::ReadBufCursor;
+use rustls::client::Resumption;
 use rustls::pki_types::ServerName;
 use rustls::{
     AlertDescription, CertificateError, ClientConfig, ClientConnection, Connection, InvalidMessage, RootCertStore,
 };
 
 use crate::io::errors;
-use crate::io::net::Socket;
+use crate::io::net::{Network, Socket};
 use crate::io::poller::Direction;
-use crate::io::pool::Pool;
 
 /// The client's configuration, which all runs share and which never changes. Making it reads the system's certificates,
 /// or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
@@ -42,8 +42,12 @@ impl Tls {
         Tls { connection: connection.into(), is_established: false }
     }
 
-    pub(super) async fn for_client(pool: &Pool, host: &str) -> io::Result<Tls> {
-        let config = pool.run(|| CONFIG.clone().map_err(tls_error)).await?;
+    pub(super) async fn for_client(network: &Network, host: &str) -> io::Result<Tls> {
+        let mut config = network.pool.run(|| CONFIG.clone().map_err(tls_error)).await?;
+        // The sessions to resume are shared by all runs, so one seed of a search would change the handshakes of the next.
+        if network.simulated.is_some() {
+            Arc::make_mut(&mut config).resumption = Resumption::disabled();
+        }
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(tls_error)?;
         ClientConnection::new(config, name).map(Tls::new).map_err(to_io_error)
     }
@@ -63,7 +67,7 @@ impl Tls {
     }
 
     fn poll_records(&mut self, socket: &Socket, context: &mut Context) -> Poll<io::Result<usize>> {
-        socket.endpoint.poll(Direction::Read, context, |mut stream| self.connection.read_tls(&mut stream))
+        socket.poll_with(Direction::Read, context, |stream| self.connection.read_tls(stream))
     }
 
     /// An end without `close_notify` is an `UnexpectedEof`, since anyone on the way could have caused it. hyper does
@@ -107,9 +111,7 @@ impl Tls {
 
     pub(super) fn poll_flush(&mut self, socket: &Socket, context: &mut Context) -> Poll<io::Result<()>> {
         while self.connection.wants_write() {
-            ready!(
-                socket.endpoint.poll(Direction::Write, context, |mut stream| self.connection.write_tls(&mut stream))
-            )?;
+            ready!(socket.poll_with(Direction::Write, context, |stream| self.connection.write_tls(stream)))?;
         }
         Poll::Ready(Ok(()))
     }
@@ -118,7 +120,7 @@ impl Tls {
     pub(super) fn send_close_notify(&mut self, socket: &Socket) {
         self.connection.send_close_notify();
         while self.connection.wants_write() {
-            if socket.endpoint.with(|mut stream| self.connection.write_tls(&mut stream)).unwrap_or(0) == 0 {
+            if socket.try_with(|stream| self.connection.write_tls(stream)).unwrap_or(0) == 0 {
                 return;
             }
         }

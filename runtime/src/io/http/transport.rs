@@ -1,15 +1,12 @@
 //! A socket as hyper reads and writes it.
 
-use std::io::{self, ErrorKind, IoSlice, Read};
+use std::io::{self, ErrorKind, IoSlice};
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use hyper::rt::ReadBufCursor;
-use socket2::SockRef;
 
 use crate::io::net::Socket;
-use crate::io::poller::Direction;
 
 /// A socket, with whatever lies between it and HTTP.
 pub(super) trait Transport: Unpin {
@@ -28,6 +25,10 @@ pub(super) trait Transport: Unpin {
     fn unacknowledged_bytes(&self) -> usize {
         0
     }
+
+    fn is_simulated(&self) -> bool {
+        false
+    }
 }
 
 pub(super) fn poll_receive(
@@ -35,11 +36,7 @@ pub(super) fn poll_receive(
     context: &mut Context,
     mut buffer: ReadBufCursor,
 ) -> Poll<io::Result<usize>> {
-    socket.endpoint.poll_read(context, buffer.remaining(), |bytes| buffer.put_slice(bytes))
-}
-
-pub(super) fn poll_send(socket: &Socket, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
-    socket.endpoint.poll(Direction::Write, context, |stream| SockRef::from(stream).send_vectored(parts))
+    socket.poll_read(context, buffer.remaining(), |bytes| buffer.put_slice(bytes))
 }
 
 /// Limits the unsent bytes that the socket holds. Otherwise a full socket takes more only once a third of its megabytes
@@ -47,22 +44,7 @@ pub(super) fn poll_send(socket: &Socket, context: &mut Context, parts: &[IoSlice
 pub(super) fn limit_unsent_bytes(socket: &Socket) {
     /// More saves wake-ups on a fast line, and raises the least speed that counts as progress.
     const MAX_UNSENT_BYTES: u32 = 128 << 10;
-    // Setting the option fails only on a dead socket, which a read then reports.
-    #[cfg(target_os = "linux")]
-    let _ = socket.endpoint.with(|stream| SockRef::from(stream).set_tcp_notsent_lowat(MAX_UNSENT_BYTES));
-}
-
-/// Makes a write fail once the peer has taken nothing for this long.
-pub(super) fn set_stall_timeout(socket: &Socket, timeout: Duration) {
-    // Setting the option fails only on a dead socket, which a write then reports.
-    #[cfg(target_os = "linux")]
-    let _ = socket.endpoint.with(|stream| SockRef::from(stream).set_tcp_user_timeout(Some(timeout)));
-}
-
-/// Decides whether closing the socket resets the connection, in place of ending it in order.
-pub(super) fn set_reset_on_close(socket: &Socket, resets: bool) {
-    // Setting the option fails only on a socket that has been closed.
-    _ = socket.endpoint.with(|stream| SockRef::from(stream).set_linger(resets.then_some(Duration::ZERO)));
+    socket.limit_unsent_bytes(MAX_UNSENT_BYTES);
 }
 
 /// Drops the input that has arrived, without waiting. Returns whether the peer may send more.
@@ -71,7 +53,7 @@ pub(super) fn discard_input(socket: &Socket) -> bool {
     const MAX_READS: usize = 64;
     let mut buffer = [0; 16 << 10];
     for _ in 0..MAX_READS {
-        match socket.endpoint.with(|mut stream| stream.read(&mut buffer)) {
+        match socket.try_with(|stream| stream.read(&mut buffer)) {
             Ok(0) => return false,
             Ok(_) => {}
             Err(error) => return error.kind() == ErrorKind::WouldBlock,
@@ -81,16 +63,9 @@ pub(super) fn discard_input(socket: &Socket) -> bool {
 }
 
 /// Returns whether the peer has acknowledged every byte, on a socket whose writing side has been closed.
-#[cfg(target_os = "linux")]
 pub(super) fn is_delivered(socket: &Socket) -> bool {
-    let unacknowledged = socket.endpoint.with(crate::sys::unacknowledged_bytes).unwrap_or(0);
     // The end of the stream counts as one byte.
-    unacknowledged <= 1
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) fn is_delivered(_: &Socket) -> bool {
-    false
+    socket.unacknowledged_bytes().is_some_and(|count| count <= 1)
 }
 
 /// Adapts a [`Transport`] to hyper's traits for reading and writing.

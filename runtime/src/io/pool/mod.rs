@@ -5,12 +5,13 @@
 mod job;
 mod offer;
 mod runners;
+mod simulation;
 
 use std::collections::VecDeque;
 use std::ffi::CStr;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -18,6 +19,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 pub(super) use self::job::Job;
 use self::job::{Work, detached};
 use self::runners::{Runner, Runners};
+pub(super) use self::simulation::PendingCalls;
+use self::simulation::Simulation;
 use super::errors;
 use crate::memory::HELPER_STACK_BYTES;
 use crate::sync::HandOffSpin;
@@ -60,6 +63,7 @@ struct Inner {
     offer: Mutex<Option<Work>>,
     /// Whether there is an offer. It changes under that lock.
     has_offer: AtomicBool,
+    simulation: OnceLock<Simulation>,
 }
 
 #[derive(Default)]
@@ -109,6 +113,7 @@ impl Pool {
             is_supervised: AtomicBool::new(false),
             offer: Mutex::default(),
             has_offer: AtomicBool::new(false),
+            simulation: OnceLock::new(),
         };
         Pool(Arc::new(inner))
     }
@@ -185,7 +190,11 @@ impl Pool {
         }
     }
 
-    fn submit(&self, call: Queued) {
+    fn submit(&self, mut call: Queued) {
+        if let Some(simulation) = self.0.simulation.get() {
+            let Some(work) = simulation.admit(call.work) else { return };
+            call.work = work;
+        }
         let mut state = self.0.state.lock();
         if state.is_closed {
             drop(state);

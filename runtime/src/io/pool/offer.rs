@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use super::job::{Job, Work, detached};
+use super::simulation::make_now;
 use super::{Pool, Queued};
 
 /// A file call that a worker has taken, to make it on its own thread.
@@ -26,6 +27,22 @@ impl Pool {
     ) -> Job<T> {
         let (job, work) = Job::new(call);
         self.offer_work(work);
+        job
+    }
+
+    /// Does [`Pool::offer`], except in a run whose network is simulated. That makes the call at once, unless it
+    /// `may_wait` for another task or program.
+    pub(in crate::io) fn offer_or_make<T: Send + 'static>(
+        &self,
+        may_wait: impl FnOnce() -> bool,
+        call: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> Job<T> {
+        let (job, work) = Job::new(call);
+        if self.0.simulation.get().is_some() && !may_wait() {
+            make_now(work);
+        } else {
+            self.offer_work(work);
+        }
         job
     }
 

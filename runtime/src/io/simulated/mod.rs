@@ -1,57 +1,26 @@
-//! A network in memory, on the virtual clock.
+//! A network in memory, on the virtual clock. It stands in for the system's sockets, and makes no system call.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `connection.rs` | What TCP does between two ends: buffers, packets on their way, closes and resets. |
+//! | `directory.rs` | Names, ports, and who listens where. |
+//! | `faults.rs` | Which faults a seed makes, and the bounds on them. |
+//! | `events.rs` | The log that explains a failing run. |
+//! | `state.rs` | Carries out each call of a socket with those parts. |
+//! | `network.rs` | The lock around that state, and what the scheduler calls. |
+//! | `sockets.rs` | The listeners and streams that the rest of `io` holds. |
+//!
+//! Without faults it behaves as the loopback interface of Linux does: what is written can be read at once.
 
-use std::sync::Arc;
+mod connection;
+mod directory;
+mod events;
+mod faults;
+mod network;
+mod sockets;
+mod state;
 
-use super::Clock;
-use crate::choices::Choices;
-
-/// Where the sockets of a simulated run lead.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum NetworkMode {
-    #[default]
-    Real,
-    Simulated,
-    /// The network is simulated, and does what TCP may really do.
-    Faulty,
-}
-
-/// What a simulated network is made from.
-pub(crate) struct NetworkSetup {
-    pub(crate) is_faulty: bool,
-    /// Whether [`SimulatedNetwork::take_events`] will be called.
-    pub(crate) keeps_events: bool,
-    pub(crate) clock: Arc<Clock>,
-    pub(crate) choices: Arc<Choices>,
-}
-
-/// Something that has happened to a connection.
-pub(crate) struct NetworkEvent {
-    pub(crate) time: u64,
-    /// Connections are numbered from 1. Both ends have the same number.
-    pub(crate) connection: u64,
-    /// The words of a fault are a sentence without its full stop. Any others follow "task 2".
-    pub(crate) is_fault: bool,
-    pub(crate) words: String,
-}
-
-pub(crate) struct SimulatedNetwork {
-    setup: NetworkSetup,
-}
-
-impl SimulatedNetwork {
-    pub(super) fn new(setup: NetworkSetup) -> Arc<SimulatedNetwork> {
-        Arc::new(SimulatedNetwork { setup })
-    }
-
-    /// Returns when something next happens with no help from a task. This is called after each step, so it is quick.
-    pub(crate) fn next_event(&self) -> Option<u64> {
-        None
-    }
-
-    /// Does all that has become due, and calls the wakers.
-    pub(crate) fn advance(&self) {}
-
-    pub(crate) fn take_events(&self) -> Vec<NetworkEvent> {
-        Vec::new()
-    }
-}
+pub(crate) use events::NetworkEvent;
+pub use network::NetworkMode;
+pub(crate) use network::{NetworkSetup, SimulatedNetwork};
+pub(super) use sockets::{SimulatedListener, SimulatedStream};

@@ -4,7 +4,6 @@ use std::io::IoSlice;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Instant;
 
 use bytes::Bytes;
 use http::{Method, Request, StatusCode, Version};
@@ -14,7 +13,7 @@ use super::request_body::{RequestBody, poll_whole};
 use super::response_body::BodyPipe;
 use super::state::{Protocol, ServerStream, SharedState, stop_protocol};
 use super::validation::validate;
-use crate::io::http::transport::{self, Transport};
+use crate::io::http::transport::Transport;
 use crate::io::net::Connection;
 use crate::io::poller::Direction;
 use crate::value::Handle;
@@ -79,7 +78,7 @@ pub(super) struct Driver {
 
 impl Driver {
     pub(super) fn new(connection: Handle<Connection>, stream: ServerStream, body_mode: BodyMode) -> Driver {
-        let state = SharedState::default();
+        let state = SharedState::new(connection.socket().clock());
         Driver {
             connection,
             protocol: Some(state.start_protocol(stream, Bytes::new())),
@@ -100,7 +99,7 @@ impl Driver {
     pub(super) fn poll_request(&mut self, context: &mut Context) -> Poll<Option<Received>> {
         let winding_down = {
             let mut state = self.state.lock();
-            state.waiting_since.get_or_insert_with(Instant::now);
+            state.waiting_since.get_or_insert_with(|| self.state.clock().now());
             state.set_waker(context.waker());
             state.winding_down
         };
@@ -180,13 +179,13 @@ impl Driver {
     pub(super) fn set_reset_on_close(&mut self, resets: bool) {
         if self.resets_on_close != resets {
             self.resets_on_close = resets;
-            transport::set_reset_on_close(self.connection.socket(), resets);
+            self.connection.socket().set_reset_on_close(resets);
         }
     }
 
     /// Drops input until the client ends it, or the connection is closed for a stall.
     fn poll_drain(&self, context: &mut Context) -> Poll<()> {
-        let count = ready!(self.connection.socket().endpoint.poll_read(context, usize::MAX, |_| {}));
+        let count = ready!(self.connection.socket().poll_read(context, usize::MAX, |_| {}));
         if count.unwrap_or(0) == 0 {
             return Poll::Ready(());
         }
@@ -200,7 +199,7 @@ impl Driver {
             while let Some(Ok(_)) = ready!(Pin::new(&mut *body).poll_frame(context)) {}
         }
         self.discarding = None;
-        self.state.lock().waiting_since = Some(Instant::now());
+        self.state.lock().waiting_since = Some(self.state.clock().now());
         Poll::Ready(())
     }
 
@@ -229,7 +228,7 @@ impl Driver {
         let Poll::Ready(outcome) = poll_whole(request.body_mut(), context, &mut body, max_bytes) else {
             // The bytes of a head are no progress, or a client could hold its connection with one now and then.
             if is_new || body.len() > before {
-                self.state.lock().waiting_since = Some(Instant::now());
+                self.state.lock().waiting_since = Some(self.state.clock().now());
             }
             self.reading = Some((request, body));
             return Poll::Pending;
@@ -268,7 +267,7 @@ impl Driver {
     /// Moves the streamed bodies of the exchange in progress. It is ready once the client has left, or all of a
     /// streamed response that will ever be sent is on its way.
     pub(super) fn poll_bodies(&mut self, context: &mut Context) -> Poll<()> {
-        if self.connection.socket().endpoint.poll_end(Direction::Write, context).is_ready() {
+        if self.connection.socket().poll_end(Direction::Write, context).is_ready() {
             self.cut();
         }
         let may_have_left = self.check_input_end(context);
@@ -288,7 +287,7 @@ impl Driver {
         }
         let waits_for_client = state.unsent || self.state.take_starved() || may_have_left;
         let since = state.waiting_since.filter(|_| state.traffic == traffic_before);
-        state.waiting_since = waits_for_client.then(|| since.unwrap_or_else(Instant::now));
+        state.waiting_since = waits_for_client.then(|| since.unwrap_or_else(|| self.state.clock().now()));
         Poll::Pending
     }
 
@@ -296,9 +295,7 @@ impl Driver {
     /// cannot be probed, so that only a response that moves shows it to be there.
     fn check_input_end(&mut self, context: &mut Context) -> bool {
         let Some(outgoing) = &mut self.outgoing else { return false };
-        if !outgoing.has_seen_input_end
-            && self.connection.socket().endpoint.poll_end(Direction::Read, context).is_ready()
-        {
+        if !outgoing.has_seen_input_end && self.connection.socket().poll_end(Direction::Read, context).is_ready() {
             outgoing.has_seen_input_end = true;
             self.state.lock().needs_probe = outgoing.framing == Framing::Chunks;
         }

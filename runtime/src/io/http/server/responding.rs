@@ -1,15 +1,17 @@
 //! Turns what a handler returns into a response for hyper, and settles what becomes of a body that it has left unread.
 
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use bytes::Bytes;
-use http::header::{CONNECTION, CONTENT_LENGTH, HeaderMap, HeaderValue, TRANSFER_ENCODING};
+use http::header::{CONNECTION, CONTENT_LENGTH, DATE, HeaderMap, HeaderValue, TRANSFER_ENCODING};
 use http::{Response, StatusCode, Version};
 
 use super::driver::{Driver, Framing, Outgoing};
 use super::response_body::{BodyPipe, ResponseBody};
 use super::state::{ServerStream, stop_protocol};
 use crate::failure::{Failure, Fallible};
+use crate::io::clock::Clock;
 use crate::io::http::message::{FullBody, body_bytes};
 use crate::value::Text;
 
@@ -88,7 +90,11 @@ impl Driver {
         self.store_response(status, headers, ResponseBody::Full(FullBody(Bytes::new())));
     }
 
-    fn store_response(&self, status: StatusCode, headers: HeaderMap, body: ResponseBody) {
+    fn store_response(&self, status: StatusCode, mut headers: HeaderMap, body: ResponseBody) {
+        if self.state.clock().is_virtual() {
+            // A map that is full goes without a date.
+            _ = headers.try_entry(DATE).map(|entry| entry.or_try_insert_with(|| date(self.state.clock())));
+        }
         let mut response = Response::new(body);
         // Unless the response has the client's version, hyper adds `keep-alive` to the header.
         if self.version == Version::HTTP_10 && headers.get(CONNECTION).is_some_and(|value| value == "close") {
@@ -124,6 +130,11 @@ pub(super) fn switching_head(mut headers: HeaderMap) -> Vec<u8> {
     }
     head.extend(b"\r\n");
     head
+}
+
+fn date(clock: &Clock) -> HeaderValue {
+    let time = UNIX_EPOCH + Duration::from_millis(clock.unix_ms() as u64);
+    httpdate::fmt_http_date(time).try_into().expect("a date is printable")
 }
 
 fn final_status(status: i64) -> Fallible<StatusCode> {

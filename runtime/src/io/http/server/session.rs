@@ -115,7 +115,7 @@ impl Session {
 
     /// Is ready once the client has ended its output, or the connection has failed or been closed.
     pub fn poll_input_end(&self, context: &mut Context) -> Poll<()> {
-        self.connection.socket().endpoint.watch_input_end(context)
+        self.connection.socket().watch_input_end(context)
     }
 
     /// Drops the input that has arrived after the last request, and returns whether a reset could still cost the client
@@ -128,7 +128,7 @@ impl Session {
 
     /// Returns for how long the client has kept the server waiting.
     pub fn stalled_for(&self) -> Duration {
-        self.state.lock().waiting_since.map(|since| since.elapsed()).unwrap_or_default()
+        self.state.lock().waiting_since.map(|since| self.state.clock().time_since(since)).unwrap_or_default()
     }
 
     /// Ends the connection after the request in progress, or at once if there is none.

@@ -7,7 +7,6 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Waker, ready};
-use std::time::Instant;
 
 use bytes::Bytes;
 use http::{Request, Response};
@@ -18,6 +17,7 @@ use hyper::service::Service;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::response_body::ResponseBody;
+use crate::io::clock::Clock;
 use crate::io::http::message::{MAX_HEAD_BYTES, MAX_HEADERS};
 use crate::io::http::stream::Stream;
 use crate::io::http::transport::{HyperIo, Transport};
@@ -39,7 +39,7 @@ pub(super) struct SessionState {
     pub(super) response: Option<Response<ResponseBody>>,
     /// When the client last made progress. The time is `None` while the server waits for script code, which may take as
     /// long as it likes.
-    pub(super) waiting_since: Option<Instant>,
+    pub(super) waiting_since: Option<u64>,
     /// True while part of a response is waiting for room in the socket.
     pub(super) unsent: bool,
     /// True if the response in progress is in chunks, and its client has ended its output but has not been probed.
@@ -52,8 +52,8 @@ pub(super) struct SessionState {
 }
 
 /// The flags are outside the lock because every request touches them. Only the task that polls hyper does.
-#[derive(Default)]
 struct Shared {
+    clock: Arc<Clock>,
     state: Mutex<SessionState>,
     /// True if the next flush is to send [`PROBE`].
     probes_at_flush: AtomicBool,
@@ -61,7 +61,7 @@ struct Shared {
     is_starved: AtomicBool,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct SharedState(Arc<Shared>);
 
 pub(super) struct ServerTransport {
@@ -72,6 +72,19 @@ pub(super) struct ServerTransport {
 }
 
 impl SharedState {
+    pub(super) fn new(clock: Arc<Clock>) -> SharedState {
+        SharedState(Arc::new(Shared {
+            clock,
+            state: Mutex::default(),
+            probes_at_flush: AtomicBool::new(false),
+            is_starved: AtomicBool::new(false),
+        }))
+    }
+
+    pub(super) fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
     pub(super) fn lock(&self) -> MutexGuard<'_, SessionState> {
         self.0.state.lock()
     }
@@ -91,6 +104,8 @@ impl SharedState {
     pub(super) fn start_protocol(&self, stream: ServerStream, unread: Bytes) -> Protocol {
         let mut builder = http1::Builder::new();
         builder.half_close(true).max_header_size(MAX_HEAD_BYTES).max_headers(MAX_HEADERS);
+        // The date that hyper writes is the real one.
+        builder.auto_date_header(!self.clock().is_virtual());
         builder.serve_connection(HyperIo(ServerTransport { stream, state: self.clone(), unread }), self.clone())
     }
 }
@@ -107,9 +122,9 @@ impl SessionState {
         self.waker.get_or_insert_with(|| waker.clone()).clone_from(waker);
     }
 
-    fn record_output(&mut self, is_blocked: bool) {
+    fn record_output(&mut self, is_blocked: bool, clock: &Clock) {
         if self.unsent && !is_blocked {
-            self.waiting_since = Some(Instant::now());
+            self.waiting_since = Some(clock.now());
         }
         self.unsent = is_blocked;
     }
@@ -153,7 +168,7 @@ impl Transport for ServerTransport {
     fn poll_write(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
         let sent = self.stream.poll_write(context, parts);
         let mut state = self.state.lock();
-        state.record_output(sent.is_pending());
+        state.record_output(sent.is_pending(), self.state.clock());
         if let Poll::Ready(Ok(count)) = sent {
             state.traffic += count;
         }
@@ -170,7 +185,7 @@ impl Transport for ServerTransport {
             return Poll::Ready(Ok(()));
         }
         let flushed = self.stream.poll_flush(context);
-        self.state.lock().record_output(flushed.is_pending());
+        self.state.lock().record_output(flushed.is_pending(), self.state.clock());
         flushed
     }
 

@@ -19,6 +19,8 @@ const MAX_MESSAGE_BYTES: usize = 16 << 20;
 /// The size of tungstenite's buffer between messages. More saves allocations, and costs memory for each idle socket.
 const RETAINED_BYTES: usize = 2 << 10;
 
+const FIXED_MASK: [u8; 4] = *b"mask";
+
 pub enum Message {
     Text(tungstenite::Utf8Bytes),
     Binary(Bytes),
@@ -63,6 +65,8 @@ struct Buffers {
     frame_left: u64,
     holds_close: bool,
     is_at_close: bool,
+    /// True on a simulated network, where the random masks of tungstenite would make each replay send other bytes.
+    has_fixed_mask: bool,
 }
 
 fn context(role: Role, read_buffer_size: usize) -> WebSocketContext {
@@ -72,8 +76,12 @@ fn context(role: Role, read_buffer_size: usize) -> WebSocketContext {
 }
 
 impl Codec {
-    pub(super) fn new(role: Role) -> Codec {
-        Codec { role, decoder: context(role, RETAINED_BYTES), buffers: Buffers::default() }
+    pub(super) fn new(role: Role, has_fixed_mask: bool) -> Codec {
+        Codec {
+            role,
+            decoder: context(role, RETAINED_BYTES),
+            buffers: Buffers { has_fixed_mask, ..Buffers::default() },
+        }
     }
 
     pub(super) fn add_input(&mut self, bytes: &[u8]) {
@@ -154,6 +162,21 @@ fn consume(buffer: &mut BytesMut, count: usize) {
     }
 }
 
+/// Gives [`FIXED_MASK`] to each of these whole frames that has a mask.
+fn fix_masks(mut frames: &mut [u8]) {
+    loop {
+        let mut cursor = Cursor::new(&*frames);
+        let Ok(Some((FrameHeader { mask: Some(old), .. }, length))) = FrameHeader::parse(&mut cursor) else { return };
+        let start = cursor.position() as usize;
+        let (frame, rest) = frames.split_at_mut(start + length as usize);
+        // The mask ends the header, so the same change turns it into the new one.
+        for (index, byte) in frame[start - old.len()..].iter_mut().enumerate() {
+            *byte ^= old[index % old.len()] ^ FIXED_MASK[index % old.len()];
+        }
+        frames = rest;
+    }
+}
+
 impl Buffers {
     /// Returns the length of the frame that starts the input, or zero if that frame may not be read yet.
     fn next_frame_length(&mut self) -> u64 {
@@ -188,7 +211,11 @@ impl Read for Buffers {
 
 impl Write for Buffers {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let start = self.output.len();
         self.output.extend_from_slice(bytes);
+        if self.has_fixed_mask {
+            fix_masks(&mut self.output[start..]);
+        }
         Ok(bytes.len())
     }
 

@@ -13,6 +13,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 
 use crate::io::errors;
 use crate::io::http::message::list_items;
+use crate::io::net::Network;
 
 const VERSION: &str = "13";
 
@@ -47,9 +48,14 @@ pub fn accept_key(method: &str, headers: &HeaderMap) -> Result<String, BadHandsh
 }
 
 /// Adds the headers with which a client asks for a WebSocket.
-pub(in crate::io::http) fn add_request_headers(headers: &mut HeaderMap) -> io::Result<()> {
+pub(in crate::io::http) fn add_request_headers(network: &Network, headers: &mut HeaderMap) -> io::Result<()> {
     let mut nonce = [0; KEY_BYTES];
-    SystemRandom::new().fill(&mut nonce).map_err(|_| io::Error::other("the system gives no random bytes"))?;
+    match &network.simulated {
+        Some(simulated) => simulated.fill_nonce(&mut nonce),
+        None => {
+            SystemRandom::new().fill(&mut nonce).map_err(|_| io::Error::other("the system gives no random bytes"))?
+        }
+    }
     headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
     headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
     headers.insert(SEC_WEBSOCKET_VERSION, HeaderValue::from_static(VERSION));

@@ -74,7 +74,7 @@ enum Ending {
 
 impl Protocol {
     pub(super) fn new(transport: Box<dyn Transport>, role: Role, unread: &[u8]) -> Protocol {
-        let mut codec = Codec::new(role);
+        let mut codec = Codec::new(role, transport.is_simulated());
         codec.add_input(unread);
         Protocol {
             transport: Some(transport),
