@@ -8,6 +8,7 @@ use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
 
+use super::simulation::PendingCall;
 use crate::io::errors;
 use crate::memory::{LabelSlot, TaskLabel};
 
@@ -21,11 +22,12 @@ pub(in crate::io) struct Job<T>(Arc<Mutex<JobState<T>>>);
 struct JobState<T> {
     result: Option<io::Result<T>>,
     waker: Option<Waker>,
+    pending: Option<Arc<PendingCall>>,
 }
 
 impl<T: Send + 'static> Job<T> {
     pub(super) fn new(call: impl FnOnce() -> io::Result<T> + Send + 'static) -> (Job<T>, Work) {
-        let job = Job(Arc::new(Mutex::new(JobState { result: None, waker: None })));
+        let job = Job(Arc::new(Mutex::new(JobState { result: None, waker: None, pending: None })));
         let state = Arc::downgrade(&job.0);
         let label = TaskLabel::current();
         let work = move |thread: io::Result<()>| {
@@ -36,6 +38,12 @@ impl<T: Send + 'static> Job<T> {
             state.waker.take()
         };
         (job, Box::new(work))
+    }
+
+    /// Has the call stop counting as soon as its result is taken. Otherwise a run that has blocked for the result, as it
+    /// does for SQLite, would go on to wait for the thread, and let real time onto its clock.
+    pub(super) fn finish_with_result(&self, pending: Arc<PendingCall>) {
+        self.0.lock().pending = Some(pending);
     }
 }
 
@@ -57,6 +65,10 @@ impl<T> Future for Job<T> {
     fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<T>> {
         let mut state = self.0.lock();
         state.waker = Some(context.waker().clone());
-        state.result.take().map_or(Poll::Pending, Poll::Ready)
+        let Some(result) = state.result.take() else { return Poll::Pending };
+        if let Some(pending) = &state.pending {
+            pending.finish();
+        }
+        Poll::Ready(result)
     }
 }

@@ -20,7 +20,7 @@ pub(super) use self::job::Job;
 use self::job::{Work, detached};
 use self::runners::{Runner, Runners};
 pub(super) use self::simulation::PendingCalls;
-use self::simulation::Simulation;
+use self::simulation::{Simulation, make_now};
 use super::errors;
 use crate::memory::HELPER_STACK_BYTES;
 use crate::sync::HandOffSpin;
@@ -124,10 +124,28 @@ impl Pool {
         pool
     }
 
+    /// Returns a pool without threads, for calls that end without any task's help.
+    pub(super) fn immediate(name: &'static CStr) -> Pool {
+        let pool = Pool::new(name);
+        pool.0.simulation.get_or_init(|| Simulation::Immediate);
+        pool
+    }
+
+    /// This must come before the first call.
+    pub(super) fn count_calls_in(&self, calls: &Arc<PendingCalls>) {
+        self.0.simulation.get_or_init(|| Simulation::Counted(calls.clone()));
+    }
+
     /// Queues a call at once, whether or not the job is polled.
     pub(super) fn run<T: Send + 'static>(&self, call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Job<T> {
         let (job, work) = Job::new(call);
-        self.submit(Queued { work, is_file_call: false });
+        if let Some(Simulation::Counted(calls)) = self.0.simulation.get() {
+            let (work, pending) = calls.add(work);
+            job.finish_with_result(pending);
+            self.enqueue(Queued { work, is_file_call: false });
+        } else {
+            self.submit(Queued { work, is_file_call: false });
+        }
         job
     }
 
@@ -190,11 +208,15 @@ impl Pool {
         }
     }
 
-    fn submit(&self, mut call: Queued) {
-        if let Some(simulation) = self.0.simulation.get() {
-            let Some(work) = simulation.admit(call.work) else { return };
-            call.work = work;
+    fn submit(&self, call: Queued) {
+        match self.0.simulation.get() {
+            None => self.enqueue(call),
+            Some(Simulation::Immediate) => make_now(call.work),
+            Some(Simulation::Counted(calls)) => self.enqueue(Queued { work: calls.add(call.work).0, ..call }),
         }
+    }
+
+    fn enqueue(&self, call: Queued) {
         let mut state = self.0.state.lock();
         if state.is_closed {
             drop(state);

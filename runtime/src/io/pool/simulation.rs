@@ -1,12 +1,10 @@
 //! What a pool does in a run whose network is simulated. Such a run moves its clock on whenever no task is ready, so it
 //! has to know of each call that could still wake one. It makes what calls it can itself, so that they replay.
 
-use std::ffi::CStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use super::Pool;
-use super::job::Work;
+use super::Work;
 use crate::io::poller::Sources;
 
 pub(super) enum Simulation {
@@ -16,46 +14,26 @@ pub(super) enum Simulation {
     Counted(Arc<PendingCalls>),
 }
 
-/// The calls on the threads of a run's pools. A call counts until it has woken its task.
+/// The calls on the threads of a run's pools. A call counts until it has woken its task, or its result is taken.
 pub(in crate::io) struct PendingCalls {
     count: AtomicUsize,
     had_any_at_mark: AtomicBool,
     sources: Arc<Sources>,
 }
 
-impl Pool {
-    /// Returns a pool without threads, for calls that end without any task's help.
-    pub(in crate::io) fn immediate(name: &'static CStr) -> Pool {
-        let pool = Pool::new(name);
-        pool.0.simulation.get_or_init(|| Simulation::Immediate);
-        pool
-    }
-
-    /// This must come before the first call.
-    pub(in crate::io) fn count_calls_in(&self, calls: &Arc<PendingCalls>) {
-        self.0.simulation.get_or_init(|| Simulation::Counted(calls.clone()));
-    }
+/// One call's share of that count.
+pub(super) struct PendingCall {
+    calls: Arc<PendingCalls>,
+    is_finished: AtomicBool,
 }
 
-impl Simulation {
-    /// Returns what is left for a thread to do.
-    pub(super) fn admit(&self, work: Work) -> Option<Work> {
-        let Simulation::Counted(calls) = self else {
-            make_now(work);
-            return None;
-        };
-        let calls = calls.clone();
-        calls.count.fetch_add(1, SeqCst);
-        Some(Box::new(move |thread| {
-            if let Some(waker) = work(thread) {
-                waker.wake();
-            }
-            // The worker may be waiting for a call that has woken nobody, or whose task has run already.
-            if calls.count.fetch_sub(1, SeqCst) == 1 {
-                calls.sources.wake_poller();
-            }
-            None
-        }))
+impl PendingCall {
+    /// Only the first call of this has an effect.
+    pub(super) fn finish(&self) {
+        // The worker may be waiting for a call that has woken nobody.
+        if !self.is_finished.swap(true, SeqCst) && self.calls.count.fetch_sub(1, SeqCst) == 1 {
+            self.calls.sources.wake_poller();
+        }
     }
 }
 
@@ -68,6 +46,21 @@ pub(super) fn make_now(work: Work) {
 impl PendingCalls {
     pub(in crate::io) fn new(sources: Arc<Sources>) -> PendingCalls {
         PendingCalls { count: AtomicUsize::new(0), had_any_at_mark: AtomicBool::new(false), sources }
+    }
+
+    /// Counts a call, and returns the work that makes it.
+    pub(super) fn add(self: &Arc<Self>, work: Work) -> (Work, Arc<PendingCall>) {
+        self.count.fetch_add(1, SeqCst);
+        let call = Arc::new(PendingCall { calls: self.clone(), is_finished: AtomicBool::new(false) });
+        let share = call.clone();
+        let counted = move |thread| {
+            if let Some(waker) = work(thread) {
+                waker.wake();
+            }
+            share.finish();
+            None
+        };
+        (Box::new(counted), call)
     }
 
     /// The worker must take its notices after this. They then hold the wakes of all calls that had ended.
