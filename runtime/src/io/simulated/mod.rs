@@ -19,6 +19,8 @@ mod faults;
 mod network;
 mod sockets;
 mod state;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use events::NetworkEvent;
 pub use network::NetworkMode;
