@@ -12,6 +12,12 @@ use parking_lot::Mutex;
 
 use crate::rng::Rng;
 
+/// A run with more choices than this could not be shrunk in any useful time.
+const MAX_RECORDED: usize = 200_000;
+
+/// Shrinking tries each of these in turn, so more would take longer.
+const MAX_PASSED_UP: usize = 400;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Question {
     Switch,
@@ -55,12 +61,24 @@ pub struct Choice {
     answer: u64,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ChoiceKind {
+    Switch,
+    /// A task is held up, or a timer is late.
+    Delay,
+    /// The network misbehaves.
+    Fault,
+}
+
 pub(crate) struct Choices(Mutex<Chooser>);
 
 struct Chooser {
     source: Source,
     asked: HashMap<(Question, u64), u64>,
-    made: Vec<Choice>,
+    /// This is `None` once there are too many.
+    made: Option<Vec<Choice>>,
+    /// The first switches that a replay could have made, and did not.
+    passed_up: Vec<Choice>,
 }
 
 enum Source {
@@ -78,13 +96,18 @@ impl Choices {
     }
 
     fn from(source: Source) -> Choices {
-        Choices(Mutex::new(Chooser { source, asked: HashMap::default(), made: Vec::new() }))
+        Choices(Mutex::new(Chooser {
+            source,
+            asked: HashMap::default(),
+            made: Some(Vec::new()),
+            passed_up: Vec::new(),
+        }))
     }
 
     /// Returns the answer to a question. A replay never calls `draw`, and may give any number. `draw` must not ask a
     /// question itself.
     pub(crate) fn choose(&self, question: Question, subject: u64, draw: impl FnOnce(&mut Rng) -> u64) -> u64 {
-        let Chooser { source, asked, made } = &mut *self.0.lock();
+        let Chooser { source, asked, made, .. } = &mut *self.0.lock();
         let ordinal = asked.entry((question, subject)).or_default();
         *ordinal += 1;
         let point = Point { question, subject, ordinal: *ordinal };
@@ -93,9 +116,43 @@ impl Choices {
             Source::Replay(answers) => answers.get(&point).copied().unwrap_or(0),
         };
         if answer != 0 {
-            made.push(Choice { point, answer });
+            *made = made.take().filter(|made| made.len() < MAX_RECORDED);
+            if let Some(made) = made {
+                made.push(Choice { point, answer });
+            }
         }
         answer
+    }
+
+    /// Notes other answers that the question which has just been asked could have had.
+    pub(crate) fn pass_up(&self, question: Question, subject: u64, answers: impl Iterator<Item = u64>) {
+        let Chooser { asked, passed_up, .. } = &mut *self.0.lock();
+        let point = Point { question, subject, ordinal: asked[&(question, subject)] };
+        passed_up.extend(answers.take(MAX_PASSED_UP - passed_up.len()).map(|answer| Choice { point, answer }));
+    }
+
+    pub(crate) fn take_passed_up(&self) -> Vec<Choice> {
+        std::mem::take(&mut self.0.lock().passed_up)
+    }
+
+    /// Drops the count of a question about a subject that is gone.
+    pub(crate) fn forget(&self, question: Question, subject: u64) {
+        self.0.lock().asked.remove(&(question, subject));
+    }
+
+    /// Returns the answers that were not plain, in order, unless there were too many.
+    pub(crate) fn take_made(&self) -> Option<Vec<Choice>> {
+        self.0.lock().made.take()
+    }
+}
+
+impl Choice {
+    pub fn kind(&self) -> ChoiceKind {
+        match self.point.question {
+            Question::Switch => ChoiceKind::Switch,
+            Question::HoldUp | Question::LateTimer => ChoiceKind::Delay,
+            _ => ChoiceKind::Fault,
+        }
     }
 }
 

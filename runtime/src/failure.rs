@@ -7,8 +7,19 @@ use std::fmt;
 use std::sync::Arc;
 
 /// A place in the program. Only the engine knows which function and line it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Site(pub u32);
+
+impl Site {
+    /// A site that has no frames.
+    pub const UNKNOWN: Site = Site(u32::MAX);
+
+    /// Converts the `_site` parameter of a library function, which is -1 if that was called through a value.
+    #[inline]
+    pub fn from_argument(site: i64) -> Site {
+        Site(site as u32)
+    }
+}
 
 /// The fields of the script's `Error` struct.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -9,6 +9,11 @@ impl Rng {
         Rng(seed)
     }
 
+    /// Returns one of a seed's many sequences, which have nothing to do with each other.
+    pub(crate) fn stream(seed: u64, number: i64) -> Rng {
+        Rng(Rng(Rng(seed).bits() ^ number as u64).bits())
+    }
+
     /// Starts somewhere else each time, because each new state of the standard hasher has its own random keys.
     pub(crate) fn unseeded() -> Rng {
         Rng(RandomState::new().hash_one(()))

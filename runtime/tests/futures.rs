@@ -13,8 +13,8 @@ use kl_runtime::failure::{Fallible, Site};
 use kl_runtime::fiber::{Layout, LayoutRef, State};
 use kl_runtime::io::Direction;
 use kl_runtime::scheduler::{self, Engine, Options, Run, TraceFrame, Worker};
-use kl_runtime::task::Progress;
 use kl_runtime::task::future::{await_future, finish_future};
+use kl_runtime::task::{Progress, Role};
 use kl_runtime::value::Value;
 use mio::Interest;
 use mio::net::UnixStream;
@@ -69,7 +69,7 @@ impl Engine for Program {
                 At::Main => {
                     let task = worker.spawn(state(At::Start), Site(0), false);
                     if self.background {
-                        task.set_background(worker);
+                        task.set_role(worker, Role::Background);
                     }
                     worker.pause(state(At::Yielding));
                     continue;
@@ -85,7 +85,7 @@ impl Engine for Program {
                 At::Start => {
                     let future = self.setup.lock().unwrap().take().unwrap()(worker);
                     // SAFETY: the future is `Send`.
-                    unsafe { await_future(worker, future, None) }
+                    unsafe { await_future(worker, future, None, None) }
                 }
                 At::Awaiting => finish_future(worker),
             };

@@ -31,7 +31,12 @@ fn signature(declaration: &str) -> String {
     if !is_function && let Some((visible, _)) = shown.split_once(", _") {
         return format!("{visible} }}");
     }
-    shown.replace(", _source: string", "").replace(", }", " }").replace("( ", "(").replace(", )", ")")
+    shown
+        .replace(", _source: string", "")
+        .replace(", _site: int = -1", "")
+        .replace(", }", " }")
+        .replace("( ", "(")
+        .replace(", )", ")")
 }
 
 /// Whether a declaration goes on in the next line.

@@ -8,6 +8,7 @@
 //! | `// error: TEXT` | A compile error on this line, whose message contains this. |
 //! | `// workers: any` | Also run with `--workers 4`, with `--stress`, and with a few seeds. |
 //! | `// workers: many` | Run only with `--workers 4`, with and without `--stress`. |
+//! | `// strict: fails` | The script leaves a task stuck. Any other that succeeds also runs with `--strict`. |
 //!
 //! A script runs in a fresh folder, without these comments, and must free every object. Files in a `lib` folder are
 //! imports. Some folders also keep a snapshot beside each script: see [`snapshot_options`].
@@ -25,10 +26,10 @@ use process::budget::{Budget, Deadline, OutOfTime};
 use process::round_robin::{self, Job, Progress};
 use process::{Folder, Run, repository, setting};
 
-const DIRECTIVES: [&str; 5] = ["expect", "exit", "stderr", "error", "workers"];
+const DIRECTIVES: [&str; 6] = ["expect", "exit", "stderr", "error", "workers", "strict"];
 
-/// One chooses uniformly, and one by priorities.
-const SEEDS: &[&str] = &["1", "2"];
+/// One chooses uniformly, and one by priorities. Both are odd, since some scripts order their tasks by short sleeps.
+const SEEDS: &[&str] = &["1", "3"];
 
 const ENGINES: [&str; 2] = ["jit", "interp"];
 
@@ -57,6 +58,7 @@ struct Case {
     status: i32,
     in_stderr: Vec<String>,
     workers: Workers,
+    leaves_stuck_task: bool,
 }
 
 fn main() -> ExitCode {
@@ -112,6 +114,7 @@ fn read(path: &Path) -> Case {
                 case.in_stderr.extend([format!("{}:{number}:", case.name), text]);
             }
             "workers" => case.workers = if text == "any" { Workers::Any } else { Workers::Many },
+            "strict" => case.leaves_stuck_task = true,
             _ => {}
         }
     }
@@ -147,6 +150,10 @@ fn check(case: &Case, deadline: Deadline) -> Result<(), OutOfTime> {
     for schedule in schedules {
         check_expectations(case, schedule, deadline)?;
     }
+    if case.leaves_stuck_task {
+        let run = run(case, "jit", &["--strict", "--workers", "1"], deadline)?;
+        assert!(run.status == 3 && run.stderr.contains("error: deadlock: "), "with --strict\n{}", run.stderr);
+    }
     if case.workers == Workers::Any {
         for seed in SEEDS {
             check_seed(case, seed, deadline)?;
@@ -164,7 +171,8 @@ fn check_expectations(case: &Case, schedule: &[&str], deadline: Deadline) -> Res
     let ways =
         ENGINES.map(|engine| (engine, &[][..])).into_iter().chain((schedule == ONE_WORKER).then_some(("jit", MIXED)));
     for (engine, options) in ways {
-        let options = [&["--check-leaks"], options, schedule].concat();
+        let is_strict = (options == MIXED || schedule == STRESS) && case.status == 0 && !case.leaves_stuck_task;
+        let options = [&["--check-leaks"], if is_strict { &["--strict"][..] } else { &[] }, options, schedule].concat();
         let run = run(case, engine, &options, deadline)?;
         let about = format!("with --engine {engine} {}\n{}", options.join(" "), run.stderr);
         assert_eq!(run.status, case.status, "{about}");

@@ -121,6 +121,29 @@ fn the_two_streams_keep_their_order() {
 }
 
 #[test]
+fn sigquit_marks_the_stuck_tasks_and_names_the_peer_of_a_wait() {
+    let source = r#"import net;
+        fn spin(kept: Mailbox<int>) { loop { kept.len(); } }
+        pausable fn main() {
+            let (listener, lost, kept) = (net.listen("127.0.0.1:0"), Mailbox.new(), Mailbox.new());
+            let conn = net.connect(listener.address());
+            spawn conn.read_line();
+            for inbox in [lost, kept] { spawn inbox.get(); }
+            sleep(50);
+            print("at ${listener.address()} ready");
+            spin(kept);
+        }"#;
+    let mut script = Script::start(&["--workers", "1"], source);
+    let output = read_up_to(script.child.stdout.as_mut().unwrap(), "ready");
+    script.signal("QUIT");
+    let list = read_up_to(script.child.stderr.as_mut().unwrap(), "task 4 ");
+    let marked = Vec::from_iter(list.lines().filter(|line| line.contains(", stuck)")));
+    assert!(marked.len() == 1 && marked[0].starts_with("task 3 "), "{list}");
+    let address = output.split(' ').nth(1).unwrap();
+    assert!(list.contains(&format!("read_line`\n  for {address}\n")), "{list}");
+}
+
+#[test]
 fn sigquit_lists_the_tasks_and_the_run_goes_on() {
     let source = r#"
         pausable fn clerk(ticket: int) { park(); print(ticket); }

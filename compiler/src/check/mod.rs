@@ -110,6 +110,7 @@ fn functions(
             .map(|&it| ParameterType { ty: terms.export(it.ty, types), ..it })
             .collect(),
         defaults: header.defaults.clone(),
+        takes_site: items.takes_site(header),
         decodes: header.syntax.needs.iter().any(|(_, need)| Format::named(need.text).is_some())
             && terms.has_parameters(header.result),
         result: terms.export(constants.checked.get(&id).map_or(header.result, |constant| constant.ty), types),

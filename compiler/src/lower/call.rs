@@ -66,7 +66,12 @@ impl<'t> Builder<'_, 't> {
             ([], tree::Callee::Function(function, type_arguments)) => {
                 let type_arguments = self.resolve_all(type_arguments);
                 let pauses = self.substitution.pauses(call.pausing);
-                self.call_declared(to, *function, type_arguments, pauses, &by_position(call, arguments));
+                let mut arguments = by_position(call, arguments);
+                if self.instances.declared(*function).takes_site {
+                    arguments.pop();
+                    arguments.push(self.int(self.site.0.into()));
+                }
+                self.call_declared(to, *function, type_arguments, pauses, &arguments);
             }
         }
     }

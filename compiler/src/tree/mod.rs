@@ -128,6 +128,8 @@ pub(crate) struct Function {
     pub(crate) defaults: Vec<FunctionId>,
     /// Whether it is a native that builds its result from outside data, and so needs the defaults of fields.
     pub(crate) decodes: bool,
+    /// Whether each call passes its own site as the last argument.
+    pub(crate) takes_site: bool,
     /// For a `gen fn`, the `Generator` type.
     pub(crate) result: Type,
     pub(crate) body: Body,

@@ -1,11 +1,14 @@
 //! Reports of failures, and the list of those that a `join` may yet see.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
+use foldhash::quality::FixedState;
 use parking_lot::Mutex;
 
+use super::identity::{Identity, Numbers};
 use super::trace::{Locate, Trace};
 use crate::failure::{Error, Failure, Site, Summary};
 use crate::io::Output;
@@ -14,9 +17,26 @@ use crate::memory::TaskLabel;
 pub struct Reporter {
     pub(crate) output: Output,
     pub(crate) locate: Box<Locate<'static>>,
+    pub(crate) numbers: Numbers,
     /// The failures that no task has seen, by the id of their task. The lock is held during a report, so that the run cannot end in the middle of one.
     unhandled: Mutex<BTreeMap<i64, (TaskLabel, Summary)>>,
     any_reported: AtomicBool,
+    verdict: OnceLock<Verdict>,
+}
+
+/// The first thing that went wrong in a run.
+#[derive(Clone, Default)]
+pub(crate) struct Verdict {
+    /// This is equal for runs that fail at the same places.
+    pub(crate) likeness: u64,
+    /// The tasks that are stuck, or the one that has exited.
+    pub(crate) tasks: Vec<i64>,
+    pub(crate) is_deadlock: bool,
+    pub(crate) message: Option<String>,
+}
+
+pub(crate) fn digest(text: &str) -> u64 {
+    FixedState::default().hash_one(text)
 }
 
 /// A failure that no task has seen. Its task holds this, so it is dropped, and reported, once nobody can join the task.
@@ -27,11 +47,27 @@ pub(crate) struct Unhandled {
 
 impl Reporter {
     pub(crate) fn new(output: Output, locate: Box<Locate<'static>>) -> Reporter {
-        Reporter { output, locate, unhandled: Mutex::default(), any_reported: AtomicBool::new(false) }
+        Reporter {
+            output,
+            locate,
+            numbers: Numbers::default(),
+            unhandled: Mutex::default(),
+            any_reported: AtomicBool::new(false),
+            verdict: OnceLock::new(),
+        }
     }
 
     pub(crate) fn any_reported(&self) -> bool {
         self.any_reported.load(Relaxed)
+    }
+
+    pub(crate) fn verdict(&self) -> Option<&Verdict> {
+        self.verdict.get()
+    }
+
+    /// Notes why the run fails, unless something else has gone wrong before.
+    pub(crate) fn blame(&self, verdict: Verdict) {
+        _ = self.verdict.set(verdict);
     }
 
     pub(crate) fn track(self: &Arc<Self>, label: TaskLabel, failure: Summary) -> Unhandled {
@@ -56,9 +92,8 @@ impl Reporter {
     }
 
     fn report_unjoined(&self, label: TaskLabel, failure: &Summary) {
-        self.any_reported.store(true, Relaxed);
         let note = format!("{} failed, and nothing joined or watched it", self.name(label));
-        self.show(failure.error(), &failure.trace(), &note);
+        self.show_as_final(failure.error(), &failure.trace(), &note);
     }
 
     pub(crate) fn report_during_cancel(&self, label: TaskLabel, failure: &Failure) {
@@ -67,8 +102,18 @@ impl Reporter {
 
     /// An error that left `main` has no note.
     pub(crate) fn report(&self, failure: &Failure, note: &str) {
+        self.show_as_final(failure.error(), &failure.trace(), note);
+    }
+
+    fn show_as_final(&self, error: &Error, trace: &[Site], note: &str) {
         self.any_reported.store(true, Relaxed);
-        self.show(failure.error(), &failure.trace(), note);
+        let likeness = || FixedState::default().hash_one((&error.kind, trace));
+        self.verdict.get_or_init(|| Verdict {
+            likeness: likeness(),
+            message: Some(error.message.clone()),
+            ..Verdict::default()
+        });
+        self.show(error, trace, note);
     }
 
     fn show(&self, error: &Error, trace: &[Site], note: &str) {
@@ -90,11 +135,20 @@ impl Reporter {
         if label.id == 1 {
             return "main".into();
         }
-        let frames = (self.locate)(label.spawned_at);
-        match (frames.iter().find(|frame| !frame.in_library), frames.last()) {
-            (Some(frame), _) => format!("spawned at {}", frame.place),
-            (None, Some(frame)) => format!("spawned by {}", frame.function),
-            (None, None) => "spawned".into(),
+        self.place(label.spawned_at).map_or("spawned".into(), |place| format!("spawned {place}"))
+    }
+
+    /// Returns words such as "mutex 1 (made at shop.kl:3:13)".
+    pub(crate) fn introduce(&self, identity: Identity) -> String {
+        self.place(identity.made_at).map_or(identity.to_string(), |place| format!("{identity} (made {place})"))
+    }
+
+    /// Returns "at shop.kl:8:5", or "by http.serve" for a site in the library.
+    pub(crate) fn place(&self, site: Site) -> Option<String> {
+        let frames = (self.locate)(site);
+        match frames.iter().find(|frame| !frame.in_library) {
+            Some(frame) => Some(format!("at {}", frame.place)),
+            None => frames.last().map(|frame| format!("by {}", frame.function)),
         }
     }
 }

@@ -26,9 +26,22 @@ pub struct TraceFrame {
 
 impl TraceFrame {
     pub(super) fn short_line(&self) -> String {
-        let line = self.source_line.trim();
-        line.char_indices().nth(MAX_LINE_CHARS).map_or(line.to_owned(), |(end, _)| format!("{}...", &line[..end]))
+        cut(self.source_line.trim())
     }
+}
+
+fn cut(line: &str) -> String {
+    line.char_indices().nth(MAX_LINE_CHARS).map_or(line.to_owned(), |(end, _)| format!("{}...", &line[..end]))
+}
+
+/// Shortens a text, and puts a space for each of its line breaks and other control characters.
+pub(crate) fn one_line(text: &str) -> String {
+    cut(text).replace(char::is_control, " ")
+}
+
+/// Writes nanoseconds as milliseconds, such as "12.5 ms".
+pub(crate) fn in_ms(ns: u64) -> String {
+    format!("{} ms", (ns / 1000) as f64 / 1000.0)
 }
 
 /// A function that returns the frames at a site, innermost first.
@@ -111,6 +124,22 @@ fn rows(sites: &[Site]) -> Vec<Row> {
         rows.insert(KEPT_AT_EACH_END, Row::Omitted(omitted));
     }
     rows
+}
+
+/// Writes "task 2", or "tasks 2, 3 and 5". Of many numbers, the first few stand for all.
+pub(crate) fn listed(noun: &str, numbers: &[i64]) -> String {
+    const MAX_LISTED: usize = 6;
+    let joined = |numbers: &[i64]| Vec::from_iter(numbers.iter().map(i64::to_string)).join(", ");
+    match numbers {
+        [] => format!("no {noun}"),
+        [only] => format!("{noun} {only}"),
+        [others @ .., last] if numbers.len() <= MAX_LISTED => format!("{noun}s {} and {last}", joined(others)),
+        _ => format!(
+            "{noun}s {} and {} more",
+            joined(&numbers[..MAX_LISTED - 1]),
+            grouped(numbers.len() + 1 - MAX_LISTED)
+        ),
+    }
 }
 
 /// Writes a number with commas between its thousands.

@@ -12,11 +12,14 @@ mod run;
 mod shared;
 mod worker;
 
-pub use run::{Engine, Options, PendingCall, RemoteMailbox, Run, RunHandle, RunResult, Simulator, StartedRun, WeakRun};
+pub use run::{
+    Engine, Options, PendingCall, RemoteMailbox, Run, RunHandle, RunResult, SimulationResult, Simulator, StartedRun,
+    WeakRun,
+};
 pub use shared::{BreakCycles, ExitState, Interrupt, Process, Program};
-pub use worker::{Injection, InjectionKind, Printer, Simulated, Worker};
+pub use worker::{Act, ActOutcome, Injection, InjectionKind, Narrator, Printer, Simulated, SimulationOptions, Worker};
 
-pub use crate::choices::Choice;
+pub use crate::choices::{Choice, ChoiceKind};
 pub use crate::io::{IoOptions, NetworkMode, Stream, Streams};
-pub use crate::report::TraceFrame;
+pub use crate::report::{Telling, TraceFrame};
 pub use crate::sync::AdaptiveSpin;

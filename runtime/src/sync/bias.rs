@@ -3,7 +3,7 @@
 //! A locked instruction costs as much as a whole task switch, and a message needs about ten. So a run is *biased* to its
 //! first worker, which does each as a plain load and store. Before any other thread may touch a task, a mailbox or a
 //! script's value, it calls [`Bias::revoke`], as [`revocation`](super::revocation) describes. The worker pays for no
-//! fence, and need not cooperate, so it may be stuck in plain code.
+//! fence, and need not cooperate, so it may stay in plain code.
 //!
 //! The commonest operations ask only once: within a [`Section`], taking a lock is no instruction at all.
 //!

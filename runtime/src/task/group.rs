@@ -39,6 +39,8 @@ pub(crate) enum EndKind {
 struct Members<T> {
     decided_by: DecidedBy,
     unfinished: WaitList<Handle<T>>,
+    /// The lowest id of all the tasks that have been members.
+    oldest_id: i64,
     /// The member whose end decided the group, with the number of that end.
     decider: Option<(i64, Handle<T>)>,
     /// Failed members are kept, because a wait may yet count as joining them.
@@ -54,6 +56,7 @@ impl<T: 'static> Group<T> {
         Handle::new(Group(Lock::new(Members {
             decided_by,
             unfinished: WaitList::default(),
+            oldest_id: i64::MAX,
             decider: None,
             failed: Vec::new(),
             is_cancelling: false,
@@ -62,8 +65,9 @@ impl<T: 'static> Group<T> {
     }
 
     /// Adds a member. Returns its key, and whether it must be cancelled.
-    pub(crate) fn admit(&self, task: Handle<T>) -> (Key, bool) {
+    pub(crate) fn admit(&self, task: Handle<T>, id: i64) -> (Key, bool) {
         let mut members = self.0.lock();
+        members.oldest_id = members.oldest_id.min(id);
         (members.unfinished.push(task), members.is_cancelling)
     }
 
@@ -88,11 +92,35 @@ impl<T: 'static> Group<T> {
         }
     }
 
-    /// Returns a mailbox that closes at the milestone, unless that has been reached.
-    pub fn latch(&self, milestone: Milestone) -> Option<Handle<Mailbox<T>>> {
+    /// Returns a mailbox that closes at the milestone, and the lowest id of any member, unless the milestone has been reached.
+    pub(super) fn latch(&self, milestone: Milestone) -> Option<(Handle<Mailbox<T>>, i64)> {
         let mut members = self.0.lock();
         let reached = members.has_reached(milestone);
-        (!reached).then(|| members.latches[milestone as usize].get_or_insert_with(Mailbox::unbounded).clone())
+        (!reached).then(|| {
+            (members.latches[milestone as usize].get_or_insert_with(Mailbox::for_end).clone(), members.oldest_id)
+        })
+    }
+
+    pub(crate) fn latches(&self) -> impl Iterator<Item = Handle<Mailbox<T>>> + use<T> {
+        self.0.lock().latches.clone().into_iter().flatten()
+    }
+
+    /// Whether the end of any one member closes this latch.
+    pub(crate) fn ends_with_any(&self, latch: &Handle<Mailbox<T>>) -> bool {
+        let members = self.0.lock();
+        let decided = &members.latches[Milestone::Decided as usize];
+        members.decided_by == DecidedBy::AnyEnd && decided.as_ref().is_some_and(|own| own.word() == latch.word())
+    }
+
+    pub(crate) fn unfinished(&self) -> Vec<Handle<T>> {
+        self.0.lock().unfinished.iter().cloned().collect()
+    }
+
+    /// Returns a task once for each reference that the group has to it.
+    pub(crate) fn held_tasks(&self) -> Vec<Handle<T>> {
+        let members = self.0.lock();
+        let decider = members.decider.iter().map(|(_, task)| task);
+        members.unfinished.iter().chain(decider).chain(&members.failed).cloned().collect()
     }
 
     pub fn decider(&self) -> Option<Handle<T>> {

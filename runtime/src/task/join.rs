@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use super::current::Progress;
-use super::group::{End, EndKind};
+use super::group::{End, EndKind, Milestone};
 use super::host_wakers::wake_deferred;
 use super::lifecycle::Awaits;
 use super::mailbox::Waiter;
@@ -126,8 +126,11 @@ impl Task {
 
 impl Handle<Task> {
     pub fn join(&self, worker: &mut impl Executor) -> Fallible<Progress<SharedValue>> {
-        let (current, _) = worker.parts();
+        let (current, scheduler) = worker.parts();
         if let Some(latch) = self.latch() {
+            if self.id() <= current.id() {
+                scheduler.watch_for_cycles();
+            }
             let mut contents = latch.lock();
             if !contents.is_closed() {
                 current.check_cancel()?;
@@ -141,11 +144,25 @@ impl Handle<Task> {
 
 impl Handle<Group> {
     pub fn add(&self, worker: &mut impl Executor, task: &Handle<Task>) {
-        let (key, is_cancelling) = self.admit(task.clone());
+        let (key, is_cancelling) = self.admit(task.clone(), task.id());
         task.add_watcher(Watcher::Group(key, self.clone()), worker.parts().1);
         if is_cancelling {
             task.cancel(worker);
         }
+    }
+
+    /// Returns a mailbox for the running task to wait in, which closes at the milestone.
+    pub fn gate(&self, worker: &mut impl Executor, milestone: Milestone) -> Handle<Mailbox> {
+        let Some((latch, oldest_id)) = self.latch(milestone) else {
+            let passed = Mailbox::for_end();
+            passed.close(worker);
+            return passed;
+        };
+        let (current, scheduler) = worker.parts();
+        if oldest_id <= current.id() {
+            scheduler.watch_for_cycles();
+        }
+        latch
     }
 
     pub fn cancel(&self, worker: &mut impl Executor) {

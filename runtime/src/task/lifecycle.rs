@@ -50,6 +50,8 @@ pub(crate) enum Phase {
     Blocked {
         awaits: Awaits,
         shielded: bool,
+        /// A search for stuck tasks has seen the task in this wait.
+        is_marked: bool,
     },
     /// The task has its outcome, and its watchers are being told.
     Ending,
@@ -94,6 +96,18 @@ impl Lifecycle {
         !matches!(self.phase, Phase::Blocked { awaits: Awaits::Task | Awaits::Notification(Notification::Resume), .. })
     }
 
+    /// Marks the task if it waits with no deadline, and then returns whether it had the mark already.
+    pub(crate) fn mark_if_waiter(&mut self) -> Option<bool> {
+        match (self.is_active(), &mut self.phase) {
+            (false, Phase::Blocked { is_marked, .. }) => Some(std::mem::replace(is_marked, true)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_marked(&self) -> bool {
+        matches!(self.phase, Phase::Blocked { is_marked: true, .. })
+    }
+
     /// Returns what ended the last wait. That claim stands until [`Lifecycle::reopen`].
     #[inline]
     pub(crate) fn start(&mut self) -> Option<WakeReason> {
@@ -126,7 +140,7 @@ impl Lifecycle {
             } else if matches!(awaits, Awaits::Notification(notification) if self.take_early(notification)) {
                 self.reason = Some(WakeReason::Notified);
             } else {
-                self.phase = Phase::Blocked { awaits, shielded };
+                self.phase = Phase::Blocked { awaits, shielded, is_marked: false };
                 return Enqueue::Nobody;
             }
         }

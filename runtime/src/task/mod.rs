@@ -6,6 +6,8 @@
 //! Locks are taken in this order: a weak handle, a select or a group; mailboxes, by address, or the timers; one task or
 //! one run queue.
 
+mod blocker;
+mod cell;
 mod countdown;
 mod current;
 pub mod future;
@@ -14,6 +16,7 @@ mod host_wakers;
 pub(crate) mod join;
 pub(crate) mod lifecycle;
 pub(crate) mod mailbox;
+mod mutex;
 pub mod pause;
 pub(crate) mod record;
 mod schedule;
@@ -21,12 +24,16 @@ mod select;
 mod subject;
 mod wait_list;
 
+pub(crate) use blocker::Blocker;
+pub use cell::{Cell, CellGuard};
 pub use countdown::Countdown;
 pub use current::{Current, Progress};
 pub use group::{DecidedBy, Milestone};
 pub use host_wakers::wake_host;
-pub use record::{Group, Mailbox, Select, Task};
+pub use record::{Group, Mailbox, Role, Select, Task};
 pub(crate) use schedule::with_access;
 pub use schedule::{Executor, Schedule};
 pub use select::Operation;
 pub use subject::Subject;
+
+pub use crate::report::Kind;

@@ -2,7 +2,7 @@
 
 use super::current::Progress;
 use super::lifecycle::{Awaits, Notification};
-use super::record::{Task, Wait};
+use super::record::{Role, Task, Wait};
 use super::schedule::{Executor, Schedule};
 use crate::failure::Fallible;
 use crate::sync::Access;
@@ -61,9 +61,9 @@ impl Handle<Task> {
         current.note_cancel_of(self);
     }
 
-    pub fn set_background(&self, worker: &mut impl Executor) {
+    pub fn set_role(&self, worker: &mut impl Executor, role: Role) {
         let mut record = self.lock();
-        record.is_background = true;
+        record.role = role;
         worker.parts().1.recount(&mut record);
     }
 }

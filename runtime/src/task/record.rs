@@ -14,7 +14,7 @@ use crate::fiber::State;
 use crate::memory::TaskLabel;
 use crate::report::Unhandled;
 use crate::sync::{self, Access, Guard, Lock};
-use crate::value::{Handle, ShapeRef, SharedValue, Value};
+use crate::value::{Handle, ShapeRef, SharedValue};
 
 pub type Mailbox = super::mailbox::Mailbox<Task>;
 pub type Select = super::select::Select<Task>;
@@ -38,9 +38,18 @@ pub struct Record {
     /// The two parts of the [`RegistryEntry`] are separate fields, which saves the padding of a struct.
     worker: u8,
     index: u32,
-    pub(crate) is_background: bool,
+    pub(crate) role: Role,
     /// Whether the task is counted among those that keep the program alive.
     pub(crate) is_counted: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// The task keeps the program alive.
+    Foreground,
+    Background,
+    /// The task serves requests. It does not keep the program alive, but it must not get stuck.
+    Handler,
 }
 
 /// Where a task is listed: in the registry of the worker that spawned it. A `Waker` holds this and not the task, so any
@@ -136,6 +145,11 @@ impl Record {
         RegistryEntry { worker: self.worker, index: self.index }
     }
 
+    /// Returns the paused frames, innermost first.
+    pub(crate) fn frames(&self) -> impl Iterator<Item = &State> {
+        self.state.iter().flat_map(State::frames)
+    }
+
     /// Handles a wake-up whose claim has failed. A proxy accepts it all the same, and any other task returns the message.
     #[cold]
     pub(crate) fn offer_unclaimed(
@@ -198,7 +212,7 @@ impl Task {
             spawned_at,
             worker: entry.worker,
             index: entry.index,
-            is_background: false,
+            role: Role::Foreground,
             is_counted: false,
         };
         Task { id, record: Lock::new(record) }
@@ -257,7 +271,7 @@ impl Task {
     pub fn latch(&self) -> Option<Handle<Mailbox>> {
         let mut record = self.lock_settled();
         let unfinished = record.end().is_none();
-        unfinished.then(|| record.watchers.get_or_insert_default().latch.get_or_insert_with(Mailbox::unbounded).clone())
+        unfinished.then(|| record.watchers.get_or_insert_default().latch.get_or_insert_with(Mailbox::for_end).clone())
     }
 
     /// Returns the result of a `join`, once the task has ended. Its failure counts as handled from then on.

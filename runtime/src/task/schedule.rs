@@ -31,6 +31,9 @@ pub trait Schedule: Wake<Task> {
     /// Returns the deadline, which is also the timer's key.
     fn start_timer(&self, ms: i64, task: &Handle<Task>) -> u64;
 
+    /// Does the same for a timer that races with other arms, which a simulation may make late.
+    fn start_timeout(&self, ms: i64, task: &Handle<Task>) -> u64;
+
     fn withdraw_timer(&self, deadline: u64, task: &Handle<Task>);
 
     fn waker(&self, task: &Task) -> Waker;
@@ -44,6 +47,9 @@ pub trait Schedule: Wake<Task> {
     /// Does the same for a task that is about to pause, unless the worker has no other task to run. The worker then
     /// decides after the pause.
     fn queue_offer_if_busy(&self);
+
+    /// Notes a wait that could be part of a cycle: one for a mutex, or for the end of a task that is not younger.
+    fn watch_for_cycles(&self);
 
     /// Counts a send, whether it waits or not.
     fn count_message(&self);

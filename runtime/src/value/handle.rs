@@ -104,10 +104,16 @@ impl<T: 'static> Handle<T> {
     /// Returns a new reference to the handle that a value is, or `None` if the value is not a handle of a `T`.
     pub fn from_value(value: ValueRef<'_>) -> Option<Handle<T>> {
         let (ShapeKind::Handle(_), &[word]) = (value.kind(), value.words()) else { return None };
-        if !object::is_object(word) {
-            return None;
-        }
         // SAFETY: the word of a handle is counted and this one is an address, so `value` keeps an object alive there.
+        object::is_object(word).then(|| unsafe { Handle::from_object(word) })?
+    }
+
+    /// Returns a new reference to an object, if that is a handle of a `T`.
+    ///
+    /// # Safety
+    /// `word` points to a live object.
+    pub(super) unsafe fn from_object(word: Word) -> Option<Handle<T>> {
+        // SAFETY: the object is live for the length of this call.
         let class = unsafe { object::class(word) };
         if !matches!(class.body, Body::Handle { type_id, .. } if type_id == TypeId::of::<T>()) {
             return None;
@@ -141,6 +147,12 @@ impl<T> Handle<T> {
     pub(crate) fn drop_as(self, access: Access<'_>) {
         // SAFETY: a `Handle` owns one reference, which `into_word` gives up without dropping it.
         unsafe { object::release_handle(self.into_word(), access) }
+    }
+
+    /// Returns how many references the object has, this one included.
+    pub(crate) fn references(&self) -> i64 {
+        // SAFETY: the reference that `self` owns keeps the object live.
+        -unsafe { object::references(self.word()) }
     }
 
     /// Returns whether this is the only reference to the object.

@@ -3,8 +3,8 @@
 //! All zeros is a placeholder in every shape: it stands where a value was moved out, and can be freed and printed.
 //!
 //! Only the files that own raw memory have `unsafe`: `object` and `record` for counted objects, `typed` and `shared`
-//! for values of any shape, `text`, `list`, `map` and `handle` for their own types, and `leaves` and `keys` for
-//! comparing and looking up raw words. The rest builds on those.
+//! for values of any shape, `text`, `list`, `map` and `handle` for their own types, `leaves` and `keys` for
+//! comparing and looking up raw words, and `reach` for following them. The rest builds on those.
 
 mod brief;
 pub mod compare;
@@ -21,6 +21,7 @@ mod leaves;
 mod list;
 mod map;
 pub mod object;
+mod reach;
 pub mod record;
 mod representation;
 mod scalar;
@@ -42,6 +43,7 @@ pub use handle::{Handle, WeakRef};
 pub use keys::{KeyFunctions, key_functions};
 pub use list::List;
 pub use map::Map;
+pub(crate) use reach::{Container, Reach, SharedRef};
 pub use shape::{Aggregate, Body, Class, ClassRef, DefaultValue, Field, Form, Shape, ShapeKind, ShapeRef, Variant};
 pub use shared::SharedValue;
 pub use slots::ConstantSlots;

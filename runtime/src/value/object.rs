@@ -127,6 +127,15 @@ pub unsafe fn is_shared(word: Word) -> bool {
     unsafe { count(word) }.load(Relaxed) < 0
 }
 
+/// Returns the object's count, with its sign.
+///
+/// # Safety
+/// `word` points to a live object.
+pub(super) unsafe fn references(word: Word) -> i64 {
+    // SAFETY: the object is live for the length of this call.
+    unsafe { count(word) }.load(Acquire)
+}
+
 /// Adds a reference.
 ///
 /// # Safety

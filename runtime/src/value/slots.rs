@@ -24,6 +24,10 @@ impl ConstantSlots {
         self.find(index).ok_or_else(unset)
     }
 
+    pub(crate) fn values(&self) -> impl Iterator<Item = ValueRef<'_>> {
+        (0..self.0.len()).filter_map(|index| self.find(index))
+    }
+
     #[inline]
     pub(crate) fn find(&self, index: usize) -> Option<ValueRef<'_>> {
         self.0.get(index)?.get().map(SharedValue::borrow)

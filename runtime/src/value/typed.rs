@@ -74,7 +74,7 @@ impl<'a> ValueRef<'a> {
     }
 
     #[inline]
-    fn counted(self) -> impl Iterator<Item = Word> {
+    pub(super) fn counted(self) -> impl Iterator<Item = Word> {
         self.borrowed_shape().counted.iter().map(move |&offset| self.words[offset as usize])
     }
 

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use kl_runtime::bridge::{deserialize_handle, from_value, serialize_handle, to_value};
-use kl_runtime::task::{Countdown, Mailbox};
+use kl_runtime::failure::Site;
+use kl_runtime::task::{Countdown, Kind, Mailbox};
 use kl_runtime::value::{Handle, ShapeRef, Value};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -47,7 +48,7 @@ fn port(shape: ShapeRef, mailbox: Handle<Mailbox>) -> Port<i32> {
 fn a_mailbox_passes_inside_other_data() {
     let s = Shapes::new();
     let shape = s.handle("Mailbox", s.int);
-    let mailbox = Mailbox::unbounded();
+    let mailbox = Handle::new(Mailbox::new(Kind::Mailbox, 1, Site::UNKNOWN));
     let value = to_value(&(1, vec![port(shape, mailbox.clone())]), s.tuple(&[s.int, s.list(shape)])).unwrap();
     let (_, ports): (i32, Vec<Port<i32>>) = from_value(value.borrow()).unwrap();
     assert!(Handle::<Mailbox>::from_value(value.borrow()).is_none());
@@ -63,7 +64,7 @@ fn a_mailbox_passes_inside_other_data() {
 fn a_mailbox_meets_only_its_own_shape() {
     let s = Shapes::new();
     let shape = s.handle("Mailbox", s.int);
-    let port = port(shape, Mailbox::unbounded());
+    let port = port(shape, Handle::new(Mailbox::new(Kind::Mailbox, 1, Site::UNKNOWN)));
     assert_eq!(to_error(&port, s.int), "Rust has a mailbox, where the script has `int`");
     assert_eq!(to_error(1, shape), "Rust has an integer, where the script has `Mailbox<int>`");
     assert_eq!(
@@ -81,7 +82,8 @@ fn another_format_is_refused_even_after_a_panic() {
     let s = Shapes::new();
     let shape = s.handle("Mailbox", s.int);
     assert!(catch_unwind(AssertUnwindSafe(|| to_value(&Made(|_| panic!("in `make`")), shape).is_ok())).is_err());
-    let written = serde_json::to_string(&port(shape, Mailbox::unbounded())).unwrap_err();
+    let written =
+        serde_json::to_string(&port(shape, Handle::new(Mailbox::new(Kind::Mailbox, 1, Site::UNKNOWN)))).unwrap_err();
     let read = serde_json::from_str::<Port<i32>>("null").map(drop).unwrap_err();
     for error in [written, read] {
         assert!(error.to_string().starts_with("a mailbox can only pass directly between Rust and a script"));

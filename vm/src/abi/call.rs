@@ -7,11 +7,13 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, List, Map, ShapeRef, SharedValue, Text, Value, ValueRef, Word, record};
 
 use super::context::{Context, Outcome};
+use super::narration::Narration;
 use super::results::NativeReturn;
 use super::signature::{ExpectedType, HandleType, ParameterMode};
 
 /// A call of a native in the program, with the types that it has there.
 pub(crate) struct NativeCall {
+    pub(crate) name: &'static str,
     pub(crate) start: NativeFn,
     /// The function that completes a pausable native when its task is resumed.
     pub(crate) finish: Option<NativeFn>,
@@ -20,6 +22,8 @@ pub(crate) struct NativeCall {
     pub(crate) site: Site,
     /// The call makes a handle that could come to hold itself, in a program whose runs may be torn down.
     pub(crate) may_cycle: bool,
+    /// What `start` and `finish` stand for, if the program is simulated and the call has a part in its story.
+    pub(crate) narration: Option<Narration>,
 }
 
 /// A native as an engine calls it, with the address of its arguments and then the address for its result.

@@ -6,9 +6,9 @@ use kl_compiler::bytecode::{BlockId, FunctionId, SiteId};
 use kl_runtime::failure::{Failure, Fallible, Site};
 use kl_runtime::fiber::{LayoutRef, State};
 use kl_runtime::scheduler::{Interrupt, Worker};
+use kl_runtime::task::CellGuard;
 use kl_runtime::value::{Value, ValueRef, Word, format};
 
-use super::cell::CellGuard;
 use super::host::HostFunction;
 
 /// How many ticks a task may pass before it is preempted. Fewer would switch tasks more fairly, and more often.
@@ -123,7 +123,7 @@ pub(crate) struct Context<'w> {
     pub(crate) stack_floor: usize,
     /// Seven eighths of the stack that calls may take.
     most_of_stack: usize,
-    failure: Option<Failure>,
+    pub(super) failure: Option<Failure>,
     /// The owner of the transfer buffer.
     _transfer: Vec<Word>,
 }

@@ -6,10 +6,10 @@
 mod awaiting;
 mod binding;
 mod call;
-mod cell;
 mod context;
 mod generator;
 mod host;
+mod narration;
 mod results;
 mod signature;
 mod subjects;
@@ -22,7 +22,6 @@ pub(crate) use call::{
     AppendTarget, BoundFunction, Invocation, LentRest, NativeCall, NativeFn, Shim, StartArguments, StartFunction,
     TakenRest,
 };
-pub(crate) use cell::Cell;
 pub(crate) use context::{
     Context, Environment, ExecutionEngine, Outcome, TICKS_PER_TURN, TRAMPOLINE_WORDS, Trap, TurnEnd, out_of_range,
     overflow, stack_address,

@@ -6,7 +6,14 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use kl_vm::tooling::{COMPILE_AFTER, Injection, InjectionKind, NetworkMode, Passes};
+use kl_vm::tooling::{
+    COMPILE_AFTER, Choice, Injection, InjectionKind, NetworkMode, Passes, SimulationOptions, Telling,
+};
+
+const FIRST_SEED: u64 = 1;
+
+/// The value of `--choices` that asks for the plain order.
+pub(crate) const NO_CHOICES: &str = "none";
 
 const STATUSES: &str = "Exit status: 0 for success, 1 for an uncaught error or a failed test, 2 for a usage or compile error, 3 for a deadlock.";
 
@@ -31,7 +38,7 @@ pub(crate) struct Cli {
     pub(crate) only: Option<String>,
 
     /// Write each task's turns to this file, as a trace that Perfetto opens
-    #[arg(long, value_name = "FILE", conflicts_with = "explore")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["explore", "story"])]
     pub(crate) timeline: Option<PathBuf>,
 
     /// Have the Nth pause cancel its task or throw: `cancel:N` or `throw:N`
@@ -75,9 +82,21 @@ pub(crate) struct Running {
     #[arg(long, global = true, value_name = "N")]
     pub(crate) seed: Option<u64>,
 
-    /// Simulate runs from this many seeds, starting at --seed or 1, and stop at the first that fails
+    /// Simulate runs from this many seeds, starting at --seed or 1, and report the lowest that fails
     #[arg(long, global = true, value_name = "N")]
     pub(crate) explore: Option<NonZeroU64>,
+
+    /// Make only these switches and faults, as a search has listed them
+    #[arg(long, global = true, value_name = "LIST", requires = "seed", conflicts_with = "explore", value_parser = choices)]
+    choices: Option<ChoiceList>,
+
+    /// If the run fails, tell each step that led there
+    #[arg(long, global = true, requires = "seed", conflicts_with = "explore")]
+    pub(crate) story: bool,
+
+    /// Fail with status 3 when a task waits for what can never come, unless it is in the background
+    #[arg(long, global = true)]
+    pub(crate) strict: bool,
 
     /// Where the sockets of --seed, --explore and `vm test` lead
     #[arg(long, global = true, value_name = "KIND", default_value = "real")]
@@ -96,8 +115,8 @@ pub(crate) struct Running {
     pub(crate) compile_after: u32,
 
     /// Switch passes of the optimiser off, by their names with commas between, or `all`
-    #[arg(long, global = true, value_name = "PASSES", value_parser = Passes::without)]
-    without: Option<Passes>,
+    #[arg(long, global = true, value_name = "PASSES", value_parser = without)]
+    without: Option<(Passes, String)>,
 
     /// Count objects, and fail with status 70 if a run that ends every task leaves any
     #[arg(long, global = true, hide = true)]
@@ -110,11 +129,34 @@ pub(crate) struct Running {
 
 impl Running {
     pub(crate) fn passes(&self) -> Passes {
-        self.without.unwrap_or(Passes::ALL)
+        self.without.as_ref().map_or(Passes::ALL, |&(passes, _)| passes)
     }
 
     pub(crate) fn is_simulated(&self) -> bool {
         self.seed.is_some() || self.explore.is_some() || self.network != Network::Real
+    }
+
+    /// Returns the options of the first simulated run, if there is one.
+    pub(crate) fn simulation(&self) -> Option<SimulationOptions> {
+        self.is_simulated().then(|| SimulationOptions {
+            seed: self.seed.unwrap_or(FIRST_SEED),
+            choices: self.choices.as_ref().map(|list| list.0.clone()),
+            network: self.network(),
+            story: self.story.then_some(Telling::Whole),
+            ..SimulationOptions::default()
+        })
+    }
+
+    /// Returns the options, apart from the seed and the choices, that a simulated run needs to be repeated.
+    pub(crate) fn options_of_a_replay(&self) -> Vec<String> {
+        let network = self.network.to_possible_value().filter(|_| self.network != Network::Real);
+        let mut words = Vec::from_iter(self.strict.then_some("--strict"));
+        words.extend(network.iter().flat_map(|network| ["--network", network.get_name()]));
+        words.extend(self.without.iter().flat_map(|(_, names)| ["--without", names]));
+        if self.engine == Some(EngineKind::Interp) {
+            words.extend(["--engine", "interp"]);
+        }
+        words.into_iter().map(String::from).collect()
     }
 
     pub(crate) fn network(&self) -> NetworkMode {
@@ -166,6 +208,17 @@ pub(crate) enum Stage {
     Clif,
     /// Machine code
     Asm,
+}
+
+#[derive(Clone)]
+struct ChoiceList(Vec<Choice>);
+
+fn choices(text: &str) -> Result<ChoiceList, &'static str> {
+    text.split(',').filter(|_| text != NO_CHOICES).map(str::parse).collect::<Result<_, _>>().map(ChoiceList)
+}
+
+fn without(names: &str) -> Result<(Passes, String), String> {
+    Ok((Passes::without(names)?, names.into()))
 }
 
 fn fault(text: &str) -> Result<Injection, &'static str> {

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use kl_vm::tooling::{Entries, Entry, IoOptions, Options, RunResult, live_objects, names, start_counting, sys};
+use kl_vm::tooling::{
+    Entries, Entry, IoOptions, Options, RunResult, SimulationOptions, live_objects, names, start_counting, sys,
+};
 
 use crate::arguments::{Cli, Running};
 use crate::explore::{Replay, Search};
@@ -30,8 +32,11 @@ fn try_run(cli: &Cli) -> Result<u8, u8> {
     if running.check_leaks {
         start_counting();
     }
-    let result =
-        if running.explore.is_some() { explore(main, cli, &arguments)? } else { run_once(main, cli, arguments)? };
+    let result = if running.explore.is_some() || running.story {
+        explore(main, cli, &arguments)?
+    } else {
+        run_once(main, cli, arguments)?
+    };
     if running.stats {
         show_stats(&script, &result);
     }
@@ -43,13 +48,12 @@ fn try_run(cli: &Cli) -> Result<u8, u8> {
 }
 
 fn run_once(main: Entry<'_>, cli: &Cli, arguments: Vec<String>) -> Result<RunResult, u8> {
-    let Running { workers, seed, stress, .. } = cli.running;
+    let Running { workers, stress, strict, .. } = cli.running;
     let options = Options {
         workers,
-        seed,
+        simulation: cli.running.simulation().map(|simulation| SimulationOptions { injection: cli.fault, ..simulation }),
         stress,
-        network: cli.running.network(),
-        injection: cli.fault,
+        strict,
         timeline: cli.timeline.as_deref().map(create_timeline).transpose()?,
         io: IoOptions {
             input: Box::new(io::stdin()),
@@ -67,13 +71,15 @@ fn explore(main: Entry<'_>, cli: &Cli, arguments: &[String]) -> Result<RunResult
     let running = &cli.running;
     let io = RepeatedIo::new(sys::raise_descriptor_limit());
     let words = cli.words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    let search = Search::new(running, Replay::new(&["vm"], running, words));
-    let last = search.run(main, arguments, &io).map_err(not_started)?;
-    if last.result.status == 0 {
+    let search = Search { entry: main, arguments, running, io: &io, replay: Replay::new(&["vm"], running, words) };
+    let last = search.run().map_err(not_started)?;
+    if last.result.status == 0 && running.story {
+        last.output.show();
+    } else if last.result.status == 0 {
         say(format_args!("no failure in {} seeds", search.seed_count()));
     } else {
         last.output.show();
-        say(format_args!("\n{}", search.explain(&last)));
+        say(format_args!("\n{}", search.explain(&last).map_err(not_started)?));
     }
     Ok(last.result)
 }

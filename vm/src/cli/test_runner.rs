@@ -91,13 +91,15 @@ fn run_test(
     let objects_before = live_objects();
     let (result, output, advice) = if running.is_simulated() {
         let rest = vec![format!("--filter={}", test.name()), file.display().to_string()];
-        let search = Search::new(running, Replay::new(&["vm", "test"], running, rest));
-        let last = search.run(test, &[], io)?;
-        let advice = search.explain(&last);
+        let search =
+            Search { entry: test, arguments: &[], running, io, replay: Replay::new(&["vm", "test"], running, rest) };
+        let last = search.run()?;
+        let advice = if last.result.status == 0 { String::new() } else { search.explain(&last)? };
         (last.result, last.output, advice)
     } else {
         let output = Recording::default();
-        let options = Options { workers: running.workers, stress: running.stress, ..output.options(io) };
+        let options =
+            Options { workers: running.workers, stress: running.stress, strict: running.strict, ..output.options(io) };
         (run_to_end(test, options, Some(output.reveal(|| {})), None)?, output, String::new())
     };
     if running.stats {

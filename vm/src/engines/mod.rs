@@ -114,6 +114,14 @@ impl scheduler::Program for Executable {
         self.image().program.constant_slots as usize
     }
 
+    fn awaited_native(&self, innermost: &State) -> Option<&str> {
+        self.image().paused_in[innermost.layout().number as usize].map(|native| native.name)
+    }
+
+    fn may_cancel(&self) -> bool {
+        self.image().may_cancel()
+    }
+
     fn spawned_function(&self, site: Site) -> Option<&str> {
         let program = &self.image().program;
         let mut everywhere = program.functions.iter().flat_map(|function| &function.blocks);

@@ -7,6 +7,8 @@ mod cycles;
 mod defaults;
 mod storage;
 
+use std::sync::OnceLock;
+
 use kl_compiler::bytecode::*;
 use kl_runtime::arena::ArenaRef;
 use kl_runtime::failure::Site;
@@ -25,6 +27,7 @@ pub(crate) struct Image {
     functions: Vec<LinkedFunction>,
     /// The native that an innermost state is paused in, if any, indexed by the number of its layout.
     pub(crate) paused_in: Vec<Option<ArenaRef<NativeCall>>>,
+    may_cancel: OnceLock<bool>,
     storage: Storage,
 }
 
@@ -53,13 +56,20 @@ impl Image {
     pub(crate) fn link(program: Program) -> Image {
         let storage = Storage::new(&program.types);
         let cyclic = program.is_stoppable.then(CyclicTypes::default);
-        let mut linker = Linker { types: &program.types, cyclic, storage, paused_in: Vec::new(), transfer_words: 0 };
+        let mut linker = Linker {
+            types: &program.types,
+            is_simulated: program.is_simulated,
+            cyclic,
+            storage,
+            paused_in: Vec::new(),
+            transfer_words: 0,
+        };
         let functions: Vec<LinkedFunction> =
             program.functions.iter().zip(0..).map(|(each, id)| linker.function(each, id)).collect();
         let Linker { storage, paused_in, transfer_words, .. } = linker;
         let starts = functions.iter().map(|function| function.layouts[0]).collect();
         let environment = Environment { starts, transfer_words };
-        Image { program, environment, functions, paused_in, storage }
+        Image { program, environment, functions, paused_in, may_cancel: OnceLock::new(), storage }
     }
 
     #[inline]
@@ -69,6 +79,19 @@ impl Image {
 
     pub(crate) fn shape(&self, ty: TypeId) -> ShapeRef {
         self.storage.shape(ty)
+    }
+
+    /// Whether the program calls a native whose name passes the test.
+    pub(crate) fn calls_native(&self, test: impl Fn(&str) -> bool) -> bool {
+        let mut calls = self.program.functions.iter().flat_map(Function::calls);
+        calls.any(|call| matches!(call.callee, Callee::Native(native) if test(native.name)))
+    }
+
+    /// Whether any code of the program can cancel or resume a task.
+    pub(crate) fn may_cancel(&self) -> bool {
+        *self
+            .may_cancel
+            .get_or_init(|| self.calls_native(|name| matches!(name, "Task.cancel" | "Task.resume" | "Group._cancel")))
     }
 
     /// Returns the frames at a site, innermost first.
@@ -84,12 +107,15 @@ impl Image {
                 in_library: function.origin == Origin::Library,
             })
         };
-        std::iter::successors(Some(SiteId(site.0)), |&site| program.sites[site].caller).filter_map(frame).collect()
+        std::iter::successors((site != Site::UNKNOWN).then_some(SiteId(site.0)), |&site| program.sites[site].caller)
+            .filter_map(frame)
+            .collect()
     }
 }
 
 struct Linker<'a> {
     types: &'a [Type],
+    is_simulated: bool,
     /// Only the runs of a stoppable program are torn down, so no other needs this.
     cyclic: Option<CyclicTypes>,
     storage: Storage,
@@ -181,6 +207,7 @@ impl Linker<'_> {
                 let binding = natives::binding(name).expect("the compiler found it in this table");
                 debug_assert_eq!(binding.signature.check(call, function, self.types), Ok(()), "in a call of `{name}`");
                 let native = NativeCall {
+                    name: binding.name,
                     start: binding.start,
                     finish: binding.finish,
                     parameters: registers.map(|reg| self.shape(function, reg)).collect(),
@@ -190,8 +217,10 @@ impl Linker<'_> {
                         .cyclic
                         .as_mut()
                         .is_some_and(|cyclic| cyclic.is_made_by(name, call, function, self.types)),
+                    narration: None,
                 };
-                LinkedOperand::Native(self.storage.add(native))
+                let act = if self.is_simulated { natives::act(binding) } else { None };
+                LinkedOperand::Native(self.storage.add(if let Some(act) = act { native.narrated(act) } else { native }))
             }
             _ => LinkedOperand::None,
         }

@@ -2,9 +2,14 @@
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::scheduler::Worker;
+use kl_runtime::task::Cell;
 use kl_runtime::value::{Handle, SharedValue};
 
-use crate::abi::{Cell, Context, NativeCall, natives};
+use crate::abi::{Context, HandleType, NativeCall, natives};
+
+impl HandleType for Cell {
+    const NAME: &str = "Cell";
+}
 
 #[inline]
 fn check_outside_update(context: &Context<'_>) -> Fallible<()> {
@@ -17,7 +22,7 @@ fn check_outside_update(context: &Context<'_>) -> Fallible<()> {
 natives!(
     #[native("Cell.new", step = false)]
     fn new(worker: &mut Worker, call: &NativeCall, value: SharedValue) -> Handle<Cell> {
-        worker.new_handle(Cell::new(value), call.may_cycle)
+        worker.new_handle(Cell::new(value, call.site), call.may_cycle)
     }
 
     #[native("Cell.get", step = true)]

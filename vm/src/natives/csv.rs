@@ -8,7 +8,7 @@ use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, Value};
 use parking_lot::Mutex;
 
-use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait};
+use crate::abi::{AsyncResult, HandleType, NativeCall, Utf8, natives, wait_for};
 
 /// The rows of a stream. What the parser has consumed stays in it, so a read that is cancelled loses nothing.
 struct Rows {
@@ -57,8 +57,9 @@ natives!(
 
     #[native("csv.fill", finish = finish_future)]
     fn fill(worker: &mut Worker, call: &NativeCall, rows: &Handle<Rows>) -> AsyncResult<bool> {
+        let reader = &rows.reader;
         let rows = rows.clone();
-        wait(worker, call, async move {
+        wait_for(worker, call, reader, async move {
             if !rows.parser.lock().has_ended() {
                 // A stream that has failed would fail again at each later call.
                 rows.reader.scan(|buffer| rows.advance(buffer)).await.inspect_err(|_| rows.parser.lock().end())?;

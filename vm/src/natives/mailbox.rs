@@ -2,7 +2,7 @@
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::scheduler::Worker;
-use kl_runtime::task::{Mailbox, Progress};
+use kl_runtime::task::{Kind, Mailbox, Progress};
 use kl_runtime::value::{Handle, SharedValue};
 
 use crate::abi::{HandleType, NativeCall, natives};
@@ -14,14 +14,14 @@ impl HandleType for Mailbox {
 natives!(
     #[native("Mailbox.new", step = false)]
     fn new(worker: &mut Worker, call: &NativeCall) -> Handle<Mailbox> {
-        worker.new_handle(Mailbox::new(usize::MAX), call.may_cycle)
+        worker.new_handle(worker.new_mailbox(Kind::Mailbox, usize::MAX, call.site), call.may_cycle)
     }
 
     #[native("Mailbox.bounded", step = false)]
     fn bounded(worker: &mut Worker, call: &NativeCall, capacity: i64) -> Fallible<Handle<Mailbox>> {
         let negative = |_| Failure::new("value", format!("a mailbox cannot hold {capacity} messages"));
         let capacity = usize::try_from(capacity).map_err(negative)?;
-        Ok(worker.new_handle(Mailbox::new(capacity), call.may_cycle))
+        Ok(worker.new_handle(worker.new_mailbox(Kind::Mailbox, capacity, call.site), call.may_cycle))
     }
 
     #[native("Mailbox.put", finish = Mailbox::finish_put)]

@@ -44,6 +44,7 @@ mod value;
 use kl_compiler::bytecode::{Inline, Intrinsic, Native};
 
 pub(crate) use self::index::binding;
+pub(crate) use self::simulation::{act, has_outside_effect};
 use crate::abi::Binding;
 
 static TABLES: &[&[Binding]] = &[

@@ -2,7 +2,7 @@
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::Worker;
-use kl_runtime::task::{DecidedBy, Group, Mailbox, Milestone, Operation, Progress, Select, Task, pause};
+use kl_runtime::task::{DecidedBy, Group, Mailbox, Milestone, Operation, Progress, Role, Select, Task, pause};
 use kl_runtime::value::{Handle, SharedValue};
 
 use crate::abi::{HandleType, NativeCall, natives};
@@ -24,14 +24,6 @@ fn has_ended(arm: Fallible<Progress<i64>>, worker: &mut Worker) -> Fallible<Prog
 
 fn finish_ends_within(worker: &mut Worker) -> Fallible<Progress<bool>> {
     has_ended(Select::finish_wait(worker), worker)
-}
-
-fn latch(worker: &mut Worker, group: &Group, milestone: Milestone) -> Handle<Mailbox> {
-    group.latch(milestone).unwrap_or_else(|| {
-        let passed = Mailbox::unbounded();
-        passed.close(worker);
-        passed
-    })
 }
 
 impl HandleType for Task {
@@ -96,7 +88,12 @@ natives!(
 
     #[native("Task.background", step = true)]
     fn background(worker: &mut Worker, task: &Handle<Task>) {
-        task.set_background(worker);
+        task.set_role(worker, Role::Background);
+    }
+
+    #[native("Task._serves_requests", step = true)]
+    fn serves_requests(worker: &mut Worker, task: &Handle<Task>) {
+        task.set_role(worker, Role::Handler);
     }
 
     #[native("Task.watch", step = true)]
@@ -124,12 +121,12 @@ natives!(
 
     #[native("Group._decided", step = false)]
     fn decided(worker: &mut Worker, group: &Handle<Group>) -> Handle<Mailbox> {
-        latch(worker, group, Milestone::Decided)
+        group.gate(worker, Milestone::Decided)
     }
 
     #[native("Group._emptied", step = false)]
     fn emptied(worker: &mut Worker, group: &Handle<Group>) -> Handle<Mailbox> {
-        latch(worker, group, Milestone::Emptied)
+        group.gate(worker, Milestone::Emptied)
     }
 
     #[native("Group._decider_id", step = false)]

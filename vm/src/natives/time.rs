@@ -1,7 +1,8 @@
 //! The clocks and tickers of the module `time`, and the delays of `retry`.
 
+use kl_runtime::failure::Site;
 use kl_runtime::scheduler::Worker;
-use kl_runtime::task::{Mailbox, Task};
+use kl_runtime::task::{Kind, Mailbox, Task};
 use kl_runtime::value::{Handle, SharedValue, Value, WeakRef};
 
 use crate::abi::{HandleType, natives};
@@ -39,9 +40,9 @@ natives!(
         doubled.saturating_add_unsigned(jitter)
     }
 
-    #[native("time.Feed._new")]
-    fn new_feed() -> (Handle<Mailbox>, Handle<WeakRef<Mailbox>>) {
-        Handle::with_weak_ref(Mailbox::new(1))
+    #[native("time.Feed._new", step = false)]
+    fn new_feed(worker: &mut Worker, site: i64) -> (Handle<Mailbox>, Handle<WeakRef<Mailbox>>) {
+        Handle::with_weak_ref(worker.new_mailbox(Kind::Ticker, 1, Site::from_argument(site)))
     }
 
     #[native("time.Feed._put", step = true)]

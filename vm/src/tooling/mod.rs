@@ -9,8 +9,8 @@ pub use kl_compiler::{NewStack, Passes};
 pub use kl_runtime::io::names;
 pub use kl_runtime::memory::start_helper_thread;
 pub use kl_runtime::scheduler::{
-    Choice, Injection, InjectionKind, IoOptions, NetworkMode, Options, Process, RunHandle, RunResult, Simulator,
-    Stream, Streams, WeakRun,
+    Choice, ChoiceKind, Injection, InjectionKind, IoOptions, NetworkMode, Options, Process, RunHandle, RunResult,
+    SimulationOptions, SimulationResult, Simulator, Stream, Streams, Telling, WeakRun,
 };
 pub use kl_runtime::value::object::{live_objects, start_counting};
 pub use kl_runtime::{memory, sys};

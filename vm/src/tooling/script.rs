@@ -11,6 +11,7 @@ use kl_runtime::scheduler::{Options, Run};
 use crate::engines::{Backend, Executable, TraceForm};
 use crate::image::Image;
 use crate::library::{Files, request};
+use crate::natives::has_outside_effect;
 use crate::{CompileError, Diagnostic};
 
 /// Which functions of a script a run may start from.
@@ -86,6 +87,11 @@ impl Script {
 impl<'s> Entry<'s> {
     pub fn name(self) -> &'s str {
         &self.script.0.image().program.functions[self.function].name
+    }
+
+    /// Whether the script can change files, start programs, read its input or, if the network is real, open a socket.
+    pub fn has_outside_effects(self, is_network_real: bool) -> bool {
+        self.script.0.image().calls_native(|name| has_outside_effect(name, is_network_real))
     }
 
     /// Makes a run in which this function is task 1.

@@ -11,6 +11,10 @@ fn on_terminal(body: &str) -> String {
 
 /// Does what [`on_terminal`] does, with these words before `vm` in the command.
 fn on_terminal_under(words: &[&str], body: &str) -> String {
+    on_terminal_with(words, &[], body)
+}
+
+fn on_terminal_with(words: &[&str], options: &[&str], body: &str) -> String {
     let script = format!("import fs; import io; import os; pausable fn main() {{ {body} }}");
     let folder = Folder::with("script.kl", script);
     let mut python = Command::new("python3");
@@ -18,11 +22,19 @@ fn on_terminal_under(words: &[&str], body: &str) -> String {
         .args(["-c", include_str!("terminal.py")])
         .args(words)
         .arg(binary())
+        .args(options)
         .arg("script.kl")
         .current_dir(folder.path());
     let run = finish(&mut python);
     assert_eq!((run.status, run.stderr.as_str()), (0, ""));
     run.stdout
+}
+
+#[test]
+fn a_slow_search_shows_its_progress() {
+    let shown = on_terminal_with(&[], &["--explore", "3"], r#"os.run("sleep", ["0.15"]);"#);
+    assert!(shown.contains("explored 3 of 3 seeds") || shown.contains("explored 2 of 3 seeds"), "{shown:?}");
+    assert!(shown.contains("\x1b[Kno failure in 3 seeds"), "{shown:?}");
 }
 
 #[test]

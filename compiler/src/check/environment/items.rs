@@ -194,7 +194,16 @@ impl<'a> Items<'a> {
 
     /// Whether the checker fills in the last parameter with the text of the call.
     pub(crate) fn takes_source(&self, header: &Header<'_>) -> bool {
-        self.is_library(header.module) && header.syntax.parameters.last().is_some_and(|it| it.name.text == "_source")
+        self.ends_with_parameter(header, "_source")
+    }
+
+    /// Whether lowering replaces the default of the last parameter by the site of the call.
+    pub(crate) fn takes_site(&self, header: &Header<'_>) -> bool {
+        self.ends_with_parameter(header, "_site")
+    }
+
+    fn ends_with_parameter(&self, header: &Header<'_>, name: &str) -> bool {
+        self.is_library(header.module) && header.syntax.parameters.last().is_some_and(|it| it.name.text == name)
     }
 
     /// Whether code in `from` may use a field.

@@ -4,8 +4,8 @@
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::model;
 use super::waiting::{pause_if_asked, resume, running, select};
+use super::{mailbox_of, model};
 use crate::scheduler::worker::Worker;
 use crate::task::{Mailbox, Operation, Select};
 use crate::value::{Handle, Shape, ShapeKind, ShapeRef, SharedValue};
@@ -28,7 +28,7 @@ fn check(refuse: fn([&mut Worker; 2], &Handle<Mailbox>, SharedValue)) {
         shape
     });
     model(move || {
-        let (mailbox, is_freed) = (Mailbox::bounded(0), Handle::new(AtomicBool::new(false)));
+        let (mailbox, is_freed) = (mailbox_of(0), Handle::new(AtomicBool::new(false)));
         let probe = Handle::new(Probe(mailbox.clone(), is_freed.clone())).into_word();
         // SAFETY: the word is a handle, which is given up.
         let message = unsafe { SharedValue::take(ShapeRef::from_static(&SHAPE), &probe) };
@@ -76,7 +76,7 @@ fn when_a_cancelled_sender_withdraws() {
 #[test]
 fn when_a_receiver_passes_over_the_losing_arm_of_a_select() {
     check(|[chooser, other], mailbox, message| {
-        let closing = Mailbox::unbounded();
+        let closing = mailbox_of(usize::MAX);
         let arms = vec![(Operation::Next, closing.clone()), (Operation::Put(Some(message)), mailbox.clone())];
         assert!(select(chooser, arms, None).is_none());
         closing.close(other);

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use loom::thread::{self, JoinHandle};
 
-use super::model;
+use super::{mailbox_of, model};
 use crate::failure::{Fallible, Site};
 use crate::fiber::{Layout, LayoutRef, State};
 use crate::io::{IoOptions, Streams};
@@ -48,7 +48,7 @@ impl Program for NoProgram {
 /// Workers that are each in the middle of a task. The first one's is `main`.
 pub(super) fn running<const N: usize>() -> [Worker; N] {
     let setup = Setup {
-        choices: None,
+        simulation: None,
         program: Arc::new(NoProgram),
         arguments: Vec::new(),
         streams: Streams::default(),
@@ -117,7 +117,7 @@ pub(super) fn select(
 fn a_cancelled_receiver_gets_the_message_or_leaves_it() {
     model(|| {
         let [mut receiver, sender, canceller] = running();
-        let (mailbox, task) = (Mailbox::unbounded(), receiver.current().task().clone());
+        let (mailbox, task) = (mailbox_of(usize::MAX), receiver.current().task().clone());
         let outbox = mailbox.clone();
         let threads = [
             on(sender, move |worker| assert!(outbox.try_put(worker, message()))),
@@ -136,7 +136,7 @@ fn a_cancelled_receiver_gets_the_message_or_leaves_it() {
 fn a_sender_is_served_or_refused_by_a_close() {
     model(|| {
         let [mut sender, receiver, closer] = running();
-        let mailbox = Mailbox::bounded(0);
+        let mailbox = mailbox_of(0);
         let (inbox, closing) = (mailbox.clone(), mailbox.clone());
         let receiver = on(receiver, move |worker| inbox.try_get(worker).is_some());
         let closer = on(closer, move |worker| closing.close(worker));
@@ -151,7 +151,7 @@ fn a_sender_is_served_or_refused_by_a_close() {
 fn a_select_takes_one_of_a_message_a_timer_and_a_cancel() {
     model(|| {
         let [mut chooser, sender, clock, canceller] = running();
-        let (mailbox, task) = (Mailbox::bounded(0), chooser.current().task().clone());
+        let (mailbox, task) = (mailbox_of(0), chooser.current().task().clone());
         assert!(select(&mut chooser, vec![(Operation::Get, mailbox.clone())], Some(1)).is_none());
         let outbox = mailbox.clone();
         let sender = on(sender, move |worker| outbox.try_put(worker, message()));
@@ -169,7 +169,7 @@ fn a_select_takes_one_of_a_message_a_timer_and_a_cancel() {
 fn a_losing_arm_cannot_claim_the_next_wait() {
     model(|| {
         let [mut chooser, mut sender] = running();
-        let (won, lost) = (Mailbox::unbounded(), Mailbox::unbounded());
+        let (won, lost) = (mailbox_of(usize::MAX), mailbox_of(usize::MAX));
         assert!(
             select(&mut chooser, vec![(Operation::Get, won.clone()), (Operation::Get, lost.clone())], None).is_none()
         );
@@ -191,7 +191,7 @@ fn a_losing_arm_cannot_claim_the_next_wait() {
 fn two_selects_agree_on_one_rendezvous() {
     model(|| {
         let [mut left, right] = running();
-        let (a, b) = (Mailbox::bounded(0), Mailbox::bounded(0));
+        let (a, b) = (mailbox_of(0), mailbox_of(0));
         let mirrored = vec![(Operation::Put(Some(message())), b.clone()), (Operation::Get, a.clone())];
         let right = on(right, move |worker| select(worker, mirrored, None));
         let first = select(&mut left, vec![(Operation::Put(Some(message())), a), (Operation::Get, b)], None);

@@ -32,6 +32,10 @@ pub struct PendingCall {
 }
 
 impl WeakRun {
+    pub fn is_alive(&self) -> bool {
+        self.shared.strong_count() > 0
+    }
+
     pub fn upgrade(&self) -> Option<RunHandle> {
         self.shared.upgrade().map(RunHandle)
     }
@@ -94,7 +98,7 @@ impl RunHandle {
         let shared = &*self.0;
         shared.bias.0.revoke();
         shared.reporter.preview();
-        task_dump::report(shared, headline);
+        task_dump::report_all(shared, headline);
         let output = &shared.reporter.output;
         shared.check_output(output.write_up_to(output.queued()));
     }

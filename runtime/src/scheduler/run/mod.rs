@@ -3,6 +3,7 @@
 mod handle;
 mod monitor;
 mod remote_mailbox;
+mod simulator;
 mod threads;
 
 use std::io::{self, Write};
@@ -14,18 +15,16 @@ use std::thread;
 pub use self::handle::{PendingCall, RunHandle, WeakRun};
 use self::monitor::{Monitor, PERIOD};
 pub use self::remote_mailbox::RemoteMailbox;
+pub use self::simulator::{SimulationResult, Simulator};
 pub use self::threads::Engine;
-use self::threads::{Threads, run_engine};
+use self::threads::Threads;
 use super::shared::flusher::{flush_soon, flush_up_to};
 use super::shared::slot::{Counter, Counters};
-use super::shared::{ExitState, Mode, Process, Setup, Shared};
-use super::worker::{Dispatcher, Injection, Worker, WorkerOptions};
-use crate::choices::{Choice, Choices};
+use super::shared::{ExitState, Mode, Process, Setup, Shared, SharedSimulation};
+use super::worker::{Dispatcher, SimulationOptions, WorkerOptions};
 use crate::failure::Failure;
 use crate::fiber::State;
-use crate::io::{IoOptions, NetworkMode, OutputError, Streams};
-use crate::memory::StackSize;
-use crate::rng::Rng;
+use crate::io::{IoOptions, OutputError, Streams};
 use crate::sync::Access;
 
 #[derive(Default)]
@@ -33,12 +32,9 @@ pub struct Options {
     /// The most workers that make progress at once, if not one for each core. With 1 there is never another, and
     /// nothing depends on the clock but timers.
     pub workers: Option<NonZeroUsize>,
-    /// A seed makes it a simulated run, on one worker.
-    pub seed: Option<u64>,
-    /// A simulated run makes exactly these choices, and its seed gives only the script's random numbers.
-    pub choices: Option<Vec<Choice>>,
-    pub network: NetworkMode,
-    pub injection: Option<Injection>,
+    pub simulation: Option<SimulationOptions>,
+    /// A task that is stuck ends the run as a deadlock does, unless it is in the background.
+    pub strict: bool,
     /// Starts all workers at once, and moves tasks between them often.
     pub stress: bool,
     pub streams: Streams,
@@ -58,8 +54,8 @@ pub struct RunResult {
     pub stats: Vec<(&'static str, u64)>,
     /// Whether every task has been freed. If not, threads may have been left behind in plain code.
     pub is_complete: bool,
-    /// The last switches of a simulated run that has failed.
-    pub history: String,
+    /// Only a run on a [`Simulator`] has this.
+    pub simulation: SimulationResult,
     /// Why the timeline could not be written.
     pub timeline_error: Option<io::Error>,
 }
@@ -82,49 +78,38 @@ pub struct StartedRun {
 impl Run {
     /// `main` becomes task 1. Without it the run is a host's, and lasts until [`RunHandle::finish`] or [`RunHandle::stop`].
     pub fn new(engine: Arc<dyn Engine>, main: Option<State>, options: Options) -> io::Result<Run> {
-        let Options {
-            workers,
-            seed,
-            choices,
-            network,
-            injection,
-            stress,
-            streams,
-            io,
-            arguments,
-            timeline,
-            process,
-            tear_down,
-        } = options;
-        let workers = if seed.is_some() { Some(NonZeroUsize::MIN) } else { workers };
+        let Options { workers, simulation, strict, stress, streams, io, arguments, timeline, process, tear_down } =
+            options;
+        let workers = if simulation.is_some() { Some(NonZeroUsize::MIN) } else { workers };
         let is_ordered = workers == Some(NonZeroUsize::MIN);
         let mode = Mode {
-            is_simulated: seed.is_some(),
+            is_simulated: simulation.is_some(),
             is_ordered,
             is_stressed: stress && !is_ordered,
             is_torn_down: tear_down,
             is_hosted: main.is_none(),
-            network,
-            is_explained: false,
+            network: simulation.as_ref().map(|simulation| simulation.network).unwrap_or_default(),
+            is_strict: strict,
         };
-        // The choices have their own random numbers, so that a script's draws do not change them.
-        let choices = seed.map(|seed| match choices {
-            Some(choices) => Arc::new(Choices::replayed(&choices)),
-            None => Arc::new(Choices::seeded(Rng::seeded(Rng::seeded(!seed).bits()))),
-        });
-        let shared =
-            Shared::new(Setup { program: engine.clone(), process, mode, streams, io, arguments, timeline, choices })?;
+        let shared_simulation =
+            simulation.as_ref().map(|it| SharedSimulation::new(it.seed, it.choices.as_deref(), it.story.is_some()));
+        let setup = Setup {
+            program: engine.clone(),
+            process,
+            mode,
+            streams,
+            io,
+            arguments,
+            timeline,
+            simulation: shared_simulation,
+        };
+        let shared = Shared::new(setup)?;
         let first_worker = Dispatcher::new(shared, 0);
         if let Some(main) = main {
             let site = main.layout().site;
             first_worker.queue(first_worker.new_task(main, site, false), Access::Shared);
         }
-        Ok(Run {
-            first_worker,
-            first_options: WorkerOptions { seed, injection, ..Default::default() },
-            workers,
-            engine,
-        })
+        Ok(Run { first_worker, first_options: WorkerOptions { simulation, ..Default::default() }, workers, engine })
     }
 
     pub fn handle(&self) -> RunHandle {
@@ -162,22 +147,6 @@ impl Run {
             }
         }
         Ok(StartedRun { threads, workers: self.workers, shared })
-    }
-
-    /// Runs a simulation to its end on the simulator's thread. This must be called near the top of that thread's stack.
-    pub fn simulate(self, simulator: &Simulator) -> RunResult {
-        let shared = self.first_worker.shared().clone();
-        shared.listen_for_signals();
-        let options = WorkerOptions { stack_bytes: simulator.0.bytes(), ..self.first_options };
-        let mut worker = Worker::new(self.first_worker, options);
-        run_engine(&*self.engine, &shared, 0, &mut worker);
-        let mut result = conclude(&shared);
-        if result.status != 0 {
-            result.history = worker.history().unwrap_or_default();
-        }
-        drop(worker);
-        result.is_complete = release(&shared, || true);
-        result
     }
 }
 
@@ -217,20 +186,6 @@ fn worker_limit(workers: Option<NonZeroUsize>, threads: &Threads) -> usize {
     workers.map_or(1, usize::from).min(threads.most())
 }
 
-/// A thread on which simulations run one after another. They need no monitor, and starting a thread takes longer than a
-/// small simulation does.
-pub struct Simulator(StackSize);
-
-impl Simulator {
-    pub fn scope<T: Send>(body: impl FnOnce(&Simulator) -> T + Send) -> io::Result<T> {
-        let stack = StackSize::choose();
-        thread::scope(|scope| {
-            let thread = stack.thread()?.spawn_scoped(scope, move || body(&Simulator(stack)))?;
-            Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })
-    }
-}
-
 /// Kills the children, writes the last of the files, of the output and of the timeline, and works out the status.
 fn conclude(shared: &Arc<Shared>) -> RunResult {
     shared.io.kill_children();
@@ -246,7 +201,14 @@ fn conclude(shared: &Arc<Shared>) -> RunResult {
     let timeline_error = RunHandle::new(shared.clone()).close_timeline().err();
     let status =
         exit_state.status(shared.reporter.any_reported()).max((has_lost_bytes || timeline_error.is_some()).into());
-    RunResult { exit_state, status, stats: stats(shared), is_complete: false, history: String::new(), timeline_error }
+    RunResult {
+        exit_state,
+        status,
+        stats: stats(shared),
+        is_complete: false,
+        simulation: SimulationResult::default(),
+        timeline_error,
+    }
 }
 
 /// Tears the run down if that was asked for. Returns whether all of its tasks have been freed.

@@ -17,7 +17,7 @@ use crate::task::lifecycle::Phase;
 pub(super) const PERIOD: Duration = Duration::from_millis(1);
 
 /// A worker is replaced after this many periods in one task. Fewer would start threads for ordinary computations.
-const STUCK_PERIODS: u32 = 10;
+const PINNED_PERIODS: u32 = 10;
 
 /// A thread is started after this many periods of backlog. Fewer would use the cores sooner, but would let compiling, at the
 /// start of a small script, cost it its order.
@@ -68,10 +68,10 @@ struct Sample {
 /// What one look at all the workers has shown.
 #[derive(Default)]
 struct Survey {
-    stuck_at: Vec<ResumePoint>,
-    /// The workers that are neither stuck nor idle.
+    pinned_at: Vec<ResumePoint>,
+    /// The workers that are neither pinned nor idle.
     moving: usize,
-    /// A stuck worker has tasks in its queue.
+    /// A pinned worker has tasks in its queue.
     is_any_stranded: bool,
     longest_backlog: u32,
     longest_turn: u32,
@@ -140,9 +140,9 @@ impl Sample {
 
 impl Monitor {
     pub(super) fn new(limit: usize, most_threads: usize) -> Monitor {
-        // Each worker that is moving may yet get stuck, and one more is needed then.
+        // Each worker that is moving may yet be pinned, and one more is needed then.
         let ceiling = most_threads.saturating_sub(limit + 1).max(limit);
-        let allowance = Allowance { stuck_workers: limit, ceiling, raised_at: 0 };
+        let allowance = Allowance { pinned_workers: limit, ceiling, raised_at: 0 };
         Monitor { limit, samples: Vec::new(), allowance, periods_since_start: 0 }
     }
 
@@ -157,7 +157,7 @@ impl Monitor {
             return false;
         }
         let survey = self.survey(shared);
-        self.allowance.adjust(&shared.deferred, survey.stuck_at.len(), self.limit, shared.clock.now());
+        self.allowance.adjust(&shared.deferred, survey.pinned_at.len(), self.limit, shared.clock.now());
         shared.is_oversubscribed.store(survey.moving > self.limit, Relaxed);
         shared.alert();
         if shared.is_cancelling_rest() && survey.has_outlasted_grace() {
@@ -167,7 +167,7 @@ impl Monitor {
 
         self.periods_since_start += 1;
         let wants_thread = survey.moving < self.limit && wake_or_want_worker(shared, &survey);
-        let spares = (survey.stuck_at.len() + survey.moving).saturating_sub(self.limit);
+        let spares = (survey.pinned_at.len() + survey.moving).saturating_sub(self.limit);
         if !wants_thread || self.periods_since_start <= spares * PERIODS_PER_SPARE {
             return false;
         }
@@ -179,7 +179,7 @@ impl Monitor {
         true
     }
 
-    /// Samples each worker, interrupts those whose turn is over, and marks those that are stuck.
+    /// Samples each worker, interrupts those whose turn is over, and marks those that are pinned.
     fn survey(&mut self, shared: &Shared) -> Survey {
         self.samples.resize_with(shared.slots().count(), Sample::default);
         let mut survey = Survey::default();
@@ -187,11 +187,11 @@ impl Monitor {
             if sample.update(slot) {
                 slot.interrupt.raise_overdue();
             }
-            let is_stuck = sample.periods_in_task >= STUCK_PERIODS;
-            slot.set_stuck(is_stuck);
-            survey.stuck_at.extend(slot.stuck_at());
-            survey.moving += usize::from(!is_stuck && !slot.is_idle.load(Relaxed));
-            survey.is_any_stranded |= is_stuck && sample.queued > 0;
+            let is_pinned = sample.periods_in_task >= PINNED_PERIODS;
+            slot.set_pinned(is_pinned);
+            survey.pinned_at.extend(slot.pinned_at());
+            survey.moving += usize::from(!is_pinned && !slot.is_idle.load(Relaxed));
+            survey.is_any_stranded |= is_pinned && sample.queued > 0;
             survey.longest_backlog = survey.longest_backlog.max(sample.periods_of_backlog);
             survey.longest_turn = survey.longest_turn.max(sample.periods_in_task);
         }
@@ -201,43 +201,43 @@ impl Monitor {
 
 /// Wakes an idle worker if there is work for one. Returns whether there is none, and the work is worth a new thread.
 fn wake_or_want_worker(shared: &Shared, survey: &Survey) -> bool {
-    let has_ready_tasks = survey.is_any_stranded || shared.deferred.has_room_for_any(&survey.stuck_at, survey.moving);
+    let has_ready_tasks = survey.is_any_stranded || shared.deferred.has_room_for_any(&survey.pinned_at, survey.moving);
     let is_unattended = survey.longest_turn > 0 && has_unhandled_events(shared);
     let has_work = has_ready_tasks || is_unattended || survey.longest_backlog >= PERIODS_TO_WAKE;
     if !has_work || shared.idle.wake_one() {
         return false;
     }
-    let all_stuck = survey.moving == 0 && !survey.stuck_at.is_empty();
-    has_ready_tasks || (is_unattended && all_stuck) || survey.longest_backlog >= PERIODS_TO_START
+    let all_pinned = survey.moving == 0 && !survey.pinned_at.is_empty();
+    has_ready_tasks || (is_unattended && all_pinned) || survey.longest_backlog >= PERIODS_TO_START
 }
 
-/// Whether a timer or the end of the program is due, or nobody polls for an event that is expected.
+/// Whether a timer, a check or the end of the program is due, or nobody polls for an event that is expected.
 fn has_unhandled_events(shared: &Shared) -> bool {
     let pending_work = shared.pending_work();
-    let is_overdue = pending_work.deadline < shared.clock.now() || shared.is_inactive();
+    let is_overdue = pending_work.deadline.min(shared.watchdog.due()) < shared.clock.now() || shared.is_inactive();
     // A host function may wait for a call of its own, even while the run is finishing.
     let expects_event = pending_work.expects_event || shared.mode.is_hosted;
     is_overdue || (expects_event && !shared.idle.is_polling())
 }
 
-/// How many workers may be stuck before tasks like theirs are deferred.
+/// How many workers may be pinned before tasks like theirs are deferred.
 struct Allowance {
-    stuck_workers: usize,
+    pinned_workers: usize,
     ceiling: usize,
     raised_at: u64,
 }
 
 impl Allowance {
-    fn adjust(&mut self, deferred: &Deferred, stuck: usize, limit: usize, now: u64) {
-        let delay = RAISE_AFTER.0 + RAISE_AFTER.1 * (self.stuck_workers - limit) as u32;
+    fn adjust(&mut self, deferred: &Deferred, pinned: usize, limit: usize, now: u64) {
+        let delay = RAISE_AFTER.0 + RAISE_AFTER.1 * (self.pinned_workers - limit) as u32;
         match deferred.still_since().map(|since| Duration::from_nanos(now.saturating_sub(since.max(self.raised_at)))) {
-            None => self.stuck_workers = self.stuck_workers.min(stuck + limit),
-            Some(waited) if waited >= delay && self.stuck_workers < self.ceiling => {
-                self.stuck_workers += 1;
+            None => self.pinned_workers = self.pinned_workers.min(pinned + limit),
+            Some(waited) if waited >= delay && self.pinned_workers < self.ceiling => {
+                self.pinned_workers += 1;
                 self.raised_at = now;
             }
             Some(_) => {}
         }
-        deferred.set_limits(self.stuck_workers, self.ceiling);
+        deferred.set_limits(self.pinned_workers, self.ceiling);
     }
 }

@@ -4,7 +4,7 @@
 //! type can reach itself is listed, and most programs have none.
 
 use crate::sync::{Lock, bias};
-use crate::task::{Mailbox, Task};
+use crate::task::{Cell, Mailbox, Task};
 use crate::value::{Handle, ThrownValue, WeakRef};
 
 /// The value of a handle that holds script values and can be changed.
@@ -16,6 +16,12 @@ pub trait BreakCycles: 'static {
 impl BreakCycles for Mailbox {
     fn take_values(&self) -> impl Sized + use<> {
         self.take_messages()
+    }
+}
+
+impl BreakCycles for Cell {
+    fn take_values(&self) -> impl Sized + use<> {
+        self.take_if_unlocked()
     }
 }
 

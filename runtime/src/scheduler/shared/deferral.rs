@@ -1,8 +1,8 @@
 //! Tasks that wait for room, because they look like long computations.
 //!
-//! A worker that stays in plain code is *stuck*, and another thread takes its place. If that one took the next of a
+//! A worker that stays in plain code is *pinned*, and another thread takes its place. If that one took the next of a
 //! crowd of long computations, there would soon be a thread for each. So a task is *deferred* while enough workers are
-//! stuck in turns that went on from the same [`ResumePoint`] as it would. All other tasks still run.
+//! pinned in turns that went on from the same [`ResumePoint`] as it would. All other tasks still run.
 //!
 //! The *allowance* is how many are enough. The monitor raises it, ever more slowly, while some deferred tasks get no
 //! turn, so tasks that spin for ever cannot hold their like up for good.
@@ -24,7 +24,7 @@ const OLDEST_EVERY: u64 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Lane {
-    /// New tasks that were queued behind a stuck one, as a crowd that is spawned together is. The oldest goes first.
+    /// New tasks that were queued behind a pinned one, as a crowd that is spawned together is. The oldest goes first.
     /// A [latecomer](Deferred::is_latecomer) is not of that crowd.
     Batch,
     /// Any other task, such as one that a request has woken. The newest goes first, since those before it are likely to be
@@ -36,7 +36,7 @@ pub(crate) enum Lane {
 #[derive(Default)]
 pub(crate) struct Deferred {
     allowance: AtomicUsize,
-    /// With this many workers stuck anywhere, no like task runs, so that threads are left for the others.
+    /// With this many workers pinned anywhere, no like task runs, so that threads are left for the others.
     ceiling: AtomicUsize,
     /// No queue is empty, and the one that was served last is at the back.
     queues: Lock<VecDeque<Queue>>,
@@ -68,19 +68,20 @@ impl Deferred {
         self.allowance.load(Relaxed) + if lane == Lane::Urgent { EXTRA_FOR_URGENT } else { 0 }
     }
 
-    /// Whether some task of this lane would be deferred while so many workers are stuck.
-    pub(crate) fn may_defer(&self, lane: Lane, stuck: usize) -> bool {
-        stuck > 0 && stuck >= self.allowance(lane).min(self.ceiling.load(Relaxed))
+    /// Whether some task of this lane would be deferred while so many workers are pinned.
+    pub(crate) fn may_defer(&self, lane: Lane, pinned: usize) -> bool {
+        pinned > 0 && pinned >= self.allowance(lane).min(self.ceiling.load(Relaxed))
     }
 
-    /// Whether a task may go on from a point, if besides the stuck workers `others` may be about to get stuck there.
-    pub(crate) fn has_room(&self, point: ResumePoint, lane: Lane, stuck_at: &[ResumePoint], others: usize) -> bool {
-        let alike = stuck_at.iter().filter(|&&other| other == point).count();
-        alike == 0 || (alike + others < self.allowance(lane) && stuck_at.len() < self.ceiling.load(Relaxed))
+    /// Whether a task may go on from a point, if besides the pinned workers `others` may be about to be pinned there.
+    pub(crate) fn has_room(&self, point: ResumePoint, lane: Lane, pinned_at: &[ResumePoint], others: usize) -> bool {
+        let alike = pinned_at.iter().filter(|&&other| other == point).count();
+        alike == 0 || (alike + others < self.allowance(lane) && pinned_at.len() < self.ceiling.load(Relaxed))
     }
 
-    pub(crate) fn has_room_for_any(&self, stuck_at: &[ResumePoint], others: usize) -> bool {
-        self.is_any() && self.queues.lock().iter().any(|queue| self.has_room(queue.point, queue.lane, stuck_at, others))
+    pub(crate) fn has_room_for_any(&self, pinned_at: &[ResumePoint], others: usize) -> bool {
+        self.is_any()
+            && self.queues.lock().iter().any(|queue| self.has_room(queue.point, queue.lane, pinned_at, others))
     }
 
     /// Returns the earliest time at which a queue last moved.
@@ -105,9 +106,9 @@ impl Deferred {
     }
 
     /// Takes one task for which there is room.
-    pub(crate) fn admit(&self, stuck_at: &[ResumePoint], now: u64) -> Option<Handle<Task>> {
+    pub(crate) fn admit(&self, pinned_at: &[ResumePoint], now: u64) -> Option<Handle<Task>> {
         let mut queues = self.queues.lock();
-        let position = queues.iter().position(|queue| self.has_room(queue.point, queue.lane, stuck_at, 0))?;
+        let position = queues.iter().position(|queue| self.has_room(queue.point, queue.lane, pinned_at, 0))?;
         let mut queue = queues.remove(position)?;
         queue.admitted += 1;
         queue.moved_at = now;

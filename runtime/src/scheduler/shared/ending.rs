@@ -4,13 +4,16 @@
 
 use std::sync::atomic::Ordering::*;
 
-use super::{ExitState, Shared, task_dump};
-use crate::task::Task;
+use super::{ExitState, Shared, task_dump, watchdog};
 use crate::task::lifecycle::Phase;
+use crate::task::{Role, Task};
 use crate::value::Handle;
 
 /// How long the end waits for a background task to leave plain code and run its `defer`s.
 pub(crate) const GRACE_NS: u64 = 500_000_000;
+
+/// A deadlock of more tasks is reported without a search for who can reach their mailboxes, which would delay it.
+const MAX_SEARCHED_TASKS: usize = 100_000;
 
 /// Begins to count the tasks. One that changes during the walk is counted by that change, since taking its lock makes
 /// the flag visible.
@@ -28,7 +31,9 @@ pub(crate) fn end_if_inactive(shared: &Shared, cancel: impl Fn(&Handle<Task>)) {
     if !shared.is_inactive() || active.compare_exchange(0, 1, AcqRel, Relaxed).is_err() {
         return;
     }
-    shared.is_cancelling_rest.store(true, Relaxed);
+    if !shared.is_cancelling_rest.swap(true, Relaxed) && watchdog::fail_if_stuck(shared) {
+        return;
+    }
     let spawned = shared.spawned.0.load(Acquire);
     for task in shared.unfinished_tasks() {
         cancel(&task);
@@ -47,8 +52,9 @@ pub(crate) fn end_if_inactive(shared: &Shared, cancel: impl Fn(&Handle<Task>)) {
 
 pub(crate) fn deadlock(shared: &Shared, reason: &str) {
     shared.end_with_report(ExitState::Deadlock, || {
-        shared.reporter.report_unhandled();
-        task_dump::report(shared, |tasks| format!("error: deadlock: {reason} ({tasks} stuck)"));
+        let tasks = shared.unfinished_tasks();
+        let stuck = (tasks.len() <= MAX_SEARCHED_TASKS).then(|| shared.watchdog.find_stuck(shared));
+        task_dump::report_deadlock(shared, reason, &tasks, stuck.as_ref());
     });
 }
 
@@ -57,7 +63,7 @@ pub(crate) fn deadlock(shared: &Shared, reason: &str) {
 pub(crate) fn abandon_background(shared: &Shared, phase: Phase) {
     let is_in_plain_code = |task: &Handle<Task>| {
         let record = task.lock();
-        record.is_background && record.lifecycle.phase() == phase && record.nesting.shields == 0
+        record.role != Role::Foreground && record.lifecycle.phase() == phase && record.nesting.shields == 0
     };
     if shared.unfinished_tasks().iter().all(is_in_plain_code) {
         shared.end(ExitState::BackgroundLeft);

@@ -21,6 +21,8 @@ pub(crate) enum Notice {
     Cancel(RegistryEntry, i64),
     /// Output has been written that a held task may be waiting for.
     OutputMoved,
+    /// The worker that polls must look at its deadline again.
+    CheckPlanned,
     /// The host's queue has requests.
     HostRequest,
 }
@@ -191,6 +193,10 @@ impl<P> Idle<P> {
         let mut state = self.state.lock();
         state.notices.push(notice);
         self.interrupt_polling(&mut state);
+    }
+
+    pub(crate) fn has_notices(&self) -> bool {
+        !self.state.lock().notices.is_empty()
     }
 
     pub(crate) fn take_notices(&self) -> Vec<Notice> {

@@ -6,6 +6,7 @@ pub(super) mod deferral;
 pub(super) mod ending;
 mod exit_state;
 pub(super) mod flusher;
+mod hold_ups;
 pub(super) mod host_queue;
 pub(super) mod idle;
 mod interrupt;
@@ -14,9 +15,13 @@ mod paged;
 mod program;
 mod registry;
 mod run_queue;
+mod simulation;
 pub(super) mod slot;
+mod stuck;
 pub(super) mod task_dump;
 pub(super) mod timers;
+mod wait_words;
+pub(super) mod watchdog;
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::*};
@@ -32,18 +37,20 @@ use self::host_queue::{HostQueue, HostRequest};
 use self::idle::{Idle, Notice, PendingWork};
 pub use self::interrupt::Interrupt;
 pub use self::program::{Process, Program};
+pub(super) use self::simulation::SharedSimulation;
 use self::slot::WorkerSlot;
+pub(super) use self::stuck::is_awaited;
 use self::timers::{NEVER, Timers};
-use crate::choices::Choices;
+use self::watchdog::Watchdog;
 use crate::io::{Clock, Io, IoOptions, NetworkMode, NetworkSetup, Output, OutputError, Poller, Streams};
 use crate::report::{Reporter, Timeline};
 use crate::sync::atomic;
 use crate::sync::bias::{self, Bias};
-use crate::task::Task;
 use crate::task::record::{Record, RegistryEntry};
+use crate::task::{Role, Task};
 use crate::value::{ConstantSlots, Handle};
 
-/// The most workers of a run, replacements for stuck ones included. More would let more tasks sit in plain code at
+/// The most workers of a run, replacements for pinned ones included. More would let more tasks sit in plain code at
 /// once, at the price of a stack's address space each.
 pub(super) const MAX_THREADS: usize = 256;
 
@@ -63,9 +70,9 @@ pub(super) struct Mode {
     pub(super) is_torn_down: bool,
     /// The run has no `main`. A host starts its tasks, and says when `main` would have returned.
     pub(super) is_hosted: bool,
+    /// A task that is stuck is a failure, even while others go on.
+    pub(super) is_strict: bool,
     pub(super) network: NetworkMode,
-    /// The run notes what its tasks do, to tell how it came to fail.
-    pub(super) is_explained: bool,
 }
 
 /// What a run is made from.
@@ -77,7 +84,7 @@ pub(super) struct Setup {
     pub(super) io: IoOptions,
     pub(super) arguments: Vec<String>,
     pub(super) timeline: Option<Box<dyn Write + Send>>,
-    pub(super) choices: Option<Arc<Choices>>,
+    pub(super) simulation: Option<Box<SharedSimulation>>,
 }
 
 pub(super) struct Shared {
@@ -104,6 +111,7 @@ pub(super) struct Shared {
     slots: Box<[OnceLock<Arc<WorkerSlot>>]>,
     pub(super) deferred: Deferred,
     pub(super) throttle: Throttle,
+    pub(super) watchdog: Watchdog,
     pub(super) host_queue: HostQueue,
     /// A host's mailboxes share this, since a mailbox whose messages could form a cycle must keep them for the host.
     pub(super) cycles: Arc<Cycles>,
@@ -116,8 +124,7 @@ pub(super) struct Shared {
     pub(super) io: Io,
     pub(super) arguments: Vec<String>,
     pub(super) clock: Arc<Clock>,
-    /// Only a simulated run makes choices.
-    pub(super) choices: Option<Arc<Choices>>,
+    pub(super) simulation: Option<Box<SharedSimulation>>,
     pub(super) reporter: Arc<Reporter>,
     pub(super) timeline: Option<Timeline>,
     exit_state: OnceLock<ExitState>,
@@ -130,19 +137,20 @@ pub(super) struct Shared {
 
 impl Shared {
     pub(super) fn new(setup: Setup) -> io::Result<Arc<Shared>> {
-        let Setup { program, process, mode, streams, io, arguments, timeline, choices } = setup;
+        let Setup { program, process, mode, streams, io, arguments, timeline, simulation } = setup;
         let locator = program.clone();
         let output = Output::new(streams, mode.is_ordered && !mode.is_hosted);
         let reporter = Arc::new(Reporter::new(output, Box::new(move |site| locator.frames(site))));
         let losses = reporter.clone();
         let report_loss = move |failure| losses.report(&failure, "the writer was never closed, so no task saw this");
         let clock = Arc::new(Clock::start(mode.is_simulated));
-        let network = choices.clone().filter(|_| mode.network != NetworkMode::Real).map(|choices| NetworkSetup {
-            is_faulty: mode.network == NetworkMode::Faulty,
-            keeps_events: mode.is_explained,
-            clock: clock.clone(),
-            choices,
-        });
+        let network =
+            simulation.as_ref().filter(|_| mode.network != NetworkMode::Real).map(|simulation| NetworkSetup {
+                is_faulty: mode.network == NetworkMode::Faulty,
+                keeps_events: simulation.story.is_some(),
+                clock: clock.clone(),
+                choices: simulation.choices.clone(),
+            });
         let (io, poller) = Io::new(io, network, Box::new(report_loss))?;
         // A simulation has no monitor.
         if !mode.is_simulated {
@@ -168,6 +176,7 @@ impl Shared {
             slots: (0..MAX_THREADS).map(|_| OnceLock::new()).collect(),
             deferred: Deferred::default(),
             throttle: Throttle::default(),
+            watchdog: Watchdog::new(mode.is_strict),
             host_queue: HostQueue::default(),
             cycles: Arc::default(),
             constant_slots: constant_slots.into(),
@@ -177,7 +186,7 @@ impl Shared {
             io,
             arguments,
             clock,
-            choices,
+            simulation,
             timeline: timeline.map(|file| Timeline::new(file, reporter.clone())),
             reporter,
             exit_state: OnceLock::new(),
@@ -270,10 +279,11 @@ impl Shared {
         }
     }
 
-    /// Returns when a timer or a simulated network next has something to do, or [`NEVER`].
+    /// Returns when a timer, or the network or a delay of a simulation, next has something to do, or [`NEVER`].
     pub(super) fn next_deadline(&self) -> u64 {
+        let Some(simulation) = &self.simulation else { return self.timers.0.earliest() };
         let network = self.io.simulated_network().and_then(|network| network.next_event());
-        self.timers.0.earliest().min(network.unwrap_or(NEVER))
+        self.timers.0.earliest().min(simulation.next_release.load(Relaxed)).min(network.unwrap_or(NEVER))
     }
 
     /// True if one task waits for a future, and only a call on the pool could make any task ready. The answer holds for as
@@ -313,7 +323,8 @@ impl Shared {
 
     #[inline(never)]
     fn recount_after_main(&self, record: &mut Record) {
-        let counts = record.lifecycle.is_active() && (!record.is_background || record.lifecycle.is_cancelled());
+        let counts =
+            record.lifecycle.is_active() && (record.role == Role::Foreground || record.lifecycle.is_cancelled());
         // An ending task leaves the count by itself, once it has woken those who wait for it.
         if record.end().is_none() && counts != record.is_counted {
             record.is_counted = counts;

@@ -1,6 +1,7 @@
 //! What a run needs of the program that it runs, and of the process that it is in.
 
 use crate::failure::{Failure, Site};
+use crate::fiber::State;
 use crate::report::{Trace, TraceFrame};
 
 /// Any thread may call these methods, at any time.
@@ -19,6 +20,16 @@ pub trait Program: Send + Sync {
     /// Returns how many constants each run computes.
     fn constant_slots(&self) -> usize {
         0
+    }
+
+    /// Returns the name of the library's function, written in Rust, that a task's innermost frame is paused in.
+    fn awaited_native(&self, _: &State) -> Option<&str> {
+        None
+    }
+
+    /// Returns false if no code of the program can cancel or resume a task.
+    fn may_cancel(&self) -> bool {
+        true
     }
 
     /// Returns the calls that a failure has passed through, as a report shows them.

@@ -23,7 +23,7 @@ pub(crate) struct WorkerSlot {
     resumed_at: AtomicU64,
     pub(crate) is_idle: AtomicBool,
     /// The monitor has found that the worker has been in one task for too long.
-    is_stuck: AtomicBool,
+    is_pinned: AtomicBool,
     /// The worker has retired. The slot stays, with its registry, for the next worker that starts.
     pub(crate) is_vacant: AtomicBool,
     pub(crate) registry: Lock<TaskRegistry>,
@@ -65,18 +65,18 @@ impl WorkerSlot {
         self.resumed_at.store(point.0, Relaxed);
     }
 
-    /// Returns where the worker's turn went on from, if the worker is stuck.
-    pub(crate) fn stuck_at(&self) -> Option<ResumePoint> {
-        self.is_stuck.load(Relaxed).then(|| ResumePoint(self.resumed_at.load(Relaxed)))
+    /// Returns where the worker's turn went on from, if the worker is pinned.
+    pub(crate) fn pinned_at(&self) -> Option<ResumePoint> {
+        self.is_pinned.load(Relaxed).then(|| ResumePoint(self.resumed_at.load(Relaxed)))
     }
 
-    pub(crate) fn set_stuck(&self, is_stuck: bool) {
-        self.is_stuck.store(is_stuck, Relaxed);
+    pub(crate) fn set_pinned(&self, is_pinned: bool) {
+        self.is_pinned.store(is_pinned, Relaxed);
     }
 
-    /// Returns whether the worker was stuck.
-    pub(crate) fn clear_stuck(&self) -> bool {
-        self.is_stuck.load(Relaxed) && self.is_stuck.swap(false, Relaxed)
+    /// Returns whether the worker was pinned.
+    pub(crate) fn clear_pinned(&self) -> bool {
+        self.is_pinned.load(Relaxed) && self.is_pinned.swap(false, Relaxed)
     }
 
     /// Drops all the tasks in the run queue and in the registry.

@@ -1,17 +1,20 @@
-//! The list of unfinished tasks, as a deadlock and `SIGQUIT` show it.
+//! The list of unfinished tasks, as a deadlock, a warning of a cycle and `SIGQUIT` show it.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::{HashMap, quality::FixedState};
 
 use super::Shared;
+use super::stuck::{Groups, Stuck};
+use super::wait_words::WaitWords;
 use crate::failure::Site;
 use crate::fiber::State;
-use crate::report::{Reporter, Trace, grouped};
-use crate::task::Task;
+use crate::report::{Reporter, Trace, Verdict, grouped};
 use crate::task::lifecycle::Phase;
 use crate::task::record::{Record, Wait};
+use crate::task::{Mailbox, Role, Task};
 use crate::value::{Handle, format};
 
 // Each of these trades detail against fitting on a screen.
@@ -30,12 +33,48 @@ struct Kind {
     count: usize,
 }
 
-/// Writes the list to standard error. `headline` is given the number of tasks, with its noun.
-pub(crate) fn report(shared: &Shared, headline: impl FnOnce(&str) -> String) {
+/// Writes all the unfinished tasks to standard error, and marks those that are stuck. `headline` is given the number of
+/// tasks, with its noun.
+pub(crate) fn report_all(shared: &Shared, headline: impl FnOnce(&str) -> String) {
+    let stuck = shared.watchdog.find_stuck(shared);
     let tasks = shared.unfinished_tasks();
+    report(shared, headline(&count_of_tasks(tasks.len())), &tasks, Some(&stuck), |id| stuck.contains(id));
+}
+
+pub(super) fn report_deadlock(shared: &Shared, reason: &str, tasks: &[Handle<Task>], stuck: Option<&Stuck>) {
+    shared.reporter.report_unhandled();
+    if shared.mode.is_simulated {
+        let foreground = tasks.iter().filter(|task| task.lock().role != Role::Background).map(|task| task.id());
+        let likeness = FixedState::default().hash_one(likeness_of_all(tasks));
+        shared.reporter.blame(Verdict { likeness, tasks: foreground.collect(), is_deadlock: true, message: None });
+    }
+    report(shared, format!("error: deadlock: {reason} ({} stuck)", count_of_tasks(tasks.len())), tasks, stuck, |_| {
+        false
+    });
+}
+
+pub(super) fn warn_of_cycle(shared: &Shared, members: &[Handle<Task>]) {
+    let cycle = match members.len() {
+        1 => "a task waits for itself".into(),
+        count => format!("{} wait for each other in a cycle", count_of_tasks(count)),
+    };
+    report(shared, format!("warning: deadlock: {cycle}; the program goes on"), members, None, |_| false);
+}
+
+/// The tasks are in order of id.
+fn report(
+    shared: &Shared,
+    headline: String,
+    tasks: &[Handle<Task>],
+    stuck: Option<&Stuck>,
+    is_marked: impl Fn(i64) -> bool,
+) {
+    let waits = WaitWords::new(&shared.reporter, tasks, Groups::of(&shared.unfinished_tasks()), stuck);
+    let describe =
+        |text: &mut String, task: &Task| describe(text, shared, task, &waits.lines(task), is_marked(task.id()));
     let mut left = tasks.len();
-    let mut text = headline(&count_of_tasks(left)) + "\n";
-    for kind in kinds(tasks) {
+    let mut text = headline + "\n";
+    for kind in kinds(tasks, &is_marked) {
         if text.lines().count() > MAX_LINES {
             _ = writeln!(text, "\n... and {} elsewhere", count_of_tasks(left));
             break;
@@ -43,15 +82,15 @@ pub(crate) fn report(shared: &Shared, headline: impl FnOnce(&str) -> String) {
         left -= kind.count;
         if kind.count <= MAX_SHOWN_ALIKE {
             for task in &kind.first {
-                describe(&mut text, &shared.reporter, task);
+                describe(&mut text, task);
             }
         } else {
-            describe(&mut text, &shared.reporter, &kind.first[0]);
+            describe(&mut text, &kind.first[0]);
             let ids: Vec<_> = kind.first[1..].iter().map(|task| task.id().to_string()).collect();
             _ = writeln!(text, "  and {} more tasks like it: {}, ...", grouped(kind.count - 1), ids.join(", "));
         }
     }
-    shared.reporter.output.report(text);
+    shared.reporter.output.report(text + &waits.cycles());
 }
 
 fn count_of_tasks(count: usize) -> String {
@@ -59,18 +98,18 @@ fn count_of_tasks(count: usize) -> String {
 }
 
 /// Groups like tasks, in order of the first task of each group.
-fn kinds(tasks: Vec<Handle<Task>>) -> Vec<Kind> {
+fn kinds(tasks: &[Handle<Task>], is_marked: impl Fn(i64) -> bool) -> Vec<Kind> {
     let mut kinds = Vec::<Kind>::new();
     let mut positions = HashMap::default();
     for task in tasks {
-        let position = *positions.entry(likeness(&task.lock())).or_insert(kinds.len());
+        let position = *positions.entry((likeness(&task.lock()), is_marked(task.id()))).or_insert(kinds.len());
         if position == kinds.len() {
             kinds.push(Kind::default());
         }
         let kind = &mut kinds[position];
         kind.count += 1;
         if kind.first.len() < MAX_SHOWN_ALIKE {
-            kind.first.push(task);
+            kind.first.push(task.clone());
         }
     }
     kinds
@@ -81,7 +120,7 @@ fn likeness(record: &Record) -> u64 {
     let mut hasher = FixedState::default().build_hasher();
     (record.spawned_at.0, activity(record)).hash(&mut hasher);
     let mut previous = None;
-    for site in frames(record).map(|state| state.layout().site) {
+    for site in record.frames().map(|state| state.layout().site) {
         if previous.replace(site) != Some(site) {
             site.0.hash(&mut hasher);
         }
@@ -89,24 +128,26 @@ fn likeness(record: &Record) -> u64 {
     hasher.finish()
 }
 
-fn frames(record: &Record) -> impl Iterator<Item = &State> {
-    record.state.iter().flat_map(State::frames)
+/// Returns a key that is equal for sets of like tasks.
+pub(super) fn likeness_of_all(tasks: &[Handle<Task>]) -> BTreeSet<u64> {
+    tasks.iter().map(|task| likeness(&task.lock())).collect()
 }
 
 fn activity(record: &Record) -> &'static str {
     match (record.lifecycle.phase(), &record.wait) {
         (Phase::Running, _) => "is running",
         (Phase::Ending | Phase::Ended, _) | (_, Wait::Ended { .. }) => "has just ended",
-        (Phase::Queued, _) if frames(record).any(|state| state.layout().pc == 0) => "has yet to start",
+        (Phase::Queued, _) if record.frames().any(|state| state.layout().pc == 0) => "has yet to start",
         (Phase::Queued, _) => Wait::Turn.describe(),
         (Phase::Blocked { .. }, wait) => wait.describe(),
     }
 }
 
 /// The lock keeps the task from resuming while its frames are read.
-fn describe(text: &mut String, reporter: &Reporter, task: &Task) {
+fn describe(text: &mut String, shared: &Shared, task: &Task, awaited: &str, is_stuck: bool) {
+    let reporter = &*shared.reporter;
     let record = task.lock();
-    let states: Vec<&State> = frames(&record).collect();
+    let states: Vec<&State> = record.frames().collect();
     let sites: Vec<Site> = states.iter().map(|state| state.layout().site).collect();
 
     // The script called the outermost of the library frames that it is in. Those inside are the library's business.
@@ -116,22 +157,33 @@ fn describe(text: &mut String, reporter: &Reporter, task: &Task) {
     let activity = match (record.lifecycle.phase(), called, &record.wait) {
         (Phase::Blocked { .. }, Some(frame), _) => format!("waits in `{}`", frame.function),
         (Phase::Blocked { .. }, None, Wait::Join(_, other)) => format!("{} task {}", activity(&record), other.id()),
+        (Phase::Blocked { .. }, None, Wait::Future(_)) => {
+            match states.first().and_then(|it| shared.program.awaited_native(it)) {
+                Some(native) => format!("{} in `{native}`", activity(&record)),
+                None => activity(&record).into(),
+            }
+        }
         _ => activity(&record).into(),
     };
 
     let origin = reporter.origin(record.label(task.id()));
-    let background = if record.is_background { ", in the background" } else { "" };
+    let background = if record.role == Role::Foreground { "" } else { ", in the background" };
+    let stuck = if is_stuck { ", stuck" } else { "" };
     let cancelled = if record.lifecycle.is_cancelled() { ", cancelled" } else { "" };
-    _ = writeln!(text, "\ntask {} ({origin}{background}{cancelled}) {activity}", task.id());
+    _ = writeln!(text, "\ntask {} ({origin}{background}{cancelled}{stuck}) {activity}", task.id());
+    text.push_str(awaited);
     let trace = Trace { sites: &sites[hidden..], locate: &reporter.locate, source_lines: SOURCE_LINES };
-    trace.write(text, |position| variables(states[hidden + position]));
+    trace.write(text, |position| variables(states[hidden + position], reporter));
 }
 
-fn variables(state: &State) -> Vec<String> {
+fn variables(state: &State, reporter: &Reporter) -> Vec<String> {
     let mut named = state.variables().filter_map(|(variable, value)| Some((variable.name.as_ref()?, value)));
     let shown = named.by_ref().take(MAX_VARIABLES);
-    let mut lines: Vec<_> =
-        shown.map(|(name, value)| format!("{name} = {}", format::abridged(value, MAX_VALUE_CHARS))).collect();
+    let line = |(name, value)| {
+        let identity = Mailbox::identity_of(value, reporter).map(|identity| format!(" ({identity})"));
+        format!("{name} = {}{}", format::abridged(value, MAX_VALUE_CHARS), identity.unwrap_or_default())
+    };
+    let mut lines: Vec<_> = shown.map(line).collect();
     if let more @ 1.. = named.count() {
         lines.push(format!("... and {} more", grouped(more)));
     }

@@ -47,10 +47,10 @@ impl Timers {
     }
 
     /// Returns the deadline.
-    pub(crate) fn add(&self, now: u64, ms: i64, task: Handle<Task>) -> u64 {
+    pub(crate) fn add(&self, now: u64, ms: i64, late_ns: u64, task: Handle<Task>) -> u64 {
         let mut queue = self.queue.lock();
         queue.last_start = now.max(queue.last_start + 1);
-        let wanted = queue.last_start + ms.unsigned_abs().saturating_mul(1_000_000).min(LONGEST_NS);
+        let wanted = queue.last_start + ms.unsigned_abs().saturating_mul(1_000_000).min(LONGEST_NS) + late_ns;
         let deadline = queue.insert(wanted, task);
         if deadline < self.earliest() {
             self.earliest.store(deadline, Relaxed);

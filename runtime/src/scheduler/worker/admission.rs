@@ -16,8 +16,8 @@ use crate::value::Handle;
 
 #[derive(Default)]
 pub(super) struct Admission {
-    /// For each stuck worker, where its turn went on from.
-    stuck_at: Vec<ResumePoint>,
+    /// For each pinned worker, where its turn went on from.
+    pinned_at: Vec<ResumePoint>,
 }
 
 /// A task that is about to unwind is never set aside, so that whoever cancelled it need not wait.
@@ -29,15 +29,15 @@ impl Admission {
     /// Whether the next task must come from [`Admission::pop_screened`].
     pub(super) fn must_screen(&self, shared: &Shared) -> bool {
         let has_tasks_set_aside = shared.deferred.is_any() || shared.throttle.is_any();
-        has_tasks_set_aside || shared.deferred.may_defer(Lane::Urgent, self.stuck_at.len())
+        has_tasks_set_aside || shared.deferred.may_defer(Lane::Urgent, self.pinned_at.len())
     }
 
-    /// Looks at where the other workers are stuck, and queues the tasks that need not be kept aside any longer.
+    /// Looks at where the other workers are pinned, and queues the tasks that need not be kept aside any longer.
     pub(super) fn review(&mut self, worker: &Dispatcher) {
         let shared = &**worker.shared();
         let queue = &worker.slot().queue;
-        self.stuck_at.clear();
-        self.stuck_at.extend(shared.slots().filter_map(|slot| slot.stuck_at()));
+        self.pinned_at.clear();
+        self.pinned_at.extend(shared.slots().filter_map(|slot| slot.pinned_at()));
         if shared.throttle.is_any() {
             queue.extend(shared.throttle.release_written(shared.reporter.output.written()));
         }
@@ -53,7 +53,7 @@ impl Admission {
     pub(super) fn pop_screened(&self, worker: &Dispatcher) -> Option<Handle<Task>> {
         let shared = &**worker.shared();
         if shared.deferred.is_any()
-            && let Some(task) = shared.deferred.admit(&self.stuck_at, shared.clock.now())
+            && let Some(task) = shared.deferred.admit(&self.pinned_at, shared.clock.now())
         {
             worker.queue(task, Access::Shared);
         }
@@ -68,7 +68,7 @@ impl Admission {
             return false;
         }
         worker.slot().counters.steals.increment();
-        if victim.stuck_at().is_some() && shared.deferred.may_defer(Lane::Batch, self.stuck_at.len()) {
+        if victim.pinned_at().is_some() && shared.deferred.may_defer(Lane::Batch, self.pinned_at.len()) {
             stolen = stolen.into_iter().filter_map(|task| self.defer_if_crowded(shared, task, Lane::Batch)).collect();
         }
         worker.slot().queue.extend(stolen);
@@ -92,7 +92,7 @@ impl Admission {
         drop(record);
         let is_of_batch = lane_if_new == Lane::Batch && is_new && !shared.deferred.is_latecomer(point, task.id());
         let lane = if is_of_batch { Lane::Batch } else { Lane::Urgent };
-        if is_exempt || shared.deferred.has_room(point, lane, &self.stuck_at, 0) {
+        if is_exempt || shared.deferred.has_room(point, lane, &self.pinned_at, 0) {
             return Some(task);
         }
         shared.deferred.push(point, lane, task, shared.clock.now(), shared.spawned.0.load(Relaxed));

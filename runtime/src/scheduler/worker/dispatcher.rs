@@ -107,7 +107,7 @@ impl Dispatcher {
             }
             Notice::Cancel(entry, id) => self.cancel_if_listed(entry, id),
             Notice::HostRequest => self.shared.host_queue.serve(|request| self.serve_host(request)),
-            Notice::OutputMoved => {}
+            Notice::OutputMoved | Notice::CheckPlanned => {}
         }
     }
 
@@ -252,7 +252,12 @@ impl Schedule for Dispatcher {
     }
 
     fn start_timer(&self, ms: i64, task: &Handle<Task>) -> u64 {
-        self.shared.timers.0.add(self.shared.clock.now(), ms, task.clone())
+        self.shared.timers.0.add(self.shared.clock.now(), ms, 0, task.clone())
+    }
+
+    fn start_timeout(&self, ms: i64, task: &Handle<Task>) -> u64 {
+        let late_ns = if self.shared.mode.is_simulated { self.shared.lateness(task.id()) } else { 0 };
+        self.shared.timers.0.add(self.shared.clock.now(), ms, late_ns, task.clone())
     }
 
     fn withdraw_timer(&self, deadline: u64, task: &Handle<Task>) {
@@ -279,6 +284,11 @@ impl Schedule for Dispatcher {
         if self.shared.io.pool().has_offer() && !self.slot.queue.is_empty() {
             self.queue_offer();
         }
+    }
+
+    #[inline]
+    fn watch_for_cycles(&self) {
+        self.shared.watch_for_cycles();
     }
 
     #[inline(always)]

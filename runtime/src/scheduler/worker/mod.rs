@@ -24,23 +24,23 @@ use self::observer::Observer;
 pub use self::printer::Printer;
 use self::run_loop::RunLoop;
 use self::simulation::Simulation;
-pub use self::simulation::{Injection, InjectionKind, Simulated};
+pub use self::simulation::{Act, ActOutcome, Injection, InjectionKind, Narrator, Simulated, SimulationOptions};
 use super::shared::{BreakCycles, ExitState, Interrupt, Shared};
 use crate::failure::{Failure, Fallible, Site};
 use crate::fiber::State;
 use crate::io::Io;
-use crate::report::Stop;
+use crate::report::{Stop, Verdict};
 use crate::rng::Rng;
 use crate::sync::Access;
 use crate::task::join::end_task;
-use crate::task::{Current, Executor, Task, with_access};
+use crate::task::{Current, Executor, Kind, Mailbox, Task, with_access};
 use crate::value::{ConstantSlots, Handle, Value};
 
 pub struct Worker {
     current: Current,
     run_loop: RunLoop,
     observer: Option<Box<Observer>>,
-    /// The source of the script's random numbers.
+    /// The source of the script's random numbers, unless the run is simulated.
     rng: Rng,
     stack_bytes: usize,
     constant_slots: Option<Handle<ConstantSlots>>,
@@ -49,13 +49,12 @@ pub struct Worker {
 }
 
 /// How one worker differs from the others.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub(super) struct WorkerOptions {
     pub(super) stack_bytes: usize,
-    /// The worker is beyond the number that was asked for, and stands in for a stuck one.
+    /// The worker is beyond the number that was asked for, and stands in for a pinned one.
     pub(super) is_spare: bool,
-    pub(super) seed: Option<u64>,
-    pub(super) injection: Option<Injection>,
+    pub(super) simulation: Option<SimulationOptions>,
 }
 
 impl Executor for Worker {
@@ -70,15 +69,13 @@ impl Executor for Worker {
 /// These methods are for the engine.
 impl Worker {
     pub(super) fn new(dispatcher: Dispatcher, options: WorkerOptions) -> Worker {
-        let mut rng = options.seed.map_or_else(Rng::unseeded, Rng::seeded);
-        // The order of tasks has its own random numbers, so that a script's draws do not change it.
-        let simulation = options.seed.map(|_| Simulation::new(Rng::seeded(rng.bits()), options.injection));
+        let simulation = options.simulation.map(Simulation::new);
         let is_observed = simulation.is_some() || dispatcher.shared().timeline.is_some();
         Worker {
             current: Current::default(),
             run_loop: RunLoop::new(dispatcher.shared().mode, options.is_spare),
             observer: is_observed.then(|| Box::new(Observer::new(simulation))),
-            rng,
+            rng: Rng::unseeded(),
             stack_bytes: options.stack_bytes,
             constant_slots: dispatcher.shared().constant_slots(),
             dispatcher,
@@ -147,6 +144,9 @@ impl Worker {
 
     /// Ends the running task.
     pub fn finish(&mut self, outcome: Fallible<Value>) {
+        if let Err(failure) = &outcome {
+            self.narrate_failure(failure);
+        }
         let task = self.current.take_task();
         let is_main = task.id() == Task::MAIN;
         self.dispatcher.slot().counters.other_stops.increment();
@@ -187,10 +187,9 @@ impl Worker {
         self.interrupt().clear_overdue();
     }
 
-    /// Describes the last switches of a simulated run.
-    pub(super) fn history(&mut self) -> Option<String> {
-        let simulation = self.observer.as_mut()?.simulation()?;
-        Some(simulation.history().describe(&self.dispatcher.shared().reporter.locate))
+    /// Returns for how long the tasks of a simulated run have been busy, on its clock.
+    pub(super) fn busy_ns(&mut self) -> u64 {
+        self.observer.as_mut().and_then(|observer| observer.simulation()).map_or(0, |simulation| simulation.busy_ns())
     }
 
     #[inline(always)]
@@ -237,6 +236,13 @@ impl Worker {
         self.current.end_turn(innermost, &self.dispatcher, access)
     }
 
+    #[cold]
+    fn narrate_failure(&mut self, failure: &Failure) {
+        if let Some(mut narrator) = self.simulated().and_then(Simulated::narrator) {
+            narrator.fails(failure);
+        }
+    }
+
     #[inline]
     fn observe_end(&mut self, stop: Stop) {
         if let Some(observer) = &mut self.observer {
@@ -263,6 +269,16 @@ impl Worker {
     #[inline(always)]
     pub fn new_handle<T: BreakCycles>(&self, value: T, may_cycle: bool) -> Handle<T> {
         self.shared().new_handle(value, may_cycle)
+    }
+
+    /// A simulation numbers its mailboxes in the order that they are made, so that all reports of one run agree.
+    #[inline]
+    pub fn new_mailbox(&self, kind: Kind, capacity: usize, made_at: Site) -> Mailbox {
+        let mailbox = Mailbox::new(kind, capacity, made_at);
+        if self.shared().mode.is_simulated {
+            mailbox.identity(&self.shared().reporter);
+        }
+        mailbox
     }
 
     #[inline]
@@ -333,7 +349,10 @@ impl Worker {
     }
 
     pub fn random(&mut self) -> u64 {
-        self.rng.bits()
+        self.observer
+            .as_mut()
+            .and_then(|observer| observer.simulation())
+            .map_or_else(|| self.rng.bits(), Simulation::random)
     }
 
     /// Reports an error that left a `defer` while the running task was being cancelled.
@@ -362,11 +381,17 @@ impl Worker {
 
     fn exit_with_report(&mut self, status: u8, failure: Option<Failure>) -> Failure {
         self.dispatcher.slot().counters.other_stops.increment();
+        if let Some(failure) = &failure {
+            self.narrate_failure(failure);
+        }
         self.observe_end(Stop::Exited);
         let shared = self.shared();
         shared.end_with_report(ExitState::Exited(status), || {
             if let Some(failure) = failure {
                 shared.reporter.report(&failure, "");
+            }
+            if status != 0 {
+                shared.reporter.blame(Verdict { tasks: vec![self.current.id()], ..Verdict::default() });
             }
         });
         if !shared.mode.is_simulated && !shared.mode.is_torn_down {

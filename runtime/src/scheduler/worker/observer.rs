@@ -2,7 +2,7 @@
 
 use super::dispatcher::Dispatcher;
 use super::run_loop::RunLoop;
-use super::simulation::{Simulated, Simulation, Victims};
+use super::simulation::{Simulated, Simulation, Trouble};
 use crate::fiber::State;
 use crate::report::{Stop, Turn};
 use crate::task::{Current, Schedule, Task};
@@ -52,16 +52,16 @@ impl Observer {
     pub(super) fn note_pause(&mut self, current: &Current, innermost: &State, worker: &Dispatcher) {
         let stop = if std::mem::take(&mut self.is_preempted) {
             Stop::Preempted
-        } else if self.simulation.as_mut().is_some_and(Simulation::take_switch) {
+        } else if self.simulation.as_ref().is_some_and(Simulation::is_switching) {
             worker.slot().counters.other_stops.increment();
             Stop::SwitchedOut
         } else {
             current.describe_wait().map_or(Stop::Yielded, Stop::Waited)
         };
         match self.end_turn(stop, Some(innermost), worker) {
-            Victims::None => {}
-            Victims::ThisTask => worker.cancel(current.task()),
-            Victims::AllButMain => {
+            Trouble::None | Trouble::Throw => {}
+            Trouble::CancelThisTask => worker.cancel(current.task()),
+            Trouble::CancelAllButMain => {
                 for task in worker.shared().unfinished_tasks().iter().filter(|task| task.id() != Task::MAIN) {
                     worker.cancel(task);
                 }
@@ -75,8 +75,8 @@ impl Observer {
         self.end_turn(stop, None, worker);
     }
 
-    fn end_turn(&mut self, stop: Stop, innermost: Option<&State>, worker: &Dispatcher) -> Victims {
-        let Some((task, start)) = self.turn.take() else { return Victims::None };
+    fn end_turn(&mut self, stop: Stop, innermost: Option<&State>, worker: &Dispatcher) -> Trouble {
+        let Some((task, start)) = self.turn.take() else { return Trouble::None };
         let shared = worker.shared();
         shared.clock.spend(Simulation::cost_of(stop));
         let frames = innermost.into_iter().flat_map(State::frames).take(KEPT_FRAMES);
@@ -86,8 +86,8 @@ impl Observer {
             timeline.turn(&turn);
         }
         match &mut self.simulation {
-            Some(simulation) => simulation.note(turn),
-            None => Victims::None,
+            Some(simulation) => Simulated::new(simulation, worker).end_turn(&turn),
+            None => Trouble::None,
         }
     }
 }

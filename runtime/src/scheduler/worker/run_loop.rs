@@ -12,7 +12,7 @@ use crate::memory;
 use crate::scheduler::shared::idle::IdleAction;
 use crate::scheduler::shared::slot::WorkerSlot;
 use crate::scheduler::shared::timers::NEVER;
-use crate::scheduler::shared::{Mode, Shared, ending};
+use crate::scheduler::shared::{Mode, Shared, ending, watchdog};
 use crate::sync::{Access, AdaptiveSpin, HandOffSpin};
 use crate::task::{Schedule, Task};
 use crate::value::Handle;
@@ -116,6 +116,7 @@ impl RunLoop {
                 if must_screen { self.admission.pop_screened(worker) } else { worker.slot().queue.pop(Access::Shared) };
             if next.is_some() {
                 self.plan_trim(shared);
+                shared.plan_check();
                 return next;
             }
             let has_stolen = self.steal(worker) || (is_stressed && Stress::spin_until(|| self.steal(worker)));
@@ -145,17 +146,18 @@ impl RunLoop {
         let before = std::mem::replace(&mut self.handled_alerts, shared.alerts());
         let periods = self.handled_alerts.wrapping_sub(before).max(1) as usize;
         // A spare thread may not be needed again, and many of them could each keep a deep recursion's pages.
-        if worker.slot().clear_stuck() && self.is_spare {
+        if worker.slot().clear_pinned() && self.is_spare {
             memory::release_unused_stack();
         }
         if self.trim_at != NEVER && self.trim_at <= shared.clock.now() {
             self.trim(shared);
         }
+        watchdog::check_if_due(shared);
         self.admission.review(worker);
         self.handle_events(worker, polled, periods.saturating_mul(TIMERS_PER_PERIOD));
     }
 
-    /// Handles all that is not in this worker's queue: timers, I/O, notices, the tasks of stuck workers, and the end.
+    /// Handles all that is not in this worker's queue: timers, I/O, notices, the tasks of pinned workers, and the end.
     pub(super) fn handle_events(&self, worker: &Dispatcher, polled: Polled, most_timers: usize) {
         let shared = &**worker.shared();
         if shared.timers.0.earliest() != NEVER {
@@ -169,7 +171,7 @@ impl RunLoop {
         for notice in shared.idle.take_notices() {
             worker.act_on(notice);
         }
-        for victim in victims(worker).filter(|slot| slot.stuck_at().is_some()) {
+        for victim in victims(worker).filter(|slot| slot.pinned_at().is_some()) {
             self.admission.steal_from(worker, victim);
         }
         ending::end_if_inactive(shared, |task| worker.cancel(task));
@@ -199,7 +201,7 @@ impl RunLoop {
                 Polled::No
             }
             IdleAction::Poll(poller, deadline) => {
-                poll_until(shared, poller, deadline.min(self.trim_at));
+                poll_until(shared, poller, deadline.min(self.trim_at).min(shared.watchdog.due()));
                 Polled::Yes
             }
         };

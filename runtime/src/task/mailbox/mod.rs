@@ -11,13 +11,16 @@ pub(crate) mod remote;
 
 use std::collections::VecDeque;
 use std::mem::take;
+use std::sync::atomic::{AtomicI64, AtomicU32};
 
 pub(super) use self::operations::{closed_to_receivers, closed_to_senders};
 use super::host_wakers::wake_deferred;
 use super::lifecycle::{ArmIndex, WakeReason};
 use super::wait_list::{Key, WaitList};
+use crate::failure::Site;
+use crate::report::{Identity, Kind, Number, Reporter};
 use crate::sync::{Access, Guard, Lock};
-use crate::value::{Handle, SharedValue};
+use crate::value::{Handle, SharedValue, ValueRef};
 
 /// An emptied mailbox keeps room for this many messages. More saves allocations, and fewer gives back memory after a burst.
 const KEPT_ROOM: usize = 1 << 16;
@@ -36,11 +39,21 @@ pub trait Wake<T> {
     ) -> Result<(), Option<SharedValue>>;
 }
 
-pub struct Mailbox<T>(Lock<Contents<T>>);
+/// With its header a mailbox just fills a block of 160 bytes, and the allocator's next size is 192.
+pub struct Mailbox<T> {
+    contents: Lock<Contents<T>>,
+    kind: Kind,
+    number: Number,
+    made_at: Site,
+    /// The id of the task that holds a mutex. Only that task writes this, so it stays true while the task is blocked. It is 0
+    /// while the mutex is free, on its way to a waiter, or held for a `get` or a `set`, which cannot wait.
+    pub(super) holder: AtomicI64,
+    pub(super) taken_at: AtomicU32,
+}
 
 pub(crate) struct Contents<T> {
     messages: VecDeque<SharedValue>,
-    capacity: usize,
+    capacity: u32,
     is_closed: bool,
     receivers: WaitList<Waiter<T>>,
     senders: WaitList<(Waiter<T>, SharedValue)>,
@@ -63,41 +76,60 @@ pub(crate) struct Waiter<T> {
 }
 
 impl<T: 'static> Mailbox<T> {
-    pub fn unbounded() -> Handle<Mailbox<T>> {
-        Mailbox::bounded(usize::MAX)
+    /// Returns a mailbox that gets no message, and is closed when a task or a group ends.
+    pub(crate) fn for_end() -> Handle<Mailbox<T>> {
+        Handle::new(Mailbox::new(Kind::End, 0, Site::UNKNOWN))
     }
 
-    pub fn bounded(capacity: usize) -> Handle<Mailbox<T>> {
-        Handle::new(Mailbox::new(capacity))
-    }
-
-    pub fn new(capacity: usize) -> Mailbox<T> {
-        Mailbox(Lock::new(Contents {
+    #[inline]
+    pub fn new(kind: Kind, capacity: usize, made_at: Site) -> Mailbox<T> {
+        let contents = Lock::new(Contents {
             messages: VecDeque::new(),
-            capacity,
+            capacity: capacity.try_into().unwrap_or(u32::MAX),
             is_closed: false,
             receivers: WaitList::default(),
             senders: WaitList::default(),
             extras: None,
-        }))
+        });
+        Mailbox { contents, kind, number: Number::default(), made_at, holder: 0.into(), taken_at: 0.into() }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub(crate) fn identity(&self, reporter: &Reporter) -> Identity {
+        reporter.numbers.identify(self.kind, &self.number, self.made_at)
     }
 
     #[inline(always)]
     pub(crate) fn lock(&self) -> Guard<'_, Contents<T>> {
-        self.0.lock()
+        self.contents.lock()
     }
 
     #[inline(always)]
     pub(crate) fn lock_as<'a>(&'a self, access: Access<'a>) -> Guard<'a, Contents<T>> {
-        self.0.lock_as(access)
+        self.contents.lock_as(access)
     }
 
     pub fn is_closed(&self) -> bool {
         self.lock().is_closed
     }
 
+    pub(crate) fn has_waiters(&self) -> bool {
+        let contents = self.lock();
+        !contents.receivers.is_empty() || !contents.senders.is_empty()
+    }
+
     pub fn message_count(&self) -> usize {
         self.lock().messages.len()
+    }
+
+    /// Visits each message that is queued, or whose sender waits. Messages that can hold nothing are passed over.
+    pub(crate) fn for_each_message(&self, visit: impl FnMut(ValueRef<'_>)) {
+        let contents = self.lock();
+        let messages = contents.messages.iter().chain(contents.senders.iter().map(|(_, message)| message));
+        messages.map(SharedValue::borrow).take_while(|message| !message.shape().counted.is_empty()).for_each(visit);
     }
 
     /// Keeps `producer` until the mailbox is closed or freed.
@@ -152,7 +184,7 @@ impl<T> Contents<T> {
         waker: &impl Wake<T>,
         access: Access<'_>,
     ) -> Result<(), SharedValue> {
-        self.put_within(self.capacity, message, waker, access)
+        self.put_within(self.capacity as usize, message, waker, access)
     }
 
     /// Returns the message only if the mailbox is closed.
@@ -205,7 +237,7 @@ impl<T> Contents<T> {
 
     #[inline(always)]
     pub(crate) fn get(&mut self, waker: &impl Wake<T>, access: Access<'_>) -> Option<SharedValue> {
-        if !self.senders.is_empty() && self.messages.len() <= self.capacity {
+        if !self.senders.is_empty() && self.messages.len() <= self.capacity as usize {
             self.admit_sender(waker, access);
         }
         let message = self.messages.pop_front()?;

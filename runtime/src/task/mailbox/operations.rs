@@ -2,12 +2,13 @@
 
 use super::Waiter;
 use crate::failure::{Failure, Fallible};
+use crate::report::{Identity, Reporter};
 use crate::task::current::{Current, Progress};
 use crate::task::lifecycle::{Awaits, WakeReason};
 use crate::task::record::{Mailbox, Task, Wait};
 use crate::task::schedule::{Executor, Schedule, with_access};
 use crate::task::wait_list::Key;
-use crate::value::{Handle, SharedValue};
+use crate::value::{Form, Handle, SharedValue, ValueRef, View};
 
 #[cold]
 pub(crate) fn closed_to_senders() -> Failure {
@@ -97,6 +98,17 @@ impl Handle<Mailbox> {
 }
 
 impl Mailbox {
+    /// Identifies a value that is a mailbox, or a mutex, a semaphore or a latch around one.
+    pub(crate) fn identity_of(value: ValueRef<'_>, reporter: &Reporter) -> Option<Identity> {
+        let mailbox: Option<Handle<Mailbox>> = match value.view() {
+            View::Aggregate { aggregate, mut fields, .. } if aggregate.form == Form::Opaque => {
+                fields.find_map(Handle::from_value)
+            }
+            _ => Handle::from_value(value),
+        };
+        mailbox.map(|mailbox| mailbox.identity(reporter))
+    }
+
     #[inline]
     pub fn finish_put(worker: &mut impl Executor) -> Fallible<Progress<()>> {
         let (current, _) = worker.parts();

@@ -1,6 +1,7 @@
 //! The latest run of the process, which answers for what happens to the process: a signal, or a lack of memory.
 
 use std::sync::Arc;
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use kl_vm::tooling::{RunHandle, WeakRun};
@@ -12,20 +13,31 @@ pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 /// A function that shows the output of a run whose streams keep it back, as those of a test or a search do.
 pub(crate) type Reveal = Arc<dyn Fn() + Send + Sync>;
 
-static LATEST: Mutex<Option<(WeakRun, Option<Reveal>)>> = Mutex::new(None);
+struct Listed {
+    run: WeakRun,
+    reveal: Option<Reveal>,
+    /// A thread runs one run at a time.
+    thread: ThreadId,
+}
+
+/// The latest run of each thread that starts runs, oldest first. Only a search has several.
+static LATEST: Mutex<Vec<Listed>> = Mutex::new(Vec::new());
 
 /// This lock is held from a fatal event until the process is dead.
 static DYING: Mutex<()> = Mutex::new(());
 
 pub(crate) fn set_latest_run(run: &RunHandle, reveal: Option<Reveal>) {
-    *LATEST.lock() = Some((run.downgrade(), reveal));
+    let listed = Listed { run: run.downgrade(), reveal, thread: thread::current().id() };
+    let mut latest = LATEST.lock();
+    latest.retain(|other| other.thread != listed.thread && other.run.is_alive());
+    latest.push(listed);
 }
 
-/// Returns `None` between runs.
+/// Of several runs, this returns the one that has gone on longest, since that is the one that may hang. It returns `None`
+/// between runs.
 pub(super) fn latest_run() -> Option<(RunHandle, Option<Reveal>)> {
-    let latest = LATEST.lock();
-    let (run, reveal) = latest.as_ref()?;
-    Some((run.upgrade()?, reveal.clone()))
+    // A thread that is out of memory may hold the lock.
+    LATEST.try_lock_for(LOCK_TIMEOUT)?.iter().find_map(|listed| Some((listed.run.upgrade()?, listed.reveal.clone())))
 }
 
 /// Returns `None` if another thread is still ending the process after `timeout`.

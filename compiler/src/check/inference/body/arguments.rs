@@ -22,7 +22,7 @@ struct Positions {
     /// A receiver comes before this one.
     first: usize,
     first_default: usize,
-    /// A `_source` stands here.
+    /// A `_source` or a `_site` stands here.
     end: usize,
 }
 
@@ -39,7 +39,12 @@ impl<'c> Checker<'c, '_> {
         let defaults = header.map_or(&[][..], |header| &header.defaults);
         let takes_source = header.is_some_and(|header| self.items.takes_source(header));
         let end = signature.parameters.len() - usize::from(takes_source);
-        let positions = Positions { first: usize::from(receiver.is_some()), first_default: end - defaults.len(), end };
+        let takes_site = header.is_some_and(|header| self.items.takes_site(header));
+        let positions = Positions {
+            first: usize::from(receiver.is_some()),
+            first_default: end - defaults.len(),
+            end: end - usize::from(takes_site),
+        };
         let chosen = self.choose_positions(&callee, &positions, written, span).map_err(|error| {
             self.skip(written, Head::Error);
             self.refuse(error)

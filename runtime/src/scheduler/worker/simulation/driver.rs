@@ -1,15 +1,19 @@
 //! Drives a simulated run, which may switch tasks after any step and has a virtual clock.
 //!
 //! The clock runs at about the pace of a real one while tasks are busy, and jumps only when none is ready. So no timer
-//! fires early because of the order that was chosen, and a program is not blamed for a deadline that it would meet.
+//! fires early because of the order that was chosen, and only a hold-up makes a program miss a deadline that it would meet.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use super::{BUDGET_NS, Pause, STEP_NS, Simulation};
+use super::ready::Pick;
+use super::{BUDGET_NS, Narrator, Pause, STEP_NS, Simulation, Switch, Trouble};
+use crate::choices::{Choices, Question};
 use crate::failure::{Failure, Fallible};
-use crate::scheduler::shared::Shared;
+use crate::report::{Effect, Turn, in_ms};
 use crate::scheduler::shared::ending::{self, GRACE_NS};
 use crate::scheduler::shared::timers::NEVER;
+use crate::scheduler::shared::{ExitState, Shared, watchdog};
 use crate::scheduler::worker::dispatcher::Dispatcher;
 use crate::scheduler::worker::run_loop::{Polled, RunLoop};
 use crate::sync::Access;
@@ -42,21 +46,75 @@ impl<'w> Simulated<'w> {
         Simulated { simulation, worker, shared: worker.shared() }
     }
 
-    /// Follows a step. The task pauses unless no other could run, and never meets a cancel here.
-    pub fn switch(&mut self) -> Progress<()> {
+    /// Follows a step. The task pauses unless it would go on anyway, and never meets a cancel here.
+    pub fn after_step(&mut self) -> Progress<()> {
+        self.switch(Switch::AfterStep)
+    }
+
+    /// Follows a budget of laps, in the same way.
+    pub fn after_laps(&mut self) -> Progress<()> {
+        self.switch(Switch::AfterLaps)
+    }
+
+    fn switch(&mut self, switch: Switch) -> Progress<()> {
         self.shared.clock.spend(STEP_NS);
         self.simulation.steps_since_poll += 1;
-        self.simulation.is_switching = self.is_other_task_ready() || self.is_event_due();
-        if self.simulation.is_switching { Progress::Paused } else { Progress::Ready(()) }
+        self.simulation.resumed = None;
+        let running = self.simulation.running;
+        self.simulation.switch = match self.hold_up(running) {
+            ns @ 1.. => Some(Switch::HoldUp(ns)),
+            0 if self.is_other_task_ready() || self.is_event_due() => Some(switch),
+            0 => {
+                // The question is counted all the same, so that a later choice keeps its name if this task has company.
+                self.choices().choose(Question::Switch, running as u64, |_| 0);
+                self.simulation.options.story.is_some().then_some(Switch::ForStory)
+            }
+        };
+        if self.simulation.is_switching() { Progress::Paused } else { Progress::Ready(()) }
+    }
+
+    fn choices(&self) -> &'w Choices {
+        &self.shared.simulation().choices
+    }
+
+    fn hold_up(&self, task: i64) -> u64 {
+        let until_deadline = self.shared.next_deadline().saturating_sub(self.shared.clock.now());
+        self.shared.simulation().hold_ups.lock().hold_up(task, until_deadline)
     }
 
     fn is_other_task_ready(&self) -> bool {
-        !self.worker.slot().queue.is_empty() || !self.simulation.strategy.is_empty()
+        !self.worker.slot().queue.is_empty() || !self.simulation.ready.is_empty()
     }
 
     fn is_event_due(&self) -> bool {
-        let is_timer_due = self.shared.next_deadline() <= self.shared.clock.now();
-        is_timer_due || self.simulation.steps_since_poll >= STEPS_PER_POLL || self.shared.exit_state().is_some()
+        let is_timer_due = self.shared.next_deadline().min(self.simulation.slice_end) <= self.shared.clock.now();
+        let must_look_outside = self.simulation.steps_since_poll >= STEPS_PER_POLL;
+        let has_woken_by_network = self.shared.io.simulated_network().is_some() && self.shared.idle.has_notices();
+        is_timer_due || must_look_outside || has_woken_by_network || self.shared.exit_state().is_some()
+    }
+
+    /// Returns a narrator for the running task, if the run is to be explained.
+    pub fn narrator(self) -> Option<Narrator<'w>> {
+        let Simulated { simulation, shared, .. } = self;
+        simulation.options.story.is_some().then_some(Narrator {
+            memory: &mut simulation.narrator,
+            shared,
+            task: simulation.running,
+        })
+    }
+
+    fn narrate(&mut self, task: i64, tell: impl FnOnce(&mut Narrator<'_>)) {
+        if self.simulation.options.story.is_some() {
+            tell(&mut Narrator { memory: &mut self.simulation.narrator, shared: self.shared, task });
+        }
+    }
+
+    pub(in crate::scheduler::worker) fn end_turn(&mut self, turn: &Turn) -> Trouble {
+        self.narrate(turn.task, |narrator| narrator.end_turn(turn));
+        if turn.stop.is_final() {
+            self.shared.simulation().hold_ups.lock().forget(turn.task);
+        }
+        self.simulation.note(turn)
     }
 
     /// Returns whether plain code has run for long enough to be switched out.
@@ -77,13 +135,13 @@ impl<'w> Simulated<'w> {
         match self.simulation.resumed.take() {
             Some(Pause::Waited { throws: true }) => Err(Failure::new("fault", "the wait failed on purpose")),
             Some(Pause::Waited { throws: false }) => Ok(Progress::Ready(())),
-            _ => Ok(self.switch()),
+            _ => Ok(self.after_step()),
         }
     }
 
     /// Comes before each pause of a task. If the pause is a switch, the task later goes on with this budget.
     pub fn keep_ticks(&mut self, task_id: i64, ticks: i64) {
-        if self.simulation.is_switching {
+        if self.simulation.is_switching() {
             self.simulation.paused.insert(task_id, Pause::Switched { ticks });
         }
     }
@@ -94,6 +152,18 @@ impl<'w> Simulated<'w> {
 
     /// Returns `None` if the run is over.
     pub(in crate::scheduler::worker) fn next_task(&mut self, run_loop: &mut RunLoop) -> Option<Handle<Task>> {
+        let switch = self.simulation.switch.take();
+        let task = match switch {
+            Some(Switch::ForStory) => self.worker.slot().queue.pop(Access::Shared)?,
+            _ => self.search(switch, run_loop)?,
+        };
+        self.simulation.running = task.id();
+        self.simulation.resumed = self.simulation.paused.remove(&task.id());
+        Some(task)
+    }
+
+    /// `switch` is how the last turn ended.
+    fn search(&mut self, mut switch: Option<Switch>, run_loop: &mut RunLoop) -> Option<Handle<Task>> {
         self.simulation.steps_since_poll += 1;
         if self.simulation.steps_since_poll >= STEPS_PER_POLL {
             self.simulation.steps_since_poll = 0;
@@ -103,24 +173,79 @@ impl<'w> Simulated<'w> {
             let now = self.shared.clock.now();
             self.shared.timers.0.fire(now, self.worker);
             self.advance_network();
-            ending::end_if_inactive(self.shared, |task| self.worker.cancel(task));
-            if self.is_past_grace(now) {
-                ending::abandon_background(self.shared, Phase::Queued);
-            }
+            watchdog::check_if_due(self.shared);
+            self.end_if_over(now);
             if self.shared.exit_state().is_some() {
                 return None;
             }
-            let queued = std::iter::from_fn(|| self.worker.slot().queue.pop(Access::Shared));
-            if let Some(task) = self.simulation.pick(queued, now) {
-                return Some(task);
+            self.simulation.ready.release_due(now);
+            let switch = switch.take();
+            while let Some(task) = self.worker.slot().queue.pop(Access::Shared) {
+                self.admit(task, switch, now);
+            }
+            let task = self.pick(switch == Some(Switch::AfterStep), now);
+            self.shared.simulation().next_release.store(self.simulation.ready.next_release(), Relaxed);
+            if task.is_some() {
+                self.shared.plan_check();
+                return task;
             }
             self.pass_time(run_loop)?;
         }
     }
 
-    fn advance_network(&self) {
+    fn end_if_over(&mut self, now: u64) {
+        ending::end_if_inactive(self.shared, |task| self.worker.cancel(task));
+        if self.is_past_grace(now) {
+            ending::abandon_background(self.shared, Phase::Queued);
+        }
+        if self.simulation.is_over_limit() {
+            self.shared.end(ExitState::Stopped);
+        }
+    }
+
+    fn admit(&mut self, task: Handle<Task>, switch: Option<Switch>, now: u64) {
+        if let Some(Switch::HoldUp(ns)) = switch.filter(|_| task.id() == self.simulation.running) {
+            self.hold(task, ns, now);
+        } else if let Some(until) = self.simulation.spinners.rest(&task, self.shared) {
+            self.simulation.ready.delay(task, until);
+        } else {
+            self.simulation.ready.admit(task, now);
+        }
+    }
+
+    fn hold(&mut self, task: Handle<Task>, ns: u64, now: u64) {
+        self.narrate(task.id(), |narrator| narrator.choice(Effect::Fault, format!("is held up for {}", in_ms(ns))));
+        self.simulation.ready.delay(task, now + ns);
+    }
+
+    fn pick(&mut self, mut goes_on: bool, now: u64) -> Option<Handle<Task>> {
+        loop {
+            let (last, choices) = (self.simulation.running, self.choices());
+            let Pick { task, plain } = self.simulation.ready.pick(last, goes_on, choices, now)?;
+            let id = task.id();
+            if id != plain && goes_on && plain == last {
+                self.narrate(last, |narrator| narrator.choice(Effect::Switch, "is switched out".into()));
+            } else if id != plain {
+                self.narrate(id, |narrator| narrator.choice(Effect::Switch, "runs ahead of its turn".into()));
+            }
+            // A task that was switched out has had its chance of a hold-up at that step.
+            let was_switched = matches!(self.simulation.paused.get(&id), Some(Pause::Switched { .. }));
+            match if was_switched { 0 } else { self.hold_up(id) } {
+                0 => {
+                    self.simulation.slice_end =
+                        self.simulation.spinners.slice_left(id).map_or(NEVER, |left| now + left);
+                    return Some(task);
+                }
+                ns => self.hold(task, ns, now),
+            }
+            goes_on = false;
+        }
+    }
+
+    fn advance_network(&mut self) {
         let Some(network) = self.shared.io.simulated_network() else { return };
         network.advance();
+        self.narrate(self.simulation.running, |narrator| narrator.note_network(None));
         for notice in self.shared.idle.take_notices() {
             self.worker.act_on(notice);
         }
@@ -136,10 +261,10 @@ impl<'w> Simulated<'w> {
     fn pass_time(&mut self, run_loop: &mut RunLoop) -> Option<()> {
         let pending = self.shared.pending_work();
         if !pending.expects_event && pending.deadline != NEVER {
-            self.jump_to(pending.deadline);
+            self.jump_to(pending.deadline.min(self.shared.watchdog.due()));
             return Some(());
         }
-        let left = pending.deadline - self.shared.clock.now();
+        let left = pending.deadline.saturating_sub(self.shared.clock.now());
         let start = Instant::now();
         let polled = run_loop.wait_for_work(self.worker)?;
         let lag = self.simulation.lag_ns + start.elapsed().as_nanos() as u64;
@@ -154,6 +279,9 @@ impl<'w> Simulated<'w> {
     fn jump_to(&self, first: u64) {
         let Shared { clock, timers, .. } = self.shared;
         clock.spend(first.saturating_sub(clock.now()));
+        if timers.0.earliest() > first {
+            return;
+        }
         while let deadline = timers.0.earliest()
             && deadline <= first + TIMER_WINDOW_NS
         {

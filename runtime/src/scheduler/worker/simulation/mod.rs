@@ -1,30 +1,32 @@
-//! The state of a simulated run: its order of tasks, its history, and the trouble that it makes on purpose.
+//! The state of a simulated run: which tasks are ready, how each has paused, and what the run has cost.
 
+mod acts;
 mod driver;
+mod injection;
+mod narrator;
+mod ready;
+mod spinners;
 mod strategy;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::HashMap;
 
+pub use self::acts::Act;
 pub use self::driver::Simulated;
+use self::injection::Injector;
+pub(super) use self::injection::Trouble;
+pub use self::injection::{Injection, InjectionKind};
+use self::narrator::Memory;
+pub use self::narrator::{ActOutcome, Narrator};
+use self::ready::Ready;
+use self::spinners::Spinners;
 use self::strategy::Strategy;
-use crate::report::{History, Stop, Turn};
+use crate::choices::Choice;
+use crate::io::NetworkMode;
+use crate::report::{Stop, Telling, Turn};
 use crate::rng::Rng;
-use crate::task::Task;
-use crate::value::Handle;
-
-/// Trouble that a test of the VM has a simulated run make at one pause, counted from 1 over all tasks but `main`.
-#[derive(Clone, Copy)]
-pub struct Injection {
-    pub kind: InjectionKind,
-    pub pause: u64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum InjectionKind {
-    Cancel,
-    /// The wait throws as soon as it is over.
-    Throw,
-}
 
 // What things cost on the virtual clock. If they cost more, a loop that spins for a timer ends sooner. If they cost less,
 // busy tasks are less likely to miss a deadline.
@@ -32,15 +34,30 @@ pub(super) const STEP_NS: u64 = 100;
 const YIELD_NS: u64 = 1000;
 const BUDGET_NS: u64 = 20_000;
 
-/// An injection may leave a task busy for ever, so every task but `main` is cancelled after this many further pauses.
-const PAUSES_AFTER_FAULT: u64 = 5000;
-
-/// A preemption counts as this many of those, since a whole budget of ticks comes before it.
-const PAUSES_PER_PREEMPTION: u64 = 25;
+/// What makes a run a simulated one, on one worker and a virtual clock.
+#[derive(Clone, Default)]
+pub struct SimulationOptions {
+    pub seed: u64,
+    /// The run makes exactly these choices, and its seed gives only the script's random numbers.
+    pub choices: Option<Vec<Choice>>,
+    pub network: NetworkMode,
+    pub injection: Option<Injection>,
+    /// The run notes what its tasks do, to tell how it came to fail.
+    pub story: Option<Telling>,
+    /// The run is stopped once its tasks have been busy for longer, on its clock. Any thread may lower this.
+    pub most_busy_ns: Option<Arc<AtomicU64>>,
+}
 
 pub(super) struct Simulation {
-    strategy: Strategy<Handle<Task>>,
-    history: History,
+    options: SimulationOptions,
+    ready: Ready,
+    spinners: Spinners,
+    injector: Injector,
+    /// Each task has its own random numbers, so that a change in the order of tasks leaves its draws alone.
+    draws: HashMap<i64, Rng>,
+    narrator: Memory,
+    /// For how long tasks have been busy.
+    busy_ns: u64,
     /// The steps since the last look at the outside world.
     steps_since_poll: u32,
     /// The laps of plain loops and recursions.
@@ -49,15 +66,26 @@ pub(super) struct Simulation {
     cancelled_rest_at: Option<u64>,
     /// Real time that was spent waiting for the outside world, and is not yet on the clock.
     lag_ns: u64,
-    /// The running task's coming pause is a switch after a step.
-    is_switching: bool,
+    /// The id of the running task, or of the one that ran last.
+    running: i64,
+    /// When the running task is switched out even if it is alone, because it may be a spinner.
+    slice_end: u64,
+    /// Why the running task is about to pause, or the last one has, if it does not wait.
+    switch: Option<Switch>,
     /// How the running task's last turn ended, until its next step.
     resumed: Option<Pause>,
     paused: HashMap<i64, Pause>,
-    injection: Option<Injection>,
-    pauses: u64,
-    /// How many of [`PAUSES_AFTER_FAULT`] are left, from the injection until they have run out.
-    grace: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Switch {
+    AfterStep,
+    /// Plain code has used up its budget, and goes to the back of the queue.
+    AfterLaps,
+    /// The task is held up for this many nanoseconds.
+    HoldUp(u64),
+    /// The task pauses only so that the story can see its frames, and goes straight on.
+    ForStory,
 }
 
 #[derive(Clone, Copy)]
@@ -71,28 +99,26 @@ enum Pause {
     },
 }
 
-/// Whom an injection has the worker cancel.
-pub(super) enum Victims {
-    None,
-    ThisTask,
-    AllButMain,
-}
-
 impl Simulation {
-    pub(super) fn new(rng: Rng, injection: Option<Injection>) -> Simulation {
+    pub(super) fn new(options: SimulationOptions) -> Simulation {
+        let strategy = options.choices.is_none().then(|| Strategy::new(Rng::stream(options.seed, 0)));
         Simulation {
-            strategy: Strategy::new(rng),
-            history: History::default(),
+            ready: Ready::new(strategy),
+            spinners: Spinners::default(),
+            injector: Injector::new(options.injection),
+            draws: HashMap::default(),
+            narrator: Memory::default(),
+            busy_ns: 0,
             steps_since_poll: 0,
             laps: 0,
             cancelled_rest_at: None,
             lag_ns: 0,
-            is_switching: false,
+            running: 0,
+            slice_end: 0,
+            switch: None,
             resumed: None,
             paused: HashMap::default(),
-            injection,
-            pauses: 0,
-            grace: None,
+            options,
         }
     }
 
@@ -106,59 +132,39 @@ impl Simulation {
         }
     }
 
-    pub(super) fn history(&self) -> &History {
-        &self.history
+    pub(super) fn busy_ns(&self) -> u64 {
+        self.busy_ns
+    }
+
+    fn is_over_limit(&self) -> bool {
+        self.options.most_busy_ns.as_ref().is_some_and(|most| self.busy_ns > most.load(Relaxed))
     }
 
     /// Returns whether the pause that is under way is a switch.
-    pub(super) fn take_switch(&mut self) -> bool {
-        std::mem::take(&mut self.is_switching)
+    pub(super) fn is_switching(&self) -> bool {
+        self.switch.is_some()
     }
 
-    /// Adds tasks to those that are ready, and takes one out to run.
-    fn pick(&mut self, new: impl Iterator<Item = Handle<Task>>, now: u64) -> Option<Handle<Task>> {
-        for task in new {
-            self.strategy.admit(task.id(), task, now);
-        }
-        let task = self.strategy.pick(now)?;
-        self.resumed = self.paused.remove(&task.id());
-        Some(task)
+    /// Returns a random number for the running task.
+    pub(super) fn random(&mut self) -> u64 {
+        self.draws.entry(self.running).or_insert_with(|| Rng::stream(self.options.seed, self.running)).bits()
     }
 
-    /// Returns whether this pause has used up the time after the injection.
-    fn spend_grace(&mut self, stop: Stop) -> bool {
-        let Some(left) = self.grace else { return false };
-        let cost = if stop == Stop::Preempted { PAUSES_PER_PREEMPTION } else { 1 };
-        self.grace = (left > cost).then(|| left - cost);
-        self.grace.is_none()
-    }
-
-    pub(super) fn note(&mut self, turn: Turn) -> Victims {
-        let Turn { task: id, stop, .. } = turn;
-        self.history.note(turn);
+    fn note(&mut self, turn: &Turn) -> Trouble {
+        let &Turn { task: id, stop, .. } = turn;
+        self.busy_ns += turn.end - turn.start;
+        self.spinners.note(turn, &mut self.ready);
         if stop.is_final() {
-            self.strategy.forget(id);
+            self.ready.forget(id);
+            self.draws.remove(&id);
         }
         if stop.is_final() || stop == Stop::SwitchedOut {
-            return Victims::None;
+            return Trouble::None;
         }
-        let is_counted = id != Task::MAIN;
-        self.pauses += u64::from(is_counted);
-        let kind = self
-            .injection
-            .filter(|injection| is_counted && injection.pause == self.pauses)
-            .map(|injection| injection.kind);
-        let is_overdue = is_counted && self.spend_grace(stop);
-        if kind.is_some() {
-            self.grace = Some(PAUSES_AFTER_FAULT);
-        }
+        let trouble = self.injector.count_pause(id, stop);
         if stop != Stop::Preempted {
-            self.paused.insert(id, Pause::Waited { throws: kind == Some(InjectionKind::Throw) });
+            self.paused.insert(id, Pause::Waited { throws: trouble == Trouble::Throw });
         }
-        match kind {
-            Some(InjectionKind::Cancel) => Victims::ThisTask,
-            _ if is_overdue => Victims::AllButMain,
-            _ => Victims::None,
-        }
+        trouble
     }
 }

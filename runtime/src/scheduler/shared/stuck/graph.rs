@@ -1,0 +1,217 @@
+//! Finds the stuck tasks, from the handles that tasks hold.
+//!
+//! Only the *waiters* are read: the tasks that wait with no deadline. The search follows all that they hold, and counts the
+//! references that it passes. An object that has more references than that is also held from outside, by a task that can
+//! run, a constant or a host. Whatever such an object reaches is *live*, and so is a waiter that something live could wake:
+//!
+//! | The waiter | is live if |
+//! |---|---|
+//! | waits in a mailbox, a latch or a semaphore | that is live, or is a ticker |
+//! | waits for a mutex, or joins a task | the holder, or that task, is live |
+//! | any | its own handle is live, and so it could be cancelled or resumed |
+//!
+//! A live waiter makes all that it holds live. The waiters that are left are stuck.
+
+use std::collections::hash_map::Entry;
+use std::sync::atomic::Ordering::Acquire;
+
+use foldhash::{HashMap, HashSet};
+
+use super::holdings::{Holdings, Object};
+use crate::report::Kind;
+use crate::scheduler::shared::Shared;
+use crate::task::lifecycle::Phase;
+use crate::task::record::{Record, Role, Wait};
+use crate::task::{Blocker, Task};
+use crate::value::{Handle, Word};
+
+/// The result of a search.
+pub(crate) struct Stuck {
+    /// The stuck tasks, in order of id.
+    pub(crate) tasks: Vec<Handle<Task>>,
+    /// About how many words the search has read.
+    pub(crate) work: u64,
+    /// Each reference, as the node that it points to and then the node that has it, in order.
+    held_by: Vec<Edge>,
+    nodes: HashMap<Word, Node>,
+    waiter_ids: Vec<i64>,
+}
+
+/// The waiters come first, in order of id, and then the objects.
+type Node = u32;
+type Edge = (Node, Node);
+
+#[derive(Default)]
+struct Graph {
+    waiter_ids: Vec<i64>,
+    /// Each object, with the number of its references that are accounted for. The first are the waiters' handles.
+    objects: Vec<(Object, i64)>,
+    nodes: HashMap<Word, Node>,
+    holds: Vec<Edge>,
+    wakes: Vec<Edge>,
+    roots: Vec<Node>,
+}
+
+/// Only one search may be under way at a time.
+pub(crate) fn find_stuck(shared: &Shared) -> Stuck {
+    let mut stuck = search(shared);
+    // Counts are read one after another, so a task that moves a reference just then could be missed. It is not missed twice.
+    if !stuck.tasks.is_empty() {
+        let first: HashSet<i64> = std::mem::take(&mut stuck.tasks).iter().map(|task| task.id()).collect();
+        stuck = search(shared);
+        stuck.tasks.retain(|task| first.contains(&task.id()));
+    }
+    stuck
+}
+
+fn search(shared: &Shared) -> Stuck {
+    let spawned = shared.spawned.0.load(Acquire);
+    let mut waiters = shared.unfinished_tasks();
+    let unfinished = waiters.len();
+    waiters.retain(|task| task.lock().lifecycle.mark_if_waiter().is_some());
+
+    let mut graph = Graph { waiter_ids: waiters.iter().map(|task| task.id()).collect(), ..Graph::default() };
+    let mut holdings = Holdings::default();
+    for task in &waiters {
+        graph.node(task.word(), Object::Task(task.clone()));
+        // One reference is the registry's, and one is in `waiters`.
+        graph.objects.last_mut().expect("each waiter is listed once").1 += 2;
+    }
+    let may_cancel = shared.program.may_cancel();
+    for (waiter, task) in (0..).zip(&waiters) {
+        graph.add_waiter(waiter, task, may_cancel, &mut holdings);
+    }
+    graph.add_contents(&mut holdings);
+    let held_outside = graph.held_outside();
+    let woken =
+        Vec::from_iter((0..).zip(&waiters).filter(|(_, task)| !task.lock().lifecycle.is_marked()).map(|it| it.0));
+
+    // If no task can run, it makes no difference what the constants hold.
+    let is_any_active = waiters.len() < unfinished || !woken.is_empty() || shared.spawned.0.load(Acquire) != spawned;
+    let is_live = graph.spread(if is_any_active { [held_outside, woken].concat() } else { Vec::new() });
+    let tasks = waiters.into_iter().zip(is_live).filter(|(_, is_live)| !is_live).map(|(task, _)| task).collect();
+    let mut held_by: Vec<Edge> = graph.holds.iter().map(|&(holder, held)| (held, holder)).collect();
+    held_by.sort_unstable();
+    let work = holdings.reach.work + (unfinished + graph.objects.len()) as u64;
+    Stuck { tasks, work, held_by, nodes: graph.nodes, waiter_ids: graph.waiter_ids }
+}
+
+impl Graph {
+    /// Returns the node of an object. The graph keeps one reference to each, so that no address is used twice.
+    fn node(&mut self, word: Word, object: Object) -> Node {
+        match self.nodes.entry(word) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
+                self.objects.push((object, 1));
+                *new.insert((self.waiter_ids.len() + self.objects.len() - 1) as Node)
+            }
+        }
+    }
+
+    fn account_for(&mut self, object: Node, references: usize) {
+        self.objects[object as usize - self.waiter_ids.len()].1 += references as i64;
+    }
+
+    fn add_found(&mut self, holder: Node, holdings: &mut Holdings) {
+        for (word, object) in holdings.found.drain(..) {
+            let held = self.node(word, object);
+            self.account_for(held, 1);
+            self.holds.push((holder, held));
+        }
+    }
+
+    fn add_waiter(&mut self, waiter: Node, task: &Task, may_cancel: bool, holdings: &mut Holdings) {
+        let record = task.lock();
+        if !record.lifecycle.is_marked() {
+            return;
+        }
+        holdings.add_task(&record);
+        let (blockers, obeys_handle) = (record.blockers(), may_cancel && obeys_handle(&record));
+        drop(record);
+
+        self.add_found(waiter, holdings);
+        let handle = waiter + self.waiter_ids.len() as Node;
+        self.account_for(handle, blockers.len());
+        if obeys_handle {
+            self.wakes.push((handle, waiter));
+        }
+        for blocker in blockers {
+            match self.waker(blocker) {
+                Some(waker) => self.wakes.push((waker, waiter)),
+                None => self.roots.push(waiter),
+            }
+        }
+    }
+
+    /// Returns the node that must be live for a wait to end, or `None` if that is something that can run.
+    fn waker(&mut self, blocker: Blocker) -> Option<Node> {
+        let awaited = match blocker {
+            Blocker::Join(task) => task.id(),
+            Blocker::Get(mailbox) | Blocker::Put(mailbox) => match mailbox.kind() {
+                Kind::Mutex => mailbox.holder()?.0,
+                Kind::Ticker => return None,
+                _ => return Some(self.node(mailbox.word(), Object::Mailbox(mailbox))),
+            },
+        };
+        self.waiter_ids.binary_search(&awaited).ok().map(|waiter| waiter as Node)
+    }
+
+    fn add_contents(&mut self, holdings: &mut Holdings) {
+        let mut next = 0;
+        while let Some((object, _)) = self.objects.get(next) {
+            holdings.add_contents(object);
+            self.add_found((self.waiter_ids.len() + next) as Node, holdings);
+            next += 1;
+        }
+    }
+
+    /// Holders are read before what they hold, so a task that takes a part and then lets go of the whole is not missed.
+    fn held_outside(&self) -> Vec<Node> {
+        let nodes = (self.waiter_ids.len() as Node..).zip(&self.objects);
+        let outside = nodes.filter(|(_, (object, accounted))| object.references() != *accounted).map(|(node, _)| node);
+        outside.chain(self.roots.iter().copied()).collect()
+    }
+
+    /// Returns, for each node, whether one of these reaches it.
+    fn spread(&self, mut pending: Vec<Node>) -> Vec<bool> {
+        let mut edges = [&self.holds[..], &self.wakes].concat();
+        edges.sort_unstable();
+        let mut is_live = vec![false; self.waiter_ids.len() + self.objects.len()];
+        while let Some(node) = pending.pop() {
+            if !std::mem::replace(&mut is_live[node as usize], true) {
+                pending.extend(targets(&edges, node));
+            }
+        }
+        is_live
+    }
+}
+
+/// Whether a cancel or a `resume` could end a task's wait. No script has the handle of a task that serves a request, and
+/// the server cancels such a task only to shut down.
+fn obeys_handle(record: &Record) -> bool {
+    let is_shielded = matches!(record.lifecycle.phase(), Phase::Blocked { shielded: true, .. });
+    record.role != Role::Handler && (!is_shielded || matches!(record.wait, Wait::Park))
+}
+
+fn targets(sorted: &[Edge], from: Node) -> impl Iterator<Item = Node> {
+    let first = sorted.partition_point(|edge| edge.0 < from);
+    sorted[first..].iter().take_while(move |edge| edge.0 == from).map(|edge| edge.1)
+}
+
+impl Stuck {
+    pub(crate) fn contains(&self, id: i64) -> bool {
+        self.tasks.binary_search_by_key(&id, |task| task.id()).is_ok()
+    }
+
+    /// Returns the ids of the waiters that hold the object at an address, in order.
+    pub(crate) fn holders(&self, word: Word) -> Vec<i64> {
+        let mut pending = Vec::from_iter(self.nodes.get(&word).copied());
+        let mut seen = HashSet::default();
+        while let Some(node) = pending.pop() {
+            pending.extend(targets(&self.held_by, node).filter(|&holder| seen.insert(holder)));
+        }
+        let mut ids = Vec::from_iter(seen.iter().filter_map(|&node| self.waiter_ids.get(node as usize).copied()));
+        ids.sort_unstable();
+        ids
+    }
+}
