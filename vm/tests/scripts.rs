@@ -172,7 +172,8 @@ fn check_expectations(case: &Case, schedule: &[&str], deadline: Deadline) -> Res
         ENGINES.map(|engine| (engine, &[][..])).into_iter().chain((schedule == ONE_WORKER).then_some(("jit", MIXED)));
     for (engine, options) in ways {
         let is_strict = (options == MIXED || schedule == STRESS) && case.status == 0 && !case.leaves_stuck_task;
-        let options = [&["--check-leaks"], if is_strict { &["--strict"][..] } else { &[] }, options, schedule].concat();
+        let checks: &[&str] = if is_strict { &["--check-leaks", "--strict"] } else { &["--check-leaks"] };
+        let options = [checks, options, schedule].concat();
         let run = run(case, engine, &options, deadline)?;
         let about = format!("with --engine {engine} {}\n{}", options.join(" "), run.stderr);
         assert_eq!(run.status, case.status, "{about}");
