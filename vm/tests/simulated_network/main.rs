@@ -16,11 +16,9 @@ use process::{Folder, Run, finish, repository};
 const SCRIPT_FOLDERS: [&str; 7] =
     ["conformance", "network", "io/net", "io/http", "io/http_server", "io/http_streams", "io/websocket"];
 
-const EXCLUDED_SCRIPTS: [&str; 3] = [
+const EXCLUDED_SCRIPTS: [&str; 2] = [
     // It makes a link to the file of a socket.
     "unix_sockets.kl",
-    // Its output depends on the order of tasks, on the real network too.
-    "a_stream_is_cancelled_when_its_client_leaves.kl",
     // It takes longer than all the others together.
     "large_bodies.kl",
 ];
