@@ -113,7 +113,7 @@ impl Choices {
         let point = Point { question, subject, ordinal: *ordinal };
         let answer = match source {
             Source::Seed(rng) => draw(rng),
-            Source::Replay(answers) => answers.get(&point).copied().unwrap_or(0),
+            Source::Replay(answers) => answers.remove(&point).unwrap_or(0),
         };
         if answer != 0 {
             *made = made.take().filter(|made| made.len() < MAX_RECORDED);
@@ -133,6 +133,11 @@ impl Choices {
 
     pub(crate) fn take_passed_up(&self) -> Vec<Choice> {
         std::mem::take(&mut self.0.lock().passed_up)
+    }
+
+    /// Returns how many of a replay's answers have not been asked for.
+    pub(crate) fn unused(&self) -> usize {
+        if let Source::Replay(answers) = &self.0.lock().source { answers.len() } else { 0 }
     }
 
     /// Drops the count of a question about a subject that is gone.

@@ -170,6 +170,14 @@ pub enum Label {
 }
 
 impl Block {
+    /// Returns the function that this block has loaded into a temporary before a position, as it does for a `spawn`.
+    pub fn function_in(&self, reg: Reg, position: usize) -> Option<FunctionId> {
+        self.instructions[..position].iter().rev().find_map(|instruction| match instruction.op {
+            Op::Const { to, value: Constant::Function(function) } if to == reg => Some(function),
+            _ => None,
+        })
+    }
+
     pub(crate) fn new(instructions: Vec<Instruction>, exit: Exit) -> Block {
         Block { label: Label::Numbered, instructions, exit }
     }

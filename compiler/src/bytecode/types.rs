@@ -13,7 +13,7 @@ pub struct Type {
 
 /// A word keeps its kind whatever variant an enum has, so that values are retained and released without a look at
 /// their tags. The words that a variant does not use are zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum WordKind {
     Int,
     Float,

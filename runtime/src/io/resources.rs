@@ -13,7 +13,7 @@ use super::file_system::FileSystem;
 use super::http::Client;
 use super::net::Network;
 use super::poller::{Poller, Sources};
-use super::pool::{PendingCalls, Pool};
+use super::pool::{CountedCalls, Pool};
 use super::reader::Reader;
 use super::simulated::{NetworkSetup, SimulatedNetwork};
 use super::sqlite;
@@ -75,7 +75,7 @@ impl Io {
             pool: if simulated.is_some() { Pool::immediate(c"network") } else { pool.clone() },
             allows_files: options.allows_files,
             simulated: simulated
-                .map(|setup| Arc::new(SimulatedNetwork::new(setup, PendingCalls::new(sources.clone())))),
+                .map(|setup| Arc::new(SimulatedNetwork::new(setup, CountedCalls::new(sources.clone())))),
         };
         let terminal = if options.input_is_inherited { Input::inherited_terminal() } else { None };
         let input = terminal.unwrap_or_else(|| Input::stream(options.input));

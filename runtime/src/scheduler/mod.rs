@@ -16,7 +16,7 @@ pub use run::{
     Engine, Options, PendingCall, RemoteMailbox, Run, RunHandle, RunResult, SimulationResult, Simulator, StartedRun,
     WeakRun,
 };
-pub use shared::{BreakCycles, ExitState, Interrupt, Process, Program};
+pub use shared::{BreakCycles, ExitState, Interrupt, Process, Program, Waking};
 pub use worker::{Act, ActOutcome, Injection, InjectionKind, Narrator, Printer, Simulated, SimulationOptions, Worker};
 
 pub use crate::choices::{Choice, ChoiceKind};

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
-use kl_vm::tooling::{self, Backend, Bytecode, Entries, Entry, Options, RunResult, Script, Simulator, memory};
+use kl_vm::tooling::{self, Backend, Bytecode, Entries, Entry, Options, Run, RunResult, Script, Simulator, memory};
 
 use crate::arguments::{EngineKind, Running, TraceForm};
 use crate::process::{self, Reveal};
@@ -55,15 +55,15 @@ pub(crate) fn load(path: &Path, entries: Entries, running: &Running) -> Result<S
     }
 }
 
-/// Runs an entry to its end: on the simulator's thread if there is one, and otherwise on workers.
-pub(crate) fn run_to_end(
-    entry: Entry<'_>,
-    options: Options,
-    reveal: Option<Reveal>,
-    simulator: Option<&Simulator>,
-) -> io::Result<RunResult> {
+/// Makes a run of an entry, as the latest run of the process.
+pub(crate) fn new_run(entry: Entry<'_>, options: Options, reveal: Option<Reveal>) -> io::Result<Run> {
     let run = entry.new_run(Options { process: Some(process::hooks()), ..options })?;
     process::set_latest_run(&run.handle(), reveal);
+    Ok(run)
+}
+
+/// The run takes place on the simulator's thread if there is one, and otherwise on workers.
+pub(crate) fn run_to_end(run: Run, simulator: Option<&Simulator>) -> io::Result<RunResult> {
     let result = match simulator {
         Some(simulator) => run.simulate(simulator),
         None => run.start()?.monitor(|_| {}),
@@ -79,6 +79,13 @@ pub(crate) fn run_to_end(
 pub(crate) fn not_started(error: io::Error) -> u8 {
     say(format_args!("error: cannot start the scheduler: {error}"));
     1
+}
+
+/// A list that no longer fits its script would otherwise look like a fix.
+pub(crate) fn warn_of_unused_choices(result: &RunResult) {
+    if let unused @ 1.. = result.simulation.unused_choices {
+        say(format_args!("warning: {unused} of the choices never came up; if the script has changed, search again"));
+    }
 }
 
 pub(crate) fn show_stats(script: &Script, result: &RunResult) {

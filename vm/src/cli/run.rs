@@ -11,7 +11,7 @@ use kl_vm::tooling::{
 
 use crate::arguments::{Cli, Running};
 use crate::explore::{Replay, Search};
-use crate::load::{load, not_started, run_to_end, show_stats};
+use crate::load::{load, new_run, not_started, run_to_end, show_stats, warn_of_unused_choices};
 use crate::repeated_input::RepeatedIo;
 use crate::report::{REJECTED, say};
 
@@ -37,6 +37,7 @@ fn try_run(cli: &Cli) -> Result<u8, u8> {
     } else {
         run_once(main, cli, arguments)?
     };
+    warn_of_unused_choices(&result);
     if running.stats {
         show_stats(&script, &result);
     }
@@ -64,7 +65,7 @@ fn run_once(main: Entry<'_>, cli: &Cli, arguments: Vec<String>) -> Result<RunRes
         arguments,
         ..Options::default()
     };
-    run_to_end(main, options, None, None).map_err(not_started)
+    new_run(main, options, None).and_then(|run| run_to_end(run, None)).map_err(not_started)
 }
 
 fn explore(main: Entry<'_>, cli: &Cli, arguments: &[String]) -> Result<RunResult, u8> {

@@ -8,7 +8,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::arguments::Running;
 use crate::explore::{Replay, Search};
-use crate::load::{load, not_started, run_to_end, show_stats};
+use crate::load::{load, new_run, not_started, run_to_end, show_stats, warn_of_unused_choices};
 use crate::recording::Recording;
 use crate::repeated_input::RepeatedIo;
 use crate::report::{REJECTED, say};
@@ -100,8 +100,9 @@ fn run_test(
         let output = Recording::default();
         let options =
             Options { workers: running.workers, stress: running.stress, strict: running.strict, ..output.options(io) };
-        (run_to_end(test, options, Some(output.reveal(|| {})), None)?, output, String::new())
+        (run_to_end(new_run(test, options, Some(output.reveal(|| {})))?, None)?, output, String::new())
     };
+    warn_of_unused_choices(&result);
     if running.stats {
         show_stats(script, &result);
     }

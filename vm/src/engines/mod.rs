@@ -11,10 +11,10 @@ mod turns;
 
 use std::sync::Arc;
 
-use kl_compiler::bytecode::{Block, Constant, FunctionId, Instruction, Op, Passing, SiteId};
+use kl_compiler::bytecode::{Block, FunctionId, Op, Passing, SiteId};
 use kl_runtime::failure::Site;
 use kl_runtime::fiber::State;
-use kl_runtime::scheduler::{self, TraceFrame, Worker};
+use kl_runtime::scheduler::{self, TraceFrame, Waking, Worker};
 use kl_runtime::value::Value;
 
 use self::interpreter::Interpreter;
@@ -118,8 +118,8 @@ impl scheduler::Program for Executable {
         self.image().paused_in[innermost.layout().number as usize].map(|native| native.name)
     }
 
-    fn may_cancel(&self) -> bool {
-        self.image().may_cancel()
+    fn could_wake(&self, spawned_at: Site, waking: Waking) -> bool {
+        self.image().could_wake(spawned_at, waking)
     }
 
     fn spawned_function(&self, site: Site) -> Option<&str> {
@@ -130,13 +130,10 @@ impl scheduler::Program for Executable {
     }
 }
 
-/// Returns the function that the `spawn` at a site starts, if it is in this block. That function is a constant, which
-/// is loaded just before the `spawn`.
+/// Returns the function that the `spawn` at a site starts, if it is in this block.
 fn started_at(block: &Block, site: SiteId) -> Option<FunctionId> {
-    let is_the_spawn = |each: &Instruction| each.site == site && matches!(each.op, Op::Call(_));
-    let before = &block.instructions[..block.instructions.iter().rposition(is_the_spawn)?];
-    before.iter().rev().find_map(|instruction| match instruction.op {
-        Op::Const { value: Constant::Function(function), .. } => Some(function),
+    block.instructions.iter().enumerate().rev().find_map(|(position, instruction)| match &instruction.op {
+        Op::Call(call) if instruction.site == site => block.function_in(call.arguments.first()?.reg, position),
         _ => None,
     })
 }

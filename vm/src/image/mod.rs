@@ -6,6 +6,7 @@
 mod cycles;
 mod defaults;
 mod storage;
+mod wakes;
 
 use std::sync::OnceLock;
 
@@ -13,11 +14,12 @@ use kl_compiler::bytecode::*;
 use kl_runtime::arena::ArenaRef;
 use kl_runtime::failure::Site;
 use kl_runtime::fiber::{Layout, LayoutRef, Variable};
-use kl_runtime::scheduler::TraceFrame;
+use kl_runtime::scheduler::{TraceFrame, Waking};
 use kl_runtime::value::{ClassRef, Shape, ShapeKind, ShapeRef, Word};
 
 use self::cycles::CyclicTypes;
 use self::storage::Storage;
+use self::wakes::Wakes;
 use crate::abi::{Environment, NativeCall};
 use crate::natives;
 
@@ -27,7 +29,7 @@ pub(crate) struct Image {
     functions: Vec<LinkedFunction>,
     /// The native that an innermost state is paused in, if any, indexed by the number of its layout.
     pub(crate) paused_in: Vec<Option<ArenaRef<NativeCall>>>,
-    may_cancel: OnceLock<bool>,
+    wakes: OnceLock<Wakes>,
     storage: Storage,
 }
 
@@ -69,7 +71,7 @@ impl Image {
         let Linker { storage, paused_in, transfer_words, .. } = linker;
         let starts = functions.iter().map(|function| function.layouts[0]).collect();
         let environment = Environment { starts, transfer_words };
-        Image { program, environment, functions, paused_in, may_cancel: OnceLock::new(), storage }
+        Image { program, environment, functions, paused_in, wakes: OnceLock::new(), storage }
     }
 
     #[inline]
@@ -87,11 +89,8 @@ impl Image {
         calls.any(|call| matches!(call.callee, Callee::Native(native) if test(native.name)))
     }
 
-    /// Whether any code of the program can cancel or resume a task.
-    pub(crate) fn may_cancel(&self) -> bool {
-        *self
-            .may_cancel
-            .get_or_init(|| self.calls_native(|name| matches!(name, "Task.cancel" | "Task.resume" | "Group._cancel")))
+    pub(crate) fn could_wake(&self, spawned_at: Site, waking: Waking) -> bool {
+        self.wakes.get_or_init(|| Wakes::of(&self.program)).could_wake(spawned_at, waking)
     }
 
     /// Returns the frames at a site, innermost first.

@@ -9,7 +9,7 @@ pub use kl_compiler::{NewStack, Passes};
 pub use kl_runtime::io::names;
 pub use kl_runtime::memory::start_helper_thread;
 pub use kl_runtime::scheduler::{
-    Choice, ChoiceKind, Injection, InjectionKind, IoOptions, NetworkMode, Options, Process, RunHandle, RunResult,
+    Choice, ChoiceKind, Injection, InjectionKind, IoOptions, NetworkMode, Options, Process, Run, RunHandle, RunResult,
     SimulationOptions, SimulationResult, Simulator, Stream, Streams, Telling, WeakRun,
 };
 pub use kl_runtime::value::object::{live_objects, start_counting};

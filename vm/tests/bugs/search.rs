@@ -79,6 +79,53 @@ fn background_work_that_is_awaited_keeps_its_pace() {
 }
 
 #[test]
+fn long_work_that_is_only_polled_keeps_its_pace() {
+    let waits = [
+        "let task = spawn work(); timeout(10_000, fn() { while !task.is_done() { sleep(100); } });",
+        "spawn { work(); done.set(true); }; sleep(60_000); assert(done.get());",
+        "spawn { for _ in 0..100_000 { yield_now(); } done.set(true); }; sleep(60_000); assert(done.get());",
+        "(spawn { done.set(false); work(); done.set(true); }).background(); sleep(60_000); assert(done.get());",
+    ];
+    for wait in waits {
+        let source = format!(
+            "fn work() -> int {{ var sum = 0; for n in 0..40_000_000 {{ sum += n % 3; }} sum }}
+             pausable fn main() {{ let done = Cell.new(false); {wait} }}"
+        );
+        assert_eq!(Folder::with("a.kl", source).vm(&["--seed", "1", "a.kl"]).status, 0, "{wait}");
+    }
+}
+
+#[test]
+fn a_story_names_a_spinner_and_does_not_change_its_pace() {
+    let source = "fn work() -> int { var sum = 0; for n in 0..1000 { sum += n % 3; } sum }
+        pausable fn main() {
+            let (count, other) = (Cell.new(0), Cell.new(0));
+            (spawn { loop { count.update(fn(inout n) { n += 1; }); work(); } }).background();
+            for _ in 0..5 { sleep(1000); for n in 0..3000 { other.set(n); } }
+            print(count.get());
+            assert(false);
+        }";
+    let told = simulate(source, &["--seed", "1", "--story"]);
+    assert_eq!(told.stdout, simulate(source, &["--seed", "1"]).stdout);
+    assert_contains(&told.stderr, &["task 2 seemed to spin"]);
+}
+
+#[test]
+fn shrinking_gives_up_on_a_replay_that_waits_for_the_outside() {
+    let source = "import os;
+        test \"races\" {
+            let first = Cell.new(0);
+            spawn first.set(2);
+            assert_eq(first.get(), 0);
+            os.wait_for_interrupt();
+        }";
+    let folder = Folder::with("a.kl", source);
+    let run = folder.vm(&["test", "--seed", "1", "--choices", "switch:1.1=2"]);
+    assert_eq!(run.status, 1);
+    assert_contains(&run.stdout, &["It still fails with only 1 switch"]);
+}
+
+#[test]
 fn several_threads_report_the_same_seed_as_one() {
     // A run that fails takes longer than the others.
     let source = "import random;

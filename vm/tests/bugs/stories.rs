@@ -102,10 +102,50 @@ fn an_error_is_followed_from_task_to_task_and_texts_stay_on_their_lines() {
 }
 
 #[test]
+fn a_story_has_the_tasks_that_ended_without_serving_a_stuck_one() {
+    let source = "pausable fn main() {
+        let done = Latch.new(2);
+        for id in 0..2 { spawn { if id == 0 { done.count_down(); } }; }
+        spawn sleep(1);
+        done.wait();
+    }";
+    let story = story(&simulate(source, &["--explore", "1"]).stderr).join("\n");
+    assert_contains(&story, &["task 2 counts a latch down to 1", "task 3 returns"]);
+    assert!(!story.contains("task 4"), "{story}");
+}
+
+#[test]
+fn the_story_of_a_timeout_tells_what_its_tasks_waited_for() {
+    let source =
+        "pausable fn both(first: Mutex<int>, second: Mutex<int>) { first.with(fn(inout n) { second.set(n); }); }
+    pausable fn main() {
+        let (a, b) = (Mutex.new(0), Mutex.new(0));
+        timeout(2000, fn() { join_all([spawn both(a, b), spawn both(b, a)]) });
+    }";
+    let story = story(&simulate(source, &["--explore", "1000"]).stderr).join("\n");
+    assert_contains(&story, &["* task", "task 3 waits for mutex 2", "task 4 waits for mutex 1"]);
+}
+
+#[test]
+fn the_end_of_a_wait_keeps_its_line_when_the_same_call_follows() {
+    let source = r#"import http; import net; pausable fn main() {
+        (spawn http.serve(net.listen("a.test:80"), fn(_) { http.text(200, "") })).background();
+        http.get("http://a.test/");
+        http.get("http://a.test/");
+        assert(false);
+    }"#;
+    let found = simulate(source, &["--explore", "1", "--network", "simulated"]);
+    let reads = story(&found.stderr).into_iter().filter(|line| line.contains("task 1 reads"));
+    assert_eq!(Vec::from_iter(reads.map(|line| line.rsplit(' ').next().unwrap())), ["a.kl:3:9", "a.kl:4:9"]);
+}
+
+#[test]
 fn choices_that_fit_nothing_change_nothing_and_malformed_ones_are_refused() {
     let most = u64::MAX;
     let odd = format!("switch:1.1={most},switch:{most}.0=1,hold:1.1={most},late:1.1={most},reset:1.1={most}");
-    assert_eq!(simulate(LOST_UPDATE, &["--seed", "1", "--choices", &odd]).status, 0);
+    let run = simulate(LOST_UPDATE, &["--seed", "1", "--choices", &odd]);
+    assert_eq!(run.status, 0);
+    assert_contains(&run.stderr, &["warning: 3 of the choices never came up"]);
     for list in ["", "switch", "switch:1.1=", "jump:1.1=1", "switch:1.1=2,", "switch:-1.1=2"] {
         let run = Folder::with("a.kl", LOST_UPDATE).vm(&["--seed", "1", "--choices", list, "a.kl"]);
         assert_eq!(run.status, 2, "{list}");

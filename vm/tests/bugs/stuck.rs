@@ -100,7 +100,7 @@ fn handles_are_followed_through_every_kind_of_holder() {
             &stuck.stderr,
             &["nothing that still runs can wake them (2 tasks stuck)", "which only task 1 can reach"],
         );
-        let live = beside("sleep(1000); print(\"${held}\".len() > 0); os.exit(0);");
+        let live = beside("sleep(1000); print(\"${held}\".len() > 0); Mailbox.new().put(1); os.exit(0);");
         assert_eq!((live.status, &*live.stdout, &*live.stderr), (0, "true\n", ""), "{holder}");
     }
 }
@@ -164,6 +164,110 @@ fn a_stuck_http_handler_counts_although_its_server_could_be_cancelled() {
         defer { server.cancel(); }
         timeout(60_000, fn() { http.get(\"http://${listener.address()}/\") });";
     assert_stuck(body, &["(1 task stuck)", "for latch 1"]);
+}
+
+#[test]
+fn a_handler_whose_cancel_is_on_its_way_raises_no_alarm() {
+    let body = "let (listener, entered) = (net.listen(\"127.0.0.1:0\"), Latch.new(1));
+        let server = spawn http.serve(listener, fn(_) { entered.count_down(); park(); http.text(200, \"\") });
+        (spawn { try { http.get(\"http://${listener.address()}/\"); } catch _ {} }).background();
+        entered.wait();
+        server.cancel();";
+    let run = simulate(&script(body), &["--strict", "--network", "simulated", "--explore", "300"]);
+    assert_eq!(run.status, 0, "{}", run.stderr);
+}
+
+#[test]
+fn a_cycle_fails_a_strict_run_although_a_cancel_could_break_it() {
+    let body = |ms: u32| format!("let tasks = start_cycle(); sleep({ms}); for task in tasks {{ task.cancel(); }}");
+    let words = ["which only a cancel could break (2 tasks stuck)", "a cycle of waits"];
+    assert_contains(&simulate(&script(&body(5)), &["--strict", "--seed", "1"]).stderr, &words);
+    for company in COMPANY {
+        assert_stuck(&format!("{company} {}", body(60_000)), &words);
+    }
+}
+
+#[test]
+fn a_cycle_that_a_deadline_covers_does_not_fail_a_strict_run() {
+    let covers = [
+        "try { timeout(200, fn() { join_all(start_cycle()) }); } catch _ {}",
+        "race(start_cycle() + [spawn sleep(200)]);",
+        "let tasks = start_cycle(); select { let _ = tasks[0].join() => {} sleep(200) => { tasks[0].cancel(); } }",
+    ];
+    for body in covers {
+        let run = simulate(&script(body), &["--strict", "--explore", "200"]);
+        assert_eq!(run.status, 0, "{body}: {}", run.stderr);
+    }
+}
+
+/// A background task holds a record with the mailbox that `main` waits in, and runs `step` after a second.
+fn beside_holder(step: &str, wait: &str) -> Run {
+    let source = format!(
+        "import os; import time;
+         const SHARED: Mailbox<string> = Mailbox.bounded(0);
+         struct Service {{ inbox: Mailbox<string>, beats: Mailbox<int>, ready: Latch, hook: pausable fn(string) }}
+         gen fn closing(inbox: Mailbox<string>) -> Generator<int> {{ inbox.close(); yield 1; }}
+         pausable fn serve(s: Service, relay: Mailbox<Service>) {{
+             for _ in time.ticker(1000) {{ s.beats.put(1); {step} if time.now_ms() > 5000 {{ os.exit(9); }} }}
+         }}
+         pausable fn main() {{
+             let (inbox, relay) = (Mailbox.bounded(0), Mailbox.new());
+             let s = Service(inbox, beats: Mailbox.new(), ready: Latch.new(1), hook: fn(text) {{ inbox.put(text); }});
+             (spawn serve(s, relay)).background();
+             (spawn {{ relay.get().inbox.put(\"\"); }}).background();
+             {wait}
+         }}"
+    );
+    simulate(&source, &["--strict", "--seed", "1"])
+}
+
+#[test]
+fn a_task_whose_code_cannot_end_a_wait_does_not_hide_it() {
+    let cases = [
+        ("", "s.inbox.put(\"\");"),
+        ("", "s.ready.wait();"),
+        ("", "SHARED.put(\"\");"),
+        ("s.inbox.try_put(\"\");", "s.inbox.put(\"\");"),
+    ];
+    for (step, wait) in cases {
+        let run = beside_holder(step, wait);
+        assert_eq!(run.status, 3, "{step} {wait}: {}", run.stderr);
+        assert_contains(&run.stderr, &["where no task that still runs has code to end the wait"]);
+    }
+}
+
+#[test]
+fn a_handle_helps_only_if_a_live_task_has_code_to_use_it() {
+    let status = |step: &str| {
+        let body = format!(
+            "let task = spawn park();
+             (spawn {{ loop {{ sleep(1000); if !task.is_done() {{ {step} }} }} }}).background();
+             defer {{ task.cancel(); }}
+             task.join();"
+        );
+        simulate(&script(&body), &["--strict", "--seed", "1"]).status
+    };
+    assert_eq!([status(""), status("task.resume();")], [3, 0]);
+}
+
+#[test]
+fn a_task_could_end_a_wait_by_all_that_it_calls_or_starts() {
+    let cases = [
+        ("s.inbox.put(\"\");", "s.inbox.next();"),
+        ("s.inbox.put_timeout(\"\", 1);", "s.inbox.next();"),
+        ("(s.hook)(\"\");", "s.inbox.next();"),
+        ("spawn s.inbox.close();", "s.inbox.next();"),
+        ("for _ in closing(s.inbox) {}", "s.inbox.next();"),
+        ("relay.put(s);", "s.inbox.next();"),
+        ("s.inbox.get_timeout(1);", "s.inbox.put(\"\");"),
+        ("SHARED.try_get();", "SHARED.put(\"\");"),
+        ("s.ready.count_down();", "s.ready.wait();"),
+        ("", "let exits = Mailbox.new(); (spawn sleep(1000)).watch(exits); exits.get();"),
+    ];
+    for (step, wait) in cases {
+        let run = beside_holder(step, wait);
+        assert_eq!(run.status, 0, "{step} {wait}: {}", run.stderr);
+    }
 }
 
 #[test]

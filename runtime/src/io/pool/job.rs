@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
 
-use super::simulation::PendingCall;
+use super::simulation::CountedCall;
 use crate::io::errors;
 use crate::memory::{LabelSlot, TaskLabel};
 
@@ -22,7 +22,7 @@ pub(in crate::io) struct Job<T>(Arc<Mutex<JobState<T>>>);
 struct JobState<T> {
     result: Option<io::Result<T>>,
     waker: Option<Waker>,
-    pending: Option<Arc<PendingCall>>,
+    pending: Option<Arc<CountedCall>>,
 }
 
 impl<T: Send + 'static> Job<T> {
@@ -42,7 +42,7 @@ impl<T: Send + 'static> Job<T> {
 
     /// Has the call stop counting as soon as its result is taken. Otherwise a run that has blocked for the result, as it
     /// does for SQLite, would go on to wait for the thread, and let real time onto its clock.
-    pub(super) fn finish_with_result(&self, pending: Arc<PendingCall>) {
+    pub(super) fn finish_with_result(&self, pending: Arc<CountedCall>) {
         self.0.lock().pending = Some(pending);
     }
 }

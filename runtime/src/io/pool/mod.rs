@@ -19,8 +19,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 pub(super) use self::job::Job;
 use self::job::{Work, detached};
 use self::runners::{Runner, Runners};
-pub(super) use self::simulation::PendingCalls;
-use self::simulation::{Simulation, make_now};
+pub(super) use self::simulation::CountedCalls;
+use self::simulation::{SimulatedCalls, make_now};
 use super::errors;
 use crate::memory::HELPER_STACK_BYTES;
 use crate::sync::HandOffSpin;
@@ -63,7 +63,7 @@ struct Inner {
     offer: Mutex<Option<Work>>,
     /// Whether there is an offer. It changes under that lock.
     has_offer: AtomicBool,
-    simulation: OnceLock<Simulation>,
+    simulation: OnceLock<SimulatedCalls>,
 }
 
 #[derive(Default)]
@@ -127,19 +127,19 @@ impl Pool {
     /// Returns a pool without threads, for calls that end without any task's help.
     pub(super) fn immediate(name: &'static CStr) -> Pool {
         let pool = Pool::new(name);
-        pool.0.simulation.get_or_init(|| Simulation::Immediate);
+        pool.0.simulation.get_or_init(|| SimulatedCalls::Immediate);
         pool
     }
 
     /// This must come before the first call.
-    pub(super) fn count_calls_in(&self, calls: &Arc<PendingCalls>) {
-        self.0.simulation.get_or_init(|| Simulation::Counted(calls.clone()));
+    pub(super) fn count_calls_in(&self, calls: &Arc<CountedCalls>) {
+        self.0.simulation.get_or_init(|| SimulatedCalls::Counted(calls.clone()));
     }
 
     /// Queues a call at once, whether or not the job is polled.
     pub(super) fn run<T: Send + 'static>(&self, call: impl FnOnce() -> io::Result<T> + Send + 'static) -> Job<T> {
         let (job, work) = Job::new(call);
-        if let Some(Simulation::Counted(calls)) = self.0.simulation.get() {
+        if let Some(SimulatedCalls::Counted(calls)) = self.0.simulation.get() {
             let (work, pending) = calls.add(work);
             job.finish_with_result(pending);
             self.enqueue(Queued { work, is_file_call: false });
@@ -211,8 +211,8 @@ impl Pool {
     fn submit(&self, call: Queued) {
         match self.0.simulation.get() {
             None => self.enqueue(call),
-            Some(Simulation::Immediate) => make_now(call.work),
-            Some(Simulation::Counted(calls)) => self.enqueue(Queued { work: calls.add(call.work).0, ..call }),
+            Some(SimulatedCalls::Immediate) => make_now(call.work),
+            Some(SimulatedCalls::Counted(calls)) => self.enqueue(Queued { work: calls.add(call.work).0, ..call }),
         }
     }
 

@@ -160,6 +160,15 @@ impl Faults {
         self.ask(Question::Partition, connection, draw).map(Duration::from_millis)
     }
 
+    /// Drops what is known of a connection that is gone.
+    pub(super) fn forget(&self, connection: u64) {
+        use Question::*;
+        let Some(choices) = &self.choices else { return };
+        for question in [Delay, ShortRead, ShortWrite, Refusal, Reset, LostReply, Partition] {
+            choices.forget(question, connection);
+        }
+    }
+
     /// Returns `None` for the plain answer.
     fn ask(
         &mut self,

@@ -10,7 +10,7 @@ use super::faults::Faults;
 use super::state::State;
 use crate::choices::Choices;
 use crate::io::clock::Clock;
-use crate::io::pool::PendingCalls;
+use crate::io::pool::CountedCalls;
 use crate::rng::Rng;
 
 const NO_ALARM: u64 = u64::MAX;
@@ -41,12 +41,12 @@ pub(crate) struct SimulatedNetwork {
     next_alarm: AtomicU64,
     /// True if a task has been woken since the last [`SimulatedNetwork::advance`].
     has_woken: AtomicBool,
-    pub(in crate::io) pending_calls: Arc<PendingCalls>,
+    pub(in crate::io) pending_calls: Arc<CountedCalls>,
     nonces: Mutex<Rng>,
 }
 
 impl SimulatedNetwork {
-    pub(in crate::io) fn new(setup: NetworkSetup, pending_calls: PendingCalls) -> SimulatedNetwork {
+    pub(in crate::io) fn new(setup: NetworkSetup, pending_calls: CountedCalls) -> SimulatedNetwork {
         let NetworkSetup { is_faulty, keeps_events, clock, choices } = setup;
         let state = State::new(Faults::new(is_faulty.then_some(choices)), EventLog::new(keeps_events));
         SimulatedNetwork {

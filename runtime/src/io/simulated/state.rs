@@ -150,6 +150,7 @@ impl State {
     }
 
     fn remove(&mut self, number: u64) {
+        self.faults.forget(number);
         if let Some(alarm) = self.entries.remove(&number).and_then(|entry| entry.alarm) {
             self.alarms.remove(&(alarm, number));
         }
@@ -260,7 +261,12 @@ impl State {
         if entry.connection.held_until() <= now
             && let Some(length) = self.faults.partition(number, &entry.server, now)
         {
-            self.log.fault(now, number, format_args!("A partition cuts the connection, and heals after {length:?}"));
+            let server = &entry.server;
+            self.log.fault(
+                now,
+                number,
+                format_args!("A partition cuts the connection to {server}, and heals after {length:?}"),
+            );
             entry.connection.hold_until(time_after(now, length));
         }
         let Some(delay) = self.faults.delay(number) else { return now };

@@ -8,7 +8,7 @@ mod nearness;
 mod relevance;
 mod telling;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use smallvec::SmallVec;
 
@@ -26,6 +26,8 @@ pub(crate) struct Story {
     unplaced: usize,
     /// Whether earlier events have been dropped.
     is_cut: bool,
+    /// The tasks that were slowed down because they seemed to spin.
+    pub(crate) spinners: BTreeSet<i64>,
 }
 
 pub(crate) struct Event {
@@ -68,10 +70,14 @@ pub(crate) enum Effect {
     /// The task takes this value out of a mutex or a cell.
     Takes(String),
     PutsBack(String),
+    /// The task stops waiting for another, as a `timeout` does.
+    GivesUp,
+    /// The task has ended, and had been started with these objects.
+    LetsGo,
     /// The simulation has changed the order of tasks.
     Switch,
     /// The simulation has held a task up, or has broken a connection.
-    Fault,
+    DelayOrFault,
 }
 
 /// The digest of the text of a message that an event puts in its first link, or takes from there.
@@ -95,8 +101,12 @@ impl Verdict {
 }
 
 impl Effect {
+    fn is_change(&self) -> bool {
+        !matches!(self, Effect::Reads | Effect::GivesUp | Effect::LetsGo)
+    }
+
     fn is_choice(&self) -> bool {
-        matches!(self, Effect::Switch | Effect::Fault)
+        matches!(self, Effect::Switch | Effect::DelayOrFault)
     }
 }
 
@@ -116,11 +126,11 @@ impl Story {
         self.unplaced += 1;
     }
 
-    /// Notes the end of a turn, with the calls that the task has paused in. They are those of each event that it has had at
-    /// the innermost site, or at none.
+    /// Notes the end of a turn, with the calls that the task has paused in. They are those of each event that knows only
+    /// the same innermost site, or none.
     pub(crate) fn end_turn(&mut self, task: i64, sites: &[Site]) {
         for event in self.events.iter_mut().rev().take(std::mem::take(&mut self.unplaced)) {
-            if event.task == Some(task) && event.sites.first().is_none_or(|site| Some(site) == sites.first()) {
+            if event.task == Some(task) && event.sites.len() <= 1 && sites.starts_with(&event.sites) {
                 event.sites = sites.into();
             }
         }

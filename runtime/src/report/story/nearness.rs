@@ -41,17 +41,32 @@ pub(super) fn nearest<'s>(lines: Vec<Line<'s>>, verdict: &Verdict, count: usize)
         pending.push((Reverse(0), lines.len() - 1));
     }
     let mut is_reached = vec![false; lines.len()];
-    let mut kept = Vec::from_iter((0..lines.len()).filter(|&at| lines[at].event.effect.is_choice()).take(MAX_CHOICES));
+    let choices = (0..lines.len()).filter(|&at| lines[at].event.effect.is_choice()).take(MAX_CHOICES);
+    let mut kept = Vec::new();
+    for at in choices {
+        kept.extend(with_neighbours(at, &lines));
+        pending.push((Reverse(WITHIN_TASK), at));
+    }
+    // What another task has done last is often why a stuck one waits in vain.
+    let last_lines = latest.iter().filter(|(source, _)| verdict.is_deadlock && matches!(source, Source::Task(_)));
+    pending.extend(last_lines.map(|(_, &at)| (Reverse(WITHIN_TASK), at)));
     kept.extend(verdict.message.iter().flat_map(|message| lines_about(message, &lines, count * 2 / 3)));
     while kept.len() < count
         && let Some((Reverse(distance), at)) = pending.pop()
     {
         if !std::mem::replace(&mut is_reached[at], true) {
-            kept.extend((distance == 0 || !is_sleep(&lines[at])).then_some(at));
+            kept.extend(((distance == 0 || !is_sleep(&lines[at])) && !kept.contains(&at)).then_some(at));
             pending.extend(causes[at].iter().flatten().map(|&(cause, step)| (Reverse(distance + step), cause)));
         }
     }
     lines.into_iter().enumerate().filter(|(at, _)| kept.contains(at)).map(|(_, line)| line).collect()
+}
+
+/// A fault of the network comes with the lines just before and after it on its connection.
+fn with_neighbours(at: usize, lines: &[Line<'_>]) -> impl Iterator<Item = usize> {
+    let links = &lines[at].event.links;
+    let is_near = |&other: &usize| !links.is_empty() && lines[other].event.links == *links;
+    [(0..at).rfind(is_near), Some(at), (at + 1..lines.len()).find(is_near)].into_iter().flatten()
 }
 
 fn is_sleep(line: &Line<'_>) -> bool {
@@ -83,7 +98,7 @@ fn causes(lines: &[Line<'_>]) -> (Vec<[Cause; 2]>, HashMap<Source, usize>) {
         if let (Some(Message::Given(digest)), Some(&link)) = (event.message, event.links.first()) {
             latest.insert(Source::Message(link, digest), at);
         }
-        if event.effect != Effect::Reads {
+        if event.effect.is_change() {
             latest.extend(event.links.iter().map(|&link| (Source::Link(link), at)));
         }
     }

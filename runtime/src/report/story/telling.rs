@@ -9,7 +9,7 @@ use super::nearness::nearest;
 use super::relevance::Line;
 use super::{Event, Link, Story, Telling};
 use crate::failure::Site;
-use crate::report::{Identity, Reporter, TraceFrame, grouped};
+use crate::report::{Identity, Reporter, TraceFrame, grouped, listed};
 
 /// A short story has about this many lines at the most: detail against fitting on two screens.
 const MAX_LINES: usize = 36;
@@ -30,7 +30,7 @@ impl Story {
         let length = all.len();
         let lines = if telling == Telling::Short { nearest(all, &verdict, MAX_LINES) } else { all };
 
-        let mut page = Page { reporter, text: String::new(), places: HashSet::default(), cast: Vec::new() };
+        let mut page = Page { reporter, text: String::new(), places: HashSet::default(), named: Vec::new() };
         if self.is_cut {
             page.aside("... earlier steps");
         }
@@ -38,6 +38,10 @@ impl Story {
             page.line(line);
         }
         let mut text = page.finish();
+        if !self.spinners.is_empty() {
+            let spinners = listed("task", &Vec::from_iter(self.spinners.iter().copied()));
+            _ = writeln!(text, "  {spinners} seemed to spin, and got less and less of the clock");
+        }
         if lines.len() < length {
             let (shown, length) = (lines.len(), grouped(length));
             _ = writeln!(
@@ -69,7 +73,7 @@ struct Page<'r> {
     /// The places whose source line has been shown.
     places: HashSet<String>,
     /// The mailboxes, locks and cells that the lines name.
-    cast: Vec<Identity>,
+    named: Vec<Identity>,
 }
 
 impl Page<'_> {
@@ -87,7 +91,7 @@ impl Page<'_> {
         }
         let objects =
             event.links.iter().filter_map(|link| if let &Link::Object(object) = link { Some(object) } else { None });
-        self.cast.extend(objects.filter(|object| words.contains(&object.to_string())));
+        self.named.extend(objects.filter(|object| words.contains(&object.to_string())));
     }
 
     fn aside(&mut self, words: &str) {
@@ -95,9 +99,9 @@ impl Page<'_> {
     }
 
     fn finish(mut self) -> String {
-        self.cast.sort_unstable_by_key(|object| (object.kind as u8, object.number));
-        self.cast.dedup();
-        for object in &self.cast {
+        self.named.sort_unstable_by_key(|object| (object.kind as u8, object.number));
+        self.named.dedup();
+        for object in &self.named {
             if let Some(place) = self.reporter.place(object.made_at) {
                 _ = writeln!(self.text, "  {object} was made {place}");
             }

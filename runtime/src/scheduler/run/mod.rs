@@ -201,12 +201,13 @@ fn conclude(shared: &Arc<Shared>) -> RunResult {
     let timeline_error = RunHandle::new(shared.clone()).close_timeline().err();
     let status =
         exit_state.status(shared.reporter.any_reported()).max((has_lost_bytes || timeline_error.is_some()).into());
+    let unused_choices = if shared.mode.is_simulated { shared.simulation().choices.unused() } else { 0 };
     RunResult {
         exit_state,
         status,
         stats: stats(shared),
         is_complete: false,
-        simulation: SimulationResult::default(),
+        simulation: SimulationResult { unused_choices, ..SimulationResult::default() },
         timeline_error,
     }
 }

@@ -19,6 +19,8 @@ pub struct SimulationResult {
     pub choices: Option<Vec<Choice>>,
     /// Some of the switches that a replay could have made.
     pub passed_up: Vec<Choice>,
+    /// How many of the choices that a replay was given have not come up.
+    pub unused_choices: usize,
     /// For how long tasks were busy, on the run's clock.
     pub busy_ns: u64,
     /// This is equal for runs that fail at the same places.
@@ -62,6 +64,7 @@ impl Run {
             story: telling
                 .and_then(|telling| shared.with_story(|story| story.tell(&shared.reporter, is_replay, telling)))
                 .unwrap_or_default(),
+            ..result.simulation
         };
         drop(worker);
         result.is_complete = release(&shared, || true);

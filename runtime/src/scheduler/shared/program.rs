@@ -2,7 +2,21 @@
 
 use crate::failure::{Failure, Site};
 use crate::fiber::State;
-use crate::report::{Trace, TraceFrame};
+use crate::report::{Kind, Trace, TraceFrame};
+
+/// A way to end a wait, as far as the program's code can tell it from others.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Waking {
+    Receiver {
+        kind: Kind,
+        made_at: Site,
+    },
+    Sender {
+        made_at: Site,
+    },
+    /// The task is cancelled or resumed.
+    ByHandle,
+}
 
 /// Any thread may call these methods, at any time.
 pub trait Program: Send + Sync {
@@ -27,8 +41,8 @@ pub trait Program: Send + Sync {
         None
     }
 
-    /// Returns false if no code of the program can cancel or resume a task.
-    fn may_cancel(&self) -> bool {
+    /// Returns false if no task that was spawned at this site could wake another in this way, nor any task that it spawns.
+    fn could_wake(&self, _spawned_at: Site, _: Waking) -> bool {
         true
     }
 

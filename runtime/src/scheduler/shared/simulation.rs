@@ -54,7 +54,7 @@ impl Shared {
         let late_ns = self.simulation().hold_ups.lock().lateness(task);
         if late_ns > 0 {
             let words = || format!("starts a timeout that will fire {} late", in_ms(late_ns));
-            self.with_story(|story| story.note(Event::new(self.clock.now(), task, Effect::Fault, words())));
+            self.with_story(|story| story.note(Event::new(self.clock.now(), task, Effect::DelayOrFault, words())));
         }
         late_ns
     }

@@ -28,7 +28,7 @@ const SOURCE_LINES: usize = 4;
 
 /// Tasks that were spawned at one place, and wait in the same way under the same calls.
 #[derive(Default)]
-struct Kind {
+struct LikeTasks {
     first: Vec<Handle<Task>>,
     count: usize,
 }
@@ -74,7 +74,10 @@ fn report(
         |text: &mut String, task: &Task| describe(text, shared, task, &waits.lines(task), is_marked(task.id()));
     let mut left = tasks.len();
     let mut text = headline + "\n";
-    for kind in kinds(tasks, &is_marked) {
+    let mut kinds = kinds(tasks, &is_marked);
+    // The list may be cut, so those that are stuck come first.
+    kinds.sort_by_key(|kind| !is_marked(kind.first[0].id()));
+    for kind in kinds {
         if text.lines().count() > MAX_LINES {
             _ = writeln!(text, "\n... and {} elsewhere", count_of_tasks(left));
             break;
@@ -98,13 +101,13 @@ fn count_of_tasks(count: usize) -> String {
 }
 
 /// Groups like tasks, in order of the first task of each group.
-fn kinds(tasks: &[Handle<Task>], is_marked: impl Fn(i64) -> bool) -> Vec<Kind> {
-    let mut kinds = Vec::<Kind>::new();
+fn kinds(tasks: &[Handle<Task>], is_marked: impl Fn(i64) -> bool) -> Vec<LikeTasks> {
+    let mut kinds = Vec::<LikeTasks>::new();
     let mut positions = HashMap::default();
     for task in tasks {
         let position = *positions.entry((likeness(&task.lock()), is_marked(task.id()))).or_insert(kinds.len());
         if position == kinds.len() {
-            kinds.push(Kind::default());
+            kinds.push(LikeTasks::default());
         }
         let kind = &mut kinds[position];
         kind.count += 1;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::stuck::{Awaited, Groups, Stuck, find_cycles};
+use super::stuck::{Awaited, Groups, Stuck, TaskIds, find_cycles};
 use crate::report::{Identity, Kind, Reporter, grouped, listed};
 use crate::task::record::Wait;
 use crate::task::{Blocker, Mailbox, Task};
@@ -65,6 +65,9 @@ impl<'a> WaitWords<'a> {
             }
             Awaited::Get(mailbox) | Awaited::Put(mailbox) => match self.other_holders(id, mailbox).as_deref() {
                 None => subject,
+                Some(_) if self.stuck.is_some_and(|stuck| stuck.is_live(mailbox.word())) => {
+                    format!("{subject}, where no task that still runs has code to end the wait")
+                }
                 Some([]) => format!("{subject}, which no other task can reach"),
                 Some(others) => format!("{subject}, which only {} can reach", listed("task", others)),
             },
@@ -84,7 +87,7 @@ impl<'a> WaitWords<'a> {
         }
     }
 
-    /// The holders are known only for a task that is stuck, since all of them are then waiters.
+    /// Returns the waiters that hold the mailbox of a task, if that task is stuck.
     fn other_holders(&self, id: i64, mailbox: &Handle<Mailbox>) -> Option<Vec<i64>> {
         let mut holders = self.stuck.filter(|stuck| stuck.contains(id))?.holders(mailbox.word());
         holders.retain(|&holder| holder != id);
@@ -92,7 +95,7 @@ impl<'a> WaitWords<'a> {
     }
 
     /// Returns the tasks that could end a wait if they went on. One that waits there in the same way is no help.
-    fn helpers(&self, id: i64, awaited: &Awaited) -> Vec<i64> {
+    fn helpers(&self, id: i64, awaited: &Awaited) -> TaskIds {
         let (Awaited::Get(mailbox) | Awaited::Put(mailbox)) = awaited else { return awaited.needed_tasks() };
         let is_same_wait = |blocker: &Blocker| match (blocker, awaited) {
             (Blocker::Get(other), Awaited::Get(_)) | (Blocker::Put(other), Awaited::Put(_)) => {
@@ -102,7 +105,7 @@ impl<'a> WaitWords<'a> {
         };
         let mut helpers = self.other_holders(id, mailbox).unwrap_or_default();
         helpers.retain(|&other| self.task(other).is_some_and(|task| !task.lock().blockers().iter().any(is_same_wait)));
-        helpers
+        helpers.into()
     }
 
     fn task(&self, id: i64) -> Option<&Handle<Task>> {
@@ -111,14 +114,15 @@ impl<'a> WaitWords<'a> {
 
     /// Draws the cycles through locks and results or, if there are none, those through mailboxes too.
     pub(super) fn cycles(&self) -> String {
-        let search = |needed: &dyn Fn(i64, &[Awaited]) -> Vec<i64>| {
+        let search = |needed: &dyn Fn(i64, &[Awaited]) -> TaskIds| {
             find_cycles(&Vec::from_iter(
                 self.tasks.iter().map(|task| (task.id(), needed(task.id(), &self.awaited_by(task)))),
             ))
         };
-        let mut cycles = search(&|_, awaited| if let [only] = awaited { only.needed_tasks() } else { Vec::new() });
+        let mut cycles =
+            search(&|_, awaited| if let [only] = awaited { only.needed_tasks() } else { TaskIds::default() });
         if cycles.is_empty() && self.tasks.len() <= MAX_TASKS_FOR_HOLDERS {
-            cycles = search(&|id, awaited| awaited.iter().flat_map(|each| self.helpers(id, each)).collect());
+            cycles = search(&|id, awaited| awaited.iter().flat_map(|each| self.helpers(id, each).to_vec()).collect());
         }
         let mut text: String = cycles.iter().take(MAX_CYCLES).map(|cycle| self.draw(cycle)).collect();
         if let more @ 1.. = cycles.len().saturating_sub(MAX_CYCLES) {

@@ -2,32 +2,27 @@
 //!
 //! A check is planned whenever a task has run, so an idle program does not wake up for nothing. It keeps no program alive.
 
-use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::idle::Notice;
-use super::stuck::{self, Groups, Stuck, find_cycles};
+use super::stuck::{self, Stuck};
 use super::timers::NEVER;
+use super::wait_cycles::{STANDING_NS, WaitCycles, are_all_blocked};
 use super::{ExitState, Shared, task_dump};
-use crate::task::Task;
-use crate::task::lifecycle::Phase;
 use crate::task::record::Role;
-use crate::value::Handle;
 
 /// The time between checks. Less would report sooner, and cost a busy program more.
 const PERIOD_NS: u64 = 150_000_000;
 
-/// The same for a strict simulation, whose whole run often takes less than that on its clock.
-const SIMULATED_PERIOD_NS: u64 = 10_000_000;
+/// The same for a strict simulation, whose whole run often takes less than that on its clock. Between these bounds, it is
+/// the run's age.
+const SIMULATED_PERIOD_NS: (u64, u64) = (500_000, 10_000_000);
 
 /// Under stress, searches race with the tasks as often as they can.
 const STRESSED_PERIOD_NS: u64 = 100_000;
-
-/// A cycle is reported once it has stood for this long. One that a short `timeout` breaks may be what the script intends.
-const STANDING_NS: u64 = 300_000_000;
 
 /// The period grows by this much for each task, so that looking for cycles takes about a hundredth of the time.
 const NS_PER_TASK: u64 = 3000;
@@ -35,8 +30,10 @@ const NS_PER_TASK: u64 = 3000;
 /// It grows by this much for each word that a search for stuck tasks has read, so that those take about a tenth.
 const NS_PER_WORD: u64 = 1000;
 
-/// Virtual time is free, and checks are not. After a search of this many words, a simulation waits for a share of its age.
+/// Virtual time is free, and checks are not. A simulation waits for a share of its age after a search of this many words, or
+/// if it looks only for cycles, while it has this many tasks.
 const COSTLY_SEARCH: u64 = 1000;
+const COSTLY_TASKS: u64 = 32;
 const SHARE_OF_AGE: u64 = 16;
 
 pub(crate) struct Watchdog {
@@ -46,20 +43,19 @@ pub(crate) struct Watchdog {
     /// The size of the last search for stuck tasks.
     work: AtomicU64,
     /// Searches share their marks, so each holds this lock.
-    cycles: Mutex<Cycles>,
+    findings: Mutex<Findings>,
 }
 
 #[derive(Default)]
-struct Cycles {
-    /// The cycles of the last check, each with the time at which it was first found.
-    found_at: HashMap<Vec<i64>, u64>,
-    /// The likeness of each cycle that has been reported, so that one bug is reported once.
-    reported: HashSet<BTreeSet<u64>>,
+struct Findings {
+    cycles: WaitCycles,
+    /// The handlers of requests that the last check found stuck, each with the time at which it was first found so.
+    handlers: HashMap<i64, u64>,
 }
 
 impl Watchdog {
     pub(crate) fn new(is_strict: bool) -> Watchdog {
-        Watchdog { is_wanted: is_strict.into(), due: NEVER.into(), work: 0.into(), cycles: Mutex::default() }
+        Watchdog { is_wanted: is_strict.into(), due: NEVER.into(), work: 0.into(), findings: Mutex::default() }
     }
 
     /// Returns when the next check is due, or [`NEVER`].
@@ -70,7 +66,7 @@ impl Watchdog {
 
     /// The caller holds no lock.
     pub(super) fn find_stuck(&self, shared: &Shared) -> Stuck {
-        let _searching = self.cycles.lock();
+        let _searching = self.findings.lock();
         let stuck = stuck::find_stuck(shared);
         self.work.store(stuck.work, Relaxed);
         stuck
@@ -100,11 +96,12 @@ impl Shared {
 fn period(shared: &Shared) -> u64 {
     let tasks = (shared.spawned.0.load(Relaxed) - shared.ended.0.load(Relaxed)).max(0) as u64;
     let work = shared.watchdog.work.load(Relaxed);
+    let is_costly = if shared.mode.is_strict { work > COSTLY_SEARCH } else { tasks > COSTLY_TASKS };
     let least = match shared.mode {
-        mode if mode.is_simulated && work.max(tasks) > COSTLY_SEARCH => {
-            PERIOD_NS.max(shared.clock.now() / SHARE_OF_AGE)
+        mode if mode.is_simulated && is_costly => PERIOD_NS.max(shared.clock.now() / SHARE_OF_AGE),
+        mode if mode.is_simulated && mode.is_strict => {
+            shared.clock.now().clamp(SIMULATED_PERIOD_NS.0, SIMULATED_PERIOD_NS.1)
         }
-        mode if mode.is_simulated && mode.is_strict => SIMULATED_PERIOD_NS,
         mode if mode.is_stressed => STRESSED_PERIOD_NS,
         _ => PERIOD_NS,
     };
@@ -127,9 +124,7 @@ pub(crate) fn check_if_due(shared: &Shared) {
 fn check(shared: &Shared) {
     // Each worker now searches before its next turn, and so plans the next check.
     shared.alert();
-    let may_change = warn_of_cycles(shared);
-    fail_if_stuck(shared);
-    if may_change {
+    if !fail_if_stuck(shared) && shared.watchdog.findings.lock().cycles.check(shared) {
         shared.plan_check();
     }
 }
@@ -140,7 +135,8 @@ pub(crate) fn fail_if_stuck(shared: &Shared) -> bool {
         return false;
     }
     let stuck = shared.watchdog.find_stuck(shared);
-    let is_failure = stuck.tasks.iter().any(|task| task.lock().role != Role::Background);
+    let is_failure =
+        stuck.tasks.iter().any(|task| task.lock().role == Role::Foreground) || has_lost_handler(shared, &stuck);
     if is_failure {
         let reason = if shared.has_main_returned() {
             "`main` has returned, and has left tasks waiting that nothing can wake"
@@ -154,41 +150,13 @@ pub(crate) fn fail_if_stuck(shared: &Shared) -> bool {
     is_failure
 }
 
-/// Returns whether another check could find more, even if no task is woken before it.
-fn warn_of_cycles(shared: &Shared) -> bool {
-    let mut cycles = shared.watchdog.cycles.lock();
-    let tasks = shared.unfinished_tasks();
-    let mut may_change = false;
-    let mut blocked = Vec::new();
-    for task in &tasks {
-        let mut record = task.lock();
-        match record.lifecycle.mark_if_waiter() {
-            Some(true) => blocked.push((task.id(), record.blockers())),
-            Some(false) => may_change = true,
-            None => may_change |= !matches!(record.lifecycle.phase(), Phase::Blocked { .. }),
-        }
-    }
-    // Any one arm ends a `select`, so one that has several needs no task in particular.
-    blocked.retain(|(_, blockers)| blockers.len() == 1);
-    let groups = Groups::of(if blocked.is_empty() { &[] } else { &tasks });
-    let waits = blocked.into_iter().map(|(id, mut only)| (id, groups.awaited(only.remove(0)).needed_tasks()));
-    let waits = Vec::from_iter(waits.filter(|(_, needed)| !needed.is_empty()));
-
-    let (now, earlier) = (shared.clock.now(), std::mem::take(&mut cycles.found_at));
-    for cycle in find_cycles(&waits) {
-        let member = |id| tasks.binary_search_by_key(id, |task| task.id()).map(|position| tasks[position].clone());
-        let mut members: Vec<Handle<Task>> = cycle.iter().flat_map(member).collect();
-        if !members.iter().all(|task| task.lock().lifecycle.is_marked()) {
-            continue;
-        }
-        let found_at = earlier.get(&cycle).copied().unwrap_or(now);
-        cycles.found_at.insert(cycle, found_at);
-        members.sort_unstable_by_key(|task| task.id());
-        if now - found_at < STANDING_NS {
-            may_change = true;
-        } else if cycles.reported.insert(task_dump::likeness_of_all(&members)) {
-            task_dump::warn_of_cycle(shared, &members);
-        }
-    }
-    may_change
+/// A server could cancel its stuck handler. So that counts only once no such cancel seems to be on its way.
+fn has_lost_handler(shared: &Shared, stuck: &Stuck) -> bool {
+    let handlers = Vec::from_iter(stuck.tasks.iter().filter(|task| task.lock().role == Role::Handler));
+    let is_at_rest = !handlers.is_empty() && (shared.has_main_returned() || are_all_blocked(shared));
+    let (now, mut findings) = (shared.clock.now(), shared.watchdog.findings.lock());
+    let found_at = |id| (id, findings.handlers.get(&id).copied().unwrap_or(now));
+    let still_stuck = handlers.iter().filter(|task| task.lock().lifecycle.is_marked());
+    findings.handlers = still_stuck.map(|task| found_at(task.id())).collect();
+    findings.handlers.values().any(|&at| is_at_rest || now.saturating_sub(at) >= STANDING_NS)
 }

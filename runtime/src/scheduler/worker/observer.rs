@@ -2,7 +2,7 @@
 
 use super::dispatcher::Dispatcher;
 use super::run_loop::RunLoop;
-use super::simulation::{Simulated, Simulation, Trouble};
+use super::simulation::{Injected, Simulated, Simulation};
 use crate::fiber::State;
 use crate::report::{Stop, Turn};
 use crate::task::{Current, Schedule, Task};
@@ -59,9 +59,9 @@ impl Observer {
             current.describe_wait().map_or(Stop::Yielded, Stop::Waited)
         };
         match self.end_turn(stop, Some(innermost), worker) {
-            Trouble::None | Trouble::Throw => {}
-            Trouble::CancelThisTask => worker.cancel(current.task()),
-            Trouble::CancelAllButMain => {
+            Injected::None | Injected::Throw => {}
+            Injected::CancelThisTask => worker.cancel(current.task()),
+            Injected::CancelAllButMain => {
                 for task in worker.shared().unfinished_tasks().iter().filter(|task| task.id() != Task::MAIN) {
                     worker.cancel(task);
                 }
@@ -75,8 +75,8 @@ impl Observer {
         self.end_turn(stop, None, worker);
     }
 
-    fn end_turn(&mut self, stop: Stop, innermost: Option<&State>, worker: &Dispatcher) -> Trouble {
-        let Some((task, start)) = self.turn.take() else { return Trouble::None };
+    fn end_turn(&mut self, stop: Stop, innermost: Option<&State>, worker: &Dispatcher) -> Injected {
+        let Some((task, start)) = self.turn.take() else { return Injected::None };
         let shared = worker.shared();
         shared.clock.spend(Simulation::cost_of(stop));
         let frames = innermost.into_iter().flat_map(State::frames).take(KEPT_FRAMES);
@@ -87,7 +87,7 @@ impl Observer {
         }
         match &mut self.simulation {
             Some(simulation) => Simulated::new(simulation, worker).end_turn(&turn),
-            None => Trouble::None,
+            None => Injected::None,
         }
     }
 }

@@ -98,6 +98,10 @@ impl<T: 'static> Mailbox<T> {
         self.kind
     }
 
+    pub(crate) fn made_at(&self) -> Site {
+        self.made_at
+    }
+
     pub(crate) fn identity(&self, reporter: &Reporter) -> Identity {
         reporter.numbers.identify(self.kind, &self.number, self.made_at)
     }

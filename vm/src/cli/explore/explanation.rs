@@ -1,13 +1,14 @@
 //! Explains a failing seed: shrinks its run, and tells the story of what is left.
 
 use std::io;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kl_vm::tooling::{Choice, ChoiceKind, RunResult, SimulationOptions, SimulationResult, Simulator, Telling};
+use kl_vm::tooling::{Choice, ChoiceKind, RunResult, SimulationOptions, SimulationResult, Simulator, Telling, WeakRun};
+use parking_lot::Mutex;
 
 use super::progress::ProgressLine;
 use super::shrink::{Replayed, leave_out, take_shortcuts};
+use super::watcher::watched;
 use super::{Search, Trial};
 
 /// Shrinking stops, with the shortest run that it has found, once its runs have been busy for this long on their clocks. That
@@ -25,6 +26,10 @@ const SHRINKING_TIME: Duration = Duration::from_secs(15);
 const BUSY_FACTOR: u64 = 4;
 const BUSY_MARGIN_NS: u64 = 20_000_000;
 
+/// Such a run may also wait for something outside, so it has a limit of the same kind in real time.
+const TIME_FACTOR: u32 = 20;
+const TIME_MARGIN: Duration = Duration::from_secs(1);
+
 /// Shortcuts take up to thousands of runs, so they are sought only for a run that is busy for less than this.
 const CHEAP_RUN_NS: u64 = 1_000_000;
 
@@ -32,10 +37,12 @@ const CHEAP_RUN_NS: u64 = 1_000_000;
 const MAX_CHOICES: usize = 100;
 
 /// A failing trial that is being repeated.
-struct Repeats<'a> {
+struct Replayer<'a> {
     search: &'a Search<'a>,
     trial: &'a Trial,
     simulator: &'a Simulator,
+    /// The latest replay, and the time at which it is stopped.
+    latest: &'a Mutex<(WeakRun, Instant)>,
 }
 
 impl Search<'_> {
@@ -45,12 +52,20 @@ impl Search<'_> {
         if self.running.story {
             return Ok(format!("seed {seed} failed after these steps:\n{}", trial.result.simulation.story.trim_end()));
         }
-        let story = Simulator::scope(1, |simulator| Repeats { search: self, trial, simulator }.story())?.concat();
+        let latest = &Mutex::new((WeakRun::default(), Instant::now()));
+        let stop_if_late = || {
+            let (run, due) = latest.lock().clone();
+            if let Some(run) = run.upgrade().filter(|_| due <= Instant::now()) {
+                run.stop();
+            }
+        };
+        let tell = || Simulator::scope(1, |simulator| Replayer { search: self, trial, simulator, latest }.story());
+        let story = watched(stop_if_late, tell)?.concat();
         Ok(format!("seed {seed} failed.\nreplay it with: {}\n\n{story}", self.replay.command(seed, None)))
     }
 }
 
-impl Repeats<'_> {
+impl Replayer<'_> {
     fn story(&self) -> String {
         if let Some(choices) = self.shortest().filter(|choices| choices.len() <= MAX_CHOICES)
             && let Some(story) = self.tell(Some(&choices))
@@ -106,10 +121,12 @@ impl Repeats<'_> {
             seed: self.trial.seed,
             choices: choices.map(<[Choice]>::to_vec).or(given.choices),
             story,
-            most_busy_ns: Some(Arc::new(most_busy_ns.into())),
+            most_busy_ns: Some(most_busy_ns),
             ..given
         };
-        self.search.trial(options, self.simulator).ok().map(|trial| trial.result)
+        let margin = if story.is_some() { SHRINKING_TIME } else { TIME_MARGIN };
+        let watch = |run| *self.latest.lock() = (run, Instant::now() + self.trial.real_time * TIME_FACTOR + margin);
+        self.search.trial(options, self.simulator, watch).ok().map(|trial| trial.result)
     }
 
     fn is_like_the_trial(&self, result: &RunResult) -> bool {

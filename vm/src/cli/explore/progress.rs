@@ -31,12 +31,16 @@ impl ProgressLine {
             self.is_shown = true;
         }
     }
+
+    pub(super) fn clear(&mut self) {
+        if std::mem::take(&mut self.is_shown) {
+            _ = io::stderr().write_all(CLEAR.as_bytes());
+        }
+    }
 }
 
 impl Drop for ProgressLine {
     fn drop(&mut self) {
-        if self.is_shown {
-            _ = io::stderr().write_all(CLEAR.as_bytes());
-        }
+        self.clear();
     }
 }

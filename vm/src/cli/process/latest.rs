@@ -1,7 +1,6 @@
 //! The latest run of the process, which answers for what happens to the process: a signal, or a lack of memory.
 
 use std::sync::Arc;
-use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use kl_vm::tooling::{RunHandle, WeakRun};
@@ -17,7 +16,7 @@ struct Listed {
     run: WeakRun,
     reveal: Option<Reveal>,
     /// A thread runs one run at a time.
-    thread: ThreadId,
+    thread: usize,
 }
 
 /// The latest run of each thread that starts runs, oldest first. Only a search has several.
@@ -27,17 +26,25 @@ static LATEST: Mutex<Vec<Listed>> = Mutex::new(Vec::new());
 static DYING: Mutex<()> = Mutex::new(());
 
 pub(crate) fn set_latest_run(run: &RunHandle, reveal: Option<Reveal>) {
-    let listed = Listed { run: run.downgrade(), reveal, thread: thread::current().id() };
+    let listed = Listed { run: run.downgrade(), reveal, thread: this_thread() };
     let mut latest = LATEST.lock();
     latest.retain(|other| other.thread != listed.thread && other.run.is_alive());
     latest.push(listed);
 }
 
-/// Of several runs, this returns the one that has gone on longest, since that is the one that may hang. It returns `None`
-/// between runs.
+/// Returns a number that no other live thread has. Asking for the thread's id could allocate.
+fn this_thread() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| std::ptr::from_ref(mark).addr())
+}
+
+/// Of several runs, this returns the calling thread's own, or else the one that has gone on longest, since that is the one
+/// that may hang. It returns `None` between runs.
 pub(super) fn latest_run() -> Option<(RunHandle, Option<Reveal>)> {
     // A thread that is out of memory may hold the lock.
-    LATEST.try_lock_for(LOCK_TIMEOUT)?.iter().find_map(|listed| Some((listed.run.upgrade()?, listed.reveal.clone())))
+    let latest = LATEST.try_lock_for(LOCK_TIMEOUT)?;
+    let own = latest.iter().filter(|listed| listed.thread == this_thread());
+    own.chain(latest.iter()).find_map(|listed| Some((listed.run.upgrade()?, listed.reveal.clone())))
 }
 
 /// Returns `None` if another thread is still ending the process after `timeout`.

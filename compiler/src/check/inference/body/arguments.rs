@@ -129,7 +129,7 @@ impl<'c> Checker<'c, '_> {
             _ => {
                 let names =
                     || header.syntax.parameters[positions.first_default..positions.end].iter().map(|it| it.name.text);
-                let all = || (!header.defaults.is_empty()).then(|| format!("it takes {} by name", enumerate(names())));
+                let all = || names().next().map(|_| format!("it takes {} by name", enumerate(names())));
                 Err(Diagnostic::error(format!("`{}` has no parameter `{text}`", header.name), span)
                     .help(self.items.suggest(text, names()).or_else(all).unwrap_or(in_order)))
             }

@@ -10,6 +10,9 @@
 //! | waits for a mutex, or joins a task | the holder, or that task, is live |
 //! | any | its own handle is live, and so it could be cancelled or resumed |
 //!
+//! The first and the last row also need a live task whose code could do that, which the program knows from the task's
+//! *origin*: the place where it was spawned.
+//!
 //! A live waiter makes all that it holds live. The waiters that are left are stuck.
 
 use std::collections::hash_map::Entry;
@@ -18,8 +21,9 @@ use std::sync::atomic::Ordering::Acquire;
 use foldhash::{HashMap, HashSet};
 
 use super::holdings::{Holdings, Object};
+use crate::failure::Site;
 use crate::report::Kind;
-use crate::scheduler::shared::Shared;
+use crate::scheduler::shared::{Program, Shared, Waking};
 use crate::task::lifecycle::Phase;
 use crate::task::record::{Record, Role, Wait};
 use crate::task::{Blocker, Task};
@@ -34,6 +38,7 @@ pub(crate) struct Stuck {
     /// Each reference, as the node that it points to and then the node that has it, in order.
     held_by: Vec<Edge>,
     nodes: HashMap<Word, Node>,
+    is_live: Vec<bool>,
     waiter_ids: Vec<i64>,
 }
 
@@ -49,6 +54,8 @@ struct Graph {
     nodes: HashMap<Word, Node>,
     holds: Vec<Edge>,
     wakes: Vec<Edge>,
+    /// These are moved to `wakes` once a live task has code for that way of waking.
+    wakes_by_code: HashMap<Waking, Vec<Edge>>,
     roots: Vec<Node>,
 }
 
@@ -68,7 +75,14 @@ fn search(shared: &Shared) -> Stuck {
     let spawned = shared.spawned.0.load(Acquire);
     let mut waiters = shared.unfinished_tasks();
     let unfinished = waiters.len();
-    waiters.retain(|task| task.lock().lifecycle.mark_if_waiter().is_some());
+    // The origins of live tasks. One that was spawned just now may be missing from the list, and could be anything.
+    let mut origins = HashSet::from_iter((shared.spawned.0.load(Acquire) != spawned).then_some(Site::UNKNOWN));
+    waiters.retain(|task| {
+        let mut record = task.lock();
+        let is_waiter = record.lifecycle.mark_if_waiter().is_some();
+        origins.extend((!is_waiter).then_some(record.spawned_at));
+        is_waiter
+    });
 
     let mut graph = Graph { waiter_ids: waiters.iter().map(|task| task.id()).collect(), ..Graph::default() };
     let mut holdings = Holdings::default();
@@ -77,9 +91,8 @@ fn search(shared: &Shared) -> Stuck {
         // One reference is the registry's, and one is in `waiters`.
         graph.objects.last_mut().expect("each waiter is listed once").1 += 2;
     }
-    let may_cancel = shared.program.may_cancel();
     for (waiter, task) in (0..).zip(&waiters) {
-        graph.add_waiter(waiter, task, may_cancel, &mut holdings);
+        graph.add_waiter(waiter, task, &mut holdings);
     }
     graph.add_contents(&mut holdings);
     let held_outside = graph.held_outside();
@@ -88,12 +101,21 @@ fn search(shared: &Shared) -> Stuck {
 
     // If no task can run, it makes no difference what the constants hold.
     let is_any_active = waiters.len() < unfinished || !woken.is_empty() || shared.spawned.0.load(Acquire) != spawned;
-    let is_live = graph.spread(if is_any_active { [held_outside, woken].concat() } else { Vec::new() });
-    let tasks = waiters.into_iter().zip(is_live).filter(|(_, is_live)| !is_live).map(|(task, _)| task).collect();
+    let roots = if is_any_active { [held_outside, woken].concat() } else { Vec::new() };
+    graph.admit_wakes(&origins, &*shared.program);
+    let is_live = loop {
+        let is_live = graph.spread(roots.clone());
+        let live_waiters = waiters.iter().zip(&is_live).filter(|(_, is_live)| **is_live);
+        origins = live_waiters.map(|(task, _)| task.lock().spawned_at).collect();
+        if !graph.admit_wakes(&origins, &*shared.program) {
+            break is_live;
+        }
+    };
+    let tasks = waiters.into_iter().zip(&is_live).filter(|(_, is_live)| !**is_live).map(|(task, _)| task).collect();
     let mut held_by: Vec<Edge> = graph.holds.iter().map(|&(holder, held)| (held, holder)).collect();
     held_by.sort_unstable();
     let work = holdings.reach.work + (unfinished + graph.objects.len()) as u64;
-    Stuck { tasks, work, held_by, nodes: graph.nodes, waiter_ids: graph.waiter_ids }
+    Stuck { tasks, work, held_by, nodes: graph.nodes, is_live, waiter_ids: graph.waiter_ids }
 }
 
 impl Graph {
@@ -120,40 +142,55 @@ impl Graph {
         }
     }
 
-    fn add_waiter(&mut self, waiter: Node, task: &Task, may_cancel: bool, holdings: &mut Holdings) {
+    fn add_waiter(&mut self, waiter: Node, task: &Task, holdings: &mut Holdings) {
         let record = task.lock();
         if !record.lifecycle.is_marked() {
             return;
         }
         holdings.add_task(&record);
-        let (blockers, obeys_handle) = (record.blockers(), may_cancel && obeys_handle(&record));
+        let (blockers, obeys_handle) = (record.blockers(), obeys_handle(&record));
         drop(record);
 
         self.add_found(waiter, holdings);
         let handle = waiter + self.waiter_ids.len() as Node;
         self.account_for(handle, blockers.len());
         if obeys_handle {
-            self.wakes.push((handle, waiter));
+            self.wakes_by_code.entry(Waking::ByHandle).or_default().push((handle, waiter));
         }
         for blocker in blockers {
-            match self.waker(blocker) {
-                Some(waker) => self.wakes.push((waker, waiter)),
-                None => self.roots.push(waiter),
-            }
+            self.add_blocker(waiter, blocker);
         }
     }
 
-    /// Returns the node that must be live for a wait to end, or `None` if that is something that can run.
-    fn waker(&mut self, blocker: Blocker) -> Option<Node> {
+    fn add_blocker(&mut self, waiter: Node, blocker: Blocker) {
+        let is_sender = matches!(blocker, Blocker::Put(_));
         let awaited = match blocker {
-            Blocker::Join(task) => task.id(),
+            Blocker::Join(task) => Some(task.id()),
             Blocker::Get(mailbox) | Blocker::Put(mailbox) => match mailbox.kind() {
-                Kind::Mutex => mailbox.holder()?.0,
-                Kind::Ticker => return None,
-                _ => return Some(self.node(mailbox.word(), Object::Mailbox(mailbox))),
+                Kind::Mutex => mailbox.holder().map(|(id, _)| id),
+                Kind::Ticker => None,
+                kind => {
+                    let made_at = mailbox.made_at();
+                    let waking =
+                        if is_sender { Waking::Sender { made_at } } else { Waking::Receiver { kind, made_at } };
+                    let mailbox = self.node(mailbox.word(), Object::Mailbox(mailbox));
+                    return self.wakes_by_code.entry(waking).or_default().push((mailbox, waiter));
+                }
             },
         };
-        self.waiter_ids.binary_search(&awaited).ok().map(|waiter| waiter as Node)
+        match awaited.and_then(|id| self.waiter_ids.binary_search(&id).ok()) {
+            Some(other) => self.wakes.push((other as Node, waiter)),
+            None => self.roots.push(waiter),
+        }
+    }
+
+    /// Adds the wakes that tasks from these places could make, and returns whether there were any.
+    fn admit_wakes(&mut self, origins: &HashSet<Site>, program: &dyn Program) -> bool {
+        let before = self.wakes.len();
+        let is_possible =
+            |&waking: &Waking, _: &mut _| origins.iter().any(|&origin| program.could_wake(origin, waking));
+        self.wakes.extend(self.wakes_by_code.extract_if(is_possible).flat_map(|(_, wakes)| wakes));
+        self.wakes.len() > before
     }
 
     fn add_contents(&mut self, holdings: &mut Holdings) {
@@ -201,6 +238,11 @@ fn targets(sorted: &[Edge], from: Node) -> impl Iterator<Item = Node> {
 impl Stuck {
     pub(crate) fn contains(&self, id: i64) -> bool {
         self.tasks.binary_search_by_key(&id, |task| task.id()).is_ok()
+    }
+
+    /// Whether a live task holds the object at an address.
+    pub(crate) fn is_live(&self, word: Word) -> bool {
+        self.nodes.get(&word).is_some_and(|&node| self.is_live[node as usize])
     }
 
     /// Returns the ids of the waiters that hold the object at an address, in order.

@@ -7,11 +7,11 @@
 //! Neither search stops the other workers. Each first *marks* the tasks that are blocked, and a wake-up clears the mark.
 //! So a task that still has its mark afterwards was blocked throughout, and what was read of it holds.
 
-mod awaited;
 mod graph;
 mod holdings;
+mod one_task;
 mod waits;
 
-pub(crate) use self::awaited::is_awaited;
 pub(super) use self::graph::{Stuck, find_stuck};
-pub(super) use self::waits::{Awaited, Groups, find_cycles};
+pub(crate) use self::one_task::{held_mailboxes, holds_cell, is_awaited};
+pub(super) use self::waits::{Awaited, Groups, TaskIds, find_cycles};

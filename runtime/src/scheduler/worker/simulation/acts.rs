@@ -131,7 +131,7 @@ impl Call {
                 changes(format!("starts {}", self.target()))
             }
             (Act::Join, ..) => (Effect::Reads, self.joins((result.shape().words > 0).then(|| shown(result)))),
-            (Act::JoinWithin, _, View::Bool(false)) => (Effect::Reads, format!("stops waiting for {target}")),
+            (Act::JoinWithin, _, View::Bool(false)) => (Effect::GivesUp, format!("stops waiting for {target}")),
             (Act::Cancel, ..) if !self.targets.is_empty() => changes(format!("cancels {target}")),
             (Act::Resume, ..) => changes(format!("resumes {target}")),
             _ => (Effect::Reads, String::new()),

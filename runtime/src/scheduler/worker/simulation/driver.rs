@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use super::ready::Pick;
-use super::{BUDGET_NS, Narrator, Pause, STEP_NS, Simulation, Switch, Trouble};
+use super::{BUDGET_NS, Injected, Narrator, Pause, STEP_NS, Simulation, Switch};
 use crate::choices::{Choices, Question};
 use crate::failure::{Failure, Fallible};
 use crate::report::{Effect, Turn, in_ms};
@@ -48,6 +48,7 @@ impl<'w> Simulated<'w> {
 
     /// Follows a step. The task pauses unless it would go on anyway, and never meets a cancel here.
     pub fn after_step(&mut self) -> Progress<()> {
+        self.simulation.steps_in_turn += 1;
         self.switch(Switch::AfterStep)
     }
 
@@ -97,7 +98,7 @@ impl<'w> Simulated<'w> {
     pub fn narrator(self) -> Option<Narrator<'w>> {
         let Simulated { simulation, shared, .. } = self;
         simulation.options.story.is_some().then_some(Narrator {
-            memory: &mut simulation.narrator,
+            state: &mut simulation.narrator,
             shared,
             task: simulation.running,
         })
@@ -105,11 +106,11 @@ impl<'w> Simulated<'w> {
 
     fn narrate(&mut self, task: i64, tell: impl FnOnce(&mut Narrator<'_>)) {
         if self.simulation.options.story.is_some() {
-            tell(&mut Narrator { memory: &mut self.simulation.narrator, shared: self.shared, task });
+            tell(&mut Narrator { state: &mut self.simulation.narrator, shared: self.shared, task });
         }
     }
 
-    pub(in crate::scheduler::worker) fn end_turn(&mut self, turn: &Turn) -> Trouble {
+    pub(in crate::scheduler::worker) fn end_turn(&mut self, turn: &Turn) -> Injected {
         self.narrate(turn.task, |narrator| narrator.end_turn(turn));
         if turn.stop.is_final() {
             self.shared.simulation().hold_ups.lock().forget(turn.task);
@@ -157,6 +158,9 @@ impl<'w> Simulated<'w> {
             Some(Switch::ForStory) => self.worker.slot().queue.pop(Access::Shared)?,
             _ => self.search(switch, run_loop)?,
         };
+        if self.simulation.has_running_ended {
+            self.choices().forget(Question::Switch, self.simulation.running as u64);
+        }
         self.simulation.running = task.id();
         self.simulation.resumed = self.simulation.paused.remove(&task.id());
         Some(task)
@@ -207,6 +211,7 @@ impl<'w> Simulated<'w> {
         if let Some(Switch::HoldUp(ns)) = switch.filter(|_| task.id() == self.simulation.running) {
             self.hold(task, ns, now);
         } else if let Some(until) = self.simulation.spinners.rest(&task, self.shared) {
+            self.shared.with_story(|story| story.spinners.insert(task.id()));
             self.simulation.ready.delay(task, until);
         } else {
             self.simulation.ready.admit(task, now);
@@ -214,7 +219,9 @@ impl<'w> Simulated<'w> {
     }
 
     fn hold(&mut self, task: Handle<Task>, ns: u64, now: u64) {
-        self.narrate(task.id(), |narrator| narrator.choice(Effect::Fault, format!("is held up for {}", in_ms(ns))));
+        self.narrate(task.id(), |narrator| {
+            narrator.choice(Effect::DelayOrFault, format!("is held up for {}", in_ms(ns)))
+        });
         self.simulation.ready.delay(task, now + ns);
     }
 

@@ -1,4 +1,4 @@
-//! Trouble that a test of the VM has a simulated run make on purpose, at one pause.
+//! A cancel or an error that a test of the VM injects into a simulated run, at one pause.
 
 use crate::report::Stop;
 use crate::task::Task;
@@ -18,7 +18,7 @@ pub enum InjectionKind {
 }
 
 /// An injection may leave a task busy for ever, so every task but `main` is cancelled after this many further pauses.
-const PAUSES_AFTER_FAULT: u64 = 5000;
+const PAUSES_AFTER_INJECTION: u64 = 5000;
 
 /// A preemption counts as this many of those, since a whole budget of ticks comes before it.
 const PAUSES_PER_PREEMPTION: u64 = 25;
@@ -26,13 +26,13 @@ const PAUSES_PER_PREEMPTION: u64 = 25;
 pub(super) struct Injector {
     injection: Option<Injection>,
     pauses: u64,
-    /// How many of [`PAUSES_AFTER_FAULT`] are left, from the injection until they have run out.
+    /// How many of [`PAUSES_AFTER_INJECTION`] are left, from the injection until they have run out.
     grace: Option<u64>,
 }
 
 /// What is to happen at a pause.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::scheduler::worker) enum Trouble {
+pub(in crate::scheduler::worker) enum Injected {
     None,
     Throw,
     CancelThisTask,
@@ -44,16 +44,16 @@ impl Injector {
         Injector { injection, pauses: 0, grace: None }
     }
 
-    pub(super) fn count_pause(&mut self, task: i64, stop: Stop) -> Trouble {
-        let Some(injection) = self.injection.filter(|_| task != Task::MAIN) else { return Trouble::None };
+    pub(super) fn count_pause(&mut self, task: i64, stop: Stop) -> Injected {
+        let Some(injection) = self.injection.filter(|_| task != Task::MAIN) else { return Injected::None };
         self.pauses += 1;
         if self.pauses == injection.pause {
-            self.grace = Some(PAUSES_AFTER_FAULT);
-            return if injection.kind == InjectionKind::Cancel { Trouble::CancelThisTask } else { Trouble::Throw };
+            self.grace = Some(PAUSES_AFTER_INJECTION);
+            return if injection.kind == InjectionKind::Cancel { Injected::CancelThisTask } else { Injected::Throw };
         }
-        let Some(left) = self.grace else { return Trouble::None };
+        let Some(left) = self.grace else { return Injected::None };
         let cost = if stop == Stop::Preempted { PAUSES_PER_PREEMPTION } else { 1 };
         self.grace = (left > cost).then(|| left - cost);
-        if self.grace.is_none() { Trouble::CancelAllButMain } else { Trouble::None }
+        if self.grace.is_none() { Injected::CancelAllButMain } else { Injected::None }
     }
 }

@@ -8,17 +8,14 @@ mod ready;
 mod spinners;
 mod strategy;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
 use foldhash::HashMap;
 
 pub use self::acts::Act;
 pub use self::driver::Simulated;
+pub(super) use self::injection::Injected;
 use self::injection::Injector;
-pub(super) use self::injection::Trouble;
 pub use self::injection::{Injection, InjectionKind};
-use self::narrator::Memory;
+use self::narrator::NarratorState;
 pub use self::narrator::{ActOutcome, Narrator};
 use self::ready::Ready;
 use self::spinners::Spinners;
@@ -44,8 +41,8 @@ pub struct SimulationOptions {
     pub injection: Option<Injection>,
     /// The run notes what its tasks do, to tell how it came to fail.
     pub story: Option<Telling>,
-    /// The run is stopped once its tasks have been busy for longer, on its clock. Any thread may lower this.
-    pub most_busy_ns: Option<Arc<AtomicU64>>,
+    /// The run is stopped once its tasks have been busy for longer, on its clock.
+    pub most_busy_ns: Option<u64>,
 }
 
 pub(super) struct Simulation {
@@ -55,9 +52,10 @@ pub(super) struct Simulation {
     injector: Injector,
     /// Each task has its own random numbers, so that a change in the order of tasks leaves its draws alone.
     draws: HashMap<i64, Rng>,
-    narrator: Memory,
+    narrator: NarratorState,
     /// For how long tasks have been busy.
     busy_ns: u64,
+    steps_in_turn: u64,
     /// The steps since the last look at the outside world.
     steps_since_poll: u32,
     /// The laps of plain loops and recursions.
@@ -68,6 +66,7 @@ pub(super) struct Simulation {
     lag_ns: u64,
     /// The id of the running task, or of the one that ran last.
     running: i64,
+    has_running_ended: bool,
     /// When the running task is switched out even if it is alone, because it may be a spinner.
     slice_end: u64,
     /// Why the running task is about to pause, or the last one has, if it does not wait.
@@ -107,13 +106,15 @@ impl Simulation {
             spinners: Spinners::default(),
             injector: Injector::new(options.injection),
             draws: HashMap::default(),
-            narrator: Memory::default(),
+            narrator: NarratorState::default(),
             busy_ns: 0,
+            steps_in_turn: 0,
             steps_since_poll: 0,
             laps: 0,
             cancelled_rest_at: None,
             lag_ns: 0,
             running: 0,
+            has_running_ended: false,
             slice_end: 0,
             switch: None,
             resumed: None,
@@ -137,7 +138,7 @@ impl Simulation {
     }
 
     fn is_over_limit(&self) -> bool {
-        self.options.most_busy_ns.as_ref().is_some_and(|most| self.busy_ns > most.load(Relaxed))
+        self.options.most_busy_ns.is_some_and(|most| self.busy_ns > most)
     }
 
     /// Returns whether the pause that is under way is a switch.
@@ -150,21 +151,25 @@ impl Simulation {
         self.draws.entry(self.running).or_insert_with(|| Rng::stream(self.options.seed, self.running)).bits()
     }
 
-    fn note(&mut self, turn: &Turn) -> Trouble {
+    fn note(&mut self, turn: &Turn) -> Injected {
         let &Turn { task: id, stop, .. } = turn;
         self.busy_ns += turn.end - turn.start;
-        self.spinners.note(turn, &mut self.ready);
+        if self.switch != Some(Switch::ForStory) {
+            self.spinners.recall_after(turn, &mut self.ready);
+        }
+        self.spinners.note(turn, std::mem::take(&mut self.steps_in_turn));
+        self.has_running_ended = stop.is_final();
         if stop.is_final() {
             self.ready.forget(id);
             self.draws.remove(&id);
         }
         if stop.is_final() || stop == Stop::SwitchedOut {
-            return Trouble::None;
+            return Injected::None;
         }
-        let trouble = self.injector.count_pause(id, stop);
+        let injected = self.injector.count_pause(id, stop);
         if stop != Stop::Preempted {
-            self.paused.insert(id, Pause::Waited { throws: trouble == Trouble::Throw });
+            self.paused.insert(id, Pause::Waited { throws: injected == Injected::Throw });
         }
-        trouble
+        injected
     }
 }

@@ -7,7 +7,7 @@ use super::acts::{Act, Arm, Call, show};
 use crate::failure::{Failure, Site};
 use crate::io::NetworkEvent;
 use crate::report::{Effect, Event, Identity, Kind, Link, Stop, Turn, digest, one_line};
-use crate::scheduler::shared::Shared;
+use crate::scheduler::shared::{Shared, held_mailboxes};
 use crate::task::{Blocker, Cell, Group, Mailbox, Select, Task};
 use crate::value::{Handle, ValueRef};
 
@@ -19,16 +19,18 @@ pub enum ActOutcome<'a> {
 
 /// What the narrator keeps from one call to the next.
 #[derive(Default)]
-pub(super) struct Memory {
+pub(super) struct NarratorState {
     /// The latest call of each task.
     calls: HashMap<i64, Call>,
     /// The calls that each task has paused in, which are those of the finish of its wait.
     paused_in: HashMap<i64, SmallVec<[Site; 2]>>,
+    /// The mailboxes and locks that each task could reach at its start.
+    started_with: HashMap<i64, SmallVec<[Link; 1]>>,
 }
 
 /// A narrator for the running task.
 pub struct Narrator<'w> {
-    pub(super) memory: &'w mut Memory,
+    pub(super) state: &'w mut NarratorState,
     pub(super) shared: &'w Shared,
     pub(super) task: i64,
 }
@@ -38,7 +40,7 @@ impl Narrator<'_> {
     pub fn begin(&mut self, act: Act, arguments: &[ValueRef<'_>]) {
         self.note_network(None);
         let shown = |value: ValueRef<'_>| show(value, &self.shared.reporter);
-        let earlier = self.memory.calls.remove(&self.task).unwrap_or_default();
+        let earlier = self.state.calls.remove(&self.task).unwrap_or_default();
         let given = match (act, arguments) {
             (Act::Sleep | Act::EndUpdate, [given]) | (Act::Send | Act::Unlock | Act::SetCell, [_, given]) => {
                 shown(*given)
@@ -62,13 +64,13 @@ impl Narrator<'_> {
             let arms = select.arms().into_iter().map(arm).collect();
             (select, arms)
         });
-        self.memory.calls.insert(self.task, Call { targets, given, select, message: None, has_paused: false });
+        self.state.calls.insert(self.task, Call { targets, given, select, message: None, has_paused: false });
     }
 
     /// Comes after a native, and after each finish of it.
     pub fn end(&mut self, act: Act, site: Site, outcome: ActOutcome<'_>) {
-        let Some(mut call) = self.memory.calls.remove(&self.task) else { return };
-        let sites = if call.has_paused { self.memory.paused_in.remove(&self.task) } else { None };
+        let Some(mut call) = self.state.calls.remove(&self.task) else { return };
+        let sites = if call.has_paused { self.state.paused_in.remove(&self.task) } else { None };
         let sites = sites.unwrap_or_else(|| smallvec![site]);
         self.note_network(Some(&sites));
         let told = match outcome {
@@ -95,11 +97,20 @@ impl Narrator<'_> {
                 self.note(event(effect, words));
             }
         }
+        if let (Act::Spawn, &ActOutcome::Returned(task)) = (act, &outcome) {
+            self.note_start(task);
+        }
         if !matches!(outcome, ActOutcome::Paused) {
             // The story must not keep a select alive, with the mailboxes that it holds.
             call.select = None;
         }
-        self.memory.calls.insert(self.task, call);
+        self.state.calls.insert(self.task, call);
+    }
+
+    fn note_start(&mut self, task: ValueRef<'_>) {
+        let Some(task) = Handle::<Task>::from_value(task) else { return };
+        let held = held_mailboxes(&task).into_iter().filter_map(|mailbox| self.blocker(&Blocker::Get(mailbox)));
+        self.state.started_with.insert(task.id(), held.collect());
     }
 
     /// Notes that the task ends with an error.
@@ -124,17 +135,20 @@ impl Narrator<'_> {
             _ => {}
         }
         if turn.stop.is_final() {
-            self.memory.calls.remove(&turn.task);
-            self.memory.paused_in.remove(&turn.task);
+            if let Some(links) = self.state.started_with.remove(&turn.task).filter(|links| !links.is_empty()) {
+                self.note(Event { links, ..self.event(Effect::LetsGo, String::new()) });
+            }
+            self.state.calls.remove(&turn.task);
+            self.state.paused_in.remove(&turn.task);
         } else {
-            self.memory.paused_in.insert(turn.task, turn.sites[..].into());
+            self.state.paused_in.insert(turn.task, turn.sites[..].into());
         }
         self.shared.with_story(|story| story.end_turn(turn.task, &turn.sites));
     }
 
     /// Notes a choice of the simulation about the task, which is not running.
     pub(super) fn choice(&mut self, effect: Effect, words: String) {
-        let sites = self.memory.paused_in.get(&self.task).cloned().unwrap_or_default();
+        let sites = self.state.paused_in.get(&self.task).cloned().unwrap_or_default();
         self.shared.with_story(|story| story.note_placed(Event { sites, ..self.event(effect, words) }));
     }
 
@@ -147,7 +161,7 @@ impl Narrator<'_> {
                 task: (!is_fault).then_some(self.task),
                 sites: sites.filter(|_| !is_fault).unwrap_or_default().into(),
                 links: smallvec![Link::Connection(connection)],
-                effect: if is_fault { Effect::Fault } else { Effect::Changes },
+                effect: if is_fault { Effect::DelayOrFault } else { Effect::Changes },
                 message: None,
                 words,
             });
