@@ -123,7 +123,7 @@ fn the_two_streams_keep_their_order() {
 #[test]
 fn sigquit_marks_the_stuck_tasks_and_names_the_peer_of_a_wait() {
     let source = r#"import net;
-        fn spin(kept: Mailbox<int>) { loop { kept.len(); } }
+        fn spin(kept: Mailbox<int>) { loop { if kept.len() > 0 { kept.close(); } } }
         pausable fn main() {
             let (listener, lost, kept) = (net.listen("127.0.0.1:0"), Mailbox.new(), Mailbox.new());
             let conn = net.connect(listener.address());
@@ -139,6 +139,7 @@ fn sigquit_marks_the_stuck_tasks_and_names_the_peer_of_a_wait() {
     let list = read_up_to(script.child.stderr.as_mut().unwrap(), "task 4 ");
     let marked = Vec::from_iter(list.lines().filter(|line| line.contains(", stuck)")));
     assert!(marked.len() == 1 && marked[0].starts_with("task 3 "), "{list}");
+    assert!(list.find("task 3 ") < list.find("task 1 "), "{list}");
     let address = output.split(' ').nth(1).unwrap();
     assert!(list.contains(&format!("read_line`\n  for {address}\n")), "{list}");
 }

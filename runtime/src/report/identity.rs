@@ -33,10 +33,13 @@ pub(crate) struct Number(AtomicU32);
 pub(crate) struct Numbers([AtomicU32; Kind::End as usize + 1]);
 
 impl Numbers {
+    pub(crate) fn next(&self, kind: Kind) -> Number {
+        Number(self.0[kind as usize].fetch_add(1, Relaxed).wrapping_add(1).into())
+    }
+
     pub(crate) fn identify(&self, kind: Kind, number: &Number, made_at: Site) -> Identity {
         if number.0.load(Relaxed) == 0 {
-            let next = self.0[kind as usize].fetch_add(1, Relaxed).wrapping_add(1);
-            _ = number.0.compare_exchange(0, next, Relaxed, Relaxed);
+            _ = number.0.compare_exchange(0, self.next(kind).0.into_inner(), Relaxed, Relaxed);
         }
         Identity { kind, number: number.0.load(Relaxed), made_at }
     }

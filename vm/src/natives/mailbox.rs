@@ -11,17 +11,24 @@ impl HandleType for Mailbox {
     const NAME: &str = "Mailbox";
 }
 
+/// Each branch makes its own mailbox, so that the usual one is written in place and not copied from the stack.
+#[inline(always)]
+fn new_mailbox(worker: &Worker, call: &NativeCall, capacity: usize) -> Handle<Mailbox> {
+    let make = || worker.new_mailbox(Kind::Mailbox, capacity, call.site);
+    if call.may_cycle { worker.new_handle(make(), true) } else { Handle::new(make()) }
+}
+
 natives!(
     #[native("Mailbox.new", step = false)]
     fn new(worker: &mut Worker, call: &NativeCall) -> Handle<Mailbox> {
-        worker.new_handle(worker.new_mailbox(Kind::Mailbox, usize::MAX, call.site), call.may_cycle)
+        new_mailbox(worker, call, usize::MAX)
     }
 
     #[native("Mailbox.bounded", step = false)]
     fn bounded(worker: &mut Worker, call: &NativeCall, capacity: i64) -> Fallible<Handle<Mailbox>> {
         let negative = |_| Failure::new("value", format!("a mailbox cannot hold {capacity} messages"));
         let capacity = usize::try_from(capacity).map_err(negative)?;
-        Ok(worker.new_handle(worker.new_mailbox(Kind::Mailbox, capacity, call.site), call.may_cycle))
+        Ok(new_mailbox(worker, call, capacity))
     }
 
     #[native("Mailbox.put", finish = Mailbox::finish_put)]

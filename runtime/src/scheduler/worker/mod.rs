@@ -29,7 +29,7 @@ use super::shared::{BreakCycles, ExitState, Interrupt, Shared};
 use crate::failure::{Failure, Fallible, Site};
 use crate::fiber::State;
 use crate::io::Io;
-use crate::report::{Stop, Verdict};
+use crate::report::{Number, Stop, Verdict};
 use crate::rng::Rng;
 use crate::sync::Access;
 use crate::task::join::end_task;
@@ -272,13 +272,11 @@ impl Worker {
     }
 
     /// A simulation numbers its mailboxes in the order that they are made, so that all reports of one run agree.
-    #[inline]
+    #[inline(always)]
     pub fn new_mailbox(&self, kind: Kind, capacity: usize, made_at: Site) -> Mailbox {
-        let mailbox = Mailbox::new(kind, capacity, made_at);
-        if self.shared().mode.is_simulated {
-            mailbox.identity(&self.shared().reporter);
-        }
-        mailbox
+        let Shared { mode, reporter, .. } = self.shared();
+        let number = if mode.is_simulated { reporter.numbers.next(kind) } else { Number::default() };
+        Mailbox::new(kind, capacity, made_at).numbered(number)
     }
 
     #[inline]

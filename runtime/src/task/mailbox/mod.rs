@@ -94,6 +94,11 @@ impl<T: 'static> Mailbox<T> {
         Mailbox { contents, kind, number: Number::default(), made_at, holder: 0.into(), taken_at: 0.into() }
     }
 
+    #[inline]
+    pub(crate) fn numbered(self, number: Number) -> Mailbox<T> {
+        Mailbox { number, ..self }
+    }
+
     pub fn kind(&self) -> Kind {
         self.kind
     }
