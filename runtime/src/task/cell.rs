@@ -25,6 +25,7 @@ pub struct CellGuard(ArcMutexGuard<RawMutex, Option<SharedValue>>);
 
 impl Cell {
     #[expect(clippy::arc_with_non_send_sync, reason = "the handle around it passes between the workers of a run")]
+    #[inline]
     pub fn new(value: SharedValue, made_at: Site) -> Cell {
         Cell { value: Arc::new(Mutex::new(Some(value))), number: Number::default(), made_at }
     }
@@ -45,10 +46,12 @@ impl Cell {
         self.value.try_lock()?.take()
     }
 
+    #[inline]
     pub fn get(&self) -> Fallible<SharedValue> {
         self.value.lock().clone().ok_or_else(Failure::cancel)
     }
 
+    #[inline]
     pub fn set(&self, value: SharedValue) {
         // Freeing the old value may take long, so it follows the release of the lock.
         let old = self.value.lock().replace(value);
@@ -56,6 +59,7 @@ impl Cell {
     }
 
     /// Locks the cell, and moves its value out.
+    #[inline]
     pub fn take(&self) -> Fallible<(CellGuard, SharedValue)> {
         let mut guard = self.value.lock_arc();
         let value = guard.take().ok_or_else(Failure::cancel)?;
@@ -65,6 +69,7 @@ impl Cell {
 
 impl CellGuard {
     /// Moves a value into the cell, and unlocks it.
+    #[inline]
     pub fn put(mut self, value: SharedValue) {
         *self.0 = Some(value);
     }
