@@ -5,21 +5,21 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 
-use tempfile::NamedTempFile;
+use tempfile::TempDir;
 
 /// A running script, which is killed if a test leaves it behind.
 struct Script {
     child: Child,
-    _file: NamedTempFile,
+    _folder: TempDir,
 }
 
 impl Script {
     fn start(options: &[&str], source: &str) -> Script {
-        let mut file = tempfile::Builder::new().suffix(".kl").tempfile().unwrap();
-        file.write_all(source.as_bytes()).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("a.kl"), source).unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_vm"));
-        command.args(options).arg(file.path()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Script { child: command.spawn().unwrap(), _file: file }
+        command.args(options).arg("a.kl").current_dir(&folder).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Script { child: command.spawn().unwrap(), _folder: folder }
     }
 
     fn signal(&self, name: &str) {
@@ -142,6 +142,38 @@ fn sigquit_marks_the_stuck_tasks_and_names_the_peer_of_a_wait() {
     assert!(list.find("task 3 ") < list.find("task 1 "), "{list}");
     let address = output.split(' ').nth(1).unwrap();
     assert!(list.contains(&format!("read_line`\n  for {address}\n")), "{list}");
+}
+
+#[test]
+fn sigquit_names_the_url_path_or_command_of_a_wait() {
+    let source = r#"import fs; import http; import net; import os;
+        pausable fn main() {
+            let (listener, reading) = (net.listen("unix:web.sock"), Latch.new(1));
+            let handler = pausable fn(request: http.Request) { reading.count_down(); request.reader().read(1); http.text(200, "") };
+            spawn http.serve(listener, handler, stream_bodies: true);
+            let conn = net.connect("unix:web.sock");
+            conn.write("POST / HTTP/1.1\r\ncontent-length: 5\r\n\r\n");
+            reading.wait();
+            let silent = net.listen("127.0.0.1:0");
+            os.run("mkfifo", ["pipe"]);
+            spawn http.get("http://ann:secret@${silent.address()}/slow");
+            spawn fs.read("pipe");
+            spawn os.run("sleep", ["600"]);
+            sleep(50);
+            print("ready");
+            sleep(600_000);
+        }"#;
+    let mut script = Script::start(&["--workers", "1"], source);
+    read_up_to(script.child.stdout.as_mut().unwrap(), "ready");
+    script.signal("QUIT");
+    let list = read_up_to(script.child.stderr.as_mut().unwrap(), "for sleep 600");
+    script.signal("TERM");
+    script.child.wait().unwrap();
+    for words in
+        ["for the body of the request from unix:web.sock\n", "for http://127.0.0.1:", "`fs.read`\n  for pipe\n"]
+    {
+        assert!(list.contains(words), "no `{words}` in\n{list}");
+    }
 }
 
 #[test]

@@ -21,11 +21,11 @@ use super::reader::{ByteSource, append};
 use super::simulated::SimulatedStream;
 
 pub struct Socket {
-    transport: Transport,
+    raw: RawSocket,
     peer: Address,
 }
 
-enum Transport {
+enum RawSocket {
     /// A Unix socket has this type too. It answers the same system calls, apart from the options of TCP.
     System(Endpoint<TcpStream>),
     Simulated(SimulatedStream),
@@ -46,11 +46,11 @@ impl Socket {
             _ = stream.set_nodelay(true);
             TCP_EVENTS
         };
-        Ok(Socket { transport: Transport::System(Endpoint::new(sources, stream, interest)?), peer })
+        Ok(Socket { raw: RawSocket::System(Endpoint::new(sources, stream, interest)?), peer })
     }
 
     pub(super) fn simulated(stream: SimulatedStream, peer: Address) -> Socket {
-        Socket { transport: Transport::Simulated(stream), peer }
+        Socket { raw: RawSocket::Simulated(stream), peer }
     }
 
     /// Opens a TCP connection of the system.
@@ -61,7 +61,7 @@ impl Socket {
             (None, Err(error)) if error.kind() == ErrorKind::NotConnected => Err(ErrorKind::WouldBlock.into()),
             (None, peer) => peer,
         };
-        if let Transport::System(endpoint) = &socket.transport {
+        if let RawSocket::System(endpoint) = &socket.raw {
             poll_fn(|context| endpoint.poll(Direction::Write, context, connected)).await?;
         }
         Ok(socket)
@@ -72,14 +72,14 @@ impl Socket {
     }
 
     pub(super) fn is_simulated(&self) -> bool {
-        matches!(self.transport, Transport::Simulated(_))
+        matches!(self.raw, RawSocket::Simulated(_))
     }
 
     /// Returns a clock by which to measure how long the peer takes.
     pub(super) fn clock(&self) -> Arc<Clock> {
-        match &self.transport {
-            Transport::System(_) => Arc::new(Clock::start(false)),
-            Transport::Simulated(stream) => stream.clock(),
+        match &self.raw {
+            RawSocket::System(_) => Arc::new(Clock::start(false)),
+            RawSocket::Simulated(stream) => stream.clock(),
         }
     }
 
@@ -90,27 +90,27 @@ impl Socket {
         max: usize,
         take: impl FnOnce(&[u8]),
     ) -> Poll<io::Result<usize>> {
-        match &self.transport {
-            Transport::System(endpoint) => endpoint.poll_read(context, max, take),
-            Transport::Simulated(stream) => {
+        match &self.raw {
+            RawSocket::System(endpoint) => endpoint.poll_read(context, max, take),
+            RawSocket::Simulated(stream) => {
                 pending_if_blocked(stream.attempt(Some(context.waker())).read_with(max, take))
             }
         }
     }
 
     pub(super) fn poll_write(&self, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        match &self.transport {
-            Transport::System(endpoint) => endpoint.poll(Direction::Write, context, |mut stream| stream.write(bytes)),
-            Transport::Simulated(stream) => pending_if_blocked(stream.attempt(Some(context.waker())).write(bytes)),
+        match &self.raw {
+            RawSocket::System(endpoint) => endpoint.poll(Direction::Write, context, |mut stream| stream.write(bytes)),
+            RawSocket::Simulated(stream) => pending_if_blocked(stream.attempt(Some(context.waker())).write(bytes)),
         }
     }
 
     pub(super) fn poll_write_parts(&self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
-        match &self.transport {
-            Transport::System(endpoint) => {
+        match &self.raw {
+            RawSocket::System(endpoint) => {
                 endpoint.poll(Direction::Write, context, |stream| SockRef::from(stream).send_vectored(parts))
             }
-            Transport::Simulated(stream) => {
+            RawSocket::Simulated(stream) => {
                 pending_if_blocked(stream.attempt(Some(context.waker())).write_vectored(parts))
             }
         }
@@ -123,64 +123,64 @@ impl Socket {
         context: &mut Context,
         mut attempt: impl FnMut(&mut dyn NonBlocking) -> io::Result<T>,
     ) -> Poll<io::Result<T>> {
-        match &self.transport {
-            Transport::System(endpoint) => endpoint.poll(direction, context, |mut stream| attempt(&mut stream)),
-            Transport::Simulated(stream) => pending_if_blocked(attempt(&mut stream.attempt(Some(context.waker())))),
+        match &self.raw {
+            RawSocket::System(endpoint) => endpoint.poll(direction, context, |mut stream| attempt(&mut stream)),
+            RawSocket::Simulated(stream) => pending_if_blocked(attempt(&mut stream.attempt(Some(context.waker())))),
         }
     }
 
     /// Makes a read or a write once, for a caller that will not wait.
     pub(super) fn try_with<T>(&self, attempt: impl FnOnce(&mut dyn NonBlocking) -> io::Result<T>) -> io::Result<T> {
-        match &self.transport {
-            Transport::System(endpoint) => endpoint.with(|mut stream| attempt(&mut stream)),
-            Transport::Simulated(stream) => attempt(&mut stream.attempt(None)),
+        match &self.raw {
+            RawSocket::System(endpoint) => endpoint.with(|mut stream| attempt(&mut stream)),
+            RawSocket::Simulated(stream) => attempt(&mut stream.attempt(None)),
         }
     }
 
     /// Is ready once the peer has ended this direction, or the socket has failed or been closed. It waits in the place
     /// of a read or a write, so it is for the task that makes those.
     pub(super) fn poll_end(&self, direction: Direction, context: &mut Context) -> Poll<()> {
-        match &self.transport {
-            Transport::System(endpoint) => endpoint.poll_end(direction, context),
-            Transport::Simulated(stream) => stream.poll_end(direction, context),
+        match &self.raw {
+            RawSocket::System(endpoint) => endpoint.poll_end(direction, context),
+            RawSocket::Simulated(stream) => stream.poll_end(direction, context),
         }
     }
 
     /// Does what [`Socket::poll_end`] does for reading, for one task other than the one that reads.
     pub(super) fn watch_input_end(&self, context: &mut Context) -> Poll<()> {
-        match &self.transport {
-            Transport::System(endpoint) => endpoint.watch_input_end(context),
-            Transport::Simulated(stream) => stream.watch_input_end(context),
+        match &self.raw {
+            RawSocket::System(endpoint) => endpoint.watch_input_end(context),
+            RawSocket::Simulated(stream) => stream.watch_input_end(context),
         }
     }
 
     /// Returns whether a read would have to wait.
     pub(super) fn is_quiet(&self) -> bool {
-        match &self.transport {
-            Transport::System(endpoint) => {
+        match &self.raw {
+            RawSocket::System(endpoint) => {
                 endpoint.with(|stream| stream.peek(&mut [0])).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
             }
-            Transport::Simulated(stream) => stream.is_quiet(),
+            RawSocket::Simulated(stream) => stream.is_quiet(),
         }
     }
 
     /// Returns the number of written bytes that the peer has yet to acknowledge, if the system tells. The end of the
     /// stream may count as one.
     pub(super) fn unacknowledged_bytes(&self) -> Option<usize> {
-        match &self.transport {
+        match &self.raw {
             #[cfg(target_os = "linux")]
-            Transport::System(endpoint) => Some(endpoint.with(crate::sys::unacknowledged_bytes).unwrap_or(0) as usize),
+            RawSocket::System(endpoint) => Some(endpoint.with(crate::sys::unacknowledged_bytes).unwrap_or(0) as usize),
             #[cfg(not(target_os = "linux"))]
-            Transport::System(_) => None,
-            Transport::Simulated(stream) => Some(stream.unacknowledged_bytes()),
+            RawSocket::System(_) => None,
+            RawSocket::Simulated(stream) => Some(stream.unacknowledged_bytes()),
         }
     }
 
     pub(super) fn close_write(&self) {
-        match &self.transport {
+        match &self.raw {
             // The shutdown fails only if the connection has ended already.
-            Transport::System(endpoint) => _ = endpoint.with(|stream| stream.shutdown(Shutdown::Write)),
-            Transport::Simulated(stream) => stream.close_write(),
+            RawSocket::System(endpoint) => _ = endpoint.with(|stream| stream.shutdown(Shutdown::Write)),
+            RawSocket::Simulated(stream) => stream.close_write(),
         }
     }
 }
@@ -188,41 +188,41 @@ impl Socket {
 /// Setting an option fails only on a dead socket, which a read or a write then reports.
 impl Socket {
     pub(super) fn limit_unsent_bytes(&self, max: u32) {
-        match &self.transport {
+        match &self.raw {
             #[cfg(target_os = "linux")]
-            Transport::System(endpoint) => _ = endpoint.with(|stream| SockRef::from(stream).set_tcp_notsent_lowat(max)),
+            RawSocket::System(endpoint) => _ = endpoint.with(|stream| SockRef::from(stream).set_tcp_notsent_lowat(max)),
             #[cfg(not(target_os = "linux"))]
-            Transport::System(_) => {}
-            Transport::Simulated(stream) => stream.set_options(|options| options.max_unsent_bytes = max as usize),
+            RawSocket::System(_) => {}
+            RawSocket::Simulated(stream) => stream.set_options(|options| options.max_unsent_bytes = max as usize),
         }
     }
 
     /// Makes a write fail once the peer has taken nothing for this long.
     pub(super) fn set_stall_timeout(&self, timeout: Duration) {
-        match &self.transport {
+        match &self.raw {
             #[cfg(target_os = "linux")]
-            Transport::System(endpoint) => {
+            RawSocket::System(endpoint) => {
                 _ = endpoint.with(|stream| SockRef::from(stream).set_tcp_user_timeout(Some(timeout)));
             }
             #[cfg(not(target_os = "linux"))]
-            Transport::System(_) => {}
-            Transport::Simulated(stream) => stream.set_options(|options| options.stall_timeout = Some(timeout)),
+            RawSocket::System(_) => {}
+            RawSocket::Simulated(stream) => stream.set_options(|options| options.stall_timeout = Some(timeout)),
         }
     }
 
     /// Decides whether closing the socket resets the connection, in place of ending it in order.
     pub(super) fn set_reset_on_close(&self, resets: bool) {
-        match &self.transport {
-            Transport::System(endpoint) => {
+        match &self.raw {
+            RawSocket::System(endpoint) => {
                 _ = endpoint.with(|stream| SockRef::from(stream).set_linger(resets.then_some(Duration::ZERO)));
             }
-            Transport::Simulated(stream) => stream.set_options(|options| options.resets_on_close = resets),
+            RawSocket::Simulated(stream) => stream.set_options(|options| options.resets_on_close = resets),
         }
     }
 
     /// Says that the socket carries TLS, whose bytes differ from run to run whatever the seed.
     pub(super) fn mark_encrypted(&self) {
-        if let Transport::Simulated(stream) = &self.transport {
+        if let RawSocket::Simulated(stream) = &self.raw {
             stream.mark_encrypted();
         }
     }
@@ -247,9 +247,9 @@ impl ByteSource for Socket {
     }
 
     fn close(&self) {
-        match &self.transport {
-            Transport::System(endpoint) => endpoint.close(),
-            Transport::Simulated(stream) => stream.close(),
+        match &self.raw {
+            RawSocket::System(endpoint) => endpoint.close(),
+            RawSocket::Simulated(stream) => stream.close(),
         }
     }
 }

@@ -14,6 +14,7 @@ use hyper::body::{Body, Incoming};
 use parking_lot::Mutex;
 
 use crate::io::errors;
+use crate::io::net::Address;
 use crate::io::reader::{self, ByteSource};
 
 /// The largest stated rest of an unread body that is received and dropped. More keeps more connections open, and spends
@@ -23,7 +24,10 @@ const MAX_DISCARDED_BYTES: u64 = 16 << 20;
 /// A body that is streamed. hyper holds one piece for the reader, and reads the socket only when that has been taken.
 pub(super) struct RequestBody(Mutex<BodyState>);
 
-pub(super) struct BodySource(pub(super) Arc<RequestBody>);
+pub(super) struct BodySource {
+    pub(super) body: Arc<RequestBody>,
+    pub(super) peer: Address,
+}
 
 struct BodyState {
     progress: Progress,
@@ -145,18 +149,18 @@ impl RequestBody {
 
 impl Display for BodySource {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("the body of the request")
+        write!(formatter, "the body of the request from {}", self.peer)
     }
 }
 
 impl ByteSource for BodySource {
     fn poll_fill(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
-        self.0.poll_fill(context, bytes)
+        self.body.poll_fill(context, bytes)
     }
 
     /// The rest of the body stays, since the response decides what becomes of it.
     fn close(&self) {
-        self.0.wake_reader();
+        self.body.wake_reader();
     }
 }
 

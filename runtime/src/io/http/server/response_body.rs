@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use super::state::SharedState;
 use crate::failure::{Failure, Fallible};
 use crate::io::http::message::FullBody;
+use crate::io::net::Address;
 use crate::io::writer::ByteSink;
 use crate::io::{endpoint, errors};
 
@@ -29,7 +30,10 @@ pub(super) enum ResponseBody {
 /// A buffer between a script's writer and hyper, which takes whatever is there whenever the socket has room.
 pub(super) struct BodyPipe(Mutex<PipeState>);
 
-pub(super) struct BodySink(pub(super) Arc<BodyPipe>);
+pub(super) struct BodySink {
+    pub(super) pipe: Arc<BodyPipe>,
+    pub(super) peer: Address,
+}
 
 #[derive(Default)]
 struct PipeState {
@@ -202,17 +206,17 @@ impl BodyPipe {
 
 impl Display for BodySink {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("the body of the response")
+        write!(formatter, "the body of the response to {}", self.peer)
     }
 }
 
 impl ByteSink for BodySink {
     fn poll_write(&self, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.0.poll_write(context, bytes)
+        self.pipe.poll_write(context, bytes)
     }
 
     fn poll_flush(&self, context: &mut Context) -> Poll<io::Result<()>> {
-        self.0.poll_flush(context)
+        self.pipe.poll_flush(context)
     }
 
     /// The body does not end here, since a `defer` also closes the writer of a function that is failing. The buffer is

@@ -54,7 +54,7 @@ impl Session {
     /// Returns a reader for the body of the request in progress, if that is streamed and not empty.
     pub fn body_reader(&self) -> Option<AnyReader> {
         let body = self.driver.lock().incoming.clone()?;
-        Some(AnyReader::new(BodySource(body)))
+        Some(AnyReader::new(BodySource { body, peer: self.peer().clone() }))
     }
 
     /// Returns whether reading that body has failed by the fault of the client.
@@ -79,7 +79,11 @@ impl Session {
 
     /// Stores the head of a streamed response. The result is `None` if that response has no body.
     pub fn begin_stream(&self, status: i64, headers: HeaderMap) -> Fallible<Option<Writer>> {
-        Ok(self.driver.lock().begin_stream(status, headers)?.map(|pipe| Writer::new(BodySink(pipe))))
+        Ok(self
+            .driver
+            .lock()
+            .begin_stream(status, headers)?
+            .map(|pipe| Writer::new(BodySink { pipe, peer: self.peer().clone() })))
     }
 
     /// Says that the stream's function has returned.
