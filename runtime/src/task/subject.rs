@@ -149,7 +149,7 @@ mod tests {
     use super::*;
 
     fn text(text: &str) -> Text {
-        Text::new(text).ok().expect("the text is short")
+        Text::new(text).expect("the text is short")
     }
 
     #[test]
