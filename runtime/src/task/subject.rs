@@ -115,7 +115,7 @@ struct OneLine<T>(T);
 impl<T: Display> Display for OneLine<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let mut line = EscapedLine { text: String::new(), room: MAX_CHARS };
-        match write!(line, "{}", self.0) {
+        match write!(line, "{:#}", self.0) {
             Ok(()) if line.text.is_empty() => formatter.write_str("\"\""),
             Ok(()) => formatter.write_str(&line.text),
             Err(fmt::Error) => write!(formatter, "{}…", line.text),

@@ -147,9 +147,11 @@ impl RequestBody {
     }
 }
 
+/// The alternate form, which a list of tasks uses, also names the peer.
 impl Display for BodySource {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "the body of the request from {}", self.peer)
+        formatter.write_str("the body of the request")?;
+        if formatter.alternate() { write!(formatter, " from {}", self.peer) } else { Ok(()) }
     }
 }
 

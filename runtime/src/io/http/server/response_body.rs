@@ -204,9 +204,11 @@ impl BodyPipe {
     }
 }
 
+/// The alternate form, which a list of tasks uses, also names the peer.
 impl Display for BodySink {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "the body of the response to {}", self.peer)
+        formatter.write_str("the body of the response")?;
+        if formatter.alternate() { write!(formatter, " to {}", self.peer) } else { Ok(()) }
     }
 }
 
