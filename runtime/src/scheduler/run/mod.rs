@@ -54,7 +54,7 @@ pub struct RunResult {
     pub stats: Vec<(&'static str, u64)>,
     /// Whether every task has been freed. If not, threads may have been left behind in plain code.
     pub is_complete: bool,
-    /// Only a run on a [`Simulator`] has this.
+    /// Only a run on a [`Simulator`] has more of this than its unused choices.
     pub simulation: SimulationResult,
     /// Why the timeline could not be written.
     pub timeline_error: Option<io::Error>,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
-use super::stuck::{Awaited, Groups, find_cycles};
+use super::stuck::{Awaited, Groups, find_cycles, task_with};
 use super::{ExitState, Shared, task_dump};
 use crate::task::lifecycle::Phase;
 use crate::task::{Role, Task};
@@ -82,10 +82,6 @@ impl WaitCycles {
 /// Whether no task can run just now, so that none is about to cancel another.
 pub(super) fn are_all_blocked(shared: &Shared) -> bool {
     shared.unfinished_tasks().iter().all(|task| matches!(task.lock().lifecycle.phase(), Phase::Blocked { .. }))
-}
-
-fn task_with(id: i64, tasks: &[Handle<Task>]) -> Option<&Handle<Task>> {
-    tasks.binary_search_by_key(&id, |task| task.id()).ok().map(|position| &tasks[position])
 }
 
 /// Returns the tasks whose end is awaited by a `timeout`, a `select` or a `race`, and all whose end those wait for.

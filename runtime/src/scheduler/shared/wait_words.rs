@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::stuck::{Awaited, Groups, Stuck, TaskIds, find_cycles};
+use super::stuck::{Awaited, Groups, Stuck, TaskIds, find_cycles, task_with};
 use crate::report::{Identity, Kind, Reporter, grouped, listed};
 use crate::task::record::Wait;
 use crate::task::{Blocker, Mailbox, Task};
@@ -104,12 +104,10 @@ impl<'a> WaitWords<'a> {
             _ => false,
         };
         let mut helpers = self.other_holders(id, mailbox).unwrap_or_default();
-        helpers.retain(|&other| self.task(other).is_some_and(|task| !task.lock().blockers().iter().any(is_same_wait)));
+        helpers.retain(|&other| {
+            task_with(other, self.tasks).is_some_and(|task| !task.lock().blockers().iter().any(is_same_wait))
+        });
         helpers.into()
-    }
-
-    fn task(&self, id: i64) -> Option<&Handle<Task>> {
-        self.tasks.binary_search_by_key(&id, |task| task.id()).ok().map(|position| &self.tasks[position])
     }
 
     /// Draws the cycles through locks and results or, if there are none, those through mailboxes too.
@@ -156,7 +154,7 @@ impl<'a> WaitWords<'a> {
 
     /// Says how one task of a cycle waits for the next.
     fn link(&self, id: i64, next: i64) -> String {
-        let awaited = self.task(id).map(|task| self.awaited_by(task)).unwrap_or_default();
+        let awaited = task_with(id, self.tasks).map(|task| self.awaited_by(task)).unwrap_or_default();
         let subject = |awaited| self.subject(awaited, |identity| identity.to_string());
         match awaited.iter().find(|each| self.helpers(id, each).contains(&next)) {
             Some(mutex @ Awaited::Mutex(..)) => format!("{}, held by {}", subject(mutex), name(next, id)),

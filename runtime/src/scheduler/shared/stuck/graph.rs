@@ -15,6 +15,7 @@
 //!
 //! A live waiter makes all that it holds live. The waiters that are left are stuck.
 
+use std::cell::OnceCell;
 use std::collections::hash_map::Entry;
 use std::sync::atomic::Ordering::Acquire;
 
@@ -35,8 +36,9 @@ pub(crate) struct Stuck {
     pub(crate) tasks: Vec<Handle<Task>>,
     /// About how many words the search has read.
     pub(crate) work: u64,
-    /// Each reference, as the node that it points to and then the node that has it, in order.
-    held_by: Vec<Edge>,
+    holds: Vec<Edge>,
+    /// The same references, reversed and in order. Only a report needs them.
+    held_by: OnceCell<Vec<Edge>>,
     nodes: HashMap<Word, Node>,
     is_live: Vec<bool>,
     waiter_ids: Vec<i64>,
@@ -112,10 +114,16 @@ fn search(shared: &Shared) -> Stuck {
         }
     };
     let tasks = waiters.into_iter().zip(&is_live).filter(|(_, is_live)| !**is_live).map(|(task, _)| task).collect();
-    let mut held_by: Vec<Edge> = graph.holds.iter().map(|&(holder, held)| (held, holder)).collect();
-    held_by.sort_unstable();
     let work = holdings.reach.work + (unfinished + graph.objects.len()) as u64;
-    Stuck { tasks, work, held_by, nodes: graph.nodes, is_live, waiter_ids: graph.waiter_ids }
+    Stuck {
+        tasks,
+        work,
+        holds: graph.holds,
+        held_by: OnceCell::new(),
+        nodes: graph.nodes,
+        is_live,
+        waiter_ids: graph.waiter_ids,
+    }
 }
 
 impl Graph {
@@ -235,9 +243,14 @@ fn targets(sorted: &[Edge], from: Node) -> impl Iterator<Item = Node> {
     sorted[first..].iter().take_while(move |edge| edge.0 == from).map(|edge| edge.1)
 }
 
+/// Finds a task in a list that is in order of id.
+pub(crate) fn task_with(id: i64, tasks: &[Handle<Task>]) -> Option<&Handle<Task>> {
+    tasks.binary_search_by_key(&id, |task| task.id()).ok().map(|position| &tasks[position])
+}
+
 impl Stuck {
     pub(crate) fn contains(&self, id: i64) -> bool {
-        self.tasks.binary_search_by_key(&id, |task| task.id()).is_ok()
+        task_with(id, &self.tasks).is_some()
     }
 
     /// Whether a live task holds the object at an address.
@@ -247,10 +260,15 @@ impl Stuck {
 
     /// Returns the ids of the waiters that hold the object at an address, in order.
     pub(crate) fn holders(&self, word: Word) -> Vec<i64> {
+        let held_by = self.held_by.get_or_init(|| {
+            let mut reversed = Vec::from_iter(self.holds.iter().map(|&(holder, held)| (held, holder)));
+            reversed.sort_unstable();
+            reversed
+        });
         let mut pending = Vec::from_iter(self.nodes.get(&word).copied());
         let mut seen = HashSet::default();
         while let Some(node) = pending.pop() {
-            pending.extend(targets(&self.held_by, node).filter(|&holder| seen.insert(holder)));
+            pending.extend(targets(held_by, node).filter(|&holder| seen.insert(holder)));
         }
         let mut ids = Vec::from_iter(seen.iter().filter_map(|&node| self.waiter_ids.get(node as usize).copied()));
         ids.sort_unstable();

@@ -12,6 +12,6 @@ mod holdings;
 mod one_task;
 mod waits;
 
-pub(super) use self::graph::{Stuck, find_stuck};
+pub(super) use self::graph::{Stuck, find_stuck, task_with};
 pub(crate) use self::one_task::{held_mailboxes, holds_cell, is_awaited};
 pub(super) use self::waits::{Awaited, Groups, TaskIds, find_cycles};
