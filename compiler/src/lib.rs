@@ -8,6 +8,7 @@ mod analysis;
 pub mod bytecode;
 mod check;
 mod diagnostic;
+pub mod durable;
 mod limits;
 mod lower;
 mod optimise;
@@ -23,6 +24,7 @@ mod syntax;
 mod tests;
 mod tree;
 mod weave;
+mod woven_callers;
 
 pub use analysis::{Liveness, RegisterSet, reverse_postorder};
 pub use diagnostic::Diagnostic;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::bytecode::{Native, Program};
 use crate::diagnostic::Diagnostic;
+use crate::durable::{self, Durability};
 use crate::lower::{Start, Stopping};
 use crate::passes::{Pass, Passes};
 use crate::simulation_pauses::{self, PauseNatives};
@@ -25,6 +26,8 @@ pub struct Request<'a> {
     pub simulate: bool,
     /// Whether the run's threads outlive it, so that its tasks must unwind once it is over. `simulate` implies this.
     pub stoppable: bool,
+    /// What the program needs if its run is to be saved and resumed.
+    pub durable: Option<Durability>,
     pub warn: bool,
     pub passes: Passes,
 }
@@ -87,6 +90,9 @@ fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Di
         diagnostics.extend(check::warnings(&tree).into_iter().chain(copies));
         Diagnostic::arrange(diagnostics);
     }
+    if let Some(durability) = request.durable {
+        durable::instrument(&mut program, durability, request.natives);
+    }
     if request.simulate {
         let native = |name| (request.natives)(name).expect("the VM has the natives for switching");
         let natives = PauseNatives {
@@ -95,6 +101,9 @@ fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Di
             after_lap: native("switch.after_lap"),
         };
         simulation_pauses::insert(&mut program, &natives);
+    }
+    if request.durable.is_some() {
+        durable::plan_pauses(&mut program);
     }
     ownership::settle(&mut program);
     if request.weave {
@@ -105,6 +114,9 @@ fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Di
                 diagnostics.push(Diagnostic::error(message, program.sites[function.site].span));
                 return None;
             }
+            if request.durable.is_some() {
+                durable::drop_keeps(function);
+            }
         }
     }
     Some(program)
@@ -112,11 +124,16 @@ fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Di
 
 /// Nothing is switched while a generator runs, so a simulated run must know when one does.
 fn passes(request: &Request<'_>) -> Passes {
-    if request.simulate { request.passes.except(Pass::Generators) } else { request.passes }
+    match request {
+        Request { durable: Some(_), .. } => durable::passes(request.passes),
+        Request { simulate: true, .. } => request.passes.except(Pass::Generators),
+        _ => request.passes,
+    }
 }
 
 fn start(request: &Request<'_>) -> Start {
     match request.roots {
+        _ if let Some(Durability { is_resumed, .. }) = request.durable => Start::Durable { is_resumed },
         Roots::Main | Roots::Tests => Start::OwnRun,
         Roots::Exports => Start::ByHost,
         Roots::All { .. } | Roots::Natives => Start::Never,

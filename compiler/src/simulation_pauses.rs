@@ -2,12 +2,11 @@
 //! in every *lap* of plain code, which is a turn of a loop or a level of recursion.
 //!
 //! With several workers another task can run between any two steps, also in plain code. So each plain function that
-//! reaches one of these sites becomes pausable here, and is woven like any other. It gains no tick and no cancel, so the
-//! program means the same. A generator stays as it is, since its fiber is not the task's: nothing is switched while one
-//! runs.
+//! reaches one of these sites [becomes pausable](crate::woven_callers) here.
 
 use crate::analysis::{cycles, reverse_postorder};
 use crate::bytecode::*;
+use crate::woven_callers::make_pausable;
 
 /// The natives that pause if the simulation wants another task to run.
 pub(crate) struct PauseNatives {
@@ -22,19 +21,12 @@ pub(crate) fn insert(program: &mut Program, natives: &PauseNatives) {
     for (function, is_recursive) in program.functions.iter_mut().zip(recursive) {
         count_laps(function, is_recursive, natives.after_lap);
     }
-    let switching = switching_functions(&program.functions);
+    let switching = make_pausable(&mut program.functions, |native| native.is_step);
     for (function, _) in program.functions.iter_mut().zip(&switching).filter(|(_, switches)| **switches) {
-        function.kind = FunctionKind::Pausable;
         let nothing = function.add_register(TypeId::UNIT, None);
         for block in &mut function.blocks {
-            for mut instruction in std::mem::take(&mut block.instructions) {
+            for instruction in std::mem::take(&mut block.instructions) {
                 let switch = switch_after(&instruction, nothing, natives);
-                if let Op::Call(call) = &mut instruction.op {
-                    call.pausable |= match call.callee {
-                        Callee::Function(callee) => switching[callee.index()],
-                        callee => matches!(callee, Callee::Value),
-                    };
-                }
                 block.instructions.extend([instruction].into_iter().chain(switch));
             }
         }
@@ -87,27 +79,4 @@ fn switch_after(instruction: &Instruction, to: Reg, natives: &PauseNatives) -> O
         _ => return None,
     };
     Some(Instruction { op: pause_site(native, to), site: instruction.site, handler })
-}
-
-/// For each function, whether it may reach a step or a lap. A call through a value may reach anything.
-fn switching_functions(functions: &[Function]) -> Vec<bool> {
-    let mut callers = vec![Vec::new(); functions.len()];
-    let mut pending = Vec::new();
-    for (index, function) in functions.iter().enumerate() {
-        for call in function.calls().filter(|_| !matches!(function.kind, FunctionKind::Generator(_))) {
-            match call.callee {
-                Callee::Function(callee) => callers[callee.index()].push(index),
-                Callee::Value | Callee::Native(Native { is_step: true, .. }) => pending.push(index),
-                Callee::Native(_) if call.pausable => pending.push(index),
-                _ => {}
-            }
-        }
-    }
-    let mut switching = vec![false; functions.len()];
-    while let Some(index) = pending.pop() {
-        if !std::mem::replace(&mut switching[index], true) {
-            pending.append(&mut callers[index]);
-        }
-    }
-    switching
 }

@@ -30,9 +30,11 @@ pub(crate) enum Question {
     Reset,
     LostReply,
     Partition,
+    Save,
+    Crash,
 }
 
-const NAMES: [(Question, &str); 10] = [
+const NAMES: [(Question, &str); 12] = [
     (Question::Switch, "switch"),
     (Question::HoldUp, "hold"),
     (Question::LateTimer, "late"),
@@ -43,6 +45,8 @@ const NAMES: [(Question, &str); 10] = [
     (Question::Reset, "reset"),
     (Question::LostReply, "lose"),
     (Question::Partition, "partition"),
+    (Question::Save, "save"),
+    (Question::Crash, "crash"),
 ];
 
 /// One asking of a question about a task or a connection. It is counted for that subject alone, so it keeps its name
@@ -68,6 +72,9 @@ pub enum ChoiceKind {
     Delay,
     /// The network misbehaves.
     Fault,
+    /// A checkpoint is taken that no task waits for.
+    Save,
+    Crash,
 }
 
 pub(crate) struct Choices(Mutex<Chooser>);
@@ -79,6 +86,8 @@ struct Chooser {
     made: Option<Vec<Choice>>,
     /// The first switches that a replay could have made, and did not.
     passed_up: Vec<Choice>,
+    /// After a crash a task that has ended may run again, so its questions go on counting.
+    forgets: bool,
 }
 
 enum Source {
@@ -101,6 +110,7 @@ impl Choices {
             asked: HashMap::default(),
             made: Some(Vec::new()),
             passed_up: Vec::new(),
+            forgets: true,
         }))
     }
 
@@ -142,7 +152,14 @@ impl Choices {
 
     /// Drops the count of a question about a subject that is gone.
     pub(crate) fn forget(&self, question: Question, subject: u64) {
-        self.0.lock().asked.remove(&(question, subject));
+        let mut chooser = self.0.lock();
+        if chooser.forgets {
+            chooser.asked.remove(&(question, subject));
+        }
+    }
+
+    pub(crate) fn never_forget(&self) {
+        self.0.lock().forgets = false;
     }
 
     /// Returns the answers that were not plain, in order, unless there were too many.
@@ -156,6 +173,8 @@ impl Choice {
         match self.point.question {
             Question::Switch => ChoiceKind::Switch,
             Question::HoldUp | Question::LateTimer => ChoiceKind::Delay,
+            Question::Save => ChoiceKind::Save,
+            Question::Crash => ChoiceKind::Crash,
             _ => ChoiceKind::Fault,
         }
     }

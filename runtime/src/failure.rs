@@ -144,6 +144,13 @@ impl Failure {
         Failure::local(OnceCell::new(), Some(Box::new(thrown)))
     }
 
+    /// Returns a failure that a durable run has saved.
+    pub(crate) fn restored(error: Error, thrown: Option<Box<dyn Thrown>>, is_cancel: bool) -> Failure {
+        let mut failure = Failure::local(error.into(), thrown);
+        failure.0.is_cancel = is_cancel;
+        failure
+    }
+
     fn local(error: OnceCell<Error>, thrown: Option<Box<dyn Thrown>>) -> Failure {
         Failure(Box::new(Details { payload: Payload::Local(error), thrown, is_cancel: false, sites: Sites::default() }))
     }

@@ -9,6 +9,7 @@ pub mod arena;
 pub mod bridge;
 mod choices;
 pub mod data;
+pub mod durable;
 pub mod failure;
 pub mod fiber;
 pub mod io;

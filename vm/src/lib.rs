@@ -28,9 +28,10 @@
 //! guide, and says what limiting a script's imports does and does not protect against.
 #![warn(missing_docs)]
 
-// Each layer uses only those before it: `abi`, `natives`, `library`, `image`, `engines`, `api`, `tooling`.
+// Each layer uses only those before it: `abi`, `natives`, `library`, `image`, `engines`, `durable`, `api`, `tooling`.
 mod abi;
 mod api;
+mod durable;
 mod engines;
 mod image;
 mod library;

@@ -22,6 +22,7 @@ pub(crate) const PRELUDE: &[LibraryFile] = library!("prelude/":
 pub(crate) const MODULES: &[LibraryFile] = library!("":
     "crypto"
     "csv"
+    "durable"
     "flags"
     "fs"
     "http/client"
@@ -66,6 +67,7 @@ pub(crate) fn request<'a>(
         weave: true,
         simulate: false,
         stoppable: false,
+        durable: None,
         warn: false,
         passes: Passes::ALL,
     }

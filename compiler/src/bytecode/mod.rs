@@ -4,6 +4,7 @@ mod id;
 mod instruction;
 mod operator;
 mod print;
+pub mod source_map;
 mod types;
 
 pub use id::*;
@@ -60,6 +61,8 @@ pub struct Program {
     pub is_simulated: bool,
     /// A cancel can unwind any of its functions, plain ones too, so a task can be stopped when the run is over.
     pub is_stoppable: bool,
+    /// Only a durable program has this.
+    pub source_map: Option<Box<source_map::SourceMap>>,
     pub sources: Sources,
 }
 

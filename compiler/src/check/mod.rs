@@ -15,11 +15,13 @@ mod tests;
 mod warnings;
 
 use std::path::Path;
+use std::rc::Rc;
 
 use bumpalo::Bump;
+use foldhash::HashMap;
 
 use crate::diagnostic::Diagnostic;
-use crate::source::Sources;
+use crate::source::{ModuleKind, Sources};
 use crate::syntax::{self, Extent, Importable, Loader, ModuleId};
 use crate::tree::{Body, Declaration, Function, FunctionId, FunctionKind, ParameterType, Program, Types};
 use constants::Constants;
@@ -75,7 +77,7 @@ fn check_modules<'a>(
     let functions = functions(&items, bodies, &constants, &mut terms, &mut types);
     let tests = std::mem::take(&mut items.tests);
     comments::attach(&mut items, sources);
-    let declarations = declarations(items, &mut terms, &mut types);
+    let declarations = declarations(items, &module_names(modules), &mut terms, &mut types);
     let Known { option, error, .. } = known;
     Some(Program { types, declarations, functions, main, tests, computed, exports, host_functions, option, error })
 }
@@ -119,13 +121,28 @@ fn functions(
     (0..).map(FunctionId).zip(&items.functions).zip(bodies).map(function).collect()
 }
 
-fn declarations(items: Items<'_>, terms: &mut Terms, types: &mut Types) -> Vec<Declaration> {
-    let declaration = |items::Declared { syntax, kind, mut variants, .. }| {
+/// Two files can have one name, so each further one gets a number.
+fn module_names(modules: &[syntax::Module<'_>]) -> Vec<Rc<str>> {
+    let mut counts = HashMap::default();
+    let name = |module: &syntax::Module<'_>| {
+        let Some(name) = module.name else { return "".into() };
+        let is_library = module.kind == ModuleKind::Library;
+        match *counts.entry((name.to_owned(), is_library)).and_modify(|count| *count += 1).or_insert(1) {
+            _ if is_library => name.into(),
+            1 => format!("./{name}").into(),
+            count => format!("./{name}#{count}").into(),
+        }
+    };
+    modules.iter().map(name).collect()
+}
+
+fn declarations(items: Items<'_>, modules: &[Rc<str>], terms: &mut Terms, types: &mut Types) -> Vec<Declaration> {
+    let declaration = |items::Declared { syntax, module, kind, mut variants, .. }| {
         for field in variants.iter_mut().flat_map(|variant| &mut variant.fields) {
             field.ty = terms.export(field.ty, types);
         }
         let tag_member = syntax.tag_member.map(|member| member.text.into());
-        Declaration { name: syntax.name.text.into(), kind, tag_member, variants }
+        Declaration { name: syntax.name.text.into(), module: modules[module.0].clone(), kind, tag_member, variants }
     };
     items.declarations.into_iter().map(declaration).collect()
 }

@@ -6,6 +6,7 @@ use super::Stopping;
 use super::instances::Instances;
 use super::part::Part;
 use super::types::Substitution;
+use crate::bytecode::source_map::{InScope, ScopeId, Temporary};
 use crate::bytecode::*;
 use crate::source::Span;
 use crate::tree::{self, LocalId};
@@ -36,6 +37,11 @@ pub(super) struct Builder<'a, 't> {
     pub(super) returns_to: Target,
     pub(super) detours: Vec<Detour>,
     pub(super) pause_sites: usize,
+    /// The last three fields are for a durable program. This one is the latest thing in scope.
+    pub(super) scope: Option<ScopeId>,
+    pub(super) temporaries: HashMap<Reg, Temporary>,
+    /// The register that counts the laps of plain loops.
+    pub(super) laps: Option<Reg>,
 }
 
 /// Where a `return`, `break` or `continue` goes, and how many clean-ups are pending there.
@@ -57,6 +63,7 @@ pub(super) struct Cleanup<'t> {
     /// Each way out that passes through it, with the block by which that way comes in.
     pub(super) ways: Vec<(Target, BlockId)>,
     pub(super) outer_handler: BlockId,
+    pub(super) outer_scope: Option<ScopeId>,
 }
 
 #[derive(Clone, Copy)]
@@ -98,7 +105,8 @@ impl<'t> Builder<'_, 't> {
     }
 
     pub(super) fn temporary(&mut self, ty: TypeId) -> Reg {
-        self.function.add_register(ty, None)
+        let reg = self.function.add_register(ty, None);
+        self.with_role(reg, Temporary::PART)
     }
 
     pub(super) fn declared_local(&self, local: LocalId) -> &'t tree::Local {
@@ -113,6 +121,7 @@ impl<'t> Builder<'_, 't> {
         let ty = self.resolve(declared.ty);
         let reg = self.function.add_register(ty, Some(&declared.name));
         self.locals.insert(local, reg);
+        self.declare(InScope::Variable(reg));
         reg
     }
 
@@ -176,7 +185,7 @@ impl<'t> Builder<'_, 't> {
 
     pub(super) fn emit_fallible(&mut self, op: Op, can_fail: bool) {
         self.pause_sites += usize::from(op.is_pause_site());
-        let instruction = Instruction { op, site: self.site, handler: can_fail.then_some(self.handler) };
+        let instruction = Instruction { site: self.site_for(&op), op, handler: can_fail.then_some(self.handler) };
         self.function.blocks[self.block].instructions.push(instruction);
     }
 
@@ -239,6 +248,12 @@ impl<'t> Builder<'_, 't> {
         } else if self.instances.stopping == Stopping::AtChecks {
             self.emit_fallible(Op::CheckStop, true);
         }
+    }
+
+    /// Whether this is plain code that must pause for checkpoints. A simulation has pause sites of its own there.
+    pub(super) fn counts_laps(&self) -> bool {
+        let is_simulated = self.instances.stopping == Stopping::AtSwitches;
+        self.instances.source_map.is_some() && self.function.kind == FunctionKind::Plain && !is_simulated
     }
 
     pub(super) fn hold(&self, reg: Reg) -> Held {

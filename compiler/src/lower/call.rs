@@ -99,7 +99,7 @@ impl<'t> Builder<'_, 't> {
         }
         if let Body::Native = declared.body {
             if declared.decodes && !self.instances.tree.computed.is_empty() {
-                self.prepare_defaults(self.type_of(to));
+                self.prepare_defaults(vec![self.type_of(to)]);
             }
             return match self.instances.native(&declared.name).intrinsic {
                 Some(Intrinsic::Instruction(inline)) => {

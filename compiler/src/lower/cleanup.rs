@@ -7,6 +7,7 @@
 use super::Stopping;
 use super::builder::{Action, Builder, Cleanup, Detour, Target};
 use crate::analysis::{Liveness, RegisterSet};
+use crate::bytecode::source_map::InScope;
 use crate::bytecode::*;
 use crate::tree::Expr;
 
@@ -17,7 +18,8 @@ impl<'t> Builder<'_, 't> {
 
     pub(super) fn failure_register(&mut self) -> Reg {
         let ty = self.instances.types.internal("Failure");
-        self.temporary(ty)
+        let failure = self.temporary(ty);
+        self.with_role(failure, "failure")
     }
 
     pub(super) fn rethrow(&mut self, failure: Reg) {
@@ -60,14 +62,22 @@ impl<'t> Builder<'_, 't> {
     }
 
     pub(super) fn begin_cleanup(&mut self, action: Action<'t>) {
-        self.cleanups.push(Cleanup { action, ways: Vec::new(), outer_handler: self.handler });
+        self.cleanups.push(Cleanup { action, ways: Vec::new(), outer_handler: self.handler, outer_scope: self.scope });
+        if let Action::Defer(body) = action {
+            self.declare(InScope::Defer(body.span));
+        }
         self.handler = self.new_block();
     }
 
-    fn end_cleanup(&mut self, Cleanup { action, ways, outer_handler }: Cleanup<'t>) {
+    fn end_cleanup(&mut self, Cleanup { action, ways, outer_handler, outer_scope }: Cleanup<'t>) {
         let on_error = std::mem::replace(&mut self.handler, outer_handler);
         match action {
-            Action::Defer(body) => self.at(body.span, |this| this.defer(body, ways, on_error)),
+            Action::Defer(body) => {
+                self.scope = outer_scope;
+                self.declare(InScope::HiddenState);
+                self.at(body.span, |this| this.defer(body, ways, on_error));
+                self.scope = outer_scope;
+            }
             Action::Keep(variable) => {
                 let unwinding = Target { block: outer_handler, cleanups: self.cleanups.len() };
                 for (target, entry) in ways.into_iter().chain([(unwinding, on_error)]) {
@@ -81,6 +91,7 @@ impl<'t> Builder<'_, 't> {
 
     fn defer(&mut self, body: &'t Expr, ways: Vec<(Target, BlockId)>, on_error: BlockId) {
         let (way, failure) = (self.temporary(TypeId::INT), self.failure_register());
+        self.with_role(way, "way");
         let [start, first, failed, end] = [(); 4].map(|()| self.new_block());
 
         self.block = first;

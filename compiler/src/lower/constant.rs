@@ -10,6 +10,7 @@ use super::builder::Builder;
 use super::instances::Use;
 use super::types::{constant, lower_data};
 use crate::analysis::cycles;
+use crate::bytecode::source_map::ComputedConstant;
 use crate::bytecode::*;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_FOLDED_BYTES;
@@ -28,6 +29,11 @@ pub(super) struct Slots {
 impl Slots {
     pub(super) fn len(&self) -> u32 {
         self.slots.len() as u32
+    }
+
+    pub(super) fn constants(&self, tree: &tree::Program) -> Vec<ComputedConstant> {
+        let name = |id: tree::FunctionId| tree.functions[id.0 as usize].name.clone();
+        self.slots.iter().map(|&(id, function, ty)| ComputedConstant { name: name(id), function, ty }).collect()
     }
 
     /// Returns the constant in the first slot, if there is one.
@@ -100,9 +106,9 @@ impl Builder<'_, '_> {
         parts.iter().zip(0..).map(words).sum()
     }
 
-    /// Gives a slot to each computed default that a decoder of this type may need.
-    pub(super) fn prepare_defaults(&mut self, decoded: TypeId) {
-        let (mut pending, mut seen) = (vec![decoded], HashSet::default());
+    /// Gives a slot to each computed default that a decoder of these types may need.
+    pub(super) fn prepare_defaults(&mut self, mut pending: Vec<TypeId>) {
+        let mut seen = HashSet::default();
         while let Some(ty) = pending.pop().filter(|_| !self.instances.types.overgrown) {
             if !seen.insert(ty) {
                 continue;
@@ -136,10 +142,16 @@ impl Builder<'_, '_> {
         let component = cycles::find_from(&self.instances.uses, roots).component;
         slots.sort_by_key(|((id, instance, _), _)| (component[instance.index()], computed[positions[id]].rank));
         for ((_, instance, ty), slot) in slots {
+            let (slot, next) = (self.int(slot), self.new_block());
+            // A resumed run has restored some of its constants.
+            if self.instances.source_map.is_some() {
+                let is_missing = self.native(TypeId::BOOL, "constant.is_missing", &[slot]);
+                self.require(is_missing, next);
+            }
             let value = self.temporary(ty);
             self.emit_call(value, Callee::Function(instance), Vec::new(), false);
-            let slot = self.int(slot);
             self.native(TypeId::UNIT, "constant.set", &[slot, value]);
+            self.enter(next);
         }
     }
 }

@@ -38,8 +38,10 @@ impl<'t> Builder<'_, 't> {
             let is_error = self.native(TypeId::BOOL, "failure.is_error", &[failure]);
             self.require(is_error, unhandled);
         }
+        let outer_scope = self.scope;
         for clause in clauses {
             let next = self.new_block();
+            self.scope = outer_scope;
             self.take_error(clause, failure, next);
             if let Some(guard) = &clause.guard {
                 self.condition(guard, next);

@@ -19,6 +19,7 @@ impl<'t> Builder<'_, 't> {
         }
         let ty = self.resolve(expr.ty);
         let to = self.temporary(ty);
+        self.give_role(to, expr.span, "value");
         self.expression_into(to, expr);
         to
     }
@@ -56,7 +57,9 @@ impl<'t> Builder<'_, 't> {
         }
         // The value of a loop's body, or of an `if` without `else`, is dropped.
         let to = if self.layout(ty).words == self.layout(self.type_of(to)).words { to } else { self.temporary(ty) };
+        let outer_scope = self.scope;
         self.at(expr.span, |this| deeper(|| this.dispatch(to, expr)));
+        self.scope = outer_scope;
     }
 
     fn dispatch(&mut self, to: Reg, expr: &'t Expr) {

@@ -2,11 +2,12 @@
 
 use foldhash::HashMap;
 
+use super::Start;
 use super::builder::{Builder, Target};
 use super::instances::{Captures, Instances, Job, Source};
 use super::types::Substitution;
 use crate::bytecode::*;
-use crate::tree;
+use crate::{durable, tree};
 
 /// Returns nothing if the function's types have grown past their limits.
 pub(super) fn lower<'t>(instances: &mut Instances<'t>, job: Job<'t>) -> Option<Function> {
@@ -38,7 +39,11 @@ pub(super) fn lower<'t>(instances: &mut Instances<'t>, job: Job<'t>) -> Option<F
         returns_to: Target { block: exit, cleanups: 0 },
         detours: Vec::new(),
         pause_sites: 0,
+        scope: None,
+        temporaries: HashMap::default(),
+        laps: None,
     };
+    builder.with_role(value, "result");
     builder.source(source);
     builder.enter(exit);
 
@@ -48,6 +53,13 @@ pub(super) fn lower<'t>(instances: &mut Instances<'t>, job: Job<'t>) -> Option<F
     blocks[unwind] = Block { label: Label::Unwind, instructions: Vec::new(), exit: Exit::Unwind { inouts } };
     blocks[entry].label = Label::Start;
     builder.separate_detours();
+    if let Start::Durable { is_resumed } = builder.instances.start {
+        // A saved value may lack a field that has been added to its type since.
+        if is_resumed && !builder.instances.tree.computed.is_empty() && builder.function.origin == Origin::Script {
+            builder.prepare_defaults(builder.function.registers.iter().map(|register| register.ty).collect());
+        }
+        builder.note_source(source);
+    }
     (!builder.instances.types.overgrown).then_some(builder.function)
 }
 
@@ -164,6 +176,7 @@ impl<'t> Builder<'_, 't> {
         let mut forward = |parameter: &tree::ParameterType| {
             let ty = self.resolve(parameter.ty);
             let reg = self.temporary(ty);
+            self.with_role(reg, "argument");
             self.parameter(reg, parameter.inout)
         };
         parameters.iter().map(&mut forward).collect()
@@ -171,11 +184,14 @@ impl<'t> Builder<'_, 't> {
 
     /// The check and the tick are removed again where the whole program shows them to be needless.
     fn body(&mut self, parameters: impl Iterator<Item = (tree::LocalId, bool)>, value: &'t tree::Expr) {
+        let parameters = Vec::from_iter(parameters.map(|(local, inout)| (self.local(local), inout)));
         self.emit_fallible(Op::CheckStack, true);
         self.tick();
+        if self.counts_laps() {
+            self.native(TypeId::UNIT, durable::ENTRY, &[]);
+        }
         self.scope(|this| {
-            for (local, inout) in parameters {
-                let reg = this.local(local);
+            for (reg, inout) in parameters {
                 this.parameter(reg, inout);
                 this.keep_if_resource(reg);
             }

@@ -2,9 +2,10 @@
 
 use foldhash::HashMap;
 
-use super::Stopping;
 use super::constant::Slots;
 use super::types::{Substitution, TypeTable};
+use super::{Start, Stopping};
+use crate::bytecode::source_map::SourceMap;
 use crate::bytecode::{FunctionId, Native, Site, SiteId, TypeId};
 use crate::passes::Passes;
 use crate::source::Span;
@@ -77,6 +78,8 @@ pub(super) struct Instances<'t> {
     pub(super) current: Option<FunctionId>,
     pub(super) stopping: Stopping,
     pub(super) passes: Passes,
+    pub(super) start: Start,
+    pub(super) source_map: Option<Box<SourceMap>>,
     natives: &'t dyn Fn(&str) -> Option<Native>,
     known: HashMap<(tree::FunctionId, Vec<TypeId>, bool, Use), FunctionId>,
 }
@@ -87,6 +90,7 @@ impl<'t> Instances<'t> {
         natives: &'t dyn Fn(&str) -> Option<Native>,
         stopping: Stopping,
         passes: Passes,
+        start: Start,
     ) -> Instances<'t> {
         Instances {
             tree,
@@ -99,6 +103,8 @@ impl<'t> Instances<'t> {
             current: None,
             stopping,
             passes,
+            start,
+            source_map: matches!(start, Start::Durable { .. }).then(Box::default),
             natives,
             known: HashMap::default(),
         }

@@ -16,6 +16,9 @@ impl<'t> Builder<'_, 't> {
         self.enter(back_edge);
         advance(self);
         self.tick();
+        if self.counts_laps() {
+            self.count_lap();
+        }
         self.loops.pop();
         self.end_block(Exit::Jump(head), end);
     }
@@ -32,6 +35,7 @@ impl<'t> Builder<'_, 't> {
         }
         let walked = self.expression(walked);
         let walked = self.snapshot(walked);
+        self.with_role(walked, "walked");
         let ty = self.type_of(walked);
         let arguments = self.instances.types.arguments(ty).to_vec();
         let item_type = match self.layout(ty).kind {
@@ -41,7 +45,7 @@ impl<'t> Builder<'_, 't> {
         };
         let item = if let Pattern::Bind(local) = pattern { self.local(*local) } else { self.temporary(item_type) };
         let is_stream = matches!(self.layout(ty).kind, TypeKind::Handle(_));
-        let cursor = (!is_stream).then(|| self.int(0));
+        let cursor = (!is_stream).then(|| self.int(0)).map(|cursor| self.with_role(cursor, "cursor"));
         let turn = |this: &mut Self, end| {
             match cursor {
                 Some(cursor) => this.item_at(item, walked, cursor, end),
@@ -61,6 +65,8 @@ impl<'t> Builder<'_, 't> {
         let (place, ty) = (self.lent_place(list), self.resolve(list.ty));
         let cursor = self.int(0);
         let length = self.length_at(place.clone(), ty);
+        self.with_role(cursor, "cursor");
+        self.with_role(length, "limit");
         let turn = |this: &mut Self, end| {
             let within = this.test(Binary::Less, cursor, length);
             this.require(within, end);
@@ -115,6 +121,8 @@ impl<'t> Builder<'_, 't> {
         self.expression_into(counter, from);
         let limit = self.expression(to);
         let limit = self.snapshot(limit);
+        self.with_role(counter, "cursor");
+        self.with_role(limit, "limit");
         let turn = |this: &mut Self, end| {
             let within = this.test(if *inclusive { Binary::LessOrEqual } else { Binary::Less }, counter, limit);
             this.require(within, end);

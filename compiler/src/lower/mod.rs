@@ -9,6 +9,7 @@ mod characters;
 mod cleanup;
 mod constant;
 mod control;
+mod durable;
 mod errors;
 mod expression;
 mod format;
@@ -53,6 +54,8 @@ pub(crate) enum Start {
     OwnRun,
     /// A host calls them, with or without the arguments that have defaults.
     ByHost,
+    /// Each is the first task of a durable run, which calls the initialiser by itself.
+    Durable { is_resumed: bool },
     /// They are only looked at.
     Never,
 }
@@ -66,7 +69,7 @@ pub(crate) fn lower(
     stopping: Stopping,
     passes: Passes,
 ) -> Result<Program, Diagnostic> {
-    let mut instances = Instances::new(tree, natives, stopping, passes);
+    let mut instances = Instances::new(tree, natives, stopping, passes, start);
     let host_functions =
         tree.host_functions.iter().map(|function| host_function(&mut instances, function)).collect::<Result<_, _>>()?;
     let mut entries = Vec::new();
@@ -78,6 +81,9 @@ pub(crate) fn lower(
         }
     }
 
+    if start == (Start::Durable { is_resumed: true }) {
+        add_script_functions(&mut instances);
+    }
     let mut lowered = Lowered::default();
     lowered.finish_jobs(&mut instances)?;
     let first_span = instances.slots.first().map(|constant| instances.declared(constant).span);
@@ -89,7 +95,12 @@ pub(crate) fn lower(
 
     lowered.functions.sort_by_key(|&(id, _)| id);
     let functions = lowered.functions.into_iter().map(|(_, function)| function).collect();
+    let mut source_map = instances.source_map.take();
     let unexported = tree.exports.others.iter().map(|&(id, reason)| (instances.declared(id).name.clone(), reason));
+    if let Some(map) = &mut source_map {
+        map.type_names = instances.types.stable_names();
+        map.constants = instances.slots.constants(tree);
+    }
     Ok(Program {
         functions,
         roots: entries,
@@ -102,8 +113,21 @@ pub(crate) fn lower(
         passes,
         is_simulated: false,
         is_stoppable: stopping != Stopping::Never,
+        source_map,
         sources: Sources::default(),
     })
+}
+
+/// Asks for each function of the script that is not generic, since a saved task or value may be of one that is now unused.
+fn add_script_functions(instances: &mut Instances<'_>) {
+    let tree = instances.tree;
+    let constants: foldhash::HashSet<_> = tree.computed.iter().map(|constant| constant.id).collect();
+    for (function, id) in tree.functions.iter().zip((0..).map(tree::FunctionId)) {
+        let is_concrete = function.type_parameters == 0 && matches!(function.body, tree::Body::Code(_));
+        if is_concrete && !function.in_library() && !constants.contains(&id) && !tree.tests.contains(&id) {
+            instances.instance(id, Vec::new(), false, Use::Value, function.span);
+        }
+    }
 }
 
 #[derive(Default)]

@@ -5,6 +5,7 @@
 //! is still there.
 
 use super::builder::Builder;
+use crate::bytecode::source_map::InScope;
 use crate::bytecode::*;
 
 /// Where a name of an `inout` pattern is.
@@ -24,6 +25,7 @@ impl Part {
 
 impl Builder<'_, '_> {
     pub(super) fn bind_part(&mut self, name: Reg, place: Place, is_alternative: bool) {
+        self.declare(InScope::HiddenState);
         let chosen = self.parts.get(&name).map(|part| part.chosen).unwrap_or_else(|| self.temporary(TypeId::INT));
         let places = &mut self.parts.entry(name).or_insert(Part { places: Vec::new(), chosen }).places;
         places.push(place);

@@ -65,7 +65,9 @@ impl<'t> Builder<'_, 't> {
     pub(super) fn match_expression(&mut self, to: Reg, value: &'t Expr, arms: &'t [Arm]) {
         let subject = self.subject(value, &Vec::from_iter(arms.iter().filter_map(|arm| arm.guard.as_ref())));
         let end = self.new_block();
+        let outer_scope = self.scope;
         for (number, arm) in (1..).zip(arms) {
+            self.scope = outer_scope;
             // A match is exhaustive, so what comes as far as its last arm needs no test.
             let next = self.new_block();
             let mut bindings = self.try_pattern(&arm.pattern, &subject, (number < arms.len()).then_some(next));

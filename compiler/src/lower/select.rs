@@ -11,6 +11,13 @@ impl<'t> Builder<'_, 't> {
         let select = self.native(ty, "select.new", &[]);
         let offer = |(arm, index): (&'t SelectArm, i64)| self.at(arm.span, |this| this.offer(select, index, arm));
         let results: Vec<Option<TypeId>> = arms.iter().zip(0..).map(offer).collect();
+        self.with_role(select, "select");
+        // A saved `select` goes on only if its arms still wait on the same types.
+        if self.instances.source_map.is_some() {
+            let operands = arms.iter().flat_map(|arm| arm.operation.operands().next());
+            let operands = operands.map(|operand| self.resolve(operand.ty)).collect();
+            self.function.registers[select].ty = self.instances.types.select(operands);
+        }
         let taken = match otherwise {
             Some(_) => self.native(TypeId::INT, "select.poll", &[select]),
             None => self.pausable_native(TypeId::INT, "select.wait", &[select]),
@@ -18,6 +25,7 @@ impl<'t> Builder<'_, 't> {
 
         let end = self.new_block();
         for ((arm, result), index) in arms.iter().zip(results).zip(0..) {
+            let outer_scope = self.scope;
             let next = self.new_block();
             self.require_equal(taken, index, next);
             self.scope(|this| {
@@ -27,6 +35,7 @@ impl<'t> Builder<'_, 't> {
                 }
                 this.expression_into(to, &arm.body);
             });
+            self.scope = outer_scope;
             self.end_block(Exit::Jump(end), next);
         }
         match otherwise {

@@ -105,6 +105,11 @@ impl<'t> TypeTable<'t> {
         self.complete(Head::Internal(name), Vec::new())
     }
 
+    /// The type of a `select` whose arms wait on values of these types.
+    pub(super) fn select(&mut self, operands: Vec<TypeId>) -> TypeId {
+        self.complete(Head::Internal("Select"), operands)
+    }
+
     /// The captures of a closure.
     pub(super) fn captures(&mut self, function: u64, fields: Vec<(String, TypeId)>) -> TypeId {
         self.entries.push(Entry { head: Head::Internal(""), arguments: Vec::new(), depth: 0, laid_out: true });
@@ -143,6 +148,26 @@ impl<'t> TypeTable<'t> {
         }
         self.mentions_resource.extend(seen.into_iter().map(|ty| (ty, false)));
         false
+    }
+
+    /// Returns the head and the arguments of each type, by which a stored value's type is found in a later program.
+    pub(super) fn stable_names(&self) -> Vec<(String, Vec<TypeId>)> {
+        let head = |head: &Head| match head {
+            Head::Primitive(name) | Head::Internal(name) => format!("<{name}>"),
+            Head::Tuple => "<tuple>".into(),
+            Head::List => "<List>".into(),
+            Head::Map => "<Map>".into(),
+            Head::Generator => "<Generator>".into(),
+            Head::Function(is_pausable, inouts) => {
+                let passing = String::from_iter(inouts.iter().map(|&is_inout| if is_inout { '&' } else { '_' }));
+                format!("<{}fn({passing})>", if *is_pausable { "pausable " } else { "" })
+            }
+            Head::Declared(id) => {
+                let tree::Declaration { module, name, .. } = &self.tree.declarations[id.0 as usize];
+                format!("{module}.{name}")
+            }
+        };
+        self.entries.iter().map(|entry| (head(&entry.head), entry.arguments.clone())).collect()
     }
 
     fn is_resource(&self, head: &Head) -> bool {

@@ -16,6 +16,7 @@ mod ticks;
 mod tidy;
 mod unused;
 
+pub(crate) use moves::changed::{Changed, find as changed_values};
 pub(crate) use tidy::tidy;
 
 use crate::analysis::cycles::{self, Cycles};
@@ -61,7 +62,10 @@ pub(crate) fn optimise(program: &mut Program, natives: &dyn Fn(&str) -> Option<N
     let named = cycles::find(&Vec::from_iter(program.functions.iter().map(names)));
     let is_repeated = repeats::repeated_functions(program, &named);
     for (function, &is_recursive) in program.functions.iter_mut().zip(&calls.on_cycle) {
-        ticks::place_entry_tick(function, is_recursive, &calls.on_cycle);
+        // A task may be saved at a tick, which must then be where any later release has one too.
+        if !is_recursive || program.source_map.is_none() {
+            ticks::place_entry_tick(function, is_recursive, &calls.on_cycle);
+        }
     }
     for &index in &named.bottom_up {
         let caller = Caller { id: FunctionId(index as u32), is_repeated: is_repeated[index], room: MOST_GROWTH };

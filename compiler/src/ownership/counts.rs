@@ -14,15 +14,17 @@ struct Counter<'a> {
     function: &'a mut Function,
     liveness: Liveness,
     holders: Vec<bool>,
+    leaves_keeps: bool,
     /// The block that releases a register and goes on to another block. Paths with the same work left share them.
     releases: HashMap<(Reg, BlockId), BlockId>,
 }
 
-pub(super) fn insert(function: &mut Function, types: &[Type]) {
+/// With `leaves_keeps`, each `keep` stays for the weaver, so that a pause site saves even a number that it names.
+pub(super) fn insert(function: &mut Function, types: &[Type], leaves_keeps: bool) {
     let liveness = Liveness::of(function, types);
     let holders = function.registers.iter().map(|each| !each.borrowed && types[each.ty.index()].is_counted()).collect();
     let blocks = function.block_ids();
-    let mut counter = Counter { function, liveness, holders, releases: HashMap::default() };
+    let mut counter = Counter { function, liveness, holders, leaves_keeps, releases: HashMap::default() };
     for block in blocks {
         counter.block(block);
     }
@@ -96,7 +98,7 @@ impl Counter<'_> {
         }
         it.handler = it.handler.map(|handler| self.edge(&held, handler, site));
 
-        if !matches!(it.op, Op::Keep(_)) {
+        if self.leaves_keeps || !matches!(it.op, Op::Keep(_)) {
             new.push(it);
         }
         match written.filter(|reg| self.holders[reg.index()]) {

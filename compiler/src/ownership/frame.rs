@@ -18,7 +18,12 @@ const MORE_FOR_INLINED: usize = 24;
 /// Where more counted fields than this die on one edge, they stay in the frame until they are replaced or it is freed.
 const MOST_CLEARED: usize = 8;
 
-pub(super) fn relieve_crowding(function: &mut Function, types: &mut Vec<Type>, sites: &[Site]) {
+/// Returns the register of the frame and the field of each variable in it, if the function needs one.
+pub(super) fn relieve_crowding(
+    function: &mut Function,
+    types: &mut Vec<Type>,
+    sites: &[Site],
+) -> Option<(Reg, HashMap<Reg, u32>)> {
     let is_site = |instruction: &Instruction| instruction.handler.is_some() || instruction.op.is_pause_site();
     // Inlining is bounded by itself, and must not be what crowds a function.
     let is_own = |instruction: &&Instruction| sites[instruction.site.index()].caller.is_none();
@@ -28,7 +33,7 @@ pub(super) fn relieve_crowding(function: &mut Function, types: &mut Vec<Type>, s
     let limit = (MOST_WORK / own_sites.max(1)).clamp(*MOST_LIVE.start(), *MOST_LIVE.end());
     let limit = limit + if has_inlined { MORE_FOR_INLINED } else { 0 };
     if function.registers.len() <= limit {
-        return;
+        return None;
     }
     let liveness = Liveness::of(function, types);
     let mut crowd = RegisterSet::default();
@@ -43,7 +48,7 @@ pub(super) fn relieve_crowding(function: &mut Function, types: &mut Vec<Type>, s
     }
     let crowd: Vec<Reg> = crowd.to_vec().into_iter().filter(|&reg| !function.registers[reg].borrowed).collect();
     if crowd.is_empty() {
-        return;
+        return None;
     }
 
     let field =
@@ -56,6 +61,7 @@ pub(super) fn relieve_crowding(function: &mut Function, types: &mut Vec<Type>, s
     for block in blocks {
         mover.block(block);
     }
+    Some((frame, mover.fields))
 }
 
 struct Mover<'a> {

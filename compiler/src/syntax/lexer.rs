@@ -9,7 +9,7 @@ use crate::limits::{MAX_NESTING, NESTING_ALLOWANCE};
 use crate::source::Span;
 
 /// `base` is the offset of the text's first byte. It fails only where the rest of the file has no meaning.
-pub(super) fn tokenise(text: &str, base: u32) -> Result<Vec<Lexeme>, Diagnostic> {
+pub(crate) fn tokenise(text: &str, base: u32) -> Result<Vec<Lexeme>, Diagnostic> {
     let mut lexer =
         Lexer { tokens: Token::lexer(text), base, lexemes: Vec::new(), open: Vec::new(), long_string: None };
     if text.starts_with("#!") {

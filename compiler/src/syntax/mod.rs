@@ -23,5 +23,7 @@ lalrpop_util::lalrpop_mod!(
 pub(crate) use dump::dump;
 pub(crate) use importable::Importable;
 pub(crate) use imports::{Module, ModuleId, load};
+pub(crate) use lexer::tokenise;
 pub(crate) use library::Extent;
 pub use loader::{HostModule, LibraryFile, Loader};
+pub(crate) use token::{Lexeme, Token};

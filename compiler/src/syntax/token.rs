@@ -5,9 +5,9 @@ use logos::Logos;
 use crate::source::Span;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Lexeme {
-    pub(super) token: Token,
-    pub(super) span: Span,
+pub(crate) struct Lexeme {
+    pub(crate) token: Token,
+    pub(crate) span: Span,
 }
 
 #[rustfmt::skip]
@@ -122,11 +122,11 @@ pub(crate) enum Token {
 }
 
 impl Token {
-    pub(super) fn opens(self) -> bool {
+    pub(crate) fn opens(self) -> bool {
         matches!(self, Token::OpenParen | Token::OpenBracket | Token::OpenBrace | Token::StringHead)
     }
 
-    pub(super) fn closes(self) -> bool {
+    pub(crate) fn closes(self) -> bool {
         matches!(self, Token::CloseParen | Token::CloseBracket | Token::CloseBrace | Token::StringTail)
     }
 

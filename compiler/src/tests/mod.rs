@@ -95,6 +95,7 @@ impl Host {
             roots: Roots::Exports,
             weave: true,
             simulate: false,
+            durable: None,
             stoppable: true,
             warn: true,
             passes: crate::Passes::ALL,

@@ -61,6 +61,8 @@ pub(crate) struct HostFunction {
 pub(crate) struct Declaration {
     /// The name without its module, as values print it.
     pub(crate) name: String,
+    /// The name of its module, which is empty for the root file and the prelude. It is not the name of any other module.
+    pub(crate) module: Rc<str>,
     pub(crate) kind: DeclarationKind,
     /// The member that holds the name of an enum's variant in data formats.
     pub(crate) tag_member: Option<String>,

@@ -27,6 +27,7 @@ mod sites;
 mod verify;
 
 use sites::PauseSite;
+pub(crate) use sites::find as pause_sites;
 pub(crate) use verify::verify;
 
 use crate::bytecode::*;

@@ -3,16 +3,16 @@
 use crate::analysis::Liveness;
 use crate::bytecode::{BlockId, Function, Reg, Role, Type};
 
-pub(super) struct PauseSite {
+pub(crate) struct PauseSite {
     /// The number of the site, counted from 1.
     pub(super) pc: u32,
     pub(super) block: BlockId,
-    pub(super) saved: Vec<Reg>,
+    pub(crate) saved: Vec<Reg>,
 }
 
 /// A site saves what is live after its call, on the way to its handler too, and no more. The call's result and its
 /// `inout` arguments are left out: while the callee is paused they are the callee's, and they come back from it.
-pub(super) fn find(function: &Function, types: &[Type]) -> Vec<PauseSite> {
+pub(crate) fn find(function: &Function, types: &[Type]) -> Vec<PauseSite> {
     let liveness = Liveness::of(function, types);
     let mut sites = Vec::new();
     for block in function.block_ids() {

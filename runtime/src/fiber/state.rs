@@ -105,6 +105,17 @@ impl State {
         }
     }
 
+    /// Does what [`State::new`] does for a layout that may borrow. `lenders` gets the borrowed values, and must outlive
+    /// the state.
+    pub(crate) fn borrowing(layout: LayoutRef, values: Vec<Value>, lenders: &mut Vec<Value>) -> State {
+        let state = State::new(layout, values);
+        for (variable, value) in state.variables().filter(|(variable, _)| variable.is_borrowed) {
+            // SAFETY: a value of this shape has just been moved there, and the state never releases a borrowed variable.
+            lenders.push(unsafe { Value::take(variable.shape, value.words().as_ptr()) });
+        }
+        state
+    }
+
     #[inline]
     fn header(&self) -> &StateHeader {
         // SAFETY: `allocate` initialised the header, and `self` is its only owner and is borrowed.

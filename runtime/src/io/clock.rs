@@ -12,11 +12,11 @@ const END_OF_TIME: u64 = i64::MAX as u64;
 pub(crate) enum Clock {
     Real {
         start: Instant,
+        /// The time at `start`, which is not zero if the run has been resumed.
+        offset: u64,
     },
     /// A clock that stands still until its simulation moves it.
-    Virtual {
-        now: AtomicU64,
-    },
+    Virtual { now: AtomicU64 },
 }
 
 /// Returns a later time, which a virtual clock can reach however long the wait is.
@@ -26,13 +26,17 @@ pub(super) fn time_after(time: u64, wait: Duration) -> u64 {
 
 impl Clock {
     pub(crate) fn start(is_virtual: bool) -> Clock {
-        if is_virtual { Clock::Virtual { now: AtomicU64::new(0) } } else { Clock::Real { start: Instant::now() } }
+        if is_virtual { Clock::Virtual { now: AtomicU64::new(0) } } else { Clock::starting_at(0) }
+    }
+
+    pub(crate) fn starting_at(offset: u64) -> Clock {
+        Clock::Real { start: Instant::now(), offset }
     }
 
     /// Returns the nanoseconds since the run began.
     pub(crate) fn now(&self) -> u64 {
         match self {
-            Clock::Real { start } => start.elapsed().as_nanos() as u64,
+            Clock::Real { start, offset } => offset + start.elapsed().as_nanos() as u64,
             Clock::Virtual { now } => now.load(Relaxed),
         }
     }

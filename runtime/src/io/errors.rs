@@ -1,5 +1,6 @@
 //! Turns an error of the system into a script's `Error`, which names the operation, its subject and the cause.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::io::{self, ErrorKind};
 
@@ -8,8 +9,8 @@ use crate::failure::{Error, Failure};
 /// A cause that the system has no number for, on its way through code that passes `io::Error`s.
 #[derive(Clone, Debug)]
 struct Cause {
-    kind: &'static str,
-    code: &'static str,
+    kind: Cow<'static, str>,
+    code: Cow<'static, str>,
     text: String,
 }
 
@@ -21,19 +22,27 @@ impl Display for Cause {
 
 impl std::error::Error for Cause {}
 
+pub(super) fn of_kind(
+    kind: impl Into<Cow<'static, str>>,
+    code: impl Into<Cow<'static, str>>,
+    text: impl Display,
+) -> io::Error {
+    io::Error::other(Cause { kind: kind.into(), code: code.into(), text: text.to_string() })
+}
+
 /// Returns an error of the kind `io` with this code.
 pub(super) fn with_code(code: &'static str, text: impl Display) -> io::Error {
-    io::Error::other(Cause { kind: "io", code, text: text.to_string() })
+    of_kind("io", code, text)
 }
 
 /// Returns an error of the kind `value`.
 pub(super) fn invalid_value(text: impl Display) -> io::Error {
-    io::Error::other(Cause { kind: "value", code: "", text: text.to_string() })
+    of_kind("value", "", text)
 }
 
 /// Returns an error of the kind `closed`.
 pub(super) fn closed(text: impl Display) -> io::Error {
-    io::Error::other(Cause { kind: "closed", code: "", text: text.to_string() })
+    of_kind("closed", "", text)
 }
 
 /// Copies an error that has a system error number or was made by this module.
@@ -58,7 +67,7 @@ pub(super) fn nested(operation: &str, subject: impl Display, error: &io::Error) 
 #[cold]
 pub(super) fn cannot(operation: &str, subject: impl Display, error: &io::Error) -> Failure {
     let Cause { kind, code, text } = failed_step(operation, subject, error);
-    Error { kind: kind.into(), code: code.into(), message: text }.into()
+    Error { kind, code, message: text }.into()
 }
 
 fn failed_step(operation: &str, subject: impl Display, error: &io::Error) -> Cause {
@@ -69,12 +78,12 @@ fn failed_step(operation: &str, subject: impl Display, error: &io::Error) -> Cau
 fn cause(error: &io::Error) -> Cause {
     match error.get_ref().and_then(|inner| inner.downcast_ref::<Cause>()) {
         Some(cause) => cause.clone(),
-        None => Cause { kind: "io", code: code(error), text: system_message(error) },
+        None => Cause { kind: "io".into(), code: code(error).into(), text: system_message(error) },
     }
 }
 
 /// Returns the system's message without its number or its capital, so that it can follow a colon.
-fn system_message(error: &io::Error) -> String {
+pub(crate) fn system_message(error: &io::Error) -> String {
     let text = error.to_string();
     let mut text = text.split(" (os error").next().unwrap_or_default().to_owned();
     if let Some(first) = text.get_mut(..1) {

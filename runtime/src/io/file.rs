@@ -74,6 +74,13 @@ impl Input {
         Some(Input::Terminal(Arc::new(input.as_fd().try_clone_to_owned().ok()?.into())))
     }
 
+    /// Returns the process's standard input, with its offset, if that is a file on a disk.
+    pub(super) fn inherited_file() -> Option<(Input, u64)> {
+        let mut file = fs::File::from(io::stdin().as_fd().try_clone_to_owned().ok()?);
+        let offset = file.stream_position().ok().filter(|_| file.metadata().is_ok_and(|found| found.is_file()))?;
+        Some((Input::Seekable(Arc::new(file)), offset))
+    }
+
     /// Opens a file. This blocks.
     pub(super) fn open(path: &std::path::Path) -> io::Result<Input> {
         let mut file = fs::File::open(path)?;
@@ -205,6 +212,17 @@ impl ByteSource for File {
         }
         reader::append_owned(bytes, chunk);
         Poll::Ready(Ok(count))
+    }
+
+    fn offset(&self) -> Option<u64> {
+        match &*self.state.lock() {
+            State::Open(OpenState { input: Input::Seekable(_), offset, .. }) => Some(*offset),
+            _ => None,
+        }
+    }
+
+    fn start_at(&self, offset: u64) {
+        _ = self.move_to(offset);
     }
 
     fn close(&self) {

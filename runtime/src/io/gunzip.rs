@@ -30,6 +30,8 @@ const MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 pub struct Gunzip {
     inner: Handle<AnyReader>,
+    /// The position of the inner reader at which the stream starts, if it has one.
+    start: Option<u64>,
     state: Mutex<State>,
 }
 
@@ -38,6 +40,9 @@ struct State {
     place: Place,
     /// The damage that has been found. Every later read throws it too, so that none takes it for the end.
     damage: Option<String>,
+    /// The position of the next byte that the reader is given, and how many bytes before that have yet to be dropped.
+    position: u64,
+    to_skip: u64,
 }
 
 /// Where the decoder is with respect to a member of the stream.
@@ -59,8 +64,19 @@ pub(super) struct Input {
 impl Gunzip {
     pub fn new(inner: Handle<AnyReader>) -> Fallible<Gunzip> {
         check_depth(inner.source().traits().depth).map_err(|error| inner.failure(&error))?;
-        let state = State { decoder: GzDecoder::new(Input::default()), place: Place::Before, damage: None };
-        Ok(Gunzip { inner, state: Mutex::new(state) })
+        let state = State {
+            decoder: GzDecoder::new(Input::default()),
+            place: Place::Before,
+            damage: None,
+            position: 0,
+            to_skip: 0,
+        };
+        Ok(Gunzip { start: inner.position(), inner, state: Mutex::new(state) })
+    }
+
+    /// Returns the inner reader with the position at which the stream starts, unless it cannot be read again.
+    pub(crate) fn origin(&self) -> Option<(&Handle<AnyReader>, u64)> {
+        Some((&self.inner, self.start?))
     }
 }
 
@@ -139,7 +155,15 @@ impl ByteSource for Gunzip {
             let outcome = state.decompress(&mut bytes[start..]);
             bytes.truncate(start + outcome.as_ref().unwrap_or(&0));
             match outcome {
-                Ok(count) => return Poll::Ready(Ok(count)),
+                Ok(count) => {
+                    let skipped = count.min(state.to_skip as usize);
+                    bytes.drain(start..start + skipped);
+                    state.to_skip -= skipped as u64;
+                    state.position += (count - skipped) as u64;
+                    if count == 0 || skipped < count {
+                        return Poll::Ready(Ok(count - skipped));
+                    }
+                }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     state.decoder.get_mut().receive(ready!(self.inner.poll_chunk(context))?);
                 }
@@ -148,6 +172,16 @@ impl ByteSource for Gunzip {
         }
         context.waker().wake_by_ref();
         Poll::Pending
+    }
+
+    fn offset(&self) -> Option<u64> {
+        self.start.map(|_| self.state.lock().position)
+    }
+
+    fn start_at(&self, offset: u64) {
+        let mut state = self.state.lock();
+        state.position = offset;
+        state.to_skip = offset;
     }
 
     fn close(&self) {

@@ -1,4 +1,4 @@
-//! A sink that compresses into another writer, as one gzip member.
+//! A sink that compresses into another writer, as one gzip member. A durable run has one for each checkpoint.
 
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, Write};
@@ -39,6 +39,8 @@ struct State {
     encoder: BufWriter<GzEncoder<Vec<u8>>>,
     is_unflushed: bool,
     has_trailer: bool,
+    /// Whether the present member has any input.
+    has_input: bool,
     /// True once the inner writer has failed, which a script has then been told.
     has_failed: bool,
 }
@@ -47,10 +49,13 @@ impl Gzip {
     pub fn new(io: &Io, inner: Handle<Writer>) -> Fallible<Gzip> {
         let name = inner.sink().to_string();
         check_depth(inner.sink().depth()).map_err(|error| errors::cannot("write to", &name, &error))?;
-        let encoder = BufWriter::with_capacity(CHUNK_BYTES, GzEncoder::new(Vec::new(), Compression::default()));
-        let state = Mutex::new(State { encoder, is_unflushed: false, has_trailer: false, has_failed: false });
+        let state = Mutex::new(State::new());
         let compressor = Arc::new(Compressor { name, state, inner: inner.sink().backlog() });
         Ok(Gzip { _registration: io.unclosed.register(compressor.clone()), compressor, inner })
+    }
+
+    pub(crate) fn inner(&self) -> &Handle<Writer> {
+        &self.inner
     }
 
     /// Gives the inner writer all the compressed bytes.
@@ -66,6 +71,11 @@ impl Gzip {
 }
 
 impl State {
+    fn new() -> State {
+        let encoder = BufWriter::with_capacity(CHUNK_BYTES, GzEncoder::new(Vec::new(), Compression::default()));
+        State { encoder, is_unflushed: false, has_trailer: false, has_input: false, has_failed: false }
+    }
+
     fn output(&mut self) -> &mut Vec<u8> {
         self.encoder.get_mut().get_mut()
     }
@@ -73,6 +83,7 @@ impl State {
     /// Drops the bytes if the stream has its trailer, as it may while the run is ending.
     fn compress(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.is_unflushed = !self.has_trailer;
+        self.has_input = true;
         if self.has_trailer { Ok(()) } else { self.encoder.write_all(bytes) }
     }
 
@@ -99,6 +110,20 @@ impl Backlog for Compressor {
             Some(inner) if !rest.is_empty() && !state.has_failed => inner.push(&rest),
             _ => Ok(()),
         }
+    }
+
+    /// The state of a compressor cannot be saved, so its member ends here, and another begins.
+    fn cut(&self) -> io::Result<()> {
+        let state = self.state.lock();
+        let (has_input, is_over) = (state.has_input, state.has_trailer || state.has_failed);
+        drop(state);
+        if has_input && self.inner.is_some() {
+            self.finish()?;
+            if !is_over {
+                *self.state.lock() = State::new();
+            }
+        }
+        Ok(())
     }
 }
 
@@ -137,6 +162,10 @@ impl ByteSink for Gzip {
 
     fn backlog(&self) -> Option<Arc<dyn Backlog>> {
         Some(self.compressor.clone())
+    }
+
+    fn is_journalled(&self) -> bool {
+        self.inner.sink().is_journalled()
     }
 
     fn depth(&self) -> usize {

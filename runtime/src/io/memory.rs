@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
 use super::reader::{ByteSource, SourceTraits, append};
-use crate::value::{SharedText, Text};
+use crate::value::{SharedText, Text, Value};
 
 /// The bytes enter the reader's buffer in chunks of this size. Larger ones save calls, and cost memory.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -20,6 +20,10 @@ pub struct Memory {
 impl Memory {
     pub fn new(data: &Text) -> Memory {
         Memory { data: SharedText::new(data), offset: AtomicUsize::new(0) }
+    }
+
+    pub(crate) fn data(&self) -> Value {
+        self.data.to_value()
     }
 }
 
@@ -40,6 +44,14 @@ impl ByteSource for Memory {
         append(bytes, &rest[..count]);
         self.offset.fetch_add(count, Relaxed);
         Poll::Ready(Ok(count))
+    }
+
+    fn offset(&self) -> Option<u64> {
+        Some(self.offset.load(Relaxed) as u64)
+    }
+
+    fn start_at(&self, offset: u64) {
+        self.offset.store(self.data.as_ref().len().min(offset as usize), Relaxed);
     }
 
     fn close(&self) {}

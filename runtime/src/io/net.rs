@@ -7,6 +7,7 @@ use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
 use mio::Interest;
@@ -44,6 +45,7 @@ pub struct Listener {
     queue: AcceptQueue,
     address: Address,
     accepting: FairLock,
+    is_closed: AtomicBool,
 }
 
 enum AcceptQueue {
@@ -124,14 +126,19 @@ impl Network {
 impl Listener {
     pub fn bind(network: &Network, address: &str) -> Fallible<Listener> {
         let (queue, address) = network.listen(address).map_err(|error| errors::cannot("listen on", address, &error))?;
-        Ok(Listener { queue, address, accepting: FairLock::default() })
+        Ok(Listener { queue, address, accepting: FairLock::default(), is_closed: false.into() })
     }
 
     pub fn address(&self) -> &Address {
         &self.address
     }
 
+    pub(crate) fn is_closed(&self) -> bool {
+        self.is_closed.load(Relaxed)
+    }
+
     pub fn close(&self) {
+        self.is_closed.store(true, Relaxed);
         match &self.queue {
             AcceptQueue::System(endpoint, file) => {
                 if let Some(file) = file {

@@ -6,11 +6,13 @@
 use std::collections::VecDeque;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::mem::take;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::journal::Journal;
 use super::streams::{Destination, Streams, write_fully};
 
 /// Larger pieces save system calls; this size fills a pipe in one.
@@ -55,6 +57,8 @@ pub(crate) struct Output {
     /// What each stream says of itself, kept here because a stalled write holds the streams' lock.
     is_out_inherited: bool,
     is_error_inherited: bool,
+    /// In a durable run, output waits here for the checkpoint that holds it.
+    journal: Option<Arc<Journal>>,
 }
 
 #[derive(Default)]
@@ -74,7 +78,7 @@ struct Queue {
 }
 
 impl Output {
-    pub(crate) fn new(streams: Streams, reports_wait: bool) -> Output {
+    pub(crate) fn new(streams: Streams, reports_wait: bool, journal: Option<Arc<Journal>>) -> Output {
         Output {
             is_out_inherited: streams.out.is_inherited(),
             is_error_inherited: streams.error.is_inherited(),
@@ -83,11 +87,24 @@ impl Output {
             streams: Mutex::new(streams),
             unflushed: AtomicBool::new(false),
             reports_wait,
+            journal,
         }
     }
 
     /// Queues a text and its ending, with nothing between them. A long text is taken over instead of being copied.
     pub(crate) fn add(&self, destination: Destination, text: &mut Vec<u8>, ending: &[u8]) -> Queued {
+        let Some(journal) = &self.journal else { return self.enqueue(destination, text, ending) };
+        journal.add_output(destination, [text, ending]);
+        Queued { position: 0, backlog: 0, has_full_piece: false }
+    }
+
+    /// Writes what the journal has held back, however long the readers take.
+    pub(crate) fn release(&self, destination: Destination, bytes: &[u8]) -> Result<(), OutputError> {
+        self.write_up_to(self.enqueue(destination, &mut Vec::new(), bytes).position)
+    }
+
+    #[inline]
+    fn enqueue(&self, destination: Destination, text: &mut Vec<u8>, ending: &[u8]) -> Queued {
         let mut queue = self.queue.lock();
         let pieces_before = queue.pieces.len();
         let is_long = text.len() > PIECE_BYTES;
@@ -109,13 +126,25 @@ impl Output {
 
     /// Adds a message of the runtime's own to standard error.
     pub(crate) fn report(&self, text: String) {
-        let Queued { position, backlog, .. } = self.add(Destination::Error, &mut text.into_bytes(), b"");
+        match &self.journal {
+            Some(journal) => journal.add_output(Destination::Error, [text.as_bytes(), b""]),
+            None => self.report_at_once(text),
+        }
+    }
+
+    /// Does the same without a wait for a checkpoint, for a message that tells of no change.
+    pub(crate) fn report_at_once(&self, text: String) {
+        let Queued { position, backlog, .. } = self.enqueue(Destination::Error, &mut text.into_bytes(), b"");
         // An error of standard output is found again by the next flush.
         _ = if self.reports_wait || backlog > MAX_REPORT_BACKLOG {
             self.write_up_to(position)
         } else {
             self.write_what_fits()
         };
+    }
+
+    pub(crate) fn journal(&self) -> Option<&Journal> {
+        self.journal.as_deref()
     }
 
     pub(crate) fn is_inherited(&self) -> bool {

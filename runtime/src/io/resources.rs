@@ -11,6 +11,7 @@ use super::fair_lock::Event;
 use super::file::{File, Input};
 use super::file_system::FileSystem;
 use super::http::Client;
+use super::journal::Journal;
 use super::net::Network;
 use super::poller::{Poller, Sources};
 use super::pool::{CountedCalls, Pool};
@@ -54,6 +55,8 @@ pub struct Io {
     pub(super) database_pool: Pool,
     pub input_is_inherited: bool,
     pub(super) unclosed: Arc<Unclosed>,
+    /// Only a durable run has this.
+    journal: Option<Arc<Journal>>,
     pool: Pool,
     network: Network,
     /// The next interrupt. Only the futures that wait for it keep it alive.
@@ -66,6 +69,7 @@ impl Io {
     pub(crate) fn new(
         options: IoOptions,
         simulated: Option<NetworkSetup>,
+        journal: Option<Arc<Journal>>,
         report_loss: Box<dyn Fn(Failure) + Send + Sync>,
     ) -> io::Result<(Io, Poller)> {
         let (poller, sources) = Poller::new()?;
@@ -78,14 +82,25 @@ impl Io {
                 .map(|setup| Arc::new(SimulatedNetwork::new(setup, CountedCalls::new(sources.clone())))),
         };
         let terminal = if options.input_is_inherited { Input::inherited_terminal() } else { None };
-        let input = terminal.unwrap_or_else(|| Input::stream(options.input));
+        // A durable run can go on reading a file from where it was, but no pipe.
+        let (file, offset) =
+            (options.input_is_inherited && journal.is_some()).then(Input::inherited_file).flatten().unzip();
+        let input = File::reader(
+            pool.clone(),
+            "standard input".into(),
+            terminal.or(file).unwrap_or_else(|| Input::stream(options.input)),
+        );
+        if let Some(offset) = offset {
+            input.start_at(offset);
+        }
         let io = Io {
-            input: Arc::new(File::reader(pool.clone(), "standard input".into(), input)),
+            input: Arc::new(input),
             children: Arc::new(Children::new(sources, options.child_descriptor_limit)),
             client: Arc::new(Client::new(network.clone())),
             database_pool: Pool::with_stacks(c"sqlite", sqlite::STACK_BYTES),
             input_is_inherited: options.input_is_inherited,
             unclosed: Arc::new(Unclosed::new(report_loss)),
+            journal,
             pool,
             network,
             interrupt: Mutex::default(),
@@ -123,7 +138,18 @@ impl Io {
     }
 
     pub fn files(&self) -> FileSystem {
-        FileSystem::new(self.pool.clone(), self.network.sources.clone(), self.unclosed.clone())
+        FileSystem::new(self.pool.clone(), self.network.sources.clone(), self.unclosed.clone(), self.journal.clone())
+    }
+
+    /// Brings each writer to a state from which a resumed run could go on.
+    pub(crate) fn cut_writers(&self) {
+        self.unclosed.cut_all();
+    }
+
+    /// Waits a while for the calls that the pools are making, so that none of them outlasts a simulated crash.
+    pub(crate) fn wait_for_calls(&self) {
+        self.pool.wait_until_idle();
+        self.database_pool.wait_until_idle();
     }
 
     /// Writes what the writers that are still open hold, and returns whether no such write has ever failed. Any thread may

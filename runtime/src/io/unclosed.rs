@@ -18,6 +18,11 @@ pub trait Backlog: Display + Send + Sync {
 
     /// Passes on all that it holds. It returns no error that a script has been given, and none twice.
     fn finish(&self) -> io::Result<()>;
+
+    /// Passes on all that it holds, in such a way that a new sink could go on from there.
+    fn cut(&self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 pub(crate) struct Unclosed {
@@ -59,8 +64,19 @@ impl Unclosed {
         }
     }
 
+    pub(super) fn cut_all(&self) {
+        let backlogs = Vec::from_iter(self.table.lock().backlogs.values().cloned());
+        for backlog in backlogs.iter().rev() {
+            self.check(&**backlog, backlog.cut());
+        }
+    }
+
     fn finish(&self, backlog: &dyn Backlog) {
-        if let Err(error) = backlog.finish() {
+        self.check(backlog, backlog.finish());
+    }
+
+    fn check(&self, backlog: &dyn Backlog, outcome: io::Result<()>) {
+        if let Err(error) = outcome {
             self.has_failed.store(true, Relaxed);
             (self.report)(errors::cannot("write to", backlog, &error));
         }

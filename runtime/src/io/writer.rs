@@ -4,6 +4,7 @@
 //! implement [`ByteSink`] and call [`Writer::new`]. The writer makes tasks take turns, repeats a partial write, refuses
 //! writes after `close`, and names the sink in errors.
 
+use std::any::Any;
 use std::fmt::Display;
 use std::future::poll_fn;
 use std::io;
@@ -25,7 +26,7 @@ const WRITES_BEFORE_YIELD: usize = 16;
 /// Any worker may call a sink. So apart from handles and values that are marked as shared, it holds only what is `Send`
 /// and `Sync`. One task polls it at a time, and only the waker of the latest call need be woken. A call that has
 /// returned `Pending` may never be repeated, since its task may be cancelled.
-pub trait ByteSink: Display + 'static {
+pub trait ByteSink: Display + Any {
     /// Takes at least one of the bytes, which are never none, and returns how many. A sink that is full takes none, and
     /// returns `Pending`.
     fn poll_write(&self, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>>;
@@ -60,6 +61,16 @@ pub trait ByteSink: Display + 'static {
         None
     }
 
+    /// Whether a durable run holds the bytes back in its journal, so that a write need not wait for a checkpoint.
+    fn is_journalled(&self) -> bool {
+        false
+    }
+
+    /// Returns whether the sink is standard error, if it is one of the two standard streams.
+    fn is_standard_error(&self) -> Option<bool> {
+        None
+    }
+
     /// Returns the number of writers that the bytes pass through after this sink.
     fn depth(&self) -> usize {
         0
@@ -87,6 +98,14 @@ impl Writer {
 
     pub fn sink(&self) -> &dyn ByteSink {
         &*self.sink
+    }
+
+    pub(crate) fn sink_as<T: ByteSink>(&self) -> Option<&T> {
+        (self.sink() as &dyn Any).downcast_ref()
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.refuses_writes.load(Relaxed)
     }
 
     fn writing(&self) -> &FairLock {

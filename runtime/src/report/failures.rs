@@ -61,6 +61,12 @@ impl Reporter {
         self.any_reported.load(Relaxed)
     }
 
+    /// Forgets what tasks have failed since a checkpoint, of which `any_reported` is.
+    pub(crate) fn go_back_to(&self, any_reported: bool) {
+        self.unhandled.lock().clear();
+        self.any_reported.fetch_or(any_reported, Relaxed);
+    }
+
     pub(crate) fn verdict(&self) -> Option<&Verdict> {
         self.verdict.get()
     }
@@ -87,7 +93,7 @@ impl Reporter {
     pub(crate) fn preview(&self) {
         for (label, failure) in self.unhandled.lock().values() {
             let note = format!("{} failed, and nothing has joined or watched it yet", self.name(*label));
-            self.show(failure.error(), &failure.trace(), &note);
+            self.output.report_at_once(self.words(failure.error(), &failure.trace(), &note));
         }
     }
 
@@ -113,17 +119,17 @@ impl Reporter {
             message: Some(error.message.clone()),
             ..Verdict::default()
         });
-        self.show(error, trace, note);
+        self.output.report(self.words(error, trace, note));
     }
 
-    fn show(&self, error: &Error, trace: &[Site], note: &str) {
+    fn words(&self, error: &Error, trace: &[Site], note: &str) -> String {
         let code = if error.code.is_empty() { String::new() } else { format!(" ({})", error.code) };
         let mut text = format!("error: uncaught `{}`{code}: {}\n", error.kind, error.message);
         text += &Trace::of_failure(trace, &self.locate);
         if !note.is_empty() {
             text += &format!("note: {note}\n");
         }
-        self.output.report(text);
+        text
     }
 
     pub(crate) fn name(&self, label: TaskLabel) -> String {

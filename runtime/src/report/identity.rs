@@ -3,9 +3,12 @@
 use std::fmt::{self, Display};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use serde::{Deserialize, Serialize};
+
 use crate::failure::Site;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// The order of its variants is part of the stored format.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kind {
     Mailbox,
     Mutex,

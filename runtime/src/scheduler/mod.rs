@@ -13,9 +13,10 @@ mod shared;
 mod worker;
 
 pub use run::{
-    Engine, Options, PendingCall, RemoteMailbox, Run, RunHandle, RunResult, SimulationResult, Simulator, StartedRun,
-    WeakRun,
+    Durability, Engine, Options, PendingCall, RemoteMailbox, Run, RunHandle, RunResult, SimulationResult, Simulator,
+    StartError, StartedRun, WeakRun,
 };
+pub use shared::task_status::TaskStatus;
 pub use shared::{BreakCycles, ExitState, Interrupt, Process, Program, Waking};
 pub use worker::{Act, ActOutcome, Injection, InjectionKind, Narrator, Printer, Simulated, SimulationOptions, Worker};
 

@@ -327,3 +327,11 @@ fn reset_signal_handlers() {
 fn errno() -> c_int {
     io::Error::last_os_error().raw_os_error().unwrap_or(libc::EINVAL)
 }
+
+/// Kills a child of an earlier process, with its descendants and its group.
+pub(crate) fn kill_left_over(id: pid_t) {
+    if id > 1 {
+        process_tree::kill(id);
+        process::send_signal(-id, libc::SIGKILL);
+    }
+}

@@ -30,6 +30,16 @@ impl Cell {
         Cell { value: Arc::new(Mutex::new(Some(value))), number: Number::default(), made_at }
     }
 
+    /// Returns a cell that lacks its value until a durable run has restored that.
+    #[expect(clippy::arc_with_non_send_sync, reason = "the handle around it passes between the workers of a run")]
+    pub(crate) fn unfilled(made_at: Site) -> Cell {
+        Cell { value: Arc::new(Mutex::new(None)), number: Number::default(), made_at }
+    }
+
+    pub(crate) fn made_at(&self) -> Site {
+        self.made_at
+    }
+
     pub(crate) fn identity(&self, reporter: &Reporter) -> Identity {
         reporter.numbers.identify(Kind::Cell, &self.number, self.made_at)
     }

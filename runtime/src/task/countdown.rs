@@ -12,6 +12,10 @@ impl Countdown {
         Countdown(count.max(0).into())
     }
 
+    pub(crate) fn count(&self) -> i64 {
+        self.0.load(Acquire).max(0)
+    }
+
     /// Takes one, and returns how many there were.
     #[inline]
     pub fn take(&self) -> i64 {

@@ -32,6 +32,11 @@ impl PendingFuture {
     pub(crate) fn subject(&self) -> Option<String> {
         self.subject.as_ref().map(Subject::to_string)
     }
+
+    /// Whether a cancel has raised a shield for the length of this wait.
+    pub(crate) fn is_stopping(&self) -> bool {
+        matches!(self.on_cancel, OnCancel::Stopping)
+    }
 }
 
 /// Makes the subject of a wait. A future that is ready at once never needs one.

@@ -1,14 +1,16 @@
 //! A set of tasks `T` that are waited for together. `Group`, `join_all` and `race` are all built on it.
 
+use serde::{Deserialize, Serialize};
+
 use super::mailbox::{Mailbox, Wake};
 use super::wait_list::{Key, WaitList};
-use crate::sync::Lock;
+use crate::sync::{Guard, Lock};
 use crate::value::Handle;
 
 pub struct Group<T>(Lock<Members<T>>);
 
-/// Which ends decide a group before all of its members have ended.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Which ends decide a group before all of its members have ended. The order of its variants is part of the stored format.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DecidedBy {
     /// An error or a cancel.
     Failure,
@@ -29,26 +31,28 @@ pub(crate) struct End {
     pub(crate) kind: EndKind,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// The order of its variants is part of the stored format.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum EndKind {
     Returned,
     Failed,
     Cancelled,
 }
 
-struct Members<T> {
-    decided_by: DecidedBy,
+/// A durable run saves the unfinished members with their tasks, and admits them again.
+pub(crate) struct Members<T> {
+    pub(crate) decided_by: DecidedBy,
     unfinished: WaitList<Handle<T>>,
     /// The lowest id of all the tasks that have been members.
-    oldest_id: i64,
+    pub(crate) oldest_id: i64,
     /// The member whose end decided the group, with the number of that end.
-    decider: Option<(i64, Handle<T>)>,
+    pub(crate) decider: Option<(i64, Handle<T>)>,
     /// Failed members are kept, because a wait may yet count as joining them.
-    failed: Vec<Handle<T>>,
+    pub(crate) failed: Vec<Handle<T>>,
     /// Until the group is empty, a new member is cancelled too.
-    is_cancelling: bool,
+    pub(crate) is_cancelling: bool,
     /// For each milestone, a mailbox that is closed when the milestone is reached.
-    latches: [Option<Handle<Mailbox<T>>>; 2],
+    pub(crate) latches: [Option<Handle<Mailbox<T>>>; 2],
 }
 
 impl<T: 'static> Group<T> {
@@ -62,6 +66,10 @@ impl<T: 'static> Group<T> {
             is_cancelling: false,
             latches: [None, None],
         })))
+    }
+
+    pub(crate) fn members(&self) -> Guard<'_, Members<T>> {
+        self.0.lock()
     }
 
     /// Adds a member. Returns its key, and whether it must be cancelled.
@@ -88,6 +96,7 @@ impl<T: 'static> Group<T> {
         // The displaced task may hold a large result, which is not freed under the lock.
         drop(displaced);
         for latch in passed.into_iter().flatten() {
+            latch.note_change();
             latch.close_with(waker);
         }
     }

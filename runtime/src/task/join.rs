@@ -52,6 +52,7 @@ pub(crate) fn end_task(task: &Task, outcome: Fallible<Value>, scheduler: &impl S
             callback = notify(watcher, task, end, scheduler).or(callback);
         }
         if let Some(latch) = latch {
+            latch.note_change();
             latch.close_with(scheduler);
         }
         record = task.lock();
@@ -68,10 +69,14 @@ pub(crate) fn end_task(task: &Task, outcome: Fallible<Value>, scheduler: &impl S
 /// A callback may take any time, and others spin while a task is ending. So a callback is returned, to be called later.
 fn notify(watcher: Watcher, task: &Task, end: End, scheduler: &impl Schedule) -> Option<EndCallback> {
     match watcher {
-        Watcher::Group(key, group) => group.note_end(key, end, scheduler),
+        Watcher::Group(key, group) => {
+            group.note_change();
+            group.note_end(key, end, scheduler);
+        }
         Watcher::Exits(exits, shape) => {
             let failure = (end.kind != EndKind::Returned).then(|| task.lock().failure(task.id()));
             let exit = exit_message(shape, task.id(), failure);
+            exits.note_change();
             let sent = exits.lock().force(exit, scheduler);
             wake_deferred();
             // A closed mailbox has told nobody of the failure.

@@ -12,11 +12,13 @@
 //! Whichever of the claim and the pause comes second queues the task. The claim then stands until the task has withdrawn
 //! its other entries, so an entry can never claim a later wait than its own.
 
+use serde::{Deserialize, Serialize};
+
 /// The position of an arm in its `select`; 0 in any other wait.
 pub(crate) type ArmIndex = u16;
 
-/// What ended a wait.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What ended a wait. The order of its variants is part of the stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WakeReason {
     /// The message was given or taken.
     Served(ArmIndex),
@@ -80,6 +82,20 @@ impl Lifecycle {
 
     /// The state of a task that never runs, and whose wait cannot be claimed.
     pub(crate) const PROXY: Lifecycle = Lifecycle { reason: Some(WakeReason::Notified), ..Lifecycle::NEW };
+
+    /// Returns the state of a task that a durable run is restoring. The caller then makes it pause, yield or end.
+    pub(crate) fn restored(reason: Option<WakeReason>, is_cancelled: bool, has_early_resume: bool) -> Lifecycle {
+        Lifecycle { phase: Phase::Running, reason, is_cancelled, early: [has_early_resume, false] }
+    }
+
+    /// Returns what has ended the wait of a task that has yet to run again.
+    pub(crate) fn reason(&self) -> Option<WakeReason> {
+        self.reason
+    }
+
+    pub(crate) fn has_early_resume(&self) -> bool {
+        self.early[Notification::Resume as usize]
+    }
 
     #[inline]
     pub(crate) fn phase(&self) -> Phase {

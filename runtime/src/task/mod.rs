@@ -8,10 +8,11 @@
 
 mod blocker;
 mod cell;
+pub(crate) mod checkpoint;
 mod countdown;
 mod current;
 pub mod future;
-mod group;
+pub(crate) mod group;
 mod host_wakers;
 pub(crate) mod join;
 pub(crate) mod lifecycle;
@@ -20,12 +21,13 @@ mod mutex;
 pub mod pause;
 pub(crate) mod record;
 mod schedule;
-mod select;
+pub(crate) mod select;
 mod subject;
-mod wait_list;
+pub(crate) mod wait_list;
 
 pub(crate) use blocker::Blocker;
 pub use cell::{Cell, CellGuard};
+pub use checkpoint::CheckpointWait;
 pub use countdown::Countdown;
 pub use current::{Current, Progress};
 pub use group::{DecidedBy, Milestone};

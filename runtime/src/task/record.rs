@@ -2,6 +2,7 @@
 
 use std::task::{Poll, Waker};
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::future::PendingFuture;
@@ -43,7 +44,8 @@ pub struct Record {
     pub(crate) is_counted: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// The order of its variants is part of the stored format.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     /// The task keeps the program alive.
     Foreground,
@@ -82,6 +84,10 @@ pub(crate) enum Wait {
     Join(Key, Handle<Task>),
     Select(Handle<Select>),
     Future(Box<PendingFuture>),
+    /// The task is shielded until the checkpoint with this number has been committed.
+    Checkpoint {
+        sequence: u64,
+    },
     /// The task is a [proxy](super::mailbox::remote).
     Remote(Box<Proxy>),
     /// The task will never wait again.
@@ -103,6 +109,7 @@ impl Wait {
             Wait::Join(..) => "waits to join",
             Wait::Select(_) => "waits in a `select`",
             Wait::Future(_) | Wait::Remote(_) => "waits for input or output",
+            Wait::Checkpoint { .. } => "waits for a checkpoint",
             Wait::Ended { .. } => "has just ended",
         }
     }

@@ -14,7 +14,7 @@ use crate::value::Handle;
 
 /// The scheduler's side of an operation.
 pub trait Schedule: Wake<Task> {
-    /// True while there is no simulation or timeline and `main` is running. A lone worker can then skip all
+    /// True while there is no simulation, timeline or store, and `main` is running. A lone worker can then skip all
     /// bookkeeping when a task pauses or wakes.
     fn is_quiet(&self) -> bool;
 

@@ -25,7 +25,7 @@ impl ThrownValue {
         self.0.lock().take()
     }
 
-    fn get(&self) -> Option<Value> {
+    pub(crate) fn get(&self) -> Option<Value> {
         self.0.lock().clone()
     }
 }
@@ -54,9 +54,21 @@ impl Thrown for Handle<ThrownValue> {
     }
 }
 
+impl Failure {
+    pub(crate) fn thrown_value(&self) -> Option<Value> {
+        let thrown: &dyn Any = self.thrown()?;
+        thrown.downcast_ref::<Handle<ThrownValue>>()?.get()
+    }
+}
+
 impl Caught {
     pub fn new(failure: Failure) -> Handle<Caught> {
         Handle::new(Caught(Lock::new(Some(failure))))
+    }
+
+    /// Passes the failure to `read`, unless it has been thrown on.
+    pub(crate) fn peek<R>(&self, read: impl FnOnce(&Failure) -> R) -> Option<R> {
+        self.0.lock().as_ref().map(read)
     }
 
     fn with<R>(&self, call: impl FnOnce(&mut Failure) -> R) -> R {
@@ -69,11 +81,7 @@ impl Caught {
 
     /// Returns the thrown value, if there is one and it has exactly this shape.
     pub fn value(&self, shape: ShapeRef) -> Option<Value> {
-        let value = self.with(|failure| {
-            let thrown: &dyn Any = failure.thrown()?;
-            thrown.downcast_ref::<Handle<ThrownValue>>()?.get()
-        });
-        value.filter(|value| value.borrow().shape() == shape)
+        self.with(|failure| failure.thrown_value()).filter(|value| value.borrow().shape() == shape)
     }
 
     /// Passes the error's texts to `build`, which makes an `Error` that holds this handle. Any task may get that

@@ -37,6 +37,10 @@ struct ObjectWithWeakRef<T> {
 }
 
 impl<T> WeakRef<T> {
+    pub(crate) fn dangling() -> WeakRef<T> {
+        WeakRef(Lock::new(None))
+    }
+
     /// Passes the value to `call`, or returns `None` if it has been dropped. A drop waits until `call` has returned.
     pub fn with<R>(&self, call: impl FnOnce(&T) -> R) -> Option<R> {
         let value = self.0.lock();
@@ -63,6 +67,12 @@ impl<T: 'static> Handle<T> {
     }
 
     pub fn with_weak_ref(value: T) -> (Handle<T>, Handle<WeakRef<T>>) {
+        let weak = Handle::new(WeakRef::dangling());
+        (Handle::reached_by(value, &weak), weak)
+    }
+
+    /// Makes a handle, and points a weak reference that reaches nothing at it.
+    pub(crate) fn reached_by(value: T, weak: &Handle<WeakRef<T>>) -> Handle<T> {
         const { assert!(align_of::<T>() <= align_of::<Word>()) };
         let class = const {
             &Class { tag: 0, body: Body::Handle { type_id: TypeId::of::<T>(), drop: Self::drop_with_weak_ref } }
@@ -74,16 +84,16 @@ impl<T: 'static> Handle<T> {
         unsafe {
             let place = &raw mut (*object).object.value;
             place.write(value);
-            let weak = Handle::new(WeakRef(Lock::new(NonNull::new(place))));
+            *weak.0.as_ref().value.0.lock() = NonNull::new(place);
             (&raw mut (*object).weak).write(weak.clone());
-            (Handle(NonNull::new_unchecked(object.cast())), weak)
+            Handle(NonNull::new_unchecked(object.cast()))
         }
     }
 
     /// # Safety
     /// `word` points to a `ObjectWithWeakRef<T>` that has no reference left.
     unsafe fn drop_with_weak_ref(word: Word) -> usize {
-        // SAFETY: `with_weak_ref` wrote both fields. The object has no reference left, so each is dropped once, here.
+        // SAFETY: `reached_by` wrote both fields. The object has no reference left, so each is dropped once, here.
         unsafe {
             let weak = (&raw const (*(word as *const ObjectWithWeakRef<T>)).weak).read();
             *weak.0.as_ref().value.0.lock() = None;
@@ -118,7 +128,7 @@ impl<T: 'static> Handle<T> {
         if !matches!(class.body, Body::Handle { type_id, .. } if type_id == TypeId::of::<T>()) {
             return None;
         }
-        // Only `new` and `with_weak_ref` make an object of such a class, and both start it with a `HandleObject<T>`.
+        // Only `new` and `reached_by` make an object of such a class, and both start it with a `HandleObject<T>`.
         let borrowed = ManuallyDrop::new(Handle(NonNull::new(word as *mut HandleObject<T>)?));
         Some(Handle::clone(&borrowed))
     }
@@ -165,7 +175,7 @@ impl<T> Handle<T> {
 
 impl Value {
     /// Returns a value of a handle's shape. Natives trust that shape's name to say what `T` is.
-    pub(super) fn handle<T>(shape: ShapeRef, handle: Handle<T>) -> Value {
+    pub fn handle<T>(shape: ShapeRef, handle: Handle<T>) -> Value {
         assert!(matches!(shape.kind(), ShapeKind::Handle(_)));
         // SAFETY: a value of a handle's shape is one counted word, and the handle's reference moves into the value.
         unsafe { Value::take(shape, &handle.into_word()) }

@@ -142,6 +142,16 @@ impl Index {
         }
     }
 
+    pub(super) fn push_hole(&mut self) {
+        assert!(!self.is_full());
+        self.first += usize::from(self.first == self.end());
+        self.hashes.push(Hash::HOLE);
+    }
+
+    pub(super) fn is_hole(&self, position: usize) -> bool {
+        self.hashes[position] == Hash::HOLE
+    }
+
     /// Makes a hole of a position that [`Index::find`] has returned for this hash.
     #[inline]
     pub(super) fn remove(&mut self, hash: Hash, position: usize) {

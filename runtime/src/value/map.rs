@@ -11,6 +11,7 @@ use super::index::{Hash, Index};
 use super::keys::Lookups;
 use super::object::{self, Constant};
 use super::representation::MapObject;
+use super::saved::{self, Change};
 use super::shape::{Body, ClassRef};
 use super::{
     MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Value, ValueRef, Word, check_size, copy_words, reserve_within_limit,
@@ -160,7 +161,7 @@ impl Map {
     pub fn remove(&mut self, key: ValueRef<'_>) -> Option<Value> {
         // SAFETY: the lookups are those of this map's keys, of which this is one.
         let (hash, position) = unsafe { (self.lookups(key).locate)(self.object(), key.words().as_ptr()) }?;
-        self.make_unique();
+        self.make_unique_for(Change::Item(position));
         let value = self.entry(position).1;
         // SAFETY: the map is unique and owns the value, which it forgets next.
         let value = unsafe { Value::take(value.shape(), value.words().as_ptr()) };
@@ -171,10 +172,51 @@ impl Map {
     /// Copies the map unless this is the only reference to it.
     #[inline]
     pub fn make_unique(&mut self) {
+        self.make_unique_for(Change::Noted);
+    }
+
+    #[inline]
+    fn make_unique_for(&mut self, change: Change) {
         // SAFETY: the reference that `self` owns keeps the object live.
-        if !unsafe { object::is_unique(self.0) } {
+        if !unsafe { object::is_unique(self.0) || saved::claim(self.0, change) } {
             *self = self.copy();
         }
+    }
+
+    /// Tells a durable run of a write to a key's value that compiled code is about to make. The key may be new.
+    #[inline]
+    pub fn note_write(&self, key: ValueRef<'_>) {
+        let change = || {
+            // SAFETY: the lookups are those of this map's keys, of which this is one.
+            let found = unsafe { (self.lookups(key).locate)(self.object(), key.words().as_ptr()) };
+            Change::Item(found.map_or(self.positions(), |(_, position)| position))
+        };
+        // SAFETY: the reference that `self` owns keeps the object live.
+        unsafe { saved::note(self.0, change) }
+    }
+
+    /// Returns the number of positions, holes included.
+    pub(crate) fn positions(&self) -> usize {
+        self.object().index.end()
+    }
+
+    /// Returns an empty map that keeps its holes while it is given this many positions. A paused `for` counts on them.
+    pub(crate) fn with_positions(shape: ShapeRef, positions: usize) -> Map {
+        let mut map = Map::new(shape);
+        map.unique().index.rebuild(positions, |_, _| {});
+        map
+    }
+
+    /// # Panics
+    /// If the map has no room for another position.
+    pub(crate) fn push_hole(&mut self) {
+        let map = self.unique();
+        map.index.push_hole();
+        map.entries.resize(map.entries.len() + map.stride, 0);
+    }
+
+    pub(crate) fn is_hole(&self, position: usize) -> bool {
+        self.object().index.is_hole(position)
     }
 
     #[inline(never)]
@@ -277,6 +319,10 @@ impl MapObject {
     /// Moves the entries together, and fits the index and the room to their number.
     #[inline(never)]
     fn close_holes(&mut self) {
+        if self.len < self.index.end() {
+            // SAFETY: `self` is a live object.
+            unsafe { saved::note(std::ptr::from_mut(self) as Word, || Change::From(0)) };
+        }
         let stride = self.stride;
         let entries = &mut self.entries;
         self.index

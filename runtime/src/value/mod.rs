@@ -4,7 +4,7 @@
 //!
 //! Only the files that own raw memory have `unsafe`: `object` and `record` for counted objects, `typed` and `shared`
 //! for values of any shape, `text`, `list`, `map` and `handle` for their own types, `leaves` and `keys` for
-//! comparing and looking up raw words, and `reach` for following them. The rest builds on those.
+//! comparing and looking up raw words, `reach` for following them, and `saved` for the marks of a durable run. The rest builds on those.
 
 mod brief;
 pub mod compare;
@@ -24,6 +24,7 @@ pub mod object;
 mod reach;
 pub mod record;
 mod representation;
+pub mod saved;
 mod scalar;
 mod shape;
 mod shared;

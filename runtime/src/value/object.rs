@@ -9,6 +9,8 @@
 //! | above 0 | The object has that many references, all in one task. Counting is not atomic. |
 //! | below 0 | The object is marked as shared, and has minus that many references. All that it reaches is marked too. |
 //! | 0 | The object is a constant: it is never changed in place, and is freed only with its program. |
+//!
+//! In a durable run, the size of a count may also hold a [saved mark](super::saved).
 #![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
 use std::alloc::{self, Layout};
@@ -19,6 +21,7 @@ use smallvec::SmallVec;
 
 pub use super::representation::offset;
 use super::representation::{Header, ListObject, MapObject, TextObject, list_bytes, record_bytes, text_bytes};
+use super::saved::{self, LEAST_SAVED_COUNT};
 use super::{Body, ClassRef, Word};
 use crate::sync::{Access, bias};
 
@@ -94,7 +97,7 @@ pub fn is_object(word: Word) -> bool {
 /// # Safety
 /// `word` points to an object that stays allocated for `'a`.
 #[inline]
-unsafe fn count<'a>(word: Word) -> &'a AtomicI64 {
+pub(super) unsafe fn count<'a>(word: Word) -> &'a AtomicI64 {
     // SAFETY: the object is allocated for `'a`, and every object starts with an initialised header.
     unsafe { &(*(word as *const Header)).count }
 }
@@ -133,7 +136,7 @@ pub unsafe fn is_shared(word: Word) -> bool {
 /// `word` points to a live object.
 pub(super) unsafe fn references(word: Word) -> i64 {
     // SAFETY: the object is live for the length of this call.
-    unsafe { count(word) }.load(Acquire)
+    saved::references_in(unsafe { count(word) }.load(Acquire))
 }
 
 /// Adds a reference.
@@ -181,18 +184,30 @@ unsafe fn decrement(word: Word) -> bool {
     match count.load(Acquire) {
         0 => false,
         1 | -1 => true,
-        owners @ 2.. => {
+        owners @ 2..LEAST_SAVED_COUNT => {
             count.store(owners - 1, Relaxed);
             false
         }
+        saved @ LEAST_SAVED_COUNT.. => {
+            std::hint::cold_path();
+            count.store(saved - 1, Relaxed);
+            saved::was_last_reference(saved)
+        }
         _ => {
-            let was_last = bias::fetch_add(count, 1, Release) == -1;
+            let was_last = was_last_shared(bias::fetch_add(count, 1, Release), Access::Shared);
             if was_last {
                 fence(Acquire);
             }
             was_last
         }
     }
+}
+
+/// Returns whether a shared object, whose count was `before`, has lost its last reference. A durable run never has
+/// exclusive access.
+#[inline(always)]
+fn was_last_shared(before: i64, access: Access<'_>) -> bool {
+    before == -1 || (!access.is_exclusive() && before < -LEAST_SAVED_COUNT && saved::was_last_reference(before))
 }
 
 /// Adds a reference to a handle, which is always marked.
@@ -213,7 +228,7 @@ pub(super) unsafe fn release_handle(word: Word, access: Access<'_>) {
     // count was -1, and then no other reference exists from which a new one could be made.
     unsafe {
         let is_known_last = !access.is_exclusive() && count(word).load(Relaxed) == -1;
-        if is_known_last || access.fetch_add(count(word), 1, Release) == -1 {
+        if is_known_last || was_last_shared(access.fetch_add(count(word), 1, Release), access) {
             fence(Acquire);
             free_handle(word as *mut Header);
         }

@@ -4,6 +4,7 @@
 #![expect(unsafe_code, reason = "values are raw words that point to counted objects")]
 
 use super::representation::{Header, record_bytes};
+use super::saved::{self, Change};
 use super::{Body, ClassRef, Word, object};
 
 /// Returns the word of a variant or a function that needs no record.
@@ -55,7 +56,7 @@ pub(super) unsafe fn make_unique(record: Word) -> Word {
     // SAFETY: the caller's reference keeps the record live until it is released last. The copy has the same class, and
     // so the same size. It has the same children too, and gets a reference of its own to each.
     unsafe {
-        if object::is_unique(record) {
+        if object::is_unique(record) || saved::claim(record, Change::Noted) {
             return record;
         }
         let class = object::class(record);

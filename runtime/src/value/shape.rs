@@ -230,6 +230,27 @@ impl Shape {
         ShapeRef::from_static(&INT)
     }
 
+    /// Returns the shape of `bytes`.
+    pub(crate) fn bytes() -> ShapeRef {
+        static BYTES: LazyLock<Shape> =
+            LazyLock::new(|| Shape { kind: ShapeKind::Bytes.into(), ..Shape::declare("bytes".into(), 1, [0].into()) });
+        ShapeRef::from_static(&BYTES)
+    }
+
+    /// Returns a shape for a handle of any type, which no script sees.
+    pub(crate) fn any_handle() -> ShapeRef {
+        static HANDLE: LazyLock<Shape> = LazyLock::new(|| Shape {
+            kind: ShapeKind::Handle([].into()).into(),
+            ..Shape::declare("handle".into(), 1, [0].into())
+        });
+        ShapeRef::from_static(&HANDLE)
+    }
+
+    /// Returns whether a value is a function. Lowering uses the handle type `fn` for one whose type does not matter.
+    pub fn is_function(&self) -> bool {
+        matches!(self.kind(), ShapeKind::Function) || self.name == "fn"
+    }
+
     /// Returns the shape of a struct's field, or of a field of an enum's last variant, such as the content of an
     /// option.
     #[inline]

@@ -29,7 +29,7 @@ impl ConstantSlots {
     }
 
     #[inline]
-    pub(crate) fn find(&self, index: usize) -> Option<ValueRef<'_>> {
+    pub fn find(&self, index: usize) -> Option<ValueRef<'_>> {
         self.0.get(index)?.get().map(SharedValue::borrow)
     }
 }

@@ -139,12 +139,32 @@ impl<'a> ValueRef<'a> {
     }
 
     /// Returns the hidden fields of a struct. A value of any other shape has none.
-    pub(super) fn hidden_fields(self) -> impl Iterator<Item = ValueRef<'a>> {
+    pub(crate) fn hidden_fields(self) -> impl Iterator<Item = ValueRef<'a>> {
         let hidden = match self.view() {
             View::Aggregate { variant, fields, .. } => Some(Fields { fields: variant.hidden.iter(), ..fields }),
             _ => None,
         };
         hidden.into_iter().flatten()
+    }
+
+    /// Returns the number of the function that the value is, unless it is a placeholder.
+    pub(crate) fn function(self) -> Option<u32> {
+        assert!(self.shape.is_function());
+        // SAFETY: the word of a function is a live record or a bare tag, if it is not zero.
+        (self.words[0] != 0).then(|| unsafe { record::tag(self.words[0]) } as u32)
+    }
+
+    /// Returns a closure as the record of its captures.
+    ///
+    /// # Panics
+    /// If that record is not of this shape.
+    pub(crate) fn captures(self, record: ShapeRef) -> ValueRef<'a> {
+        let ShapeKind::Aggregate(Aggregate { boxed: true, variants, .. }) = record.kind() else { unreachable!() };
+        // SAFETY: the word of a function points to a live record if it is an object.
+        let class = (self.shape.is_function() && object::is_object(self.words[0]))
+            .then(|| unsafe { object::class(self.words[0]) });
+        assert!(class.is_some() && class == variants[0].class);
+        ValueRef { shape: record, ..self }
     }
 
     /// Opens a value whose shape is `aggregate`, or returns `None` for a placeholder that has no variant.
@@ -263,9 +283,25 @@ impl Value {
     }
 
     /// Returns the function of this number, which captures nothing and has the type that the shape stands for.
-    pub(super) fn function(shape: ShapeRef, function: u32) -> Value {
-        assert!(matches!(shape.kind(), ShapeKind::Function));
+    pub(crate) fn function(shape: ShapeRef, function: u32) -> Value {
+        assert!(shape.is_function());
         Value::of_word(shape, record::bare(function.into()))
+    }
+
+    /// Returns the same object as a value of another shape: a record of captures or a function as a function, or a handle
+    /// as a handle. The caller vouches for the signature or the type arguments, as it does for [`Value::handle`].
+    pub(crate) fn retyped(self, shape: ShapeRef) -> Value {
+        let is_handle = |shape: ShapeRef| matches!(shape.kind(), ShapeKind::Handle(_)) && !shape.is_function();
+        let is_record = matches!(self.shape.kind(), ShapeKind::Aggregate(Aggregate { boxed: true, .. }));
+        let is_function = shape.is_function() && (is_record || self.shape.is_function());
+        assert!(is_function || (is_handle(shape) && is_handle(self.shape)));
+        Value::of_word(shape, ManuallyDrop::new(self).inline[0])
+    }
+
+    /// Returns what a move leaves behind.
+    #[inline]
+    pub fn placeholder(shape: ShapeRef) -> Value {
+        Value::of_word(shape, if shape.words > INLINE_WORDS { spill(vec![0; shape.words].into()) } else { 0 })
     }
 
     /// Returns a tuple or a struct, whose tag is 0, or a variant. Any values past those of the fields go to the hidden
@@ -278,8 +314,7 @@ impl Value {
         let ShapeKind::Aggregate(aggregate) = shape.kind() else { unreachable!("{} has no fields", shape.name) };
         let variant = &aggregate.variants[tag];
         // The value starts with placeholders as its fields, so that a panic below frees those that have been filled.
-        let mut whole =
-            Value::of_word(shape, if shape.words > INLINE_WORDS { spill(vec![0; shape.words].into()) } else { 0 });
+        let mut whole = Value::placeholder(shape);
         let words = if shape.words > INLINE_WORDS { whole.inline[0] as *mut Word } else { whole.inline.as_mut_ptr() };
         let first = match (variant.class, aggregate.boxed, aggregate.form) {
             (Some(class), ..) => record::blank(class),

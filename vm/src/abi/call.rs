@@ -10,6 +10,7 @@ use super::context::{Context, Outcome};
 use super::narration::Narration;
 use super::results::NativeReturn;
 use super::signature::{ExpectedType, HandleType, ParameterMode};
+use super::watch::Watch;
 
 /// A call of a native in the program, with the types that it has there.
 pub(crate) struct NativeCall {
@@ -24,6 +25,8 @@ pub(crate) struct NativeCall {
     pub(crate) may_cycle: bool,
     /// What `start` and `finish` stand for, if the program is simulated and the call has a part in its story.
     pub(crate) narration: Option<Narration>,
+    /// What `start` stands for, if the program is durable and the native uses a handle.
+    pub(crate) watch: Option<Watch>,
 }
 
 /// A native as an engine calls it, with the address of its arguments and then the address for its result.

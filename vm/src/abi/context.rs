@@ -78,6 +78,7 @@ pub(crate) struct Environment {
     pub(crate) starts: Box<[LayoutRef]>,
     /// The size of the transfer buffer: the most words that the arguments and the result of any call take together.
     pub(crate) transfer_words: usize,
+    pub(crate) is_durable: bool,
 }
 
 /// The state of running code on one worker. The alignment lets compiled code count ticks in the low bits of its

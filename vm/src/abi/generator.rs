@@ -5,7 +5,7 @@
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
 use std::mem::offset_of;
-use std::ptr::null;
+use std::ptr::{null, null_mut};
 
 use kl_runtime::failure::{Failure, Fallible};
 use kl_runtime::fiber::State;
@@ -71,6 +71,34 @@ impl Generator {
             state: UnsafeCell::new(Some(start)),
             needs_reply,
         }
+    }
+
+    /// Returns a generator for a durable program to restore. Such a program has no resume entries.
+    pub(crate) fn ended(needs_reply: bool) -> Generator {
+        let phase = Cell::new(GeneratorPhase::Ended);
+        Generator {
+            resume_entry: Cell::new(null()),
+            words: null_mut(),
+            phase,
+            state: UnsafeCell::new(None),
+            needs_reply,
+        }
+    }
+
+    pub(crate) fn restore(&self, frame: State) {
+        let phase = if frame.layout().pc == 0 { GeneratorPhase::Unstarted } else { GeneratorPhase::Yielded };
+        assert!(self.phase.replace(phase) == GeneratorPhase::Ended);
+        // SAFETY: a generator is not `Sync`, and its state is borrowed only while it is running, which it was not.
+        unsafe { *self.state.get() = Some(frame) };
+    }
+
+    /// Passes the frame to `read`, unless the generator has ended.
+    pub(crate) fn read_frame(&self, read: &mut dyn FnMut(&State)) {
+        let phase = self.phase.replace(GeneratorPhase::Running);
+        assert!(phase != GeneratorPhase::Running, "no checkpoint is taken while a generator runs");
+        // SAFETY: the generator was not running, and every other use leaves its state alone while it has that phase.
+        unsafe { &*self.state.get() }.iter().for_each(read);
+        self.phase.set(phase);
     }
 
     #[inline]

@@ -13,6 +13,7 @@ mod narration;
 mod results;
 mod signature;
 mod subjects;
+mod watch;
 
 pub(crate) use awaiting::{
     AsyncResult, FromRead, Name, byte_count, read, ready, wait, wait_for, wait_on, wait_or_stop,

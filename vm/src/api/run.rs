@@ -81,7 +81,7 @@ fn exit_of(result: &RunResult, link: &Link) -> Exit {
         ExitState::Exited(status) => Exit::Exited(status),
         ExitState::Stopped if link.failed_constant.get().is_some() => Exit::ConstantFailed,
         ExitState::Stopped => Exit::Stopped,
-        ExitState::ReaderLeft | ExitState::OutputFailed => Exit::OutputFailed,
+        ExitState::ReaderLeft | ExitState::OutputFailed | ExitState::StoreFailed => Exit::OutputFailed,
         ExitState::Panicked => Exit::Panicked,
     }
 }

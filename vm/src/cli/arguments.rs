@@ -7,8 +7,10 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use kl_vm::tooling::{
-    COMPILE_AFTER, Choice, Injection, InjectionKind, NetworkMode, Passes, SimulationOptions, Telling,
+    COMPILE_AFTER, Choice, Injection, InjectionKind, Mode, NetworkMode, Passes, SimulationOptions, Telling,
 };
+
+use crate::durable::DurableCli;
 
 const FIRST_SEED: u64 = 1;
 
@@ -20,7 +22,9 @@ const STATUSES: &str = "Exit status: 0 for success, 1 for an uncaught error or a
 /// Runs a kl script.
 #[derive(Parser)]
 #[command(name = "vm", version, after_help = STATUSES)]
-#[command(override_usage = "vm [OPTIONS] FILE [ARGS]...\n       vm check FILE...\n       vm test [PATH]...")]
+#[command(
+    override_usage = "vm [OPTIONS] FILE [ARGS]...\n       vm check FILE...\n       vm test [PATH]...\n       vm durable resume|status|send|cancel|check DIR ..."
+)]
 #[command(subcommand_negates_reqs = true, disable_help_subcommand = true, arg_required_else_help = true)]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -28,6 +32,10 @@ pub(crate) struct Cli {
 
     #[command(flatten)]
     pub(crate) running: Running,
+
+    /// Save the program in this folder as it runs, and go on from there after a crash
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["dump", "seed", "explore", "crashes"])]
+    pub(crate) durable: Option<PathBuf>,
 
     /// Print a stage of compilation instead of running [default: woven]
     #[arg(long, value_name = "STAGE", num_args = 0..=1, require_equals = true, default_missing_value = "woven")]
@@ -94,6 +102,10 @@ pub(crate) struct Running {
     #[arg(long, global = true, requires = "seed", conflicts_with = "explore")]
     pub(crate) story: bool,
 
+    /// With --seed, --explore or `vm test`: save, crash and restore the program at points that follow from the seed
+    #[arg(long, global = true)]
+    crashes: bool,
+
     /// Fail with status 3 when a task waits for what can never come, unless it is in the background
     #[arg(long, global = true)]
     pub(crate) strict: bool,
@@ -133,7 +145,15 @@ impl Running {
     }
 
     pub(crate) fn is_simulated(&self) -> bool {
-        self.seed.is_some() || self.explore.is_some() || self.network != Network::Real
+        self.seed.is_some() || self.explore.is_some() || self.network != Network::Real || self.crashes
+    }
+
+    pub(crate) fn mode(&self) -> Mode {
+        match (self.crashes, self.is_simulated()) {
+            (true, _) => Mode::Crashing,
+            (false, true) => Mode::Simulated,
+            (false, false) => Mode::Real,
+        }
     }
 
     /// Returns the options of the first simulated run, if there is one.
@@ -151,6 +171,7 @@ impl Running {
     pub(crate) fn options_of_a_replay(&self) -> Vec<String> {
         let network = self.network.to_possible_value().filter(|_| self.network != Network::Real);
         let mut words = Vec::from_iter(self.strict.then_some("--strict"));
+        words.extend(self.crashes.then_some("--crashes"));
         words.extend(network.iter().flat_map(|network| ["--network", network.get_name()]));
         words.extend(self.without.iter().flat_map(|(_, names)| ["--without", names]));
         if self.engine == Some(EngineKind::Interp) {
@@ -230,27 +251,53 @@ fn fault(text: &str) -> Result<Injection, &'static str> {
     Ok(Injection { kind, pause: pause.parse().map_err(|_| "N is the number of a pause")? })
 }
 
+pub(crate) enum Invocation {
+    Plain(Cli),
+    Durable(DurableCli),
+}
+
+fn read_durable_command(words: Vec<OsString>) -> DurableCli {
+    let cli = DurableCli::parse_from(words);
+    if cli.running.is_simulated() {
+        let message =
+            "a durable program runs on the real clock; to simulate its crashes, use `vm --explore N --crashes FILE`";
+        DurableCli::command().error(ErrorKind::ArgumentConflict, message).exit();
+    }
+    cli
+}
+
 impl Cli {
     /// All that follows the script's name is its own, unless that starts with `--dump`.
-    pub(crate) fn read() -> Cli {
+    pub(crate) fn read() -> Invocation {
         let mut words: Vec<OsString> = std::env::args_os().collect();
         let cli = Cli::parse_from(&words);
+        let script = words.len() - cli.words.len();
+        if cli.names_durable_command() {
+            words.remove(script);
+            return Invocation::Durable(read_durable_command(words));
+        }
         cli.refuse_options_of_a_script();
         cli.refuse_network_without_seed();
         let is_dump = |word: &OsString| word == "--dump" || word.as_encoded_bytes().starts_with(b"--dump=");
         if !cli.words.get(1).is_some_and(is_dump) {
-            return cli;
+            return Invocation::Plain(cli);
         }
-        let script = words.len() - cli.words.len();
         words[script..].rotate_left(1);
-        Cli::parse_from(words)
+        Invocation::Plain(Cli::parse_from(words))
+    }
+
+    /// A script whose file is named `durable` runs as any other does.
+    fn names_durable_command(&self) -> bool {
+        let is_script = |word: &OsString| std::fs::metadata(word).is_ok_and(|found| !found.is_dir());
+        self.words.first().is_some_and(|word| word == "durable" && !is_script(word))
     }
 
     /// A simulated network needs the virtual clock. `vm test` takes seed 1 for it, but a script would lose its real time.
     fn refuse_network_without_seed(&self) {
-        let Running { network, seed, explore, .. } = self.running;
-        if self.command.is_none() && network != Network::Real && seed.is_none() && explore.is_none() {
-            let message = "a simulated network needs `--seed N` or `--explore N`";
+        let Running { seed, explore, crashes, .. } = self.running;
+        if self.command.is_none() && self.running.is_simulated() && seed.is_none() && explore.is_none() {
+            let subject = if crashes { "`--crashes`" } else { "a simulated network" };
+            let message = format!("{subject} needs `--seed N` or `--explore N`");
             Cli::command().error(ErrorKind::MissingRequiredArgument, message).exit();
         }
     }
@@ -262,8 +309,12 @@ impl Cli {
             Some(Command::Test { .. }) => "test",
             None => return,
         };
-        let given =
-            [("dump", self.dump.is_some()), ("timeline", self.timeline.is_some()), ("fault", self.fault.is_some())];
+        let given = [
+            ("dump", self.dump.is_some()),
+            ("timeline", self.timeline.is_some()),
+            ("fault", self.fault.is_some()),
+            ("durable", self.durable.is_some()),
+        ];
         if let Some((option, _)) = given.into_iter().find(|&(_, is_given)| is_given) {
             let message = format!("`--{option}` is for one script, and cannot be used with `vm {command}`");
             Cli::command().error(ErrorKind::ArgumentConflict, message).exit();

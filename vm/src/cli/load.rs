@@ -33,9 +33,11 @@ pub(crate) fn check(files: &[PathBuf]) -> u8 {
 
 /// Returns the script, or shows why there is none and returns the exit status.
 pub(crate) fn load(path: &Path, entries: Entries, running: &Running) -> Result<Script, u8> {
+    with_engine(Bytecode::compile(path, entries, running.mode(), running.passes(), new_stack).map_err(reject)?, running)
+}
+
+pub(crate) fn with_engine(bytecode: Bytecode, running: &Running) -> Result<Script, u8> {
     static WARNING: Once = Once::new();
-    let bytecode =
-        Bytecode::compile(path, entries, running.is_simulated(), running.passes(), new_stack).map_err(reject)?;
     if running.engine == Some(EngineKind::Interp) || running.trace_fiber.is_some() {
         let trace = running.trace_fiber.map(|form| match form {
             TraceForm::Brief => tooling::TraceForm::Brief,

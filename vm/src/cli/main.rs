@@ -4,6 +4,7 @@
 
 mod arguments;
 mod dump;
+mod durable;
 mod explore;
 mod load;
 mod process;
@@ -15,11 +16,14 @@ mod test_runner;
 
 use std::path::Path;
 
-use self::arguments::{Cli, Command};
+use self::arguments::{Cli, Command, Invocation};
 
 fn main() {
     process::prepare();
-    let cli = Cli::read();
+    let cli = match Cli::read() {
+        Invocation::Plain(cli) => cli,
+        Invocation::Durable(cli) => process::exit(durable::command(&cli)),
+    };
     let status = match (&cli.command, cli.dump) {
         (Some(Command::Check { files }), _) => load::check(files),
         (Some(Command::Test { paths, filter }), _) => test_runner::test(paths, filter, &cli.running),

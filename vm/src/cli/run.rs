@@ -10,6 +10,7 @@ use kl_vm::tooling::{
 };
 
 use crate::arguments::{Cli, Running};
+use crate::durable;
 use crate::explore::{Replay, Search};
 use crate::load::{load, new_run, not_started, run_to_end, show_stats, warn_of_unused_choices};
 use crate::repeated_input::RepeatedIo;
@@ -25,6 +26,9 @@ pub(crate) fn run(cli: &Cli) -> u8 {
 
 fn try_run(cli: &Cli) -> Result<u8, u8> {
     let running = &cli.running;
+    if let Some(folder) = &cli.durable {
+        return durable::run(folder, Some(&cli.words), running, cli.timeline.as_deref());
+    }
     // The process ends right after this run, so freeing the script would only cost time.
     let script = ManuallyDrop::new(load(Path::new(&cli.words[0]), Entries::Main, running)?);
     let main = script.entries().next().expect("a script that compiles has a `main`");
@@ -49,13 +53,24 @@ fn try_run(cli: &Cli) -> Result<u8, u8> {
 }
 
 fn run_once(main: Entry<'_>, cli: &Cli, arguments: Vec<String>) -> Result<RunResult, u8> {
-    let Running { workers, stress, strict, .. } = cli.running;
-    let options = Options {
+    let simulation =
+        cli.running.simulation().map(|simulation| SimulationOptions { injection: cli.fault, ..simulation });
+    let options = Options { simulation, ..options_of_one_run(&cli.running, cli.timeline.as_deref(), arguments)? };
+    new_run(main, options, None).and_then(|run| run_to_end(run, None)).map_err(not_started)
+}
+
+/// Returns the options of a run that has the process's own streams.
+pub(crate) fn options_of_one_run(
+    running: &Running,
+    timeline: Option<&Path>,
+    arguments: Vec<String>,
+) -> Result<Options, u8> {
+    let Running { workers, stress, strict, .. } = *running;
+    Ok(Options {
         workers,
-        simulation: cli.running.simulation().map(|simulation| SimulationOptions { injection: cli.fault, ..simulation }),
         stress,
         strict,
-        timeline: cli.timeline.as_deref().map(create_timeline).transpose()?,
+        timeline: timeline.map(create_timeline).transpose()?,
         io: IoOptions {
             input: Box::new(io::stdin()),
             input_is_inherited: true,
@@ -64,8 +79,7 @@ fn run_once(main: Entry<'_>, cli: &Cli, arguments: Vec<String>) -> Result<RunRes
         },
         arguments,
         ..Options::default()
-    };
-    new_run(main, options, None).and_then(|run| run_to_end(run, None)).map_err(not_started)
+    })
 }
 
 fn explore(main: Entry<'_>, cli: &Cli, arguments: &[String]) -> Result<RunResult, u8> {

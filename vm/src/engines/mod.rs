@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use kl_compiler::bytecode::{Block, FunctionId, Op, Passing, SiteId};
 use kl_runtime::failure::Site;
-use kl_runtime::fiber::State;
+use kl_runtime::fiber::{LayoutRef, State};
 use kl_runtime::scheduler::{self, TraceFrame, Waking, Worker};
 use kl_runtime::value::Value;
 
@@ -62,6 +62,14 @@ impl Executable {
         match &self.0 {
             Kind::Interpreted(_) => 0,
             Kind::Compiled(jit) => jit.compiled_entries(),
+        }
+    }
+
+    /// Returns what the engine counts a saved frame of this layout as, if it counts them.
+    pub(crate) fn weight(&self, layout: LayoutRef) -> u32 {
+        match &self.0 {
+            Kind::Interpreted(_) => 0,
+            Kind::Compiled(jit) => jit.weight(layout),
         }
     }
 

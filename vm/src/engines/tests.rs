@@ -21,6 +21,7 @@ fn link(source: &str) -> Image {
         weave: true,
         simulate: false,
         stoppable: false,
+        durable: None,
         warn: false,
         passes: kl_compiler::Passes::ALL,
     };

@@ -15,7 +15,7 @@ use kl_runtime::arena::ArenaRef;
 use kl_runtime::failure::Site;
 use kl_runtime::fiber::{Layout, LayoutRef, Variable};
 use kl_runtime::scheduler::{TraceFrame, Waking};
-use kl_runtime::value::{ClassRef, Shape, ShapeKind, ShapeRef, Word};
+use kl_runtime::value::{ClassRef, ShapeKind, ShapeRef, Word};
 
 use self::cycles::CyclicTypes;
 use self::storage::Storage;
@@ -61,6 +61,7 @@ impl Image {
         let mut linker = Linker {
             types: &program.types,
             is_simulated: program.is_simulated,
+            is_durable: program.source_map.is_some(),
             cyclic,
             storage,
             paused_in: Vec::new(),
@@ -70,7 +71,7 @@ impl Image {
             program.functions.iter().zip(0..).map(|(each, id)| linker.function(each, id)).collect();
         let Linker { storage, paused_in, transfer_words, .. } = linker;
         let starts = functions.iter().map(|function| function.layouts[0]).collect();
-        let environment = Environment { starts, transfer_words };
+        let environment = Environment { starts, transfer_words, is_durable: program.source_map.is_some() };
         Image { program, environment, functions, paused_in, wakes: OnceLock::new(), storage }
     }
 
@@ -115,6 +116,7 @@ impl Image {
 struct Linker<'a> {
     types: &'a [Type],
     is_simulated: bool,
+    is_durable: bool,
     /// Only the runs of a stoppable program are torn down, so no other needs this.
     cyclic: Option<CyclicTypes>,
     storage: Storage,
@@ -161,7 +163,7 @@ impl Linker<'_> {
         let layout = |(&(site, saved), pc): (&(SiteId, &[Reg]), u32)| {
             let number = first_number + pc;
             let variables = self.variables(function, saved);
-            let function_offset = variables.iter().find(|each| is_function(&each.shape)).map(|each| each.offset);
+            let function_offset = variables.iter().find(|each| each.shape.is_function()).map(|each| each.offset);
             let site = Site(site.0);
             self.storage.add(Layout { pc, function: id, number, site, capacity, variables, function_offset })
         };
@@ -217,18 +219,16 @@ impl Linker<'_> {
                         .as_mut()
                         .is_some_and(|cyclic| cyclic.is_made_by(name, call, function, self.types)),
                     narration: None,
+                    watch: None,
                 };
+                let native =
+                    if self.is_durable { native.watched(&binding.signature, natives::stand_in) } else { native };
                 let act = if self.is_simulated { natives::act(binding) } else { None };
                 LinkedOperand::Native(self.storage.add(if let Some(act) = act { native.narrated(act) } else { native }))
             }
             _ => LinkedOperand::None,
         }
     }
-}
-
-/// Returns whether a value is a function. Lowering uses the handle type `fn` for one whose type does not matter.
-fn is_function(shape: &Shape) -> bool {
-    matches!(shape.kind(), ShapeKind::Function) || shape.name == "fn"
 }
 
 fn record(shape: ShapeRef, variant: u32) -> LinkedOperand {

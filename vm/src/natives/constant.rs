@@ -16,6 +16,12 @@ natives!(
         slots(worker).set(index as usize, value);
     }
 
+    /// A durable run may have restored the constant.
+    #[native("constant.is_missing", step = false)]
+    fn is_missing(worker: &mut Worker, index: i64) -> bool {
+        slots(worker).find(index as usize).is_none()
+    }
+
     #[native("constant.get", step = false)]
     fn get(worker: &mut Worker, index: i64, name: &str) -> Fallible<Value> {
         Ok(slots(worker).get(index as usize, name)?.to_owned())

@@ -1,24 +1,22 @@
 //! The natives of the module `crypto`.
 
+use kl_runtime::data::{Algorithm, Hasher};
 use kl_runtime::failure::{Error, Failure, Fallible};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::value::{Handle, Text};
-use parking_lot::Mutex;
-use ring::digest::{self, Algorithm, SHA1_FOR_LEGACY_USE_ONLY as SHA1, SHA256, SHA512};
+use ring::digest::{self, SHA1_FOR_LEGACY_USE_ONLY as SHA1, SHA256, SHA512};
 use ring::hmac;
 use ring::rand::{SecureRandom, SystemRandom};
 use subtle::ConstantTimeEq;
 
-use crate::abi::{HandleType, Utf8, natives};
-
-struct Hasher(Mutex<digest::Context>);
+use crate::abi::{Context, HandleType, Utf8, natives};
 
 impl HandleType for Hasher {
     const NAME: &str = "Hasher";
 }
 
-fn new_hasher(algorithm: &'static Algorithm) -> Handle<Hasher> {
-    Handle::new(Hasher(Mutex::new(digest::Context::new(algorithm))))
+fn new_hasher(context: &Context<'_>, algorithm: Algorithm) -> Handle<Hasher> {
+    Handle::new(Hasher::new(algorithm, context.environment.is_durable))
 }
 
 /// A simulated run draws from its seed, so that it can be replayed.
@@ -80,28 +78,28 @@ natives!(
         Utf8::new([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
     }
 
-    #[native("crypto.Hasher.sha1")]
-    fn sha1_hasher() -> Handle<Hasher> {
-        new_hasher(&SHA1)
+    #[native("crypto.Hasher.sha1", step = false)]
+    fn sha1_hasher(context: &mut Context<'_>) -> Handle<Hasher> {
+        new_hasher(context, Algorithm::Sha1)
     }
 
-    #[native("crypto.Hasher.sha256")]
-    fn sha256_hasher() -> Handle<Hasher> {
-        new_hasher(&SHA256)
+    #[native("crypto.Hasher.sha256", step = false)]
+    fn sha256_hasher(context: &mut Context<'_>) -> Handle<Hasher> {
+        new_hasher(context, Algorithm::Sha256)
     }
 
-    #[native("crypto.Hasher.sha512")]
-    fn sha512_hasher() -> Handle<Hasher> {
-        new_hasher(&SHA512)
+    #[native("crypto.Hasher.sha512", step = false)]
+    fn sha512_hasher(context: &mut Context<'_>) -> Handle<Hasher> {
+        new_hasher(context, Algorithm::Sha512)
     }
 
     #[native("crypto.Hasher.update", step = true)]
     fn update(hasher: &Handle<Hasher>, data: &[u8]) {
-        hasher.0.lock().update(data);
+        hasher.update(data);
     }
 
     #[native("crypto.Hasher.finish", step = true)]
     fn finish(hasher: &Handle<Hasher>) -> Fallible<Text> {
-        Text::new(hasher.0.lock().clone().finish())
+        Text::new(hasher.finish())
     }
 );

@@ -10,7 +10,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, Text};
 
-use crate::abi::{AsyncResult, HandleType, Name, NativeCall, Utf8, natives, wait, wait_for, wait_on};
+use crate::abi::{AsyncResult, HandleType, Name, NativeCall, Utf8, natives, ready, wait, wait_for, wait_on};
 
 impl HandleType for Reader<File> {
     const NAME: &str = "File";
@@ -119,6 +119,10 @@ natives!(
 
     #[native("fs.append_bytes", finish = finish_future)]
     fn append_bytes(worker: &mut Worker, call: &NativeCall, path: Name<'_>, data: &[u8]) -> AsyncResult<()> {
+        // In a durable run, the checkpoint that the gate has waited for appends to a file.
+        if worker.mark().is_some() {
+            return worker.finish_append(path.as_str()).and_then(|()| ready(call, ()));
+        }
         let appending = worker.io().files().append(path.into(), data.into());
         wait_for(worker, call, &path, appending)
     }

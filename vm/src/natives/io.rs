@@ -85,9 +85,11 @@ natives!(
         writer: &Handle<Writer>,
     ) -> AsyncResult<i64> {
         let subject = || Subject::Copy(reader.clone(), writer.clone());
+        // A durable run may have copied some bytes before it was resumed.
+        let before = worker.mark().and_then(|start| reader.position()?.checked_sub(start)).unwrap_or(0);
         let reader = reader.clone();
         let writer = writer.clone();
-        wait_for(worker, call, &subject, async move { Ok(writer.copy_from(&reader).await? as i64) })
+        wait_for(worker, call, &subject, async move { Ok((before + writer.copy_from(&reader).await?) as i64) })
     }
 
     #[native("io.Reader.is_terminal", step = false)]

@@ -9,10 +9,12 @@ mod constant;
 mod crypto;
 mod csv;
 mod date;
+mod durable;
 mod failure;
 mod flags;
 mod format;
 mod fs;
+mod gates;
 mod generator;
 mod host;
 mod http;
@@ -21,6 +23,7 @@ mod io;
 mod json;
 mod list;
 mod lock;
+mod lost;
 mod mailbox;
 mod map;
 mod net;
@@ -43,7 +46,9 @@ mod value;
 
 use kl_compiler::bytecode::{Inline, Intrinsic, Native};
 
+pub(crate) use self::gates::gate_of;
 pub(crate) use self::index::binding;
+pub(crate) use self::lost::stand_in;
 pub(crate) use self::simulation::{act, has_outside_effect};
 use crate::abi::Binding;
 
@@ -55,10 +60,12 @@ static TABLES: &[&[Binding]] = &[
     crypto::NATIVES,
     date::NATIVES,
     csv::NATIVES,
+    durable::NATIVES,
     failure::NATIVES,
     flags::NATIVES,
     format::NATIVES,
     fs::NATIVES,
+    gates::NATIVES,
     generator::NATIVES,
     host::NATIVES,
     http::client::NATIVES,

@@ -5,17 +5,16 @@ use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::{Act, Simulated, Worker};
 use kl_runtime::task::Progress;
 
+use super::durable::may_pause;
 use crate::abi::{Binding, Context, natives};
+
+/// The natives of `fs` that change nothing, and keep nothing open.
+pub(super) const READS_OF_PATHS: [&str; 11] =
+    ["read", "read_bytes", "read_link", "exists", "is_dir", "list", "size", "metadata", "real_path", "walk", "glob"];
 
 #[inline]
 fn simulated(worker: &mut Worker) -> Simulated<'_> {
     worker.simulated().expect("only a simulated run has these pause sites")
-}
-
-/// A running generator is not on the task's fiber, and the `update` of a cell is atomic.
-#[inline]
-fn may_switch(context: &Context<'_>) -> bool {
-    context.generators_running == 0 && context.cell_guard.is_none()
 }
 
 fn finish_switch(_: &mut Worker) -> Progress<()> {
@@ -57,21 +56,8 @@ pub(crate) fn act(binding: &Binding) -> Option<Act> {
 
 /// Whether a call of a native could make one run differ from another that goes on beside it.
 pub(crate) fn has_outside_effect(name: &str, is_network_real: bool) -> bool {
-    const READ_ONLY: [&str; 11] = [
-        "read",
-        "read_bytes",
-        "read_link",
-        "exists",
-        "is_dir",
-        "list",
-        "size",
-        "metadata",
-        "real_path",
-        "walk",
-        "glob",
-    ];
     match name.split_once('.') {
-        Some(("fs", function)) => !READ_ONLY.contains(&function),
+        Some(("fs", function)) => !READS_OF_PATHS.contains(&function),
         Some(("sqlite", _) | ("os", "run" | "start" | "hand_over" | "wait_for_interrupt")) => true,
         Some(("io", "stdin" | "read" | "read_line" | "read_line_bytes" | "read_all")) => true,
         Some(("net", _) | ("http", "fetch" | "fetch_head" | "open_socket")) => is_network_real,
@@ -82,12 +68,12 @@ pub(crate) fn has_outside_effect(name: &str, is_network_real: bool) -> bool {
 natives!(
     #[native("switch.after_step", finish = finish_switch, step = false)]
     fn after_step(context: &mut Context<'_>) -> Progress<()> {
-        if may_switch(context) { simulated(context.worker).after_step() } else { Progress::Ready(()) }
+        if may_pause(context) { simulated(context.worker).after_step() } else { Progress::Ready(()) }
     }
 
     #[native("switch.after_lap", finish = finish_switch, step = false)]
     fn after_lap(context: &mut Context<'_>) -> Progress<()> {
-        if simulated(context.worker).count_lap() && may_switch(context) {
+        if simulated(context.worker).count_lap() && may_pause(context) {
             simulated(context.worker).after_laps()
         } else {
             Progress::Ready(())

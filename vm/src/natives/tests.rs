@@ -5,15 +5,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use kl_compiler::bytecode::{Call, Callee, Function, Program};
+use kl_compiler::durable::Durability;
 use kl_compiler::{HostModule, LibraryFile, Loader, Request, Roots, compile};
 
-use super::{TABLES, binding};
+use super::{TABLES, binding, gate_of};
 use crate::library::{MODULES, PRELUDE, new_stack, request};
 
 /// Each form of the language that is lowered to a native with no declaration.
 const FORMS: &str = r#"
     gen fn numbers() -> Generator<int> { yield 1; }
     fn spin() { loop {} }
+fn grow(inout list: List<int>, inout map: Map<int, int>) { list.push(1); list[0] = 1; map[1] = 1; grow(inout list, inout map); }
     struct Page { text: string }
     const COMPUTED = "text".len();
     fn extend(text: string) -> string { text + text }
@@ -68,12 +70,14 @@ impl Loader for Everything {
     }
 }
 
-fn programs() -> [Program; 2] {
+fn programs() -> [Program; 4] {
     let text = "pub fn now(text: string, x: float) -> int; pub pausable fn later(n: int);".into();
     let loader = Everything([HostModule { name: "outside".into(), text }]);
     let request = |roots| request(Path::new("forms.kl"), &loader, roots, new_stack);
     let forms = Request { simulate: true, ..request(Roots::All { also: None }) };
-    [request(Roots::Natives), forms].map(|request| compile(&request).ok().unwrap().program)
+    let durable = |roots| Request { durable: Some(Durability { gate: gate_of, is_resumed: false }), ..request(roots) };
+    [request(Roots::Natives), forms, durable(Roots::Natives), durable(Roots::All { also: None })]
+        .map(|request| compile(&request).ok().unwrap().program)
 }
 
 /// Returns each call of a native, with that native's name.
@@ -104,7 +108,7 @@ fn every_native_agrees_with_its_declaration() {
 
 #[test]
 fn each_kind_of_difference_is_found() {
-    let [program, _] = programs();
+    let [program, ..] = programs();
     let differences = [
         ("string.len", "int.pow", "argument 1 is `string`"),
         ("string.len", "string.trim", "the result is `int`"),

@@ -42,12 +42,22 @@ natives!(
 
     #[native("time.Feed._new", step = false)]
     fn new_feed(worker: &mut Worker, site: i64) -> (Handle<Mailbox>, Handle<WeakRef<Mailbox>>) {
-        Handle::with_weak_ref(worker.new_mailbox(Kind::Ticker, 1, Site::from_argument(site)))
+        let (ticks, feed) = Handle::with_weak_ref(worker.new_mailbox(Kind::Ticker, 1, Site::from_argument(site)));
+        if worker.is_durable() {
+            ticks.set_feed(feed.clone());
+        }
+        (ticks, feed)
     }
 
     #[native("time.Feed._put", step = true)]
     fn put_tick(worker: &mut Worker, feed: &Handle<WeakRef<Mailbox>>) -> bool {
-        feed.with(|ticks| ticks.try_put(worker, SharedValue::new(Value::unit())) || !ticks.is_closed()).unwrap_or(false)
+        let put = |ticks: &Mailbox| {
+            if worker.is_durable() {
+                ticks.note_change_by_feed();
+            }
+            ticks.try_put(worker, SharedValue::new(Value::unit())) || !ticks.is_closed()
+        };
+        feed.with(put).unwrap_or(false)
     }
 
     #[native("time.cancel_with", step = false)]

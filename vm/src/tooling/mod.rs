@@ -3,20 +3,23 @@
 //! Nothing here is stable. It changes with the binary, in any release.
 
 mod dump;
+mod durable;
 mod script;
 
 pub use kl_compiler::{NewStack, Passes};
+pub use kl_runtime::durable::{Folder, Launch, LoadError, Outcome, Sender, Snapshot, Store, StoreError};
 pub use kl_runtime::io::names;
 pub use kl_runtime::memory::start_helper_thread;
 pub use kl_runtime::scheduler::{
     Choice, ChoiceKind, Injection, InjectionKind, IoOptions, NetworkMode, Options, Process, Run, RunHandle, RunResult,
-    SimulationOptions, SimulationResult, Simulator, Stream, Streams, Telling, WeakRun,
+    SimulationOptions, SimulationResult, Simulator, StartError, Stream, Streams, TaskStatus, Telling, WeakRun,
 };
 pub use kl_runtime::value::object::{live_objects, start_counting};
 pub use kl_runtime::{memory, sys};
 
 pub use self::dump::{DumpError, Stage, dump};
-pub use self::script::{Bytecode, Entries, Entry, Script, check};
+pub use self::durable::Source;
+pub use self::script::{Bytecode, Entries, Entry, Mode, Script, check};
 pub use crate::engines::{Backend, COMPILE_AFTER, TraceForm};
 use crate::{Compiler, Diagnostic};
 

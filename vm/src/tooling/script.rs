@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use kl_compiler::bytecode::{FunctionId, Program};
 use kl_compiler::{NewStack, Passes, Request, Roots};
-use kl_runtime::scheduler::{Options, Run};
+use kl_runtime::durable::Launch;
+use kl_runtime::scheduler::{Options, Run, StartError};
 
+use super::durable::instrumentation;
 use crate::engines::{Backend, Executable, TraceForm};
 use crate::image::Image;
 use crate::library::{Files, request};
@@ -21,17 +23,26 @@ pub enum Entries {
     Tests,
 }
 
+/// The kind of run that a script is compiled for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Real,
+    Simulated,
+    /// The run is simulated and durable, and crashes as its seed says.
+    Crashing,
+}
+
 /// A script that has been compiled, and has yet to be given an engine.
-pub struct Bytecode(Program);
+pub struct Bytecode(pub(super) Program);
 
 /// A script that can run any number of times.
-pub struct Script(Arc<Executable>);
+pub struct Script(pub(super) Arc<Executable>);
 
 /// A script's `main`, or one of its tests.
 #[derive(Clone, Copy)]
 pub struct Entry<'s> {
-    script: &'s Script,
-    function: FunctionId,
+    pub(super) script: &'s Script,
+    pub(super) function: FunctionId,
 }
 
 /// Compiles every function of a script, and returns the warnings.
@@ -45,7 +56,7 @@ impl Bytecode {
     pub fn compile(
         path: &Path,
         entries: Entries,
-        simulate: bool,
+        mode: Mode,
         passes: Passes,
         new_stack: NewStack,
     ) -> Result<Bytecode, CompileError> {
@@ -54,7 +65,8 @@ impl Bytecode {
             Entries::Tests => Roots::Tests,
         };
         let request = Request {
-            simulate,
+            simulate: mode != Mode::Real,
+            durable: (mode == Mode::Crashing).then(|| instrumentation(false)),
             passes,
             stoppable: entries == Entries::Tests,
             ..request(path, &Files, roots, new_stack)
@@ -97,6 +109,12 @@ impl<'s> Entry<'s> {
     /// Makes a run in which this function is task 1.
     pub fn new_run(self, options: Options) -> io::Result<Run> {
         let executable = &self.script.0;
+        if executable.image().environment.is_durable {
+            return self.new_durable_run(options, Launch::default(), None, None).map_err(|error| match error {
+                StartError::Scheduler(error) => error,
+                other => unreachable!("a run without a store has nothing to load: {other:?}"),
+            });
+        }
         Run::new(executable.clone(), Some(executable.start_state(self.function, Vec::new())), options)
     }
 }

@@ -11,18 +11,18 @@ enum Holder {
     ValueParameter(usize, TypeId),
 }
 
-pub(super) struct Changed<'p> {
+pub(crate) struct Changed<'p> {
     program: &'p Program,
     holders: foldhash::HashSet<Holder>,
 }
 
 impl Changed<'_> {
-    pub(super) fn has(&self, function: FunctionId, reg: Reg) -> bool {
+    pub(crate) fn has(&self, function: FunctionId, reg: Reg) -> bool {
         self.holders.contains(&Holder::Register(function, reg))
     }
 
     /// Whether a call in `caller` may change the argument at this position.
-    pub(super) fn by_callee(&self, caller: &Function, call: &Call, position: usize) -> bool {
+    pub(crate) fn by_callee(&self, caller: &Function, call: &Call, position: usize) -> bool {
         receiver(self.program, caller, call, position).is_some_and(|holder| self.holders.contains(&holder))
     }
 }
@@ -35,7 +35,7 @@ fn receiver(program: &Program, caller: &Function, call: &Call, position: usize) 
     }
 }
 
-pub(super) fn find(program: &Program) -> Changed<'_> {
+pub(crate) fn find(program: &Program) -> Changed<'_> {
     let mut pending: Vec<Holder> = Vec::new();
     // If a holder's value is changed, so are those of the holders listed for it: where that value came from.
     let mut sources: HashMap<Holder, Vec<Holder>> = HashMap::default();

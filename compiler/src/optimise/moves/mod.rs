@@ -7,7 +7,7 @@
 //! [`changed`] finds the values for which that matters. For each read of one, [`search`] follows the *hole* that a move
 //! would leave, along every path, and into the handlers of the callers.
 
-mod changed;
+pub(super) mod changed;
 mod failures;
 mod search;
 

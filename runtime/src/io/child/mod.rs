@@ -7,6 +7,7 @@
 mod command;
 mod process;
 mod reaper;
+mod record;
 mod signals;
 mod table;
 
@@ -16,15 +17,18 @@ use std::future::poll_fn;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::pin::pin;
 use std::process::ExitStatus;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 pub use self::command::Command;
 use self::process::Process;
 use self::reaper::Reaper;
+use self::record::ChildRecord;
+pub(crate) use self::record::kill_recorded;
 use super::errors;
 use super::fair_lock::FairLock;
 use super::pipe::{Pipe, PipeSink};
@@ -42,6 +46,8 @@ pub struct Children {
     sources: Arc<Sources>,
     reaper: Arc<Reaper>,
     descriptor_limit: Option<DescriptorLimit>,
+    /// Where a durable run records its children.
+    record_folder: OnceLock<PathBuf>,
 }
 
 /// A child process and its pipes. Dropping it kills the process.
@@ -55,7 +61,11 @@ pub struct Child {
 
 impl Children {
     pub(super) fn new(sources: Arc<Sources>, descriptor_limit: Option<DescriptorLimit>) -> Children {
-        Children { sources, reaper: Arc::new(Reaper::new()), descriptor_limit }
+        Children { sources, reaper: Arc::new(Reaper::new()), descriptor_limit, record_folder: OnceLock::new() }
+    }
+
+    pub(crate) fn record_in(&self, folder: PathBuf) {
+        _ = self.record_folder.set(folder);
     }
 
     /// Returns the pool whose thread watches the children that no pidfd serves.
@@ -138,7 +148,8 @@ impl Children {
         let invocation = command.invocation()?;
         let spawn = || children::spawn(&invocation, &descriptors, self.descriptor_limit, session);
         let key = self.reaper.table.add(spawn).map_err(|error| command.explain(error))?;
-        Ok(Process::new(key, self.reaper.clone(), self.sources.clone()))
+        let record = self.record_folder.get().and_then(|folder| ChildRecord::make(folder, key.pid.number()));
+        Ok(Process::new(key, self.reaper.clone(), self.sources.clone(), record))
     }
 
     fn pipe_from_child(&self, command: &Command) -> io::Result<(Reader<Pipe>, OwnedFd)> {

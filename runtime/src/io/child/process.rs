@@ -15,6 +15,7 @@ use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
 
 use super::reaper::Reaper;
+use super::record::ChildRecord;
 use super::table::{ChildKey, Reaping};
 use crate::io::errors;
 use crate::io::fair_lock::FairLock;
@@ -29,14 +30,20 @@ pub(super) struct Process {
     /// Only the holder of this lock waits for the system, so any number of waiters need one descriptor.
     waiting: FairLock,
     status: OnceLock<ExitStatus>,
+    _record: Option<ChildRecord>,
 }
 
 /// A descriptor that becomes readable when its process exits.
 struct Pidfd(OwnedFd);
 
 impl Process {
-    pub(super) fn new(key: ChildKey, reaper: Arc<Reaper>, sources: Arc<Sources>) -> Process {
-        Process { key, reaper, sources, waiting: FairLock::default(), status: OnceLock::new() }
+    pub(super) fn new(
+        key: ChildKey,
+        reaper: Arc<Reaper>,
+        sources: Arc<Sources>,
+        record: Option<ChildRecord>,
+    ) -> Process {
+        Process { key, reaper, sources, waiting: FairLock::default(), status: OnceLock::new(), _record: record }
     }
 
     pub(super) fn id(&self) -> i32 {
@@ -133,7 +140,7 @@ mod tests {
 
     #[test]
     fn a_wait_fails_if_other_code_reaps_the_child() {
-        let (io, mut poller) = Io::new(IoOptions::default(), None, Box::new(drop)).unwrap();
+        let (io, mut poller) = Io::new(IoOptions::default(), None, None, Box::new(drop)).unwrap();
         let Ok(child) = io.children.start(&Command { program: "cat".into(), ..Command::default() }, false) else {
             panic!("cannot start cat")
         };

@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
+use super::syncing::sync_one;
 use super::temporary::Temporary;
 use crate::io::file::MIN_CHUNK_BYTES;
 use crate::io::pool::Cancellation;
@@ -65,11 +66,7 @@ pub(super) fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
         }
         file.sync_all()
     })?;
-    match File::open(folder).and_then(|folder| folder.sync_all()) {
-        // A folder that may not be read cannot be synced, and some file systems sync no folder.
-        Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::InvalidInput) => Ok(()),
-        synced => synced,
-    }
+    sync_one(&folder)
 }
 
 /// Copies a file's bytes and permissions. A file at `to` stays as it is until the copy is whole.

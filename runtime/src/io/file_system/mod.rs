@@ -1,19 +1,22 @@
 //! The operations on files and folders. Each makes its system calls in one call that it offers to the blocking pool.
 
 mod contents;
+mod syncing;
 mod temporary;
 mod tree;
 
 use std::fs::{self, DirBuilder, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use self::syncing::sync_folder_of;
 use self::temporary::Temporary;
 use super::file::{File, Input};
 use super::file_sink::FileSink;
 use super::glob::{Search, Selector};
+use super::journal::{Journal, JournalSink};
 use super::named_pipe::{self, NamedPipe};
 use super::pipe::PipeSink;
 use super::poller::Sources;
@@ -31,11 +34,18 @@ pub struct FileSystem {
     pool: Pool,
     sources: Arc<Sources>,
     unclosed: Arc<Unclosed>,
+    /// A durable run has a journal. Each change that it makes is on the disk before its operation returns.
+    journal: Option<Arc<Journal>>,
 }
 
 impl FileSystem {
-    pub(super) fn new(pool: Pool, sources: Arc<Sources>, unclosed: Arc<Unclosed>) -> FileSystem {
-        FileSystem { pool, sources, unclosed }
+    pub(super) fn new(
+        pool: Pool,
+        sources: Arc<Sources>,
+        unclosed: Arc<Unclosed>,
+        journal: Option<Arc<Journal>>,
+    ) -> FileSystem {
+        FileSystem { pool, sources, unclosed, journal }
     }
 
     async fn on_path<T: Send + 'static>(
@@ -49,6 +59,36 @@ impl FileSystem {
             || fs::metadata(names::to_system(path)).is_ok_and(|found| !found.is_file() && !found.is_dir());
         let job = self.pool.offer_or_make(is_pipe_or_device, move || call(owned.as_ref()));
         job.await.map_err(|error| errors::cannot(operation, path, &error))
+    }
+
+    /// Does what [`FileSystem::on_path`] does, for a call that changes what is at the path.
+    async fn change<T: Send + 'static>(
+        &self,
+        operation: &str,
+        path: &str,
+        call: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    ) -> Fallible<T> {
+        let sync = self.syncer();
+        self.on_path(operation, path, move |path| call(path).and_then(|result| sync(path).map(|()| result))).await
+    }
+
+    fn syncer(&self) -> fn(&Path) -> io::Result<()> {
+        if self.journal.is_some() { syncing::sync } else { |_| Ok(()) }
+    }
+
+    /// Opens a file again after a resume. This blocks.
+    pub(crate) fn reopen(self, path: &str) -> Fallible<Reader<File>> {
+        let input =
+            regular(path).and_then(|path| Input::open(&path)).map_err(|error| errors::cannot("open", path, &error))?;
+        Ok(File::reader(self.pool, path.into(), input))
+    }
+
+    /// Does the same for a file that a writer has given `length` bytes.
+    pub(crate) fn reopen_to_write(self, path: &str, appends: bool, length: u64) -> Fallible<Writer> {
+        let file = regular(path).and_then(|path| OpenOptions::new().write(true).append(appends).open(path));
+        let file = file.map_err(|error| errors::cannot("open", path, &error))?;
+        let journal = self.journal.expect("only a durable run is resumed");
+        Ok(Writer::new(JournalSink::new(journal, &self.unclosed, path.into(), file, appends, length)))
     }
 
     pub async fn open(self, path: String) -> Fallible<Reader<File>> {
@@ -71,7 +111,7 @@ impl FileSystem {
     }
 
     pub async fn create(self, path: String, append: bool, mode: u32) -> Fallible<Writer> {
-        let opening = self.on_path("create", &path, move |path| {
+        let opening = self.change("create", &path, move |path| {
             if named_pipe::is_at(path) {
                 return Ok(None);
             }
@@ -84,6 +124,9 @@ impl FileSystem {
             let sink = pipe.and_then(|pipe| PipeSink::new(&self.sources, path.clone(), pipe.into()));
             return sink.map(Writer::new).map_err(|error| errors::cannot("create", &path, &error));
         };
+        if let Some(journal) = self.journal.filter(|_| stream.is_none()) {
+            return Ok(Writer::new(JournalSink::new(journal, &self.unclosed, path, file, append, 0)));
+        }
         // A terminal too waits for its reader, which a buffer that is written at the end of a run must not.
         Ok(match stream.map(|stream| PipeSink::new(&self.sources, path.clone(), stream.into())) {
             Some(Ok(sink)) => Writer::new(sink),
@@ -92,7 +135,7 @@ impl FileSystem {
     }
 
     pub async fn write(self, path: String, bytes: Vec<u8>, mode: u32) -> Fallible<()> {
-        self.on_path("write", &path, move |path| open_to_write(path, false, mode)?.write_all(&bytes)).await
+        self.change("write", &path, move |path| open_to_write(path, false, mode)?.write_all(&bytes)).await
     }
 
     pub async fn write_atomic(self, path: String, bytes: Vec<u8>, mode: u32) -> Fallible<()> {
@@ -103,29 +146,30 @@ impl FileSystem {
         let (source, target) = (names::to_system(&from), names::to_system(&to));
         let temporary = Temporary::default();
         let _removed_at_a_cancel = temporary.clone();
-        let copying = self
-            .pool
-            .run_cancellable(move |wanted| contents::copy(source.as_ref(), target.as_ref(), temporary, wanted));
+        let sync = self.syncer();
+        let copying = self.pool.run_cancellable(move |wanted| {
+            contents::copy(source.as_ref(), target.as_ref(), temporary, wanted).and_then(|()| sync(target.as_ref()))
+        });
         copying.await.map_err(|error| errors::cannot(&format!("copy {from} to"), &to, &error))
     }
 
     pub async fn chmod(self, path: String, mode: u32) -> Fallible<()> {
-        self.on_path("change the mode of", &path, move |path| fs::set_permissions(path, Permissions::from_mode(mode)))
+        self.change("change the mode of", &path, move |path| fs::set_permissions(path, Permissions::from_mode(mode)))
             .await
     }
 
     pub async fn set_modified(self, path: String, unix_ms: i64) -> Fallible<()> {
-        self.on_path("set the time of", &path, move |path| crate::sys::set_modified(path, unix_ms)).await
+        self.change("set the time of", &path, move |path| crate::sys::set_modified(path, unix_ms)).await
     }
 
     pub async fn symlink(self, target: String, link: String) -> Fallible<()> {
-        self.on_path("make the link", &link, move |link| std::os::unix::fs::symlink(names::to_system(&target), link))
+        self.change("make the link", &link, move |link| std::os::unix::fs::symlink(names::to_system(&target), link))
             .await
     }
 
     pub async fn hard_link(self, target: String, link: String) -> Fallible<()> {
         let operation = format!("link {target} as");
-        self.on_path(&operation, &link, move |link| fs::hard_link(names::to_system(&target), link)).await
+        self.change(&operation, &link, move |link| fs::hard_link(names::to_system(&target), link)).await
     }
 
     pub async fn read_link(self, path: String) -> Fallible<String> {
@@ -163,7 +207,7 @@ impl FileSystem {
     }
 
     pub async fn append(self, path: String, bytes: Vec<u8>) -> Fallible<()> {
-        self.on_path("append to", &path, move |path| open_to_write(path, true, 0o666)?.write_all(&bytes)).await
+        self.change("append to", &path, move |path| open_to_write(path, true, 0o666)?.write_all(&bytes)).await
     }
 
     /// Returns `None` if nothing is at the path.
@@ -199,35 +243,44 @@ impl FileSystem {
     }
 
     pub async fn make_dir(self, path: String) -> Fallible<()> {
-        self.on_path("make the folder", &path, |path| fs::create_dir_all(path)).await
+        let sync = self.syncer();
+        let make = move |path: &Path| fs::create_dir_all(path).and_then(|()| path.ancestors().try_for_each(sync));
+        self.on_path("make the folder", &path, make).await
     }
 
     pub async fn make_temp_dir(self) -> Fallible<Text> {
         let parent = names::to_script(std::env::temp_dir());
         let make =
             |parent: &Path| temporary::make_unique(parent, "kl-", |path| DirBuilder::new().mode(0o700).create(path));
-        let (folder, ()) = self.on_path("make a folder in", &parent, make).await?;
+        let (folder, ()) = self.change("make a folder in", &parent, make).await?;
         Text::new(names::to_script(folder))
     }
 
     pub async fn remove(self, path: String) -> Fallible<()> {
-        self.on_path("remove", &path, |path| remove(path, |folder| fs::remove_dir(folder))).await
+        self.change("remove", &path, |path| remove(path, |folder| fs::remove_dir(folder))).await
     }
 
     pub async fn remove_all(self, path: String) -> Fallible<()> {
         // The standard library recurses, and the stack of a thread of the pool is small.
         let remove_tree = |path: &Path| on_extra_stack(StackSize::choose().bytes(), || fs::remove_dir_all(path))?;
-        self.on_path("remove", &path, move |path| remove(path, remove_tree)).await
+        self.change("remove", &path, move |path| remove(path, remove_tree)).await
     }
 
     pub async fn rename(self, from: String, to: String) -> Fallible<()> {
         let operation = format!("rename {from} to");
-        self.on_path(&operation, &to, move |to| fs::rename(names::to_system(&from), to)).await
+        let (from, sync) = (names::to_system(&from), self.syncer());
+        self.change(&operation, &to, move |to| fs::rename(&from, to).and_then(|()| sync(from.as_ref()))).await
     }
 }
 
 pub fn working_folder() -> Fallible<String> {
     std::env::current_dir().map(names::to_script).map_err(|error| errors::cannot("find", "the working folder", &error))
+}
+
+/// Refuses a path that is no file on a disk, since opening a pipe could wait for ever.
+fn regular(path: &str) -> io::Result<PathBuf> {
+    let path = PathBuf::from(names::to_system(path));
+    if fs::metadata(&path)?.is_file() { Ok(path) } else { Err(errors::with_code("invalid", "it is no longer a file")) }
 }
 
 /// Opens a file, which is made with this mode if there is none.

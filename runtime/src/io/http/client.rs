@@ -41,7 +41,7 @@ impl Client {
         Client { idle: Arc::new(IdleConnections::new(network.clock())), network }
     }
 
-    pub(in crate::io) fn close_idle_connections(&self) {
+    pub(crate) fn close_idle_connections(&self) {
         self.idle.close_all();
     }
 

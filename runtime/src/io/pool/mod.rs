@@ -173,6 +173,15 @@ impl Pool {
         self.0.state.lock().sleeping -= 1;
     }
 
+    /// Returns once no call is queued or under way, or after as long as a file call should take.
+    pub(super) fn wait_until_idle(&self) {
+        const MOST_WAITS: usize = 500;
+        let is_busy = |state: &State| !state.queue.is_empty() || state.idle < state.threads;
+        for _ in (0..MOST_WAITS).take_while(|_| is_busy(&self.0.state.lock())) {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+    }
+
     pub(super) fn sleeping_threads(&self) -> usize {
         self.0.state.lock().sleeping
     }

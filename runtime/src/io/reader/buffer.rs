@@ -87,6 +87,10 @@ impl Buffer {
         Buffer { closed: true, ..Buffer::default() }
     }
 
+    pub(super) fn is_closed(&self) -> bool {
+        self.closed
+    }
+
     pub fn unread(&self) -> &[u8] {
         &self.bytes[self.start..]
     }

@@ -11,6 +11,7 @@
 
 mod buffer;
 
+use std::any::Any;
 use std::fmt::Display;
 use std::future::poll_fn;
 use std::io;
@@ -41,6 +42,14 @@ pub trait ByteSource: Display + 'static {
     /// Appends some bytes and returns their number, which is zero at the end. Only the waker of the latest call need
     /// be woken.
     fn poll_fill(&self, context: &mut Context, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>>;
+
+    /// Returns the offset of the next byte that it would give, if a new source could start there.
+    fn offset(&self) -> Option<u64> {
+        None
+    }
+
+    /// Makes a source that has an offset, and has given nothing yet, start at another.
+    fn start_at(&self, _offset: u64) {}
 
     /// Releases the source, and wakes a read that waits.
     fn close(&self);
@@ -146,6 +155,26 @@ impl<S: ByteSource + ?Sized> Reader<S> {
         Ok(())
     }
 
+    /// Returns the offset of the next byte that a read would give, if a resumed run could go on from there.
+    pub fn position(&self) -> Option<u64> {
+        let buffer = self.buffer.lock();
+        Some(self.source.offset().filter(|_| !buffer.is_closed())? - buffer.unread().len() as u64)
+    }
+
+    /// Makes a reader that has a position, and has not been read since the resume, start at another.
+    pub fn start_at(&self, position: u64) {
+        if self.position().is_some() {
+            self.source.start_at(position);
+            let traits = self.source.traits();
+            *self.buffer.lock() =
+                Buffer::new(SourceTraits { may_have_mark: traits.may_have_mark && position == 0, ..traits });
+        }
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.buffer.lock().is_closed()
+    }
+
     /// Closes the source, and drops what has not been read.
     pub fn close(&self) {
         let unread = std::mem::replace(&mut *self.buffer.lock(), Buffer::closed());
@@ -159,7 +188,11 @@ impl<S: ByteSource + ?Sized> Reader<S> {
 }
 
 /// A reader of any source, together with whatever owns it.
-pub struct AnyReader(Box<dyn Deref<Target = Reader>>);
+pub struct AnyReader(Box<dyn AnyPart>);
+
+trait AnyPart: Deref<Target = Reader> + Any {}
+
+impl<T: 'static> AnyPart for Part<T> {}
 
 struct Part<T> {
     owner: T,
@@ -174,6 +207,11 @@ impl AnyReader {
     /// Shares the buffer of a reader that `owner` holds, and keeps the owner alive.
     pub fn part_of<T: 'static>(owner: T, reader: fn(&T) -> &Reader) -> AnyReader {
         AnyReader(Box::new(Part { owner, reader }))
+    }
+
+    /// Returns the owner, if it is a `T`. That of a reader from [`AnyReader::new`] is the [`Reader`] itself.
+    pub(crate) fn owner<T: 'static>(&self) -> Option<&T> {
+        (&*self.0 as &dyn Any).downcast_ref::<Part<T>>().map(|part| &part.owner)
     }
 }
 

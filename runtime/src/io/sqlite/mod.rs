@@ -12,6 +12,7 @@ mod errors;
 mod math;
 mod plans;
 mod quotes;
+mod resuming;
 mod rows;
 mod session;
 mod statement;
@@ -26,6 +27,8 @@ pub use self::call::Call;
 use self::call::Watch;
 pub use self::cells::Parameters;
 use self::errors::Outcome;
+pub(crate) use self::resuming::SavedDatabase;
+use self::resuming::Settings;
 pub use self::rows::{Columns, Rows};
 use self::session::Session;
 pub use self::session::TransactionId;
@@ -47,22 +50,32 @@ pub struct Database {
     /// This is set while the outermost transaction waits to be rolled back, which stops any call that is still in it.
     is_rolling_back: AtomicBool,
     last_begun: AtomicI64,
+    /// The transactions up to this one were made before a resume.
+    last_lost: i64,
+    settings: Mutex<Settings>,
 }
 
 impl Database {
     pub fn open(io: &Io, path: String, busy_timeout: Duration) -> Call<Arc<Database>> {
         let pool = io.database_pool.clone();
         Call::start(&io.database_pool, move |_| {
-            Ok(Arc::new(Database {
-                pool,
-                session: Mutex::new(Some(Session::open(&path)?)),
-                path,
-                busy_timeout,
-                is_closed: false.into(),
-                is_rolling_back: false.into(),
-                last_begun: 0.into(),
-            }))
+            let session = Session::open(&path)?;
+            Ok(Arc::new(Database::new(pool, path, session, busy_timeout)))
         })
+    }
+
+    fn new(pool: Pool, path: String, session: Session, busy_timeout: Duration) -> Database {
+        Database {
+            pool,
+            session: Mutex::new(Some(session)),
+            path,
+            busy_timeout,
+            is_closed: false.into(),
+            is_rolling_back: false.into(),
+            last_begun: 0.into(),
+            last_lost: 0,
+            settings: Mutex::default(),
+        }
     }
 
     pub fn path(&self) -> &str {
@@ -74,17 +87,26 @@ impl Database {
         let outcome =
             self.session.try_lock()?.as_mut().and_then(|session| session.try_run(transaction, sql, statement));
         self.finish_closing();
-        Some(outcome?.map_err(Into::into))
+        Some(outcome?.map_err(|error| self.blame_resume(transaction, error).into()))
     }
 
     pub fn run(self: &Arc<Self>, transaction: TransactionId, sql: String, statement: Statement) -> Call<Output> {
-        self.call(move |session, watch, _| session.run(transaction, &sql, &statement, watch))
+        let database = self.clone();
+        self.call(transaction, move |session, watch, _| {
+            let output = session.run(transaction, &sql, &statement, watch);
+            database.follow_settings(session, resuming::may_change_settings(&sql));
+            output
+        })
     }
 
     pub fn run_script(self: &Arc<Self>, transaction: TransactionId, sql: String) -> Call<()> {
-        self.call(move |session, watch, must_stop| {
+        let database = self.clone();
+        self.call(transaction, move |session, watch, must_stop| {
             watch.announce_write()?;
-            session.run_script(transaction, sql, must_stop)
+            let may_change_settings = resuming::may_change_settings(&sql);
+            let outcome = session.run_script(transaction, sql, must_stop);
+            database.follow_settings(session, may_change_settings);
+            outcome
         })
     }
 
@@ -94,11 +116,11 @@ impl Database {
     }
 
     pub fn begin(self: &Arc<Self>, outer: TransactionId, transaction: TransactionId) -> Call<()> {
-        self.call(move |session, _, _| session.begin(outer, transaction))
+        self.call(outer, move |session, _, _| session.begin(outer, transaction))
     }
 
     pub fn commit(self: &Arc<Self>, transaction: TransactionId) -> Call<()> {
-        self.call(move |session, watch, _| {
+        self.call(transaction, move |session, watch, _| {
             watch.announce_write()?;
             session.commit(transaction)
         })
@@ -156,9 +178,10 @@ impl Database {
         }
     }
 
-    /// Starts `work` on the pool. It is passed a function that says whether it has to stop.
+    /// Starts `work`, which is part of a transaction or of none, on the pool. It is passed a function that says whether it has to stop.
     fn call<T: Send + 'static>(
         self: &Arc<Self>,
+        transaction: TransactionId,
         work: impl FnOnce(&mut Session, &Watch, &dyn Fn() -> bool) -> Outcome<T> + Send + 'static,
     ) -> Call<T> {
         let database = self.clone();
@@ -178,7 +201,7 @@ impl Database {
                         work(session, watch, &must_stop)
                     })
                 };
-                outcome.or_else(|error| database.check_usable().and(Err(error)))
+                outcome.or_else(|error| database.check_usable().and(Err(database.blame_resume(transaction, error))))
             })
         })
     }

@@ -22,7 +22,7 @@ const UNWRITTEN_PAGES: u32 = 8000;
 /// to a pool thread.
 const MAX_SHORT_PARAMETER_BYTES: usize = 64 << 10;
 
-const IN_MEMORY: &str = ":memory:";
+pub(super) const IN_MEMORY: &str = ":memory:";
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct TransactionId(pub i64);
@@ -33,7 +33,7 @@ impl TransactionId {
 }
 
 pub(super) struct Session {
-    connection: Connection,
+    pub(super) connection: Connection,
     is_in_memory: bool,
     /// The open transactions, outermost first. All but the first are savepoints.
     transactions: Vec<TransactionId>,

@@ -3,8 +3,9 @@
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::durable::call_worker;
 use crate::failure::Fallible;
 use crate::fiber::State;
 use crate::memory::TaskLabel;
@@ -91,6 +92,15 @@ impl RunHandle {
     /// Wakes the tasks that wait for an interrupt, and returns whether there were any.
     pub fn deliver_interrupt(&self) -> bool {
         self.0.io.deliver_interrupt()
+    }
+
+    /// Has a durable run stop at its next checkpoint, and waits a while for the commit of that.
+    pub fn stop_at_checkpoint(&self, timeout: Duration) {
+        if let Some(durable) = self.0.durable.as_ref().filter(|_| self.0.has_store()) {
+            let (sequence, start) = (durable.pacing.request_last(), Instant::now());
+            call_worker(&self.0);
+            durable.pacing.wait_until_settled(sequence, || self.is_over() || start.elapsed() > timeout);
+        }
     }
 
     /// Writes the unhandled failures and the unfinished tasks to standard error. The run goes on.

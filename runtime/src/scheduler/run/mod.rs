@@ -1,5 +1,7 @@
 //! One run of a program, from its first thread to its exit status.
 
+mod committer;
+mod durable;
 mod handle;
 mod monitor;
 mod remote_mailbox;
@@ -12,6 +14,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
+use self::durable::Pacer;
+pub use self::durable::{Durability, StartError};
 pub use self::handle::{PendingCall, RunHandle, WeakRun};
 use self::monitor::{Monitor, PERIOD};
 pub use self::remote_mailbox::RemoteMailbox;
@@ -20,12 +24,13 @@ pub use self::threads::Engine;
 use self::threads::Threads;
 use super::shared::flusher::{flush_soon, flush_up_to};
 use super::shared::slot::{Counter, Counters};
-use super::shared::{ExitState, Mode, Process, Setup, Shared, SharedSimulation};
+use super::shared::{DurableSetup, ExitState, Mode, Process, Setup, Shared, SharedSimulation};
 use super::worker::{Dispatcher, SimulationOptions, WorkerOptions};
 use crate::failure::Failure;
 use crate::fiber::State;
 use crate::io::{IoOptions, OutputError, Streams};
 use crate::sync::Access;
+use crate::value::{ConstantSlots, Handle};
 
 #[derive(Default)]
 pub struct Options {
@@ -56,6 +61,8 @@ pub struct RunResult {
     pub is_complete: bool,
     /// Only a run on a [`Simulator`] has more of this than its unused choices.
     pub simulation: SimulationResult,
+    /// Whether a durable run has failed, and has left a checkpoint to go on from.
+    pub can_be_resumed: bool,
     /// Why the timeline could not be written.
     pub timeline_error: Option<io::Error>,
 }
@@ -78,6 +85,15 @@ pub struct StartedRun {
 impl Run {
     /// `main` becomes task 1. Without it the run is a host's, and lasts until [`RunHandle::finish`] or [`RunHandle::stop`].
     pub fn new(engine: Arc<dyn Engine>, main: Option<State>, options: Options) -> io::Result<Run> {
+        Run::with(engine, main, options, None)
+    }
+
+    fn with(
+        engine: Arc<dyn Engine>,
+        main: Option<State>,
+        options: Options,
+        durable: Option<DurableSetup>,
+    ) -> io::Result<Run> {
         let Options { workers, simulation, strict, stress, streams, io, arguments, timeline, process, tear_down } =
             options;
         let workers = if simulation.is_some() { Some(NonZeroUsize::MIN) } else { workers };
@@ -86,8 +102,9 @@ impl Run {
             is_simulated: simulation.is_some(),
             is_ordered,
             is_stressed: stress && !is_ordered,
-            is_torn_down: tear_down,
-            is_hosted: main.is_none(),
+            // A simulated crash frees the tasks too.
+            is_torn_down: tear_down || (simulation.is_some() && durable.is_some()),
+            is_hosted: main.is_none() && durable.is_none(),
             network: simulation.as_ref().map(|simulation| simulation.network).unwrap_or_default(),
             is_strict: strict,
         };
@@ -102,14 +119,23 @@ impl Run {
             arguments,
             timeline,
             simulation: shared_simulation,
+            durable,
         };
         let shared = Shared::new(setup)?;
+        if let (Some(simulation), Some(_)) = (&shared.simulation, &shared.durable) {
+            simulation.choices.never_forget();
+        }
         let first_worker = Dispatcher::new(shared, 0);
         if let Some(main) = main {
             let site = main.layout().site;
             first_worker.queue(first_worker.new_task(main, site, false), Access::Shared);
         }
         Ok(Run { first_worker, first_options: WorkerOptions { simulation, ..Default::default() }, workers, engine })
+    }
+
+    /// Returns the slots in which the run will keep its computed constants. They may be used again once it is over.
+    pub fn constant_slots(&self) -> Option<Handle<ConstantSlots>> {
+        self.first_worker.shared().constant_slots()
     }
 
     pub fn handle(&self) -> RunHandle {
@@ -155,8 +181,9 @@ impl StartedRun {
     /// run has been torn down, if that was asked for.
     pub fn monitor(self, on_end: impl FnOnce(&RunResult)) -> RunResult {
         let StartedRun { mut threads, workers, shared } = self;
-        let mut monitor = None;
-        while shared.idle.pace_monitor(PERIOD, || shared.io.pool().may_stall()) {
+        let (mut monitor, mut pacer) = (None, Pacer::default());
+        let has_unsaved_work = || shared.durable.as_ref().is_some_and(|durable| durable.pacing.has_work());
+        while shared.idle.pace_monitor(PERIOD, || shared.io.pool().may_stall() || has_unsaved_work()) {
             // A run that ends within the first period is spared the threads for signals and for output, and counting
             // the cores.
             let monitor = monitor.get_or_insert_with(|| Monitor::new(worker_limit(workers, &threads), threads.most()));
@@ -165,7 +192,8 @@ impl StartedRun {
                 flush_soon(&shared);
             }
             shared.io.pool().relieve_stall();
-            if monitor.tick(&shared) {
+            let is_moving = shared.durable.as_ref().is_none_or(|durable| pacer.tick(&shared, durable));
+            if is_moving && monitor.tick(&shared) {
                 threads.add(&shared, monitor.limit());
             }
         }
@@ -191,11 +219,13 @@ fn conclude(shared: &Arc<Shared>) -> RunResult {
     shared.io.kill_children();
     let has_lost_bytes = !shared.io.finish_writers();
     shared.reporter.report_unhandled();
+    let can_be_resumed = shared.durable.as_ref().is_some_and(|durable| durable::conclude(shared, durable));
     let output = &shared.reporter.output;
     output.refuse_more();
     flush_up_to(shared, output.queued());
     let exit_state = match output.check() {
         Err(OutputError::WriteFailed) => ExitState::OutputFailed,
+        _ if shared.durable.as_ref().is_some_and(|durable| durable.has_failed.load(Relaxed)) => ExitState::StoreFailed,
         _ => shared.exit_state().expect("the run is over"),
     };
     let timeline_error = RunHandle::new(shared.clone()).close_timeline().err();
@@ -207,6 +237,7 @@ fn conclude(shared: &Arc<Shared>) -> RunResult {
         status,
         stats: stats(shared),
         is_complete: false,
+        can_be_resumed,
         simulation: SimulationResult { unused_choices, ..SimulationResult::default() },
         timeline_error,
     }

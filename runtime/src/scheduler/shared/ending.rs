@@ -28,7 +28,8 @@ pub(crate) fn note_main_returned(shared: &Shared) {
 /// If no task keeps the program alive, cancels those that are left, or ends the run.
 pub(crate) fn end_if_inactive(shared: &Shared, cancel: impl Fn(&Handle<Task>)) {
     let active = &shared.active.0;
-    if !shared.is_inactive() || active.compare_exchange(0, 1, AcqRel, Relaxed).is_err() {
+    let awaits_message = || shared.has_store() && shared.inboxes.keep_program_alive();
+    if !shared.is_inactive() || awaits_message() || active.compare_exchange(0, 1, AcqRel, Relaxed).is_err() {
         return;
     }
     if !shared.is_cancelling_rest.swap(true, Relaxed) && watchdog::fail_if_stuck(shared) {

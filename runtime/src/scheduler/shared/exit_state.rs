@@ -15,6 +15,8 @@ pub enum ExitState {
     /// The reader of standard output has closed it.
     ReaderLeft,
     OutputFailed,
+    /// A durable run could not save a checkpoint, or write its journal.
+    StoreFailed,
     /// A worker has panicked, which is a bug in the VM.
     Panicked,
 }
@@ -24,7 +26,7 @@ impl ExitState {
         match self {
             ExitState::Complete | ExitState::BackgroundLeft => has_reported_failure.into(),
             ExitState::ReaderLeft => 0,
-            ExitState::MainFailed | ExitState::Stopped | ExitState::OutputFailed => 1,
+            ExitState::MainFailed | ExitState::Stopped | ExitState::OutputFailed | ExitState::StoreFailed => 1,
             ExitState::Deadlock => 3,
             ExitState::Exited(status) => status,
             // This is the status of any Rust program that panics.

@@ -17,6 +17,10 @@ use crate::task::record::RegistryEntry;
 pub(crate) enum Notice {
     /// The task's future should be polled.
     Wake(RegistryEntry),
+    /// The checkpoint that these tasks wait for has been committed.
+    WakeAll(Vec<RegistryEntry>),
+    /// The store of a durable run has messages.
+    Messages,
     /// The task should be cancelled, if the one at that entry still has this id.
     Cancel(RegistryEntry, i64),
     /// Output has been written that a held task may be waiting for.

@@ -3,12 +3,14 @@
 pub(super) mod backpressure;
 mod cycles;
 pub(super) mod deferral;
+pub(super) mod durable;
 pub(super) mod ending;
 mod exit_state;
 pub(super) mod flusher;
 mod hold_ups;
 pub(super) mod host_queue;
 pub(super) mod idle;
+mod inboxes;
 mod interrupt;
 pub(super) mod output_sink;
 mod paged;
@@ -19,6 +21,7 @@ mod simulation;
 pub(super) mod slot;
 mod stuck;
 pub(super) mod task_dump;
+pub(super) mod task_status;
 pub(super) mod timers;
 mod wait_cycles;
 mod wait_words;
@@ -32,10 +35,13 @@ use self::backpressure::Throttle;
 pub use self::cycles::BreakCycles;
 pub(super) use self::cycles::Cycles;
 use self::deferral::Deferred;
+use self::durable::Durable;
+pub(super) use self::durable::DurableSetup;
 pub use self::exit_state::ExitState;
 use self::flusher::Flusher;
 use self::host_queue::{HostQueue, HostRequest};
 use self::idle::{Idle, Notice, PendingWork};
+use self::inboxes::Inboxes;
 pub use self::interrupt::Interrupt;
 pub use self::program::{Process, Program, Waking};
 pub(super) use self::simulation::SharedSimulation;
@@ -86,6 +92,7 @@ pub(super) struct Setup {
     pub(super) arguments: Vec<String>,
     pub(super) timeline: Option<Box<dyn Write + Send>>,
     pub(super) simulation: Option<Box<SharedSimulation>>,
+    pub(super) durable: Option<DurableSetup>,
 }
 
 pub(super) struct Shared {
@@ -126,6 +133,8 @@ pub(super) struct Shared {
     pub(super) arguments: Vec<String>,
     pub(super) clock: Arc<Clock>,
     pub(super) simulation: Option<Box<SharedSimulation>>,
+    pub(super) durable: Option<Box<Durable>>,
+    pub(super) inboxes: Inboxes,
     pub(super) reporter: Arc<Reporter>,
     pub(super) timeline: Option<Timeline>,
     exit_state: OnceLock<ExitState>,
@@ -138,13 +147,16 @@ pub(super) struct Shared {
 
 impl Shared {
     pub(super) fn new(setup: Setup) -> io::Result<Arc<Shared>> {
-        let Setup { program, process, mode, streams, io, arguments, timeline, simulation } = setup;
+        let Setup { program, process, mode, streams, io, arguments, timeline, simulation, durable } = setup;
+        let clock = durable.as_ref().and_then(DurableSetup::clock).unwrap_or_else(|| Clock::start(mode.is_simulated));
+        let durable = durable.map(|setup| Box::new(Durable::new(setup)));
+        let journal = durable.as_ref().map(|durable| durable.journal.clone());
         let locator = program.clone();
-        let output = Output::new(streams, mode.is_ordered && !mode.is_hosted);
+        let output = Output::new(streams, mode.is_ordered && !mode.is_hosted, journal.clone());
         let reporter = Arc::new(Reporter::new(output, Box::new(move |site| locator.frames(site))));
         let losses = reporter.clone();
         let report_loss = move |failure| losses.report(&failure, "the writer was never closed, so no task saw this");
-        let clock = Arc::new(Clock::start(mode.is_simulated));
+        let clock = Arc::new(clock);
         let network =
             simulation.as_ref().filter(|_| mode.network != NetworkMode::Real).map(|simulation| NetworkSetup {
                 is_faulty: mode.network == NetworkMode::Faulty,
@@ -152,13 +164,12 @@ impl Shared {
                 clock: clock.clone(),
                 choices: simulation.choices.clone(),
             });
-        let (io, poller) = Io::new(io, network, Box::new(report_loss))?;
+        let (io, poller) = Io::new(io, network, journal, Box::new(report_loss))?;
         // A simulation has no monitor.
         if !mode.is_simulated {
             io.pool().supervise();
         }
-        let slot_count = program.constant_slots();
-        let constant_slots = (slot_count > 0).then(|| Handle::new(ConstantSlots::new(slot_count)));
+        let constant_slots = new_constant_slots(&*program);
         let sources = io.sources().clone();
         Ok(Arc::new(Shared {
             mode,
@@ -188,6 +199,8 @@ impl Shared {
             arguments,
             clock,
             simulation,
+            durable,
+            inboxes: Inboxes::default(),
             timeline: timeline.map(|file| Timeline::new(file, reporter.clone())),
             reporter,
             exit_state: OnceLock::new(),
@@ -216,11 +229,15 @@ impl Shared {
         self.constant_slots.lock().clone()
     }
 
-    /// Frees the computed constants. No worker may be left.
+    /// Frees the computed constants and the inboxes. No worker may be left.
     pub(super) fn free_constants(&self) {
         bias::renounce();
         let slots = self.constant_slots.lock().take();
         drop(slots);
+        self.inboxes.clear();
+        if let Some(durable) = &self.durable {
+            durable.release_values();
+        }
     }
 
     pub(super) fn task_at(&self, entry: RegistryEntry) -> Option<Handle<Task>> {
@@ -276,7 +293,7 @@ impl Shared {
             self.has_futures() && (self.mode.network == NetworkMode::Real || self.io.expects_outside_event());
         PendingWork {
             deadline: self.next_deadline(),
-            expects_event: awaits_outside || has_tasks_set_aside || host_may_call,
+            expects_event: awaits_outside || has_tasks_set_aside || host_may_call || self.inboxes.is_awaited(),
         }
     }
 
@@ -290,7 +307,7 @@ impl Shared {
     /// True if one task waits for a future, and only a call on the pool could make any task ready. The answer holds for as
     /// long as no task runs. A run that is torn down can be stopped from outside, and must then get its workers back.
     pub(super) fn waits_only_for_pool(&self) -> bool {
-        let is_closed_world = !self.mode.is_hosted && !self.mode.is_torn_down;
+        let is_closed_world = !self.mode.is_hosted && !self.mode.is_torn_down && self.durable.is_none();
         let has_tasks_set_aside = self.throttle.is_any() || self.deferred.is_any();
         is_closed_world
             && self.futures.0.load(Relaxed) == 1
@@ -380,6 +397,24 @@ impl Shared {
     pub(super) fn tear_down(&self) {
         bias::renounce();
         self.host_queue.close();
+        self.free_tasks();
+        self.io.close();
+        if self.flusher.stop() && self.mode.is_hosted {
+            self.reporter.output.close();
+        }
+    }
+
+    /// Puts the run back as it was before its first task, as a simulated crash does.
+    pub(super) fn forget_tasks(&self) {
+        self.free_tasks();
+        self.futures.0.store(0, Relaxed);
+        self.active.0.store(1, Relaxed);
+        self.main_returned.store(false, Relaxed);
+        self.is_cancelling_rest.store(false, Relaxed);
+        *self.constant_slots.lock() = new_constant_slots(&*self.program);
+    }
+
+    fn free_tasks(&self) {
         // A waiting task and its mailbox hold each other, so each task is emptied before anything drops it.
         for task in self.unfinished_tasks() {
             drop(task.take_values());
@@ -394,11 +429,12 @@ impl Shared {
         if Arc::strong_count(&self.cycles) == 1 {
             self.cycles.break_all();
         }
-        self.io.close();
-        if self.flusher.stop() && self.mode.is_hosted {
-            self.reporter.output.close();
-        }
     }
+}
+
+fn new_constant_slots(program: &dyn Program) -> Option<Handle<ConstantSlots>> {
+    let count = program.constant_slots();
+    (count > 0).then(|| Handle::new(ConstantSlots::new(count)))
 }
 
 /// A worker that stays in a native for too long is left behind at the end. Its run is torn down here, when it leaves.

@@ -69,8 +69,12 @@ impl ByteSink for OutputSink {
     /// All the bytes are taken at once, so that no `print` comes between them.
     fn poll_write(&self, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         if let Some(shared) = self.run.upgrade() {
-            let position = self.awaited(&shared).saturating_sub(LEAD_BYTES);
-            ready!(self.poll_written(&shared, context, position));
+            if let Some(journal) = shared.reporter.output.journal() {
+                ready!(journal.poll_room(context));
+            } else {
+                let position = self.awaited(&shared).saturating_sub(LEAD_BYTES);
+                ready!(self.poll_written(&shared, context, position));
+            }
             self.add(&shared, bytes);
         }
         Poll::Ready(Ok(bytes.len()))
@@ -91,6 +95,14 @@ impl ByteSink for OutputSink {
 
     fn is_terminal(&self) -> bool {
         self.run.upgrade().is_some_and(|shared| shared.reporter.output.is_terminal(self.destination))
+    }
+
+    fn is_journalled(&self) -> bool {
+        true
+    }
+
+    fn is_standard_error(&self) -> Option<bool> {
+        Some(self.destination == Destination::Error)
     }
 
     fn backlog(&self) -> Option<Arc<dyn Backlog>> {

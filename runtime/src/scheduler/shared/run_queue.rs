@@ -65,6 +65,14 @@ impl RunQueue {
         Some(task)
     }
 
+    /// Takes the task that was pushed last.
+    pub(crate) fn pop_last(&self) -> Option<Handle<Task>> {
+        let mut tasks = self.tasks.lock();
+        let task = tasks.rest.pop_back().or_else(|| tasks.head.take())?;
+        self.len.store(self.len() - 1, Relaxed);
+        Some(task)
+    }
+
     /// Does a push and then a pop.
     #[inline(always)]
     pub(crate) fn rotate(&self, task: Handle<Task>, access: Access<'_>) -> Handle<Task> {

@@ -93,7 +93,9 @@ fn report(
             _ = writeln!(text, "  and {} more tasks like it: {}, ...", grouped(kind.count - 1), ids.join(", "));
         }
     }
-    shared.reporter.output.report(text + &waits.cycles());
+    // A list of tasks in a run that goes on tells of no change, so it need not wait for a checkpoint.
+    let (output, text) = (&shared.reporter.output, text + &waits.cycles());
+    if shared.exit_state().is_some() { output.report(text) } else { output.report_at_once(text) }
 }
 
 fn count_of_tasks(count: usize) -> String {
@@ -146,6 +148,29 @@ fn activity(record: &Record) -> &'static str {
     }
 }
 
+/// The script called the outermost of the library frames that it is in. Those inside are the library's business.
+pub(super) fn frames_in_library(shared: &Shared, record: &Record) -> usize {
+    let in_library =
+        |state: &&State| (shared.reporter.locate)(state.layout().site).iter().all(|frame| frame.in_library);
+    record.frames().take_while(in_library).count()
+}
+
+/// Returns the words that follow "task 2", with the function of the library that the task waits in.
+pub(super) fn activity_in_call(shared: &Shared, record: &Record) -> String {
+    let frames = record.frames().flat_map(|state| (shared.reporter.locate)(state.layout().site));
+    match (record.lifecycle.phase(), frames.take_while(|frame| frame.in_library).last(), &record.wait) {
+        (Phase::Blocked { .. }, Some(frame), _) => format!("waits in `{}`", frame.function),
+        (Phase::Blocked { .. }, None, Wait::Join(_, other)) => format!("{} task {}", activity(record), other.id()),
+        (Phase::Blocked { .. }, None, Wait::Future(_)) => {
+            match record.frames().next().and_then(|it| shared.program.awaited_native(it)) {
+                Some(native) => format!("{} in `{native}`", activity(record)),
+                None => activity(record).into(),
+            }
+        }
+        _ => activity(record).into(),
+    }
+}
+
 /// The lock keeps the task from resuming while its frames are read.
 fn describe(text: &mut String, shared: &Shared, task: &Task, awaited: &str, is_stuck: bool) {
     let reporter = &*shared.reporter;
@@ -153,22 +178,7 @@ fn describe(text: &mut String, shared: &Shared, task: &Task, awaited: &str, is_s
     let states: Vec<&State> = record.frames().collect();
     let sites: Vec<Site> = states.iter().map(|state| state.layout().site).collect();
 
-    // The script called the outermost of the library frames that it is in. Those inside are the library's business.
-    let in_library = |site: &&Site| (reporter.locate)(**site).iter().all(|frame| frame.in_library);
-    let hidden = sites.iter().take_while(in_library).count();
-    let called = sites.iter().flat_map(|&site| (reporter.locate)(site)).take_while(|frame| frame.in_library).last();
-    let activity = match (record.lifecycle.phase(), called, &record.wait) {
-        (Phase::Blocked { .. }, Some(frame), _) => format!("waits in `{}`", frame.function),
-        (Phase::Blocked { .. }, None, Wait::Join(_, other)) => format!("{} task {}", activity(&record), other.id()),
-        (Phase::Blocked { .. }, None, Wait::Future(_)) => {
-            match states.first().and_then(|it| shared.program.awaited_native(it)) {
-                Some(native) => format!("{} in `{native}`", activity(&record)),
-                None => activity(&record).into(),
-            }
-        }
-        _ => activity(&record).into(),
-    };
-
+    let (hidden, activity) = (frames_in_library(shared, &record), activity_in_call(shared, &record));
     let origin = reporter.origin(record.label(task.id()));
     let background = if record.role == Role::Foreground { "" } else { ", in the background" };
     let stuck = if is_stuck { ", stuck" } else { "" };

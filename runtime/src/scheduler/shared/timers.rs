@@ -58,6 +58,14 @@ impl Timers {
         deadline
     }
 
+    /// Does the same for a timer that a durable run has saved.
+    pub(crate) fn add_at(&self, wanted: u64, task: Handle<Task>) -> u64 {
+        let mut queue = self.queue.lock();
+        let deadline = queue.insert(wanted, task);
+        self.earliest.store(queue.earliest(), Relaxed);
+        deadline
+    }
+
     /// The timer may have been passed over already, and its deadline given to another task.
     pub(crate) fn withdraw(&self, deadline: u64, task: &Handle<Task>) {
         let mut queue = self.queue.lock();

@@ -40,6 +40,11 @@ impl<'a> WaitWords<'a> {
         blockers.into_iter().map(|blocker| self.groups.awaited(blocker)).collect()
     }
 
+    /// Returns the words for each thing that a task waits for.
+    pub(super) fn awaited(&self, task: &Task) -> Vec<String> {
+        self.awaited_by(task).iter().map(|each| self.in_full(task.id(), each)).collect()
+    }
+
     /// Returns a line for each thing that a task waits for, to follow the line that says where it waits.
     pub(super) fn lines(&self, task: &Task) -> String {
         let awaited = self.awaited_by(task);

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::*;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
+use super::durable::delivery::deliver;
 use crate::failure::Site;
 use crate::fiber::State;
 use crate::report::{Cause, Reporter, Timeline};
@@ -35,7 +36,7 @@ impl Dispatcher {
         let slot = shared.slot(index).clone();
         slot.is_vacant.store(false, Relaxed);
         slot.is_idle.store(false, Relaxed);
-        let is_quiet = Cell::new(shared.timeline.is_none() && !shared.mode.is_simulated);
+        let is_quiet = Cell::new(shared.timeline.is_none() && !shared.mode.is_simulated && shared.durable.is_none());
         Dispatcher { slot, index, is_quiet, shared }
     }
 
@@ -76,6 +77,9 @@ impl Dispatcher {
         if let Some(timeline) = &shared.timeline {
             self.trace_spawn(timeline, &task);
         }
+        if let Some(durable) = &shared.durable {
+            durable.note_spawn(&task);
+        }
         task
     }
 
@@ -100,11 +104,9 @@ impl Dispatcher {
 
     pub(super) fn act_on(&self, notice: Notice) {
         match notice {
-            Notice::Wake(entry) => {
-                if let Some(task) = self.shared.task_at(entry) {
-                    self.notify(&task, Notification::Waker);
-                }
-            }
+            Notice::Wake(entry) => self.wake_if_listed(entry),
+            Notice::WakeAll(entries) => entries.into_iter().for_each(|entry| self.wake_if_listed(entry)),
+            Notice::Messages => deliver(self, self.shared.durable.as_ref().expect("the run is durable")),
             Notice::Cancel(entry, id) => self.cancel_if_listed(entry, id),
             Notice::HostRequest => self.shared.host_queue.serve(|request| self.serve_host(request)),
             Notice::OutputMoved | Notice::CheckPlanned => {}
@@ -130,6 +132,12 @@ impl Dispatcher {
         }
     }
 
+    fn wake_if_listed(&self, entry: RegistryEntry) {
+        if let Some(task) = self.shared.task_at(entry) {
+            self.notify(&task, Notification::Waker);
+        }
+    }
+
     fn cancel_if_listed(&self, entry: RegistryEntry, id: i64) {
         if let Some(task) = self.shared.task_at(entry).filter(|task| task.id() == id) {
             self.cancel(&task);
@@ -145,6 +153,11 @@ impl Dispatcher {
         }
         self.shared.recount(&mut record);
         drop(record);
+        match &self.shared.durable {
+            Some(durable) if enqueue == Enqueue::Caller => durable.note_move(task),
+            Some(_) => task.note_change(),
+            None => {}
+        }
         if enqueue == Enqueue::Caller {
             self.queue(task.clone(), Access::Shared);
         }
@@ -206,6 +219,9 @@ impl Wake<Task> for Dispatcher {
         if !access.is_exclusive() {
             if let Some(timeline) = &self.shared.timeline {
                 self.trace_wake(timeline, &task, reason);
+            }
+            if let Some(durable) = &self.shared.durable {
+                durable.note_move(&task);
             }
             self.shared.recount(&mut record);
         }

@@ -7,17 +7,19 @@
 //! | [`Current`] | The running task's side of an operation. |
 //! | [`Dispatcher`] | Makes tasks ready: spawning, waking and cancelling. |
 //! | [`RunLoop`] | Finds the next task, and waits if there is none. |
-//! | [`Observer`] | Follows the turns, for a simulation or a timeline. |
+//! | [`Observer`] | Follows the turns, for a simulation, a timeline or a durable run. |
 
 mod admission;
 mod dispatcher;
+pub(super) mod durable;
 mod observer;
 mod printer;
 mod run_loop;
 mod simulation;
 mod stress;
 
-use std::sync::atomic::AtomicBool;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(super) use self::dispatcher::Dispatcher;
 use self::observer::Observer;
@@ -70,7 +72,8 @@ impl Executor for Worker {
 impl Worker {
     pub(super) fn new(dispatcher: Dispatcher, options: WorkerOptions) -> Worker {
         let simulation = options.simulation.map(Simulation::new);
-        let is_observed = simulation.is_some() || dispatcher.shared().timeline.is_some();
+        let is_observed =
+            simulation.is_some() || dispatcher.shared().timeline.is_some() || dispatcher.shared().durable.is_some();
         Worker {
             current: Current::default(),
             run_loop: RunLoop::new(dispatcher.shared().mode, options.is_spare),
@@ -150,10 +153,19 @@ impl Worker {
         let task = self.current.take_task();
         let is_main = task.id() == Task::MAIN;
         self.dispatcher.slot().counters.other_stops.increment();
-        if is_main && let Err(failure) = &outcome {
+        if is_main
+            && let Err(failure) = &outcome
+            && !self.is_cancelled_from_outside(failure)
+        {
             self.observe_end(Stop::Failed);
             let shared = self.shared();
             return shared.end_with_report(ExitState::MainFailed, || shared.reporter.report(failure, ""));
+        }
+        if let Some(durable) = self.durable() {
+            if durable.is_starting.swap(false, Relaxed) {
+                return;
+            }
+            durable.note_end(&task);
         }
         self.dispatcher.stop_throttling(&task);
         let ended = end_task(&task, outcome, &self.dispatcher);
@@ -201,7 +213,7 @@ impl Worker {
     fn search(&mut self) -> Option<Handle<Task>> {
         match &mut self.observer {
             None => self.run_loop.search(&self.dispatcher),
-            Some(observer) => observer.next_task(&mut self.run_loop, &self.dispatcher),
+            Some(observer) => observer.next_task(&mut self.run_loop, &self.dispatcher, &mut self.constant_slots),
         }
     }
 
@@ -261,6 +273,9 @@ impl Worker {
     /// Puts a new task at the back of the run queue. `may_cycle` says whether its result could hold the task itself.
     pub fn spawn(&mut self, start: State, site: Site, may_cycle: bool) -> Handle<Task> {
         let task = self.dispatcher.new_task(start, site, may_cycle);
+        if self.is_durable() {
+            self.pass_on_once(&task);
+        }
         self.dispatcher.queue(task.clone(), Access::Shared);
         task
     }
@@ -323,6 +338,9 @@ impl Worker {
 
     /// Returns the path of the script's first file. The name that a host gave need not be a file's, so it stays as it is.
     pub fn script_path(&self) -> std::path::PathBuf {
+        if let Some(durable) = self.durable().filter(|_| self.shared().has_store()) {
+            return std::ffi::OsStr::from_bytes(&durable.launch.script_path).into();
+        }
         let path = self.shared().program.root_path();
         if self.shared().mode.is_hosted {
             path.into()

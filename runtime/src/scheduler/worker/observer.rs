@@ -1,12 +1,13 @@
-//! Follows a worker's turns, for a simulation or a timeline. The workers of an ordinary run have no observer.
+//! Follows a worker's turns, for a simulation, a timeline or a durable run. The workers of an ordinary run have no observer.
 
 use super::dispatcher::Dispatcher;
 use super::run_loop::RunLoop;
 use super::simulation::{Injected, Simulated, Simulation};
 use crate::fiber::State;
 use crate::report::{Stop, Turn};
-use crate::task::{Current, Schedule, Task};
-use crate::value::Handle;
+use crate::scheduler::shared::durable::Durable;
+use crate::task::{Current, Progress, Schedule, Task};
+use crate::value::{ConstantSlots, Handle};
 
 /// A turn keeps this many of its innermost frames, which is enough to get out of the library.
 const KEPT_FRAMES: usize = 8;
@@ -15,12 +16,14 @@ pub(super) struct Observer {
     /// The id of the running task, and when its turn began.
     turn: Option<(i64, u64)>,
     is_preempted: bool,
+    /// The running task pauses only for a checkpoint.
+    keeps_turn: bool,
     simulation: Option<Simulation>,
 }
 
 impl Observer {
     pub(super) fn new(simulation: Option<Simulation>) -> Observer {
-        Observer { turn: None, is_preempted: false, simulation }
+        Observer { turn: None, is_preempted: false, keeps_turn: false, simulation }
     }
 
     #[inline]
@@ -29,18 +32,43 @@ impl Observer {
     }
 
     /// Finds the next task, and notes the start of its turn.
-    pub(super) fn next_task(&mut self, run_loop: &mut RunLoop, worker: &Dispatcher) -> Option<Handle<Task>> {
+    pub(super) fn next_task(
+        &mut self,
+        run_loop: &mut RunLoop,
+        worker: &Dispatcher,
+        constants: &mut Option<Handle<ConstantSlots>>,
+    ) -> Option<Handle<Task>> {
+        let durable = worker.shared().durable.as_deref();
+        let initialiser = durable.filter(|durable| durable.is_starting()).and_then(|it| it.initialiser.lock().take());
+        // Only under stress does a second worker start so early.
+        while initialiser.is_none()
+            && durable.is_some_and(Durable::is_starting)
+            && worker.shared().exit_state().is_none()
+        {
+            std::thread::yield_now();
+        }
         let task = match &mut self.simulation {
-            Some(simulation) => Simulated::new(simulation, worker).next_task(run_loop)?,
+            _ if let Some(initialiser) = initialiser => initialiser,
+            Some(simulation) => Simulated::new(simulation, worker).next_task(run_loop, constants)?,
+            None if std::mem::take(&mut self.keeps_turn) => run_loop.go_on_after_safepoint(worker)?,
             None => run_loop.search(worker)?,
         };
         run_loop.disturb();
+        if self.simulation.is_none() && worker.shared().timeline.is_none() {
+            return Some(task);
+        }
         let now = worker.shared().clock.now();
         self.turn = Some((task.id(), now));
         if let Some(timeline) = &worker.shared().timeline {
             timeline.start(task.id(), worker.index(), now);
         }
         Some(task)
+    }
+
+    /// Starts a pause after which the task goes on before any other. A simulation pauses plain code by itself.
+    pub(super) fn keep_turn(&mut self) -> Progress<()> {
+        self.keeps_turn = self.simulation.is_none();
+        if self.keeps_turn { Progress::Paused } else { Progress::Ready(()) }
     }
 
     pub(super) fn note_preemption(&mut self) {
@@ -50,6 +78,9 @@ impl Observer {
     /// Must be called while the task still runs, so that no other worker can have started its next turn.
     #[cold]
     pub(super) fn note_pause(&mut self, current: &Current, innermost: &State, worker: &Dispatcher) {
+        if let Some(durable) = &worker.shared().durable {
+            durable.note_move(current.task());
+        }
         let stop = if std::mem::take(&mut self.is_preempted) {
             Stop::Preempted
         } else if self.simulation.as_ref().is_some_and(Simulation::is_switching) {

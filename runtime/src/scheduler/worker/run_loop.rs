@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use super::admission::Admission;
 use super::dispatcher::Dispatcher;
+use super::durable::checkpoint::safepoint;
 use super::stress::Stress;
 use crate::io::Poller;
 use crate::memory;
+use crate::scheduler::shared::durable::Durable;
 use crate::scheduler::shared::idle::IdleAction;
 use crate::scheduler::shared::slot::WorkerSlot;
 use crate::scheduler::shared::timers::NEVER;
@@ -35,6 +37,8 @@ pub(super) struct RunLoop {
     /// When to return unused memory to the system.
     trim_at: u64,
     is_spare: bool,
+    /// Whether a checkpoint of a durable run would have to wait for this worker.
+    is_in_world: bool,
     /// A host that has just been answered often calls again at once. Only a host's run has this.
     host_spin: Option<AdaptiveSpin>,
     /// The pool often makes a file call in less time than it takes to sleep and be woken.
@@ -57,6 +61,7 @@ impl RunLoop {
             handled_alerts: ALWAYS_SEARCH,
             trim_at: NEVER,
             is_spare,
+            is_in_world: false,
             host_spin: mode.is_hosted.then(AdaptiveSpin::default),
             pool_spin: HandOffSpin::default(),
             admission: Admission::default(),
@@ -104,8 +109,14 @@ impl RunLoop {
             answer_offer(worker);
         }
         loop {
+            if let Some(durable) = &shared.durable {
+                self.enter_world(durable);
+            }
             if shared.alerts() != self.handled_alerts || worker.slot().queue.is_empty() {
                 self.catch_up(worker, polled);
+            }
+            if let Some(durable) = &shared.durable {
+                safepoint(worker, durable);
             }
             if shared.exit_state().is_some() {
                 return None;
@@ -122,6 +133,22 @@ impl RunLoop {
             let has_stolen = self.steal(worker) || (is_stressed && Stress::spin_until(|| self.steal(worker)));
             let must_look_again = has_stolen || self.is_alerted_soon(shared);
             polled = if must_look_again { Polled::No } else { self.wait_for_work(worker)? };
+        }
+    }
+
+    /// Returns the task that has just paused for a checkpoint, unless another worker has stolen it.
+    pub(super) fn go_on_after_safepoint(&mut self, worker: &Dispatcher) -> Option<Handle<Task>> {
+        let shared = worker.shared();
+        let (Some(task), Some(durable)) = (worker.slot().queue.pop_last(), &shared.durable) else {
+            return self.search(worker);
+        };
+        safepoint(worker, durable);
+        shared.exit_state().is_none().then_some(task)
+    }
+
+    fn enter_world(&mut self, durable: &Durable) {
+        if !std::mem::replace(&mut self.is_in_world, true) {
+            durable.world.enter();
         }
     }
 
@@ -186,6 +213,10 @@ impl RunLoop {
     /// Returns `None` if the run is over or the worker retires.
     pub(super) fn wait_for_work(&mut self, worker: &Dispatcher) -> Option<Polled> {
         let shared = &**worker.shared();
+        if let Some(durable) = shared.durable.as_ref().filter(|_| std::mem::take(&mut self.is_in_world)) {
+            shared.inboxes.review();
+            durable.world.leave();
+        }
         worker.slot().is_idle.store(true, Relaxed);
         let polled = match shared.idle.wait_for_work(|| shared.pending_work(), Some(LINGER)) {
             IdleAction::Over => return None,

@@ -8,12 +8,14 @@
 
 mod operations;
 pub(crate) mod remote;
+mod saving;
 
 use std::collections::VecDeque;
 use std::mem::take;
 use std::sync::atomic::{AtomicI64, AtomicU32};
 
 pub(super) use self::operations::{closed_to_receivers, closed_to_senders};
+use self::saving::SavingExtras;
 use super::host_wakers::wake_deferred;
 use super::lifecycle::{ArmIndex, WakeReason};
 use super::wait_list::{Key, WaitList};
@@ -57,17 +59,17 @@ pub(crate) struct Contents<T> {
     is_closed: bool,
     receivers: WaitList<Waiter<T>>,
     senders: WaitList<(Waiter<T>, SharedValue)>,
-    extras: Option<Box<Extras>>,
+    extras: Option<Box<Extras<T>>>,
 }
 
 /// The fields that few mailboxes need.
-#[derive(Default)]
-struct Extras {
+struct Extras<T> {
     /// The messages of senders that were passed over or woken by a close. Each such sender withdraws, and the first
     /// to do so takes them all.
     refused: Vec<SharedValue>,
-    /// A guard that is dropped when the mailbox is closed or freed.
-    producer: Option<Box<dyn Send>>,
+    /// The id of a task, and a guard that is dropped when the mailbox is closed or freed.
+    producer: Option<(i64, Box<dyn Send>)>,
+    saving: SavingExtras<T>,
 }
 
 pub(crate) struct Waiter<T> {
@@ -142,7 +144,7 @@ impl<T: 'static> Mailbox<T> {
     }
 
     /// Keeps `producer` until the mailbox is closed or freed.
-    pub(crate) fn keep_while_open(&self, producer: Box<dyn Send>) {
+    pub(crate) fn keep_while_open(&self, producer: (i64, Box<dyn Send>)) {
         let mut contents = self.lock();
         let unwanted = if contents.is_closed { Some(producer) } else { contents.extras().producer.replace(producer) };
         drop(contents);
@@ -250,6 +252,12 @@ impl<T> Contents<T> {
             self.admit_sender(waker, access);
         }
         let message = self.messages.pop_front()?;
+        // A durable run never has exclusive access.
+        if !access.is_exclusive()
+            && let Some(extras) = &mut self.extras
+        {
+            extras.saving.first += 1;
+        }
         if self.messages.is_empty() && self.messages.capacity() > KEPT_ROOM {
             self.shrink();
         }
@@ -273,8 +281,9 @@ impl<T> Contents<T> {
         self.messages = VecDeque::new();
     }
 
-    fn extras(&mut self) -> &mut Extras {
-        self.extras.get_or_insert_default()
+    fn extras(&mut self) -> &mut Extras<T> {
+        let empty = || Box::new(Extras { refused: Vec::new(), producer: None, saving: SavingExtras::default() });
+        self.extras.get_or_insert_with(empty)
     }
 
     /// Returns whether there may be more waiters.

@@ -153,6 +153,6 @@ impl Mailbox {
 
     /// Has `producer` cancelled as soon as the mailbox is closed or freed.
     pub fn cancel_when_closed(&self, worker: &mut impl Executor, producer: &Task) {
-        self.keep_while_open(worker.parts().1.cancel_on_drop(producer));
+        self.keep_while_open((producer.id(), worker.parts().1.cancel_on_drop(producer)));
     }
 }

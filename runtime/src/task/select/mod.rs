@@ -4,6 +4,7 @@
 //! moment, and nothing can become ready between looking and starting to wait.
 
 mod operations;
+pub(crate) mod saving;
 
 use smallvec::SmallVec;
 
@@ -99,6 +100,7 @@ impl<T: 'static> Arms<T> {
         mailboxes.dedup_by_key(|mailbox| mailbox.word());
         let mut locked = SmallVec::<[Guard<Contents<T>>; 4]>::new();
         for mailbox in &mailboxes {
+            mailbox.note_change();
             locked.push(mailbox.lock());
         }
         let position = |mailbox: &Handle<Mailbox<T>>| mailboxes.partition_point(|other| other.word() < mailbox.word());

@@ -71,6 +71,7 @@ impl Select {
     pub fn finish_wait(worker: &mut impl Executor) -> Fallible<Progress<i64>> {
         let (current, scheduler) = worker.parts();
         let Wait::Select(select) = current.take_wait() else { unreachable!("a finish follows its own start") };
+        select.note_change();
         let mut arms = select.0.lock();
         let reason = current.wake_reason().expect("a wait ends for a reason");
         arms.withdraw(current.task(), reason);

@@ -9,6 +9,7 @@ use std::slice;
 
 use super::object::{self, Constant};
 use super::representation::{Header, ListObject, list_bytes};
+use super::saved::{self, Change};
 use super::shape::{Body, ClassRef};
 use super::{MAX_BYTES, NotSendOrSync, ShapeKind, ShapeRef, Text, Value, ValueRef, Word, check_size};
 use crate::failure::Fallible;
@@ -163,12 +164,12 @@ impl List {
         if range.len() == len {
             return;
         }
-        if !self.is_unique() {
+        if !self.may_change(Change::Shift(range.start as i64)) {
             *self = self.slice(range);
             return;
         }
         let item = self.item();
-        let list = self.unique();
+        let list = self.unique(Change::Noted);
         // SAFETY: the list is unique and owns its `len` items. Each item outside the range is released once, and is
         // then left outside the list, whose start moves by no more than `len` items and so stays within its room.
         unsafe {
@@ -189,17 +190,31 @@ impl List {
         unsafe { object::is_unique(self.0) }
     }
 
+    /// Returns whether this is the only reference to the list. If so, a durable run is told of the change.
+    #[inline]
+    fn may_change(&self, change: Change) -> bool {
+        // SAFETY: the reference that `self` owns keeps the object live.
+        self.is_unique() || unsafe { saved::claim(self.0, change) }
+    }
+
+    /// Tells a durable run of a write to an item that compiled code is about to make. The item may be one past the end.
+    #[inline]
+    pub fn note_write(&self, index: usize) {
+        // SAFETY: the reference that `self` owns keeps the object live.
+        unsafe { saved::note(self.0, || Change::Item(index.min(self.len()))) }
+    }
+
     /// Copies the list unless this is the only reference to it.
     #[inline]
     pub fn make_unique(&mut self) {
-        if !self.is_unique() {
-            *self = self.copy(0..self.len(), 0);
-        }
+        self.unique(Change::Noted);
     }
 
     #[inline]
-    fn unique(&mut self) -> &mut ListObject {
-        self.make_unique();
+    fn unique(&mut self, change: Change) -> &mut ListObject {
+        if !self.may_change(change) {
+            *self = self.copy(0..self.len(), 0);
+        }
         // SAFETY: `self` is the only reference to the live object, and stays borrowed mutably.
         unsafe { &mut *(self.0 as *mut ListObject) }
     }
@@ -207,7 +222,7 @@ impl List {
     /// Makes the list unique, with room for `extra` more items.
     #[inline]
     pub fn reserve(&mut self, extra: usize) -> Fallible<()> {
-        if self.is_unique() && extra <= self.object().room - self.len() {
+        if self.may_change(Change::From(self.len())) && extra <= self.object().room - self.len() {
             return Ok(());
         }
         self.grow(extra)
@@ -225,7 +240,7 @@ impl List {
         // SAFETY: the object is changed only if `self` is its only reference. Its items first move to the start of its
         // room, so they survive the reallocation, for which `old` is its true size and `capacity` is at least `len`.
         unsafe {
-            if !object::is_unique(self.0) {
+            if !self.may_change(Change::Noted) {
                 *self = self.copy(0..len, needed.max(least).min(capacity) - len);
                 return Ok(());
             }
@@ -239,6 +254,7 @@ impl List {
             (*list).room = capacity;
             (*list).capacity = capacity;
             self.0 = list as Word;
+            saved::note_move(self.0);
         }
         Ok(())
     }
@@ -283,11 +299,11 @@ impl List {
         let item = self.item();
         assert!(index <= self.len());
         item.expect_to_hold(&value.borrow().shape());
-        if !self.is_unique() || self.object().room == self.object().capacity {
+        if !self.may_change(Change::Noted) || self.object().room == self.object().capacity {
             self.make_room_in_front()?;
         }
         self.share_if_marked(value.borrow());
-        let list = self.unique();
+        let list = self.unique(if index == 0 { Change::Shift(-1) } else { Change::From(0) });
         // SAFETY: the list is unique, and its room is less than its capacity, so one more item fits before the first.
         // The index is at most `len`, and the value is as wide as an item.
         unsafe {
@@ -308,7 +324,7 @@ impl List {
     fn make_room_in_front(&mut self) -> Fallible<()> {
         self.grow(1)?;
         let size = self.item().item_bytes();
-        let list = self.unique();
+        let list = self.unique(Change::Noted);
         let front = (list.room - list.len).div_ceil(2);
         // SAFETY: the list is unique, and has room for `front` more items behind its last, so all can move that far.
         unsafe {
@@ -325,6 +341,7 @@ impl List {
         assert!(index <= len);
         self.item().expect_to_hold(&value.borrow().shape());
         self.reserve(1)?;
+        self.unique(Change::From(index));
         self.share_if_marked(value.borrow());
         // SAFETY: `reserve` has made the list unique, with room for one more item. The index is at most `len`, and the
         // value is as wide as an item.
@@ -350,7 +367,7 @@ impl List {
         // SAFETY: `reserve` has made the list unique, so it is not `other`, and has made room for the items of `other`.
         // The copies take the references that were just added.
         unsafe { self.address(self.len()).copy_from_nonoverlapping(other.address(0), other.bytes().len()) };
-        self.unique().len += other.len();
+        self.unique(Change::Noted).len += other.len();
         Ok(())
     }
 
@@ -362,7 +379,7 @@ impl List {
         if index >= len {
             return None;
         }
-        let list = self.unique();
+        let list = self.unique(if index == 0 { Change::Shift(1) } else { Change::From(index) });
         // SAFETY: the list is unique, and the index is below `len`. The item is moved out once, and its words are then
         // overwritten or left outside the list. Both moves stay within the initialised items.
         unsafe {
@@ -394,7 +411,7 @@ impl List {
         }
         self.keep(0..0);
         let start = (self.0 as *mut ListObject).wrapping_add(1).cast();
-        let list = self.unique();
+        let list = self.unique(Change::Noted);
         list.items = start;
         list.room = list.capacity;
     }
@@ -402,7 +419,7 @@ impl List {
     /// Returns the bytes of all the items, which the caller may only rearrange by whole items.
     pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
         let size = self.item().item_bytes();
-        let list = self.unique();
+        let list = self.unique(Change::From(0));
         // SAFETY: the list is unique and stays borrowed mutably, and its `len` items are initialised.
         unsafe { slice::from_raw_parts_mut(list.items, list.len * size) }
     }
@@ -415,7 +432,7 @@ impl List {
     pub(super) fn words_mut(&mut self) -> &mut [Word] {
         let item = self.item();
         assert!(!item.is_bool());
-        let list = self.unique();
+        let list = self.unique(Change::From(0));
         // SAFETY: the list is unique and stays borrowed mutably, and its `len` items are initialised and aligned words.
         unsafe { slice::from_raw_parts_mut(list.items.cast(), list.len * item.words) }
     }

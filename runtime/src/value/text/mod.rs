@@ -318,6 +318,10 @@ impl SharedText {
         unsafe { object::share(text.0) };
         SharedText(text.clone())
     }
+
+    pub(crate) fn to_value(&self) -> Value {
+        Value::text(super::Shape::bytes(), self.0.clone()).expect("any text is bytes")
+    }
 }
 
 impl AsRef<[u8]> for SharedText {
@@ -327,6 +331,14 @@ impl AsRef<[u8]> for SharedText {
 }
 
 impl Value {
+    /// Returns a text as `bytes`, or as a `string` if it is UTF-8.
+    pub(crate) fn text(shape: ShapeRef, text: Text) -> Option<Value> {
+        let is_string = matches!(shape.kind(), ShapeKind::String) && str::from_utf8(text.as_bytes()).is_ok();
+        // SAFETY: a `string` is one text of UTF-8, `bytes` are any one text, and the reference moves into the value.
+        (is_string || matches!(shape.kind(), ShapeKind::Bytes))
+            .then(|| unsafe { Value::take(shape, &text.into_word()) })
+    }
+
     /// # Panics
     /// If the shape is not `string`.
     #[inline]

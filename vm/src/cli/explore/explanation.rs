@@ -140,6 +140,8 @@ fn summary(choices: &[Choice]) -> String {
         (ChoiceKind::Switch, "switch", "switches"),
         (ChoiceKind::Delay, "delay", "delays"),
         (ChoiceKind::Fault, "network fault", "network faults"),
+        (ChoiceKind::Save, "checkpoint", "checkpoints"),
+        (ChoiceKind::Crash, "crash", "crashes"),
     ];
     let count = |(kind, one, many)| match choices.iter().filter(|choice| choice.kind() == kind).count() {
         0 => None,

@@ -18,6 +18,9 @@ const LAST_FLUSH: Duration = Duration::from_millis(250);
 /// An interrupt waits at most this many times as long for a reader that is only slow.
 const MOST_WAITS: usize = 40;
 
+/// How long an interrupt waits for the last checkpoint of a durable run, which may be large or have a slow disk.
+const LAST_CHECKPOINT: Duration = Duration::from_secs(10);
+
 struct Listener {
     handle: Handle,
     /// The signals that the process was started to ignore, as under `nohup` or after `&` in a shell script.
@@ -80,6 +83,7 @@ fn answer(signal: i32) {
 }
 
 fn cut_short(run: &RunHandle, reveal: Option<Reveal>) {
+    run.stop_at_checkpoint(LAST_CHECKPOINT);
     let closing = run.has_timeline().then(|| {
         let run = run.clone();
         write_in_background(move || close_timeline(&run), None)

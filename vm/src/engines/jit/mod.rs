@@ -41,7 +41,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
 use kl_compiler::bytecode::{Callee, FunctionId};
 use kl_runtime::arena::ArenaRef;
-use kl_runtime::fiber::State;
+use kl_runtime::fiber::{LayoutRef, State};
 use kl_runtime::value::Word;
 
 pub use self::backend::Backend;
@@ -119,6 +119,10 @@ impl Jit {
     /// Returns how many entries have been compiled.
     pub(super) fn compiled_entries(&self) -> u64 {
         self.compiled.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn weight(&self, layout: LayoutRef) -> u32 {
+        self.continuations[layout.number as usize].weight
     }
 
     /// Returns a function's fresh entry as text, and its resume entry if it has one.
@@ -303,9 +307,10 @@ impl ExecutionEngine for Jit {
         outcome
     }
 
-    /// A simulation must know when a generator runs, so compiled code may not resume one directly there.
+    /// A simulation and a durable run must know when a generator runs, so compiled code may not resume one directly there.
     fn resume_entry(&self, state: &State) -> Option<*const u8> {
         let code = self.continuation(state).code.load(Ordering::Acquire);
-        (!self.image.program.is_simulated && !code.is_null()).then_some(code.cast_const())
+        (!self.image.program.is_simulated && !self.image.environment.is_durable && !code.is_null())
+            .then_some(code.cast_const())
     }
 }

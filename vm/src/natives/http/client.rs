@@ -25,7 +25,7 @@ fn reply_fields<A, B>(
 }
 
 /// Returns the content of an `Option<io.Reader>`.
-fn optional_reader(option: ValueRef<'_>) -> Option<Handle<AnyReader>> {
+pub(in crate::natives) fn optional_reader(option: ValueRef<'_>) -> Option<Handle<AnyReader>> {
     let View::Aggregate { mut fields, .. } = option.view() else { return None };
     Handle::from_value(fields.next()?)
 }
@@ -75,7 +75,13 @@ natives!(
     ) -> AsyncResult<ReplyFields<Handle<AnyReader>>> {
         let headers = http::header_map(headers.strings())?;
         let request = match optional_reader(body) {
-            Some(reader) => Request::streamed(method, url.as_str(), headers, reader)?,
+            Some(reader) => {
+                // A durable run may have sent a part of the body before it was resumed.
+                if let Some(start) = worker.mark().filter(|&start| reader.position() != Some(start)) {
+                    reader.start_at(start);
+                }
+                Request::streamed(method, url.as_str(), headers, reader)?
+            }
             None => Request::new(method, url.as_str(), headers, &Text::EMPTY)?,
         };
         let reply = worker.io().client.clone().open(request, limit("redirects", redirects)?);

@@ -9,10 +9,14 @@ use rustls::{ServerConfig, ServerConnection};
 
 use crate::failure::{Failure, Fallible};
 use crate::io::http::tls::Tls;
-use crate::io::{Io, errors};
+use crate::io::{Io, errors, names};
 
 /// A chain of certificates with its key, as the settings that all connections of one server share.
-pub struct Certificate(Arc<ServerConfig>);
+pub struct Certificate {
+    config: Arc<ServerConfig>,
+    /// The files of the chain and of the key, which a durable run reads again at a resume.
+    pub(crate) paths: [String; 2],
+}
 
 impl Certificate {
     /// Reads two PEM files, which may be the same one.
@@ -26,12 +30,18 @@ impl Certificate {
         }
     }
 
+    /// Reads the files again after a resume. This blocks.
+    pub(crate) fn reload([cert_path, key_path]: &[String; 2]) -> Fallible<Certificate> {
+        let read = |path| std::fs::read(names::to_system(path)).map_err(|error| errors::cannot("read", path, &error));
+        Certificate::parse(cert_path, &read(cert_path)?, key_path, &read(key_path)?)
+    }
+
     fn parse(cert_path: &str, chain: &[u8], key_path: &str, key: &[u8]) -> Fallible<Certificate> {
         let chain = parse_chain(chain).map_err(|error| bad_pem(cert_path, "certificate", &error))?;
         let key = PrivateKeyDer::from_pem_slice(key)
             .map_err(|error| bad_pem(key_path, "private key without a passphrase", &error))?;
         match configure(chain, key) {
-            Ok(config) => Ok(Certificate(Arc::new(config))),
+            Ok(config) => Ok(Certificate { config: Arc::new(config), paths: [cert_path.into(), key_path.into()] }),
             Err(rustls::Error::InconsistentKeys(_)) => {
                 Err(unusable(key_path, format_args!("it is not the key of the first certificate in {cert_path}")))
             }
@@ -41,7 +51,7 @@ impl Certificate {
     }
 
     pub(super) fn accept(&self) -> Fallible<Tls> {
-        ServerConnection::new(self.0.clone()).map(Tls::new).map_err(|error| unusable("the certificate", error))
+        ServerConnection::new(self.config.clone()).map(Tls::new).map_err(|error| unusable("the certificate", error))
     }
 }
 

@@ -6,11 +6,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use super::crashes::{Interlude, crash, save};
 use super::ready::Pick;
 use super::{BUDGET_NS, Injected, Narrator, Pause, STEP_NS, Simulation, Switch};
 use crate::choices::{Choices, Question};
 use crate::failure::{Failure, Fallible};
 use crate::report::{Effect, Turn, in_ms};
+use crate::scheduler::shared::durable::Durable;
 use crate::scheduler::shared::ending::{self, GRACE_NS};
 use crate::scheduler::shared::timers::NEVER;
 use crate::scheduler::shared::{ExitState, Shared, watchdog};
@@ -19,7 +21,7 @@ use crate::scheduler::worker::run_loop::{Polled, RunLoop};
 use crate::sync::Access;
 use crate::task::lifecycle::Phase;
 use crate::task::{Progress, Schedule, Task};
-use crate::value::Handle;
+use crate::value::{ConstantSlots, Handle};
 
 /// Plain code may be switched out after this many laps, which take as long as a budget of ticks.
 const LAPS_PER_BUDGET: u64 = 20_000;
@@ -64,7 +66,8 @@ impl<'w> Simulated<'w> {
         let running = self.simulation.running;
         self.simulation.switch = match self.hold_up(running) {
             ns @ 1.. => Some(Switch::HoldUp(ns)),
-            0 if self.is_other_task_ready() || self.is_event_due() => Some(switch),
+            // A crash can come only between two turns.
+            0 if self.is_other_task_ready() || self.is_event_due() || self.shared.durable.is_some() => Some(switch),
             0 => {
                 // The question is counted all the same, so that a later choice keeps its name if this task has company.
                 self.choices().choose(Question::Switch, running as u64, |_| 0);
@@ -152,8 +155,21 @@ impl<'w> Simulated<'w> {
     }
 
     /// Returns `None` if the run is over.
-    pub(in crate::scheduler::worker) fn next_task(&mut self, run_loop: &mut RunLoop) -> Option<Handle<Task>> {
-        let switch = self.simulation.switch.take();
+    pub(in crate::scheduler::worker) fn next_task(
+        &mut self,
+        run_loop: &mut RunLoop,
+        constants: &mut Option<Handle<ConstantSlots>>,
+    ) -> Option<Handle<Task>> {
+        let mut switch = self.simulation.switch.take();
+        if let Some(durable) = self.shared.durable.as_deref().filter(|_| self.shared.exit_state().is_none())
+            && self.crash_or_save(durable, constants) == Interlude::Crash
+        {
+            switch = None;
+            if let Some(initialiser) = durable.initialiser.lock().take() {
+                return Some(initialiser);
+            }
+            save(self.worker, durable);
+        }
         let task = match switch {
             Some(Switch::ForStory) => self.worker.slot().queue.pop(Access::Shared)?,
             _ => self.search(switch, run_loop)?,
@@ -164,6 +180,24 @@ impl<'w> Simulated<'w> {
         self.simulation.running = task.id();
         self.simulation.resumed = self.simulation.paused.remove(&task.id());
         Some(task)
+    }
+
+    fn crash_or_save(&mut self, durable: &Durable, constants: &mut Option<Handle<ConstantSlots>>) -> Interlude {
+        let last = self.simulation.running;
+        let interlude = self.simulation.crashes.choose(self.worker, durable, last);
+        if interlude == Interlude::Crash {
+            self.narrate(last, |narrator| {
+                narrator.choice(
+                    Effect::DelayOrFault,
+                    "is the last to run before a crash, which goes back to the last checkpoint".into(),
+                )
+            });
+            self.simulation.forget_tasks();
+            *constants = None;
+            crash(self.worker, durable);
+            *constants = self.shared.constant_slots();
+        }
+        interlude
     }
 
     /// `switch` is how the last turn ended.
@@ -192,6 +226,10 @@ impl<'w> Simulated<'w> {
             if task.is_some() {
                 self.shared.plan_check();
                 return task;
+            }
+            if let Some(durable) = self.shared.durable.as_ref().filter(|durable| durable.pacing.has_work()) {
+                save(self.worker, durable);
+                continue;
             }
             self.pass_time(run_loop)?;
         }

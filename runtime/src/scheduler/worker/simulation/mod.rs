@@ -1,6 +1,7 @@
 //! The state of a simulated run: which tasks are ready, how each has paused, and what the run has cost.
 
 mod acts;
+mod crashes;
 mod driver;
 mod injection;
 mod narrator;
@@ -11,6 +12,7 @@ mod strategy;
 use foldhash::HashMap;
 
 pub use self::acts::Act;
+use self::crashes::Crashes;
 pub use self::driver::Simulated;
 pub(super) use self::injection::Injected;
 use self::injection::Injector;
@@ -50,6 +52,7 @@ pub(super) struct Simulation {
     ready: Ready,
     spinners: Spinners,
     injector: Injector,
+    crashes: Crashes,
     /// Each task has its own random numbers, so that a change in the order of tasks leaves its draws alone.
     draws: HashMap<i64, Rng>,
     narrator: NarratorState,
@@ -105,6 +108,7 @@ impl Simulation {
             ready: Ready::new(strategy),
             spinners: Spinners::default(),
             injector: Injector::new(options.injection),
+            crashes: Crashes::default(),
             draws: HashMap::default(),
             narrator: NarratorState::default(),
             busy_ns: 0,
@@ -148,7 +152,18 @@ impl Simulation {
 
     /// Returns a random number for the running task.
     pub(super) fn random(&mut self) -> u64 {
-        self.draws.entry(self.running).or_insert_with(|| Rng::stream(self.options.seed, self.running)).bits()
+        // A real process would not draw the same numbers again after a crash.
+        let seed = self.options.seed ^ self.crashes.count.rotate_right(8);
+        self.draws.entry(self.running).or_insert_with(|| Rng::stream(seed, self.running)).bits()
+    }
+
+    /// Drops all that is known of the tasks, at a crash.
+    fn forget_tasks(&mut self) {
+        self.ready.clear();
+        self.spinners = Spinners::default();
+        self.draws.clear();
+        self.paused.clear();
+        self.cancelled_rest_at = None;
     }
 
     fn note(&mut self, turn: &Turn) -> Injected {

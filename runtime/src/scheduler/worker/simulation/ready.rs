@@ -87,6 +87,10 @@ impl Ready {
         }
     }
 
+    pub(super) fn clear(&mut self) {
+        *self = Ready::new(self.strategy.take().map(Strategy::emptied));
+    }
+
     /// Drops what is known of a task that has ended.
     pub(super) fn forget(&mut self, id: i64) {
         if let Some(strategy) = &mut self.strategy {

@@ -63,6 +63,10 @@ impl Strategy {
         Strategy { rng, pool: Pool::Ranked(Box::new(ranking)) }
     }
 
+    pub(super) fn emptied(self) -> Strategy {
+        Strategy::new(self.rng)
+    }
+
     pub(super) fn admit(&mut self, id: i64, now: u64) {
         match &mut self.pool {
             Pool::Uniform(tasks) => tasks.push(id),

@@ -6,6 +6,7 @@ use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, Value};
 use kl_compiler::bytecode::TypeId;
 use kl_runtime::value::key_functions;
 use kl_runtime::value::object::offset;
+use kl_runtime::value::saved::LEAST_SAVED_COUNT;
 
 use super::emitter::{Emitter, MemoryKind};
 use crate::engines::helper_calls;
@@ -142,7 +143,12 @@ impl Emitter<'_> {
         let is_object = self.builder.ins().icmp_imm_s(IntCC::SignedGreaterThan, word, 0);
         self.branch(is_object, object, end);
         let count = self.load(MemoryKind::Count, word, offset::COUNT);
-        let is_fast = self.builder.ins().icmp_imm_s(IntCC::SignedGreaterThan, count, i64::from(!is_retain));
+        let mut is_fast = self.builder.ins().icmp_imm_s(IntCC::SignedGreaterThan, count, i64::from(!is_retain));
+        if !is_retain && self.image.environment.is_durable {
+            // The count of a saved object never comes down to zero, so only the helper can tell its last reference.
+            let is_unsaved = self.builder.ins().icmp_imm_s(IntCC::SignedLessThan, count, LEAST_SAVED_COUNT);
+            is_fast = self.builder.ins().band(is_fast, is_unsaved);
+        }
         self.branch(is_fast, fast, not_fast);
         let changed = self.builder.ins().iadd_imm_s(count, if is_retain { 1 } else { -1 });
         self.store(MemoryKind::Count, changed, word, offset::COUNT);
