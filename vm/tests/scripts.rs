@@ -138,6 +138,11 @@ fn run(case: &Case, engine: &str, options: &[&str], deadline: Deadline) -> Resul
     for library in fs::read_dir(case.home.join("lib")).into_iter().flatten().map(Result::unwrap) {
         folder.write(&format!("lib/{}", library.file_name().display()), fs::read(library.path()).unwrap());
     }
+    for sibling in case.source.lines().filter_map(|line| line.strip_prefix("import \"./")?.split('"').next()) {
+        if let Ok(source) = fs::read(case.home.join(sibling)) {
+            folder.write(sibling, source);
+        }
+    }
     folder.vm_before(deadline, &[options, &["--engine", engine, &case.name]].concat())
 }
 

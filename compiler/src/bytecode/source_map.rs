@@ -50,6 +50,7 @@ pub(crate) struct FunctionSource {
     pub(crate) is_pausable: bool,
     pub(crate) captures: Option<TypeId>,
     pub(crate) temporaries: HashMap<Reg, Temporary>,
+    pub(crate) declarations: HashMap<Reg, Span>,
     /// The register of the record that holds the variables of a crowded function, and the field of each.
     pub(crate) frame: Option<(Reg, HashMap<Reg, u32>)>,
     /// The register that has a bit for each variable that was in scope at a resume, and had not been saved.
@@ -72,7 +73,7 @@ impl Temporary {
 
 /// A pause site, as it is before crowded variables move into a record.
 pub(crate) struct Pause {
-    /// `call`, `tick`, `yield`, the name of a native, or that name after `before `.
+    /// `call`, `call value`, `tick`, `yield`, the name of a native, or that name after `before `.
     pub(crate) operation: String,
     /// The function that is called, if that is known.
     pub(crate) callee: Option<FunctionId>,

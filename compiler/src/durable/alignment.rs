@@ -4,8 +4,10 @@
 //! most. A statement has a place in the new text only if every best alignment gives it that same place, so one that has
 //! moved past others, or that could be either of two, has none.
 
+use foldhash::{HashMap, HashSet};
+
 use super::catalog::Range;
-use super::outline::{Line, Outline, Spot};
+use super::outline::{Block, Line, Outline, Spot};
 
 /// This many equal lines before and after the edited part are compared too. Beyond them, lines keep their places.
 const CONTEXT_LINES: usize = 200;
@@ -32,7 +34,40 @@ impl<'a> Alignment<'a> {
         let (old, new) = (Outline::of(old), Outline::of(new));
         let is_unchanged = old.has_same_tokens(&new);
         let places = if is_unchanged { (0..old.lines.len()).map(Ok).collect() } else { place(&old.lines, &new.lines) };
-        Alignment { old, new, is_unchanged, places }
+        let mut alignment = Alignment { old, new, is_unchanged, places };
+        alignment.unplace_exchanged_blocks();
+        alignment
+    }
+
+    /// Returns the owner of the new block that stands where an old one did. The item itself is always in its place.
+    fn new_owner(&self, block: &Block) -> Option<(usize, usize)> {
+        let (line, number) = block.owner;
+        Some((if line == 0 { 0 } else { self.places[line].ok()? }, number))
+    }
+
+    /// A block whose content now stands in the place of another has moved, however alike their statements are.
+    fn unplace_exchanged_blocks(&mut self) {
+        let digests: HashMap<_, _> = self.new.blocks.iter().map(|block| (block.owner, block.digest)).collect();
+        let change = |block: &Block| digests.get(&self.new_owner(block)?).copied().filter(|&new| new != block.digest);
+        let changed = Vec::from_iter(self.old.blocks.iter().filter_map(|block| Some((block, change(block)?))));
+        let contents: HashSet<u64> = changed.iter().map(|&(_, digest)| digest).collect();
+        for (block, _) in
+            changed.iter().filter(|(block, _)| !block.lines.is_empty() && contents.contains(&block.digest))
+        {
+            for line in block.lines.clone().chain([block.owner.0]) {
+                self.places[line] = Err(Unplaced::Ambiguous);
+            }
+        }
+    }
+
+    /// Whether the statement of an old token has no place, and that of a new one has come instead, in the same block.
+    pub(super) fn is_replaced_by(&self, old: Range, new: Range) -> bool {
+        let (Some((old, _)), Some((new, _))) = (self.old.spots(old), self.new.spots(new)) else { return false };
+        let is_in_same_block = match (self.old.block_around(old.line), self.new.block_around(new.line)) {
+            (Some(old), Some(new)) => self.new_owner(old) == Some(new.owner),
+            (old, new) => old.is_none() && new.is_none(),
+        };
+        is_in_same_block && self.places[old.line].is_err() && !self.places.contains(&Ok(new.line))
     }
 
     /// Returns the first and the last token, in the new text, of an expression of the old.

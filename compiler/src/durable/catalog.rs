@@ -49,8 +49,8 @@ pub(super) struct FunctionEntry {
     pub(super) closure: Option<Range>,
     pub(super) type_arguments: Vec<u32>,
     pub(super) is_pausable: bool,
-    /// The type of each parameter, and whether that is `inout`.
-    pub(super) parameters: Vec<(u32, bool)>,
+    /// The type of each parameter, with its name if it is `inout`.
+    pub(super) parameters: Vec<(u32, Option<String>)>,
     pub(super) result: u32,
     /// The type that a generator yields.
     pub(super) yielded: Option<u32>,
@@ -89,7 +89,7 @@ pub(super) struct VariableEntry {
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum VariableName {
     /// `rank` of the `count` variables with this name in scope were declared later. One that is out of scope has a count of 0.
-    Named { name: String, rank: u32, count: u32 },
+    Named { name: String, declared: Option<Range>, rank: u32, count: u32 },
     /// `rank` temporaries of the function with this anchor and role were made earlier.
     Temporary { anchor: Option<Range>, role: String, rank: u32 },
 }

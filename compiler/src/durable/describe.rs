@@ -77,10 +77,12 @@ impl<'p> Described<'p> {
         })
     }
 
-    /// Returns each parameter's type, and whether that is `inout`. A function's own value is no parameter.
-    pub(super) fn parameters(self) -> impl Iterator<Item = (TypeId, bool)> {
-        let declared = self.function.parameters.iter().filter(|parameter| parameter.passing != Passing::Lend);
-        declared.map(move |parameter| (self.function.registers[parameter.reg].ty, parameter.passing == Passing::InOut))
+    /// Returns each parameter's type, with its name if it is `inout`. A function's own value is no parameter.
+    pub(super) fn parameters(self) -> impl Iterator<Item = (TypeId, Option<String>)> {
+        self.function.parameters.iter().filter(|parameter| parameter.passing != Passing::Lend).map(move |parameter| {
+            let Register { ty, name, .. } = &self.function.registers[parameter.reg];
+            (*ty, (parameter.passing == Passing::InOut).then(|| name.as_deref().unwrap_or_default().into()))
+        })
     }
 
     pub(super) fn yielded(self) -> Option<TypeId> {
@@ -162,9 +164,14 @@ impl<'p> Described<'p> {
             |reg: Reg| (registers[reg].name.as_deref(), self.source.temporaries.get(&reg).map(|it| self.role(it)));
         let all = (0..registers.len() as u32).map(Reg);
         let overall = Vec::from_iter(all.map(|reg| post_increment(seen.entry(like(reg)).or_default())));
+        let declared = |reg| self.range(*self.source.declarations.get(&reg)?);
         let name = |reg: Reg| match (like(reg), ranks.get(&reg)) {
-            ((Some(name), _), Some(&rank)) => VariableName::Named { name: name.into(), rank, count: counts[name] },
-            ((Some(name), _), None) => VariableName::Named { name: name.into(), rank: overall[reg.index()], count: 0 },
+            ((Some(name), _), Some(&rank)) => {
+                VariableName::Named { name: name.into(), declared: declared(reg), rank, count: counts[name] }
+            }
+            ((Some(name), _), None) => {
+                VariableName::Named { name: name.into(), declared: None, rank: overall[reg.index()], count: 0 }
+            }
             ((None, role), _) => {
                 let (anchor, role) = role.unwrap_or((None, Temporary::PART));
                 VariableName::Temporary { anchor, role: role.into(), rank: overall[reg.index()] }
@@ -253,7 +260,7 @@ impl Cataloguer {
             closure: source.closure.and_then(|body| described.range(body)),
             type_arguments: source.type_arguments.iter().map(|&ty| number(ty)).collect(),
             is_pausable: source.is_pausable,
-            parameters: described.parameters().map(|(ty, is_inout)| (number(ty), is_inout)).collect(),
+            parameters: described.parameters().map(|(ty, inout)| (number(ty), inout)).collect(),
             result: number(function.result),
             yielded: described.yielded().map(&mut number),
             captures: described.captures().iter().map(|field| (field.name.clone(), number(field.ty))).collect(),

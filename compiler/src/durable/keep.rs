@@ -26,17 +26,53 @@ struct Facts {
 pub(super) fn plan(program: &mut Program) {
     let mut map = program.source_map.take().expect("a durable program has a source map");
     let changed = changed_values(program);
+    let changing = changing_types(program, &changed);
     let mut plans = Vec::new();
     for (function, id) in program.functions.iter().zip((0..).map(FunctionId)) {
         if function.kind != FunctionKind::Plain {
             let liveness = Liveness::of(function, &program.types);
-            plans.push((id, Planner { program, id, function, liveness, changed: &changed, map: &map }.pauses()));
+            plans.push((
+                id,
+                Planner { program, id, function, liveness, changed: &changed, changing: &changing, map: &map }.pauses(),
+            ));
         }
     }
     for (id, pauses) in plans {
         apply(&mut program.functions[id], id, pauses, &mut program.sites, &mut map);
     }
     program.source_map = Some(map);
+}
+
+/// Returns for each type whether it holds a list or a map of a type that some code changes in place.
+fn changing_types(program: &Program, changed: &Changed<'_>) -> Vec<bool> {
+    let mut holders = vec![Vec::new(); program.types.len()];
+    for (ty, holder) in program.types.iter().zip(0..) {
+        let parts = match &ty.kind {
+            &TypeKind::List(item) | &TypeKind::Map(_, item) => vec![item],
+            TypeKind::Aggregate(aggregate) => {
+                aggregate.variants.iter().flat_map(|it| &it.fields).map(|it| it.ty).collect()
+            }
+            _ => Vec::new(),
+        };
+        for part in parts {
+            holders[part.index()].push(TypeId(holder));
+        }
+    }
+    let mut pending = Vec::new();
+    for (function, id) in
+        program.functions.iter().zip((0..).map(FunctionId)).filter(|(it, _)| it.origin == Origin::Script)
+    {
+        let registers = function.registers.iter().zip((0..).map(Reg)).filter(|&(_, reg)| changed.has(id, reg));
+        let is_container = |ty: &TypeId| matches!(program.types[*ty].kind, TypeKind::List(_) | TypeKind::Map(..));
+        pending.extend(registers.map(|(register, _)| register.ty).filter(is_container));
+    }
+    let mut changing = vec![false; program.types.len()];
+    while let Some(ty) = pending.pop() {
+        if !std::mem::replace(&mut changing[ty.index()], true) {
+            pending.append(&mut holders[ty.index()]);
+        }
+    }
+    changing
 }
 
 /// Keeps the variables alive across their sites, and gives each site a number of its own.
@@ -72,6 +108,7 @@ struct Planner<'a> {
     function: &'a Function,
     liveness: Liveness,
     changed: &'a Changed<'a>,
+    changing: &'a [bool],
     map: &'a SourceMap,
 }
 
@@ -137,7 +174,8 @@ impl Planner<'_> {
                 Op::Move { to, .. } | Op::Make { to, .. } => self.changed.has(self.id, *to),
                 Op::Call(call) if !matches!(call.callee, Callee::Native(_)) => (0..call.arguments.len())
                     .any(|at| call.arguments[at].reg == reg && self.changed.by_callee(self.function, call, at)),
-                // Whoever gets a value that was built in place is likely to go on building it.
+                // Whoever gets a value that was built in place, or one of such a type, is likely to go on building it.
+                Op::Call(_) => self.changed.has(self.id, reg) || self.changing[self.function.registers[reg].ty.index()],
                 _ => self.changed.has(self.id, reg),
             }
     }
@@ -227,7 +265,7 @@ fn operation(rest: &[Instruction]) -> (String, Option<FunctionId>) {
     let Op::Call(call) = &rest[0].op else { return ("tick".into(), None) };
     match call.callee {
         Callee::Function(callee) => ("call".into(), Some(callee)),
-        Callee::Value => ("call".into(), None),
+        Callee::Value => ("call value".into(), None),
         Callee::Yield | Callee::Preempt => ("yield".into(), None),
         Callee::Native(_) if is_gate(call) => (format!("before {}", operation(&rest[1..]).0), None),
         Callee::Native(native) => (native.name.into(), None),

@@ -34,6 +34,15 @@ pub(super) struct Outline<'a> {
     closers: Vec<usize>,
     spots: Vec<Option<Spot>>,
     pub(super) lines: Vec<Line>,
+    /// Each block comes after those inside it.
+    pub(super) blocks: Vec<Block>,
+}
+
+pub(super) struct Block {
+    /// The line of the statement that it is a part of, and how many blocks of that come before it.
+    pub(super) owner: (usize, usize),
+    pub(super) lines: std::ops::Range<usize>,
+    pub(super) digest: u64,
 }
 
 /// A statement that is being read.
@@ -60,7 +69,8 @@ impl<'a> Outline<'a> {
                 closers[opener] = at;
             }
         }
-        let mut outline = Outline { text, spots: vec![None; lexemes.len()], lexemes, closers, lines: Vec::new() };
+        let mut outline =
+            Outline { text, spots: vec![None; lexemes.len()], lexemes, closers, lines: Vec::new(), blocks: Vec::new() };
         outline.statements(0, outline.lexemes.len(), false);
         outline
     }
@@ -69,6 +79,11 @@ impl<'a> Outline<'a> {
     pub(super) fn spots(&self, range: Range) -> Option<(Spot, Spot)> {
         let tokens = self.tokens_in(range);
         Some(((*self.spots.get(tokens.start)?)?, (*self.spots.get(tokens.end.checked_sub(1)?)?)?))
+    }
+
+    /// Returns the innermost block that a line stands in. The head of the item stands in none.
+    pub(super) fn block_around(&self, line: usize) -> Option<&Block> {
+        self.blocks.iter().find(|block| block.lines.contains(&line))
     }
 
     /// Returns a digest of all the tokens in a range.
@@ -161,7 +176,7 @@ impl<'a> Outline<'a> {
 
     /// Returns the position of the closing brace.
     fn block(&mut self, owner: &mut Statement, opener: usize) -> usize {
-        let (mut at, closer) = (opener + 1, self.closers[opener]);
+        let (mut at, closer, first) = (opener + 1, self.closers[opener], self.lines.len());
         if opener > 0 && self.token(opener - 1) == Token::Select {
             while let Some(arrow) = self.find_arrow(at, closer) {
                 self.own_tokens(owner, at, arrow + 1);
@@ -170,6 +185,8 @@ impl<'a> Outline<'a> {
         } else {
             self.statements(at, closer, self.find_arrow(at, closer).is_some());
         }
+        let digest = self.digest_of(opener..closer);
+        self.blocks.push(Block { owner: (owner.line, owner.ends.len()), lines: first..self.lines.len(), digest });
         owner.ends.push(self.lines.len());
         self.lines.push(Line { own: 0, whole: None });
         closer

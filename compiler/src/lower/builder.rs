@@ -40,6 +40,8 @@ pub(super) struct Builder<'a, 't> {
     /// The last three fields are for a durable program. This one is the latest thing in scope.
     pub(super) scope: Option<ScopeId>,
     pub(super) temporaries: HashMap<Reg, Temporary>,
+    /// Where each variable of a durable program is declared.
+    pub(super) declarations: HashMap<Reg, Span>,
     /// The register that counts the laps of plain loops.
     pub(super) laps: Option<Reg>,
 }
@@ -121,6 +123,9 @@ impl<'t> Builder<'_, 't> {
         let ty = self.resolve(declared.ty);
         let reg = self.function.add_register(ty, Some(&declared.name));
         self.locals.insert(local, reg);
+        if self.instances.source_map.is_some() {
+            self.declarations.insert(reg, declared.span);
+        }
         self.declare(InScope::Variable(reg));
         reg
     }

@@ -87,6 +87,7 @@ impl<'t> Builder<'_, 't> {
             is_pausable: self.function.kind == FunctionKind::Pausable,
             captures: self.instances.captures.get(&self.id).copied(),
             temporaries: std::mem::take(&mut self.temporaries),
+            declarations: std::mem::take(&mut self.declarations),
             frame: None,
             absent: None,
         };

@@ -41,6 +41,7 @@ pub(super) fn lower<'t>(instances: &mut Instances<'t>, job: Job<'t>) -> Option<F
         pause_sites: 0,
         scope: None,
         temporaries: HashMap::default(),
+        declarations: HashMap::default(),
         laps: None,
     };
     builder.with_role(value, "result");

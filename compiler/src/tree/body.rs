@@ -15,6 +15,8 @@ pub(crate) struct LocalId(pub(crate) u32);
 
 pub(crate) struct Local {
     pub(crate) name: String,
+    /// The name in its declaration.
+    pub(crate) span: Span,
     pub(crate) ty: Type,
 }
 

@@ -41,6 +41,8 @@ struct State {
     has_trailer: bool,
     /// Whether the present member has any input.
     has_input: bool,
+    /// Whether a member has come before it, so that it is left out if it stays empty.
+    follows_member: bool,
     /// True once the inner writer has failed, which a script has then been told.
     has_failed: bool,
 }
@@ -73,7 +75,14 @@ impl Gzip {
 impl State {
     fn new() -> State {
         let encoder = BufWriter::with_capacity(CHUNK_BYTES, GzEncoder::new(Vec::new(), Compression::default()));
-        State { encoder, is_unflushed: false, has_trailer: false, has_input: false, has_failed: false }
+        State {
+            encoder,
+            is_unflushed: false,
+            has_trailer: false,
+            has_input: false,
+            follows_member: false,
+            has_failed: false,
+        }
     }
 
     fn output(&mut self) -> &mut Vec<u8> {
@@ -88,7 +97,7 @@ impl State {
     }
 
     fn add_trailer(&mut self) -> io::Result<()> {
-        if !std::mem::replace(&mut self.has_trailer, true) {
+        if !std::mem::replace(&mut self.has_trailer, true) && (self.has_input || !self.follows_member) {
             self.is_unflushed = false;
             self.encoder.flush()?;
             self.encoder.get_mut().try_finish()?;
@@ -120,7 +129,7 @@ impl Backlog for Compressor {
         if has_input && self.inner.is_some() {
             self.finish()?;
             if !is_over {
-                *self.state.lock() = State::new();
+                *self.state.lock() = State { follows_member: true, ..State::new() };
             }
         }
         Ok(())

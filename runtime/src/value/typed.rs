@@ -154,17 +154,17 @@ impl<'a> ValueRef<'a> {
         (self.words[0] != 0).then(|| unsafe { record::tag(self.words[0]) } as u32)
     }
 
-    /// Returns a closure as the record of its captures.
+    /// Returns what a closure has captured.
     ///
     /// # Panics
-    /// If that record is not of this shape.
-    pub(crate) fn captures(self, record: ShapeRef) -> ValueRef<'a> {
-        let ShapeKind::Aggregate(Aggregate { boxed: true, variants, .. }) = record.kind() else { unreachable!() };
+    /// If the record of its captures is not of this shape.
+    pub(crate) fn captures(self, record: ShapeRef) -> Fields<'a> {
+        let ShapeKind::Aggregate(aggregate) = ValueRef { shape: record, ..self }.kind() else { unreachable!() };
+        let is_closure = self.shape.is_function() && object::is_object(self.words[0]);
         // SAFETY: the word of a function points to a live record if it is an object.
-        let class = (self.shape.is_function() && object::is_object(self.words[0]))
-            .then(|| unsafe { object::class(self.words[0]) });
-        assert!(class.is_some() && class == variants[0].class);
-        ValueRef { shape: record, ..self }
+        let class = is_closure.then(|| unsafe { object::class(self.words[0]) });
+        assert!(class.is_some() && class == aggregate.variants[0].class);
+        Fields { fields: aggregate.variants[0].fields.iter(), words: record::fields(self.words[0]), value: PhantomData }
     }
 
     /// Opens a value whose shape is `aggregate`, or returns `None` for a placeholder that has no variant.

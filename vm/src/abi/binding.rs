@@ -53,7 +53,7 @@ impl Binding {
                 finish_result: if let Some(finish) = finish { Some(finish.result) } else { None },
                 can_pause: start.can_pause,
             },
-            can_fail: start.can_fail,
+            can_fail: start.can_fail || matches!(finish, Some(BoundFunction { can_fail: true, .. })),
             is_step: if let Some(is_step) = is_step { is_step } else { start.can_pause },
             intrinsic,
         }

@@ -258,6 +258,7 @@ impl<T: NativeReturn> NativeReturn for Fallible<T> {
 
 impl<T: IntoWords> NativeReturn for Progress<T> {
     const EXPECTED: ExpectedType = <T as IntoWords>::EXPECTED;
+    const CAN_FAIL: bool = false;
     const CAN_PAUSE: bool = true;
 
     #[inline(always)]

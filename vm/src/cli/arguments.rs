@@ -137,6 +137,10 @@ pub(crate) struct Running {
     /// Start all workers at once, and move tasks between them often
     #[arg(long, global = true, hide = true)]
     pub(crate) stress: bool,
+
+    /// Stop a durable run at a checkpoint after this many turns, with status 1
+    #[arg(long, global = true, hide = true, value_name = "N")]
+    pub(crate) stop_after: Option<u64>,
 }
 
 impl Running {

@@ -65,10 +65,11 @@ pub(crate) fn options_of_one_run(
     timeline: Option<&Path>,
     arguments: Vec<String>,
 ) -> Result<Options, u8> {
-    let Running { workers, stress, strict, .. } = *running;
+    let Running { workers, stress, stop_after, strict, .. } = *running;
     Ok(Options {
         workers,
         stress,
+        stop_after,
         strict,
         timeline: timeline.map(create_timeline).transpose()?,
         io: IoOptions {

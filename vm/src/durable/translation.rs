@@ -2,12 +2,13 @@
 
 use std::cell::OnceCell;
 
+use foldhash::HashSet;
 use kl_compiler::bytecode::{Aggregate, Form, Register, TypeKind};
 use kl_compiler::durable::{self, Catalog, Matcher};
 use kl_runtime::durable::{FrameMatch, FunctionMatch, Translation, TypeMatch, VariantMatch};
 use kl_runtime::failure::Site;
 use kl_runtime::fiber::State;
-use kl_runtime::value::{ConstantSlots, DefaultValue, Field, Handle, ShapeRef, Value, ValueRef};
+use kl_runtime::value::{ConstantSlots, DefaultValue, Field, Handle, ShapeKind, ShapeRef, Value, ValueRef};
 
 use super::{Saveable, frame_layout};
 use crate::abi::Generator;
@@ -34,6 +35,23 @@ impl<'a> ProgramTranslation<'a> {
 
 fn reason(refusal: durable::Refusal) -> String {
     refusal.reason
+}
+
+fn may_hold_handle(shape: ShapeRef) -> bool {
+    let (mut pending, mut seen) = (vec![shape], HashSet::default());
+    while let Some(shape) = pending.pop() {
+        match shape.kind() {
+            _ if !seen.insert(shape.as_ptr()) || shape.name == "Regex" => {}
+            ShapeKind::Handle(_) | ShapeKind::Function => return true,
+            &ShapeKind::List { item, .. } => pending.push(item),
+            &ShapeKind::Map { key, value, .. } => pending.extend([key, value]),
+            ShapeKind::Aggregate(it) => {
+                pending.extend(it.variants.iter().flat_map(|it| &it.fields).map(|field| field.shape))
+            }
+            _ => {}
+        }
+    }
+    false
 }
 
 impl Translation for ProgramTranslation<'_> {
@@ -82,6 +100,10 @@ impl Translation for ProgramTranslation<'_> {
     }
 
     fn computed_default(&mut self, field: &Field) -> Result<Value, String> {
+        // The constants of that other run have mailboxes and cells of their own.
+        if may_hold_handle(field.shape) {
+            return Err(format!("the default of the new field `{}` is computed, and may hold a handle", field.name));
+        }
         let slots = self.constants.get_or_init(|| self.program.compute_constants());
         let value = match (&field.default, slots) {
             (&Some(DefaultValue::Computed(slot)), Some(slots)) => slots.find(slot as usize),

@@ -1,6 +1,6 @@
 //! The natives of the module `durable`, and those that the compiler adds to a durable program besides its gates.
 
-use kl_runtime::failure::Fallible;
+use kl_runtime::failure::{Fallible, Site};
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::Progress;
 use kl_runtime::value::{List, Map, Value, ValueRef};
@@ -31,8 +31,14 @@ natives!(
 
     /// The sample is a `json.Value`, which is passed only so that the program has that type.
     #[native("durable.open_inbox", step = false)]
-    fn open_inbox(worker: &mut Worker, call: &NativeCall, name: &str, _sample: ValueRef<'_>) -> Fallible<Value> {
-        worker.inbox(name, call.result, call.site)
+    fn open_inbox(
+        worker: &mut Worker,
+        call: &NativeCall,
+        name: &str,
+        site: i64,
+        _sample: ValueRef<'_>,
+    ) -> Fallible<Value> {
+        worker.inbox(name, call.result, Site::from_argument(site))
     }
 
     #[native("durable.begin_once", step = false)]

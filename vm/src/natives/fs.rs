@@ -10,6 +10,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, Text};
 
+use super::gates::{is_there, may_be_repeat};
 use crate::abi::{AsyncResult, HandleType, Name, NativeCall, Utf8, natives, ready, wait, wait_for, wait_on};
 
 impl HandleType for Reader<File> {
@@ -86,12 +87,18 @@ natives!(
 
     #[native("fs.symlink", finish = finish_future)]
     fn symlink(worker: &mut Worker, call: &NativeCall, target: &str, link: Name<'_>) -> AsyncResult<()> {
+        if may_be_repeat(worker) && is_there(link.as_str()) {
+            return ready(call, ());
+        }
         let linking = worker.io().files().symlink(target.into(), link.into());
         wait_for(worker, call, &link, linking)
     }
 
     #[native("fs.hard_link", finish = finish_future)]
     fn hard_link(worker: &mut Worker, call: &NativeCall, target: &str, link: Name<'_>) -> AsyncResult<()> {
+        if may_be_repeat(worker) && is_there(link.as_str()) {
+            return ready(call, ());
+        }
         let linking = worker.io().files().hard_link(target.into(), link.into());
         wait_for(worker, call, &link, linking)
     }
@@ -166,18 +173,27 @@ natives!(
 
     #[native("fs.remove", finish = finish_future)]
     fn remove(worker: &mut Worker, call: &NativeCall, path: Name<'_>) -> AsyncResult<()> {
+        if may_be_repeat(worker) && !is_there(path.as_str()) {
+            return ready(call, ());
+        }
         let removing = worker.io().files().remove(path.into());
         wait_for(worker, call, &path, removing)
     }
 
     #[native("fs.remove_all", finish = finish_future)]
     fn remove_all(worker: &mut Worker, call: &NativeCall, path: Name<'_>) -> AsyncResult<()> {
+        if may_be_repeat(worker) && !is_there(path.as_str()) {
+            return ready(call, ());
+        }
         let removing = worker.io().files().remove_all(path.into());
         wait_for(worker, call, &path, removing)
     }
 
     #[native("fs.rename", finish = finish_future)]
     fn rename(worker: &mut Worker, call: &NativeCall, from: Name<'_>, to: Name<'_>) -> AsyncResult<()> {
+        if may_be_repeat(worker) && !is_there(from.as_str()) && is_there(to.as_str()) {
+            return ready(call, ());
+        }
         let renaming = worker.io().files().rename(from.into(), to.into());
         wait_for(worker, call, &(from, to), renaming)
     }

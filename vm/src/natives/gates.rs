@@ -31,6 +31,8 @@ pub(crate) fn gate_of(native: &str) -> Option<&'static str> {
             "durable.before_plain_effect"
         }
         _ if !is_pausable || !matches!(module, "fs" | "io" | "net" | "os" | "http" | "sqlite" | "csv") => return None,
+        ("fs", "remove" | "remove_all" | "rename") => "durable.before_removal",
+        ("fs", "symlink" | "hard_link") => "durable.before_link",
         ("fs", "append_bytes") => "durable.before_append",
         ("fs", "open") | ("http", "open_served_file" | "load_certificate") => "durable.before_path_read",
         ("fs", _) if super::simulation::READS_OF_PATHS.contains(&name) => "durable.before_path_read",
@@ -74,6 +76,21 @@ pub(super) fn finish(worker: &mut Worker) -> Fallible<Progress<()>> {
     Ok(progress)
 }
 
+pub(super) fn is_there(path: &str) -> bool {
+    std::fs::symlink_metadata(names::to_system(path)).is_ok()
+}
+
+/// Waits for the checkpoint of a change that fails if it is made twice. The mark is left only if the change can be made.
+fn wait_to_change(context: &mut Context<'_>, is_possible: bool) -> Fallible<Progress<()>> {
+    context.worker.set_mark(is_possible.then_some(context.worker.resumes() as u64));
+    wait_if(context, true)
+}
+
+/// Whether the program has been resumed since the gate of such a change, so that it may have been made already.
+pub(super) fn may_be_repeat(worker: &Worker) -> bool {
+    worker.mark().is_some_and(|resumes| resumes != worker.resumes() as u64)
+}
+
 fn is_journalled(writer: ValueRef<'_>) -> bool {
     Handle::<Writer>::from_value(writer).is_some_and(|writer| writer.sink().is_journalled())
 }
@@ -115,6 +132,16 @@ natives!(
             context.worker.append_with_checkpoint(path, data);
         }
         wait_if(context, true)
+    }
+
+    #[native("durable.before_removal", finish = finish, step = false)]
+    fn before_removal(context: &mut Context<'_>, path: &str, _rest: LentRest<'_>) -> Fallible<Progress<()>> {
+        wait_to_change(context, is_there(path))
+    }
+
+    #[native("durable.before_link", finish = finish, step = false)]
+    fn before_link(context: &mut Context<'_>, _target: &str, link: &str) -> Fallible<Progress<()>> {
+        wait_to_change(context, !is_there(link))
     }
 
     /// The mark is where the reader started, so that a copy which goes on after a resume counts all its bytes.

@@ -3,7 +3,8 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
 
 use kl_compiler::Pass;
 
@@ -55,6 +56,10 @@ pub(crate) enum Schedule {
     Workers(u32),
     Stress,
     Seed(u64),
+    /// A simulation that saves, crashes and restores the program where this seed says.
+    Crashes(u64),
+    /// A durable run that is stopped after as many turns as this seed says, and goes on with the other engine each time.
+    Resumed(u64),
 }
 
 impl Schedule {
@@ -64,6 +69,8 @@ impl Schedule {
             Schedule::Stress => "--stress --workers 4".into(),
             // The counts show whether the engines took the same turns, which the output of a program cannot.
             Schedule::Seed(seed) => format!("--seed {seed} --stats"),
+            Schedule::Crashes(seed) => format!("--seed {seed} --crashes"),
+            Schedule::Resumed(_) => "--workers 1".into(),
         }
     }
 }
@@ -85,6 +92,11 @@ pub(crate) fn ways(number: u64) -> Vec<Way> {
         let pass = Pass::ALL[(number / 4) as usize % Pass::ALL.len()];
         ways.push(Way { form: Form::Plain, engine: Engine::Without(pass), schedule: Schedule::Workers(1) });
     }
+    ways.push(match number % 3 {
+        0 => woven(Engine::Interpreter, Schedule::Crashes(number)),
+        1 => woven(Engine::Mixed, Schedule::Crashes(number)),
+        _ => woven(Engine::Mixed, Schedule::Resumed(number)),
+    });
     ways
 }
 
@@ -148,14 +160,12 @@ fn run(marked: &str, way: Way, deadline: Deadline) -> Result<Printed, Rejection>
     deadline.check()?;
     let script = tempfile::Builder::new().suffix(".kl").tempfile().unwrap();
     std::fs::write(&script, render(marked, way.form)).unwrap();
-    let mut command = Command::new(binary());
-    let options = format!("--check-leaks {} {}", way.engine.options(), way.schedule.options());
-    command.args(options.split(' ')).arg(script.path());
-    let seconds = CPU_SECONDS * slowdown();
-    // SAFETY: `limit_cpu` makes only a system call, so it is safe between `fork` and `exec`.
-    unsafe { command.pre_exec(move || limit_cpu(seconds)) };
-    let output = output_before(deadline, command.stdin(Stdio::null()))?;
-
+    let output = match way.schedule {
+        Schedule::Resumed(seed) => run_in_parts(script.path(), way, seed, deadline)?,
+        schedule => {
+            run_vm(&format!("--check-leaks {} {}", way.engine.options(), schedule.options()), script.path(), deadline)?
+        }
+    };
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
     let has_counts = matches!(way.schedule, Schedule::Seed(_));
     let (counts, complaints): (Vec<&str>, Vec<&str>) = stderr.lines().partition(|line| has_counts && is_count(line));
@@ -170,6 +180,33 @@ fn run(marked: &str, way: Way, deadline: Deadline) -> Result<Printed, Rejection>
     }
     let is_of_schedule = |line: &&str| SCHEDULE_COUNTS.iter().any(|name| line.starts_with(name));
     Ok(Printed { output: stdout, counts: Vec::from_iter(counts.into_iter().filter(is_of_schedule)).join("\n") })
+}
+
+fn run_vm(options: &str, script: &Path, deadline: Deadline) -> Result<Output, OutOfTime> {
+    let mut command = Command::new(binary());
+    command.args(options.split(' ')).arg(script);
+    let seconds = CPU_SECONDS * slowdown();
+    // SAFETY: `limit_cpu` makes only a system call, so it is safe between `fork` and `exec`.
+    unsafe { command.pre_exec(move || limit_cpu(seconds)) };
+    output_before(deadline, command.stdin(Stdio::null()))
+}
+
+/// Returns how the last part has ended, with what all the parts have printed.
+fn run_in_parts(script: &Path, way: Way, seed: u64, deadline: Deadline) -> Result<Output, OutOfTime> {
+    let (store, mut rng, mut printed) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(seed), Vec::new());
+    let mut engines = [way.engine, Engine::Interpreter];
+    let mut most_turns = 8;
+    loop {
+        let (engine, schedule, turns) = (engines[0].options(), way.schedule.options(), rng.u64(1..most_turns));
+        let options = format!("{engine} {schedule} --stop-after {turns} --durable {}", store.path().display());
+        let mut output = run_vm(&options, script, deadline)?;
+        printed.append(&mut output.stdout);
+        if output.status.code() != Some(1) || !output.stderr.is_empty() {
+            return Ok(Output { stdout: printed, ..output });
+        }
+        engines.reverse();
+        most_turns *= 4;
+    }
 }
 
 /// Whether this is a line of `--stats`, such as `pauses: 12`.

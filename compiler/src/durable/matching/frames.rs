@@ -129,7 +129,21 @@ fn check_context(
 fn is_same_variable(old: &VariableName, new: &VariableName, alignment: &Alignment<'_>) -> bool {
     match (old, new) {
         (VariableName::Named { count: 0, .. }, _) => old == new && alignment.is_unchanged,
-        (VariableName::Named { .. }, _) => old == new,
+        (
+            VariableName::Named { name, declared, rank, count },
+            VariableName::Named { name: new_name, declared: new_declared, rank: new_rank, count: new_count @ 1.. },
+        ) => {
+            let has_same_rank = (rank, count) == (new_rank, new_count);
+            name == new_name
+                && match (*declared, *new_declared) {
+                    _ if alignment.is_unchanged => has_same_rank,
+                    (Some(old), Some(new)) => {
+                        alignment.is_same(*declared, *new_declared)
+                            || (has_same_rank && alignment.is_replaced_by(old, new))
+                    }
+                    _ => has_same_rank && *count == 1,
+                }
+        }
         (
             VariableName::Temporary { anchor, role, rank },
             VariableName::Temporary { anchor: new_anchor, role: new_role, rank: new_rank },
@@ -141,7 +155,7 @@ fn is_same_variable(old: &VariableName, new: &VariableName, alignment: &Alignmen
                 && alignment.is_same(*anchor, *new_anchor)
                 && (role != Temporary::PART || is_intact())
         }
-        (VariableName::Temporary { .. }, VariableName::Named { .. }) => false,
+        _ => false,
     }
 }
 
@@ -170,7 +184,7 @@ fn why_missing(wanted: &VariableName, old: &FrameEntry) -> String {
     };
     match wanted {
         VariableName::Named { name, .. } if is_namesake(name) => {
-            format!("the code after it needs `{name}`, and another number of variables now have that name")
+            format!("the code after it needs `{name}`, and the one of that name which was saved is another variable")
         }
         VariableName::Named { name, .. } => format!("the code after it needs `{name}`, which was not saved"),
         VariableName::Temporary { .. } => {

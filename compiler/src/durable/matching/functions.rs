@@ -69,8 +69,10 @@ impl Matcher<'_> {
         if old.yielded.map(|yielded| self.ty(yielded)).transpose()? != new.yielded() {
             return refuse(format!("{} no longer yields the same type", self.name(old)));
         }
-        let inouts = Vec::from_iter(old.parameters.iter().filter(|parameter| parameter.1).map(|parameter| parameter.0));
-        if !self.all_types(&inouts)?.into_iter().eq(new.parameters().filter(|each| each.1).map(|each| each.0)) {
+        // Their values go back to the caller by position, and are saved by name.
+        let inouts = old.parameters.iter().filter(|(_, inout)| inout.is_some());
+        let inouts: Matched<Vec<_>> = inouts.map(|(ty, name)| Ok((self.ty(*ty)?, name.clone()))).collect();
+        if !inouts?.into_iter().eq(new.parameters().filter(|(_, inout)| inout.is_some())) {
             return refuse(format!("the `inout` parameters of {} have changed", self.name(old)));
         }
         Ok(())
@@ -81,8 +83,10 @@ impl Matcher<'_> {
         let new = Described::of(self.program, function);
         self.check_results(old, new)?;
         let parameters: Matched<Vec<_>> =
-            old.parameters.iter().map(|&(ty, is_inout)| Ok((self.ty(ty)?, is_inout))).collect();
-        if !parameters?.into_iter().eq(new.parameters()) || old.is_pausable != new.source.is_pausable {
+            old.parameters.iter().map(|(ty, inout)| Ok((self.ty(*ty)?, inout.is_some()))).collect();
+        if !parameters?.into_iter().eq(new.parameters().map(|(ty, inout)| (ty, inout.is_some())))
+            || old.is_pausable != new.source.is_pausable
+        {
             return refuse(format!("a saved value is {}, whose signature has changed", self.name(old)));
         }
         let mut captures = Vec::new();

@@ -3,7 +3,6 @@
 use foldhash::HashMap;
 
 use super::Saver;
-use super::values::fields_of;
 use crate::durable::Position;
 use crate::durable::format::*;
 use crate::failure::Site;
@@ -11,7 +10,7 @@ use crate::fiber::State;
 use crate::task::Task;
 use crate::task::record::{Record, Wait, Watcher};
 use crate::value::saved::RowId;
-use crate::value::{Value, ValueRef};
+use crate::value::{Value, ValueRef, View};
 
 impl Saver {
     pub(super) fn task(&mut self, row: RowId, task: &Task, notes: &HashMap<i64, TaskNotes>) -> SavedTask {
@@ -125,4 +124,8 @@ impl Saver {
         }
         SavedFrame { number: state.layout().number, variables }
     }
+}
+
+fn fields_of(value: ValueRef<'_>) -> impl Iterator<Item = ValueRef<'_>> {
+    if let View::Aggregate { fields, .. } = value.view() { Some(fields) } else { None }.into_iter().flatten()
 }

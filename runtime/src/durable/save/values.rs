@@ -13,7 +13,7 @@ use crate::durable::format::*;
 use crate::io::http::Certificate;
 use crate::memory::with_spare_stack;
 use crate::value::saved::{PAGE_ITEMS, PageChanges, RowId};
-use crate::value::{Caught, Handle, Map, ShapeKind, ValueRef, View};
+use crate::value::{Caught, Fields, Handle, Map, ShapeKind, ValueRef, View};
 
 // An object inside an item is written again with that item, and one that has a row costs a record. These trade the two.
 const MOST_INLINE_DEPTH: u32 = 16;
@@ -114,16 +114,14 @@ impl Saver {
                 lead(out, Lead::Inline(function.into()));
                 let captures = self.captures(value, function);
                 put(out, captures.is_some());
-                if let Some(View::Aggregate { fields, .. }) = captures.map(ValueRef::view) {
-                    for capture in fields {
-                        self.value(capture, out);
-                    }
+                for capture in captures.into_iter().flatten() {
+                    self.value(capture, out);
                 }
             }
         }
     }
 
-    fn captures<'a>(&mut self, value: ValueRef<'a>, function: u32) -> Option<ValueRef<'a>> {
+    fn captures<'a>(&mut self, value: ValueRef<'a>, function: u32) -> Option<Fields<'a>> {
         self.schema.function(function).filter(|_| value.object().is_some()).map(|record| value.captures(record))
     }
 
@@ -233,9 +231,7 @@ impl Saver {
                 View::Map(map) => pending.extend(map.iter().flat_map(|(key, value)| [key, value])),
                 View::Aggregate { fields, .. } => pending.extend(fields),
                 View::Identity(_) if value.shape().is_function() => {
-                    pending.extend(
-                        value.function().and_then(|it| self.captures(value, it)).into_iter().flat_map(fields_of),
-                    );
+                    pending.extend(value.function().and_then(|it| self.captures(value, it)).into_iter().flatten());
                 }
                 View::Identity(_) if !is_unchangeable(value) => return true,
                 _ => {}
@@ -247,10 +243,6 @@ impl Saver {
 
 /// Encodes the item with this index.
 pub(super) type EncodeItem<'a> = &'a mut dyn FnMut(&mut Saver, usize, &mut Vec<u8>);
-
-pub(super) fn fields_of(value: ValueRef<'_>) -> impl Iterator<Item = ValueRef<'_>> {
-    if let View::Aggregate { fields, .. } = value.view() { Some(fields) } else { None }.into_iter().flatten()
-}
 
 fn is_unchangeable(handle: ValueRef<'_>) -> bool {
     Handle::<Regex>::from_value(handle).is_some()

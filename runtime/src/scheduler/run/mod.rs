@@ -42,6 +42,8 @@ pub struct Options {
     pub strict: bool,
     /// Starts all workers at once, and moves tasks between them often.
     pub stress: bool,
+    /// Stops a durable run at a checkpoint after this many turns, as a signal would, so that a test can choose the pause.
+    pub stop_after: Option<u64>,
     pub streams: Streams,
     pub io: IoOptions,
     /// What `os.args` returns.
@@ -94,8 +96,19 @@ impl Run {
         options: Options,
         durable: Option<DurableSetup>,
     ) -> io::Result<Run> {
-        let Options { workers, simulation, strict, stress, streams, io, arguments, timeline, process, tear_down } =
-            options;
+        let Options {
+            workers,
+            simulation,
+            strict,
+            stress,
+            stop_after,
+            streams,
+            io,
+            arguments,
+            timeline,
+            process,
+            tear_down,
+        } = options;
         let workers = if simulation.is_some() { Some(NonZeroUsize::MIN) } else { workers };
         let is_ordered = workers == Some(NonZeroUsize::MIN);
         let mode = Mode {
@@ -107,6 +120,7 @@ impl Run {
             is_hosted: main.is_none() && durable.is_none(),
             network: simulation.as_ref().map(|simulation| simulation.network).unwrap_or_default(),
             is_strict: strict,
+            stop_after,
         };
         let shared_simulation =
             simulation.as_ref().map(|it| SharedSimulation::new(it.seed, it.choices.as_deref(), it.story.is_some()));

@@ -80,6 +80,7 @@ pub(super) struct Mode {
     /// A task that is stuck is a failure, even while others go on.
     pub(super) is_strict: bool,
     pub(super) network: NetworkMode,
+    pub(super) stop_after: Option<u64>,
 }
 
 /// What a run is made from.

@@ -148,8 +148,9 @@ fn summary(choices: &[Choice]) -> String {
         1 => Some(format!("1 {one}")),
         count => Some(format!("{count} {many}")),
     };
-    match Vec::from_iter(kinds.into_iter().filter_map(count)).join(" and ") {
-        counts if counts.is_empty() => "It fails even in the plain order, with no switch or fault".into(),
-        counts => format!("It still fails with only {counts} (*)"),
+    match &Vec::from_iter(kinds.into_iter().filter_map(count))[..] {
+        [] => "It fails even in the plain order, with no switch or fault".into(),
+        [only] => format!("It still fails with only {only} (*)"),
+        [first @ .., last] => format!("It still fails with only {} and {last} (*)", first.join(", ")),
     }
 }

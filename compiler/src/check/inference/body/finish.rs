@@ -41,7 +41,7 @@ impl Checker<'_, '_> {
         let variables = std::mem::take(&mut finisher.checker.scope.variables);
         let locals = variables.into_iter().map(|mut variable| {
             finisher.export(&mut variable.ty, variable.name.span);
-            Local { name: variable.name.text.into(), ty: variable.ty }
+            Local { name: variable.name.text.into(), span: variable.name.span, ty: variable.ty }
         });
         let code = Code { locals: locals.collect(), value };
         if is_sound && self.has_inout_patterns {

@@ -7,9 +7,9 @@ use std::time::Instant;
 use crate::durable::format::Head;
 use crate::durable::save::Roots;
 use crate::io::journal::FULL_BYTES;
-use crate::scheduler::shared::Shared;
 use crate::scheduler::shared::durable::pacing::PATIENCE;
 use crate::scheduler::shared::durable::{Checkpoint, Destination, Durable, Job, Writer};
+use crate::scheduler::shared::{ExitState, Shared};
 use crate::scheduler::worker::Dispatcher;
 use crate::value::saved::MAX_ROWS;
 
@@ -22,8 +22,11 @@ pub(in crate::scheduler::worker) fn safepoint(worker: &Dispatcher, durable: &Dur
         durable.pacing.wait_for_commit(is_over);
         durable.pacing.make_due();
     }
-    let is_wanted = || durable.pacing.is_wanted(!worker.slot().queue.is_empty());
-    if is_wanted() {
+    if shared.mode.stop_after.is_some_and(|turns| worker.slot().counters.switches.get() >= turns) {
+        durable.pacing.wait_for_commit(is_over);
+        durable.pacing.request_last();
+    }
+    if durable.pacing.is_wanted(!worker.slot().queue.is_empty()) {
         durable.world.stop(|| hurry(shared), is_over, || take_alone(shared, durable));
     }
     if durable.world.is_stopping() {
@@ -48,6 +51,10 @@ fn take_alone(shared: &Shared, durable: &Durable) {
     }
     drop(writer);
     if !durable.pacing.end(start.elapsed()) {
+        if shared.mode.stop_after.is_some() {
+            durable.pacing.wait_until_settled(durable.pacing.request_last(), || shared.exit_state().is_some());
+            shared.end(ExitState::Stopped);
+        }
         while shared.exit_state().is_none() {
             std::thread::sleep(PATIENCE);
         }

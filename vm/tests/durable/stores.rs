@@ -1,0 +1,37 @@
+//! Opens the stores that earlier releases have written. The files under `stores/` may never change.
+
+use std::fs;
+use std::process::{Command, Stdio};
+
+use crate::process::{Folder, binary, finish, repository};
+use crate::running::assert_prints;
+
+#[test]
+fn version_1_goes_on_from_every_kind_of_wait() {
+    let home = repository().join("vm/tests/durable/stores/v1");
+    for (engine, source) in
+        [("jit", &["durable", "resume", "store"][..]), ("interp", &["--durable", "store", "every_wait.kl"])]
+    {
+        let folder = Folder::with("go", "");
+        folder.write("pipe", "from a file");
+        for name in [
+            "every_wait.kl",
+            "data.csv",
+            "data.db",
+            "most.db",
+            "out.txt",
+            "out.gz",
+            "store/store.db",
+           
+            "store/lock",
+        ] {
+            folder.write(name, fs::read(home.join(name)).unwrap());
+        }
+        assert!(folder.vm(&["durable", "status", "store"]).stdout.starts_with("state: stopped\n"));
+        assert_prints(folder.vm(&["durable", "send", "store", "go", "true"]), "");
+        let mut command = Command::new("sh");
+        command.args(["-c", r#"exec 9<. "$0" "$@""#]).arg(binary()).args(["--engine", engine]).args(source);
+        let resumed = finish(command.current_dir(folder.path()).stdin(Stdio::null()));
+        assert_prints(resumed, &fs::read_to_string(home.join("output.txt")).unwrap());
+    }
+}
