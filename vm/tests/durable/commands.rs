@@ -164,7 +164,7 @@ fn the_store_does_not_grow_with_the_steps() {
     let size = |steps: u32| {
         let script = format!(
             r#"pausable fn main() {{ var last = [0: [""]]; for n in 0..{steps} {{
-                last[n % 9] = (spawn ["${{n}}".repeat(300)]).join(); if n % 50 == 0 {{ durable.checkpoint(); }} }} stop(); print(last.len()); }}"#
+                last[n % 9] = (spawn {{ ["${{n}}".repeat(300)] }}).join(); if n % 50 == 0 {{ durable.checkpoint(); }} }} stop(); print(last.len()); }}"#
         );
         let folder = Folder::with("job.kl", with_stop(&script));
         stop(&folder, &[]);

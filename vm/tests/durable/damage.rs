@@ -113,8 +113,11 @@ fn a_commit_that_fails_stops_the_run_and_leaves_the_last_checkpoint() {
     let failed = finish(&mut limited);
     assert!(failed.status == 1 && failed.stderr.contains("error: cannot commit a checkpoint to store: "), "{failed:?}");
     assert!(failed.stdout.starts_with("0\n1\n"), "{failed:?}");
-    let resumed = folder.vm(START);
-    assert_eq!(failed.stdout + &resumed.stdout, (0..=40).map(|n| format!("{n}\n")).collect::<String>());
+    let all = failed.stdout + &folder.vm(START).stdout;
+    let mut numbers = Vec::from_iter(all.lines().map(|line| line.parse::<u32>().unwrap()));
+    // The last batch of output may repeat.
+    numbers.dedup();
+    assert!(numbers.into_iter().eq(0..=40) && all.lines().count() <= 42, "{all}");
 }
 
 #[test]

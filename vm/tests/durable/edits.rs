@@ -76,7 +76,7 @@ fn a_file_as_people_save_it_is_the_same_source() {
 fn the_stored_source_has_the_imports_and_is_that_of_the_last_start() {
     let script = |word: &str| {
         with_stop(&format!(
-            r#"import "./lib/part.kl"; pausable fn main() {{ part.hold(fn() {{ stop(); stop(); }}); print("{word}"); }}"#
+            r#"import "./lib/part.kl" as part; pausable fn main() {{ part.hold(fn() {{ stop(); stop(); }}); print("{word}"); }}"#
         ))
     };
     let folder = Folder::with("job.kl", script("first"));

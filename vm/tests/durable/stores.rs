@@ -14,17 +14,9 @@ fn version_1_goes_on_from_every_kind_of_wait() {
     {
         let folder = Folder::with("go", "");
         folder.write("pipe", "from a file");
-        for name in [
-            "every_wait.kl",
-            "data.csv",
-            "data.db",
-            "most.db",
-            "out.txt",
-            "out.gz",
-            "store/store.db",
-           
-            "store/lock",
-        ] {
+        for name in
+            ["every_wait.kl", "data.csv", "data.db", "most.db", "out.txt", "out.gz", "store/store.db", "store/lock"]
+        {
             folder.write(name, fs::read(home.join(name)).unwrap());
         }
         assert!(folder.vm(&["durable", "status", "store"]).stdout.starts_with("state: stopped\n"));
@@ -32,6 +24,12 @@ fn version_1_goes_on_from_every_kind_of_wait() {
         let mut command = Command::new("sh");
         command.args(["-c", r#"exec 9<. "$0" "$@""#]).arg(binary()).args(["--engine", engine]).args(source);
         let resumed = finish(command.current_dir(folder.path()).stdin(Stdio::null()));
-        assert_prints(resumed, &fs::read_to_string(home.join("output.txt")).unwrap());
+        assert_eq!((resumed.status, resumed.stdout), (0, fs::read_to_string(home.join("output.txt")).unwrap()));
+        // The timer of this warning is overdue, and races with the end of the transaction.
+        assert!(
+            resumed.stderr.lines().all(|line| line.contains("has waited 10 s for the transaction")),
+            "{}",
+            resumed.stderr
+        );
     }
 }

@@ -38,6 +38,11 @@ impl Matcher<'_> {
             None => 0,
         };
         let frame = new.frame(pc);
+        // A loop whose head has changed has a new variable too, and the head is the better reason.
+        for position in (0..frame.names.len()).filter(|&at| matches!(frame.names[at].1, VariableName::Temporary { .. }))
+        {
+            self.source(old, old_function, function, &frame, position)?;
+        }
         let sources = (0..frame.names.len()).map(|position| self.source(old, old_function, function, &frame, position));
         let sources = sources.collect::<Matched<_>>()?;
         let callee = frame.pause.and_then(|(_, pause)| pause.callee);

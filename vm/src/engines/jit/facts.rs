@@ -26,7 +26,12 @@ impl Facts {
         Facts {
             live: function.block_ids().map(|id| liveness.at_start(id).to_vec()).collect(),
             predecessors,
-            constants: constants(function),
+            // A resumed frame has the numbers of the source that it was saved from.
+            constants: if image.environment.is_durable && function.woven {
+                vec![None; function.registers.len()]
+            } else {
+                constants(function)
+            },
         }
     }
 
