@@ -20,8 +20,8 @@ mod store;
 pub use self::format::{Launch, Outcome, SourceFile};
 pub use self::load::LoadError;
 pub use self::program::{
-    DurableProgram, FrameLayout, FrameMatch, FunctionMatch, Position, SavedVariable, Schema, Translation, TypeMatch,
-    VariantMatch,
+    DurableProgram, FrameLayout, FrameMatch, FunctionMatch, Position, ReadGenerator, SavedVariable, Schema,
+    Translation, TypeMatch, VariantMatch,
 };
 pub use self::snapshot::Snapshot;
 pub(crate) use self::snapshot::{Commit, Records};

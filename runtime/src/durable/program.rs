@@ -44,9 +44,11 @@ pub trait Schema {
     /// Returns the catalog, if it has grown since the last call.
     fn take_catalog(&mut self) -> Option<Vec<u8>>;
 
-    /// Returns a function that passes on a generator's frame unless it has ended, and is false for any other handle.
-    fn read_generator(&self) -> fn(ValueRef<'_>, &mut dyn FnMut(&State)) -> bool;
+    fn read_generator(&self) -> ReadGenerator;
 }
+
+/// Passes on the frame of a generator, unless that has ended. Returns false for any other handle.
+pub type ReadGenerator = fn(ValueRef<'_>, &mut dyn FnMut(&State)) -> bool;
 
 /// Says what the numbers of a stored catalog have become. An error is the reason for a refusal.
 pub trait Translation {

@@ -21,7 +21,7 @@ use smallvec::SmallVec;
 
 pub use super::representation::offset;
 use super::representation::{Header, ListObject, MapObject, TextObject, list_bytes, record_bytes, text_bytes};
-use super::saved::{self, LEAST_SAVED_COUNT};
+use super::saved;
 use super::{Body, ClassRef, Word};
 use crate::sync::{Access, bias};
 
@@ -164,18 +164,23 @@ pub unsafe fn retain(word: Word) {
 pub unsafe fn release(word: Word) {
     // SAFETY: the caller's reference is removed once, and the object is freed only if no other is left.
     unsafe {
-        if decrement(word) {
+        // A call that is the last thing here costs the usual paths nothing.
+        let on_wide = || {
+            release_wide(word);
+            false
+        };
+        if decrement(word, on_wide) {
             free(word);
         }
     }
 }
 
-/// Removes a reference, and returns whether it was the last.
+/// Removes a reference, and returns whether the caller must free the object. `on_wide` does both for a wide count.
 ///
 /// # Safety
 /// `word` is a valid counted word, whose reference the caller owns and gives up.
 #[inline]
-unsafe fn decrement(word: Word) -> bool {
+unsafe fn decrement(word: Word, on_wide: impl FnOnce() -> bool) -> bool {
     if !is_object(word) {
         return false;
     }
@@ -184,17 +189,13 @@ unsafe fn decrement(word: Word) -> bool {
     match count.load(Acquire) {
         0 => false,
         1 | -1 => true,
-        owners @ 2..LEAST_SAVED_COUNT => {
+        wide if is_wide(wide) => on_wide(),
+        owners @ 2.. => {
             count.store(owners - 1, Relaxed);
             false
         }
-        saved @ LEAST_SAVED_COUNT.. => {
-            std::hint::cold_path();
-            count.store(saved - 1, Relaxed);
-            saved::was_last_reference(saved)
-        }
         _ => {
-            let was_last = was_last_shared(bias::fetch_add(count, 1, Release), Access::Shared);
+            let was_last = bias::fetch_add(count, 1, Release) == -1;
             if was_last {
                 fence(Acquire);
             }
@@ -203,11 +204,34 @@ unsafe fn decrement(word: Word) -> bool {
     }
 }
 
-/// Returns whether a shared object, whose count was `before`, has lost its last reference. A durable run never has
-/// exclusive access.
+/// Whether a count may hold a saved mark. This is the cheapest test that finds every such count.
 #[inline(always)]
-fn was_last_shared(before: i64, access: Access<'_>) -> bool {
-    before == -1 || (!access.is_exclusive() && before < -LEAST_SAVED_COUNT && saved::was_last_reference(before))
+pub(super) fn is_wide(count: i64) -> bool {
+    i64::from(count as i32) != count
+}
+
+/// # Safety
+/// `word` points to an object that is no constant, whose reference the caller owns and gives up.
+#[cold]
+#[inline(never)]
+unsafe fn decrement_wide(word: Word) -> bool {
+    // SAFETY: the caller's reference keeps the object live until the count is lowered, which is the last access.
+    let count = unsafe { count(word) };
+    let before = bias::fetch_add(count, -count.load(Relaxed).signum(), AcqRel);
+    before.abs() == 1 || saved::was_last_reference(before)
+}
+
+/// # Safety
+/// `word` points to an object that is no constant, whose reference the caller owns and gives up.
+#[cold]
+#[inline(never)]
+unsafe fn release_wide(word: Word) {
+    // SAFETY: the caller's reference is removed once, and the object is freed only if no other is left.
+    unsafe {
+        if decrement_wide(word) {
+            free(word);
+        }
+    }
 }
 
 /// Adds a reference to a handle, which is always marked.
@@ -227,8 +251,11 @@ pub(super) unsafe fn release_handle(word: Word, access: Access<'_>) {
     // SAFETY: the caller's reference keeps the handle live until the count is lowered. The handle is freed only if the
     // count was -1, and then no other reference exists from which a new one could be made.
     unsafe {
-        let is_known_last = !access.is_exclusive() && count(word).load(Relaxed) == -1;
-        if is_known_last || was_last_shared(access.fetch_add(count(word), 1, Release), access) {
+        // A durable run never has exclusive access.
+        let known = (!access.is_exclusive()).then(|| count(word).load(Relaxed));
+        if known != Some(-1) && known.is_some_and(is_wide) {
+            release_wide(word);
+        } else if known == Some(-1) || access.fetch_add(count(word), 1, Release) == -1 {
             fence(Acquire);
             free_handle(word as *mut Header);
         }
@@ -332,7 +359,7 @@ unsafe fn free_with_children(word: Word) {
                 dead,
                 #[inline(always)]
                 |child| {
-                    if decrement(child) && !free_if_childless(child) {
+                    if decrement(child, || decrement_wide(child)) && !free_if_childless(child) {
                         count(child).store(next as i64, Relaxed);
                         next = child;
                     }

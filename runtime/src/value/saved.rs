@@ -127,6 +127,7 @@ unsafe fn add_to_size(word: Word, change: i64) {
     count.fetch_add(change * count.load(Relaxed).signum(), AcqRel);
 }
 
+#[inline]
 fn row_in(count: i64) -> Option<RowId> {
     Some((count.unsigned_abs() >> ROW_SHIFT) as RowId).filter(|&row| row != 0)
 }
@@ -175,7 +176,10 @@ pub(super) unsafe fn claim(word: Word, change: Change) -> bool {
 #[inline]
 pub(super) unsafe fn note(word: Word, change: impl FnOnce() -> Change) {
     // SAFETY: the object is live for the length of this call.
-    if let Some(row) = unsafe { row_of(word) } {
+    let count = unsafe { object::count(word) }.load(Relaxed);
+    if object::is_wide(count)
+        && let Some(row) = row_in(count)
+    {
         note_row(row, change());
     }
 }

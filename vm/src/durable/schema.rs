@@ -5,10 +5,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use kl_compiler::bytecode::{FunctionId, SiteId, TypeId};
 use kl_compiler::durable::Cataloguer;
-use kl_runtime::durable::{FrameLayout, Schema};
+use kl_runtime::durable::{FrameLayout, ReadGenerator, Schema};
 use kl_runtime::failure::Site;
-use kl_runtime::fiber::{LayoutRef, State};
-use kl_runtime::value::{Handle, ShapeKind, ShapeRef, ValueRef};
+use kl_runtime::fiber::LayoutRef;
+use kl_runtime::value::{Handle, ShapeKind, ShapeRef};
 
 use super::frame_layout;
 use crate::abi::Generator;
@@ -70,7 +70,7 @@ impl Schema for ProgramSchema {
             .map(|catalog| postcard::to_stdvec(catalog).expect("postcard can encode a catalog"))
     }
 
-    fn read_generator(&self) -> fn(ValueRef<'_>, &mut dyn FnMut(&State)) -> bool {
+    fn read_generator(&self) -> ReadGenerator {
         |handle, read| Handle::<Generator>::from_value(handle).map(|generator| generator.read_frame(read)).is_some()
     }
 }

@@ -39,6 +39,24 @@ fn only_a_constant_that_holds_a_handle_is_saved() {
 }
 
 #[test]
+fn a_long_chain_is_saved_loaded_and_freed() {
+    let folder = stopped(
+        r#"enum Chain { End, Link(next: Chain) }
+        pausable fn main() {
+            var (chain, all) = (Chain.End, []);
+            for _ in 0..100_000 { chain = Chain.Link(next: chain); all.push(chain); }
+            durable.checkpoint();
+            all = [];
+            stop();
+            durable.checkpoint();
+            chain = Chain.End;
+            print(chain);
+        }"#,
+    );
+    assert_prints(folder.vm(START), "Chain.End\n");
+}
+
+#[test]
 fn handles_keep_their_sharing_and_their_cycles() {
     let folder = stopped(
         r#"struct Link { name: string, next: Mailbox<Link> }

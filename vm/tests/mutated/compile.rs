@@ -87,6 +87,7 @@ pub(crate) fn is_accepted(path: &Path, text: &[u8]) -> bool {
         weave: true,
         simulate: false,
         stoppable: false,
+        durable: None,
         warn: true,
         passes: kl_compiler::Passes::ALL,
     };

@@ -25,7 +25,7 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The log is copied into the file after this many pages. More makes that rarer, but a log that has to grow is slower to
 /// sync than one that is written over, and a resume reads all of it.
-const LOG_PAGES: i64 = 128;
+const LOG_PAGES: i64 = 64;
 
 const TABLES: &str = "
     create table records (key integer primary key, data blob not null);

@@ -49,6 +49,7 @@ impl Program for NoProgram {
 pub(super) fn running<const N: usize>() -> [Worker; N] {
     let setup = Setup {
         simulation: None,
+        durable: None,
         program: Arc::new(NoProgram),
         arguments: Vec::new(),
         streams: Streams::default(),

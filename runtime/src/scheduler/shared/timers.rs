@@ -103,6 +103,7 @@ impl Queue {
         self.in_order.front().map_or(NEVER, |(deadline, _)| *deadline).min(other)
     }
 
+    #[inline(always)]
     fn insert(&mut self, mut deadline: u64, task: Handle<Task>) -> u64 {
         if self.in_order.back().is_none_or(|(last, _)| *last < deadline) {
             self.in_order.push_back((deadline, Some(task)));
