@@ -130,7 +130,7 @@ pub enum Outcome {
 /// What `vm durable send` or `vm durable cancel` has queued.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Message {
-    Send { inbox: String, json: String },
+    Send { inbox: String, json: String, unix_ms: i64 },
     Cancel,
 }
 
@@ -227,7 +227,7 @@ pub(crate) enum SavedReader {
 pub(crate) enum SavedWriter {
     Lost(Lost),
     Standard { is_error: bool },
-    File { path: String, appends: bool, length: u64 },
+    File { path: String, appends: bool, length: u64, written: u64 },
     Gzip(RowId),
 }
 

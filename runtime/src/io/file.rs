@@ -16,7 +16,7 @@ use super::named_pipe::NamedPipe;
 use super::pool::{Job, Pool};
 use super::reader::{self, ByteSource, Reader, SourceTraits};
 use super::streams::retry_until_ready;
-use super::{endpoint, errors};
+use super::{endpoint, errors, whereabouts};
 use crate::failure::Fallible;
 use crate::sys;
 
@@ -144,6 +144,14 @@ impl File {
     pub(super) fn pipe_reader(pool: Pool, name: String, pipe: NamedPipe) -> Reader<File> {
         let traits = SourceTraits { may_have_mark: true, ..SourceTraits::default() };
         Reader::new(File { name, pool, traits, state: Mutex::new(State::Pipe(pipe)) })
+    }
+
+    /// Returns where the file is now, if it is open and on a disk.
+    pub(crate) fn present_path(&self) -> Option<String> {
+        match &*self.state.lock() {
+            State::Open(OpenState { input: Input::Seekable(file), .. }) => whereabouts::path_of(file, &self.name),
+            _ => None,
+        }
     }
 
     fn move_to(&self, offset: u64) -> io::Result<()> {

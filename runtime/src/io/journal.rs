@@ -18,7 +18,7 @@ use super::file_system::sync_folder_of;
 use super::streams::Destination;
 use super::unclosed::{Backlog, Registration, Unclosed};
 use super::writer::ByteSink;
-use super::{errors, names};
+use super::{errors, names, whereabouts};
 use crate::failure::{Failure, Fallible};
 
 /// With this many bytes held back, a checkpoint is due and a writer waits. More would make fewer and longer commits.
@@ -238,10 +238,14 @@ impl Journal {
     }
 }
 
-/// Notes where each piece for the end of a file is going to land. All earlier pieces must have been written.
+/// Notes in which file, and where in that, each piece is going to land. All earlier pieces must have been written.
 pub(crate) fn find_ends(pieces: &mut [Piece]) {
     let mut ends = HashMap::new();
-    for Piece { entry: JournalEntry { target, bytes }, .. } in pieces {
+    for Piece { entry: JournalEntry { target, bytes }, file } in pieces {
+        // A file that has been removed gets an empty path, which a resume does not find.
+        if let (Target::File { path, .. } | Target::End { path, .. }, Some(file)) = (&mut *target, file) {
+            *path = file.present_path().unwrap_or_default();
+        }
         if let Target::End { path, offset, .. } = target {
             let size = || fs::metadata(names::to_system(path)).map_or(0, |found| found.len());
             let end = ends.entry(path.clone()).or_insert_with(size);
@@ -300,6 +304,15 @@ impl JournalEntry {
 }
 
 impl JournalFile {
+    pub(crate) fn present_path(&self) -> Option<String> {
+        whereabouts::path_of(&self.file, &self.path)
+    }
+
+    /// Returns how many of the bytes that the writer has been given are in the file already.
+    pub(crate) fn written(&self) -> u64 {
+        self.file.metadata().map_or(0, |found| found.len()).min(self.length.load(Relaxed))
+    }
+
     fn attempt(&self, call: impl FnOnce(&fs::File) -> io::Result<()>) {
         if self.failure.lock().is_none() {
             let failure = call(&self.file).err();

@@ -34,6 +34,7 @@ pub mod sqlite;
 mod streams;
 mod unclosed;
 mod unix_socket;
+mod whereabouts;
 pub mod writer;
 
 pub(crate) use clock::Clock;

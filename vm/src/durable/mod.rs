@@ -91,7 +91,7 @@ impl Saveable {
                 Err(cause) if needs_constants(&cause) => decode(self.compute_constants().as_deref()),
                 decoded => decoded,
             };
-            misfit = decoded.err().map(|cause| format!("it takes a `{}`: {cause}", shape.name));
+            misfit = decoded.err().map(|cause| format!("its messages have the type `{}`: {cause}", shape.name));
             Ok(())
         })?;
         Ok(misfit)

@@ -10,7 +10,7 @@ use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, Text};
 
-use super::gates::{is_there, may_be_repeat};
+use super::gates::{inode, is_there, may_be_repeat};
 use crate::abi::{AsyncResult, HandleType, Name, NativeCall, Utf8, natives, ready, wait, wait_for, wait_on};
 
 impl HandleType for Reader<File> {
@@ -191,7 +191,7 @@ natives!(
 
     #[native("fs.rename", finish = finish_future)]
     fn rename(worker: &mut Worker, call: &NativeCall, from: Name<'_>, to: Name<'_>) -> AsyncResult<()> {
-        if may_be_repeat(worker) && !is_there(from.as_str()) && is_there(to.as_str()) {
+        if worker.mark().is_some_and(|source| inode(to.as_str()) == Some(source)) {
             return ready(call, ());
         }
         let renaming = worker.io().files().rename(from.into(), to.into());

@@ -3,6 +3,7 @@
 //! The gate of an effect waits for a checkpoint. A task that was paused in any such native goes on from its gate after a
 //! resume.
 
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
 use kl_runtime::failure::{Failure, Fallible};
@@ -31,7 +32,8 @@ pub(crate) fn gate_of(native: &str) -> Option<&'static str> {
             "durable.before_plain_effect"
         }
         _ if !is_pausable || !matches!(module, "fs" | "io" | "net" | "os" | "http" | "sqlite" | "csv") => return None,
-        ("fs", "remove" | "remove_all" | "rename") => "durable.before_removal",
+        ("fs", "remove" | "remove_all") => "durable.before_removal",
+        ("fs", "rename") => "durable.before_rename",
         ("fs", "symlink" | "hard_link") => "durable.before_link",
         ("fs", "append_bytes") => "durable.before_append",
         ("fs", "open") | ("http", "open_served_file" | "load_certificate") => "durable.before_path_read",
@@ -76,8 +78,12 @@ pub(super) fn finish(worker: &mut Worker) -> Fallible<Progress<()>> {
     Ok(progress)
 }
 
+pub(super) fn inode(path: &str) -> Option<u64> {
+    std::fs::symlink_metadata(names::to_system(path)).ok().map(|found| found.ino())
+}
+
 pub(super) fn is_there(path: &str) -> bool {
-    std::fs::symlink_metadata(names::to_system(path)).is_ok()
+    inode(path).is_some()
 }
 
 /// Waits for the checkpoint of a change that fails if it is made twice. The mark is left only if the change can be made.
@@ -137,6 +143,13 @@ natives!(
     #[native("durable.before_removal", finish = finish, step = false)]
     fn before_removal(context: &mut Context<'_>, path: &str, _rest: LentRest<'_>) -> Fallible<Progress<()>> {
         wait_to_change(context, is_there(path))
+    }
+
+    /// The mark is the inode of the source. If the target has that, the rename has been made.
+    #[native("durable.before_rename", finish = finish, step = false)]
+    fn before_rename(context: &mut Context<'_>, from: &str, _to: &str) -> Fallible<Progress<()>> {
+        context.worker.set_mark(inode(from));
+        wait_if(context, true)
     }
 
     #[native("durable.before_link", finish = finish, step = false)]

@@ -74,7 +74,7 @@ fn a_message_is_delivered_once_whether_or_not_the_program_runs() {
     let send = |words: &[&str]| folder.vm(&[&["durable", "send", "store"], words].concat());
     let running = Running::until_it_prints(&folder, START, "ready");
     assert_prints(send(&["jobs", r#"{"id": 1, "priority": 9}"#, "--id", "a"]), "");
-    assert_refused(send(&["jobs", r#"{"id": "one"}"#]), "it takes a `Job`");
+    assert_refused(send(&["jobs", r#"{"id": "one"}"#]), "its messages have the type `Job`");
     assert_refused(send(&["other", "1"]), "the program has not opened it yet");
     crate::running::wait_until(|| read(&folder, "out").contains("id: 1"));
     terminate(running);
@@ -86,6 +86,32 @@ fn a_message_is_delivered_once_whether_or_not_the_program_runs() {
     assert_prints(folder.vm(START), "Job(id: 2, priority: 3)\nJob(id: 0, priority: 3)\nleft\n");
     assert_prints(send(&["jobs", r#"{"id": 0}"#, "--id", "c"]), "");
     assert_refused(send(&["jobs", r#"{"id": 3}"#]), "the program has finished");
+}
+
+#[test]
+fn a_message_and_a_deadline_that_have_both_passed_come_in_their_order() {
+    let folder = stopped(
+        r#"pausable fn wait(name: string) -> Option<int> { durable.inbox(name).get_timeout(1500) }
+        pausable fn main() { let tasks = [spawn wait("early"), spawn wait("late")]; sleep(20); stop(); print(join_all(tasks)); }"#,
+    );
+    let deadline = serde_json::from_value::<u64>(status(&folder)["tasks"][1]["wakes_at_ms"].clone()).unwrap();
+    let is_past = || std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() > u128::from(deadline) + 20;
+    folder.vm(&["durable", "send", "store", "early", "1"]);
+    let was_in_time = !is_past();
+    crate::running::wait_until(is_past);
+    folder.vm(&["durable", "send", "store", "late", "2"]);
+    let printed = folder.vm(START).stdout;
+    assert!(printed == "[Some(1), None]\n" || (!was_in_time && printed == "[None, None]\n"), "{printed}");
+}
+
+#[test]
+fn a_cancel_finishes_a_program_that_would_fail_again() {
+    let folder =
+        Folder::with("job.kl", r#"import fs; pausable fn main() { defer { fs.write("left", ""); } throw "always"; }"#);
+    assert_eq!(folder.vm(START).status, 1);
+    folder.vm(&["durable", "cancel", "store"]);
+    folder.vm(RESUME);
+    assert_eq!(status(&folder)["state"], "finished");
 }
 
 #[test]

@@ -101,6 +101,51 @@ fn what_cannot_be_opened_again_throws_at_its_next_use() {
 }
 
 #[test]
+fn an_open_file_is_followed_to_its_new_name_and_no_other_is_touched() {
+    let folder = stopped(
+        r#"import fs; pausable fn main() {
+            let (log, cut) = (fs.create("a"), fs.create("cut"));
+            for writer in [log, cut] { writer.write("one "); writer.flush(); }
+            let reader = fs.open("a");
+            fs.rename("a", "b");
+            fs.write("a", "another file");
+            stop();
+            log.write("two");
+            log.close();
+            print((fs.read("a"), reader.read_all(), try { cut.write("more"); "" } catch e { e.code }));
+        }"#,
+    );
+    folder.write("cut", "");
+    assert_prints(folder.vm(START), "(\"another file\", \"one two\", \"invalid\")\n");
+}
+
+#[test]
+fn a_rename_that_has_been_made_is_not_made_again_over_its_result() {
+    let script = r#"import fs; pausable fn main() {
+        fs.write("log.1", "");
+        fs.write("log", "old ");
+        join_all([spawn fs.append("log", "new"), spawn fs.rename("log", "log.1")]);
+        assert_eq(fs.read("log.1") + if fs.exists("log") { fs.read("log") } else { "" }, "old new");
+    }"#;
+    let run = Folder::with("job.kl", script).vm(&["--explore", "150", "--crashes", "job.kl"]);
+    assert_eq!(run.status, 0, "{}", run.stderr);
+}
+
+#[test]
+fn a_database_keeps_its_settings_and_its_last_row_id() {
+    let folder = stopped(
+        r#"import sqlite; pausable fn main() {
+            let db = sqlite.open("a.db");
+            db.script("pragma recursive_triggers = on; create table t (id integer primary key); insert into t values (41)");
+            stop();
+            let found: List<(int, int)> = db.query("select last_insert_rowid(), * from pragma_recursive_triggers", ());
+            print(found);
+        }"#,
+    );
+    assert_prints(folder.vm(START), "[(41, 1)]\n");
+}
+
+#[test]
 fn standard_input_goes_on_if_it_is_a_file() {
     let folder = Folder::with(
         "job.kl",

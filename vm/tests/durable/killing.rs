@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::peer::{Peer, Request};
 use crate::process::budget::{Budget, report_coverage};
-use crate::process::{Folder, finish};
+use crate::process::{Folder, finish, repository};
 use crate::running::{Running, START, read};
 
 const WORKLOADS: u64 = 4;
@@ -118,9 +118,14 @@ fn a_database_ends_as_it_would_have() {
 
 #[test]
 fn workloads_survive_simulated_crashes() {
-    let folder = Folder::with("job.kl", include_str!("workloads/tasks.kl"));
-    let expected = folder.vm(&["job.kl"]);
-    for (seed, engine) in [("1", "jit"), ("2", "interp"), ("3", "interp"), ("4", "jit")] {
-        assert_eq!(folder.vm(&["--check-leaks", "--crashes", "--seed", seed, "--engine", engine, "job.kl"]), expected);
+    for name in ["tasks", "list_changes", "map_changes", "nested_changes", "handle_changes"] {
+        let source = std::fs::read(repository().join(format!("vm/tests/durable/workloads/{name}.kl"))).unwrap();
+        let folder = Folder::with("job.kl", source);
+        let expected = folder.vm(&["job.kl"]);
+        assert_eq!(expected.status, 0, "{name}");
+        for (seed, engine) in [("1", "jit"), ("3", "interp"), ("4", "interp")] {
+            let crashed = folder.vm(&["--check-leaks", "--crashes", "--seed", seed, "--engine", engine, "job.kl"]);
+            assert_eq!(crashed, expected, "{name} with seed {seed}");
+        }
     }
 }

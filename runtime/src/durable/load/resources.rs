@@ -94,8 +94,8 @@ impl<T: Target> Loader<'_, T> {
         let writer = match saved {
             SavedWriter::Lost(lost) => Err(lost),
             SavedWriter::Standard { is_error } => Ok(self.target.standard_writer(is_error)),
-            SavedWriter::File { path, appends, length } => {
-                self.open(&path, |io| io.files().reopen_to_write(&path, appends, length))
+            SavedWriter::File { path, appends, length, written } => {
+                self.open(&path, |io| io.files().reopen_to_write(&path, appends, length, written))
             }
             SavedWriter::Gzip(inner) => {
                 let inner = self.handle::<Writer>(inner)?;

@@ -42,9 +42,11 @@ impl Saver {
         } else if let Some(writer) = Handle::<Writer>::from_value(value) {
             Resource::Writer(self.writer(&writer))
         } else if let Some(file) = Handle::<Reader<File>>::from_value(value) {
-            let path = file.source().to_string();
-            file.position()
-                .map_or_else(|| Resource::Lost(lost_reader(&*file)), |position| Resource::File { path, position })
+            let place = file.source().present_path().zip(file.position());
+            place.map_or_else(
+                || Resource::Lost(lost_reader(&*file)),
+                |(path, position)| Resource::File { path, position },
+            )
         } else if let Some(rows) = Handle::<Rows>::from_value(value) {
             let (reader, ty) = (self.handle_row(&rows.reader), self.schema.type_number(rows.shape));
             Resource::Rows { reader, ty, place: rows.place() }
@@ -94,9 +96,12 @@ impl Saver {
             SavedWriter::Standard { is_error }
         } else if let Some(journalled) = writer.sink_as::<JournalSink>() {
             let file = journalled.file();
-            let saved =
-                SavedWriter::File { path: file.path.clone(), appends: file.appends, length: file.length.load(Relaxed) };
-            journalled.failure().map_or(saved, |failure| SavedWriter::Lost(Lost::after(sink, &failure)))
+            let (appends, length) = (file.appends, file.length.load(Relaxed));
+            match (journalled.failure(), file.present_path()) {
+                (Some(failure), _) => SavedWriter::Lost(Lost::after(sink, &failure)),
+                (None, Some(path)) => SavedWriter::File { path, appends, length, written: file.written() },
+                (None, None) => SavedWriter::Lost(Lost::reset(sink)),
+            }
         } else if let Some(gzip) = writer.sink_as::<Gzip>().filter(|_| sink.is_journalled()) {
             SavedWriter::Gzip(self.handle_row(gzip.inner()))
         } else {

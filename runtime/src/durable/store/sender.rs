@@ -6,13 +6,15 @@ use super::folder::{LockFile, Watermark};
 use super::{Folder, StoreError, tables};
 use crate::durable::format::{Message, OUTCOME, Outcome, to_bytes};
 use crate::durable::snapshot::{checksum, verified, with_checksum};
+use crate::io::Clock;
 
 pub struct Sender<'f>(pub &'f Folder);
 
 impl Sender<'_> {
     /// Returns false if the program has finished. A message whose key the inbox has had before is dropped.
     pub fn send(&self, inbox: &str, json: &str, key: Option<&str>) -> Result<bool, StoreError> {
-        self.queue(&Message::Send { inbox: inbox.into(), json: json.into() }, key.map(|key| [inbox, key]))
+        let unix_ms = Clock::start(false).unix_ms();
+        self.queue(&Message::Send { inbox: inbox.into(), json: json.into(), unix_ms }, key.map(|key| [inbox, key]))
     }
 
     pub fn cancel(&self) -> Result<bool, StoreError> {

@@ -83,9 +83,12 @@ impl FileSystem {
         Ok(File::reader(self.pool, path.into(), input))
     }
 
-    /// Does the same for a file that a writer has given `length` bytes.
-    pub(crate) fn reopen_to_write(self, path: &str, appends: bool, length: u64) -> Fallible<Writer> {
+    /// Does the same for a file that a writer has given `length` bytes, of which the file has had `written`.
+    pub(crate) fn reopen_to_write(self, path: &str, appends: bool, length: u64, written: u64) -> Fallible<Writer> {
         let file = regular(path).and_then(|path| OpenOptions::new().write(true).append(appends).open(path));
+        let is_whole = |file: &fs::File| appends || file.metadata().is_ok_and(|found| found.len() >= written);
+        let cut = || errors::with_code("invalid", "it is shorter than what has been written to it");
+        let file = file.and_then(|file| Some(file).filter(is_whole).ok_or_else(cut));
         let file = file.map_err(|error| errors::cannot("open", path, &error))?;
         let journal = self.journal.expect("only a durable run is resumed");
         Ok(Writer::new(JournalSink::new(journal, &self.unclosed, path.into(), file, appends, length)))

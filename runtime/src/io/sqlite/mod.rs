@@ -53,6 +53,7 @@ pub struct Database {
     /// The transactions up to this one were made before a resume.
     last_lost: i64,
     settings: Mutex<Settings>,
+    last_rowid: AtomicI64,
 }
 
 impl Database {
@@ -75,6 +76,7 @@ impl Database {
             last_begun: 0.into(),
             last_lost: 0,
             settings: Mutex::default(),
+            last_rowid: 0.into(),
         }
     }
 
@@ -84,8 +86,11 @@ impl Database {
 
     /// Runs the statement at once if it can neither wait nor take long, or else returns `None`.
     pub fn try_run(&self, transaction: TransactionId, sql: &str, statement: &Statement) -> Option<Fallible<Output>> {
-        let outcome =
-            self.session.try_lock()?.as_mut().and_then(|session| session.try_run(transaction, sql, statement));
+        let outcome = self.session.try_lock()?.as_mut().and_then(|session| {
+            let outcome = session.try_run(transaction, sql, statement);
+            self.follow_settings(session, false);
+            outcome
+        });
         self.finish_closing();
         Some(outcome?.map_err(|error| self.blame_resume(transaction, error).into()))
     }
@@ -120,7 +125,9 @@ impl Database {
     }
 
     pub fn commit(self: &Arc<Self>, transaction: TransactionId) -> Call<()> {
+        let is_whole = self.check_commit(transaction);
         self.call(transaction, move |session, watch, _| {
+            is_whole?;
             watch.announce_write()?;
             session.commit(transaction)
         })

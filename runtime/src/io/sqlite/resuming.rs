@@ -34,6 +34,7 @@ pub(crate) struct SavedDatabase {
     pub(crate) path: String,
     busy_ms: u64,
     last_transaction: i64,
+    last_rowid: i64,
     settings: Settings,
 }
 
@@ -50,6 +51,7 @@ impl Database {
     }
 
     pub(super) fn follow_settings(&self, session: &Session, may_have_changed: bool) {
+        self.last_rowid.store(session.connection.last_insert_rowid(), SeqCst);
         if may_have_changed {
             let read = |name: &str| {
                 Some((name.into(), session.connection.pragma_query_value(None, name, |row| row.get(0)).ok()?))
@@ -66,6 +68,16 @@ impl Database {
         error
     }
 
+    /// A crash may have come between a commit and the checkpoint after it.
+    pub(super) fn check_commit(&self, transaction: TransactionId) -> Result<(), Error> {
+        if !(1..=self.last_lost).contains(&transaction.0) {
+            return Ok(());
+        }
+        let mut error = Lost::reset("the transaction").failure("commit").error().clone();
+        error.message += ", and may or may not have been committed";
+        Err(error)
+    }
+
     pub(crate) fn save(&self) -> Result<SavedDatabase, Lost> {
         if self.is_closed.load(SeqCst) {
             return Err(Lost::closed("the database"));
@@ -76,17 +88,24 @@ impl Database {
             path: self.path.clone(),
             busy_ms: self.busy_timeout.as_millis() as u64,
             last_transaction: self.last_begun.load(SeqCst),
+            last_rowid: self.last_rowid.load(SeqCst),
             settings: self.settings.lock().clone(),
         })
     }
 
     /// Opens the file, which must be there: a new and empty database would hide the loss of the old. This blocks.
     pub(crate) fn reopen(io: &Io, saved: SavedDatabase) -> Result<Database, Failure> {
-        let SavedDatabase { path, busy_ms, last_transaction, settings } = saved;
+        let SavedDatabase { path, busy_ms, last_transaction, last_rowid, settings } = saved;
         std::fs::metadata(names::to_system(&path)).map_err(|error| io::errors::cannot("open", &path, &error))?;
         let (session, busy_timeout) = (Session::open(&path)?, Duration::from_millis(busy_ms));
         let apply = || {
             session.connection.busy_timeout(busy_timeout)?;
+            // Only an insert sets what `last_insert_rowid()` returns.
+            if last_rowid != 0 {
+                session.connection.execute_batch(&format!(
+                    "create temp table resumed (n); insert into temp.resumed (rowid) values ({last_rowid}); drop table temp.resumed"
+                ))?;
+            }
             for (name, value) in settings.iter().filter(|(name, _)| SETTINGS.contains(&name.as_str())) {
                 session.connection.pragma_update(None, name, value)?;
             }
@@ -97,6 +116,7 @@ impl Database {
         Ok(Database {
             last_begun: last_transaction.into(),
             last_lost: last_transaction,
+            last_rowid: last_rowid.into(),
             settings: settings.into(),
             ..database
         })

@@ -85,7 +85,10 @@ impl Committer {
 
     fn commit(&mut self, checkpoint: Checkpoint) -> Result<(), StoreError> {
         let Checkpoint { commit, pieces, head, waiters } = checkpoint;
+        let changes_files = pieces.iter().any(|piece| !piece.entry.is_output());
         let is_written = self.commit_with_journal(commit, pieces, &head)?;
+        // An effect may rename a file, after which a resume could not tell that the file has its bytes.
+        self.clear_journal(is_written && changes_files)?;
         self.durable().pacing.note_commit(head.sequence);
         // A worker also learns from this that it may take the next checkpoint.
         self.shared.post(Notice::WakeAll(waiters));

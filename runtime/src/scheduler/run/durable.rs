@@ -143,12 +143,17 @@ pub(super) fn conclude(shared: &Shared, durable: &Durable) -> bool {
         ExitState::Complete | ExitState::BackgroundLeft | ExitState::Exited(0) => {
             Some(Outcome::Finished { was_cancelled: durable.is_cancelled.load(Relaxed) })
         }
+        // A program that has been cancelled is not to go on, however it has ended.
+        ExitState::MainFailed | ExitState::Exited(_) | ExitState::Deadlock if durable.is_cancelled.load(Relaxed) => {
+            Some(Outcome::Finished { was_cancelled: true })
+        }
         ExitState::MainFailed => failed(format!("an error has left `main`: {}", message().unwrap_or_default())),
         ExitState::Exited(status) => failed(format!("it has exited with status {status}")),
         ExitState::Deadlock => failed("its tasks are in a deadlock".into()),
         _ => None,
     };
-    let has_failed = matches!(outcome, Some(Outcome::Failed { .. }));
+    let has_failed =
+        matches!(outcome, Some(Outcome::Failed { .. })) || shared.exit_state() == Some(ExitState::ReaderLeft);
     let destination = std::mem::replace(&mut durable.writer.lock().destination, Destination::Nowhere);
     match (destination, outcome) {
         (Destination::Committer(committer), Some(outcome)) => {

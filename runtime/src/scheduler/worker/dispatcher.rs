@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::*;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use super::durable::delivery::deliver;
 use crate::failure::Site;
 use crate::fiber::State;
 use crate::report::{Cause, Reporter, Timeline};
@@ -106,10 +105,9 @@ impl Dispatcher {
         match notice {
             Notice::Wake(entry) => self.wake_if_listed(entry),
             Notice::WakeAll(entries) => entries.into_iter().for_each(|entry| self.wake_if_listed(entry)),
-            Notice::Messages => deliver(self, self.shared.durable.as_ref().expect("the run is durable")),
             Notice::Cancel(entry, id) => self.cancel_if_listed(entry, id),
             Notice::HostRequest => self.shared.host_queue.serve(|request| self.serve_host(request)),
-            Notice::OutputMoved | Notice::CheckPlanned => {}
+            Notice::OutputMoved | Notice::CheckPlanned | Notice::Messages => {}
         }
     }
 

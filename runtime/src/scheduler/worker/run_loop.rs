@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::admission::Admission;
 use super::dispatcher::Dispatcher;
 use super::durable::checkpoint::safepoint;
+use super::durable::delivery::deliver;
 use super::stress::Stress;
 use crate::io::Poller;
 use crate::memory;
@@ -187,6 +188,9 @@ impl RunLoop {
     /// Handles all that is not in this worker's queue: timers, I/O, notices, the tasks of pinned workers, and the end.
     pub(super) fn handle_events(&self, worker: &Dispatcher, polled: Polled, most_timers: usize) {
         let shared = &**worker.shared();
+        if let Some(durable) = &shared.durable {
+            deliver(worker, durable);
+        }
         if shared.timers.0.earliest() != NEVER {
             shared.timers.0.fire_some(shared.clock.now(), most_timers, worker);
         }

@@ -16,7 +16,10 @@ pub(in crate::scheduler::worker) fn deliver(worker: &Dispatcher, durable: &Durab
     let mut messages = durable.messages.lock();
     for (id, message) in messages.drain(..) {
         match message {
-            Message::Send { inbox, json } => {
+            Message::Send { inbox, json, unix_ms } => {
+                // After a resume, the timers that were due before the message was sent come first, and the rest after it.
+                let age_ms = shared.clock.unix_ms().saturating_sub(unix_ms).max(0) as u64;
+                shared.timers.0.fire(shared.clock.now().saturating_sub(age_ms.saturating_mul(1_000_000)), worker);
                 if let Err(cause) = put(worker, durable, &inbox, &json) {
                     shared
                         .reporter
