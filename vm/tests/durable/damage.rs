@@ -63,12 +63,19 @@ fn a_damaged_or_cut_store_is_refused_or_gives_the_right_result() {
 }
 
 #[test]
-fn a_store_that_has_lost_a_file_does_not_start_anew() {
+fn a_store_that_has_lost_a_file_or_most_of_one_does_not_start_anew() {
     let folder = stopped_with_message();
     let whole = store_files(&folder);
     for lost in ["store.db", "store.db-wal"] {
         put_back(&folder, whole.clone().into_iter().filter(|(name, _)| name != lost));
         assert_refused(folder.vm(START), "its store is damaged: ");
+    }
+    for length in [0, 1, 2, 100] {
+        let mut files = whole.clone();
+        files.get_mut("store.db").unwrap().truncate(length);
+        put_back(&folder, files.clone());
+        assert_refused(folder.vm(START), "its store is damaged: ");
+        assert!(store_files(&folder) == files);
     }
     put_back(&folder, whole.into_iter().filter(|(name, _)| name != "store.db-shm"));
     assert_prints(folder.vm(START), RESULT);

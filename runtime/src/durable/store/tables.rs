@@ -59,7 +59,8 @@ pub(super) fn open_to_write(path: &Path) -> Result<Connection, StoreError> {
 
 /// Without locks, and in exclusive mode, SQLite reads the log into its own memory and writes no index of it to the folder.
 pub(super) fn open_at_rest(path: &Path) -> Result<Connection, StoreError> {
-    if fs::metadata(path)?.len() == 0 {
+    // SQLite takes a file of at most one byte for a new one, and removes its log.
+    if fs::metadata(path)?.len() <= 1 {
         return Err(StoreError::Damaged("the file `store.db` is empty".into()));
     }
     let connection = Connection::open_with_flags_and_vfs(path, OpenFlags::SQLITE_OPEN_READ_ONLY, "unix-none")?;

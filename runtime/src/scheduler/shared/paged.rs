@@ -32,7 +32,7 @@ impl<T: Default> Paged<T> {
         Some(&self[self.len.checked_sub(1)?])
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_back(&mut self, entry: T) {
         let index = self.len;
         if self.start + index == self.pages.len() * PAGE {
@@ -47,7 +47,7 @@ impl<T: Default> Paged<T> {
         self.pages.push_back(Box::new(std::array::from_fn(|_| T::default())));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop_front(&mut self) -> Option<T> {
         self.len = self.len.checked_sub(1)?;
         let entry = take(&mut self[0]);
