@@ -4,7 +4,7 @@
 The limit is the rate of one-row SQLite commits, with a write-ahead log and `synchronous=FULL`, in the same folder. Each
 figure is the median of the runs, and each ratio is the median of the ratios within one run.
 
-    run.py --vm target/release/vm [--folder .] [--runs 5]
+    measure.py --vm target/release/vm [--folder .] [--runs 5]
 """
 
 import argparse
