@@ -139,7 +139,9 @@ fn run(case: &Case, engine: &str, options: &[&str], deadline: Deadline) -> Resul
         folder.write(&format!("lib/{}", library.file_name().display()), fs::read(library.path()).unwrap());
     }
     for sibling in case.source.lines().filter_map(|line| line.strip_prefix("import \"./")?.split('"').next()) {
-        if let Ok(source) = fs::read(case.home.join(sibling)) {
+        if sibling != case.name
+            && let Ok(source) = fs::read(case.home.join(sibling))
+        {
             folder.write(sibling, source);
         }
     }
