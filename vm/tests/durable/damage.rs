@@ -63,7 +63,7 @@ fn a_damaged_or_cut_store_is_refused_or_gives_the_right_result() {
 }
 
 #[test]
-fn a_store_that_has_lost_a_file_or_most_of_one_does_not_start_anew() {
+fn a_store_that_has_lost_a_file_or_its_header_does_not_start_anew() {
     let folder = stopped_with_message();
     let whole = store_files(&folder);
     for lost in ["store.db", "store.db-wal"] {
@@ -77,6 +77,10 @@ fn a_store_that_has_lost_a_file_or_most_of_one_does_not_start_anew() {
         assert_refused(folder.vm(START), "its store is damaged: ");
         assert!(store_files(&folder) == files);
     }
+    let mut files = whole.clone();
+    files.get_mut("store.db").unwrap()[18] = 6;
+    put_back(&folder, files);
+    assert_refused(folder.vm(START), "has lost its header");
     put_back(&folder, whole.into_iter().filter(|(name, _)| name != "store.db-shm"));
     assert_prints(folder.vm(START), RESULT);
 }

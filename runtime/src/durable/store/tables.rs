@@ -1,6 +1,7 @@
 //! The SQLite file of a store: its tables, and how it is made, opened, read and changed.
 
 use std::fs::{self, OpenOptions};
+use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
@@ -19,6 +20,9 @@ pub(super) const VERSION: i64 = 1;
 
 /// The bytes of "kldu".
 const APPLICATION_ID: i64 = 0x6b6c_6475;
+
+/// What the header of an SQLite file with a write-ahead log has at offset 18.
+const LOG_MODE: [u8; 2] = [2, 2];
 
 /// How long a writer waits for another. Each holds the file for one commit.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -59,9 +63,11 @@ pub(super) fn open_to_write(path: &Path) -> Result<Connection, StoreError> {
 
 /// Without locks, and in exclusive mode, SQLite reads the log into its own memory and writes no index of it to the folder.
 pub(super) fn open_at_rest(path: &Path) -> Result<Connection, StoreError> {
-    // SQLite takes a file of at most one byte for a new one, and removes its log.
-    if fs::metadata(path)?.len() <= 1 {
-        return Err(StoreError::Damaged("the file `store.db` is empty".into()));
+    // SQLite would take a file of one byte for a new one and remove its log, and one with another mode as read-only.
+    let mut header = Vec::new();
+    fs::File::open(path)?.take(20).read_to_end(&mut header)?;
+    if header.get(18..) != Some(&LOG_MODE) {
+        return Err(StoreError::Damaged("the file `store.db` has lost its header".into()));
     }
     let connection = Connection::open_with_flags_and_vfs(path, OpenFlags::SQLITE_OPEN_READ_ONLY, "unix-none")?;
     checked(connection, "pragma locking_mode = exclusive")
