@@ -141,6 +141,10 @@ impl Io {
         FileSystem::new(self.pool.clone(), self.network.sources.clone(), self.unclosed.clone(), self.journal.clone())
     }
 
+    pub(super) fn is_durable(&self) -> bool {
+        self.journal.is_some()
+    }
+
     /// Brings each writer to a state from which a resumed run could go on.
     pub(crate) fn cut_writers(&self) {
         self.unclosed.cut_all();

@@ -52,20 +52,20 @@ pub struct Database {
     last_begun: AtomicI64,
     /// The transactions up to this one were made before a resume.
     last_lost: i64,
-    settings: Mutex<Settings>,
-    last_rowid: AtomicI64,
+    /// Only a durable run follows this.
+    settings: Option<Mutex<Settings>>,
 }
 
 impl Database {
     pub fn open(io: &Io, path: String, busy_timeout: Duration) -> Call<Arc<Database>> {
-        let pool = io.database_pool.clone();
+        let (pool, settings) = (io.database_pool.clone(), io.is_durable().then(Settings::default));
         Call::start(&io.database_pool, move |_| {
             let session = Session::open(&path)?;
-            Ok(Arc::new(Database::new(pool, path, session, busy_timeout)))
+            Ok(Arc::new(Database::new(pool, path, session, busy_timeout, settings)))
         })
     }
 
-    fn new(pool: Pool, path: String, session: Session, busy_timeout: Duration) -> Database {
+    fn new(pool: Pool, path: String, session: Session, busy_timeout: Duration, settings: Option<Settings>) -> Database {
         Database {
             pool,
             session: Mutex::new(Some(session)),
@@ -75,8 +75,7 @@ impl Database {
             is_rolling_back: false.into(),
             last_begun: 0.into(),
             last_lost: 0,
-            settings: Mutex::default(),
-            last_rowid: 0.into(),
+            settings: settings.map(Mutex::new),
         }
     }
 
@@ -99,7 +98,7 @@ impl Database {
         let database = self.clone();
         self.call(transaction, move |session, watch, _| {
             let output = session.run(transaction, &sql, &statement, watch);
-            database.follow_settings(session, resuming::may_change_settings(&sql));
+            database.follow_settings(session, database.may_change_settings(&sql));
             output
         })
     }
@@ -108,7 +107,7 @@ impl Database {
         let database = self.clone();
         self.call(transaction, move |session, watch, must_stop| {
             watch.announce_write()?;
-            let may_change_settings = resuming::may_change_settings(&sql);
+            let may_change_settings = database.may_change_settings(&sql);
             let outcome = session.run_script(transaction, sql, must_stop);
             database.follow_settings(session, may_change_settings);
             outcome
@@ -185,7 +184,8 @@ impl Database {
         }
     }
 
-    /// Starts `work`, which is part of a transaction or of none, on the pool. It is passed a function that says whether it has to stop.
+    /// Starts `work`, which is part of a transaction or of none, on the pool. It is passed a function that says whether
+    /// it has to stop.
     fn call<T: Send + 'static>(
         self: &Arc<Self>,
         transaction: TransactionId,

@@ -25,8 +25,13 @@ const SETTINGS: [&str; 10] = [
     "trusted_schema",
 ];
 
-/// The value of each of [`SETTINGS`]. There are none until a script has used a pragma.
-pub(super) type Settings = BTreeMap<String, i64>;
+/// What a connection remembers between statements. **This is part of the stored format.**
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Settings {
+    last_rowid: i64,
+    /// The value of each of [`SETTINGS`]. There are none until a script has used a pragma.
+    pragmas: BTreeMap<String, i64>,
+}
 
 /// **This is part of the stored format.**
 #[derive(Serialize, Deserialize)]
@@ -34,12 +39,7 @@ pub(crate) struct SavedDatabase {
     pub(crate) path: String,
     busy_ms: u64,
     last_transaction: i64,
-    last_rowid: i64,
     settings: Settings,
-}
-
-pub(super) fn may_change_settings(sql: &str) -> bool {
-    sql.as_bytes().windows("pragma".len()).any(|word| word.eq_ignore_ascii_case(b"pragma"))
 }
 
 impl Database {
@@ -50,13 +50,20 @@ impl Database {
         self.path != IN_MEMORY && transaction == TransactionId::NONE && !is_one_query
     }
 
+    pub(super) fn may_change_settings(&self, sql: &str) -> bool {
+        let is_pragma = |word: &[u8]| word.eq_ignore_ascii_case(b"pragma");
+        self.settings.is_some() && sql.as_bytes().windows("pragma".len()).any(is_pragma)
+    }
+
     pub(super) fn follow_settings(&self, session: &Session, may_have_changed: bool) {
-        self.last_rowid.store(session.connection.last_insert_rowid(), SeqCst);
+        let Some(settings) = &self.settings else { return };
+        let mut settings = settings.lock();
+        settings.last_rowid = session.connection.last_insert_rowid();
         if may_have_changed {
             let read = |name: &str| {
                 Some((name.into(), session.connection.pragma_query_value(None, name, |row| row.get(0)).ok()?))
             };
-            self.settings.lock().extend(SETTINGS.into_iter().filter_map(read));
+            settings.pragmas.extend(SETTINGS.into_iter().filter_map(read));
         }
     }
 
@@ -88,37 +95,31 @@ impl Database {
             path: self.path.clone(),
             busy_ms: self.busy_timeout.as_millis() as u64,
             last_transaction: self.last_begun.load(SeqCst),
-            last_rowid: self.last_rowid.load(SeqCst),
-            settings: self.settings.lock().clone(),
+            settings: self.settings.as_ref().expect("the run is durable").lock().clone(),
         })
     }
 
     /// Opens the file, which must be there: a new and empty database would hide the loss of the old. This blocks.
     pub(crate) fn reopen(io: &Io, saved: SavedDatabase) -> Result<Database, Failure> {
-        let SavedDatabase { path, busy_ms, last_transaction, last_rowid, settings } = saved;
+        let SavedDatabase { path, busy_ms, last_transaction, settings } = saved;
+        let Settings { last_rowid, pragmas } = &settings;
         std::fs::metadata(names::to_system(&path)).map_err(|error| io::errors::cannot("open", &path, &error))?;
         let (session, busy_timeout) = (Session::open(&path)?, Duration::from_millis(busy_ms));
         let apply = || {
             session.connection.busy_timeout(busy_timeout)?;
             // Only an insert sets what `last_insert_rowid()` returns.
-            if last_rowid != 0 {
+            if *last_rowid != 0 {
                 session.connection.execute_batch(&format!(
                     "create temp table resumed (n); insert into temp.resumed (rowid) values ({last_rowid}); drop table temp.resumed"
                 ))?;
             }
-            for (name, value) in settings.iter().filter(|(name, _)| SETTINGS.contains(&name.as_str())) {
+            for (name, value) in pragmas.iter().filter(|(name, _)| SETTINGS.contains(&name.as_str())) {
                 session.connection.pragma_update(None, name, value)?;
             }
             session.connection.busy_timeout(Duration::ZERO)
         };
         apply().map_err(|error| errors::failed("restore the settings of the database", &error))?;
-        let database = Database::new(io.database_pool.clone(), path, session, busy_timeout);
-        Ok(Database {
-            last_begun: last_transaction.into(),
-            last_lost: last_transaction,
-            last_rowid: last_rowid.into(),
-            settings: settings.into(),
-            ..database
-        })
+        let database = Database::new(io.database_pool.clone(), path, session, busy_timeout, Some(settings));
+        Ok(Database { last_begun: last_transaction.into(), last_lost: last_transaction, ..database })
     }
 }
