@@ -6,9 +6,7 @@ use super::catalog::*;
 use crate::bytecode::source_map::{FunctionSource, InScope, Pause, SourceMap, Temporary};
 use crate::bytecode::*;
 use crate::source::Span;
-
-/// The hidden parameter by which the library is told the site of its call.
-const SITE_PARAMETER: &str = "_site";
+use crate::tree::SITE_PARAMETER;
 
 /// Where a variable is in a state: among the state's own, or in a field of the record that is one of those.
 #[derive(Clone, Copy)]

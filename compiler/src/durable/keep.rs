@@ -23,7 +23,8 @@ struct Facts {
     holes: Holes,
 }
 
-pub(super) fn plan(program: &mut Program) {
+/// This must follow every pass that adds a pause site.
+pub(crate) fn plan_pauses(program: &mut Program) {
     let mut map = program.source_map.take().expect("a durable program has a source map");
     let changed = changed_values(program);
     let changing = changing_types(program, &changed);

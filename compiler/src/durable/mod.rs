@@ -22,7 +22,8 @@ mod writes;
 
 pub use self::catalog::Catalog;
 pub use self::describe::{Cataloguer, FrameLayout, Position, SavedVariable};
-pub use self::matching::{FunctionValue, Matcher, Refusal, RestoredFrame, VariantMatch};
+pub(crate) use self::keep::plan_pauses;
+pub use self::matching::{FunctionValue, Matcher, RestoredFrame, VariantMatch};
 use crate::analysis::cycles;
 use crate::bytecode::*;
 use crate::passes::{Pass, Passes};
@@ -60,11 +61,6 @@ pub(crate) fn instrument(program: &mut Program, durability: Durability, natives:
         writes::note(function, types, &native);
     }
     make_pausable(functions, |_| false);
-}
-
-/// Decides what each pause site saves. This must follow every pass that adds such a site.
-pub(crate) fn plan_pauses(program: &mut Program) {
-    keep::plan(program);
 }
 
 /// Removes the `keep`s of a function that has been woven. They have only told the weaver what to save.

@@ -18,6 +18,9 @@ use std::rc::Rc;
 
 use crate::source::{ModuleKind, Span};
 
+/// The hidden parameter by which the library is told the site of its call.
+pub(crate) const SITE_PARAMETER: &str = "_site";
+
 pub(crate) struct Program {
     pub(crate) types: Types,
     pub(crate) declarations: Vec<Declaration>,

@@ -29,6 +29,22 @@ pub(crate) struct NativeCall {
     pub(crate) watch: Option<Watch>,
 }
 
+impl NativeCall {
+    /// Lends each argument to code that runs before the native.
+    ///
+    /// # Safety
+    /// `words` is as [`NativeFn`] describes, and the native takes no argument over while any of these is in use.
+    pub(super) unsafe fn lend_arguments(&self, words: *mut Word) -> impl Iterator<Item = ValueRef<'_>> {
+        let mut next = words;
+        self.parameters.iter().map(move |&shape| {
+            // SAFETY: the arguments stand one after another with these shapes.
+            let argument = unsafe { ValueRef::new(shape, next) };
+            next = next.wrapping_add(shape.words);
+            argument
+        })
+    }
+}
+
 /// A native as an engine calls it, with the address of its arguments and then the address for its result.
 ///
 /// The arguments stand one after another and have the shapes that the [`NativeCall`] lists, and there is room for the

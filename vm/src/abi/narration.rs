@@ -5,7 +5,7 @@
 #![expect(unsafe_code, reason = "arguments and results are raw words")]
 
 use kl_runtime::scheduler::{Act, ActOutcome, Simulated};
-use kl_runtime::value::{ShapeRef, ValueRef, Word};
+use kl_runtime::value::{ValueRef, Word};
 
 use super::call::{NativeCall, NativeFn};
 use super::context::{Context, Outcome};
@@ -35,14 +35,8 @@ unsafe extern "C" fn start(
 ) -> Outcome {
     let Narration { act, start, .. } = call.narration.expect("only a narrated call has this function");
     if let Some(mut narrator) = context.worker.simulated().and_then(Simulated::narrator) {
-        let mut next = words;
-        let argument = |&shape: &ShapeRef| {
-            let at = next;
-            next = next.wrapping_add(shape.words);
-            // SAFETY: the arguments stand one after another with these shapes, and the native has yet to take any over.
-            unsafe { ValueRef::new(shape, at) }
-        };
-        narrator.begin(act, &Vec::from_iter(call.parameters.iter().map(argument)));
+        // SAFETY: these are the caller's arguments, and the native has yet to start.
+        narrator.begin(act, &Vec::from_iter(unsafe { call.lend_arguments(words) }));
     }
     // SAFETY: this is the native that the call was linked to, and it gets the caller's addresses.
     unsafe { run(start, act, context, call, words, result) }

@@ -7,7 +7,7 @@
 
 use kl_runtime::failure::Fallible;
 use kl_runtime::io::Lost;
-use kl_runtime::value::{Handle, Value, ValueRef, Word};
+use kl_runtime::value::{Handle, Value, Word};
 
 use super::call::{NativeCall, NativeFn};
 use super::context::{Context, Outcome};
@@ -48,11 +48,8 @@ unsafe extern "C" fn start(
     result: *mut Word,
 ) -> Outcome {
     let Watch { start, handles, stand_in } = call.watch.expect("only a watched call has this function");
-    let mut next = words;
-    for (&shape, position) in call.parameters.iter().zip(0..u32::BITS) {
-        // SAFETY: the arguments stand one after another with these shapes, and the native has yet to take any over.
-        let argument = unsafe { ValueRef::new(shape, next) };
-        next = next.wrapping_add(shape.words);
+    // SAFETY: these are the caller's arguments, and the native has yet to start.
+    for (argument, position) in unsafe { call.lend_arguments(words) }.zip(0..u32::BITS) {
         if handles & 1 << position == 0 {
             continue;
         }

@@ -281,7 +281,7 @@ impl Cli {
             return Invocation::Durable(read_durable_command(words));
         }
         cli.refuse_options_of_a_script();
-        cli.refuse_network_without_seed();
+        cli.refuse_simulation_without_seed();
         let is_dump = |word: &OsString| word == "--dump" || word.as_encoded_bytes().starts_with(b"--dump=");
         if !cli.words.get(1).is_some_and(is_dump) {
             return Invocation::Plain(cli);
@@ -297,7 +297,7 @@ impl Cli {
     }
 
     /// A simulated network needs the virtual clock. `vm test` takes seed 1 for it, but a script would lose its real time.
-    fn refuse_network_without_seed(&self) {
+    fn refuse_simulation_without_seed(&self) {
         let Running { seed, explore, crashes, .. } = self.running;
         if self.command.is_none() && self.running.is_simulated() && seed.is_none() && explore.is_none() {
             let subject = if crashes { "`--crashes`" } else { "a simulated network" };

@@ -33,10 +33,6 @@ impl<'a> ProgramTranslation<'a> {
     }
 }
 
-fn reason(refusal: durable::Refusal) -> String {
-    refusal.reason
-}
-
 fn may_hold_handle(shape: ShapeRef) -> bool {
     let (mut pending, mut seen) = (vec![shape], HashSet::default());
     while let Some(shape) = pending.pop() {
@@ -56,25 +52,20 @@ fn may_hold_handle(shape: ShapeRef) -> bool {
 
 impl Translation for ProgramTranslation<'_> {
     fn ty(&mut self, number: u32) -> Result<TypeMatch, String> {
-        let shape = self.image.shape(self.matcher.ty(number).map_err(reason)?);
-        let variants = self.matcher.variants(number).map_err(reason)?;
+        let shape = self.image.shape(self.matcher.ty(number)?);
+        let variants = self.matcher.variants(number)?;
         let variants = variants.into_iter().map(|durable::VariantMatch { tag, fields }| VariantMatch { tag, fields });
-        Ok(TypeMatch {
-            shape,
-            arguments: self.matcher.type_arguments(number).map_err(reason)?,
-            variants: variants.collect(),
-        })
+        Ok(TypeMatch { shape, arguments: self.matcher.type_arguments(number)?, variants: variants.collect() })
     }
 
     fn function(&mut self, number: u32) -> Result<FunctionMatch, String> {
-        let durable::FunctionValue { function, record, captures } =
-            self.matcher.function_value(number).map_err(reason)?;
+        let durable::FunctionValue { function, record, captures } = self.matcher.function_value(number)?;
         let captures = record.map(|record| (self.image.shape(record), VariantMatch { tag: 0, fields: captures }));
         Ok(FunctionMatch { function: function.0, captures })
     }
 
     fn frame(&mut self, number: u32, starts_again: bool) -> Result<FrameMatch, String> {
-        let (frame, program) = (self.matcher.frame(number, starts_again).map_err(reason)?, &self.image.program);
+        let (frame, program) = (self.matcher.frame(number, starts_again)?, &self.image.program);
         let layout = self.image.linked(frame.function).layouts[frame.pc as usize];
         let is_record = |register: &&Register| {
             matches!(program.types[register.ty].kind, TypeKind::Aggregate(Aggregate { form: Form::Frame, .. }))

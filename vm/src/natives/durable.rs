@@ -6,6 +6,7 @@ use kl_runtime::task::Progress;
 use kl_runtime::value::{List, Map, Value, ValueRef};
 
 use super::gates;
+use super::simulation::finish_switch;
 use crate::abi::{Context, NativeCall, natives};
 
 /// A running generator is not on the task's fiber, and the `update` of a cell is atomic.
@@ -17,10 +18,6 @@ pub(super) fn may_pause(context: &Context<'_>) -> bool {
 #[inline]
 fn pause_if_wanted(context: &mut Context<'_>) -> Progress<()> {
     if may_pause(context) { context.worker.pause_for_checkpoint() } else { Progress::Ready(()) }
-}
-
-fn finish_lap(_: &mut Worker) -> Progress<()> {
-    Progress::Ready(())
 }
 
 natives!(
@@ -51,12 +48,12 @@ natives!(
         worker.resumes()
     }
 
-    #[native("durable.lap", finish = finish_lap, step = false)]
+    #[native("durable.lap", finish = finish_switch, step = false)]
     fn lap(context: &mut Context<'_>) -> Progress<()> {
         pause_if_wanted(context)
     }
 
-    #[native("durable.entry", finish = finish_lap, step = false)]
+    #[native("durable.entry", finish = finish_switch, step = false)]
     fn entry(context: &mut Context<'_>) -> Progress<()> {
         pause_if_wanted(context)
     }

@@ -17,7 +17,7 @@ fn simulated(worker: &mut Worker) -> Simulated<'_> {
     worker.simulated().expect("only a simulated run has these pause sites")
 }
 
-fn finish_switch(_: &mut Worker) -> Progress<()> {
+pub(super) fn finish_switch(_: &mut Worker) -> Progress<()> {
     Progress::Ready(())
 }
 

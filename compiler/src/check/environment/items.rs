@@ -199,7 +199,7 @@ impl<'a> Items<'a> {
 
     /// Whether lowering replaces the default of the last parameter by the site of the call.
     pub(crate) fn takes_site(&self, header: &Header<'_>) -> bool {
-        self.ends_with_parameter(header, "_site")
+        self.ends_with_parameter(header, crate::tree::SITE_PARAMETER)
     }
 
     fn ends_with_parameter(&self, header: &Header<'_>, name: &str) -> bool {

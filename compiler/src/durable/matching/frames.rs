@@ -1,6 +1,6 @@
 //! Matches a stored frame: its pause site by comparing the two texts, and its variables by name and type.
 
-use super::{Matched, Matcher, entry, place_of, refuse};
+use super::{Matched, Matcher, entry, place_of};
 use crate::bytecode::source_map::{Pause, Temporary};
 use crate::bytecode::{FunctionId, Reg, SiteId, Up};
 use crate::durable::alignment::{Alignment, Unplaced};
@@ -61,10 +61,10 @@ impl Matcher<'_> {
         let alignment = self.alignment(old_function, id);
         match old.range.map(|range| alignment.find(range)) {
             Some(Err(Unplaced::Gone)) => {
-                return refuse("the statement that it is paused in has changed, or is gone".into());
+                return Err("the statement that it is paused in has changed, or is gone".into());
             }
             Some(Err(Unplaced::Ambiguous)) => {
-                return refuse("the statement that it is paused in has moved, or could be any of several".into());
+                return Err("the statement that it is paused in has moved, or could be any of several".into());
             }
             _ => {}
         }
@@ -76,10 +76,10 @@ impl Matcher<'_> {
         };
         let gate = if starts_again { find(&format!("before {}", old.operation)) } else { None };
         let Some((own, pause)) = find(&old.operation).filter(|_| gate.is_some() == starts_again) else {
-            return refuse("the statement that it is paused in no longer makes that call".into());
+            return Err("the statement that it is paused in no longer makes that call".into());
         };
         if !returned.is_ok_and(|returned| returned == pause.returned) {
-            return refuse("the type of what it waits for has changed".into());
+            return Err("the type of what it waits for has changed".into());
         }
         check_context(old, new, own.site, alignment, &name)?;
         Ok(gate.map_or(own.pc, |(gate, _)| gate.pc))
@@ -106,7 +106,7 @@ impl Matcher<'_> {
             Some(_) => format!("a part of {label} had been moved out, and the new code may read it"),
             None => why_missing(name, old),
         };
-        refuse(reason)
+        Err(reason)
     }
 }
 
@@ -119,14 +119,14 @@ fn check_context(
     name: &str,
 ) -> Matched<()> {
     if (old.has_hidden_state || new.has_hidden_state(site)) && !alignment.is_unchanged {
-        return refuse(format!(
+        return Err(format!(
             "it is paused inside a `defer` or under an `inout` pattern, so {name} cannot be edited yet"
         ));
     }
     let defers = new.defers(site);
     if defers.len() != old.defers.len() || !old.defers.iter().zip(defers).all(|(&old, new)| alignment.is_same(old, new))
     {
-        return refuse("the `defer`s that are pending there have changed".into());
+        return Err("the `defer`s that are pending there have changed".into());
     }
     Ok(())
 }

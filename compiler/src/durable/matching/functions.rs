@@ -1,6 +1,6 @@
 //! Matches functions by their names and type arguments, and closures by the statements that they stand in.
 
-use super::{Matched, Matcher, entry, place_of, refuse, text_of};
+use super::{Matched, Matcher, entry, place_of, text_of};
 use crate::bytecode::{FunctionId, TypeId};
 use crate::durable::catalog::FunctionEntry;
 use crate::durable::describe::Described;
@@ -42,10 +42,10 @@ impl Matcher<'_> {
             [only] => Ok(only),
             [first, ..] if old.usage == "caller" => Ok(first),
             [] if old.closure.is_some() => {
-                refuse(format!("the statement that makes {} has changed, or is gone or ambiguous", self.name(old)))
+                Err(format!("the statement that makes {} has changed, or is gone or ambiguous", self.name(old)))
             }
-            [] => refuse(format!("{} is gone, or is no longer used with these types", self.name(old))),
-            _ => refuse(format!("{} could be any of several", self.name(old))),
+            [] => Err(format!("{} is gone, or is no longer used with these types", self.name(old))),
+            _ => Err(format!("{} could be any of several", self.name(old))),
         }
     }
 
@@ -60,20 +60,20 @@ impl Matcher<'_> {
     /// Checks the types by which a function and its caller part: its result, what it yields, and its `inout` parameters.
     pub(super) fn check_results(&mut self, old: &FunctionEntry, new: Described<'_>) -> Matched<()> {
         if !self.is_type(old.result, new.function.result) {
-            return refuse(format!(
+            return Err(format!(
                 "the result of {} {}",
                 self.name(old),
                 self.change_of_type(old.result, new.function.result)
             ));
         }
         if old.yielded.map(|yielded| self.ty(yielded)).transpose()? != new.yielded() {
-            return refuse(format!("{} no longer yields the same type", self.name(old)));
+            return Err(format!("{} no longer yields the same type", self.name(old)));
         }
         // Their values go back to the caller by position, and are saved by name.
         let inouts = old.parameters.iter().filter(|(_, inout)| inout.is_some());
         let inouts: Matched<Vec<_>> = inouts.map(|(ty, name)| Ok((self.ty(*ty)?, name.clone()))).collect();
         if !inouts?.into_iter().eq(new.parameters().filter(|(_, inout)| inout.is_some())) {
-            return refuse(format!("the `inout` parameters of {} have changed", self.name(old)));
+            return Err(format!("the `inout` parameters of {} have changed", self.name(old)));
         }
         Ok(())
     }
@@ -87,27 +87,23 @@ impl Matcher<'_> {
         if !parameters?.into_iter().eq(new.parameters().map(|(ty, inout)| (ty, inout.is_some())))
             || old.is_pausable != new.source.is_pausable
         {
-            return refuse(format!("a saved value is {}, whose signature has changed", self.name(old)));
+            return Err(format!("a saved value is {}, whose signature has changed", self.name(old)));
         }
         let mut captures = Vec::new();
         for (name, ty) in &old.captures {
             let Some(position) = new.captures().iter().position(|field| field.name == *name) else {
-                return refuse(format!("{} no longer captures `{name}`", self.name(old)));
+                return Err(format!("{} no longer captures `{name}`", self.name(old)));
             };
             let now = new.captures()[position].ty;
             if !self.is_type(*ty, now) {
-                return refuse(format!(
-                    "`{name}`, which {} captures, {}",
-                    self.name(old),
-                    self.change_of_type(*ty, now)
-                ));
+                return Err(format!("`{name}`, which {} captures, {}", self.name(old), self.change_of_type(*ty, now)));
             }
             captures.push((*ty, position));
         }
         if let Some(added) =
             new.captures().iter().find(|field| old.captures.iter().all(|(name, _)| *name != field.name))
         {
-            return refuse(format!("{} now captures `{}`, which was not saved", self.name(old), added.name));
+            return Err(format!("{} now captures `{}`, which was not saved", self.name(old), added.name));
         }
         Ok(FunctionValue { function, record: new.source.captures, captures })
     }

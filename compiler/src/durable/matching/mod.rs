@@ -8,7 +8,6 @@ mod functions;
 mod types;
 
 use std::collections::hash_map::Entry;
-use std::fmt::{self, Display};
 
 use foldhash::HashMap;
 
@@ -20,26 +19,11 @@ use super::catalog::{Catalog, FunctionEntry, Range};
 use super::describe::Described;
 use crate::bytecode::{FunctionId, Program, SiteId, TypeId};
 
-/// Why a saved thing has no counterpart.
-#[derive(Clone, Debug)]
-pub struct Refusal {
-    pub reason: String,
-}
-
-impl Display for Refusal {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.reason)
-    }
-}
-
-type Matched<T> = Result<T, Refusal>;
-
-fn refuse<T>(reason: String) -> Matched<T> {
-    Err(Refusal { reason })
-}
+/// An error says why a saved thing has no counterpart.
+type Matched<T> = Result<T, String>;
 
 fn entry<T>(entries: &std::collections::BTreeMap<u32, T>, number: u32) -> Matched<&T> {
-    entries.get(&number).ok_or_else(|| Refusal { reason: "the store's catalog lacks an entry".into() })
+    entries.get(&number).ok_or_else(|| "the store's catalog lacks an entry".into())
 }
 
 pub struct Matcher<'a> {

@@ -1,6 +1,6 @@
 //! Matches types by their names, variants by theirs, and fields by theirs.
 
-use super::{Matched, Matcher, entry, refuse};
+use super::{Matched, Matcher, entry};
 use crate::bytecode::{Field, TypeId, TypeKind, Variant};
 use crate::durable::catalog::Member;
 use crate::durable::describe::saved_fields;
@@ -24,7 +24,7 @@ impl Matcher<'_> {
         let found =
             arguments.and_then(|arguments| match self.types_by_name.get(&(old.head.as_str(), &arguments[..])) {
                 Some(&ty) => Ok(ty),
-                None => refuse(format!("the new source has no value of the type `{}`", old.name)),
+                None => Err(format!("the new source has no value of the type `{}`", old.name)),
             });
         self.types.insert(number, found.clone());
         found
@@ -57,11 +57,11 @@ impl Matcher<'_> {
             _ => &[],
         };
         if variants.is_empty() != old.variants.is_empty() {
-            return refuse(format!("`{}` has become another kind of type", old.name));
+            return Err(format!("`{}` has become another kind of type", old.name));
         }
         let variant = |(name, fields): &(String, Vec<Member>)| {
             let Some(tag) = variants.iter().position(|variant| variant.name == *name) else {
-                return refuse(format!("`{}` has lost its variant `{name}`", old.name));
+                return Err(format!("`{}` has lost its variant `{name}`", old.name));
             };
             let owner = if variants.len() == 1 { old.name.clone() } else { format!("{}.{name}", old.name) };
             Ok(VariantMatch { tag, fields: self.fields(&owner, fields, &variants[tag])? })
@@ -76,10 +76,10 @@ impl Matcher<'_> {
         for (rank, (name, number)) in old.iter().enumerate() {
             let name = label(name, rank);
             let Some(position) = (0..new.len()).find(|&position| label(&new[position].name, position) == name) else {
-                return refuse(format!("`{owner}` has lost its field `{name}`"));
+                return Err(format!("`{owner}` has lost its field `{name}`"));
             };
             if !self.is_type(*number, new[position].ty) {
-                return refuse(format!(
+                return Err(format!(
                     "the field `{name}` of `{owner}` {}",
                     self.change_of_type(*number, new[position].ty)
                 ));
@@ -88,7 +88,7 @@ impl Matcher<'_> {
         }
         for (position, field) in new.iter().enumerate() {
             if field.default.is_none() && !fields.iter().any(|&(_, filled)| filled == position) {
-                return refuse(format!("the new field `{}` of `{owner}` has no default", label(&field.name, position)));
+                return Err(format!("the new field `{}` of `{owner}` has no default", label(&field.name, position)));
             }
         }
         Ok(fields)

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::{LoadError, Loader, Loading, Target, damaged};
 use crate::durable::format::*;
-use crate::durable::save::pages_of;
+use crate::durable::save::{pages_of, positions_in};
 use crate::durable::{TypeMatch, VariantMatch};
 use crate::memory::with_spare_stack;
 use crate::value::saved::{PAGE_ITEMS, RowId};
@@ -113,8 +113,8 @@ impl<T: Target> Loader<'_, T> {
         }
         let all = sequence.first..sequence.first + sequence.len as i64;
         let part = |page: i64| {
-            let count = ((page + 1) * PAGE_ITEMS).min(all.end) - (page * PAGE_ITEMS).max(all.start);
-            self.snapshot.bytes(page_key(row, page)).map_or_else(damaged, |bytes| Ok((count as usize, bytes)))
+            let count = positions_in(page, &all).count();
+            self.snapshot.bytes(page_key(row, page)).map_or_else(damaged, |bytes| Ok((count, bytes)))
         };
         pages_of(&all).map(part).collect()
     }

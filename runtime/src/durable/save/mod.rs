@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
-pub(super) use self::values::pages_of;
+pub(super) use self::values::{pages_of, positions_in};
 use super::format::*;
 use super::snapshot::{checksum, with_checksum};
 use super::{Commit, Schema};

@@ -37,6 +37,11 @@ pub(crate) fn pages_of(positions: &Range<i64>) -> Range<i64> {
     positions.start.div_euclid(PAGE_ITEMS)..(positions.end - 1).div_euclid(PAGE_ITEMS) + 1
 }
 
+/// Returns those of a sequence's positions that are in one page.
+pub(crate) fn positions_in(page: i64, all: &Range<i64>) -> Range<i64> {
+    (page * PAGE_ITEMS).max(all.start)..((page + 1) * PAGE_ITEMS).min(all.end)
+}
+
 impl Saver {
     pub(super) fn typed(&mut self, value: ValueRef<'_>) -> Typed {
         Typed { ty: self.schema.type_number(value.shape()), bytes: self.encode(value) }
@@ -193,9 +198,9 @@ impl Saver {
         let all = first..first + len as i64;
         let positions = if len > PAGE_ITEMS as usize { all.clone() } else { 0..0 };
         let saved = self.rows.entry(row).or_default();
-        let old_pages = replace(&mut saved.pages, pages_of(&positions));
-        let old = replace(&mut saved.positions, positions.clone());
         let pages = pages_of(&positions);
+        let old_pages = replace(&mut saved.pages, pages.clone());
+        let old = replace(&mut saved.positions, positions.clone());
         let gone = [old_pages.start..old_pages.end.min(pages.start), old_pages.start.max(pages.end)..old_pages.end];
         for page in gone.into_iter().flatten() {
             self.erase(page_key(row, page));
@@ -210,7 +215,7 @@ impl Saver {
         };
         let own_children = take(&mut self.draft.children);
         for page in changed_pages(&old, &positions, changes) {
-            let bytes = encode(self, (page * PAGE_ITEMS).max(all.start)..((page + 1) * PAGE_ITEMS).min(all.end));
+            let bytes = encode(self, positions_in(page, &all));
             self.write(page_key(row, page), bytes);
         }
         self.draft.children = own_children;

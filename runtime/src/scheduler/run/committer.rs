@@ -10,7 +10,7 @@ use crate::durable::{Commit, Outcome, Store, StoreError};
 use crate::io::journal::{Piece, find_ends};
 use crate::memory::start_helper_thread;
 use crate::scheduler::shared::Shared;
-use crate::scheduler::shared::durable::{Checkpoint, Durable, Job};
+use crate::scheduler::shared::durable::{Checkpoint, Job};
 use crate::scheduler::shared::idle::Notice;
 
 /// How often the store is asked for messages: their delay, against waking up for nothing.
@@ -41,10 +41,6 @@ pub(super) fn start(shared: Arc<Shared>, store: Store, delivered: i64) -> Result
 }
 
 impl Committer {
-    fn durable(&self) -> &Durable {
-        self.shared.durable.as_ref().expect("the run is durable")
-    }
-
     fn serve(&mut self, jobs: &Receiver<Job>) -> Result<(), StoreError> {
         let mut polled_at = Instant::now();
         loop {
@@ -77,7 +73,7 @@ impl Committer {
         let messages = self.store.messages_after(self.found)?;
         if let Some(&(last, _)) = messages.last() {
             self.found = last;
-            self.durable().messages.lock().extend(messages);
+            self.shared.durable().messages.lock().extend(messages);
             self.shared.post(Notice::Messages);
         }
         Ok(())
@@ -89,11 +85,11 @@ impl Committer {
         let is_written = self.commit_with_journal(commit, pieces, &head)?;
         // An effect may rename a file, after which a resume could not tell that the file has its bytes.
         self.clear_journal(is_written && changes_files)?;
-        self.durable().pacing.note_commit(head.sequence);
+        self.shared.durable().pacing.note_commit(head.sequence);
         // A worker also learns from this that it may take the next checkpoint.
         self.shared.post(Notice::WakeAll(waiters));
         self.clear_journal(is_written)?;
-        self.durable().pacing.note_settled(head.sequence);
+        self.shared.durable().pacing.note_settled(head.sequence);
         Ok(())
     }
 
@@ -122,8 +118,8 @@ impl Committer {
     }
 
     fn end(&mut self, outcome: &Outcome, head: Head) -> Result<(), StoreError> {
-        let mut pieces = self.durable().journal.take();
-        let committed = self.durable().pacing.committed();
+        let mut pieces = self.shared.durable().journal.take();
+        let committed = self.shared.durable().pacing.committed();
         if let Outcome::Failed { .. } = outcome {
             // The last checkpoint stays, and a resume would write to the files again.
             pieces.retain(|piece| piece.entry.is_output());
@@ -133,7 +129,7 @@ impl Committer {
             return if self.has_committed { self.store.commit(&commit, committed, None) } else { Ok(()) };
         }
         let head = Head { sequence: committed + 1, ..head };
-        let commit = Commit::last(head.clone(), &self.durable().launch, outcome);
+        let commit = Commit::last(head.clone(), &self.shared.durable().launch, outcome);
         let is_written = self.commit_with_journal(commit, pieces, &head)?;
         self.clear_journal(is_written)?;
         self.store.shrink();

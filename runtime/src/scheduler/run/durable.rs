@@ -51,7 +51,7 @@ impl Run {
         let run = Run::with(engine, snapshot.is_none().then_some(main), options, Some(setup))
             .map_err(StartError::Scheduler)?;
         let shared = run.first_worker.shared();
-        let durable = shared.durable.as_deref().expect("the run is durable");
+        let durable = shared.durable();
         if let Some(snapshot) = snapshot {
             restore(&run.first_worker, durable, snapshot, Purpose::Run).map_err(StartError::Load)?;
         }
@@ -75,7 +75,7 @@ impl Run {
         let options = Options { tear_down: true, ..Options::default() };
         let run = Run::with(engine, None, options, Some(setup)).map_err(StartError::Scheduler)?;
         let shared = run.first_worker.shared();
-        let durable = shared.durable.as_deref().expect("the run is durable");
+        let durable = shared.durable();
         let mut tasks = restore(&run.first_worker, durable, snapshot, Purpose::Look).map_err(StartError::Load)?;
         tasks.sort_by_key(|each| each.task.id());
         tasks.truncate(most_tasks);
@@ -93,7 +93,7 @@ fn start_committer(
     kill_recorded(&store.children());
     shared.io.children.record_in(store.children());
     if let Some(snapshot) = snapshot {
-        let print = |destination, bytes: &[u8]| shared.check_output(shared.reporter.output.release(destination, bytes));
+        let print = |destination, bytes: &[u8]| shared.release_output(destination, bytes);
         durable.journal.repeat(&snapshot.journal, print).map_err(StartError::Journal)?;
     }
     shared.listen_for_signals();

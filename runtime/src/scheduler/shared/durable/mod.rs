@@ -22,8 +22,8 @@ use crate::durable::format::{Head, Message, TaskNotes};
 use crate::durable::save::Saver;
 use crate::durable::{Commit, DurableProgram, Launch, Outcome, Records};
 use crate::failure::Failure;
-use crate::io::Clock;
 use crate::io::journal::{Journal, Piece};
+use crate::io::{self, Clock};
 use crate::task::Task;
 use crate::task::record::RegistryEntry;
 use crate::value::{Handle, Value};
@@ -98,17 +98,25 @@ impl DurableSetup {
 }
 
 impl Shared {
+    pub(crate) fn durable(&self) -> &Durable {
+        self.durable.as_ref().expect("the run is durable")
+    }
+
+    /// Writes output that the journal has held back.
+    pub(crate) fn release_output(&self, destination: io::Destination, bytes: &[u8]) {
+        self.check_output(self.reporter.output.release(destination, bytes));
+    }
+
     pub(crate) fn has_store(&self) -> bool {
         self.durable.is_some() && !self.mode.is_simulated
     }
 
     /// Writes the journal of a checkpoint that has been committed, and returns whether all of it has arrived.
     pub(crate) fn write_journal(&self, pieces: &[Piece]) -> bool {
-        let (output, durable) = (&self.reporter.output, self.durable.as_ref().expect("the run is durable"));
         let written =
-            durable.journal.write(pieces, |destination, bytes| self.check_output(output.release(destination, bytes)));
+            self.durable().journal.write(pieces, |destination, bytes| self.release_output(destination, bytes));
         let report = |failure: Failure| self.fail_store(format!("error: {}\n", failure.error().message));
-        written.map_err(report).is_ok_and(|is_whole| is_whole && output.check().is_ok())
+        written.map_err(report).is_ok_and(|is_whole| is_whole && self.reporter.output.check().is_ok())
     }
 
     /// Ends the run with status 1, even if it has ended otherwise already.
