@@ -1,13 +1,12 @@
 //! `--dump`: prints a stage of compilation.
 
-use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
 use kl_vm::tooling::{self, DumpError, Passes};
 
 use crate::arguments::Stage;
 use crate::load::new_stack;
-use crate::report::{REJECTED, refuse_jit, reject, say};
+use crate::report::{REJECTED, print, refuse_jit, reject, say};
 
 /// Returns the exit status.
 pub(crate) fn dump(script: &Path, stage: Stage, only: Option<&str>, passes: Passes) -> u8 {
@@ -30,15 +29,5 @@ pub(crate) fn dump(script: &Path, stage: Stage, only: Option<&str>, passes: Pass
             ));
             REJECTED
         }
-    }
-}
-
-fn print(text: &str) -> u8 {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            say(format_args!("error: cannot write to standard output: {error}"));
-            1
-        }
-        _ => 0,
     }
 }

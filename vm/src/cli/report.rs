@@ -1,8 +1,8 @@
-//! What the binary says on standard error.
+//! What the binary itself says, which is mostly on standard error.
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
@@ -15,6 +15,17 @@ pub(crate) const REJECTED: u8 = 2;
 /// Shows a line on standard error. With that stream gone, the exit status is all that is left to tell.
 pub(crate) fn say(line: fmt::Arguments<'_>) {
     _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Shows a text on standard output, and returns the exit status.
+pub(crate) fn print(text: &str) -> u8 {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            say(format_args!("error: cannot write to standard output: {error}"));
+            1
+        }
+        _ => 0,
+    }
 }
 
 pub(crate) fn show_diagnostics(diagnostics: &[Diagnostic]) {

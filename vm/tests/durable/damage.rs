@@ -162,3 +162,14 @@ fn a_read_only_folder_is_refused_and_can_be_looked_at() {
     set_modes(0o700, 0o600);
     assert_prints(folder.vm(START), RESULT);
 }
+
+#[test]
+fn a_report_that_cannot_be_written_is_an_error() {
+    let folder = stopped(SCRIPT);
+    for arguments in [&["durable", "status", "store"][..], &["durable", "check", "store", "job.kl"]] {
+        let full = fs::File::options().write(true).open("/dev/full").unwrap();
+        let output = folder.command(arguments).stdout(full).output().unwrap();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(1) && errors.contains("cannot write to standard output"), "{errors}");
+    }
+}

@@ -16,7 +16,7 @@ use self::arguments::DurableCommand;
 pub(crate) use self::run::run;
 use crate::arguments::Running;
 use crate::load::{new_stack, not_started, with_engine};
-use crate::report::{REJECTED, reject, say};
+use crate::report::{REJECTED, print, reject, say};
 
 /// Returns the exit status.
 pub(crate) fn command(cli: &DurableCli) -> u8 {
@@ -150,6 +150,5 @@ fn check(path: &Path, file: &Path, running: &Running) -> Result<u8, u8> {
         return Ok(say_finished(path));
     }
     script.look_at(&snapshot, 0).map_err(|error| not_resumed(path, Source::File(file), error))?;
-    status::print(&format!("{} can resume {}\n", file.display(), path.display()));
-    Ok(0)
+    Ok(print(&format!("{} can resume {}\n", file.display(), path.display())))
 }

@@ -1,7 +1,6 @@
 //! `vm durable status`: the last checkpoint of a program, as text or as JSON.
 
 use std::fmt::Write as _;
-use std::io::{self, Write as _};
 use std::path::Path;
 
 use kl_vm::tooling::{Outcome, Snapshot, Source, TaskStatus};
@@ -9,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{compile_to_look, has_finished, not_resumed, open};
 use crate::arguments::Running;
+use crate::report::print;
 
 /// The text shows this many frames at each end of a deep recursion.
 const SHOWN_FRAMES: usize = 20;
@@ -29,17 +29,11 @@ pub(super) fn show(path: &Path, as_json: bool, running: &Running) -> Result<u8, 
         Some(Outcome::Failed { cause }) => ("failed", Some(cause.as_str())),
         None => ("stopped", None),
     };
-    print(&if as_json {
+    Ok(print(&if as_json {
         format!("{:#}\n", to_json(&snapshot, state, &tasks))
     } else {
         to_text(&snapshot, state, &tasks)
-    });
-    Ok(0)
-}
-
-/// With standard output gone, there is nobody to tell.
-pub(super) fn print(text: &str) {
-    _ = io::stdout().write_all(text.as_bytes());
+    }))
 }
 
 fn time(unix_ms: i64) -> String {
