@@ -32,9 +32,12 @@ pub(crate) enum Question {
     Partition,
     Save,
     Crash,
+    Lag,
+    Drop,
+    Repeat,
 }
 
-const NAMES: [(Question, &str); 12] = [
+const NAMES: [(Question, &str); 15] = [
     (Question::Switch, "switch"),
     (Question::HoldUp, "hold"),
     (Question::LateTimer, "late"),
@@ -47,6 +50,9 @@ const NAMES: [(Question, &str); 12] = [
     (Question::Partition, "partition"),
     (Question::Save, "save"),
     (Question::Crash, "crash"),
+    (Question::Lag, "lag"),
+    (Question::Drop, "drop"),
+    (Question::Repeat, "repeat"),
 ];
 
 /// One asking of a question about a task or a connection. It is counted for that subject alone, so it keeps its name

@@ -20,6 +20,12 @@ pub(crate) const PRELUDE: &[LibraryFile] = library!("prelude/":
 );
 
 pub(crate) const MODULES: &[LibraryFile] = library!("":
+    "cluster/intake"
+    "cluster/link"
+    "cluster/losses"
+    "cluster/queue"
+    "cluster/replies"
+    "cluster/subscription"
     "crypto"
     "csv"
     "durable"

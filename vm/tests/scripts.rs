@@ -13,6 +13,8 @@
 //! A script runs in a fresh folder, without these comments, and must free every object. Files in a `lib` folder are
 //! imports. Some folders also keep a snapshot beside each script: see [`snapshot_options`].
 //!
+//! Each script in `tests/cluster/` also runs with a fresh NATS server, and with `--network simulated`.
+//!
 //! With `KL_STRESS` set, only the runs with `--stress` are made, and that many times.
 
 mod process;
@@ -23,6 +25,7 @@ use std::process::ExitCode;
 
 use libtest_mimic::Arguments;
 use process::budget::{Budget, Deadline, OutOfTime};
+use process::nats::{self, Server};
 use process::round_robin::{self, Job, Progress};
 use process::{Folder, Run, repository, setting};
 
@@ -59,6 +62,8 @@ struct Case {
     in_stderr: Vec<String>,
     workers: Workers,
     leaves_stuck_task: bool,
+    /// The script uses the cluster whose address is its argument.
+    takes_address: bool,
 }
 
 fn main() -> ExitCode {
@@ -99,7 +104,8 @@ fn scripts(folder: &Path) -> Vec<PathBuf> {
 
 fn read(path: &Path) -> Case {
     let name = path.file_name().unwrap().to_str().unwrap().to_owned();
-    let mut case = Case { home: path.parent().unwrap().to_owned(), name, ..Case::default() };
+    let home = path.parent().unwrap().to_owned();
+    let mut case = Case { takes_address: home.ends_with("tests/cluster"), home, name, ..Case::default() };
     for (line, number) in fs::read_to_string(path).unwrap().lines().zip(1..) {
         let split = |&directive: &&'static str| Some((directive, line.split_once(&format!("// {directive}:"))?));
         let (directive, (code, text)) = DIRECTIVES.iter().find_map(split).unwrap_or(("", (line, "")));
@@ -134,6 +140,10 @@ fn snapshot_options(folder: &Path) -> Option<&'static [&'static str]> {
 }
 
 fn run(case: &Case, engine: &str, options: &[&str], deadline: Deadline) -> Result<Run, OutOfTime> {
+    folder_for(case).vm_before(deadline, &[options, &["--engine", engine, &case.name]].concat())
+}
+
+fn folder_for(case: &Case) -> Folder {
     let folder = Folder::with(&case.name, &case.source);
     for library in fs::read_dir(case.home.join("lib")).into_iter().flatten().map(Result::unwrap) {
         folder.write(&format!("lib/{}", library.file_name().display()), fs::read(library.path()).unwrap());
@@ -145,7 +155,7 @@ fn run(case: &Case, engine: &str, options: &[&str], deadline: Deadline) -> Resul
             folder.write(sibling, source);
         }
     }
-    folder.vm_before(deadline, &[options, &["--engine", engine, &case.name]].concat())
+    folder
 }
 
 fn check(case: &Case, deadline: Deadline) -> Result<(), OutOfTime> {
@@ -166,6 +176,9 @@ fn check(case: &Case, deadline: Deadline) -> Result<(), OutOfTime> {
             check_seed(case, seed, deadline)?;
         }
     }
+    if case.takes_address {
+        check_other_brokers(case, deadline)?;
+    }
     match snapshot_options(&case.home) {
         Some(options) => check_snapshot(case, options, deadline),
         None => Ok(()),
@@ -173,8 +186,6 @@ fn check(case: &Case, deadline: Deadline) -> Result<(), OutOfTime> {
 }
 
 fn check_expectations(case: &Case, schedule: &[&str], deadline: Deadline) -> Result<(), OutOfTime> {
-    // The output of an example without `// expect:` is checked by `example_programs/`.
-    let is_free_form = case.home == repository().join("examples") || case.home.ends_with("warnings");
     let ways =
         ENGINES.map(|engine| (engine, &[][..])).into_iter().chain((schedule == ONE_WORKER).then_some(("jit", MIXED)));
     for (engine, options) in ways {
@@ -182,15 +193,35 @@ fn check_expectations(case: &Case, schedule: &[&str], deadline: Deadline) -> Res
         let checks: &[&str] = if is_strict { &["--check-leaks", "--strict"] } else { &["--check-leaks"] };
         let options = [checks, options, schedule].concat();
         let run = run(case, engine, &options, deadline)?;
-        let about = format!("with --engine {engine} {}\n{}", options.join(" "), run.stderr);
-        assert_eq!(run.status, case.status, "{about}");
-        if !is_free_form || !case.lines.is_empty() {
-            assert_eq!(run.stdout.lines().collect::<Vec<_>>(), case.lines, "{about}");
-        }
-        for text in &case.in_stderr {
-            assert!(run.stderr.contains(text), "no `{text}` {about}");
-        }
-        assert!(run.stderr.is_empty() || case.status != 0 || !case.in_stderr.is_empty(), "{about}");
+        check_run(case, &run, &format!("--engine {engine} {}", options.join(" ")));
+    }
+    Ok(())
+}
+
+fn check_run(case: &Case, run: &Run, way: &str) {
+    let about = format!("with {way}\n{}", run.stderr);
+    assert_eq!(run.status, case.status, "{about}");
+    // The output of an example without `// expect:` is checked by `example_programs/`.
+    let is_free_form = case.home == repository().join("examples") || case.home.ends_with("warnings");
+    if !is_free_form || !case.lines.is_empty() {
+        assert_eq!(run.stdout.lines().collect::<Vec<_>>(), case.lines, "{about}");
+    }
+    for text in &case.in_stderr {
+        assert!(run.stderr.contains(text), "no `{text}` {about}");
+    }
+    assert!(run.stderr.is_empty() || case.status != 0 || !case.in_stderr.is_empty(), "{about}");
+}
+
+/// The same expectations hold for a real server and for the stand-in, so that the two cannot drift apart.
+fn check_other_brokers(case: &Case, deadline: Deadline) -> Result<(), OutOfTime> {
+    let check_with = |options: &[&str], address: &str| {
+        let arguments = [&["--check-leaks"], options, &[&case.name, address]].concat();
+        folder_for(case).vm_before(deadline, &arguments).map(|run| check_run(case, &run, &arguments.join(" ")))
+    };
+    check_with(&["--seed", "1", "--network", "simulated"], "nats://cluster.test")?;
+    if nats::is_installed(&format!("{} on a server", case.name)) {
+        check_with(&["--engine", "jit", "--workers", "1"], &Server::start("").url())?;
+        check_with(&["--engine", "interp", "--stress", "--workers", "4"], &Server::start("").url())?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! A run's I/O: its output and clock, and its sockets, files, child processes and HTTP.
+//! A run's I/O: its output and clock, and its sockets, files, child processes, HTTP and links to a cluster.
 //!
 //! Whatever waits is a Rust future. Sockets and pipes wait on the poller, and calls that can only block go to the pool.
 //! An [`Io`] owns both, so runs share nothing but the TLS roots.
@@ -6,6 +6,7 @@
 mod address;
 pub mod child;
 mod clock;
+pub mod cluster;
 mod endpoint;
 mod errors;
 mod fair_lock;

@@ -1,12 +1,14 @@
-//! The I/O resources that one run owns: its poller, blocking pool, standard input, children and idle HTTP connections.
+//! The I/O resources that one run owns: its poller, blocking pool, standard input, children, idle HTTP connections and links
+//! to a cluster.
 
 use std::io::{self, Read};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 
 use super::child::Children;
+use super::cluster::{Cluster, ClusterSetup, StandIn};
 use super::fair_lock::Event;
 use super::file::{File, Input};
 use super::file_system::FileSystem;
@@ -59,6 +61,7 @@ pub struct Io {
     journal: Option<Arc<Journal>>,
     pool: Pool,
     network: Network,
+    cluster: OnceLock<Arc<Cluster>>,
     /// The next interrupt. Only the futures that wait for it keep it alive.
     interrupt: Mutex<Weak<Event>>,
 }
@@ -103,6 +106,7 @@ impl Io {
             journal,
             pool,
             network,
+            cluster: OnceLock::new(),
             interrupt: Mutex::default(),
         };
         if let Some(simulated) = io.simulated_network() {
@@ -131,6 +135,16 @@ impl Io {
         self.network.simulated.as_deref()
     }
 
+    /// `setup` is called when the run first uses the cluster.
+    pub(crate) fn cluster(&self, setup: impl FnOnce() -> ClusterSetup) -> &Arc<Cluster> {
+        self.cluster.get_or_init(|| Arc::new(Cluster::new(setup(), self.network())))
+    }
+
+    /// Returns the cluster's stand-in if the run has used it.
+    pub(crate) fn stand_in(&self) -> Option<&StandIn> {
+        self.cluster.get()?.stand_in()
+    }
+
     /// True if something other than a simulated network could still wake a future.
     pub(crate) fn expects_outside_event(&self) -> bool {
         let may_call_wake = self.simulated_network().is_none_or(|simulated| simulated.pending_calls.may_wake());
@@ -156,10 +170,13 @@ impl Io {
         self.database_pool.wait_until_idle();
     }
 
-    /// Writes what the writers that are still open hold, and returns whether no such write has ever failed. Any thread may
-    /// call this.
+    /// Writes what the writers and the links that are still open hold, and returns whether no such writer has ever failed. Any
+    /// thread may call this.
     pub(crate) fn finish_writers(&self) -> bool {
         self.unclosed.finish_all();
+        if let Some(cluster) = self.cluster.get() {
+            cluster.finish();
+        }
         !self.unclosed.has_failed.load(Relaxed)
     }
 
@@ -177,6 +194,9 @@ impl Io {
     pub(crate) fn close(&self) {
         self.children.close();
         self.client.close_idle_connections();
+        if let Some(cluster) = self.cluster.get() {
+            cluster.close();
+        }
         self.input.close();
         self.pool.close();
         self.database_pool.close();

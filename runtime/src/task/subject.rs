@@ -11,6 +11,7 @@ use url::Url;
 
 use crate::io::File;
 use crate::io::child::Child;
+use crate::io::cluster::Source;
 use crate::io::http::Session;
 use crate::io::http::websocket::WebSocket;
 use crate::io::net::{Connection, Listener};
@@ -46,6 +47,7 @@ pub enum Subject {
     Copy(Handle<AnyReader>, Handle<Writer>),
     Child(Handle<Child>),
     Database(Handle<Arc<Database>>),
+    Source(Handle<Source>),
 }
 
 impl Display for Subject {
@@ -71,6 +73,7 @@ impl Display for Subject {
             }
             Subject::Child(child) => write!(formatter, "{} (process {})", OneLine(child.reader().source()), child.id()),
             Subject::Database(database) => OneLine(database.path()).fmt(formatter),
+            Subject::Source(source) => OneLine(source.name()).fmt(formatter),
         }
     }
 }

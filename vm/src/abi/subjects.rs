@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kl_runtime::io::File;
 use kl_runtime::io::child::Child;
+use kl_runtime::io::cluster::Source;
 use kl_runtime::io::http::Session;
 use kl_runtime::io::http::websocket::WebSocket;
 use kl_runtime::io::net::{Connection, Listener};
@@ -43,6 +44,7 @@ handle_subjects! {
     Listener => Listener,
     Reader<File> => File,
     Session => Session,
+    Source => Source,
     WebSocket => WebSocket,
     Writer => Writer,
 }

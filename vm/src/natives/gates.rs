@@ -31,7 +31,11 @@ pub(crate) fn gate_of(native: &str) -> Option<&'static str> {
         | ("http", "Socket.close" | "Session._respond" | "Session._begin_stream" | "Session._finish_stream") => {
             "durable.before_plain_effect"
         }
-        _ if !is_pausable || !matches!(module, "fs" | "io" | "net" | "os" | "http" | "sqlite" | "csv") => return None,
+        _ if !is_pausable || !matches!(module, "fs" | "io" | "net" | "os" | "http" | "sqlite" | "csv" | "cluster") => {
+            return None;
+        }
+        ("cluster", _) if super::cluster::READS.contains(&name) => "durable.before_read",
+        ("cluster", _) => "durable.before_effect",
         ("fs", "remove" | "remove_all") => "durable.before_removal",
         ("fs", "rename") => "durable.before_rename",
         ("fs", "symlink" | "hard_link") => "durable.before_link",

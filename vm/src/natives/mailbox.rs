@@ -18,6 +18,10 @@ fn new_mailbox(worker: &Worker, call: &NativeCall, capacity: usize) -> Handle<Ma
     if call.may_cycle { worker.new_handle(make(), true) } else { Handle::new(make()) }
 }
 
+pub(super) fn checked_capacity(capacity: i64) -> Fallible<usize> {
+    usize::try_from(capacity).map_err(|_| Failure::new("value", format!("a mailbox cannot hold {capacity} messages")))
+}
+
 natives!(
     #[native("Mailbox.new", step = false)]
     fn new(worker: &mut Worker, call: &NativeCall) -> Handle<Mailbox> {
@@ -26,9 +30,7 @@ natives!(
 
     #[native("Mailbox.bounded", step = false)]
     fn bounded(worker: &mut Worker, call: &NativeCall, capacity: i64) -> Fallible<Handle<Mailbox>> {
-        let negative = |_| Failure::new("value", format!("a mailbox cannot hold {capacity} messages"));
-        let capacity = usize::try_from(capacity).map_err(negative)?;
-        Ok(new_mailbox(worker, call, capacity))
+        Ok(new_mailbox(worker, call, checked_capacity(capacity)?))
     }
 
     #[native("Mailbox.put", finish = Mailbox::finish_put)]

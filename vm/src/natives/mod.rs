@@ -5,12 +5,14 @@
 mod bytes;
 mod cell;
 mod child;
+mod cluster;
 mod constant;
 mod crypto;
 mod csv;
 mod date;
 mod durable;
 mod failure;
+mod feed;
 mod flags;
 mod format;
 mod fs;
@@ -56,12 +58,14 @@ static TABLES: &[&[Binding]] = &[
     bytes::NATIVES,
     cell::NATIVES,
     child::NATIVES,
+    cluster::NATIVES,
     constant::NATIVES,
     crypto::NATIVES,
     date::NATIVES,
     csv::NATIVES,
     durable::NATIVES,
     failure::NATIVES,
+    feed::NATIVES,
     flags::NATIVES,
     format::NATIVES,
     fs::NATIVES,

@@ -60,7 +60,7 @@ pub(crate) fn has_outside_effect(name: &str, is_network_real: bool) -> bool {
         Some(("fs", function)) => !READS_OF_PATHS.contains(&function),
         Some(("sqlite", _) | ("os", "run" | "start" | "hand_over" | "wait_for_interrupt")) => true,
         Some(("io", "stdin" | "read" | "read_line" | "read_line_bytes" | "read_all")) => true,
-        Some(("net", _) | ("http", "fetch" | "fetch_head" | "open_socket")) => is_network_real,
+        Some(("net" | "cluster", _) | ("http", "fetch" | "fetch_head" | "open_socket")) => is_network_real,
         _ => false,
     }
 }

@@ -1,18 +1,11 @@
-//! The clocks and tickers of the module `time`, and the delays of `retry`.
+//! The clocks of the module `time`, and the delays of `retry`.
 
-use kl_runtime::failure::Site;
 use kl_runtime::scheduler::Worker;
-use kl_runtime::task::{Kind, Mailbox, Task};
-use kl_runtime::value::{Handle, SharedValue, Value, WeakRef};
 
-use crate::abi::{HandleType, natives};
+use crate::abi::natives;
 
 /// How often `sleep_until` looks at the wall clock. Less would notice sooner that it has been set, and wake more often.
 const WALL_CLOCK_CHECK_MS: i64 = 1000;
-
-impl HandleType for WeakRef<Mailbox> {
-    const NAME: &str = "Feed";
-}
 
 natives!(
     #[native("time.now_ns", step = false)]
@@ -38,30 +31,5 @@ natives!(
         let doubled = delay_ms.max(0).saturating_mul(2_i64.saturating_pow(doublings.clamp(0, 63) as u32));
         let jitter = worker.random() % (doubled as u64 / 2 + 1);
         doubled.saturating_add_unsigned(jitter)
-    }
-
-    #[native("time.Feed._new", step = false)]
-    fn new_feed(worker: &mut Worker, site: i64) -> (Handle<Mailbox>, Handle<WeakRef<Mailbox>>) {
-        let (ticks, feed) = Handle::with_weak_ref(worker.new_mailbox(Kind::Ticker, 1, Site::from_argument(site)));
-        if worker.is_durable() {
-            ticks.set_feed(feed.clone());
-        }
-        (ticks, feed)
-    }
-
-    #[native("time.Feed._put", step = true)]
-    fn put_tick(worker: &mut Worker, feed: &Handle<WeakRef<Mailbox>>) -> bool {
-        let put = |ticks: &Mailbox| {
-            if worker.is_durable() {
-                ticks.note_change_by_feed();
-            }
-            ticks.try_put(worker, SharedValue::new(Value::unit())) || !ticks.is_closed()
-        };
-        feed.with(put).unwrap_or(false)
-    }
-
-    #[native("time.cancel_with", step = false)]
-    fn cancel_with(worker: &mut Worker, task: &Handle<Task>, ticks: &Handle<Mailbox>) {
-        ticks.cancel_when_closed(worker, task);
     }
 );

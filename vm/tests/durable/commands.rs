@@ -4,8 +4,9 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
+use crate::process::background::{Running, read};
 use crate::process::{Folder, finish};
-use crate::running::{Running, START, assert_prints, assert_refused, read, stop, stopped, store_files, with_stop};
+use crate::running::{START, assert_prints, assert_refused, stop, stopped, store_files, with_stop};
 
 const RESUME: &[&str] = &["durable", "resume", "store"];
 

@@ -5,8 +5,9 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use crate::process::background::Running;
 use crate::process::{Folder, binary, finish, setting};
-use crate::running::{Running, START, assert_prints, assert_refused, stopped, store_files, with_stop};
+use crate::running::{START, assert_prints, assert_refused, stopped, store_files, with_stop};
 
 /// Its store has several commits in the log, and rows in the file itself.
 const SCRIPT: &str = r#"

@@ -5,8 +5,8 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use crate::peer::Peer;
+use crate::process::background::{Running, read, wait_until};
 use crate::process::{Folder, repository};
-use crate::running::{Running, read, wait_until};
 
 fn example(name: &str) -> String {
     repository().join("examples").join(name).display().to_string()

@@ -5,8 +5,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::peer::Peer;
+use crate::process::background::{Running, read, wait_until};
 use crate::process::{Folder, finish};
-use crate::running::{Running, START, assert_prints, read, stop, stopped, wait_until, with_stop};
+use crate::running::{START, assert_prints, stop, stopped, with_stop};
 
 #[test]
 fn timers_keep_their_deadlines_and_overdue_ones_fire_in_order() {

@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use crate::peer::{Peer, Request};
+use crate::process::background::{Running, read};
 use crate::process::budget::{Budget, report_coverage};
 use crate::process::{Folder, finish, repository};
-use crate::running::{Running, START, read};
+use crate::running::START;
 
 const WORKLOADS: u64 = 4;
 

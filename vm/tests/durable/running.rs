@@ -1,9 +1,7 @@
 //! A durable program in a folder of its own, whose store is `store`.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::process::{Child, Command};
-use std::time::{Duration, Instant};
+use std::fs;
 
 use crate::process::{Folder, Run, finish};
 
@@ -45,52 +43,4 @@ pub(crate) fn store_files(folder: &Folder) -> BTreeMap<String, Vec<u8>> {
     let entries = fs::read_dir(folder.path().join("store")).unwrap().map(Result::unwrap);
     let files = entries.filter(|entry| entry.path().is_file());
     files.map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap())).collect()
-}
-
-pub(crate) fn read(folder: &Folder, name: &str) -> String {
-    fs::read_to_string(folder.path().join(name)).unwrap_or_default()
-}
-
-#[track_caller]
-pub(crate) fn wait_until(mut test: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !test() {
-        assert!(start.elapsed() < Duration::from_secs(60), "it has not happened in a minute");
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
-
-/// A process that is killed when this is dropped.
-pub(crate) struct Running(pub(crate) Child);
-
-impl Running {
-    /// The process appends to the files `out` and `errors`.
-    pub(crate) fn start(folder: &Folder, mut command: Command) -> Running {
-        let log = |name| File::options().append(true).create(true).open(folder.path().join(name)).unwrap();
-        Running(command.stdout(log("out")).stderr(log("errors")).spawn().unwrap())
-    }
-
-    pub(crate) fn until_it_prints(folder: &Folder, arguments: &[&str], text: &str) -> Running {
-        let before = read(folder, "out").len();
-        let running = Running::start(folder, folder.command(arguments));
-        wait_until(|| read(folder, "out")[before..].contains(text));
-        running
-    }
-
-    pub(crate) fn signal(&self, name: &str) {
-        assert!(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.0.id())).status().unwrap().success());
-    }
-
-    /// Returns the exit status, unless a signal has ended the process.
-    pub(crate) fn wait(&mut self) -> Option<i32> {
-        wait_until(|| self.0.try_wait().unwrap().is_some());
-        self.0.wait().unwrap().code()
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        _ = self.0.kill();
-        _ = self.0.wait();
-    }
 }

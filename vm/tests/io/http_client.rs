@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use crate::process::certificates::make_certificates;
 use crate::process::{Folder, finish, repository};
 use crate::running::Running;
 
@@ -95,21 +96,6 @@ fn peer(folder: &Folder, arguments: &[&str]) -> (Running, String) {
     let mut running = Running::start(&mut python);
     let port = running.line();
     (running, port)
-}
-
-/// Two authorities, `ours` and `other`, and a certificate from the first for 127.0.0.1 alone. `alone` is the
-/// like, but self-signed.
-pub(crate) fn make_certificates(folder: &Folder) {
-    let leaf = "-CA ours.pem -CAkey ours.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    let alone = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    for (name, more) in [("ours", ""), ("other", ""), ("server", leaf), ("alone", alone)] {
-        let words = format!(
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2 -subj /CN={name} \
-             -keyout {name}.key -out {name}.pem {more}"
-        );
-        let run = finish(Command::new("openssl").args(words.split_whitespace()).current_dir(folder.path()));
-        assert_eq!(run.status, 0, "{}", run.stderr);
-    }
 }
 
 /// What the script prints on each engine.

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::process::Command;
 
-use crate::http_client::make_certificates;
 use crate::http_server::{NEVER_MS, SOON_MS, Server};
+use crate::process::certificates::make_certificates;
 use crate::process::{Folder, Run, finish};
 
 const SCRIPT: &str = r#"

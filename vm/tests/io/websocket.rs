@@ -1,9 +1,9 @@
 //! WebSocket against Python's `websockets` package, as client and as server, plain and over TLS.
 
-use std::io::Write;
 use std::process::Command;
 
-use crate::http_client::make_certificates;
+use crate::process::certificates::make_certificates;
+use crate::process::optional::python_with;
 use crate::process::{Folder, finish, repository};
 use crate::running::Running;
 
@@ -68,17 +68,10 @@ const SERVER: &str = r#"
         http.serve(listener, fn(request) { http.upgrade(request, echo) }, tls: tls);
     }"#;
 
-/// Returns the command that runs the peer, or says that the test is skipped. `KL_PEER_PYTHON` names a Python that must
-/// have the package.
+/// Returns the command that runs the peer, or says that the test is skipped.
 fn peer(test: &str, folder: &Folder) -> Option<Command> {
-    let required = std::env::var_os("KL_PEER_PYTHON");
     let probe = "import websockets.version as it; assert int(it.version.split('.')[0]) >= 15";
-    if required.is_none() && finish(Command::new("python3").args(["-c", probe])).status != 0 {
-        // The harness hides what `eprintln!` writes in a test that passes.
-        _ = writeln!(std::io::stderr(), "skipped {test}: it needs `pip install 'websockets>=15'`");
-        return None;
-    }
-    let mut python = Command::new(required.unwrap_or("python3".into()));
+    let mut python = python_with(test, probe, "'websockets>=15'")?;
     python.arg(repository().join("vm/tests/io/websocket_peer.py")).current_dir(folder.path());
     Some(python)
 }

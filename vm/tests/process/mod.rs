@@ -1,7 +1,11 @@
 //! Runs `vm` as a user would, in a folder of its own.
 #![allow(dead_code, reason = "each test program uses its own part of this")]
 
+pub(crate) mod background;
 pub(crate) mod budget;
+pub(crate) mod certificates;
+pub(crate) mod nats;
+pub(crate) mod optional;
 pub(crate) mod round_robin;
 
 use std::fs::{self, File};

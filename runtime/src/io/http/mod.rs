@@ -20,4 +20,5 @@ pub use http::HeaderMap;
 pub use message::{header_map, header_texts, repeated_headers};
 pub use request::Request;
 pub use server::{BodyMode, Certificate, Received, ServedFile, Session};
+pub(super) use tls::explain_tls_error;
 pub use urls::{count_query_pairs, decode, encode, encoded_len, escape_url, query_pairs, resolve};

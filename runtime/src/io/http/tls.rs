@@ -49,7 +49,7 @@ impl Tls {
             Arc::make_mut(&mut config).resumption = Resumption::disabled();
         }
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(tls_error)?;
-        ClientConnection::new(config, name).map(Tls::new).map_err(to_io_error)
+        ClientConnection::new(config, name).map(Tls::new).map_err(explain_tls_error)
     }
 
     pub(super) fn poll_handshake(&mut self, socket: &Socket, context: &mut Context) -> Poll<io::Result<()>> {
@@ -60,7 +60,7 @@ impl Tls {
             } else if ready!(self.poll_records(socket, context))? == 0 {
                 return Poll::Ready(Err(tls_error("the peer closed the connection during the TLS handshake")));
             } else {
-                self.connection.process_new_packets().map_err(to_io_error)?;
+                self.connection.process_new_packets().map_err(explain_tls_error)?;
             }
         }
         Poll::Ready(Ok(()))
@@ -90,7 +90,7 @@ impl Tls {
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     // rustls repeats an error on every later call, so the text that came before it is read first.
-                    self.connection.process_new_packets().map_err(to_io_error)?;
+                    self.connection.process_new_packets().map_err(explain_tls_error)?;
                     ready!(self.poll_records(socket, context))?;
                     _ = self.connection.process_new_packets();
                 }
@@ -128,7 +128,7 @@ impl Tls {
 }
 
 /// Adds advice to the errors that come of a common mistake.
-fn to_io_error(error: rustls::Error) -> io::Error {
+pub(in crate::io) fn explain_tls_error(error: rustls::Error) -> io::Error {
     match &error {
         rustls::Error::InvalidCertificate(CertificateError::Other(other))
             if matches!(other.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity)) =>

@@ -23,7 +23,7 @@ use crate::rng::Rng;
 const MS: u64 = 1_000_000;
 
 /// The most refusals, resets and lost replies in one run. Each costs a client one attempt, and `retry` makes three.
-const MAX_BREAKS: u32 = 2;
+pub(in crate::io) const MAX_BREAKS: u32 = 2;
 
 const MAX_PARTITIONS: u32 = 2;
 
@@ -35,12 +35,12 @@ const MAX_OUTAGE_MS: u64 = 1000;
 const CALM_NS: u64 = 5000 * MS;
 
 /// The longest delay of a packet. A connect, a request and its reply then fit in a timeout of 100 ms.
-const MAX_DELAY_US: u64 = 25_000;
+pub(in crate::io) const MAX_DELAY_US: u64 = 25_000;
 
 /// A kind of fault strikes at one chance in 2, 4, 8 … or 2 to this power. The low rates let the few breaks and partitions
 /// of a run fall late in a long one.
-const MAX_HARMLESS_RATE_BITS: u64 = 4;
-const MAX_HARMFUL_RATE_BITS: u64 = 10;
+pub(in crate::io) const MAX_HARMLESS_RATE_BITS: u64 = 4;
+pub(in crate::io) const MAX_HARMFUL_RATE_BITS: u64 = 10;
 
 /// Half of all short reads and writes move at most this many bytes, which splits a header or a length.
 const FEW_BYTES: u64 = 8;
@@ -77,7 +77,7 @@ struct Profile {
 
 /// One chance in this many, or none.
 #[derive(Clone, Copy)]
-struct Rate(Option<u64>);
+pub(in crate::io) struct Rate(Option<u64>);
 
 struct Partition {
     start: u64,
@@ -230,12 +230,12 @@ impl Profile {
 }
 
 impl Rate {
-    fn draw(rng: &mut Rng, max_bits: u64) -> Rate {
+    pub(in crate::io) fn draw(rng: &mut Rng, max_bits: u64) -> Rate {
         let is_on = rng.below(2) == 0;
         Rate(is_on.then(|| 2 << rng.below(max_bits)))
     }
 
-    fn strikes(self, rng: &mut Rng) -> bool {
+    pub(in crate::io) fn strikes(self, rng: &mut Rng) -> bool {
         self.0.is_some_and(|chances| rng.below(chances) == 0)
     }
 }

@@ -23,6 +23,8 @@ mod state;
 mod tests;
 
 pub(crate) use events::NetworkEvent;
+pub(super) use events::{EventLog, Excerpt};
+pub(super) use faults::{MAX_BREAKS, MAX_DELAY_US, MAX_HARMFUL_RATE_BITS, MAX_HARMLESS_RATE_BITS, Rate};
 pub use network::NetworkMode;
 pub(crate) use network::{NetworkSetup, SimulatedNetwork};
 pub(super) use sockets::{SimulatedListener, SimulatedStream};

@@ -287,11 +287,17 @@ impl Shared {
         self.futures.0.load(Relaxed) > 0
     }
 
+    /// A simulation drives the cluster's stand-in itself, so a wait for that is no wait for the outside.
+    fn has_outside_futures(&self) -> bool {
+        let stand_in = self.io.stand_in().filter(|_| self.mode.is_simulated);
+        self.futures.0.load(Relaxed) > stand_in.map_or(0, |stand_in| stand_in.waits() as i64)
+    }
+
     pub(super) fn pending_work(&self) -> PendingWork {
         let has_tasks_set_aside = self.throttle.is_any() || self.deferred.is_any();
         let host_may_call = self.mode.is_hosted && !self.has_main_returned();
         let awaits_outside =
-            self.has_futures() && (self.mode.network == NetworkMode::Real || self.io.expects_outside_event());
+            self.has_outside_futures() && (self.mode.network == NetworkMode::Real || self.io.expects_outside_event());
         PendingWork {
             deadline: self.next_deadline(),
             expects_event: awaits_outside || has_tasks_set_aside || host_may_call || self.inboxes.is_awaited(),
@@ -302,7 +308,9 @@ impl Shared {
     pub(super) fn next_deadline(&self) -> u64 {
         let Some(simulation) = &self.simulation else { return self.timers.0.earliest() };
         let network = self.io.simulated_network().and_then(|network| network.next_event());
-        self.timers.0.earliest().min(simulation.next_release.load(Relaxed)).min(network.unwrap_or(NEVER))
+        let stand_in = self.io.stand_in().and_then(|stand_in| stand_in.next_alarm());
+        let alarm = network.unwrap_or(NEVER).min(stand_in.unwrap_or(NEVER));
+        self.timers.0.earliest().min(simulation.next_release.load(Relaxed)).min(alarm)
     }
 
     /// True if one task waits for a future, and only a call on the pool could make any task ready. The answer holds for as

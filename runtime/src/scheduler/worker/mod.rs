@@ -10,6 +10,7 @@
 //! | [`Observer`] | Follows the turns, for a simulation, a timeline or a durable run. |
 
 mod admission;
+mod cluster;
 mod dispatcher;
 pub(super) mod durable;
 mod observer;

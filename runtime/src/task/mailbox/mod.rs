@@ -143,6 +143,11 @@ impl<T: 'static> Mailbox<T> {
         messages.map(SharedValue::borrow).take_while(|message| !message.shape().counted.is_empty()).for_each(visit);
     }
 
+    /// Whether a task feeds the mailbox without holding it.
+    pub(crate) fn has_producer(&self) -> bool {
+        self.lock().extras.as_ref().is_some_and(|extras| extras.producer.is_some())
+    }
+
     /// Keeps `producer` until the mailbox is closed or freed.
     pub(crate) fn keep_while_open(&self, producer: (i64, Box<dyn Send>)) {
         let mut contents = self.lock();

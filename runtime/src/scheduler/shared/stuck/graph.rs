@@ -177,6 +177,7 @@ impl Graph {
             Blocker::Get(mailbox) | Blocker::Put(mailbox) => match mailbox.kind() {
                 Kind::Mutex => mailbox.holder().map(|(id, _)| id),
                 Kind::Ticker => None,
+                _ if !is_sender && mailbox.has_producer() => None,
                 kind => {
                     let made_at = mailbox.made_at();
                     let waking =

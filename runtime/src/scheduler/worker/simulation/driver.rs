@@ -93,7 +93,7 @@ impl<'w> Simulated<'w> {
     fn is_event_due(&self) -> bool {
         let is_timer_due = self.shared.next_deadline().min(self.simulation.slice_end) <= self.shared.clock.now();
         let must_look_outside = self.simulation.steps_since_poll >= STEPS_PER_POLL;
-        let has_woken_by_network = self.shared.io.simulated_network().is_some() && self.shared.idle.has_notices();
+        let has_woken_by_network = self.has_simulated_peers() && self.shared.idle.has_notices();
         is_timer_due || must_look_outside || has_woken_by_network || self.shared.exit_state().is_some()
     }
 
@@ -287,9 +287,21 @@ impl<'w> Simulated<'w> {
         }
     }
 
+    /// Whether tasks can wake each other through a simulated network, or through the cluster's stand-in.
+    fn has_simulated_peers(&self) -> bool {
+        self.shared.io.simulated_network().is_some() || self.shared.io.stand_in().is_some()
+    }
+
     fn advance_network(&mut self) {
-        let Some(network) = self.shared.io.simulated_network() else { return };
-        network.advance();
+        if !self.has_simulated_peers() {
+            return;
+        }
+        if let Some(network) = self.shared.io.simulated_network() {
+            network.advance();
+        }
+        if let Some(stand_in) = self.shared.io.stand_in() {
+            stand_in.advance();
+        }
         self.narrate(self.simulation.running, |narrator| narrator.note_network(None));
         for notice in self.shared.idle.take_notices() {
             self.worker.act_on(notice);

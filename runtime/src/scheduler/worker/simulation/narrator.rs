@@ -154,8 +154,9 @@ impl Narrator<'_> {
 
     /// Notes what a simulated network has done since the last time, which is the task's doing unless it is a fault.
     pub(super) fn note_network(&mut self, sites: Option<&[Site]>) {
-        let events = self.shared.io.simulated_network().map(|network| network.take_events());
-        for NetworkEvent { time, connection, is_fault, words } in events.unwrap_or_default() {
+        let mut events = self.shared.io.simulated_network().map(|network| network.take_events()).unwrap_or_default();
+        events.extend(self.shared.io.stand_in().map(|stand_in| stand_in.take_events()).unwrap_or_default());
+        for NetworkEvent { time, connection, is_fault, words } in events {
             self.note(Event {
                 time,
                 task: (!is_fault).then_some(self.task),
