@@ -9,7 +9,7 @@ use kl_runtime::task::Subject;
 use kl_runtime::task::future::finish_future;
 use kl_runtime::value::{Handle, List, Text, ValueRef, View};
 
-use crate::abi::{AsyncResult, HandleType, IntoWords, Name, NativeCall, Utf8, natives, wait, wait_for, wait_on};
+use crate::abi::{AsyncResult, HandleType, IntoWords, Name, NativeCall, Utf8, natives, ready, wait, wait_for, wait_on};
 
 impl HandleType for Source {
     const NAME: &str = "Source";
@@ -36,6 +36,12 @@ fn fields<const N: usize>(value: ValueRef<'_>) -> [ValueRef<'_>; N] {
 /// Returns the address of a script's `Link`, and the path of its credentials.
 fn read_link(link: ValueRef<'_>) -> [&str; 2] {
     fields(link).map(|field| field.as_string().expect("the fields of a `Link` are strings"))
+}
+
+/// Returns the broker of a script's `Link`, if that needs no wait.
+fn find(worker: &Worker, link: ValueRef<'_>) -> Option<Link> {
+    let [address, credentials] = read_link(link);
+    worker.cluster().find(address, credentials)
 }
 
 /// Waits for an operation of a link on a subject. Its future is boxed, or each layer of the wait would copy it.
@@ -96,8 +102,7 @@ natives!(
         subject: Name<'_>,
         text: &str,
     ) -> AsyncResult<()> {
-        let [address, credentials] = read_link(link);
-        if let Some(link) = worker.cluster().find(address, credentials)
+        if let Some(link) = find(worker, link)
             && link.try_publish(subject.as_str(), text.as_bytes())?
         {
             // A task that only publishes still gives way now and then, as one does whose writes never wait.
@@ -133,10 +138,15 @@ natives!(
         text: &str,
         summary: &str,
     ) -> AsyncResult<()> {
-        let (reply_to, payload) = (reply_to.to_owned(), payload(text));
-        let error = (!summary.is_empty()).then(|| summary.to_owned());
+        let error = Some(summary).filter(|summary| !summary.is_empty());
+        if let Some(link) = find(worker, link)
+            && link.try_reply(subject.as_str(), reply_to, text.as_bytes(), error)?
+        {
+            return ready(call, ());
+        }
+        let (reply_to, payload, error) = (reply_to.to_owned(), payload(text), error.map(String::from));
         on_subject(worker, call, link, subject, async move |link, subject| {
-            link.reply(&subject, &reply_to, payload, error.as_deref()).await
+            link.reply(&subject, &reply_to, &payload, error.as_deref()).await
         })
     }
 

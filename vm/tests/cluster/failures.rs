@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::time::Duration;
 
 use crate::node::{ENGINES, Node, need_server, output, run};
 use crate::process::background::wait_until;
@@ -120,6 +121,67 @@ fn a_queue_is_created_again_on_a_server_that_has_lost_its_disk() {
     producer.go();
     worker.wait_for("done 2");
     producer.assert_succeeds();
+}
+
+#[test]
+fn an_old_receipt_does_not_remove_a_job_of_the_new_queue() {
+    need_server!();
+    let mut server = Server::start("");
+    let body = r#"
+        jobs.put(1);
+        spawn jobs.serve(fn(n) { print("begin ${n}"); while !fs.exists("go") { sleep(5); } }, limit: 1);
+        let news: Mailbox<int> = link.subscribe("news");
+        print("news ${news.get()}");"#;
+    let mut worker = Node::start("jit", &server.url(), &format!("{OPEN} {body}"));
+    worker.wait_for("begin 1");
+    server.kill();
+    fs::remove_dir_all(server.folder.path().join("store")).unwrap();
+    server.restart();
+    output("interp", &server.url(), r#"link.queue("jobs").put(2);"#);
+    wait_until(|| {
+        output("jit", &server.url(), r#"link.publish("news", 0);"#).is_empty() && !worker.numbers("news").is_empty()
+    });
+    worker.go();
+    worker.wait_for("begin 2");
+}
+
+#[test]
+fn a_worker_holds_no_more_jobs_after_its_server_has_stalled() {
+    need_server!();
+    let server = Server::start("");
+    let open = r#"let jobs: Queue<int> = link.queue("jobs", lease_ms: 3_600_000);"#;
+    let serve = r#"jobs.serve(fn(n) { print("begin ${n}"); if n > 0 { sleep(600_000); } }, limit: 2);"#;
+    let mut stalled = Node::start("jit", &server.url(), &format!("{open} jobs.put(0); {serve}"));
+    stalled.wait_for("begin 0");
+    server.signal("STOP");
+    std::thread::sleep(Duration::from_millis(3500));
+    server.signal("CONT");
+    output("interp", &server.url(), &format!("{open} for n in 1..=8 {{ jobs.put(n); }}"));
+    wait_until(|| stalled.numbers("begin").len() == 3);
+    let other = Node::start("interp", &server.url(), &format!("{open} {}", serve.replace("limit: 2", "limit: 6")));
+    wait_until(|| other.numbers("begin").len() == 6);
+}
+
+#[test]
+fn a_job_is_handed_back_even_if_the_store_is_full() {
+    need_server!();
+    let server = Server::start_with("jetstream { store_dir: store, max_file_store: 1MB }");
+    let body = r#"
+        let (jobs, begun) = (link.queue("jobs", lease_ms: 3_600_000), Mailbox.new());
+        try { for n in 0..100 { jobs.put("x".repeat(100_000 + n)); } } catch e if e.code == "full" {}
+        for limit in [1, 100] {
+            let worker = spawn jobs.serve(fn(job) { begun.put(job.len()); park(); }, limit: limit);
+            while begun.get() != 100_000 {}
+            print("the first job");
+            worker.cancel();
+        }"#;
+    let run = run("jit", &server.url(), body);
+    assert_eq!((run.status, run.stdout.as_str()), (0, "the first job\nthe first job\n"));
+    assert!(
+        run.stderr.starts_with("warning: jobs of \"jobs\" lose an attempt as they are handed back: "),
+        "{}",
+        run.stderr
+    );
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::process::background::{Running, read};
+use crate::process::background::{Running, read, wait_until};
 use crate::process::{Folder, finish};
 use crate::running::{START, assert_prints, assert_refused, stop, stopped, store_files, with_stop};
 
@@ -77,7 +77,7 @@ fn a_message_is_delivered_once_whether_or_not_the_program_runs() {
     assert_prints(send(&["jobs", r#"{"id": 1, "priority": 9}"#, "--id", "a"]), "");
     assert_refused(send(&["jobs", r#"{"id": "one"}"#]), "its messages have the type `Job`");
     assert_refused(send(&["other", "1"]), "the program has not opened it yet");
-    crate::running::wait_until(|| read(&folder, "out").contains("id: 1"));
+    wait_until(|| read(&folder, "out").contains("id: 1"));
     terminate(running);
     for (text, key) in [(r#"{"id": 7}"#, "a"), (r#"{"id": 2}"#, "b"), (r#"{"id": 8}"#, "b"), (r#"{"id": 0}"#, "c")] {
         assert_prints(send(&["jobs", text, "--id", key]), "");
@@ -99,7 +99,7 @@ fn a_message_and_a_deadline_that_have_both_passed_come_in_their_order() {
     let is_past = || std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() > u128::from(deadline) + 20;
     folder.vm(&["durable", "send", "store", "early", "1"]);
     let was_in_time = !is_past();
-    crate::running::wait_until(is_past);
+    wait_until(is_past);
     folder.vm(&["durable", "send", "store", "late", "2"]);
     let printed = folder.vm(START).stdout;
     assert!(printed == "[Some(1), None]\n" || (!was_in_time && printed == "[None, None]\n"), "{printed}");

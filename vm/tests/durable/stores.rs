@@ -33,3 +33,18 @@ fn version_1_goes_on_from_every_kind_of_wait() {
         );
     }
 }
+
+#[test]
+fn version_1_goes_on_from_the_waits_of_the_cluster() {
+    let home = repository().join("vm/tests/durable/stores/v1/cluster");
+    for (engine, source) in
+        [("jit", &["durable", "resume", "store"][..]), ("interp", &["--durable", "store", "cluster_waits.kl"])]
+    {
+        let folder = Folder::with("store/lock", "");
+        for name in ["cluster_waits.kl", "store/store.db"] {
+            folder.write(name, fs::read(home.join(name)).unwrap());
+        }
+        let resumed = folder.vm(&[&["--engine", engine], source].concat());
+        assert_prints(resumed, "[1, 2, 3]\nhandled a call\nhandled job 1\n[\"second\"]\n42\n");
+    }
+}

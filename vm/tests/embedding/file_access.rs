@@ -1,10 +1,11 @@
-//! A script whose host does not allow `fs` reaches no files through `http` or `net`.
+//! A script whose host does not allow `fs` reaches no files through `cluster`, `http` or `net`.
 
 use kl_vm::Compiler;
 
 use crate::runs;
 
 const SCRIPT: &str = r#"
+    import cluster;
     import http;
     import net;
 
@@ -20,10 +21,11 @@ const SCRIPT: &str = r#"
             code(fn() { http.serve(net.listen("127.0.0.1:0"), fn(_) { http.text(200, "") }, tls: tls); }),
             code(fn() { net.listen("unix:${folder}/socket"); }),
             code(fn() { net.connect("unix:${folder}/missing"); }),
+            code(fn() { cluster.connect("127.0.0.1:${net.listen("127.0.0.1:0").port()}", "${folder}/missing"); }),
         ]
     }"#;
 
-fn assert_attempts(compiler: Compiler, expected: [&str; 4]) {
+fn assert_attempts(compiler: Compiler, expected: [&str; 5]) {
     let folder = tempfile::tempdir().unwrap();
     for run in runs(compiler, SCRIPT) {
         let codes: Vec<String> = run.call("attempts", (folder.path().to_str().unwrap(),)).unwrap();
@@ -33,12 +35,12 @@ fn assert_attempts(compiler: Compiler, expected: [&str; 4]) {
 
 #[test]
 fn files_certificates_and_unix_sockets_are_denied_without_fs() {
-    assert_attempts(Compiler::new().standard_modules(&["http", "net"]), ["io/denied"; 4]);
+    assert_attempts(Compiler::new().standard_modules(&["cluster", "http", "net"]), ["io/denied"; 5]);
 }
 
 #[test]
 fn they_are_allowed_with_fs() {
-    for compiler in [Compiler::new(), Compiler::new().standard_modules(&["fs", "http", "net"])] {
-        assert_attempts(compiler, ["allowed", "io/not_found", "allowed", "io/not_found"]);
+    for compiler in [Compiler::new(), Compiler::new().standard_modules(&["cluster", "fs", "http", "net"])] {
+        assert_attempts(compiler, ["allowed", "io/not_found", "allowed", "io/not_found", "io/not_found"]);
     }
 }

@@ -29,6 +29,12 @@ fn each_everyday_workload_compiles() {
     }
 }
 
+#[test]
+fn the_roles_of_the_cluster_benchmark_compile() {
+    let run = example("bench/cluster/roles.kl").vm(&["check", "bench/cluster/roles.kl"]);
+    assert_eq!((run.status, run.stderr.as_str()), (0, ""));
+}
+
 fn size_and_answer(name: &str) -> (u64, String) {
     let sum_below = |limit: u64| limit * (limit - 1) / 2;
     let nodes = |depth: u32| 2_u64.pow(depth) - 1;

@@ -106,18 +106,28 @@ impl Link {
         }
     }
 
-    /// Answers a request on `subject`. An error has a summary of a few plain words.
-    pub async fn reply(&self, subject: &str, reply_to: &str, payload: Bytes, error: Option<&str>) -> Fallible<()> {
-        let replying = async {
-            let headers = error.map(nats::error_headers);
-            self.check_size(payload.len() + headers.as_ref().map_or(0, nats::header_bytes))?;
-            match &self.0 {
-                Broker::StandIn(stand_in) => stand_in.reply(subject, reply_to, payload, error),
-                Broker::Nats(connection) => connection.publish(reply_to, headers.as_ref(), &payload).await?,
+    /// Answers a request on `subject` unless that needs a wait, and returns whether it has. An error has a short summary.
+    pub fn try_reply(&self, subject: &str, reply_to: &str, payload: &[u8], error: Option<&str>) -> Fallible<bool> {
+        let headers = error.map(nats::error_headers);
+        let bytes = payload.len() + headers.as_ref().map_or(0, nats::header_bytes);
+        or_cannot("answer a call of", subject, self.check_size(bytes))?;
+        Ok(match &self.0 {
+            Broker::StandIn(stand_in) => {
+                stand_in.reply(subject, reply_to, Bytes::copy_from_slice(payload), error);
+                true
             }
-            Ok(())
-        };
-        or_cannot("answer a call of", subject, replying.await)
+            Broker::Nats(connection) => connection.try_publish(reply_to, headers.as_ref(), payload),
+        })
+    }
+
+    pub async fn reply(&self, subject: &str, reply_to: &str, payload: &[u8], error: Option<&str>) -> Fallible<()> {
+        match (self.try_reply(subject, reply_to, payload, error)?, &self.0) {
+            (false, Broker::Nats(connection)) => {
+                let sent = connection.publish(reply_to, error.map(nats::error_headers).as_ref(), payload).await;
+                or_cannot("answer a call of", subject, sent)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn stand_in(stand_in: Arc<StandIn>) -> Link {

@@ -63,13 +63,18 @@ impl Cluster {
             return Ok(());
         }
         let parsed = Address::parse(address)?;
-        if matches!(self.find(address, credentials), Some(link) if link.is_connected()) {
-            return Ok(());
-        }
-        let connection = self.open(&parsed, credentials).await.map_err(|error| cannot_connect(&parsed, &error))?;
-        // A connection that is there already keeps its subscriptions, and will soon reach the server too.
-        _ = self.entry(address, credentials).connection.set(connection);
-        Ok(())
+        let entry = match self.find(address, credentials) {
+            Some(link) if link.is_connected() => return Ok(()),
+            _ => self.entry(address, credentials),
+        };
+        let open = || self.open(&parsed, credentials);
+        // A connection that is down keeps its subscriptions, and will soon reach any server that a new one can.
+        let opened = if entry.connection.initialized() {
+            open().await
+        } else {
+            entry.connection.get_or_try_init(open).await.cloned()
+        };
+        opened.map(drop).map_err(|error| cannot_connect(&parsed, &error))
     }
 
     /// Returns the broker of a link. That waits only at the first use after a resume.

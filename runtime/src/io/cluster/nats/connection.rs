@@ -17,7 +17,7 @@ use tokio::task::coop::unconstrained;
 
 use super::address::{Address, connect_error};
 use super::events::{Events, Warn};
-use super::outbox::{Outbox, Outgoing};
+use super::outbox::{MAX_BYTES, Outbox, Outgoing};
 use super::replies::{Replies, received};
 use super::thread::{NatsThread, OwnedTask, PATIENCE, no_answer};
 use crate::io::cluster::backlog::Backlog;
@@ -75,7 +75,10 @@ impl Connection {
             .ping_interval(PING_INTERVAL)
             .subscription_capacity(SUBSCRIPTION_ROOM)
             .reconnect_delay_callback(reconnect_delay)
-            .event_callback(move |event| std::future::ready(listener.tell(event)));
+            .event_callback(move |event| {
+                listener.tell(event);
+                std::future::ready(())
+            });
         let client = options.connect(servers).await.map_err(connect_error)?;
         let replies = Arc::new(Replies::new(&client.new_inbox()));
         let subscriber = client.subscribe(replies.pattern()).await.map_err(io::Error::other)?;
@@ -141,6 +144,14 @@ impl Connection {
             self.has_unconfirmed.store(true, Relaxed);
         }
         self.outbox.try_add(&Outgoing { subject, reply_to: "", headers, payload })
+    }
+
+    /// Sends a short message that must not wait, even behind a task that floods the outbox.
+    pub(super) fn send_at_once(&self, subject: &str, payload: &[u8]) {
+        self.outbox.add_within(
+            2 * MAX_BYTES + self.max_payload(),
+            &Outgoing { subject, reply_to: "", headers: None, payload },
+        );
     }
 
     pub(in crate::io::cluster) async fn publish(

@@ -10,7 +10,7 @@
 //! | `replies.rs` | Which request each reply belongs to. |
 //! | `headers.rs` | The headers that kl sends and reads. |
 //! | `streams.rs` | Creating a queue's streams and its consumer, and which errors of JetStream pass. |
-//! | `queue.rs` | Storing, settling and listing jobs. |
+//! | `queue.rs`, `receipt.rs` | Storing, settling and listing jobs. |
 //! | `puller.rs`, `pace.rs` | Fetching jobs for a worker, renewing their leases, and handing them back. |
 //!
 //! Sending only adds to the outbox, so a worker thread does that itself. Whatever uses the client's own timers
@@ -24,6 +24,7 @@ mod outbox;
 mod pace;
 mod puller;
 mod queue;
+mod receipt;
 mod replies;
 mod streams;
 mod thread;

@@ -16,7 +16,10 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use super::events::Events;
 
 /// A sender waits once the buffer has this much. More rides out a longer break, and takes more memory.
-const MAX_BYTES: usize = 1 << 20;
+pub(super) const MAX_BYTES: usize = 1 << 20;
+
+/// An empty outbox keeps room for at most this much.
+const KEPT_BYTES: usize = 64 << 10;
 
 /// The most buffers that the client may hold before it has written them.
 const MAX_CHUNKS: usize = 4;
@@ -57,10 +60,15 @@ struct Chunk {
 impl Outbox {
     /// Returns false if there is no room.
     pub(super) fn try_add(&self, message: &Outgoing) -> bool {
+        self.add_within(MAX_BYTES, message)
+    }
+
+    /// Returns false if the buffer has reached the limit.
+    pub(super) fn add_within(&self, limit: usize, message: &Outgoing) -> bool {
         let parts = [message.subject.as_bytes(), message.reply_to.as_bytes(), message.payload];
         let entry = Entry { lengths: parts.map(<[u8]>::len), headers: message.headers.cloned().map(Box::new) };
         let mut contents = self.contents.lock();
-        if contents.bytes.len() >= MAX_BYTES {
+        if contents.bytes.len() >= limit {
             return false;
         }
         for part in parts {
@@ -87,10 +95,16 @@ impl Outbox {
 
     /// Hands the messages to the client, in order. Never ends.
     pub(super) async fn deliver(self: Arc<Self>, client: Client, events: Arc<Events>) {
-        let chunks = Arc::new(Semaphore::new(MAX_CHUNKS));
+        let (chunks, mut is_busy) = (Arc::new(Semaphore::new(MAX_CHUNKS)), false);
         while let Ok(permit) = chunks.clone().acquire_owned().await {
             self.filled.notified().await;
-            let Contents { bytes, entries } = std::mem::take(&mut *self.contents.lock());
+            // A sender that has woken this thread has often lost its core to it. Under load it has more to add, and each write
+            // costs both ends a system call.
+            if is_busy {
+                std::thread::yield_now();
+            }
+            let Contents { bytes, entries } = self.contents.lock().take();
+            is_busy = entries.len() > 1;
             self.emptied.notify_waiters();
             let mut bytes = Bytes::from_owner(Chunk { bytes, _permit: permit });
             for Entry { lengths: [subject, reply_to, payload], headers } in entries {
@@ -103,6 +117,15 @@ impl Outbox {
                 }
             }
         }
+    }
+}
+
+impl Contents {
+    /// Leaves room for as much again, so that senders seldom grow the buffer under its lock.
+    fn take(&mut self) -> Contents {
+        let bytes = Vec::with_capacity(self.bytes.len().min(KEPT_BYTES));
+        let entries = Vec::with_capacity(self.entries.len().min(KEPT_BYTES / size_of::<Entry>()));
+        std::mem::replace(self, Contents { bytes, entries })
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 const LOOKAHEAD: Duration = Duration::from_millis(10);
 
 /// A larger reserve saves requests, and holds up more jobs if its worker dies.
-pub(super) const MAX_RESERVE: usize = 256;
+pub(super) const MAX_RESERVE: usize = 512;
 
 pub(super) struct Pace {
     since: Instant,

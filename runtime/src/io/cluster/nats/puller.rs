@@ -3,6 +3,7 @@
 //! It asks for the jobs that the worker has room for, and for a small [reserve](super::pace). It runs on the client's thread, so
 //! a handler that computes for long does not lose its lease.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
@@ -10,7 +11,8 @@ use std::time::Duration;
 use async_nats::jetstream::AckKind;
 use async_nats::jetstream::consumer::PullConsumer;
 use async_nats::jetstream::consumer::pull::BatchConfig;
-use async_nats::{StatusCode, Subject, Subscriber};
+use async_nats::{StatusCode, Subscriber};
+use bytes::Bytes;
 use foldhash::HashMap;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
@@ -22,6 +24,7 @@ use tokio::time::{sleep, timeout};
 use super::headers;
 use super::pace::{MAX_RESERVE, Pace};
 use super::queue::Queue;
+use super::receipt::Receipt;
 use super::replies::received;
 use super::thread::{RETRY_DELAY, Setback};
 use crate::io::cluster::backlog::Backlog;
@@ -65,59 +68,71 @@ struct Jobs {
     wake_at: Option<usize>,
 }
 
+#[derive(PartialEq)]
+enum Ending {
+    Finished,
+    HandedBack,
+}
+
 /// Dropping this stops the puller.
 struct Pull(Arc<Holdings>);
 
 struct Puller {
     queue: Queue,
-    consumer: PullConsumer,
     limit: usize,
     holdings: Arc<Holdings>,
     backlog: Arc<Backlog>,
-    inbox: Subject,
+    /// Each request has a subject of its own under this, so that the late end of one is not taken for that of the next.
+    inbox: String,
 }
 
 pub(super) fn start(queue: Queue, consumer: PullConsumer, limit: usize, backlog: Arc<Backlog>) -> Box<dyn Supplier> {
     let (connection, holdings) = (queue.connection.clone(), Arc::<Holdings>::default());
-    let inbox = connection.client.new_inbox().into();
-    let puller = Puller { queue, consumer, limit, holdings: holdings.clone(), backlog, inbox };
-    connection.thread().spawn(puller.run(connection.closing.subscribe()));
+    let inbox = connection.client.new_inbox();
+    let puller = Puller { queue, limit, holdings: holdings.clone(), backlog, inbox };
+    connection.thread().spawn(puller.run(consumer, connection.closing.subscribe()));
     Box::new(Pull(holdings))
 }
 
 impl Puller {
-    async fn run(self, mut closing: watch::Receiver<bool>) {
+    async fn run(self, consumer: PullConsumer, mut closing: watch::Receiver<bool>) {
         let connection = &self.queue.connection;
-        let Ok(mut subscriber) = connection.client.subscribe(self.inbox.clone()).await else { return };
-        let is_closing = select! {
-            () = self.fetch_until_cancelled(&mut subscriber) => false,
-            () = self.renew_leases() => false,
-            () = self.hand_back_stale_reserve() => false,
-            _ = closing.wait_for(|&is_closing| is_closing) => true,
-        };
-        if is_closing {
-            // The end of a run cannot wait for a request to end, so it waits only for the jobs that are on their way.
+        let Ok(mut subscriber) = connection.client.subscribe(format!("{}.*", self.inbox)).await else { return };
+        select! {
+            () = self.fetch_until_cancelled(consumer, &mut subscriber) => {}
+            () = self.renew_leases() => {}
+            () = self.hand_back_stale_reserve() => {}
+            _ = closing.wait_for(|&is_closing| is_closing) => {}
+        }
+        // The end of a run cannot wait for a request to end, so this waits only for the jobs that are on their way.
+        let collecting = async {
             connection.round_trip().await;
             _ = subscriber.drain().await;
             while let Some(message) = subscriber.next().await {
                 self.hold(&message);
             }
-        }
+        };
+        _ = timeout(SILENCE_LIMIT, collecting).await;
         drop(subscriber);
         self.hand_back(&self.jobs_to_hand_back_at_end()).await;
     }
 
-    async fn fetch_until_cancelled(&self, subscriber: &mut Subscriber) {
-        let mut pace = Pace::new();
+    async fn fetch_until_cancelled(&self, mut consumer: PullConsumer, subscriber: &mut Subscriber) {
+        let (mut pace, mut requests) = (Pace::new(), 0_u64);
         while !self.holdings.is_cancelled.load(SeqCst) {
             let Some(room) = self.room(&mut pace) else {
-                self.holdings.changed.notified().await;
+                select! {
+                    () = self.holdings.changed.notified() => {}
+                    // A request that counted as lost may yet be served.
+                    Some(message) = subscriber.next() => { self.hold(&message); }
+                }
                 continue;
             };
+            requests += 1;
             if !self.queue.connection.is_connected() {
                 sleep(RETRY_DELAY).await;
-            } else if !self.fetch(subscriber, room.min(MAX_BATCH)).await {
-                self.recover().await;
+            } else if !self.fetch(&consumer, subscriber, requests, room.min(MAX_BATCH)).await {
+                consumer = self.recover().await.unwrap_or(consumer);
             }
         }
     }
@@ -134,36 +149,48 @@ impl Puller {
     }
 
     /// Makes one request, and returns whether it has ended in good order.
-    async fn fetch(&self, subscriber: &mut Subscriber, batch: usize) -> bool {
-        let max_bytes = MAX_BATCH_BYTES + self.queue.connection.max_payload();
+    async fn fetch(&self, consumer: &PullConsumer, subscriber: &mut Subscriber, number: u64, batch: usize) -> bool {
+        let (subject, max_bytes) =
+            (format!("{}.{number}", self.inbox), MAX_BATCH_BYTES + self.queue.connection.max_payload());
         let request = BatchConfig { batch, max_bytes, expires: Some(REQUEST_LIFE), ..BatchConfig::default() };
-        if self.consumer.request_batch(request, self.inbox.clone()).await.is_err() {
+        if consumer.request_batch(request, subject.as_str().into()).await.is_err() {
             return false;
         }
-        for count in 0..batch {
+        let mut count = 0;
+        while count < batch {
             let Ok(Some(message)) = timeout(SILENCE_LIMIT, subscriber.next()).await else { return false };
-            if let Some(status) = message.status {
+            if let Some(status) = message.status.filter(|_| *message.subject == *subject) {
+                if let Some(limit) = message.description.filter(|words| words.starts_with("Exceeded")) {
+                    self.warn_of_refusal(format_args!("the server says {limit:?}"));
+                }
                 return status == StatusCode::TIMEOUT || count > 0;
             }
-            self.hold(&message);
+            count += usize::from(self.hold(&message));
         }
         true
     }
 
     /// The consumer may have a new leader, or the server may have come back without it.
-    async fn recover(&self) {
+    async fn recover(&self) -> Option<PullConsumer> {
         sleep(RETRY_DELAY).await;
-        if let Ok(Err(Setback::Final(error))) = timeout(SILENCE_LIMIT, self.queue.consumer()).await {
-            let name = Quoted(&self.queue.name);
-            self.queue.connection.warn(format!("cannot get jobs from {name}: {error}; the worker keeps trying"));
+        let found = timeout(SILENCE_LIMIT, self.queue.consumer_for_worker()).await.ok()?;
+        if let Err(Setback::Final(error)) = &found {
+            self.warn_of_refusal(error);
         }
+        found.ok()
     }
 
-    fn hold(&self, message: &async_nats::Message) {
+    fn warn_of_refusal(&self, cause: impl Display) {
+        let name = Quoted(&self.queue.name);
+        self.queue.connection.warn(format!("cannot get jobs from {name}: {cause}; the worker keeps trying"));
+    }
+
+    /// Returns false if the message is no job.
+    fn hold(&self, message: &async_nats::Message) -> bool {
         let job = received(message);
-        let Ok(delivery) = self.queue.read_receipt(&job.reply_to) else { return };
+        let Ok(receipt) = Receipt::read(&job.reply_to) else { return false };
         let used = message.headers.as_ref().and_then(headers::used_attempts).unwrap_or(0);
-        let attempt = delivery.count.max(1).saturating_add(used.into());
+        let attempt = receipt.deliveries.max(1).saturating_add(used.into());
         let job = Message { attempt, ..job };
         let mut jobs = self.holdings.jobs.lock();
         jobs.held_bytes += job.payload.len();
@@ -173,6 +200,7 @@ impl Puller {
         }
         drop(jobs);
         self.backlog.add([job]);
+        true
     }
 
     /// Never ends.
@@ -180,9 +208,9 @@ impl Puller {
         loop {
             sleep(self.queue.lease / RENEWALS_PER_LEASE).await;
             self.queue.connection.until_connected().await;
-            let receipts = Vec::from_iter(self.holdings.jobs.lock().held.keys().cloned());
-            for receipt in receipts {
-                _ = self.queue.acknowledge(&receipt, AckKind::Progress).await;
+            // Under the lock, no renewal can follow the release of its job, and so undo the delay before a retry.
+            for receipt in self.holdings.jobs.lock().held.keys() {
+                self.queue.connection.send_at_once(receipt, &Bytes::from(AckKind::Progress));
             }
         }
     }
@@ -200,7 +228,7 @@ impl Puller {
                 let stale = self.backlog.take_newest(surplus);
                 self.hand_back(&stale).await;
                 for job in stale {
-                    self.holdings.release(&job.reply_to);
+                    self.holdings.release(&job.reply_to, Ending::HandedBack);
                 }
             }
         }
@@ -216,17 +244,21 @@ impl Puller {
         }
     }
 
-    /// A job that cannot be handed back is left to its lease.
     async fn hand_back(&self, jobs: &[Message]) {
-        join_all(jobs.iter().map(|job| self.queue.hand_back(job))).await;
+        let outcomes = join_all(jobs.iter().map(|job| self.queue.hand_back(job))).await;
+        if let Some(error) = outcomes.into_iter().find_map(Result::err) {
+            let name = Quoted(&self.queue.name);
+            self.queue.connection.warn(format!("jobs of {name} lose an attempt as they are handed back: {error}"));
+        }
     }
 }
 
 impl Holdings {
-    fn release(&self, receipt: &str) {
+    fn release(&self, receipt: &str, ending: Ending) {
         let mut jobs = self.jobs.lock();
         let Some(job) = jobs.held.remove(receipt) else { return };
         jobs.held_bytes -= job.payload.len();
+        jobs.finished += u64::from(ending == Ending::Finished);
         let held = jobs.held.len();
         if jobs.wake_at.take_if(|wake_at| held <= *wake_at).is_some() {
             self.changed.notify_one();
@@ -236,8 +268,7 @@ impl Holdings {
 
 impl Supplier for Pull {
     fn release(&self, receipt: &str) {
-        self.0.jobs.lock().finished += 1;
-        self.0.release(receipt);
+        self.0.release(receipt, Ending::Finished);
     }
 }
 

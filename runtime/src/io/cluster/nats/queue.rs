@@ -4,22 +4,25 @@
 //! the old one. So a break may leave two of a job, and never none. An id keeps that to one.
 
 use std::collections::BTreeMap;
+use std::future::pending;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_nats::HeaderMap;
+use async_nats::jetstream::AckKind;
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::publish::PublishAck;
 use async_nats::jetstream::response::Response;
 use async_nats::jetstream::stream::RawMessageErrorKind;
-use async_nats::jetstream::{self, AckKind};
 use bytes::Bytes;
+use futures_util::future::{Either, select};
 
 use super::connection::Connection;
 use super::headers::{self, header_bytes};
 use super::puller;
+use super::receipt::Receipt;
 use super::streams::{FAILED, JOBS, is_missing, refusal};
 use super::thread::Setback;
 use crate::io::cluster::backlog::Backlog;
@@ -31,19 +34,14 @@ use crate::io::errors;
 /// A write is repeated if it has had no answer for this long: recovering from a lost one against piling on a slow disk.
 const WRITE_LIMIT: Duration = Duration::from_secs(5);
 
+/// The same for a repeat, which has an id and so cannot be stored again.
+const REPEAT_LIMIT: Duration = Duration::from_secs(2);
+
 #[derive(Clone)]
 pub(in crate::io::cluster) struct Queue {
     pub(super) connection: Arc<Connection>,
     pub(super) name: String,
     pub(super) lease: Duration,
-}
-
-/// What the receipt of a job says.
-pub(super) struct Delivery {
-    /// How often the server has given the job out.
-    pub(super) count: i64,
-    /// This is the same in each delivery of the job.
-    job_id: String,
 }
 
 impl Connection {
@@ -75,7 +73,7 @@ impl Queue {
             Verdict::Done => self.acknowledge(receipt, AckKind::Ack).await,
             Verdict::Retry(delay) => self.acknowledge(receipt, AckKind::Nak(Some(delay))).await,
             Verdict::Failed(FailedJob { payload, error }) => {
-                Box::pin(self.store_failed(&self.read_receipt(receipt)?.job_id, payload, &error)).await?;
+                Box::pin(self.store_failed(&Receipt::read(receipt)?.job_id(), payload, &error)).await?;
                 self.acknowledge(receipt, AckKind::Ack).await
             }
         }
@@ -95,12 +93,14 @@ impl Queue {
 
     /// Moves a job to the back of the queue. A plain refusal would cost it an attempt, since the server counts deliveries.
     pub(super) async fn hand_back(&self, job: &Message) -> io::Result<()> {
-        let headers = headers::handed_back_headers(&self.read_receipt(&job.reply_to)?.job_id, job.attempt - 1);
-        if !self.fits(&headers, &job.payload) {
-            return self.acknowledge(&job.reply_to, AckKind::Nak(None)).await;
-        }
-        self.store(JOBS, Some(headers), job.payload.clone()).await?;
-        self.acknowledge(&job.reply_to, AckKind::Ack).await
+        let headers = headers::handed_back_headers(&Receipt::read(&job.reply_to)?.job_id(), job.attempt - 1);
+        let stored = if self.fits(&headers, &job.payload) {
+            self.store(JOBS, Some(headers), job.payload.clone()).await.map(drop)
+        } else {
+            Err(errors::invalid_value("a job leaves no room for a header"))
+        };
+        self.acknowledge(&job.reply_to, if stored.is_ok() { AckKind::Ack } else { AckKind::Nak(None) }).await?;
+        stored
     }
 
     /// If this is lost on its way, the job's lease runs out.
@@ -146,7 +146,7 @@ impl Queue {
     /// Returns the sequence number of the message in its stream.
     async fn store(&self, role: &str, headers: Option<HeaderMap>, payload: Bytes) -> io::Result<u64> {
         let subject = names::subject_of(&self.name, role);
-        match self.try_store(&subject, headers.as_ref(), &payload).await {
+        match self.try_store(&subject, headers.as_ref(), &payload, WRITE_LIMIT).await {
             Ok(sequence) => Ok(sequence),
             Err(Setback::Final(error)) => Err(error),
             Err(Setback::Passing(_)) => Box::pin(self.store_again(&subject, headers, &payload)).await,
@@ -158,24 +158,33 @@ impl Queue {
         let new_id =
             || Some(headers::id_headers(&self.connection.client.new_inbox())).filter(|id| self.fits(id, payload));
         let headers = headers.or_else(new_id);
-        let attempt = || async {
-            // The stream may be gone, and if it has no leader just now, this waits for one.
+        let storing =
+            self.connection.thread().persist(|| self.try_store(subject, headers.as_ref(), payload, REPEAT_LIMIT));
+        // The stream may be gone. Finding out needs more leaders than storing does, so the attempts do not wait for that.
+        let repairing = async {
             self.open().await?;
-            self.try_store(subject, headers.as_ref(), payload).await
+            pending().await
         };
-        self.connection.thread().persist(attempt).await.map_err(|error| self.explain(error))
+        let (Either::Left((result, _)) | Either::Right((result, _))) = select(pin!(storing), pin!(repairing)).await;
+        result.map_err(|error| self.explain(error))
     }
 
-    async fn try_store(&self, subject: &str, headers: Option<&HeaderMap>, payload: &[u8]) -> Result<u64, Setback> {
+    async fn try_store(
+        &self,
+        subject: &str,
+        headers: Option<&HeaderMap>,
+        payload: &[u8],
+        limit: Duration,
+    ) -> Result<u64, Setback> {
         let connection = &self.connection;
-        let answer =
-            match connection.thread().within(WRITE_LIMIT, pin!(connection.request(subject, headers, payload))).await {
-                Some(Some(answer)) => answer.payload,
-                Some(None) => {
-                    return Err(Setback::Passing(errors::with_code("unreachable", "no server takes its jobs")));
-                }
-                None => return Err(Setback::Passing(connection.silence())),
-            };
+        let answer = match connection.thread().within(limit, pin!(connection.request(subject, headers, payload))).await
+        {
+            Some(Some(answer)) => answer.payload,
+            Some(None) => {
+                return Err(Setback::Passing(errors::with_code("unreachable", "no server takes its jobs")));
+            }
+            None => return Err(Setback::Passing(connection.silence())),
+        };
         // Reading a `Response` tries its error first, which takes several times as long.
         match serde_json::from_slice::<PublishAck>(&answer) {
             Ok(stored) if stored.sequence > 0 => Ok(stored.sequence),
@@ -193,22 +202,6 @@ impl Queue {
 
     fn fits(&self, headers: &HeaderMap, payload: &[u8]) -> bool {
         header_bytes(headers) + payload.len() <= self.connection.max_payload()
-    }
-
-    pub(super) fn read_receipt(&self, receipt: &str) -> io::Result<Delivery> {
-        let message = async_nats::Message {
-            subject: async_nats::Subject::from_static(""),
-            reply: Some(receipt.into()),
-            payload: Bytes::new(),
-            headers: None,
-            status: None,
-            description: None,
-            length: 0,
-        };
-        let message = jetstream::Message { message, context: self.connection.jetstream.clone() };
-        let info = message.info().map_err(|error| errors::with_code("protocol", error))?;
-        let job_id = format!("{}-{}", info.stream_sequence, info.published.unix_timestamp_nanos());
-        Ok(Delivery { count: info.delivered, job_id })
     }
 
     /// Makes attempts on the thread, for as long as their errors may pass.

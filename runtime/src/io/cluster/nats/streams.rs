@@ -1,15 +1,19 @@
 //! Creates a queue's two streams and its consumer, and tells which errors of JetStream may pass.
 //!
 //! The consumer has no limit on deliveries. With one, the server would leave a job in the stream and tell no worker.
+//!
+//! The consumer is named after the time at which its stream was created. A server removes whichever job has the number in an
+//! acknowledgement, and a stream that is created again counts from 1. So an old receipt must not reach the new consumer.
 
 use std::fmt::Display;
 use std::io;
 use std::time::Duration;
 
-use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
+use async_nats::jetstream::consumer::{AckPolicy, FromConsumer, PullConsumer, pull};
 use async_nats::jetstream::context::{CreateStreamErrorKind, GetStreamErrorKind};
-use async_nats::jetstream::stream::{self, ConsumerError, ConsumerErrorKind, DiscardPolicy, RetentionPolicy};
+use async_nats::jetstream::stream::{self, ConsumerError, ConsumerErrorKind, DiscardPolicy, RetentionPolicy, Stream};
 use async_nats::jetstream::{self, ErrorCode};
+use futures_util::TryStreamExt;
 use tokio::time::{Instant, sleep};
 
 use super::queue::Queue;
@@ -20,9 +24,6 @@ use crate::io::errors;
 
 pub(super) const JOBS: &str = "jobs";
 pub(super) const FAILED: &str = "failed";
-
-/// The name of the one consumer that all the workers of a queue share.
-const CONSUMER: &str = "workers";
 
 /// A worker has one request for jobs at the server, so this is the most workers of a queue. The default is 512.
 const MAX_WORKERS: i64 = 16_384;
@@ -38,10 +39,13 @@ impl Queue {
     /// Returns the consumer, after creating whatever is missing.
     pub(super) async fn ensure(&self) -> Result<PullConsumer, Setback> {
         self.connection.until_connected().await;
-        self.ensure_stream(JOBS, RetentionPolicy::WorkQueue).await?;
         self.ensure_stream(FAILED, RetentionPolicy::Limits).await?;
+        let stream = self.ensure_stream(JOBS, RetentionPolicy::WorkQueue).await?;
+        if let Some(consumer) = self.find_consumer(&stream).await? {
+            return Ok(consumer);
+        }
         let config = pull::Config {
-            durable_name: Some(CONSUMER.into()),
+            durable_name: Some(format!("workers-{}", stream.cached_info().created.unix_timestamp_nanos())),
             ack_policy: AckPolicy::Explicit,
             ack_wait: self.lease,
             max_deliver: -1,
@@ -50,16 +54,14 @@ impl Queue {
             max_waiting: MAX_WORKERS,
             ..pull::Config::default()
         };
-        match self.find_consumer().await? {
-            Some(consumer) => Ok(consumer),
-            None => self.set_consumer(config).await,
-        }
+        self.set_consumer(config).await
     }
 
     /// Returns the consumer with its present counts, and creates it only if it is missing.
     pub(super) async fn consumer(&self) -> Result<PullConsumer, Setback> {
         self.connection.until_connected().await;
-        match self.find_consumer().await? {
+        let Some(stream) = self.find_stream(JOBS).await? else { return self.ensure().await };
+        match self.find_consumer(&stream).await? {
             Some(consumer) => Ok(consumer),
             None => self.ensure().await,
         }
@@ -68,25 +70,20 @@ impl Queue {
     /// Returns the consumer, with this queue's lease. Only a worker changes that, since a producer has no reason to name one.
     pub(super) async fn consumer_for_worker(&self) -> Result<PullConsumer, Setback> {
         let consumer = self.consumer().await?;
-        let mut config = consumer.cached_info().config.clone();
-        if std::mem::replace(&mut config.ack_wait, self.lease) == self.lease {
+        let config = &consumer.cached_info().config;
+        if config.ack_wait == self.lease {
             return Ok(consumer);
         }
-        self.set_consumer(
-            jetstream::consumer::FromConsumer::try_from_consumer_config(config).map_err(io::Error::other)?,
-        )
-        .await
+        let config = pull::Config::try_from_consumer_config(config.clone()).map_err(io::Error::other)?;
+        self.set_consumer(pull::Config { ack_wait: self.lease, ..config }).await
     }
 
-    async fn find_consumer(&self) -> Result<Option<PullConsumer>, Setback> {
-        let (stream, _) = names::stream_of(&self.name, JOBS);
-        match self.connection.jetstream.get_consumer_from_stream(CONSUMER, stream).await {
-            Ok(consumer) => Ok(Some(consumer)),
-            Err(error) if matches!(error.kind(), ConsumerErrorKind::JetStream(answer) if is_missing(&answer)) => {
-                Ok(None)
-            }
-            Err(error) => Err(self.consumer_setback(error)),
-        }
+    /// A work queue has at most one consumer for a subject. Its name is looked up, since a restored stream has a new time.
+    async fn find_consumer(&self, stream: &Stream) -> Result<Option<PullConsumer>, Setback> {
+        let name = stream.consumer_names().try_next().await.map_err(|error| self.unanswered(error))?;
+        let Some(name) = name else { return Ok(None) };
+        let found = self.connection.jetstream.get_consumer_from_stream(name, &stream.cached_info().config.name).await;
+        found.map(Some).map_err(|error| self.consumer_setback(error))
     }
 
     async fn set_consumer(&self, config: pull::Config) -> Result<PullConsumer, Setback> {
@@ -95,15 +92,21 @@ impl Queue {
         created.map_err(|error| self.consumer_setback(error))
     }
 
+    async fn find_stream(&self, role: &str) -> Result<Option<Stream>, Setback> {
+        let (name, _) = names::stream_of(&self.name, role);
+        self.connection.jetstream.get_stream(name).await.map(Some).or_else(|error| match error.kind() {
+            GetStreamErrorKind::JetStream(answer) if is_missing(&answer) => Ok(None),
+            GetStreamErrorKind::JetStream(answer) => Err(refusal(&answer)),
+            _ => Err(self.unanswered(error)),
+        })
+    }
+
     /// A stream that is there keeps the settings that its owner has given it.
-    async fn ensure_stream(&self, role: &str, retention: RetentionPolicy) -> Result<(), Setback> {
-        let (name, subject) = names::stream_of(&self.name, role);
-        let Err(error) = self.connection.jetstream.get_stream(&name).await else { return Ok(()) };
-        match error.kind() {
-            GetStreamErrorKind::JetStream(answer) if is_missing(&answer) => {}
-            GetStreamErrorKind::JetStream(answer) => return Err(refusal(&answer)),
-            _ => return Err(self.unanswered(error)),
+    async fn ensure_stream(&self, role: &str, retention: RetentionPolicy) -> Result<Stream, Setback> {
+        if let Some(stream) = self.find_stream(role).await? {
+            return Ok(stream);
         }
+        let (name, subject) = names::stream_of(&self.name, role);
         let config = stream::Config {
             name,
             subjects: vec![subject],
@@ -114,7 +117,8 @@ impl Queue {
             num_replicas: REPLICAS,
             ..stream::Config::default()
         };
-        self.create_stream(config).await
+        self.create_stream(config).await?;
+        self.find_stream(role).await?.ok_or_else(|| self.unanswered("the new stream is not found"))
     }
 
     async fn create_stream(&self, mut config: stream::Config) -> Result<(), Setback> {
@@ -163,7 +167,7 @@ impl Queue {
 }
 
 pub(super) fn is_missing(answer: &jetstream::Error) -> bool {
-    matches!(answer.error_code(), ErrorCode::STREAM_NOT_FOUND | ErrorCode::CONSUMER_NOT_FOUND)
+    answer.error_code() == ErrorCode::STREAM_NOT_FOUND
 }
 
 fn no_jetstream() -> io::Error {
@@ -181,6 +185,8 @@ pub(super) fn refusal(answer: &jetstream::Error) -> Setback {
         | ErrorCode::STREAM_OFFLINE
         | ErrorCode::CONSUMER_OFFLINE
         | ErrorCode::STREAM_NOT_FOUND
+        | ErrorCode::CONSUMER_NOT_FOUND
+        | ErrorCode::CONSUMER_WQ_MULTIPLE_UNFILTERED
         | ErrorCode::STREAM_NAME_EXIST
         | ErrorCode::CONSUMER_NAME_EXIST => Setback::Passing(with_code("unreachable")),
         ErrorCode::JETSTREAM_NOT_ENABLED => Setback::Final(no_jetstream()),

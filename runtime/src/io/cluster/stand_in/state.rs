@@ -30,6 +30,8 @@ pub(super) struct State {
     pub(super) timer_wakes_at: Option<u64>,
     alarms: BTreeMap<AlarmKey, Alarm>,
     last_number: u64,
+    /// Outlets are numbered apart from jobs and alarms, so that a choice about one keeps its name when a run is shrunk.
+    outlets: u64,
 }
 
 /// The time of an alarm, and a number that keeps those of one time in order.
@@ -62,6 +64,7 @@ impl State {
             timer_wakes_at: None,
             alarms: BTreeMap::new(),
             last_number: 0,
+            outlets: 0,
         }
     }
 
@@ -71,7 +74,8 @@ impl State {
     }
 
     pub(super) fn new_outlet(&mut self, backlog: Arc<Backlog>) -> Outlet {
-        Outlet { number: self.next_number(), backlog, held_until: 0 }
+        self.outlets += 1;
+        Outlet { number: self.outlets, backlog, held_until: 0 }
     }
 
     /// Sends a message of the subject or queue `name` on its way.

@@ -4,7 +4,7 @@
 Each measurement has a fresh nats-server on the loopback interface. Each figure is the median of the runs, and each ratio
 is the median of the ratios within one run. The peer runs on both of tokio's runtimes.
 
-    measure.py --vm target/release/vm [--runs 5] [--only WORD]
+    rates.py --vm target/release/vm [--runs 5] [--only WORD]
 """
 
 import argparse
