@@ -58,7 +58,8 @@ fn a_job_that_kills_each_worker_is_given_up_on() {
     need_server!();
     let server = Server::start("");
     let open = r#"let jobs: Queue<int> = link.queue("jobs", attempts: 2, lease_ms: 100);"#;
-    let work = format!("{open} (spawn jobs.serve(fn(n) {{ os.exit(n); }})).background(); {UNTIL_DONE}");
+    // With room for more, a worker would leave a request behind, over which NATS 2.9 can miscount the deliveries.
+    let work = format!("{open} (spawn jobs.serve(fn(n) {{ os.exit(n); }}, limit: 1)).background(); {UNTIL_DONE}");
     output("jit", &server.url(), &format!("{open} jobs.put(9);"));
     for engine in ENGINES {
         assert_eq!(run(engine, &server.url(), &work).status, 9);
