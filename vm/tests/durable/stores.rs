@@ -6,12 +6,15 @@ use std::process::{Command, Stdio};
 use crate::process::{Folder, binary, finish, repository};
 use crate::running::assert_prints;
 
+/// Returns each engine with its arguments. One takes the source from the store, and the other from the script's file.
+fn ways_to_resume(script: &str) -> [(&str, [&str; 3]); 2] {
+    [("jit", ["durable", "resume", "store"]), ("interp", ["--durable", "store", script])]
+}
+
 #[test]
 fn version_1_goes_on_from_every_kind_of_wait() {
     let home = repository().join("vm/tests/durable/stores/v1");
-    for (engine, source) in
-        [("jit", &["durable", "resume", "store"][..]), ("interp", &["--durable", "store", "every_wait.kl"])]
-    {
+    for (engine, source) in ways_to_resume("every_wait.kl") {
         let folder = Folder::with("go", "");
         folder.write("pipe", "from a file");
         for name in
@@ -37,14 +40,12 @@ fn version_1_goes_on_from_every_kind_of_wait() {
 #[test]
 fn version_1_goes_on_from_the_waits_of_the_cluster() {
     let home = repository().join("vm/tests/durable/stores/v1/cluster");
-    for (engine, source) in
-        [("jit", &["durable", "resume", "store"][..]), ("interp", &["--durable", "store", "cluster_waits.kl"])]
-    {
+    for (engine, source) in ways_to_resume("cluster_waits.kl") {
         let folder = Folder::with("store/lock", "");
         for name in ["cluster_waits.kl", "store/store.db"] {
             folder.write(name, fs::read(home.join(name)).unwrap());
         }
-        let resumed = folder.vm(&[&["--engine", engine], source].concat());
+        let resumed = folder.vm(&[&["--engine", engine][..], &source].concat());
         assert_prints(resumed, "[1, 2, 3]\nhandled a call\nhandled job 1\n[\"second\"]\n42\n");
     }
 }

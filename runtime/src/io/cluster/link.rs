@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_nats::HeaderMap;
 use bytes::Bytes;
 use futures_util::future::{Either, select};
 
@@ -33,7 +34,7 @@ pub(super) enum Broker {
 impl Link {
     /// Publishes a message unless that needs a wait, and returns whether it has.
     pub fn try_publish(&self, subject: &str, payload: &[u8]) -> Fallible<bool> {
-        let checked = names::check_subject(subject, Wildcards::Refused).and_then(|()| self.check_size(payload.len()));
+        let checked = names::check_subject(subject, Wildcards::Refused).and_then(|()| self.check_size(None, payload));
         or_cannot("publish to", subject, checked)?;
         Ok(match &self.0 {
             Broker::StandIn(stand_in) => {
@@ -85,7 +86,7 @@ impl Link {
 
     fn check_call(&self, subject: &str, payload: &[u8]) -> io::Result<()> {
         names::check_subject(subject, Wildcards::Refused)?;
-        self.check_size(payload.len())?;
+        self.check_size(None, payload)?;
         if let Broker::StandIn(stand_in) = &self.0 { stand_in.start_timer() } else { Ok(()) }
     }
 
@@ -109,8 +110,7 @@ impl Link {
     /// Answers a request on `subject` unless that needs a wait, and returns whether it has. An error has a short summary.
     pub fn try_reply(&self, subject: &str, reply_to: &str, payload: &[u8], error: Option<&str>) -> Fallible<bool> {
         let headers = error.map(nats::error_headers);
-        let bytes = payload.len() + headers.as_ref().map_or(0, nats::header_bytes);
-        or_cannot("answer a call of", subject, self.check_size(bytes))?;
+        or_cannot("answer a call of", subject, self.check_size(headers.as_ref(), payload))?;
         Ok(match &self.0 {
             Broker::StandIn(stand_in) => {
                 stand_in.reply(subject, reply_to, Bytes::copy_from_slice(payload), error);
@@ -155,8 +155,8 @@ impl Link {
         }
     }
 
-    /// A server counts the headers too.
-    pub(super) fn check_size(&self, bytes: usize) -> io::Result<()> {
+    pub(super) fn check_size(&self, headers: Option<&HeaderMap>, payload: &[u8]) -> io::Result<()> {
+        let bytes = nats::message_bytes(headers, payload);
         let limit = match &self.0 {
             Broker::StandIn(_) => stand_in::MAX_PAYLOAD,
             Broker::Nats(connection) => connection.max_payload(),

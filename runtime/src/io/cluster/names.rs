@@ -89,11 +89,11 @@ pub(super) fn is_hidden_from(pattern: &str, subject: &str) -> bool {
     INTERNAL_PREFIXES.iter().any(|prefix| subject.starts_with(prefix) && !pattern.starts_with(prefix))
 }
 
-/// Returns the name and the subject of a queue's stream, whose role is `jobs` or `failed`.
-pub(super) fn stream_of(queue: &str, role: &str) -> (String, String) {
+/// Returns the name of a queue's stream, whose role is `jobs` or `failed`.
+pub(super) fn stream_of(queue: &str, role: &str) -> String {
     // NATS 2.9 uses the name of a stream in a format string, where a `%` spoils the receipt of each job.
     let escaped = utf8_percent_encode(queue, ESCAPED_IN_STREAM_NAME).to_string().replace('%', "=");
-    (format!("kl-{role}-{escaped}"), subject_of(queue, role))
+    format!("kl-{role}-{escaped}")
 }
 
 pub(super) fn subject_of(queue: &str, role: &str) -> String {

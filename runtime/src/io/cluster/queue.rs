@@ -34,7 +34,7 @@ impl Queue {
         let putting = async {
             let id = (!id.is_empty()).then(|| names::header_for_id(id));
             let headers = id.as_deref().map(nats::id_headers);
-            self.link.check_size(payload.len() + headers.as_ref().map_or(0, nats::header_bytes))?;
+            self.link.check_size(headers.as_ref(), &payload)?;
             match &self.link.0 {
                 Broker::StandIn(stand_in) => stand_in.put(&self.name, payload, id),
                 Broker::Nats(connection) => connection.queue(&self.name, self.lease).put(payload, headers).await?,

@@ -16,6 +16,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::asker::Asker;
 use crate::choices::{Choices, Question};
 use crate::io::address::Address;
 use crate::rng::Rng;
@@ -45,12 +46,7 @@ pub(in crate::io) const MAX_HARMFUL_RATE_BITS: u64 = 10;
 /// Half of all short reads and writes move at most this many bytes, which splits a header or a length.
 const FEW_BYTES: u64 = 8;
 
-/// A faultless network has no `choices`, and asks nothing.
-pub(super) struct Faults {
-    choices: Option<Arc<Choices>>,
-    /// The profile is drawn with the first answer.
-    profile: Option<Profile>,
-}
+pub(super) struct Faults(Asker<Profile>);
 
 /// When a reset strikes a write.
 #[derive(PartialEq)]
@@ -96,14 +92,14 @@ enum Scope {
 
 impl Faults {
     pub(super) fn new(choices: Option<Arc<Choices>>) -> Faults {
-        Faults { choices, profile: None }
+        Faults(Asker::new(choices, Profile::draw))
     }
 
     pub(super) fn delay(&mut self, connection: u64) -> Option<Duration> {
         let draw = |profile: &mut Profile, rng: &mut Rng| {
             profile.delay.strikes(rng).then(|| 1 + rng.below(profile.max_delay_us))
         };
-        self.ask(Question::Delay, connection, draw).map(Duration::from_micros)
+        self.0.ask(Question::Delay, connection, draw).map(Duration::from_micros)
     }
 
     /// Returns how many of `count` bytes a read or a write moves, if that is not all. The length of a TLS handshake varies
@@ -125,18 +121,18 @@ impl Faults {
                 1 + rng.below(most.min(count as u64 - 1))
             })
         };
-        self.ask(question, connection, draw).filter(|&most| most < count as u64).map(|most| most as usize)
+        self.0.ask(question, connection, draw).filter(|&most| most < count as u64).map(|most| most as usize)
     }
 
     pub(super) fn refuses(&mut self, connection: u64, now: u64) -> bool {
         let draw = |profile: &mut Profile, rng: &mut Rng| profile.breaks(profile.refusal, now, rng).then_some(1);
-        self.ask(Question::Refusal, connection, draw).is_some()
+        self.0.ask(Question::Refusal, connection, draw).is_some()
     }
 
     pub(super) fn reset(&mut self, connection: u64, now: u64) -> Option<ResetPoint> {
         let draw =
             |profile: &mut Profile, rng: &mut Rng| profile.breaks(profile.reset, now, rng).then(|| 1 + rng.below(2));
-        let answer = self.ask(Question::Reset, connection, draw)?;
+        let answer = self.0.ask(Question::Reset, connection, draw)?;
         Some(if answer == 1 { ResetPoint::BeforeBytes } else { ResetPoint::AfterBytes })
     }
 
@@ -146,7 +142,7 @@ impl Faults {
             let is_lost = profile.breaks(profile.lost_reply, now, rng);
             is_lost.then(|| if rng.below(2) == 0 { 1 } else { 1 + rng.below(MAX_OUTAGE_MS) })
         };
-        self.ask(Question::LostReply, connection, draw).map(Duration::from_millis)
+        self.0.ask(Question::LostReply, connection, draw).map(Duration::from_millis)
     }
 
     /// Returns how long a connection that is about to send is cut. One partition gives such an answer to each
@@ -157,29 +153,13 @@ impl Faults {
             let partition = profile.last_partition.as_ref()?;
             partition.scope.includes(connection, server).then(|| partition.end.saturating_sub(now) / MS)
         };
-        self.ask(Question::Partition, connection, draw).map(Duration::from_millis)
+        self.0.ask(Question::Partition, connection, draw).map(Duration::from_millis)
     }
 
     /// Drops what is known of a connection that is gone.
     pub(super) fn forget(&self, connection: u64) {
         use Question::*;
-        let Some(choices) = &self.choices else { return };
-        for question in [Delay, ShortRead, ShortWrite, Refusal, Reset, LostReply, Partition] {
-            choices.forget(question, connection);
-        }
-    }
-
-    /// Returns `None` for the plain answer.
-    fn ask(
-        &mut self,
-        question: Question,
-        connection: u64,
-        draw: impl FnOnce(&mut Profile, &mut Rng) -> Option<u64>,
-    ) -> Option<u64> {
-        let answer = self.choices.as_ref()?.choose(question, connection, |rng| {
-            draw(self.profile.get_or_insert_with(|| Profile::draw(rng)), rng).unwrap_or(0)
-        });
-        (answer != 0).then_some(answer)
+        self.0.forget(&[Delay, ShortRead, ShortWrite, Refusal, Reset, LostReply, Partition], connection);
     }
 }
 

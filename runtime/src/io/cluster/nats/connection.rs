@@ -126,7 +126,12 @@ impl Connection {
 
     /// Returns the error for a wait that has come to nothing.
     pub(super) fn silence(&self) -> io::Error {
-        if self.is_connected() { no_answer() } else { self.unreachable() }
+        self.explain(no_answer())
+    }
+
+    /// While the connection is down, that is the cause of any error.
+    pub(super) fn explain(&self, error: io::Error) -> io::Error {
+        if self.is_connected() { error } else { self.unreachable() }
     }
 
     pub(super) fn warn(&self, text: String) {

@@ -27,8 +27,12 @@ fn unescaped(value: &HeaderValue) -> String {
     percent_decode_str(value.as_str()).decode_utf8_lossy().into_owned()
 }
 
-/// Returns how many bytes the headers add to a message.
-pub(in crate::io::cluster) fn header_bytes(headers: &HeaderMap) -> usize {
+/// Returns the size that a server holds against its limit, which counts the headers too.
+pub(in crate::io::cluster) fn message_bytes(headers: Option<&HeaderMap>, payload: &[u8]) -> usize {
+    headers.map_or(0, header_bytes) + payload.len()
+}
+
+fn header_bytes(headers: &HeaderMap) -> usize {
     let line = |name: &str, value: &HeaderValue| name.len() + ": ".len() + value.as_str().len() + "\r\n".len();
     let lines = headers.iter().flat_map(|(name, values)| values.iter().map(move |value| line(name.as_ref(), value)));
     "NATS/1.0\r\n\r\n".len() + lines.sum::<usize>()

@@ -32,5 +32,5 @@ mod thread;
 pub(super) use address::Address;
 pub(super) use connection::Connection;
 pub(super) use events::Warn;
-pub(super) use headers::{error_headers, header_bytes, id_headers};
+pub(super) use headers::{error_headers, id_headers, message_bytes};
 pub(super) use thread::NatsThread;

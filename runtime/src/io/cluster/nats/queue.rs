@@ -20,7 +20,7 @@ use bytes::Bytes;
 use futures_util::future::{Either, select};
 
 use super::connection::Connection;
-use super::headers::{self, header_bytes};
+use super::headers::{self, message_bytes};
 use super::puller;
 use super::receipt::Receipt;
 use super::streams::{FAILED, JOBS, is_missing, refusal};
@@ -129,7 +129,7 @@ impl Queue {
 
     /// Returns the first message of the stream of failed jobs that comes after this sequence number.
     async fn next_failure(self, sequence: u64) -> Result<Option<StreamMessage>, Setback> {
-        let (name, subject) = names::stream_of(&self.name, FAILED);
+        let (name, subject) = (names::stream_of(&self.name, FAILED), names::subject_of(&self.name, FAILED));
         self.connection.until_connected().await;
         let stream = self.connection.jetstream.get_stream_no_info(name).await.map_err(io::Error::other)?;
         match stream.get_first_raw_message_by_subject(subject, sequence + 1).await {
@@ -166,7 +166,7 @@ impl Queue {
             pending().await
         };
         let (Either::Left((result, _)) | Either::Right((result, _))) = select(pin!(storing), pin!(repairing)).await;
-        result.map_err(|error| self.explain(error))
+        result.map_err(|error| self.connection.explain(error))
     }
 
     async fn try_store(
@@ -195,13 +195,8 @@ impl Queue {
         }
     }
 
-    /// While the connection is down, that is the cause of any error.
-    fn explain(&self, error: io::Error) -> io::Error {
-        if self.connection.is_connected() { error } else { self.connection.unreachable() }
-    }
-
     fn fits(&self, headers: &HeaderMap, payload: &[u8]) -> bool {
-        header_bytes(headers) + payload.len() <= self.connection.max_payload()
+        message_bytes(Some(headers), payload) <= self.connection.max_payload()
     }
 
     /// Makes attempts on the thread, for as long as their errors may pass.
@@ -214,6 +209,6 @@ impl Queue {
             let attempt = attempt(self.clone());
             async { thread.run(async { Ok(attempt.await) }).await? }
         };
-        thread.persist(on_thread).await.map_err(|error| self.explain(error))
+        thread.persist(on_thread).await.map_err(|error| self.connection.explain(error))
     }
 }

@@ -87,13 +87,13 @@ impl Queue {
     }
 
     async fn set_consumer(&self, config: pull::Config) -> Result<PullConsumer, Setback> {
-        let (stream, _) = names::stream_of(&self.name, JOBS);
+        let stream = names::stream_of(&self.name, JOBS);
         let created = self.connection.jetstream.create_consumer_on_stream(config, stream).await;
         created.map_err(|error| self.consumer_setback(error))
     }
 
     async fn find_stream(&self, role: &str) -> Result<Option<Stream>, Setback> {
-        let (name, _) = names::stream_of(&self.name, role);
+        let name = names::stream_of(&self.name, role);
         self.connection.jetstream.get_stream(name).await.map(Some).or_else(|error| match error.kind() {
             GetStreamErrorKind::JetStream(answer) if is_missing(&answer) => Ok(None),
             GetStreamErrorKind::JetStream(answer) => Err(refusal(&answer)),
@@ -106,7 +106,7 @@ impl Queue {
         if let Some(stream) = self.find_stream(role).await? {
             return Ok(stream);
         }
-        let (name, subject) = names::stream_of(&self.name, role);
+        let (name, subject) = (names::stream_of(&self.name, role), names::subject_of(&self.name, role));
         let config = stream::Config {
             name,
             subjects: vec![subject],

@@ -11,19 +11,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::choices::{Choices, Question};
-use crate::io::simulated::{MAX_BREAKS, MAX_DELAY_US, MAX_HARMFUL_RATE_BITS, MAX_HARMLESS_RATE_BITS, Rate};
+use crate::io::simulated::{Asker, MAX_BREAKS, MAX_DELAY_US, MAX_HARMFUL_RATE_BITS, MAX_HARMLESS_RATE_BITS, Rate};
 use crate::rng::Rng;
 
 /// The longest time before a job is given out again. Half of the repeats come within a millisecond instead, so that some
 /// overlap the first run of a quick handler.
 const MAX_REPEAT_US: u64 = 100_000;
 
-/// A faultless network has no `choices`, and asks nothing.
-pub(super) struct Faults {
-    choices: Option<Arc<Choices>>,
-    /// The profile is drawn with the first answer.
-    profile: Option<Profile>,
-}
+pub(super) struct Faults(Asker<Profile>);
 
 /// The habits of one seed, and how many messages it has dropped.
 struct Profile {
@@ -35,12 +30,12 @@ struct Profile {
 
 impl Faults {
     pub(super) fn new(choices: Option<Arc<Choices>>) -> Faults {
-        Faults { choices, profile: None }
+        Faults(Asker::new(choices, Profile::draw))
     }
 
     pub(super) fn delay(&mut self, outlet: u64) -> Option<Duration> {
         let draw = |profile: &mut Profile, rng: &mut Rng| profile.lag.strikes(rng).then(|| 1 + rng.below(MAX_DELAY_US));
-        self.ask(Question::Lag, outlet, draw).map(Duration::from_micros)
+        self.0.ask(Question::Lag, outlet, draw).map(Duration::from_micros)
     }
 
     pub(super) fn drops(&mut self, outlet: u64) -> bool {
@@ -49,7 +44,7 @@ impl Faults {
             profile.drops += u32::from(drops);
             drops.then_some(1)
         };
-        self.ask(Question::Drop, outlet, draw).is_some()
+        self.0.ask(Question::Drop, outlet, draw).is_some()
     }
 
     pub(super) fn repeat(&mut self, outlet: u64) -> Option<Duration> {
@@ -59,28 +54,12 @@ impl Faults {
                 1 + rng.below(most)
             })
         };
-        self.ask(Question::Repeat, outlet, draw).map(Duration::from_micros)
+        self.0.ask(Question::Repeat, outlet, draw).map(Duration::from_micros)
     }
 
     /// Drops what is known of an outlet that is gone.
     pub(super) fn forget(&self, outlet: u64) {
-        let Some(choices) = &self.choices else { return };
-        for question in [Question::Lag, Question::Drop, Question::Repeat] {
-            choices.forget(question, outlet);
-        }
-    }
-
-    /// Returns `None` for the plain answer.
-    fn ask(
-        &mut self,
-        question: Question,
-        outlet: u64,
-        draw: impl FnOnce(&mut Profile, &mut Rng) -> Option<u64>,
-    ) -> Option<u64> {
-        let answer = self.choices.as_ref()?.choose(question, outlet, |rng| {
-            draw(self.profile.get_or_insert_with(|| Profile::draw(rng)), rng).unwrap_or(0)
-        });
-        (answer != 0).then_some(answer)
+        self.0.forget(&[Question::Lag, Question::Drop, Question::Repeat], outlet);
     }
 }
 

@@ -13,6 +13,7 @@ mod queues;
 mod state;
 mod subjects;
 
+use std::fmt::Display;
 use std::future::poll_fn;
 use std::io;
 use std::sync::Arc;
@@ -97,6 +98,13 @@ impl StandIn {
             self.timer.notify_one();
         }
         result
+    }
+
+    /// Notes what the running task does, and takes the lock only if the run's story will be told.
+    fn note_action(&self, name: &str, words: impl Display) {
+        if self.keeps_events {
+            self.with(|state| state.note_action(name, words));
+        }
     }
 
     pub(super) fn count_wait(&self) -> CountedWait<'_> {

@@ -222,10 +222,8 @@ impl Supplier for Pull {
     }
 
     fn note_taken(&self, job: &Message) {
-        if self.stand_in.keeps_events {
-            let (name, payload) = (&self.queue, Excerpt::of(&job.payload));
-            self.stand_in.with(|state| state.note_action(name, format_args!("takes the job {payload} from {name:?}")));
-        }
+        let (name, payload) = (&self.queue, Excerpt::of(&job.payload));
+        self.stand_in.note_action(name, format_args!("takes the job {payload} from {name:?}"));
     }
 }
 

@@ -145,10 +145,8 @@ impl State {
 
 impl Supplier for Subscription {
     fn note_taken(&self, message: &Message) {
-        if self.stand_in.keeps_events {
-            let (pattern, payload) = (&self.pattern, Excerpt::of(&message.payload));
-            self.stand_in.with(|state| state.note_action(pattern, format_args!("receives {payload} from {pattern:?}")));
-        }
+        let (pattern, payload) = (&self.pattern, Excerpt::of(&message.payload));
+        self.stand_in.note_action(pattern, format_args!("receives {payload} from {pattern:?}"));
     }
 }
 
