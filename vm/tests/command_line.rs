@@ -85,6 +85,17 @@ fn check_compiles_every_file_and_runs_none() {
 }
 
 #[test]
+fn check_takes_the_scripts_under_a_folder() {
+    let folder = Folder::with("app/good.kl", "fn main() {}");
+    folder.write("app/notes.txt", "not a script");
+    folder.write("app/.hidden/bad.kl", "not a script");
+    assert_eq!(folder.vm(&["check", "app"]).status, 0);
+    folder.write("app/lib/bad.kl", "fn main() { absent(); }");
+    let run = folder.vm(&["check", "."]);
+    assert!(run.status == 2 && run.stderr.contains("--> app/lib/bad.kl:1:13"), "{run:?}");
+}
+
+#[test]
 fn an_error_in_a_file_is_shown_once_however_that_is_imported() {
     let folder =
         Folder::with("a.kl", r#"import "./lib/bad.kl" as one; import "./lib/../lib/bad.kl" as two; fn main() {}"#);

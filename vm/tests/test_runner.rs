@@ -33,6 +33,13 @@ fn a_filter_picks_tests_by_name() {
 }
 
 #[test]
+fn a_filter_that_matches_nothing_fails() {
+    let run = Folder::with("a.kl", MIXED).vm(&["test", "--filter", "absent", "a.kl"]);
+    assert_eq!((run.status, &*run.stdout), (1, "0 passed, 0 failed\n"));
+    assert_eq!(run.stderr, "error: no test has \"absent\" in its name\n");
+}
+
+#[test]
 fn folders_are_searched_and_an_imported_test_runs_once() {
     let folder = Folder::with("b/lib.kl", "pub fn one() -> int { 1 }\ntest \"lib\" { assert_eq(one(), 1); }");
     folder.write("a.kl", "import \"./b/lib.kl\" as lib;\nfn main() { throw \"no\"; }\ntest \"app\" { lib.one(); }");

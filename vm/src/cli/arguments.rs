@@ -10,21 +10,30 @@ use kl_vm::tooling::{
     COMPILE_AFTER, Choice, Injection, InjectionKind, Mode, NetworkMode, Passes, SimulationOptions, Telling,
 };
 
-use crate::durable::DurableCli;
+use crate::tools::{self, Tool};
 
 const FIRST_SEED: u64 = 1;
 
 /// The value of `--choices` that asks for the plain order.
 pub(crate) const NO_CHOICES: &str = "none";
 
+const USAGE: &str = "\
+vm [OPTIONS] FILE [ARGS]...
+       vm [OPTIONS] -e CODE [ARGS]...
+       vm check PATH...
+       vm test [PATH]...
+       vm fmt [--check] [PATH]...
+       vm doc [NAME]
+       vm repl
+       vm lsp
+       vm build FILE -o TOOL
+       vm durable resume|status|send|cancel|check DIR ...";
+
 const STATUSES: &str = "Exit status: 0 for success, 1 for an uncaught error or a failed test, 2 for a usage or compile error, 3 for a deadlock.";
 
 /// Runs a kl script.
 #[derive(Parser)]
-#[command(name = "vm", version, after_help = STATUSES)]
-#[command(
-    override_usage = "vm [OPTIONS] FILE [ARGS]...\n       vm check FILE...\n       vm test [PATH]...\n       vm durable resume|status|send|cancel|check DIR ..."
-)]
+#[command(name = "vm", version, override_usage = USAGE, after_help = STATUSES)]
 #[command(subcommand_negates_reqs = true, disable_help_subcommand = true, arg_required_else_help = true)]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -60,10 +69,10 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Compile scripts without running them, and show warnings too
+    /// Compile files, and the `.kl` files under folders, without running them, and show warnings too
     Check {
-        #[arg(value_name = "FILE", required = true)]
-        files: Vec<PathBuf>,
+        #[arg(value_name = "PATH", required = true)]
+        paths: Vec<PathBuf>,
     },
     /// Run the `test` items of files, and of the `.kl` files under folders
     Test {
@@ -257,17 +266,8 @@ fn fault(text: &str) -> Result<Injection, &'static str> {
 
 pub(crate) enum Invocation {
     Plain(Cli),
-    Durable(DurableCli),
-}
-
-fn read_durable_command(words: Vec<OsString>) -> DurableCli {
-    let cli = DurableCli::parse_from(words);
-    if cli.running.is_simulated() {
-        let message =
-            "a durable program runs on the real clock; to simulate its crashes, use `vm --explore N --crashes FILE`";
-        DurableCli::command().error(ErrorKind::ArgumentConflict, message).exit();
-    }
-    cli
+    /// The words are those of the command line, without the tool's name.
+    Tool(Tool, Vec<OsString>),
 }
 
 impl Cli {
@@ -276,9 +276,9 @@ impl Cli {
         let mut words: Vec<OsString> = std::env::args_os().collect();
         let cli = Cli::parse_from(&words);
         let script = words.len() - cli.words.len();
-        if cli.names_durable_command() {
+        if let Some(tool) = cli.words.first().and_then(|word| tools::named(word)) {
             words.remove(script);
-            return Invocation::Durable(read_durable_command(words));
+            return Invocation::Tool(tool, words);
         }
         cli.refuse_options_of_a_script();
         cli.refuse_simulation_without_seed();
@@ -288,12 +288,6 @@ impl Cli {
         }
         words[script..].rotate_left(1);
         Invocation::Plain(Cli::parse_from(words))
-    }
-
-    /// A script whose file is named `durable` runs as any other does.
-    fn names_durable_command(&self) -> bool {
-        let is_script = |word: &OsString| std::fs::metadata(word).is_ok_and(|found| !found.is_dir());
-        self.words.first().is_some_and(|word| word == "durable" && !is_script(word))
     }
 
     /// A simulated network needs the virtual clock. `vm test` takes seed 1 for it, but a script would lose its real time.

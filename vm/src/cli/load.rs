@@ -9,6 +9,7 @@ use kl_vm::tooling::{self, Backend, Bytecode, Entries, Entry, Options, Run, RunR
 use crate::arguments::{EngineKind, Running, TraceForm};
 use crate::process::{self, Reveal};
 use crate::report::{REJECTED, refuse_jit, reject, say, show_diagnostics, show_timeline_error};
+use crate::script_files::scripts;
 
 /// Gives the compiler more stack. The compiler cannot go on without that, so a refusal ends the process.
 pub(crate) fn new_stack(bytes: usize, run: &mut dyn FnMut()) {
@@ -20,12 +21,12 @@ pub(crate) fn new_stack(bytes: usize, run: &mut dyn FnMut()) {
 }
 
 /// Runs `vm check`, and returns its exit status.
-pub(crate) fn check(files: &[PathBuf]) -> u8 {
+pub(crate) fn check(paths: &[PathBuf]) -> u8 {
     let mut status = 0;
-    for file in files {
-        match tooling::check(file, new_stack) {
+    for file in paths.iter().flat_map(|path| scripts(path)) {
+        match file.and_then(|file| tooling::check(&file, new_stack).map_err(reject)) {
             Ok(warnings) => show_diagnostics(&warnings),
-            Err(error) => status = reject(error),
+            Err(refusal) => status = refusal,
         }
     }
     status

@@ -12,7 +12,9 @@ mod recording;
 mod repeated_input;
 mod report;
 mod run;
+mod script_files;
 mod test_runner;
+mod tools;
 
 use std::path::Path;
 
@@ -22,10 +24,10 @@ fn main() {
     process::prepare();
     let cli = match Cli::read() {
         Invocation::Plain(cli) => cli,
-        Invocation::Durable(cli) => process::exit(durable::command(&cli)),
+        Invocation::Tool(tool, words) => process::exit(tool(words)),
     };
     let status = match (&cli.command, cli.dump) {
-        (Some(Command::Check { files }), _) => load::check(files),
+        (Some(Command::Check { paths }), _) => load::check(paths),
         (Some(Command::Test { paths, filter }), _) => test_runner::test(paths, filter, &cli.running),
         (None, Some(stage)) => dump::dump(Path::new(&cli.words[0]), stage, cli.only.as_deref(), cli.running.passes()),
         (None, None) => run::run(&cli),

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use kl_vm::tooling::{Entries, Entry, Options, Script, live_objects, start_counting, sys};
-use walkdir::{DirEntry, WalkDir};
 
 use crate::arguments::Running;
 use crate::explore::{Replay, Search};
@@ -12,6 +11,7 @@ use crate::load::{load, new_run, not_started, run_to_end, show_stats, warn_of_un
 use crate::recording::Recording;
 use crate::repeated_input::RepeatedIo;
 use crate::report::{REJECTED, say};
+use crate::script_files::scripts;
 
 const FAILED: u8 = 1;
 
@@ -38,26 +38,12 @@ pub(crate) fn test(paths: &[PathBuf], filter: &str, running: &Running) -> u8 {
     match tally {
         Tally { is_incomplete: true, .. } => REJECTED,
         Tally { failed: 1.., .. } => FAILED,
+        Tally { passed: 0, .. } if !filter.is_empty() => {
+            say(format_args!("error: no test has {filter:?} in its name"));
+            FAILED
+        }
         _ => 0,
     }
-}
-
-/// Returns the file itself, or the `.kl` files under the folder in order of name, hidden ones aside.
-fn scripts(path: &Path) -> impl Iterator<Item = Result<PathBuf, u8>> {
-    let is_wanted = |entry: &DirEntry| {
-        let is_script = entry.path().extension().is_some_and(|extension| extension == "kl");
-        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        entry.depth() == 0 || (!is_hidden && (is_script || entry.file_type().is_dir()))
-    };
-    WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_wanted).filter_map(move |entry| match entry {
-        Ok(entry) if entry.path().is_dir() => None,
-        Ok(entry) => Some(Ok(entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned())),
-        Err(error) => {
-            let cause = error.io_error().map_or(error.to_string(), ToString::to_string);
-            say(format_args!("error: cannot read {}: {cause}", error.path().unwrap_or(path).display()));
-            Some(Err(REJECTED))
-        }
-    })
 }
 
 fn test_file(file: &Path, filter: &str, running: &Running, io: &RepeatedIo, tally: &mut Tally) -> Result<(), u8> {

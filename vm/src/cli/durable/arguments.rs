@@ -1,20 +1,33 @@
 //! The commands of `vm durable`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::arguments::Running;
 
 /// Works with the folder of a program that was started with `vm --durable DIR FILE`.
 #[derive(Parser)]
 #[command(name = "vm durable", bin_name = "vm durable", disable_help_subcommand = true)]
-pub(crate) struct DurableCli {
+pub(super) struct DurableCli {
     #[command(subcommand)]
     pub(super) command: DurableCommand,
 
     #[command(flatten)]
-    pub(crate) running: Running,
+    pub(super) running: Running,
+}
+
+impl DurableCli {
+    pub(super) fn read(words: Vec<OsString>) -> DurableCli {
+        let cli = DurableCli::parse_from(words);
+        if cli.running.is_simulated() {
+            let message = "a durable program runs on the real clock; to simulate its crashes, use `vm --explore N --crashes FILE`";
+            DurableCli::command().error(ErrorKind::ArgumentConflict, message).exit();
+        }
+        cli
+    }
 }
 
 #[derive(Subcommand)]

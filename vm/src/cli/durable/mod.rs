@@ -4,6 +4,7 @@ mod arguments;
 mod run;
 mod status;
 
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::path::Path;
 
@@ -11,15 +12,15 @@ use kl_vm::tooling::{
     Bytecode, Folder, Launch, LoadError, Outcome, Script, Sender, Snapshot, Source, StartError, StoreError,
 };
 
-pub(crate) use self::arguments::DurableCli;
-use self::arguments::DurableCommand;
+use self::arguments::{DurableCli, DurableCommand};
 pub(crate) use self::run::run;
 use crate::arguments::Running;
 use crate::load::{new_stack, not_started, with_engine};
 use crate::report::{REJECTED, print, reject, say};
 
 /// Returns the exit status.
-pub(crate) fn command(cli: &DurableCli) -> u8 {
+pub(crate) fn command(words: Vec<OsString>) -> u8 {
+    let cli = DurableCli::read(words);
     let running = &cli.running;
     let done = match &cli.command {
         DurableCommand::Resume { folder } => run(folder, None, running, None),
