@@ -264,6 +264,7 @@ fn fault(text: &str) -> Result<Injection, &'static str> {
     Ok(Injection { kind, pause: pause.parse().map_err(|_| "N is the number of a pause")? })
 }
 
+#[expect(clippy::large_enum_variant, reason = "a process has one")]
 pub(crate) enum Invocation {
     Plain(Cli),
     /// The words are those of the command line, without the tool's name.
