@@ -3,6 +3,7 @@
 //! The binary is a client of the library. It adds the command line, and owns what exists once in a process.
 
 mod arguments;
+mod build;
 mod dump;
 mod durable;
 mod explore;
@@ -22,6 +23,9 @@ use self::arguments::{Cli, Command, Invocation};
 
 fn main() {
     process::prepare();
+    if let Some(status) = build::run_if_built() {
+        process::exit(status);
+    }
     let cli = match Cli::read() {
         Invocation::Plain(cli) => cli,
         Invocation::Tool(tool, words) => process::exit(tool(words)),

@@ -8,6 +8,7 @@ pub(crate) type Tool = fn(Vec<OsString>) -> u8;
 /// Returns the command that the first word names, unless that word is also the path of a script.
 pub(crate) fn named(word: &OsStr) -> Option<Tool> {
     let tool: Tool = match word.to_str()? {
+        "build" => crate::build::command,
         "durable" => crate::durable::command,
         _ => return None,
     };

@@ -2,6 +2,8 @@
 //!
 //! Nothing here is stable. It changes with the binary, in any release.
 
+mod bundle;
+mod copies;
 mod dump;
 mod durable;
 mod script;
@@ -17,6 +19,7 @@ pub use kl_runtime::scheduler::{
 pub use kl_runtime::value::object::{live_objects, start_counting};
 pub use kl_runtime::{memory, sys};
 
+pub use self::bundle::Bundle;
 pub use self::dump::{DumpError, Stage, dump};
 pub use self::durable::Source;
 pub use self::script::{Bytecode, Entries, Entry, Mode, Script, check};

@@ -1,6 +1,7 @@
 //! The tools around the language, as their users run them.
 #![cfg(unix)]
 
+mod build;
 mod names;
 #[path = "../process/mod.rs"]
 mod process;

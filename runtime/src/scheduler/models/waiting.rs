@@ -52,6 +52,7 @@ pub(super) fn running<const N: usize>() -> [Worker; N] {
         durable: None,
         program: Arc::new(NoProgram),
         arguments: Vec::new(),
+        script_path: None,
         streams: Streams::default(),
         io: IoOptions::default(),
         timeline: None,

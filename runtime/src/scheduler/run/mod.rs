@@ -10,6 +10,7 @@ mod threads;
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
@@ -48,6 +49,8 @@ pub struct Options {
     pub io: IoOptions,
     /// What `os.args` returns.
     pub arguments: Vec<String>,
+    /// What `os.script_path` returns, if that is not the path of the script's first file.
+    pub script_path: Option<PathBuf>,
     pub timeline: Option<Box<dyn Write + Send>>,
     pub process: Option<Arc<dyn Process>>,
     /// Frees the tasks that are left at the end, for a process that goes on. The program's plain code must be able
@@ -105,6 +108,7 @@ impl Run {
             streams,
             io,
             arguments,
+            script_path,
             timeline,
             process,
             tear_down,
@@ -131,6 +135,7 @@ impl Run {
             streams,
             io,
             arguments,
+            script_path,
             timeline,
             simulation: shared_simulation,
             durable,

@@ -28,6 +28,7 @@ mod wait_words;
 pub(super) mod watchdog;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::*};
 use std::sync::{Arc, OnceLock};
 
@@ -91,6 +92,7 @@ pub(super) struct Setup {
     pub(super) streams: Streams,
     pub(super) io: IoOptions,
     pub(super) arguments: Vec<String>,
+    pub(super) script_path: Option<PathBuf>,
     pub(super) timeline: Option<Box<dyn Write + Send>>,
     pub(super) simulation: Option<Box<SharedSimulation>>,
     pub(super) durable: Option<DurableSetup>,
@@ -132,6 +134,7 @@ pub(super) struct Shared {
     pub(super) idle: Idle<Poller>,
     pub(super) io: Io,
     pub(super) arguments: Vec<String>,
+    pub(super) script_path: Option<PathBuf>,
     pub(super) clock: Arc<Clock>,
     pub(super) simulation: Option<Box<SharedSimulation>>,
     pub(super) durable: Option<Box<Durable>>,
@@ -148,7 +151,8 @@ pub(super) struct Shared {
 
 impl Shared {
     pub(super) fn new(setup: Setup) -> io::Result<Arc<Shared>> {
-        let Setup { program, process, mode, streams, io, arguments, timeline, simulation, durable } = setup;
+        let Setup { program, process, mode, streams, io, arguments, script_path, timeline, simulation, durable } =
+            setup;
         let clock = durable.as_ref().and_then(DurableSetup::clock).unwrap_or_else(|| Clock::start(mode.is_simulated));
         let durable = durable.map(|setup| Box::new(Durable::new(setup)));
         let journal = durable.as_ref().map(|durable| durable.journal.clone());
@@ -198,6 +202,7 @@ impl Shared {
             idle: Idle::new(poller, Box::new(move || sources.wake_poller())),
             io,
             arguments,
+            script_path,
             clock,
             simulation,
             durable,

@@ -342,6 +342,9 @@ impl Worker {
         if let Some(durable) = self.durable().filter(|_| self.shared().has_store()) {
             return std::ffi::OsStr::from_bytes(&durable.launch.script_path).into();
         }
+        if let Some(path) = &self.shared().script_path {
+            return path.clone();
+        }
         let path = self.shared().program.root_path();
         if self.shared().mode.is_hosted {
             path.into()

@@ -2,6 +2,7 @@
 //! of them.
 
 mod allocator;
+mod executable;
 mod latest;
 mod out_of_memory;
 mod signals;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use kl_vm::tooling::{Process, memory, sys};
 
+pub(crate) use self::executable::executed_path;
 pub(crate) use self::latest::{Reveal, set_latest_run, wait_if_dying};
 
 /// Must be called first, while the process has one thread.

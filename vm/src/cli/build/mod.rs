@@ -1,0 +1,98 @@
+//! `vm build`, and the start of a tool that it has made.
+//!
+//! A tool is a copy of `vm` with a [`Bundle`] after its last byte, and with a [`Marker`] that says so.
+
+mod marker;
+mod start;
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+use kl_vm::tooling::Bundle;
+
+use self::marker::Marker;
+pub(crate) use self::start::run_if_built;
+use crate::load::new_stack;
+use crate::report::{REJECTED, reject, say};
+
+/// Makes one executable that holds a script and its imports, and passes all of its arguments to the script.
+#[derive(Parser)]
+#[command(name = "vm build", bin_name = "vm build", override_usage = "vm build FILE -o TOOL")]
+struct BuildCli {
+    /// The script, which must have a `main`
+    file: PathBuf,
+
+    /// The executable to write
+    #[arg(short, long, value_name = "TOOL")]
+    output: PathBuf,
+}
+
+/// Returns the exit status.
+pub(crate) fn command(words: Vec<OsString>) -> u8 {
+    let BuildCli { file, output } = BuildCli::parse_from(words);
+    build(&file, &output).err().unwrap_or(0)
+}
+
+fn build(file: &Path, tool: &Path) -> Result<(), u8> {
+    let refuse = |cause: &dyn Display| {
+        say(format_args!("error: cannot build {}: {cause}", tool.display()));
+        REJECTED
+    };
+    let (bundle, sources) = Bundle::of(file, new_stack).map_err(reject)?;
+    let (mut bytes, vm) = read_vm().map_err(|error| refuse(&format_args!("cannot read `vm` itself: {error}")))?;
+    check_place(tool, &sources, &vm).map_err(|cause| refuse(&cause))?;
+    let bundle = bundle.encode();
+    Marker::of(bytes.len(), &bundle).write_into(&mut bytes).map_err(|cause| refuse(&cause))?;
+    bytes.extend(bundle);
+    replace(tool, &bytes).map_err(|error| refuse(&error))
+}
+
+fn read_vm() -> io::Result<(Vec<u8>, Metadata)> {
+    let (mut file, mut bytes) = (start::open_own_executable()?, Vec::new());
+    file.read_to_end(&mut bytes)?;
+    Ok((bytes, file.metadata()?))
+}
+
+/// Returns the reason if the tool must not take the place of what is at its path.
+fn check_place(tool: &Path, sources: &[PathBuf], vm: &Metadata) -> Result<(), &'static str> {
+    if let Ok(existing) = fs::metadata(tool) {
+        let is_same = |other: &Metadata| (other.dev(), other.ino()) == (existing.dev(), existing.ino());
+        if sources.iter().flat_map(fs::metadata).any(|source| is_same(&source)) {
+            return Err("that is one of its sources");
+        } else if is_same(vm) {
+            return Err("that is the `vm` that is running");
+        } else if existing.is_dir() {
+            return Err("that is a folder");
+        } else if !existing.is_file() {
+            return Err("that is not a regular file");
+        }
+    }
+    if tool.extension().is_some_and(|extension| extension == "kl") {
+        return Err("that is the name of a script");
+    }
+    Ok(())
+}
+
+/// Renames a complete file into place, so that nobody sees half a tool, and one that is running keeps its own bytes. A
+/// symbolic link stays, and leads to the new tool.
+fn replace(tool: &Path, bytes: &[u8]) -> io::Result<()> {
+    let tool = tool.canonicalize().unwrap_or_else(|_| tool.into());
+    let folder = tool.parent().unwrap_or(Path::new(""));
+    // The user's umask takes its share of these permissions, as it does for a linker.
+    let created = tempfile::Builder::new().permissions(Permissions::from_mode(0o777)).tempfile_in(folder);
+    // The library's own message would name the temporary file.
+    let mut temporary = created.map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => io::Error::other(format!("there is no folder {}", folder.display())),
+        kind => kind.into(),
+    })?;
+    let file: &mut File = temporary.as_file_mut();
+    file.write_all(bytes)?;
+    file.sync_all()?;
+    // A file that is open for writing cannot be run, so it is closed before it has its name.
+    Ok(temporary.into_temp_path().persist(&tool)?)
+}
