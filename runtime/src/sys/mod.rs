@@ -18,8 +18,8 @@ pub(crate) use memory::{check_mappable, machine_memory, release_unused_stack};
 #[cfg(target_os = "linux")]
 pub(crate) use process::unacknowledged_bytes;
 pub use process::{
-    DescriptorLimit, die_of, exit_immediately, host_name, is_ignored, keep_child_statuses, raise_descriptor_limit,
-    survive_file_size_limit,
+    DescriptorLimit, InputModes, die_of, exit_immediately, host_name, is_ignored, is_readable_within,
+    keep_child_statuses, raise_descriptor_limit, survive_file_size_limit,
 };
 pub(crate) use process::{
     FileKind, Terminal, file_kind, is_readable, is_writable, read_at, read_into, set_modified, wait_until_readable,

@@ -59,6 +59,11 @@ pub(crate) fn is_readable(descriptor: BorrowedFd) -> bool {
     poll(descriptor, libc::POLLIN, 0)
 }
 
+/// Waits at most this long for input, or for an end or an error that a read would report.
+pub fn is_readable_within(descriptor: BorrowedFd, time: std::time::Duration) -> bool {
+    poll(descriptor, libc::POLLIN, time.as_millis().try_into().unwrap_or(c_int::MAX))
+}
+
 /// Blocks until [`is_readable`] holds, or a signal is handled.
 pub(crate) fn wait_until_readable(descriptor: BorrowedFd) {
     poll(descriptor, libc::POLLIN, -1);
@@ -150,13 +155,9 @@ impl Terminal {
     /// Returns `None` if the process has no terminal.
     pub(crate) fn hand_over() -> Option<Terminal> {
         let device = File::open("/dev/tty").ok()?;
-        // SAFETY: a `termios` is plain numbers, for which zeros are valid.
-        let mut modes: libc::termios = unsafe { std::mem::zeroed() };
-        // SAFETY: `tcgetattr` writes one `termios`, and is given the address of one.
-        let has_modes = unsafe { libc::tcgetattr(device.as_raw_fd(), &mut modes) } == 0;
         let HandedOver { children, actions, modes: saved } = &mut *HANDED_OVER.lock();
         *children += 1;
-        saved.extend(has_modes.then_some((device.as_raw_fd(), modes)));
+        saved.extend(modes_of(device.as_raw_fd()).map(|modes| (device.as_raw_fd(), modes)));
         for (signal, is_for_child) in KEYBOARD_SIGNALS.iter().filter(|(signal, _)| !is_ignored(*signal)) {
             is_for_child.store(true, Relaxed);
             // SAFETY: a `sigaction` is plain data, for which zeros are valid.
@@ -183,6 +184,28 @@ impl Terminal {
             set_modes(*device, modes);
         }
     }
+}
+
+/// The modes of the terminal that is the process's standard input.
+pub struct InputModes(libc::termios);
+
+impl InputModes {
+    /// Returns `None` if standard input is no terminal.
+    pub fn save() -> Option<InputModes> {
+        modes_of(libc::STDIN_FILENO).map(InputModes)
+    }
+
+    /// This changes the terminal for the whole process, and neither allocates nor waits.
+    pub fn restore(&self) {
+        set_modes(libc::STDIN_FILENO, &self.0);
+    }
+}
+
+fn modes_of(device: RawFd) -> Option<libc::termios> {
+    // SAFETY: a `termios` is plain numbers, for which zeros are valid.
+    let mut modes: libc::termios = unsafe { std::mem::zeroed() };
+    // SAFETY: `tcgetattr` writes one `termios`, and is given the address of one.
+    (unsafe { libc::tcgetattr(device, &mut modes) } == 0).then_some(modes)
 }
 
 /// Does nothing in the background, where the process would be stopped for it.

@@ -30,8 +30,13 @@ fn append_any(value: ValueRef<'_>, text: &mut Vec<u8>) -> Fallible<()> {
         View::String(string) => add(string.as_bytes()),
         View::Int(int) => add(itoa::Buffer::new().format(int).as_bytes()),
         View::Bool(bool) => add(if bool { b"true" } else { b"false" }),
-        _ => write(value, &mut BoundedText { text, limit: MAX_BYTES }).or_else(|_| check_size("string", usize::MAX, 1)),
+        _ => append_as_source(value, text),
     }
+}
+
+/// Adds a value to UTF-8 text as it is shown inside a list, so a string has its quotes.
+pub fn append_as_source(value: ValueRef<'_>, text: &mut Vec<u8>) -> Fallible<()> {
+    write(value, &mut BoundedText { text, limit: MAX_BYTES }).or_else(|_| check_size("string", usize::MAX, 1))
 }
 
 /// Returns a value as source text, cut short after `max_chars`.

@@ -6,10 +6,12 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use super::durable::call_worker;
-use crate::failure::Fallible;
+use crate::failure::{Failure, Fallible};
 use crate::fiber::State;
 use crate::memory::TaskLabel;
+use crate::scheduler::shared::flusher::flush_up_to;
 use crate::scheduler::shared::host_queue::{CallTask, HostRequest};
+use crate::scheduler::shared::idle::Notice;
 use crate::scheduler::shared::slot::WorkerSlot;
 use crate::scheduler::shared::{Cycles, ExitState, Shared, task_dump};
 use crate::task::Task;
@@ -44,10 +46,15 @@ impl WeakRun {
 
 impl PendingCall {
     /// Cancels the call's task, unless that has ended.
-    pub fn cancel(self) {
+    pub fn cancel(&self) {
         if let Some(shared) = self.run.upgrade() {
-            shared.submit(HostRequest::Cancel(self.task));
+            shared.submit(HostRequest::Cancel(self.task.clone()));
         }
+    }
+
+    /// Returns the id of the call's task, once a worker has spawned that.
+    pub fn task_id(&self) -> Option<i64> {
+        self.task.get().map(|&(_, id)| id)
     }
 }
 
@@ -84,6 +91,36 @@ impl RunHandle {
 
     pub fn is_over(&self) -> bool {
         self.0.exit_state().is_some()
+    }
+}
+
+/// These methods are for a host that stands in for `main` one call at a time, as a REPL does.
+impl RunHandle {
+    /// Has a worker call `on_stall` once every task waits, and nothing but the host could wake one. This replaces any
+    /// earlier such function.
+    pub fn on_stall(&self, on_stall: impl FnOnce() + Send + 'static) {
+        self.0.host_queue.watch_for_stall(Box::new(on_stall));
+        self.0.post(Notice::HostRequest);
+    }
+
+    pub fn cancel_all(&self) {
+        self.0.submit(HostRequest::CancelAll);
+    }
+
+    /// Returns whether a task has been cancelled and has yet to end. This looks at every task.
+    pub fn is_cancelled(&self, task_id: i64) -> bool {
+        self.0.bias.0.revoke();
+        self.0.unfinished_tasks().iter().any(|task| task.id() == task_id && task.lock().lifecycle.is_cancelled())
+    }
+
+    /// Reports a failure as one that has left `main`. The run goes on.
+    pub fn report(&self, failure: &Failure) {
+        self.0.reporter.report(failure, "");
+    }
+
+    /// Waits until the output so far has been written.
+    pub fn flush_output(&self) {
+        flush_up_to(&self.0, self.0.reporter.output.queued());
     }
 }
 

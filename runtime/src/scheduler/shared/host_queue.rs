@@ -27,6 +27,8 @@ pub(crate) enum HostRequest {
     Queue(Handle<Task>),
     /// The run is to end as it would if `main` had returned.
     Finish,
+    /// Every task is to be cancelled.
+    CancelAll,
 }
 
 #[derive(Default)]
@@ -34,6 +36,14 @@ pub(crate) struct HostQueue {
     pending: Mutex<Pending>,
     /// A worker holds this while it serves requests, so that they take effect in order.
     serving: Mutex<()>,
+    stall_watcher: Mutex<Option<StallWatcher>>,
+}
+
+/// A host that will make no request before some task has ended, and is to be told if none ever can.
+struct StallWatcher {
+    on_stall: Box<dyn FnOnce() + Send>,
+    /// A worker may have found a stall just before this watcher came, so only the second counts.
+    has_seen_stall: bool,
 }
 
 #[derive(Default)]
@@ -73,6 +83,22 @@ impl HostQueue {
 
     pub(super) fn resume(&self) {
         self.pending.lock().is_held = false;
+    }
+
+    pub(crate) fn watch_for_stall(&self, on_stall: Box<dyn FnOnce() + Send>) {
+        *self.stall_watcher.lock() = Some(StallWatcher { on_stall, has_seen_stall: false });
+    }
+
+    pub(super) fn is_host_waiting(&self) -> bool {
+        self.stall_watcher.lock().is_some()
+    }
+
+    /// Must be called each time that every task waits, and nothing but the host could wake one.
+    pub(crate) fn note_stall(&self) {
+        let watcher = self.stall_watcher.lock().take_if(|watcher| std::mem::replace(&mut watcher.has_seen_stall, true));
+        if let Some(watcher) = watcher {
+            (watcher.on_stall)();
+        }
     }
 
     pub(super) fn is_closed(&self) -> bool {

@@ -300,7 +300,7 @@ impl Shared {
 
     pub(super) fn pending_work(&self) -> PendingWork {
         let has_tasks_set_aside = self.throttle.is_any() || self.deferred.is_any();
-        let host_may_call = self.mode.is_hosted && !self.has_main_returned();
+        let host_may_call = self.mode.is_hosted && !self.has_main_returned() && !self.host_queue.is_host_waiting();
         let awaits_outside =
             self.has_outside_futures() && (self.mode.network == NetworkMode::Real || self.io.expects_outside_event());
         PendingWork {

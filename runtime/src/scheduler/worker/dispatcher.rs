@@ -125,6 +125,7 @@ impl Dispatcher {
                 self.cancel_if_listed(entry, id);
             }
             HostRequest::Queue(task) => self.queue(task, Access::Shared),
+            HostRequest::CancelAll => self.shared.unfinished_tasks().iter().for_each(|task| self.cancel(task)),
             HostRequest::Finish if self.shared.has_main_returned() => {}
             HostRequest::Finish => self.note_main_returned(),
         }

@@ -231,6 +231,10 @@ impl RunLoop {
             IdleAction::LookAgain => Polled::No,
             // After `main`, a stall means that no task is counted, which `end_if_inactive` is about to find.
             IdleAction::Stalled if shared.has_main_returned() => Polled::No,
+            IdleAction::Stalled if shared.mode.is_hosted => {
+                shared.host_queue.note_stall();
+                Polled::No
+            }
             IdleAction::Stalled => {
                 ending::deadlock(shared, "every task waits, and nothing is left to wake one");
                 Polled::No
