@@ -86,6 +86,15 @@ impl Diagnostic {
         &self.help
     }
 
+    pub(crate) fn span(&self) -> Option<Span> {
+        self.marks.first().map(|primary| primary.span)
+    }
+
+    /// Returns each span with what is said there, the primary one first.
+    pub(crate) fn marks(&self) -> impl Iterator<Item = (Span, &str)> {
+        self.marks.iter().map(|mark| (mark.span, mark.label.as_str()))
+    }
+
     /// Returns where the primary span starts, if the diagnostic is about a place in a file.
     pub fn location<'s>(&self, sources: &'s Sources) -> Option<Location<'s>> {
         self.marks.first().map(|primary| sources.locate(primary.span))

@@ -9,6 +9,7 @@ pub mod bytecode;
 mod check;
 mod diagnostic;
 pub mod durable;
+pub mod ide;
 mod limits;
 mod lower;
 mod optimise;

@@ -46,6 +46,9 @@ pub(crate) const MAX_FORMAT_DIGITS: u32 = 1_000;
 /// How many errors, or warnings, one run shows.
 pub(crate) const MAX_DIAGNOSTICS: usize = 20;
 
+/// How many errors the checker of an editor finds before it gives up.
+pub(crate) const MAX_DIAGNOSTICS_IN_EDITOR: usize = 500;
+
 /// The parts of all constants that are folded; further ones are computed at run time. It also bounds the parts of all
 /// constants in patterns.
 pub(crate) const MAX_CONSTANT_PARTS: usize = 1_000_000;

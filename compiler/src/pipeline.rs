@@ -81,13 +81,22 @@ pub fn dump_syntax(
 fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Diagnostic>) -> Option<Program> {
     let extent = if let Roots::Natives = request.roots { Extent::Whole } else { Extent::Reachable };
     let tree = check::check(request.root, request.loader, extent, sources, diagnostics)?;
-    let lowered = roots(&tree, request).and_then(|roots| {
-        lower::lower(&tree, &roots, start(request), request.natives, stopping(request), passes(request))
+    back_end(&tree, request, diagnostics)
+}
+
+/// Runs the stages that follow the checker. The program has yet to be given its sources.
+pub(crate) fn back_end(
+    tree: &tree::Program,
+    request: &Request<'_>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Option<Program> {
+    let lowered = roots(tree, request).and_then(|roots| {
+        lower::lower(tree, &roots, start(request), request.natives, stopping(request), passes(request))
     });
     let mut program = lowered.map_err(|error| diagnostics.push(error)).ok()?;
     let copies = optimise::optimise(&mut program, request.natives);
     if request.warn {
-        diagnostics.extend(check::warnings(&tree).into_iter().chain(copies));
+        diagnostics.extend(check::warnings(tree).into_iter().chain(copies));
         Diagnostic::arrange(diagnostics);
     }
     if let Some(durability) = request.durable {

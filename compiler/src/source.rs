@@ -19,6 +19,11 @@ impl Span {
     pub(crate) fn to(self, last: Span) -> Span {
         Span { start: self.start, end: last.end }
     }
+
+    /// Whether a cursor at this offset is in the span, or at one of its ends.
+    pub(crate) fn touches(self, offset: u32) -> bool {
+        (self.start..=self.end).contains(&offset)
+    }
 }
 
 /// Who wrote a module, which decides the forms that it may use and what it may import.
@@ -47,10 +52,10 @@ pub struct Location<'a> {
     pub in_library: bool,
 }
 
-struct File {
-    path: String,
-    text: Cow<'static, str>,
-    in_library: bool,
+pub(crate) struct File {
+    pub(crate) path: String,
+    pub(crate) text: Cow<'static, str>,
+    pub(crate) in_library: bool,
     start: u32,
     /// Built on demand, since most runs never name a place.
     index: OnceLock<Index>,
@@ -119,12 +124,20 @@ impl Sources {
         (span.start - file.start - index.line_starts[line]) as usize
     }
 
-    fn file(&self, span: Span) -> &File {
+    pub(crate) fn files(&self) -> &[File] {
+        &self.files
+    }
+
+    pub(crate) fn file(&self, span: Span) -> &File {
         &self.files[self.files.partition_point(|file| file.start <= span.start) - 1]
     }
 }
 
 impl File {
+    pub(crate) fn span(&self) -> Span {
+        Span::new(self.start, self.start + self.text.len() as u32)
+    }
+
     fn line_of(&self, span: Span) -> (&Index, usize) {
         let index = self.index.get_or_init(|| Index::new(&self.text));
         (index, index.line_starts.partition_point(|&start| start <= span.start - self.start) - 1)

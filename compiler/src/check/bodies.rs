@@ -7,7 +7,6 @@ use super::environment::terms::{ERROR, Terms};
 use super::inference::body::{self, Checked, Context};
 use super::inference::needs::{self, Demand, Instantiation};
 use crate::diagnostic::Diagnostic;
-use crate::limits::MAX_DIAGNOSTICS;
 use crate::source::Sources;
 use crate::tree::{Body, FunctionId, HostFunction, Types};
 
@@ -26,7 +25,11 @@ pub(super) fn check(
         bodies[function.id.0 as usize] = Body::Host(index);
     }
     let all = || (0..items.functions.len() as u32).map(FunctionId);
-    let mut pending: Vec<FunctionId> = all().filter(|&id| !items.is_library(items.function(id).module)).collect();
+    let focus = items.index.as_ref().map(|index| index.borrow().focus);
+    let is_wanted = |header: &Header<'_>| {
+        !items.is_library(header.module) || focus.is_some_and(|focus| focus.touches(header.syntax.name.span.start))
+    };
+    let mut pending: Vec<FunctionId> = all().filter(|&id| is_wanted(items.function(id))).collect();
     pending.sort_by_key(|&id| std::cmp::Reverse(items.function(id).syntax.name.span.start));
     let mut queue = Queue {
         items,
@@ -47,7 +50,7 @@ pub(super) fn check(
         queue.constant_after_its_uses(id);
     }
     queue.items_have_errors = !queue.errors.is_empty();
-    while let Some(id) = queue.pending.pop().filter(|_| queue.errors.len() <= MAX_DIAGNOSTICS) {
+    while let Some(id) = queue.pending.pop().filter(|_| !items.are_too_many(queue.errors)) {
         if let Body::Unchecked = queue.bodies[id.0 as usize] {
             let checked = queue.infer(id);
             queue.accept(id, checked);
@@ -83,7 +86,7 @@ impl Queue<'_> {
     /// Checking a constant shows which others it uses. If any of those is new, it is checked again after them.
     fn constant_after_its_uses(&mut self, first: FunctionId) {
         let mut stack = vec![first];
-        while let Some(id) = stack.pop().filter(|_| self.errors.len() <= MAX_DIAGNOSTICS) {
+        while let Some(id) = stack.pop().filter(|_| !self.items.are_too_many(self.errors)) {
             if self.constants.checked.contains_key(&id) {
                 continue;
             }

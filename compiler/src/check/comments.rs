@@ -1,4 +1,4 @@
-//! Gives structs, variants and fields their `///` comments, from which the module `flags` makes its help.
+//! Finds `///` comments. Structs, variants and fields keep theirs, from which the module `flags` makes its help.
 
 use super::environment::items::Items;
 use crate::source::{ModuleKind, Sources};
@@ -24,9 +24,9 @@ pub(super) fn attach(items: &mut Items<'_>, sources: &Sources) {
 }
 
 /// Returns the comment on the lines above a name, unless more than keywords stand before the name on its line.
-fn comment_above(name: Name<'_>, sources: &Sources) -> String {
+pub(crate) fn comment_above(name: Name<'_>, sources: &Sources) -> String {
     let mut before = sources.text_before(name.span).trim_end_matches([' ', '\t']);
-    for keyword in ["struct", "priv", "pub"] {
+    for keyword in ["struct", "enum", "type", "const", "fn", "pausable", "gen", "priv", "pub"] {
         before = before.strip_suffix(keyword).unwrap_or(before).trim_end_matches([' ', '\t']);
     }
     let Some(above) = before.strip_suffix('\n') else { return String::new() };

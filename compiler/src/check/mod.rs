@@ -8,7 +8,7 @@ mod bodies;
 mod comments;
 mod constants;
 mod declarations;
-mod environment;
+pub(crate) mod environment;
 mod inference;
 #[cfg(test)]
 mod tests;
@@ -24,6 +24,7 @@ use crate::diagnostic::Diagnostic;
 use crate::source::{ModuleKind, Sources};
 use crate::syntax::{self, Extent, Importable, Loader, ModuleId};
 use crate::tree::{Body, Declaration, Function, FunctionId, FunctionKind, ParameterType, Program, Types};
+pub(crate) use comments::comment_above;
 use constants::Constants;
 use declarations::host;
 use environment::items::{self, Item, Items, Known};
@@ -45,7 +46,9 @@ pub(crate) fn check(
     let mut attempt = |extent| {
         library.parse(&arena, extent, &mut modules)?;
         let mut errors = Vec::new();
-        check_modules(&arena, &modules, loader, sources, &mut errors).filter(|_| errors.is_empty()).ok_or(errors)
+        let (mut items, mut terms) = (Items::default(), Terms::new());
+        let program = check_modules(&arena, &modules, loader, sources, &mut items, &mut terms, &mut errors);
+        program.filter(|_| errors.is_empty()).ok_or(errors)
     };
     let checked = match attempt(extent) {
         // The advice for an error may name any function of the library.
@@ -59,25 +62,30 @@ pub(crate) fn check(
     checked.map_err(report).ok()
 }
 
-fn check_modules<'a>(
+/// Fills in the tables, which start empty. A program with errors must not be lowered as it is.
+pub(crate) fn check_modules<'a>(
     arena: &'a Bump,
     modules: &[syntax::Module<'a>],
     loader: &'a dyn Loader,
     sources: &Sources,
+    items: &mut Items<'a>,
+    terms: &mut Terms,
     errors: &mut Vec<Diagnostic>,
 ) -> Option<Program> {
-    let (mut items, mut terms, mut types) = (Items::default(), Terms::new(), Types::new());
+    let mut types = Types::new();
     items.importable = Importable::new(loader);
-    let known = declarations::declare(arena, modules, &mut items, &mut terms, errors)?;
-    let main = find_main(&items, errors);
-    let host_functions = host::functions(&items);
-    let exports = host::exports(&items, main);
-    let (bodies, constants) = bodies::check(&items, known, sources, &host_functions, &mut terms, &mut types, errors);
-    let computed = if errors.is_empty() { constants::computed(&items, &bodies, errors) } else { Vec::new() };
-    let functions = functions(&items, bodies, &constants, &mut terms, &mut types);
+    let known = declarations::declare(arena, modules, items, terms, errors)?;
+    let main = find_main(items, errors);
+    let host_functions = host::functions(items);
+    let exports = host::exports(items, main);
+    let (bodies, constants) = bodies::check(items, known, sources, &host_functions, terms, &mut types, errors);
+    let may_be_lowered = errors.is_empty() || items.index.is_some();
+    let computed = if may_be_lowered { constants::computed(items, &bodies, errors) } else { Vec::new() };
+    let functions = functions(items, bodies, &constants, terms, &mut types);
+    items.note(|index| index.constants.extend(constants.checked.iter().map(|(&id, constant)| (id, constant.ty))));
     let tests = std::mem::take(&mut items.tests);
-    comments::attach(&mut items, sources);
-    let declarations = declarations(items, &module_names(modules), &mut terms, &mut types);
+    comments::attach(items, sources);
+    let declarations = declarations(items, &module_names(modules), terms, &mut types);
     let Known { option, error, .. } = known;
     Some(Program { types, declarations, functions, main, tests, computed, exports, host_functions, option, error })
 }
@@ -136,13 +144,16 @@ fn module_names(modules: &[syntax::Module<'_>]) -> Vec<Rc<str>> {
     modules.iter().map(name).collect()
 }
 
-fn declarations(items: Items<'_>, modules: &[Rc<str>], terms: &mut Terms, types: &mut Types) -> Vec<Declaration> {
-    let declaration = |items::Declared { syntax, module, kind, mut variants, .. }| {
+/// Moves the variants out of `items`.
+fn declarations(items: &mut Items<'_>, modules: &[Rc<str>], terms: &mut Terms, types: &mut Types) -> Vec<Declaration> {
+    let declaration = |declared: &mut items::Declared<'_>| {
+        let items::Declared { syntax, module, kind, .. } = *declared;
+        let mut variants = std::mem::take(&mut declared.variants);
         for field in variants.iter_mut().flat_map(|variant| &mut variant.fields) {
             field.ty = terms.export(field.ty, types);
         }
         let tag_member = syntax.tag_member.map(|member| member.text.into());
         Declaration { name: syntax.name.text.into(), module: modules[module.0].clone(), kind, tag_member, variants }
     };
-    items.declarations.into_iter().map(declaration).collect()
+    items.declarations.iter_mut().map(declaration).collect()
 }

@@ -20,7 +20,8 @@ pub(crate) struct Builder<'a> {
     pub(super) parsed_to: Cell<u32>,
     /// Mistakes that do not stop the parser.
     pub(super) errors: RefCell<Vec<Diagnostic>>,
-    passed_limit: Cell<bool>,
+    /// Whether a tree is too high for later passes.
+    pub(super) passed_limit: Cell<bool>,
 }
 
 /// An operator, where it stands, and the operand on its right.

@@ -12,6 +12,7 @@ use super::importable::{Importable, Lookup};
 use super::lexer::tokenise;
 use super::library::{self, Library};
 use super::loader::{HostModule, LibraryFile, Loader};
+use super::mend::{Mended, mend};
 use super::parser::parse;
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_PROGRAM_BYTES, MAX_SOURCE_BYTES};
@@ -37,6 +38,18 @@ pub(crate) struct Module<'a> {
     pub(crate) imports: Vec<ModuleId>,
 }
 
+pub(crate) struct Loaded<'a> {
+    /// The library's modules have yet to be given their items. An import that failed is left out of its module.
+    pub(crate) modules: Vec<Module<'a>>,
+    pub(crate) library: Library<'a>,
+    /// The module of each file of the sources.
+    pub(crate) owners: Vec<ModuleId>,
+    pub(crate) errors: Vec<Diagnostic>,
+    /// The code that was [mended](super::mend).
+    pub(crate) guesses: Vec<Span>,
+    pub(crate) failed_imports: Vec<&'a Import<'a>>,
+}
+
 /// Every module of the program, or why some file cannot be read or parsed. The library's modules have yet to be given their items.
 pub(crate) fn load<'a>(
     arena: &'a Bump,
@@ -44,6 +57,17 @@ pub(crate) fn load<'a>(
     loader: &dyn Loader,
     sources: &mut Sources,
 ) -> Result<(Vec<Module<'a>>, Library<'a>), Vec<Diagnostic>> {
+    let Loaded { modules, library, mut errors, .. } = search(arena, root, loader, sources, false);
+    Diagnostic::arrange(&mut errors);
+    if errors.is_empty() { Ok((modules, library)) } else { Err(errors) }
+}
+
+/// Goes on after errors, for an editor. Only a root that cannot be read has no module.
+pub(crate) fn load_mended<'a>(arena: &'a Bump, root: &Path, loader: &dyn Loader, sources: &mut Sources) -> Loaded<'a> {
+    search(arena, root, loader, sources, true)
+}
+
+fn search<'a>(arena: &'a Bump, root: &Path, loader: &dyn Loader, sources: &mut Sources, mends: bool) -> Loaded<'a> {
     let mut search = Search {
         arena,
         loader,
@@ -55,19 +79,19 @@ pub(crate) fn load<'a>(
         standard: HashMap::default(),
         names: HashSet::default(),
         library_files: Vec::new(),
+        owners: Vec::new(),
         errors: Vec::new(),
+        mends,
+        guesses: Vec::new(),
+        failed_imports: Vec::new(),
     };
     search.add_module(None, ModuleKind::Library);
     search.script(root, None);
     for file in loader.prelude() {
         search.add_library_file(ModuleId::PRELUDE, file);
     }
-    Diagnostic::arrange(&mut search.errors);
-    if search.errors.is_empty() {
-        Ok((search.modules, Library { files: search.library_files, names: search.names }))
-    } else {
-        Err(search.errors)
-    }
+    let Search { modules, library_files, names, owners, errors, guesses, failed_imports, .. } = search;
+    Loaded { modules, library: Library { files: library_files, names }, owners, errors, guesses, failed_imports }
 }
 
 struct Search<'a, 'b> {
@@ -82,7 +106,12 @@ struct Search<'a, 'b> {
     standard: HashMap<&'static str, ModuleId>,
     names: HashSet<&'a str>,
     library_files: Vec<library::File>,
+    owners: Vec<ModuleId>,
     errors: Vec<Diagnostic>,
+    /// Whether a file that does not parse still gets items.
+    mends: bool,
+    guesses: Vec<Span>,
+    failed_imports: Vec<&'a Import<'a>>,
 }
 
 #[derive(Clone, Copy)]
@@ -240,8 +269,8 @@ impl<'a, 'b> Search<'a, 'b> {
         self.standard.insert(name, id);
         for file in files {
             let imports = self.add_library_file(id, file).imports(self.arena);
-            let imports = imports.map_err(|errors| self.errors.extend(errors)).unwrap_or_default();
-            self.follow_imports(id, &imports, Path::new(""));
+            let mut imports = imports.map_err(|errors| self.errors.extend(errors)).unwrap_or_default();
+            self.follow_imports(id, &mut imports, Path::new(""));
         }
         id
     }
@@ -250,6 +279,7 @@ impl<'a, 'b> Search<'a, 'b> {
     fn add_text(&mut self, id: ModuleId, text: String, path: &Path) {
         let in_arena = self.arena.alloc_str(&text);
         let base = self.sources.add(path.display().to_string(), text.into(), false);
+        self.owners.push(id);
         self.add_items(id, in_arena, base, path);
     }
 
@@ -257,6 +287,7 @@ impl<'a, 'b> Search<'a, 'b> {
         let base = self.sources.add(format!("<library>/{name}.kl"), Cow::Borrowed(text), true);
         let file = library::File { module, text, base };
         self.library_files.push(file);
+        self.owners.push(module);
         file
     }
 
@@ -265,22 +296,31 @@ impl<'a, 'b> Search<'a, 'b> {
             self.names.extend(library::names(&lexemes, text, base));
             parse(self.arena, text, base, lexemes)
         });
-        let items = parsed.map_err(|errors| self.errors.extend(errors)).unwrap_or_default();
-        self.follow_imports(id, &items, file);
+        let mut items = parsed.unwrap_or_else(|errors| {
+            self.errors.extend(errors);
+            let mended = if self.mends { mend(self.arena, text, base) } else { Mended::default() };
+            self.guesses.extend(mended.guesses);
+            mended.items
+        });
+        self.follow_imports(id, &mut items, file);
         self.modules[id.0].items = items;
     }
 
-    fn follow_imports(&mut self, id: ModuleId, items: &[Item<'a>], file: &Path) {
-        for item in items {
-            let Item::Import(import) = item else { continue };
+    fn follow_imports(&mut self, id: ModuleId, items: &mut Vec<Item<'a>>, file: &Path) {
+        items.retain(|item| {
+            let Item::Import(import) = *item else { return true };
             let target = deeper(|| self.import(self.modules[id.0].kind, file, import));
-            self.modules[id.0].imports.extend(target);
-        }
+            match target {
+                Some(target) => self.modules[id.0].imports.push(target),
+                None => self.failed_imports.push(import),
+            }
+            target.is_some()
+        });
     }
 }
 
 /// Returns the text without a byte order mark, and with a line feed for each line end.
-fn normalise(text: &str) -> String {
+pub fn normalise(text: &str) -> String {
     text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n")
 }
 

@@ -11,6 +11,7 @@ mod lexer;
 mod library;
 mod literals;
 mod loader;
+mod mend;
 mod parser;
 mod token;
 
@@ -22,8 +23,10 @@ lalrpop_util::lalrpop_mod!(
 
 pub(crate) use dump::dump;
 pub(crate) use importable::Importable;
-pub(crate) use imports::{Module, ModuleId, load};
+pub use imports::normalise;
+pub(crate) use imports::{Loaded, Module, ModuleId, load, load_mended};
 pub(crate) use lexer::tokenise;
 pub(crate) use library::Extent;
 pub use loader::{HostModule, LibraryFile, Loader};
+pub(crate) use mend::mend;
 pub(crate) use token::{Lexeme, Token};

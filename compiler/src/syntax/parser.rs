@@ -20,6 +20,31 @@ use crate::source::Span;
 /// How many tokens may be parsed again to find further errors, so that a huge item does not take twenty times as long.
 const SPARE_TOKENS: usize = 500_000;
 
+/// Where the grammar could not go on.
+pub(super) struct Stop {
+    /// The token that does not fit, or the number of tokens if they end too soon.
+    pub(super) at: usize,
+    /// The terminals of the grammar that would fit, each in quotes.
+    expected: Vec<String>,
+}
+
+impl Stop {
+    pub(super) fn expects(&self, terminal: &str) -> bool {
+        self.expected.iter().any(|quoted| quoted.trim_matches('"') == terminal)
+    }
+}
+
+/// Runs the grammar once. The builder gets each item that comes before an error.
+pub(super) fn attempt(build: &Builder<'_>, lexemes: &[Lexeme]) -> Result<(), Stop> {
+    let mut unread = lexemes.iter();
+    let tokens = unread.by_ref().map(|&Lexeme { token, span }| (span.start, token, span.end));
+    FileParser::new().parse(build, tokens).map_err(|error| match error {
+        ParseError::UnrecognizedToken { expected, .. } => Stop { at: lexemes.len() - unread.len() - 1, expected },
+        ParseError::UnrecognizedEof { expected, .. } => Stop { at: lexemes.len(), expected },
+        other => unreachable!("only a built-in lexer or a fallible action gives {other:?}"),
+    })
+}
+
 /// `base` is the offset of the text's first byte.
 pub(super) fn parse<'a>(
     arena: &'a Bump,
@@ -31,15 +56,7 @@ pub(super) fn parse<'a>(
     let mut budget = SPARE_TOKENS;
     for _ in 0..=MAX_DIAGNOSTICS {
         lexemes.drain(..lexemes.partition_point(|lexeme| lexeme.span.start < build.parsed_to.get()));
-        let tokens = lexemes.iter().map(|&Lexeme { token, span }| (span.start, token, span.end));
-        let (at, expected) = match FileParser::new().parse(&build, tokens) {
-            Ok(()) => break,
-            Err(ParseError::UnrecognizedToken { token: (_, _, end), expected }) => {
-                (lexemes.partition_point(|lexeme| lexeme.span.end < end), expected)
-            }
-            Err(ParseError::UnrecognizedEof { expected, .. }) => (lexemes.len(), expected),
-            Err(other) => unreachable!("only a built-in lexer or a fallible action gives {other:?}"),
-        };
+        let Err(Stop { at, expected }) = attempt(&build, &lexemes) else { break };
         let expected = Vec::from_iter(expected.iter().map(|terminal| terminal.trim_matches('"')));
         let failure = Failure { text, base, lexemes: &lexemes, at, expected: &expected };
         build.report(failure.explain());

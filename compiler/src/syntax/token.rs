@@ -130,7 +130,11 @@ impl Token {
         matches!(self, Token::CloseParen | Token::CloseBracket | Token::CloseBrace | Token::StringTail)
     }
 
-    pub(super) fn starts_item(self) -> bool {
+    pub(crate) fn depth_change(self) -> i32 {
+        i32::from(self.opens()) - i32::from(self.closes())
+    }
+
+    pub(crate) fn starts_item(self) -> bool {
         use Token::*;
         matches!(self, Fn | Pausable | Gen | Pub | Struct | Enum | Impl | Import | Const | Test | Type)
     }

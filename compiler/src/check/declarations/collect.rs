@@ -14,6 +14,7 @@ use crate::syntax::{Module, ModuleId};
 use crate::tree::{DeclarationId, FunctionId, FunctionKind};
 
 /// Fills in `items`, and returns `None` if some name is left without a meaning, since each use would be another error.
+/// An editor still wants to know what the other names mean.
 pub(crate) fn declare<'a>(
     arena: &'a Bump,
     modules: &[Module<'a>],
@@ -30,8 +31,11 @@ pub(crate) fn declare<'a>(
     for (id, module) in each_module() {
         are_found &= collector.imported_names(id, module);
     }
-    let known = collector.known().filter(|_| are_found)?;
-    collector.aliases()?;
+    let goes_on = collector.items.index.is_some();
+    let known = collector.known().filter(|_| are_found || goes_on)?;
+    if !collector.aliases() && !goes_on {
+        return None;
+    }
     for index in 0..collector.items.functions.len() {
         collector.signature(FunctionId(index as u32), None);
     }
@@ -105,8 +109,9 @@ impl<'a> Collector<'_, 'a> {
         let imports =
             module.items.iter().filter_map(|item| if let ast::Item::Import(it) = item { Some(it) } else { None });
         for (import, &target) in imports.zip(&module.imports) {
+            self.items.note(|index| index.item(import.target.span, Item::Module(target)));
             for &name in import.names {
-                match self.items.module_member(target, name) {
+                match self.items.member(id, Item::Module(target), name).expect("a module has members") {
                     Ok(item) => self.import(id, name, item),
                     Err(error) => {
                         self.errors.push(error);
@@ -120,6 +125,7 @@ impl<'a> Collector<'_, 'a> {
 
     /// A module may be imported again under the same name, to bring in more of its items.
     fn import(&mut self, module: ModuleId, name: Name<'a>, item: Item) {
+        self.items.note(|index| index.item(name.span, item));
         let known = self.items.modules[module.0].entries.get(name.text);
         if !(matches!(item, Item::Module(_)) && known.is_some_and(|known| known.item == item)) {
             self.enter(module, name.text, Entry { item, public: false, is_imported: true, span: name.span });
@@ -135,8 +141,8 @@ impl<'a> Collector<'_, 'a> {
         }
     }
 
-    /// Returns `None` if an alias stands for no type.
-    fn aliases(&mut self) -> Option<()> {
+    /// Returns whether each alias stands for a type.
+    fn aliases(&mut self) -> bool {
         for (index, alias) in self.items.aliases.iter().enumerate() {
             let type_scope = TypeScope { module: alias.module, generics: &[] };
             let mut reader = TypeReader { items: self.items, terms: self.terms, errors: self.errors, type_scope };
@@ -145,7 +151,7 @@ impl<'a> Collector<'_, 'a> {
             }
         }
         let is_lost = |index| self.items.behind_alias(Item::Alias(index)) == Item::Type(Head::Error);
-        (!(0..self.items.aliases.len()).any(is_lost)).then_some(())
+        !(0..self.items.aliases.len()).any(is_lost)
     }
 
     /// Finds the types that the language relies on, and makes bare names of `Some` and `None`.

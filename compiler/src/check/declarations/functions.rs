@@ -193,7 +193,7 @@ impl<'a> Collector<'_, 'a> {
         let Name { text, span } = block.name;
         let type_scope = TypeScope { module, generics: &[] };
         let reader = TypeReader { items: self.items, terms: self.terms, errors: self.errors, type_scope };
-        let NamedType::Head(head) = reader.look_up(block.name)? else {
+        let NamedType::Head(head) = reader.unqualified(block.name)? else {
             let error = Diagnostic::error(format!("`{text}` is another name for a type, so it takes no `impl`"), span);
             return Err(error.help("write the `impl` under the type's own name, or declare a struct around the type"));
         };

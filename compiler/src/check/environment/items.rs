@@ -1,19 +1,20 @@
 //! What the modules of a program declare, and what a name means in each of them.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use foldhash::HashMap;
 
+use super::index::{Expected, Index};
 use super::terms::Head;
 use crate::diagnostic::Diagnostic;
-use crate::limits::MAX_DIAGNOSTICS;
+use crate::limits::{MAX_DIAGNOSTICS, MAX_DIAGNOSTICS_IN_EDITOR};
 use crate::source::{ModuleKind, Span};
 use crate::spelling::nearest;
 use crate::syntax::ast::{self, Name};
 use crate::syntax::{Importable, ModuleId};
 use crate::tree::{DeclarationId, DeclarationKind, FunctionId, ParameterType, Type, Variant};
 
-const BUILT_IN_TYPES: [(&str, Head); 8] = [
+pub(crate) const BUILT_IN_TYPES: [(&str, Head); 8] = [
     ("int", Head::Int),
     ("float", Head::Float),
     ("bool", Head::Bool),
@@ -27,7 +28,7 @@ const BUILT_IN_TYPES: [(&str, Head); 8] = [
 /// Each search for a near name reads every name in scope, so a run makes only so many.
 const NAME_SEARCHES: usize = 4 * MAX_DIAGNOSTICS;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Item {
     Function(FunctionId),
     Constant(FunctionId),
@@ -133,6 +134,8 @@ pub(crate) struct Items<'a> {
     pub(crate) tests: Vec<FunctionId>,
     /// The standard modules and the host's, imported or not.
     pub(crate) importable: Importable<'a>,
+    /// Only the checker of an editor has one. That checker also goes on after errors that would stop a compilation.
+    pub(crate) index: Option<RefCell<Index>>,
     searches: Cell<usize>,
 }
 
@@ -166,6 +169,22 @@ impl Header<'_> {
 }
 
 impl<'a> Items<'a> {
+    pub(crate) fn with_index(index: Index) -> Items<'a> {
+        Items { index: Some(index.into()), ..Items::default() }
+    }
+
+    /// Adds to the index, if there is one.
+    pub(crate) fn note(&self, add: impl FnOnce(&mut Index)) {
+        if let Some(index) = &self.index {
+            add(&mut index.borrow_mut());
+        }
+    }
+
+    /// Whether these are more errors than a reader can use.
+    pub(crate) fn are_too_many(&self, errors: &[Diagnostic]) -> bool {
+        errors.len() > if self.index.is_some() { MAX_DIAGNOSTICS_IN_EDITOR } else { MAX_DIAGNOSTICS }
+    }
+
     pub(crate) fn declaration(&self, id: DeclarationId) -> &Declared<'a> {
         &self.declarations[id.0 as usize]
     }
@@ -306,14 +325,17 @@ impl<'a> Items<'a> {
 
     /// An item of a module, or a variant or a function of a type. Other items have no members of this kind.
     pub(crate) fn member(&self, from: ModuleId, owner: Item, name: Name<'a>) -> Option<Result<Item, Diagnostic>> {
-        match self.behind_alias(owner) {
-            Item::Module(module) => Some(self.module_member(module, name)),
-            Item::Type(head) => Some(self.type_member(from, head, name)),
-            _ => None,
-        }
+        let owner = self.behind_alias(owner);
+        let member = match owner {
+            Item::Module(module) => self.module_member(module, name),
+            Item::Type(head) => self.type_member(from, head, name),
+            _ => return None,
+        };
+        self.note(|index| index.expect(name.span, || Expected::MemberOfItem(owner)));
+        Some(member.inspect(|&item| self.note(|index| index.item(name.span, item))))
     }
 
-    pub(crate) fn module_member(&self, module: ModuleId, name: Name<'_>) -> Result<Item, Diagnostic> {
+    fn module_member(&self, module: ModuleId, name: Name<'_>) -> Result<Item, Diagnostic> {
         let Namespace { name: module_name, kind, entries } = &self.modules[module.0];
         let (module_name, text) = (module_name.unwrap_or_default(), name.text);
         match entries.get(text) {

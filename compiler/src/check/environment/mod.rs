@@ -2,7 +2,8 @@
 //!
 //! This is the lowest layer. It may use no other folder of `check/`.
 
-pub(super) mod items;
-pub(super) mod terms;
-pub(super) mod wording;
-pub(super) mod written;
+pub(crate) mod index;
+pub(crate) mod items;
+pub(crate) mod terms;
+pub(crate) mod wording;
+pub(crate) mod written;

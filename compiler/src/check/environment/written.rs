@@ -1,5 +1,6 @@
 //! Resolves a type that is written in the source.
 
+use super::index::Expected;
 use super::items::{AliasMeaning, Item, Items, TypeScope};
 use super::terms::{ERROR, Head, Terms};
 use super::wording::{count, type_too_large};
@@ -64,7 +65,7 @@ impl<'a> TypeReader<'_, 'a> {
     fn named(&mut self, module: Option<Name<'a>>, name: Name<'a>, mut parts: Vec<Type>) -> Result<Type, Diagnostic> {
         let named = match module {
             Some(module) => self.in_module(module, name)?,
-            None => self.look_up(name)?,
+            None => self.unqualified(name)?,
         };
         let is_generator = named == NamedType::Head(Head::Generator);
         if is_generator && parts.len() == 1 {
@@ -112,6 +113,9 @@ impl<'a> TypeReader<'_, 'a> {
     fn in_module(&self, module: Name<'a>, name: Name<'a>) -> Result<NamedType, Diagnostic> {
         let from = self.type_scope.module;
         let owner = self.items.qualifier(from, module.text).filter(|item| matches!(item, Item::Module(_)));
+        if let Some(owner) = owner {
+            self.items.note(|index| index.item(module.span, owner));
+        }
         match owner.and_then(|owner| self.items.member(from, owner, name)).transpose()? {
             Some(item) => as_type(item)
                 .ok_or_else(|| Diagnostic::error(format!("`{}.{}` is not a type", module.text, name.text), name.span)),
@@ -125,6 +129,19 @@ impl<'a> TypeReader<'_, 'a> {
             None => Err(Diagnostic::error(format!("unknown module `{}`", module.text), module.span)
                 .maybe_help(self.items.advice(from, module.text))),
         }
+    }
+
+    /// Looks up a name that is a use of a type.
+    pub(crate) fn unqualified(&self, name: Name<'a>) -> Result<NamedType, Diagnostic> {
+        let generics = || self.type_scope.generics.iter().map(|&generic| generic.into()).collect();
+        self.items.note(|index| index.expect(name.span, || Expected::Type(generics())));
+        let named = self.look_up(name)?;
+        self.items.note(|index| match named {
+            NamedType::Head(Head::Parameter(_)) => {}
+            NamedType::Head(head) => index.item(name.span, Item::Type(head)),
+            NamedType::Alias(alias) => index.item(name.span, Item::Alias(alias)),
+        });
+        Ok(named)
     }
 
     pub(crate) fn look_up(&self, name: Name<'a>) -> Result<NamedType, Diagnostic> {

@@ -101,6 +101,7 @@ impl<'c> Checker<'c, '_> {
                 return Err(error.help("put the named arguments last"));
             };
             let position = self.named_position(callee, positions, label)?;
+            self.note_label(label, callee, position);
             let by_position = written[..unnamed].get(position - positions.first).map(|first| first.value.span);
             if let Some(first) = given.insert(position, label.span).or(by_position) {
                 let error = Diagnostic::error(format!("the argument `{}` is given twice", label.text), label.span);

@@ -113,11 +113,13 @@ impl<'c> Checker<'c, '_> {
             (None, ast::ExprKind::Member(receiver, name)) => {
                 let receiver = self.infer(receiver);
                 if let Some(id) = self.method(&receiver, name)? {
+                    self.note_member_of(receiver.ty, name);
+                    self.noted(name.span, Item::Function(id));
                     let (arguments, signature) =
                         self.instantiate(id, &self.terms.parts(receiver.ty), name.span.to(span));
                     return Ok((Callee::Function(id, arguments), Some(receiver), signature));
                 }
-                let Some((index, ty)) = self.find_field(receiver.ty, name.text) else {
+                let Some((index, ty)) = self.find_field(receiver.ty, name) else {
                     return Err(self.refuse(self.no_member(receiver.ty, "method", name)));
                 };
                 Expr { kind: ExprKind::Field(Box::new(receiver), index), ty, span: callee.span }

@@ -2,6 +2,7 @@
 
 use super::Checker;
 use super::scope::Binding;
+use crate::check::environment::index::Meaning;
 use crate::check::environment::terms::{ERROR, Head};
 use crate::check::environment::wording::{count, enumerate};
 use crate::diagnostic::Diagnostic;
@@ -129,6 +130,7 @@ impl<'c> Checker<'c, '_> {
             };
             return Err(self.items.private_member(module, Head::Declared(id), label).unwrap_or_else(unknown));
         };
+        self.items.note(|notes| notes.name(label.span, Meaning::Field { owner: id, variant, index }));
         match given[index as usize].replace(label.span) {
             Some(first) => Err(Diagnostic::error(format!("the field `{}` is given twice", label.text), label.span)
                 .also(first, "the first")),

@@ -70,6 +70,7 @@ impl<'c> Checker<'c, '_> {
 
     fn name(&mut self, expr: &'c ast::Expr<'c>, name: &'c str, expected: Type) -> Expr {
         let span = expr.span;
+        self.note_name(name, span);
         if name == "_" {
             let error = Diagnostic::error("`_` is not a value", span);
             return self.fail(
@@ -103,12 +104,15 @@ impl<'c> Checker<'c, '_> {
         let module = self.header.module;
         let global = |name| Some(name).filter(|name| !self.scope.visible.contains_key(name));
         let (owner, name) = match expr.kind {
-            Syntax::Name(name) => return self.items.meanings(module, global(name)?).next().map(Ok),
+            Syntax::Name(name) => {
+                let item = self.items.meanings(module, global(name)?).next()?;
+                return Some(Ok(self.noted(expr.span, item)));
+            }
             Syntax::Member(owner, name) => (owner, name),
             _ => return None,
         };
         let owner = match owner.kind {
-            Syntax::Name(first) => Ok(self.items.qualifier(module, global(first)?)?),
+            Syntax::Name(first) => Ok(self.noted(owner.span, self.items.qualifier(module, global(first)?)?)),
             Syntax::Member(ast::Expr { kind: Syntax::Name(_), .. }, _) => self.item(owner)?,
             _ => return None,
         };

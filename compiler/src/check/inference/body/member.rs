@@ -15,23 +15,26 @@ impl<'c> Checker<'c, '_> {
         if matches!(head, Head::Variable | Head::Error) {
             return self.undecided(head, expected, span);
         }
-        match self.find_field(owner.ty, name.text) {
+        match self.find_field(owner.ty, name) {
             Some((index, ty)) => self.typed(ExprKind::Field(Box::new(owner), index), ty, expected, span),
             None => self.fail(self.no_member(owner.ty, "field", name), expected, span),
         }
     }
 
-    pub(super) fn find_field(&mut self, owner: Type, name: &str) -> Option<(u32, Type)> {
+    pub(super) fn find_field(&mut self, owner: Type, name: Name<'c>) -> Option<(u32, Type)> {
+        self.note_member_of(owner, name);
         let parts = self.terms.parts(owner);
         match self.terms.head(owner) {
-            Head::Tuple => name.parse().ok().and_then(|index: u32| Some((index, *parts.get(index as usize)?))),
+            Head::Tuple => name.text.parse().ok().and_then(|index: u32| Some((index, *parts.get(index as usize)?))),
             Head::Declared(id) => {
                 let declared = self.items.declaration(id);
-                let &index = declared.members.get(name).filter(|_| declared.kind != DeclarationKind::Enum)?;
+                let &index = declared.members.get(name.text).filter(|_| declared.kind != DeclarationKind::Enum)?;
                 if !self.items.shows_field(declared, &declared.syntax.fields(0)[index as usize], self.header.module) {
                     return None;
                 }
-                Some((index, self.terms.substitute(declared.variants[0].fields[index as usize].ty, &parts)))
+                let ty = self.terms.substitute(declared.variants[0].fields[index as usize].ty, &parts);
+                self.note_field(name, id, index, ty);
+                Some((index, ty))
             }
             _ => None,
         }

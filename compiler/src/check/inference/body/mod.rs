@@ -17,6 +17,7 @@ mod finish;
 mod format;
 mod loops;
 mod member;
+mod notes;
 mod operator;
 mod pattern;
 mod pausable;
@@ -35,7 +36,7 @@ use crate::check::environment::terms::{ERROR, Head, Terms};
 use crate::check::environment::wording::{show, type_too_large};
 use crate::check::environment::written::TypeReader;
 use crate::diagnostic::Diagnostic;
-use crate::limits::{MAX_DIAGNOSTICS, MAX_INFERENCE_ROUNDS};
+use crate::limits::MAX_INFERENCE_ROUNDS;
 use crate::source::{Sources, Span};
 use crate::syntax::ast;
 use crate::tree::{Code, Expr, ExprKind, FunctionId, FunctionKind, Pausing, Type, Types};
@@ -153,7 +154,7 @@ impl<'c> Checker<'c, '_> {
     }
 
     fn has_given_up(&self) -> bool {
-        self.found.errors.len() > MAX_DIAGNOSTICS
+        self.items.are_too_many(&self.found.errors)
     }
 
     /// Stands in for an expression that waits for another round. It leaves the expected type open.

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::Checker;
 use super::scope::Binding;
 use crate::check::constants::operators;
+use crate::check::environment::index::{Expected, Meaning};
 use crate::check::environment::items::Item;
 use crate::check::environment::terms::{ERROR, Head};
 use crate::check::environment::wording::enumerate;
@@ -210,10 +211,12 @@ impl<'c> Checker<'c, '_> {
     ) -> Result<Pattern, Diagnostic> {
         let (module, first) = (self.header.module, path[0]);
         let mut item = self.items.qualifier(module, first.text);
+        self.items.note(|index| index.expect(first.span, || Expected::Pattern));
         let is_plain_name = path.len() == 1 && fields.is_none() && !first.text.starts_with(char::is_uppercase);
         if is_plain_name && !(bindings.may_fail && matches!(item, Some(Item::Constant(_)))) {
             return Ok(Pattern::Bind(self.bind(first, ty, bindings)));
         }
+        item = item.map(|item| self.noted(first.span, item));
         for &name in &path[1..] {
             item = item.and_then(|owner| self.items.member(module, owner, name)).transpose()?;
         }
@@ -266,6 +269,7 @@ impl<'c> Checker<'c, '_> {
         }
         let local = *bindings.by_name.entry(name.text).or_insert_with(|| self.new_variable(name, ty, bindings.kind));
         let first = self.variable(local);
+        self.items.note(|index| index.name(name.span, Meaning::Variable(first.name.span)));
         if !self.terms.unify(first.ty, ty) {
             let message = format!("`{}` is bound as `{}` and as `{}`", name.text, self.show(first.ty), self.show(ty));
             self.report(Diagnostic::error(message, name.span).also(first.name.span, "the first"));

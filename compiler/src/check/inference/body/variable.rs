@@ -24,8 +24,9 @@ impl<'c> Checker<'c, '_> {
     }
 
     pub(super) fn reveal(&mut self, local: LocalId) {
-        let name = self.variable(local).name.text;
-        self.scope.shadowed.push((name, self.scope.visible.insert(name, local)));
+        let Variable { name, ty, binding, .. } = self.variable(local);
+        self.note_variable(name, ty, binding, self.id);
+        self.scope.shadowed.push((name.text, self.scope.visible.insert(name.text, local)));
     }
 
     pub(super) fn declare(&mut self, name: Name<'c>, ty: Type, binding: Binding) -> LocalId {

@@ -15,7 +15,6 @@ use crate::check::environment::items::Items;
 use crate::check::environment::terms::Terms;
 use crate::check::environment::wording::show;
 use crate::diagnostic::Diagnostic;
-use crate::limits::MAX_DIAGNOSTICS;
 use crate::source::Span;
 use crate::tree::{DeclarationId, FunctionId, Type};
 
@@ -180,7 +179,7 @@ impl Solver<'_> {
         for (index, need) in parameters {
             self.add((within, index, need), Some(span));
         }
-        if let Some(culprit) = culprit.filter(|_| self.errors.len() <= MAX_DIAGNOSTICS) {
+        if let Some(culprit) = culprit.filter(|_| !self.items.are_too_many(self.errors)) {
             let error = self.explain(demand, culprit);
             self.errors.push(match caused_at {
                 Some(caused_at) => error.also(caused_at, "the need comes from here"),
