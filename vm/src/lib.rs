@@ -28,7 +28,8 @@
 //! guide, and says what limiting a script's imports does and does not protect against.
 #![warn(missing_docs)]
 
-// Each layer uses only those before it: `abi`, `natives`, `library`, `image`, `engines`, `durable`, `api`, `tooling`.
+// Each layer uses only those before it: `abi`, `natives`, `library`, `image`, `sampler`, `engines`, `durable`, `api`,
+// `tooling`.
 mod abi;
 mod api;
 mod durable;
@@ -36,6 +37,7 @@ mod engines;
 mod image;
 mod library;
 mod natives;
+mod sampler;
 #[doc(hidden)]
 pub mod tooling;
 

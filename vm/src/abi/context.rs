@@ -112,6 +112,8 @@ pub(crate) struct Context<'w> {
     pub(crate) generators_running: u32,
     /// The worker's [`Worker::over_flag`], where compiled code can find it.
     pub(crate) is_over: *const AtomicBool,
+    /// The address of the thread's list of activations, which only sampled code uses.
+    pub(crate) activations: usize,
     pub(crate) worker: &'w mut Worker,
     pub(crate) engine: &'w dyn ExecutionEngine,
     pub(crate) environment: &'w Environment,
@@ -156,6 +158,7 @@ impl<'w> Context<'w> {
             is_preempted: 0,
             generators_running: 0,
             is_over: worker.over_flag(),
+            activations: 0,
             worker,
             engine,
             environment,

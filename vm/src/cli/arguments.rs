@@ -58,6 +58,10 @@ pub(crate) struct Cli {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["explore", "story"])]
     pub(crate) timeline: Option<PathBuf>,
 
+    /// Sample where the time goes, show the top ten on standard error, and write a file that speedscope opens
+    #[arg(long, value_name = "OUT", conflicts_with_all = ["dump", "seed", "explore", "crashes", "trace_fiber"])]
+    pub(crate) profile: Option<PathBuf>,
+
     /// Have the Nth pause cancel its task or throw: `cancel:N` or `throw:N`
     #[arg(long, hide = true, requires = "seed", value_parser = fault)]
     pub(crate) fault: Option<Injection>,
@@ -283,6 +287,7 @@ impl Cli {
         }
         cli.refuse_options_of_a_script();
         cli.refuse_simulation_without_seed();
+        cli.refuse_one_file_for_two_reports();
         let is_dump = |word: &OsString| word == "--dump" || word.as_encoded_bytes().starts_with(b"--dump=");
         if !cli.words.get(1).is_some_and(is_dump) {
             return Invocation::Plain(cli);
@@ -301,6 +306,14 @@ impl Cli {
         }
     }
 
+    fn refuse_one_file_for_two_reports(&self) {
+        if self.profile.is_some() && self.profile == self.timeline {
+            Cli::command()
+                .error(ErrorKind::ArgumentConflict, "`--profile` and `--timeline` each need a file of their own")
+                .exit();
+        }
+    }
+
     /// These options describe one run or one dump, which neither command makes.
     fn refuse_options_of_a_script(&self) {
         let command = match self.command {
@@ -311,6 +324,7 @@ impl Cli {
         let given = [
             ("dump", self.dump.is_some()),
             ("timeline", self.timeline.is_some()),
+            ("profile", self.profile.is_some()),
             ("fault", self.fault.is_some()),
             ("durable", self.durable.is_some()),
         ];

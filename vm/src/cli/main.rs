@@ -9,6 +9,7 @@ mod durable;
 mod explore;
 mod load;
 mod process;
+mod profile;
 mod recording;
 mod repeated_input;
 mod report;

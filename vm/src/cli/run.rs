@@ -1,6 +1,5 @@
 //! Runs a script, once or from many seeds.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::path::Path;
@@ -13,24 +12,29 @@ use crate::arguments::{Cli, Running};
 use crate::durable;
 use crate::explore::{Replay, Search};
 use crate::load::{load, new_run, not_started, run_to_end, show_stats, warn_of_unused_choices};
+use crate::profile::{self, Requested};
 use crate::repeated_input::RepeatedIo;
-use crate::report::{REJECTED, say};
+use crate::report::{create_output, say};
 
 /// `EX_SOFTWARE`, for a fault of the VM itself.
 const LEAKED: u8 = 70;
 
 /// Returns the exit status.
 pub(crate) fn run(cli: &Cli) -> u8 {
-    try_run(cli).unwrap_or_else(|status| status)
+    profile::finish(try_run(cli).unwrap_or_else(|status| status))
 }
 
 fn try_run(cli: &Cli) -> Result<u8, u8> {
     let running = &cli.running;
     if let Some(folder) = &cli.durable {
-        return durable::run(folder, Some(&cli.words), running, cli.timeline.as_deref());
+        return durable::run(folder, Some(&cli.words), running, cli.timeline.as_deref(), cli.profile.as_deref());
     }
+    let profile = cli.profile.as_deref().map(Requested::new);
     // The process ends right after this run, so freeing the script would only cost time.
     let script = ManuallyDrop::new(load(Path::new(&cli.words[0]), Entries::Main, running)?);
+    if let Some(profile) = profile {
+        profile.start(&script, Path::new(&cli.words[0]))?;
+    }
     let main = script.entries().next().expect("a script that compiles has a `main`");
     let arguments = Vec::from_iter(cli.words[1..].iter().map(names::to_script));
     if running.check_leaks {
@@ -66,12 +70,13 @@ pub(crate) fn options_of_one_run(
     arguments: Vec<String>,
 ) -> Result<Options, u8> {
     let Running { workers, stress, stop_after, strict, .. } = *running;
+    let timeline = timeline.map(|path| create_output("timeline", path)).transpose()?;
     Ok(Options {
         workers,
         stress,
         stop_after,
         strict,
-        timeline: timeline.map(create_timeline).transpose()?,
+        timeline: timeline.map(|file| Box::new(file) as Box<dyn Write + Send>),
         io: IoOptions {
             input: Box::new(io::stdin()),
             input_is_inherited: true,
@@ -98,16 +103,4 @@ fn explore(main: Entry<'_>, cli: &Cli, arguments: &[String]) -> Result<RunResult
         say(format_args!("\n{}", search.explain(&last).map_err(not_started)?));
     }
     Ok(last.result)
-}
-
-fn create_timeline(path: &Path) -> Result<Box<dyn Write + Send>, u8> {
-    let refuse = |cause: &dyn std::fmt::Display| {
-        say(format_args!("error: cannot write the timeline to {}: {cause}", path.display()));
-        REJECTED
-    };
-    // In `vm --timeline a.kl b.kl` the name of the trace was left out, and `a.kl` must not be overwritten.
-    if path.extension().is_some_and(|extension| extension == "kl") {
-        return Err(refuse(&"that is the name of a script"));
-    }
-    Ok(Box::new(File::create(path).map_err(|error| refuse(&error))?))
 }

@@ -9,7 +9,7 @@ mod jit;
 mod tests;
 mod turns;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use kl_compiler::bytecode::{Block, FunctionId, Op, Passing, SiteId};
 use kl_runtime::failure::Site;
@@ -22,14 +22,19 @@ pub use self::interpreter::TraceForm;
 use self::jit::Jit;
 pub(crate) use self::jit::Listing;
 pub use self::jit::{Backend, COMPILE_AFTER};
+use self::turns::Sampled;
 use crate::abi::HostFunction;
 use crate::image::Image;
+use crate::sampler::Sampler;
 
 /// The owner of a program's shapes, layouts, constants and machine code. Any number of runs may use it at once.
 ///
 /// Values and states point into the executable without keeping it alive. So whatever holds one of them must
 /// hold the executable too, and drop it last, as a run does.
-pub(crate) struct Executable(Kind);
+pub(crate) struct Executable {
+    kind: Kind,
+    sampler: OnceLock<Arc<Sampler>>,
+}
 
 #[expect(clippy::large_enum_variant, reason = "a program has one, which is on the heap and never moves")]
 enum Kind {
@@ -41,17 +46,29 @@ impl Executable {
     /// Returns an executable that the interpreter runs. With a `trace`, each step of the fiber protocol is written to
     /// standard error.
     pub(crate) fn interpreted(image: Image, trace: Option<TraceForm>) -> Arc<Executable> {
-        Arc::new(Executable(Kind::Interpreted(Interpreter::new(image, trace))))
+        Executable::of(Kind::Interpreted(Interpreter::new(image, trace)))
     }
 
     /// Returns an executable that the JIT runs, which interprets code `compile_after` times over before it compiles it.
     /// Compiled code embeds the address of the JIT, which the `Arc` keeps fixed.
     pub(crate) fn compiled(image: Image, backend: Backend, compile_after: u32) -> Arc<Executable> {
-        Arc::new(Executable(Kind::Compiled(Jit::new(image, backend, compile_after))))
+        Executable::of(Kind::Compiled(Jit::new(image, backend, compile_after)))
+    }
+
+    fn of(kind: Kind) -> Arc<Executable> {
+        Arc::new(Executable { kind, sampler: OnceLock::new() })
+    }
+
+    /// Has every run sampled. None may have begun yet.
+    pub(crate) fn sample_with(&self, sampler: Arc<Sampler>) {
+        let sampler = self.sampler.get_or_init(|| sampler);
+        if let Kind::Compiled(jit) = &self.kind {
+            jit.sample_with(sampler.code_map.clone());
+        }
     }
 
     pub(crate) fn image(&self) -> &Image {
-        match &self.0 {
+        match &self.kind {
             Kind::Interpreted(interpreter) => &interpreter.image,
             Kind::Compiled(jit) => &jit.image,
         }
@@ -59,7 +76,7 @@ impl Executable {
 
     /// Returns how many entries of functions the JIT has compiled.
     pub(crate) fn compiled_entries(&self) -> u64 {
-        match &self.0 {
+        match &self.kind {
             Kind::Interpreted(_) => 0,
             Kind::Compiled(jit) => jit.compiled_entries(),
         }
@@ -67,7 +84,7 @@ impl Executable {
 
     /// Returns what the engine counts a saved frame of this layout as, if it counts them.
     pub(crate) fn weight(&self, layout: LayoutRef) -> u32 {
-        match &self.0 {
+        match &self.kind {
             Kind::Interpreted(_) => 0,
             Kind::Compiled(jit) => jit.weight(layout),
         }
@@ -90,9 +107,15 @@ impl Executable {
     /// Runs a worker's tasks, with a Rust function for each of the program's host functions.
     pub(crate) fn work_for_host(&self, worker: &mut Worker, host_functions: &[HostFunction]) {
         let environment = &self.image().environment;
-        match &self.0 {
-            Kind::Interpreted(interpreter) => turns::work(interpreter, environment, host_functions, worker),
-            Kind::Compiled(jit) => turns::work(jit, environment, host_functions, worker),
+        match (&self.kind, self.sampler.get()) {
+            (Kind::Interpreted(interpreter), None) => turns::work(interpreter, environment, host_functions, worker),
+            (Kind::Compiled(jit), None) => turns::work(jit, environment, host_functions, worker),
+            (Kind::Interpreted(interpreter), Some(sampler)) => {
+                sampler.sample(|| turns::work(&Sampled(interpreter), environment, host_functions, worker));
+            }
+            (Kind::Compiled(jit), Some(sampler)) => {
+                sampler.sample(|| turns::work(&Sampled(jit), environment, host_functions, worker));
+            }
         }
     }
 }

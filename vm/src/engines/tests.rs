@@ -48,7 +48,7 @@ fn dropping_an_executable_unmaps_its_code_and_no_other() {
         let image = link(&format!("fn number() -> int {{ {NUMBER} }}"));
         let function = function_named(&image, "number");
         let executable = Executable::compiled(image, Backend::new().unwrap(), 0);
-        let Kind::Compiled(jit) = &executable.0 else { unreachable!() };
+        let Kind::Compiled(jit) = &executable.kind else { unreachable!() };
         let address = jit.compile_for_test(function);
         (executable, address)
     };

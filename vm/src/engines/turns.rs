@@ -7,6 +7,9 @@ use kl_runtime::value::Value;
 
 use crate::abi::{Context, Environment, ExecutionEngine, HostFunction, TICKS_PER_TURN, TurnEnd};
 
+/// An engine that tells the sampler where it is. Its code is a copy of its own, so that other runs pay nothing for that.
+pub(super) struct Sampled<'a, E>(pub(super) &'a E);
+
 /// Runs tasks until the scheduler has no more for this worker.
 ///
 /// The context takes 128 KiB of stack with its alignment. Inlining could put both engines' contexts in one frame.

@@ -6,6 +6,7 @@ mod bundle;
 mod copies;
 mod dump;
 mod durable;
+mod profile;
 mod script;
 
 pub use kl_compiler::{NewStack, Passes};
@@ -22,8 +23,10 @@ pub use kl_runtime::{memory, sys};
 pub use self::bundle::Bundle;
 pub use self::dump::{DumpError, Stage, dump};
 pub use self::durable::Source;
+pub use self::profile::{Breakdown, Profile, ProfileFrame, Profiler, SourceLine};
 pub use self::script::{Bytecode, Entries, Entry, Mode, Script, check};
 pub use crate::engines::{Backend, COMPILE_AFTER, TraceForm};
+pub use crate::sampler::process_time;
 use crate::{Compiler, Diagnostic};
 
 /// Returns a diagnostic as its `Display` writes it, or with the escape codes for colours.

@@ -23,7 +23,7 @@ pub(crate) fn command(words: Vec<OsString>) -> u8 {
     let cli = DurableCli::read(words);
     let running = &cli.running;
     let done = match &cli.command {
-        DurableCommand::Resume { folder } => run(folder, None, running, None),
+        DurableCommand::Resume { folder } => run(folder, None, running, None, None),
         DurableCommand::Status { folder, json } => status::show(folder, *json, running),
         DurableCommand::Send { folder, name, json, id } => send(folder, name, json, id.as_deref(), running),
         DurableCommand::Cancel { folder } => cancel(folder),

@@ -11,6 +11,7 @@ use super::{compile_to_run, has_finished, not_resumed, quoted, refuse, say_finis
 use crate::arguments::Running;
 use crate::load::{not_started, run_to_end, show_stats};
 use crate::process;
+use crate::profile::Requested;
 use crate::report::say;
 use crate::run::options_of_one_run;
 
@@ -20,6 +21,7 @@ pub(crate) fn run(
     words: Option<&[OsString]>,
     running: &Running,
     timeline: Option<&Path>,
+    profile: Option<&Path>,
 ) -> Result<u8, u8> {
     // In `vm --durable job.kl x` the folder was left out.
     if folder.extension().is_some_and(|extension| extension == "kl") && !folder.is_dir() {
@@ -44,9 +46,13 @@ pub(crate) fn run(
             quoted(folder)
         )));
     }
+    let profile = profile.map(Requested::new);
     let (script, launch) = compile_to_run(source, snapshot.is_some(), running)?;
     // The process ends right after this run, so freeing the script would only cost time.
     let script = ManuallyDrop::new(script);
+    if let Some(profile) = profile {
+        profile.start(&script, Path::new(OsStr::from_bytes(&launch.root)))?;
+    }
     let options =
         Options { process: Some(process::hooks()), ..options_of_one_run(running, timeline, arguments.clone())? };
     let launch = Launch { arguments, working_folder: enter_working_folder(folder, snapshot.as_ref())?, ..launch };

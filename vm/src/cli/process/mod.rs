@@ -14,6 +14,7 @@ use kl_vm::tooling::{Process, memory, sys};
 
 pub(crate) use self::executable::executed_path;
 pub(crate) use self::latest::{Reveal, set_latest_run, wait_if_dying};
+pub(crate) use self::signals::before_fatal_signal;
 
 /// Must be called first, while the process has one thread.
 pub(crate) fn prepare() {

@@ -10,7 +10,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::{Handle, Signals};
 
 use super::latest::{LOCK_TIMEOUT, Reveal, begin_dying, latest_run};
-use crate::report::close_timeline;
+use crate::report::{close_timeline, say};
 
 /// How long an interrupt waits for a reader that has stalled: losing the last output against seeming to hang.
 const LAST_FLUSH: Duration = Duration::from_millis(250);
@@ -20,6 +20,14 @@ const MOST_WAITS: usize = 40;
 
 /// How long an interrupt waits for the last checkpoint of a durable run, which may be large or have a slow disk.
 const LAST_CHECKPOINT: Duration = Duration::from_secs(10);
+
+/// How long an interrupt waits for the last report, which may be large too.
+const LAST_REPORT: Duration = Duration::from_secs(10);
+
+/// Writes a report to its file, and returns what to say of it, unless that has been done.
+type WriteReport = fn() -> Option<String>;
+
+static WRITE_REPORT: OnceLock<WriteReport> = OnceLock::new();
 
 struct Listener {
     handle: Handle,
@@ -42,6 +50,12 @@ pub(super) fn listen_for_interrupts() {
             _ = listener.handle.add_signal(signal);
         }
     }
+}
+
+/// Has a report written if a signal ends the process, even one that comes before the run.
+pub(crate) fn before_fatal_signal(write_report: WriteReport) {
+    WRITE_REPORT.get_or_init(|| write_report);
+    listen();
 }
 
 fn start_listener() -> std::io::Result<Listener> {
@@ -77,6 +91,9 @@ fn answer(signal: i32) {
             if let (Some((run, reveal)), Some(_)) = (&latest, &dying) {
                 cut_short(run, reveal.clone());
             }
+            if let (Some(&write_report), Some(_)) = (WRITE_REPORT.get(), &dying) {
+                write_last_report(write_report);
+            }
             die_of(signal);
         }
     }
@@ -105,6 +122,15 @@ fn cut_short(run: &RunHandle, reveal: Option<Reveal>) {
         }
     }
     run.kill_children();
+}
+
+/// The file is worth a long wait, but a reader of standard error that has stalled is not.
+fn write_last_report(write_report: WriteReport) {
+    let (sender, written) = mpsc::channel();
+    write_in_background(move || _ = sender.send(write_report()), None);
+    if let Ok(Some(message)) = written.recv_timeout(LAST_REPORT) {
+        _ = write_in_background(move || say(format_args!("{message}")), None).recv_timeout(LAST_FLUSH);
+    }
 }
 
 /// A full pipe must not keep the next signal from its answer. The channel closes when all has been written.

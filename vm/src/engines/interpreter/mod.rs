@@ -20,7 +20,9 @@ pub use self::trace::TraceForm;
 use self::trace::{Event, FiberKind, Trace};
 use crate::abi::{Context, ExecutionEngine, NativeCall, Outcome, Trap, TurnEnd};
 use crate::engines::helper_calls::take_task_result;
+use crate::engines::turns::Sampled;
 use crate::image::{Image, LinkedOperand};
+use crate::sampler::Activation;
 
 pub(super) struct Interpreter {
     pub(super) image: Image,
@@ -37,7 +39,27 @@ impl Interpreter {
 
 impl ExecutionEngine for Interpreter {
     fn run_task(&self, context: &mut Context<'_>, state: State) -> TurnEnd {
-        let (function, outcome, paused) = self.run_fiber(context, FiberKind::Task, state);
+        self.task::<false>(context, state)
+    }
+
+    fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome {
+        self.generator::<false>(context, state)
+    }
+}
+
+impl ExecutionEngine for Sampled<'_, Interpreter> {
+    fn run_task(&self, context: &mut Context<'_>, state: State) -> TurnEnd {
+        self.0.task::<true>(context, state)
+    }
+
+    fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome {
+        self.0.generator::<true>(context, state)
+    }
+}
+
+impl Interpreter {
+    fn task<const SAMPLED: bool>(&self, context: &mut Context<'_>, state: State) -> TurnEnd {
+        let (function, outcome, paused) = self.run_fiber::<SAMPLED>(context, FiberKind::Task, state);
         if let Some(state) = paused {
             return TurnEnd::Paused(state);
         }
@@ -45,18 +67,16 @@ impl ExecutionEngine for Interpreter {
         TurnEnd::Ended(unsafe { take_task_result(context, self.image.linked(function).result, outcome) })
     }
 
-    fn run_generator(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome {
+    fn generator<const SAMPLED: bool>(&self, context: &mut Context<'_>, state: &mut Option<State>) -> Outcome {
         let innermost = state.take().expect("there is a frame to go on with");
-        let (_, outcome, paused) = self.run_fiber(context, FiberKind::Generator, innermost);
+        let (_, outcome, paused) = self.run_fiber::<SAMPLED>(context, FiberKind::Generator, innermost);
         *state = paused;
         outcome
     }
-}
 
-impl Interpreter {
     /// Rewinds a fiber to its innermost state, and runs it. Returns the function of its first frame, the outcome of
     /// that frame, and the new innermost state if the fiber has paused.
-    fn run_fiber(
+    fn run_fiber<const SAMPLED: bool>(
         &self,
         context: &mut Context<'_>,
         kind: FiberKind,
@@ -73,7 +93,7 @@ impl Interpreter {
             unsafe { context.transfer.copy_from_nonoverlapping(start.words(), words) };
             start.discard();
         }
-        let mut machine = Machine { interpreter: self, context, fiber, trace };
+        let mut machine = Machine::<SAMPLED> { interpreter: self, context, fiber, trace };
         let function = FunctionId(layout.function);
         let outcome = machine.function(function);
         let paused = machine.fiber.into_state();
@@ -85,7 +105,7 @@ impl Interpreter {
 }
 
 /// The interpreter's state while it runs one fiber.
-struct Machine<'a, 'w> {
+struct Machine<'a, 'w, const SAMPLED: bool> {
     interpreter: &'a Interpreter,
     context: &'a mut Context<'w>,
     fiber: Fiber,
@@ -102,7 +122,7 @@ struct InterpretedFrame<'a> {
     call: Outcome,
 }
 
-impl<'a> Machine<'a, '_> {
+impl<'a, const SAMPLED: bool> Machine<'a, '_, SAMPLED> {
     /// Runs a function. Its arguments come in through the transfer buffer, and its result and `inout` parameters go out
     /// through that.
     fn function(&mut self, id: FunctionId) -> Outcome {
@@ -119,7 +139,11 @@ impl<'a> Machine<'a, '_> {
         }
         let charge = frame.registers.stack_charge();
         self.context.stack_limit += charge;
-        let outcome = self.blocks(&mut frame);
+        let outcome = if SAMPLED {
+            Activation::at(Some(function.site)).around(|| self.blocks(&mut frame))
+        } else {
+            self.blocks(&mut frame)
+        };
         self.context.stack_limit -= charge;
         outcome
     }
@@ -130,6 +154,9 @@ impl<'a> Machine<'a, '_> {
         'blocks: loop {
             let block = &frame.function.blocks[next];
             for (instruction, &link) in block.instructions.iter().zip(&links[next.index()]) {
+                if SAMPLED {
+                    Activation::move_to(Some(instruction.site));
+                }
                 let done = match &instruction.op {
                     Op::Call(call) => self.call(frame, call, link, instruction.site),
                     op => self.instruction(frame, op, link),

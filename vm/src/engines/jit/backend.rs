@@ -11,14 +11,15 @@ use kl_compiler::Passes;
 use kl_compiler::bytecode::FunctionId;
 use kl_runtime::memory::exhausted;
 
-use super::code::UnlinkedCode;
-use super::code_arena::CodeArena;
+use super::code::{UnlinkedCode, sites_of};
+use super::code_arena::{ALIGNMENT, CodeArena};
 use super::conventions::Entry;
 use super::emit::{self, Bridge, CodegenInputs, LazyLinkage, Symbol};
 use super::large_frame::{LargeFrame, MOST_UNGUARDED_BYTES};
 use super::ssa::{Flow, Graph};
 use super::unit::Unit;
 use super::{Listing, build, optimise};
+use crate::sampler::CodeMap;
 
 /// A jump within one piece of code reaches no further than this.
 const MOST_CODE_BYTES: usize = i32::MAX as usize;
@@ -33,6 +34,8 @@ pub struct Backend {
     arena: CodeArena,
     /// The owner of the descriptions whose addresses the guards embed.
     large_frames: Mutex<Vec<Arc<LargeFrame>>>,
+    /// Only a sampled run has this.
+    code_map: OnceLock<Arc<CodeMap>>,
 }
 
 /// The addresses of the code that later code can call directly. The entry that is being translated is here too, without
@@ -80,7 +83,21 @@ impl Backend {
             symbols: Mutex::default(),
             arena: CodeArena::default(),
             large_frames: Mutex::default(),
+            code_map: OnceLock::new(),
         })
+    }
+
+    /// # Panics
+    /// If code has been made already, since a sampler could not walk that.
+    pub(super) fn sample_with(&self, code_map: Arc<CodeMap>) {
+        assert!(
+            self.isa.get().is_none() && self.code_map.set(code_map).is_ok(),
+            "sampling begins before any code is made"
+        );
+    }
+
+    pub(super) fn is_sampled(&self) -> bool {
+        self.code_map.get().is_some()
     }
 
     fn isa(&self) -> &dyn TargetIsa {
@@ -118,23 +135,35 @@ impl Backend {
         }
     }
 
-    fn code(&self, function: ir::Function, is_huge: bool) -> UnlinkedCode {
+    /// Makes the code of an entry, or without a unit that of a piece which stands between entries.
+    fn code(&self, function: ir::Function, unit: Option<Unit<'_>>) -> UnlinkedCode {
         let mut context = Context::for_function(function);
-        self.generate(&mut context, is_huge);
-        UnlinkedCode::of(&context)
+        self.generate(&mut context, unit.is_some_and(Unit::is_huge));
+        let mut code = UnlinkedCode::of(&context);
+        if let Some(unit) = unit.filter(|_| self.is_sampled()) {
+            code.sites = sites_of(&context, unit.function().site);
+        }
+        code
     }
 
     /// Makes code executable, and returns its address.
-    fn install(&self, code: UnlinkedCode) -> usize {
+    fn install(&self, mut code: UnlinkedCode) -> usize {
         // Two threads may each make a trampoline, and either will do.
         if code.calls(Symbol::Trampoline) && !self.symbols().contains_key(&Symbol::Trampoline) {
-            let trampoline = self.install(self.code(emit::trampoline(self.isa()), false));
+            let trampoline = self.install(self.code(emit::trampoline(self.isa()), None));
             self.symbols().insert(Symbol::Trampoline, Some(trampoline));
         }
         let bytes = code.most_bytes();
         let symbols = self.symbols();
-        // The only symbol that has no address yet is the code itself.
-        let link = |address| code.link(address, |symbol| symbols.get(&symbol).copied().flatten().unwrap_or(address));
+        let link = |address| {
+            let sites = std::mem::take(&mut code.sites);
+            // The only symbol that has no address yet is the code itself.
+            let linked = code.link(address, |symbol| symbols.get(&symbol).copied().flatten().unwrap_or(address));
+            if let Some(code_map) = self.code_map.get() {
+                code_map.add(address..address + linked.len().next_multiple_of(ALIGNMENT), &sites);
+            }
+            linked
+        };
         let installed = if bytes <= MOST_CODE_BYTES { self.arena.add(bytes, link).ok() } else { None };
         installed.unwrap_or_else(|| exhausted())
     }
@@ -142,7 +171,7 @@ impl Backend {
     /// Returns the address of an entry's code.
     pub(super) fn compile(&self, unit: Unit<'_>, linkage: LazyLinkage) -> usize {
         let Unit { image, id: function, entry, .. } = unit;
-        let code = self.code(self.translate(unit, linkage), unit.is_huge());
+        let code = self.code(self.translate(unit, linkage), Some(unit));
         if code.frame_bytes <= MOST_UNGUARDED_BYTES {
             let address = self.install(code);
             self.note_entry(function, entry, address);
@@ -151,7 +180,7 @@ impl Backend {
             // The guard comes first, so that the function's calls of itself go through it too.
             let frame = Arc::new(LargeFrame::new(image, function, code.frame_bytes));
             self.large_frames.lock().unwrap_or_else(PoisonError::into_inner).push(frame.clone());
-            let guard = self.install(self.code(emit::guard(self.isa(), image, function, entry, &frame), false));
+            let guard = self.install(self.code(emit::guard(self.isa(), image, function, entry, &frame), None));
             self.note_entry(function, entry, guard);
             frame.set_body(self.install(code));
             guard
@@ -161,7 +190,7 @@ impl Backend {
     /// Returns the address of a bridge, which is compiled unless the same one has been.
     pub(super) fn bridge(&self, bridge: Bridge, linkage: LazyLinkage) -> *mut u8 {
         let mut bridges = self.bridges.lock().unwrap_or_else(PoisonError::into_inner);
-        let compile = |bridge: &Bridge| self.install(self.code(bridge.emit(self.isa(), linkage), false));
+        let compile = |bridge: &Bridge| self.install(self.code(bridge.emit(self.isa(), linkage), None));
         std::ptr::with_exposed_provenance_mut(*bridges.entry(bridge).or_insert_with_key(compile))
     }
 

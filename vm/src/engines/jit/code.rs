@@ -3,6 +3,7 @@
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::ir::ExternalName;
 use cranelift_codegen::{Context, FinalizedRelocTarget};
+use kl_compiler::bytecode::SiteId;
 
 use super::code_arena::ALIGNMENT;
 use super::emit::Symbol;
@@ -16,6 +17,8 @@ pub(super) struct UnlinkedCode {
     relocations: Vec<Relocation>,
     /// How far the prologue moves the stack pointer.
     pub(super) frame_bytes: usize,
+    /// The offset at which the code of each site starts. Only the entries of a sampled run have these.
+    pub(super) sites: Vec<(u32, SiteId)>,
 }
 
 struct Relocation {
@@ -43,7 +46,7 @@ impl UnlinkedCode {
             });
         }
         let frame_bytes = buffer.frame_layout().expect("emitting code lays its frame out").frame_to_fp_offset as usize;
-        UnlinkedCode { bytes: buffer.data().to_vec(), relocations, frame_bytes }
+        UnlinkedCode { bytes: buffer.data().to_vec(), relocations, frame_bytes, sites: Vec::new() }
     }
 
     pub(super) fn calls(&self, symbol: Symbol) -> bool {
@@ -80,6 +83,22 @@ impl UnlinkedCode {
     }
 }
 
+/// Returns the offset at which the code of each site starts, in a context that has been compiled.
+///
+/// An instruction that Cranelift has rewritten has lost its site. It is placed just before its first use, so it counts as a
+/// part of what follows it.
+pub(super) fn sites_of(context: &Context, function: SiteId) -> Vec<(u32, SiteId)> {
+    let ranges = context.compiled_code().expect("the context has been compiled").buffer.get_srclocs_sorted();
+    let located = ranges.iter().filter(|range| !range.loc.is_default());
+    let (mut sites, mut end_of_last) = (vec![(0, function)], None);
+    for range in located {
+        sites.push((end_of_last.unwrap_or(range.start), SiteId(range.loc.bits())));
+        end_of_last = Some(range.end);
+    }
+    sites.dedup_by_key(|&mut (_, site)| site);
+    sites
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -88,7 +107,12 @@ mod tests {
     fn a_call_goes_by_way_of_a_veneer_only_if_its_target_is_far() {
         let linked = |target: usize| {
             let call = Relocation { offset: 1, kind: Reloc::X86CallPCRel4, symbol: Symbol::Trampoline, addend: -4 };
-            let code = UnlinkedCode { bytes: vec![0xe8, 0, 0, 0, 0, 0xc3], relocations: vec![call], frame_bytes: 0 };
+            let code = UnlinkedCode {
+                bytes: vec![0xe8, 0, 0, 0, 0, 0xc3],
+                relocations: vec![call],
+                frame_bytes: 0,
+                sites: Vec::new(),
+            };
             code.link(0x1000, |_| target)
         };
         assert_eq!(linked(0x1105), [0xe8, 0, 1, 0, 0, 0xc3]);

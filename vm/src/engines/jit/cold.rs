@@ -15,11 +15,12 @@ use crate::abi::{Context, Outcome, Trap};
 use crate::engines::helper_calls;
 use crate::engines::interpreter::{Registers, calls, values};
 use crate::image::LinkedOperand;
+use crate::sampler::Activation;
 
 /// Entering and leaving a compiled loop takes about as long as interpreting this many instructions.
 const COST_OF_LOOP_ENTRY: usize = 10;
 
-pub(super) struct ColdFrame<'a> {
+pub(super) struct ColdFrame<'a, const SAMPLED: bool> {
     jit: &'a Jit,
     id: FunctionId,
     function: &'a Function,
@@ -38,7 +39,7 @@ pub(super) struct ColdFrame<'a> {
     laps: SmallVec<[(BlockId, usize); 4]>,
 }
 
-impl<'a> ColdFrame<'a> {
+impl<'a, const SAMPLED: bool> ColdFrame<'a, SAMPLED> {
     fn new(jit: &'a Jit, id: FunctionId, entry: Option<Entry<'_>>, state: Option<*mut Word>) -> Self {
         let (function, tiers) = (&jit.image.program.functions[id], jit.tiers(id));
         let (tier, registers) = (entry.map(|entry| tiers.of(entry)), Registers::new(&tiers.offsets));
@@ -60,7 +61,7 @@ impl<'a> ColdFrame<'a> {
 
     /// Calls a function. Its arguments are in the transfer buffer, and its result and `inout` parameters go there.
     pub(super) fn call(jit: &'a Jit, context: &mut Context<'_>, id: FunctionId) -> Outcome {
-        ColdFrame::new(jit, id, Some(Entry::Fresh), None).start(context, context.transfer)
+        Self::new(jit, id, Some(Entry::Fresh), None).start(context, context.transfer)
     }
 
     /// Continues a state, as its start or resume entry would. `call` is the outcome of the call that it was paused in.
@@ -72,7 +73,7 @@ impl<'a> ColdFrame<'a> {
         call: Outcome,
     ) -> Outcome {
         let layout = state.layout();
-        let mut frame = ColdFrame::new(jit, FunctionId(layout.function), entry, Some(state.words()));
+        let mut frame = Self::new(jit, FunctionId(layout.function), entry, Some(state.words()));
         let Some((paused_in, up)) = pause_site(frame.function, layout.pc) else {
             return frame.start(context, state.words());
         };
@@ -88,7 +89,16 @@ impl<'a> ColdFrame<'a> {
         self.run(context, first_block(self.function))
     }
 
-    fn run(&mut self, context: &mut Context<'_>, mut id: BlockId) -> Outcome {
+    #[inline(always)]
+    fn run(&mut self, context: &mut Context<'_>, first: BlockId) -> Outcome {
+        if SAMPLED {
+            Activation::at(Some(self.function.site)).around(|| self.blocks(context, first))
+        } else {
+            self.blocks(context, first)
+        }
+    }
+
+    fn blocks(&mut self, context: &mut Context<'_>, mut id: BlockId) -> Outcome {
         let charge = self.registers.stack_charge();
         context.stack_limit += charge;
         let outcome = loop {
@@ -127,6 +137,10 @@ impl<'a> ColdFrame<'a> {
                 return header;
             };
             let code = self.jit.compiled(context, self.id, Entry::Loop(blocks));
+            if SAMPLED {
+                // The loop's compiled frame stands for this one, which must not show as its caller.
+                Activation::move_to(None);
+            }
             // SAFETY: the code is the entry of this loop, and the registers are those of a frame at its header.
             unsafe { Jit::enter_code(code, context, self.registers.as_mut_ptr(), Outcome::Returned) };
             self.work += COST_OF_LOOP_ENTRY;
@@ -143,6 +157,9 @@ impl<'a> ColdFrame<'a> {
         let (image, block) = (&self.jit.image, &self.function.blocks[id]);
         self.work += block.instructions.len() + 1;
         for (instruction, &link) in block.instructions.iter().zip(&image.linked(self.id).links[id.index()]) {
+            if SAMPLED {
+                Activation::move_to(Some(instruction.site));
+            }
             let done = match &instruction.op {
                 Op::Call(call) => self.make_call(context, call, link),
                 op => self.instruction(context, op, link),
@@ -199,9 +216,11 @@ impl<'a> ColdFrame<'a> {
         self.tell_work();
         self.call = match (call.callee, link) {
             (_, LinkedOperand::Native(native)) => calls::native(context, &self.registers, call, &native, native.start),
-            (Callee::Function(function), _) => self.jit.call(context, function),
-            // SAFETY: the first argument in the transfer buffer is the function value, a record or a bare tag.
-            (Callee::Value, _) => self.jit.call(context, FunctionId(unsafe { record::tag(*context.transfer) } as u32)),
+            (Callee::Function(function), _) => self.jit.call::<SAMPLED>(context, function),
+            (Callee::Value, _) => {
+                // SAFETY: the first argument in the transfer buffer is the function value, a record or a bare tag.
+                self.jit.call::<SAMPLED>(context, FunctionId(unsafe { record::tag(*context.transfer) } as u32))
+            }
             // The callee is a `yield`, and the value that it yields stands in the transfer buffer.
             _ => Outcome::Paused,
         };

@@ -32,12 +32,13 @@ mod large_frame;
 mod optimise;
 #[forbid(unsafe_code)]
 mod ssa;
+mod tasks;
 #[forbid(unsafe_code)]
 mod unit;
 
 use std::ptr::{null_mut, with_exposed_provenance_mut};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use kl_compiler::bytecode::{Callee, FunctionId};
 use kl_runtime::arena::ArenaRef;
@@ -53,10 +54,10 @@ pub use self::heat::COMPILE_AFTER;
 use self::heat::Tiers;
 use self::large_frame::StateEntry;
 use self::unit::Unit;
-use crate::abi::{Context, ExecutionEngine, NativeCall, NativeFn, Outcome, TurnEnd};
-use crate::engines::helper_calls::take_task_result;
+use crate::abi::{Context, NativeCall, NativeFn, Outcome};
 use crate::engines::interpreter::Offsets;
 use crate::image::Image;
+use crate::sampler::{Activation, CodeMap};
 
 /// The forms in which an entry can be shown.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -116,6 +117,11 @@ impl Jit {
         Jit { image, fresh_entries, tiers, compile_after, continuations, backend, compiled: AtomicU64::new(0) }
     }
 
+    /// Has all code made for a sampled run, which must then be the only kind that runs it.
+    pub(super) fn sample_with(&self, code_map: Arc<CodeMap>) {
+        self.backend.sample_with(code_map);
+    }
+
     /// Returns how many entries have been compiled.
     pub(super) fn compiled_entries(&self) -> u64 {
         self.compiled.load(Ordering::Relaxed)
@@ -153,14 +159,16 @@ impl Jit {
             let code = jit.code_if_hot(context, function, Entry::Fresh);
             code.unwrap_or_else(|| jit.bridge(context, function, Direction::ToInterpreter))
         }
-        extern "C" fn interpret(jit: &Jit, context: &mut Context<'_>) -> Outcome {
-            ColdFrame::call(jit, context, context.cold_callee)
+        extern "C" fn interpret<const SAMPLED: bool>(jit: &Jit, context: &mut Context<'_>) -> Outcome {
+            ColdFrame::<SAMPLED>::call(jit, context, context.cold_callee)
         }
+        let is_sampled = self.backend.is_sampled();
         LazyLinkage {
             fresh_entries: self.fresh_entries.as_ptr().addr(),
             find_code: find_code as *const (),
-            interpret: interpret as *const (),
+            interpret: if is_sampled { interpret::<true> as *const () } else { interpret::<false> as *const () },
             jit: std::ptr::from_ref(self).addr(),
+            is_sampled,
         }
     }
 
@@ -183,7 +191,7 @@ impl Jit {
     /// Returns the code of an entry, and compiles it if need be.
     fn compiled(&self, context: &Context<'_>, function: FunctionId, entry: Entry<'_>) -> *mut u8 {
         let compile = || {
-            let address = self.backend.compile(self.unit(function, entry), self.linkage());
+            let address = self.compiling(|| self.backend.compile(self.unit(function, entry), self.linkage()));
             if entry == Entry::Fresh {
                 self.fresh_entries[function.index()].store(with_exposed_provenance_mut(address), Ordering::Release);
             }
@@ -198,17 +206,21 @@ impl Jit {
         let known = &self.tiers(function).bridges[direction as usize];
         if known.load(Ordering::Acquire).is_null() {
             let bridge = Bridge::new(&self.image, function, direction);
-            known.store(self.backend.bridge(bridge, self.linkage()), Ordering::Release);
+            known.store(self.compiling(|| self.backend.bridge(bridge, self.linkage())), Ordering::Release);
             context.worker.discount_delay();
         }
         known.load(Ordering::Acquire)
     }
 
+    fn compiling<R>(&self, compile: impl FnOnce() -> R) -> R {
+        if self.backend.is_sampled() { Activation::compiling().around(compile) } else { compile() }
+    }
+
     /// Calls a function for an interpreted frame, by way of the transfer buffer.
-    fn call(&self, context: &mut Context<'_>, function: FunctionId) -> Outcome {
+    fn call<const SAMPLED: bool>(&self, context: &mut Context<'_>, function: FunctionId) -> Outcome {
         type FromInterpreter = unsafe extern "C" fn(&mut Context<'_>, *mut u8) -> Outcome;
         let Some(code) = self.code_if_hot(context, function, Entry::Fresh) else {
-            return ColdFrame::call(self, context, function);
+            return ColdFrame::<SAMPLED>::call(self, context, function);
         };
         let bridge = self.bridge(context, function, Direction::FromInterpreter);
         // SAFETY: the bridge has this signature, and was made for that of the function, whose fresh entry the code is. The
@@ -231,10 +243,16 @@ impl Jit {
 
     /// Runs a state's frame. A frame that pauses again refills the same state, and any other leaves it empty.
     #[inline(always)]
-    fn enter(&self, context: &mut Context<'_>, state: &State, continuation: &Continuation, call: Outcome) -> Outcome {
+    fn enter<const SAMPLED: bool>(
+        &self,
+        context: &mut Context<'_>,
+        state: &State,
+        continuation: &Continuation,
+        call: Outcome,
+    ) -> Outcome {
         let code = continuation.code.load(Ordering::Acquire);
         if code.is_null() {
-            return self.enter_cold(context, state, continuation, call);
+            return self.enter_cold::<SAMPLED>(context, state, continuation, call);
         }
         // SAFETY: a continuation has the start or the resume entry of its function, as its `pc` requires.
         unsafe { Jit::enter_code(code, context, state.words(), call) }
@@ -242,7 +260,7 @@ impl Jit {
 
     #[cold]
     #[inline(never)]
-    fn enter_cold(
+    fn enter_cold<const SAMPLED: bool>(
         &self,
         context: &mut Context<'_>,
         state: &State,
@@ -254,63 +272,9 @@ impl Jit {
             Some((paused_in, _)) => (!matches!(paused_in.callee, Callee::Preempt)).then_some(Entry::Resume),
         };
         let Some(code) = entry.and_then(|entry| self.code_if_hot(context, continuation.function, entry)) else {
-            return ColdFrame::resume(self, context, state, entry, call);
+            return ColdFrame::<SAMPLED>::resume(self, context, state, entry, call);
         };
         continuation.code.store(code, Ordering::Release);
-        self.enter(context, state, continuation, call)
-    }
-}
-
-impl ExecutionEngine for Jit {
-    #[inline(always)]
-    fn run_task(&self, context: &mut Context<'_>, mut state: State) -> TurnEnd {
-        let mut continuation = self.continuation(&state);
-        let mut outcome = Outcome::Returned;
-        if context.worker.current().must_finish_wait()
-            && let Some((finish, native)) = continuation.finish
-        {
-            // SAFETY: a finish reads no arguments, and the transfer buffer has room for the result of any call.
-            outcome = unsafe { finish(context, &native, null_mut(), context.transfer) };
-        }
-        while outcome != Outcome::Paused {
-            context.stack_limit =
-                context.stack_floor + *context.worker.current().saved_frames() as usize * SAVED_FRAME_BYTES;
-            outcome = self.enter(context, &state, continuation, outcome);
-            if outcome != Outcome::Paused {
-                let Some(caller) = state.discard() else {
-                    let shape = self.image.linked(continuation.function).result;
-                    // SAFETY: the frame that has just ended had no caller, so it was the task's first.
-                    return TurnEnd::Ended(unsafe { take_task_result(context, shape, outcome) });
-                };
-                state = caller;
-                *context.worker.current().saved_frames() -= continuation.weight;
-                continuation = self.continuation(&state);
-            }
-        }
-        while let Some(mut callee) = context.captured.pop() {
-            // A new state has no caller, so forgetting the old value only spares the code that would drop it.
-            std::mem::forget(callee.caller_mut().replace(state));
-            state = callee;
-            *context.worker.current().saved_frames() += self.continuation(&state).weight;
-        }
-        TurnEnd::Paused(state)
-    }
-
-    fn run_generator(&self, context: &mut Context<'_>, paused: &mut Option<State>) -> Outcome {
-        let state = paused.as_ref().expect("there is a frame to go on with");
-        let outcome = self.enter(context, state, self.continuation(state), Outcome::Returned);
-        if outcome != Outcome::Paused
-            && let Some(empty) = paused.take()
-        {
-            empty.discard();
-        }
-        outcome
-    }
-
-    /// A simulation and a durable run must know when a generator runs, so compiled code may not resume one directly there.
-    fn resume_entry(&self, state: &State) -> Option<*const u8> {
-        let code = self.continuation(state).code.load(Ordering::Acquire);
-        (!self.image.program.is_simulated && !self.image.environment.is_durable && !code.is_null())
-            .then_some(code.cast_const())
+        self.enter::<SAMPLED>(context, state, continuation, call)
     }
 }

@@ -110,7 +110,9 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn add(&mut self, op: Op, args: &[Value]) -> Value {
-        self.graph.append(self.block, op, args)
+        let value = self.graph.append(self.block, op, args);
+        self.graph[value].site = Some(self.site);
+        value
     }
 
     pub(super) fn add_of_kind(&mut self, kind: WordKind, op: Op, args: &[Value]) -> Value {

@@ -115,6 +115,8 @@ impl<'a> Builder<'a> {
             Jump(target) => self.jump(*target),
             Branch { condition, then, otherwise } => self.branch(self.word(*condition), *then, *otherwise),
             Tick { next, spent } => {
+                // An exit has no site, but the pause that this one may lead to has that of the tick.
+                self.site = self.function.blocks[*spent].instructions.first().map_or(self.site, |pause| pause.site);
                 let is_spent = self.add(Op::Tick { polls: true }, &[]);
                 self.side_exit_if(is_spent, |this| this.jump(*spent));
                 self.jump(*next);

@@ -11,6 +11,7 @@ use kl_compiler::bytecode::{FunctionId, FunctionKind};
 
 use super::emitter::{LazyLinkage, context};
 use super::frames::convert_ticks;
+use super::sampling::{note_exit, note_return};
 use crate::engines::jit::conventions::{Entry, WORD, field, signature, signature_of_words};
 use crate::image::Image;
 
@@ -71,7 +72,13 @@ impl Bridge {
         let [function, jit] =
             [linkage.interpret.addr(), linkage.jit].map(|address| builder.ins().iconst(I64, address as i64));
         let helper = builder.import_signature(helper);
+        if linkage.is_sampled {
+            note_exit(builder, None);
+        }
         let call = builder.ins().call_indirect(helper, function, &[jit, context]);
+        if linkage.is_sampled {
+            note_return(builder);
+        }
         let outcome = builder.inst_results(call)[0];
         self.pin_ticks(builder, context);
         builder.ins().store(MemFlagsData::trusted(), outer_ticks, context, field!(ticks));

@@ -8,6 +8,7 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use foldhash::HashMap;
 
 use super::emitter::{CodegenInputs, Emitter};
+use super::sampling::Sites;
 use crate::engines::jit::conventions::{Entry, signature};
 use crate::engines::jit::ssa::{self, Block, ExitKind, Flow, Graph, Op};
 use crate::engines::jit::unit::Unit;
@@ -33,6 +34,7 @@ pub(in crate::engines::jit) fn emit(
     let mut builder = FunctionBuilder::new(&mut ir, &mut builder_context);
     let scratch = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 3));
     let is_huge = unit.is_huge();
+    let sites = inputs.linkage.is_sampled.then(|| Sites::new(function.site, graph.block_count()));
     let mut emitter = Emitter {
         builder,
         image,
@@ -54,6 +56,7 @@ pub(in crate::engines::jit) fn emit(
         scratch,
         flags,
         signatures: HashMap::default(),
+        sites,
     };
     emitter.all_blocks(entry, is_huge);
     emitter.builder.seal_all_blocks();
@@ -82,11 +85,16 @@ impl Emitter<'_> {
             let follows_hot_code = self.flow.predecessors(block).iter().any(|&(from, _)| !graph[from].is_cold);
             self.spares_registers =
                 has_loops && (follows_hot_code || !self.is_cold || self.loop_depths[block.index()] == 0);
+            self.locate_block(block);
             if block == Block::ENTRY {
                 self.prologue(entry, made);
             }
             for &value in &graph[block].body {
+                self.locate_value(value);
                 self.values[value.index()] = self.operation(value);
+            }
+            if let Some(condition) = graph[block].exit.condition() {
+                self.locate_value(condition);
             }
             self.exit(&graph[block].exit);
         }

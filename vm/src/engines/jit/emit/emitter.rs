@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use kl_compiler::bytecode::{Binary, Function, WordKind};
 
 use super::frames::StateEntryArguments;
+use super::sampling::Sites;
 use super::symbol::Symbol;
 use super::trampoline;
 use crate::engines::jit::conventions::{BUDGET_SPENT, WORD, field, signature_of_words, word_type};
@@ -24,6 +25,8 @@ pub(crate) struct LazyLinkage {
     /// The helper that takes `jit` and the context, and interprets the function that `find_code` has named there.
     pub(crate) interpret: *const (),
     pub(crate) jit: usize,
+    /// Whether the code must tell a sampler of its sites, and of its calls of helpers.
+    pub(crate) is_sampled: bool,
 }
 
 /// What an emission needs of the backend.
@@ -75,6 +78,8 @@ pub(super) struct Emitter<'a> {
     pub(super) scratch: StackSlot,
     pub(super) flags: [MemFlagsData; 4],
     pub(super) signatures: HashMap<(usize, usize), ir::SigRef>,
+    /// Only sampled code has these.
+    pub(super) sites: Option<Sites>,
 }
 
 /// Returns the address of the context.
@@ -163,7 +168,7 @@ impl Emitter<'_> {
         let call_conv = self.inputs.isa.default_call_conv();
         let import = || self.builder.import_signature(signature_of_words(arguments.len(), results, call_conv));
         let signature = *self.signatures.entry((arguments.len(), results)).or_insert_with(import);
-        let call = self.builder.ins().call_indirect(signature, function, arguments);
+        let call = self.leaving(|this| this.builder.ins().call_indirect(signature, function, arguments));
         self.builder.inst_results(call).first().copied()
     }
 
@@ -192,7 +197,7 @@ impl Emitter<'_> {
         for (&word, index) in [function].iter().chain(arguments).zip(0..) {
             self.store_context(word, field!(trampoline) + index * WORD);
         }
-        self.builder.ins().call(trampoline, &[]);
+        self.leaving(|this| this.builder.ins().call(trampoline, &[]));
     }
 
     pub(super) fn new_block(&mut self, cold: bool) -> ir::Block {

@@ -10,6 +10,7 @@ mod frames;
 mod guard;
 mod objects;
 mod operators;
+mod sampling;
 mod symbol;
 mod trampoline;
 

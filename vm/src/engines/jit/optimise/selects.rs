@@ -72,6 +72,7 @@ fn convert(graph: &mut Graph<'_>, mut block: Block, condition: Value, arms: [Arm
         for &(value, is_check) in &arm.operations {
             let args = Vec::from_iter(graph[value].args.iter().map(|arg| *renamed.get(arg).unwrap_or(arg)));
             let copy = graph.append(block, graph[value].op.wrapping(), &args);
+            graph[copy].site = graph[value].site;
             renamed.insert(value, copy);
             if is_check {
                 let next = graph.add_block(false);

@@ -20,7 +20,7 @@ mod verify;
 use std::ops::{Index, IndexMut};
 
 use foldhash::HashMap;
-use kl_compiler::bytecode::{Call, FunctionId, WordKind};
+use kl_compiler::bytecode::{Call, FunctionId, SiteId, WordKind};
 use smallvec::SmallVec;
 
 pub(crate) use self::flow::{Flow, Loop};
@@ -43,6 +43,8 @@ pub(crate) struct Node {
     pub(crate) op: Op,
     pub(crate) args: Values,
     pub(crate) is_float: bool,
+    /// The site that the operation was built for, which only a profile uses.
+    pub(crate) site: Option<SiteId>,
 }
 
 #[derive(Default)]
@@ -162,7 +164,7 @@ impl Graph<'_> {
 
     /// Makes a node that stands in no block yet.
     pub(crate) fn add_node(&mut self, op: Op, args: &[Value], is_float: bool) -> Value {
-        self.nodes.push(Node { op, args: args.into(), is_float });
+        self.nodes.push(Node { op, args: args.into(), is_float, site: None });
         Value(self.nodes.len() as u32 - 1)
     }
 

@@ -30,6 +30,7 @@ impl Copies {
                     *arg = *renamed.get(arg).unwrap_or(arg);
                 }
                 let new = graph.add_node(node.op, &node.args, node.is_float);
+                graph[new].site = node.site;
                 graph[copy].body.push(new);
                 renamed.insert(value, new);
             }
