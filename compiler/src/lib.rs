@@ -9,6 +9,7 @@ pub mod bytecode;
 mod check;
 mod diagnostic;
 pub mod durable;
+mod format;
 pub mod ide;
 mod limits;
 mod lower;
@@ -29,6 +30,7 @@ mod woven_callers;
 
 pub use analysis::{Liveness, RegisterSet, reverse_postorder};
 pub use diagnostic::Diagnostic;
+pub use format::format;
 pub use limits::MAX_SOURCE_BYTES;
 pub use passes::{Pass, Passes};
 pub use pipeline::{Compiled, Rejected, Request, Roots, compile, dump_syntax};

@@ -29,4 +29,5 @@ pub(crate) use lexer::tokenise;
 pub(crate) use library::Extent;
 pub use loader::{HostModule, LibraryFile, Loader};
 pub(crate) use mend::mend;
+pub(crate) use parser::parse;
 pub(crate) use token::{Lexeme, Token};

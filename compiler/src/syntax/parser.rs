@@ -46,7 +46,7 @@ pub(super) fn attempt(build: &Builder<'_>, lexemes: &[Lexeme]) -> Result<(), Sto
 }
 
 /// `base` is the offset of the text's first byte.
-pub(super) fn parse<'a>(
+pub(crate) fn parse<'a>(
     arena: &'a Bump,
     text: &'a str,
     base: u32,
