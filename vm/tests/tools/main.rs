@@ -5,3 +5,4 @@ mod build;
 mod names;
 #[path = "../process/mod.rs"]
 mod process;
+mod profile;
