@@ -91,9 +91,18 @@ pub(crate) fn back_end(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<Program> {
     let lowered = roots(tree, request).and_then(|roots| {
-        lower::lower(tree, &roots, start(request), request.natives, stopping(request), passes(request))
+        lower::lower(tree, &roots, start(request), request.natives, stopping(request), passes(request), None)
     });
-    let mut program = lowered.map_err(|error| diagnostics.push(error)).ok()?;
+    from_bytecode(request, tree, lowered.map_err(|error| diagnostics.push(error)).ok()?, diagnostics)
+}
+
+/// Runs the stages that follow lowering.
+pub(crate) fn from_bytecode(
+    request: &Request<'_>,
+    tree: &tree::Program,
+    mut program: Program,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Option<Program> {
     let copies = optimise::optimise(&mut program, request.natives);
     if request.warn {
         diagnostics.extend(check::warnings(tree).into_iter().chain(copies));

@@ -78,6 +78,13 @@ impl Sources {
         start
     }
 
+    /// Drops each file that none of these spans is in.
+    pub(crate) fn keep_files_of(&mut self, spans: impl Iterator<Item = Span>) {
+        let used = foldhash::HashSet::from_iter(spans.map(|span| self.file(span).start));
+        self.files.retain(|file| used.contains(&file.start));
+        self.files.shrink_to_fit();
+    }
+
     /// Returns the path of the script's first file.
     pub fn root_path(&self) -> &str {
         self.files.iter().find(|file| !file.in_library).map_or("", |file| &file.path)

@@ -1,6 +1,7 @@
 //! The one bytecode: typed registers and basic blocks, with generics expanded. Both engines run it, once woven.
 
 mod id;
+mod increment;
 mod instruction;
 mod operator;
 mod print;
@@ -8,6 +9,7 @@ pub mod source_map;
 mod types;
 
 pub use id::*;
+pub use increment::*;
 pub use instruction::*;
 pub use operator::*;
 pub use types::*;
@@ -63,6 +65,8 @@ pub struct Program {
     pub is_stoppable: bool,
     /// Only a durable program has this.
     pub source_map: Option<Box<source_map::SourceMap>>,
+    /// Only the program of a session's entry has this.
+    pub increment: Option<Increment>,
     pub sources: Sources,
 }
 

@@ -27,7 +27,7 @@ pub(super) fn check(
     let all = || (0..items.functions.len() as u32).map(FunctionId);
     let focus = items.index.as_ref().map(|index| index.borrow().focus);
     let is_wanted = |header: &Header<'_>| {
-        !items.is_library(header.module) || focus.is_some_and(|focus| focus.touches(header.syntax.name.span.start))
+        !is_checked_on_use(items, header) || focus.is_some_and(|focus| focus.touches(header.syntax.name.span.start))
     };
     let mut pending: Vec<FunctionId> = all().filter(|&id| is_wanted(items.function(id))).collect();
     pending.sort_by_key(|&id| std::cmp::Reverse(items.function(id).syntax.name.span.start));
@@ -58,6 +58,11 @@ pub(super) fn check(
     }
     needs::solve(items, queue.terms, &queue.demands, &queue.instantiations, queue.errors);
     (queue.bodies, queue.constants)
+}
+
+/// Such a function is known to be free of errors, so only its tree is of interest.
+fn is_checked_on_use(items: &Items<'_>, header: &Header<'_>) -> bool {
+    items.is_library(header.module) || items.session.has_checked(header.module)
 }
 
 struct Queue<'q> {
@@ -117,7 +122,7 @@ impl Queue<'_> {
         self.demands.extend(findings.demands);
         self.instantiations.extend(findings.instantiations);
         let items = self.items;
-        self.pending.extend(findings.used.into_iter().filter(|&used| items.is_library(items.function(used).module)));
+        self.pending.extend(findings.used.into_iter().filter(|&used| is_checked_on_use(items, items.function(used))));
     }
 
     /// Records what is known of a constant or a default, and returns its body if that folds.

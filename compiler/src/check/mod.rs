@@ -10,6 +10,7 @@ mod constants;
 mod declarations;
 pub(crate) mod environment;
 mod inference;
+mod session;
 #[cfg(test)]
 mod tests;
 mod warnings;
@@ -28,8 +29,10 @@ pub(crate) use comments::comment_above;
 use constants::Constants;
 use declarations::host;
 use environment::items::{self, Item, Items, Known};
+pub(crate) use environment::session::KeptVariable;
 use environment::terms::Terms;
 use inference::needs::Format;
+pub(crate) use session::{CheckedEntry, check_entry};
 pub(crate) use warnings::warnings;
 
 /// Returns nothing if there is any error.
@@ -87,7 +90,19 @@ pub(crate) fn check_modules<'a>(
     comments::attach(items, sources);
     let declarations = declarations(items, &module_names(modules), terms, &mut types);
     let Known { option, error, .. } = known;
-    Some(Program { types, declarations, functions, main, tests, computed, exports, host_functions, option, error })
+    Some(Program {
+        types,
+        declarations,
+        functions,
+        main,
+        tests,
+        computed,
+        exports,
+        host_functions,
+        option,
+        error,
+        session_entry: None,
+    })
 }
 
 fn find_main(items: &Items<'_>, errors: &mut Vec<Diagnostic>) -> Option<FunctionId> {

@@ -73,6 +73,12 @@ pub(super) enum Action<'t> {
     Defer(&'t tree::Expr),
     /// Keeps a socket or a file open up to here.
     Keep(Reg),
+    /// Gives a `var` back to the session.
+    PutBack {
+        variables: Reg,
+        place: u32,
+        variable: Reg,
+    },
 }
 
 /// One way through the shared code of a clean-up: in at `entry`, and from `end` on to `exit`.
@@ -250,7 +256,7 @@ impl<'t> Builder<'_, 't> {
     pub(super) fn tick(&mut self) {
         if self.function.kind == FunctionKind::Pausable {
             self.emit_fallible(Op::Tick, true);
-        } else if self.instances.stopping == Stopping::AtChecks {
+        } else if matches!(self.instances.stopping, Stopping::AtChecks | Stopping::OnRequest) {
             self.emit_fallible(Op::CheckStop, true);
         }
     }

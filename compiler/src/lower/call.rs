@@ -69,7 +69,7 @@ impl<'t> Builder<'_, 't> {
                 let mut arguments = by_position(call, arguments);
                 if self.instances.declared(*function).takes_site {
                     arguments.pop();
-                    arguments.push(self.int(self.site.0.into()));
+                    arguments.push(self.int((self.instances.first_site() + self.site.0).into()));
                 }
                 self.call_declared(to, *function, type_arguments, pauses, &arguments);
             }

@@ -78,14 +78,20 @@ impl<'t> Builder<'_, 't> {
                 self.at(body.span, |this| this.defer(body, ways, on_error));
                 self.scope = outer_scope;
             }
-            Action::Keep(variable) => {
-                let unwinding = Target { block: outer_handler, cleanups: self.cleanups.len() };
-                for (target, entry) in ways.into_iter().chain([(unwinding, on_error)]) {
-                    self.block = entry;
-                    self.emit(Op::Keep(variable));
-                    self.leave(target);
-                }
+            Action::Keep(variable) => self.on_each_way(ways, on_error, |this| this.emit(Op::Keep(variable))),
+            Action::PutBack { variables, place, variable } => {
+                self.on_each_way(ways, on_error, |this| this.put_variable(variables, place, variable));
             }
+        }
+    }
+
+    /// Lowers a short clean-up that cannot fail once for each way out.
+    fn on_each_way(&mut self, ways: Vec<(Target, BlockId)>, on_error: BlockId, lower: impl Fn(&mut Self)) {
+        let unwinding = Target { block: self.handler, cleanups: self.cleanups.len() };
+        for (target, entry) in ways.into_iter().chain([(unwinding, on_error)]) {
+            self.block = entry;
+            lower(self);
+            self.leave(target);
         }
     }
 
@@ -101,7 +107,7 @@ impl<'t> Builder<'_, 't> {
         let shield = |this: &mut Self, native| can_pause.then(|| this.native(TypeId::UNIT, native, &[]));
         shield(self, "unshield");
         self.end_block(Exit::Jump(end), start);
-        if self.is_stoppable() {
+        if matches!(self.instances.stopping, Stopping::AtSwitches | Stopping::AtChecks) {
             self.emit_fallible(Op::CheckStop, true);
         }
         shield(self, "shield");

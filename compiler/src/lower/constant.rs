@@ -53,13 +53,14 @@ impl Builder<'_, '_> {
         self.native_into(to, "constant.get", &arguments);
     }
 
-    fn slot_of(&mut self, id: tree::FunctionId, type_arguments: Vec<TypeId>, ty: TypeId) -> u32 {
+    pub(super) fn slot_of(&mut self, id: tree::FunctionId, type_arguments: Vec<TypeId>, ty: TypeId) -> u32 {
         let span = self.instances.declared(id).span;
+        let in_session = self.instances.session_slot(id, &type_arguments);
         let instance = self.instances.instance(id, type_arguments, false, Use::Call, span);
         let Slots { slots, numbers, .. } = &mut self.instances.slots;
         *numbers.entry(instance).or_insert_with(|| {
             slots.push((id, instance, ty));
-            slots.len() as u32 - 1
+            in_session.unwrap_or(slots.len() as u32 - 1)
         })
     }
 
@@ -136,15 +137,16 @@ impl Builder<'_, '_> {
     pub(super) fn initialise_constants(&mut self) {
         let computed = &self.instances.tree.computed;
         let positions: HashMap<tree::FunctionId, usize> = computed.iter().map(|it| it.id).zip(0..).collect();
-        let mut slots: Vec<_> = self.instances.slots.slots.iter().copied().zip(0..).collect();
+        let Slots { slots, numbers, .. } = &self.instances.slots;
+        let mut slots: Vec<_> = slots.iter().map(|&slot| (slot, i64::from(numbers[&slot.1]))).collect();
         slots.sort_by_key(|((id, ..), _)| positions[id]);
         let roots = slots.iter().map(|((_, instance, _), _)| instance.index());
         let component = cycles::find_from(&self.instances.uses, roots).component;
         slots.sort_by_key(|((id, instance, _), _)| (component[instance.index()], computed[positions[id]].rank));
         for ((_, instance, ty), slot) in slots {
             let (slot, next) = (self.int(slot), self.new_block());
-            // A resumed run has restored some of its constants.
-            if self.instances.source_map.is_some() {
+            // A resumed run has restored some of its constants, and earlier entries of a session have computed some.
+            if self.instances.source_map.is_some() || self.instances.session.is_some() {
                 let is_missing = self.native(TypeId::BOOL, "constant.is_missing", &[slot]);
                 self.require(is_missing, next);
             }

@@ -19,7 +19,7 @@ impl<'t> Builder<'_, 't> {
         });
     }
 
-    fn statement(&mut self, statement: &'t Statement) {
+    pub(super) fn statement(&mut self, statement: &'t Statement) {
         match statement {
             Statement::Let { pattern: Pattern::Bind(local), value, .. }
                 if !matches!(value.kind, ExprKind::Inout(_)) =>

@@ -61,6 +61,7 @@ pub(super) fn lower<'t>(instances: &mut Instances<'t>, job: Job<'t>) -> Option<F
         }
         builder.note_source(source);
     }
+    builder.prepare_defaults_for_later_entries();
     (!builder.instances.types.overgrown).then_some(builder.function)
 }
 
@@ -101,6 +102,10 @@ fn describe(
 impl<'t> Builder<'_, 't> {
     fn source(&mut self, source: Source<'t>) {
         match source {
+            Source::Function(declared, code) if let Some(entry) = self.entry_in(declared) => {
+                self.within = Some((declared, code));
+                self.entry_statements(entry, code);
+            }
             Source::Function(declared, code) => {
                 self.within = Some((declared, code));
                 let parameters = (0..).map(tree::LocalId).zip(declared.parameters.iter().map(|each| each.inout));

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::constant::Slots;
+use super::session::SessionLowering;
 use super::types::{Substitution, TypeTable};
 use super::{Start, Stopping};
 use crate::bytecode::source_map::SourceMap;
@@ -80,6 +81,7 @@ pub(super) struct Instances<'t> {
     pub(super) passes: Passes,
     pub(super) start: Start,
     pub(super) source_map: Option<Box<SourceMap>>,
+    pub(super) session: Option<SessionLowering<'t>>,
     natives: &'t dyn Fn(&str) -> Option<Native>,
     known: HashMap<(tree::FunctionId, Vec<TypeId>, bool, Use), FunctionId>,
 }
@@ -105,6 +107,7 @@ impl<'t> Instances<'t> {
             passes,
             start,
             source_map: matches!(start, Start::Durable { .. }).then(Box::default),
+            session: None,
             natives,
             known: HashMap::default(),
         }
@@ -145,6 +148,12 @@ impl<'t> Instances<'t> {
         let declared = self.declared(function);
         let substitution = Substitution::new(Vec::new(), declared.kind == tree::FunctionKind::Pausable);
         self.add(Source::Entry { function, given, initialiser }, substitution, declared.span)
+    }
+
+    /// Returns each named function that is used as a value: with its type arguments, whether it pauses, and its adapter.
+    pub(super) fn function_values(&self) -> Vec<(tree::FunctionId, Vec<TypeId>, bool, FunctionId)> {
+        let values = self.known.iter().filter(|((.., used_as), _)| *used_as == Use::Value);
+        values.map(|((function, arguments, pauses, _), &id)| (*function, arguments.clone(), *pauses, id)).collect()
     }
 
     /// `arguments_pause` chooses between the two instances of a plain function with `pausable?` parameters.

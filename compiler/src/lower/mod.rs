@@ -21,9 +21,12 @@ mod pattern;
 mod place;
 mod same_place;
 mod select;
+mod session;
 mod types;
 
 use instances::{Instances, Source, Use};
+pub(crate) use session::Numbering;
+use session::SessionLowering;
 use types::Substitution;
 
 use crate::bytecode::{Function, FunctionId, HostFunction, Native, Program, TypeId};
@@ -35,8 +38,8 @@ use crate::tree;
 /// The most instructions that the instances of generic functions may have between them.
 const MAX_EXPANSION: usize = 2_000_000;
 
-/// How plain code is stopped when its run is over. Where it is stopped at all, a cancel can unwind any function: every
-/// `catch` lets that through, and no `defer` starts.
+/// How plain code is stopped. Where it is stopped at all, a cancel can unwind any function: every `catch` lets that
+/// through, and no `defer` starts once the run is over.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stopping {
     /// The process ends with the run.
@@ -45,6 +48,8 @@ pub(crate) enum Stopping {
     AtSwitches,
     /// Plain code has an [`Op::CheckStop`](crate::bytecode::Op::CheckStop) where pausable code has a tick.
     AtChecks,
+    /// The same checks stop one task of a session, which goes on. So that task's `defer`s run.
+    OnRequest,
 }
 
 /// How the functions that were asked for are started.
@@ -68,8 +73,10 @@ pub(crate) fn lower(
     natives: &dyn Fn(&str) -> Option<Native>,
     stopping: Stopping,
     passes: Passes,
+    session: Option<&mut Numbering>,
 ) -> Result<Program, Diagnostic> {
     let mut instances = Instances::new(tree, natives, stopping, passes, start);
+    instances.session = session.map(SessionLowering::new);
     let host_functions =
         tree.host_functions.iter().map(|function| host_function(&mut instances, function)).collect::<Result<_, _>>()?;
     let mut entries = Vec::new();
@@ -95,7 +102,7 @@ pub(crate) fn lower(
 
     lowered.functions.sort_by_key(|&(id, _)| id);
     let functions = lowered.functions.into_iter().map(|(_, function)| function).collect();
-    let mut source_map = instances.source_map.take();
+    let (mut source_map, increment) = (instances.source_map.take(), instances.increment());
     let unexported = tree.exports.others.iter().map(|&(id, reason)| (instances.declared(id).name.clone(), reason));
     if let Some(map) = &mut source_map {
         map.type_names = instances.types.stable_names();
@@ -114,6 +121,7 @@ pub(crate) fn lower(
         is_simulated: false,
         is_stoppable: stopping != Stopping::Never,
         source_map,
+        increment,
         sources: Sources::default(),
     })
 }

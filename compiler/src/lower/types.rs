@@ -35,6 +35,10 @@ struct Entry {
     laid_out: bool,
 }
 
+/// Gives each type one number in all the programs of a session.
+#[derive(Default)]
+pub(super) struct TypeNumbers(HashMap<(Head, Vec<u32>), u32>);
+
 /// What each type of the tree stands for, in one instance of a function or a declaration.
 #[derive(Default)]
 pub(super) struct Substitution {
@@ -168,6 +172,16 @@ impl<'t> TypeTable<'t> {
             }
         };
         self.entries.iter().map(|entry| (head(&entry.head), entry.arguments.clone())).collect()
+    }
+
+    /// Adds the number of each further type to `numbers`. The captures of a closure have none.
+    pub(super) fn number(&self, known: &mut TypeNumbers, numbers: &mut Vec<Option<u32>>) {
+        for Entry { head, arguments, .. } in &self.entries[numbers.len()..] {
+            let arguments = arguments.iter().map(|argument| numbers[argument.index()]).collect::<Option<_>>();
+            let next = known.0.len() as u32;
+            let key = arguments.filter(|_| *head != Head::Internal("")).map(|arguments| (head.clone(), arguments));
+            numbers.push(key.map(|key| *known.0.entry(key).or_insert(next)));
+        }
     }
 
     fn is_resource(&self, head: &Head) -> bool {

@@ -19,6 +19,10 @@ impl Receivers {
     /// No parameter may have been lent yet.
     pub(super) fn new(program: &Program) -> Receivers {
         let mut groups: HashMap<_, Vec<_>> = HashMap::default();
+        // A value may be made by one entry of a session and called by another, so there all are passed as owned.
+        if program.increment.is_some() {
+            return Receivers { groups };
+        }
         for (function, id) in program.functions.iter().zip((0..).map(FunctionId)) {
             for (position, parameter) in function.parameters.iter().enumerate().skip(1) {
                 let ty = function.registers[parameter.reg].ty;

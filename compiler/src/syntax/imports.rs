@@ -57,9 +57,7 @@ pub(crate) fn load<'a>(
     loader: &dyn Loader,
     sources: &mut Sources,
 ) -> Result<(Vec<Module<'a>>, Library<'a>), Vec<Diagnostic>> {
-    let Loaded { modules, library, mut errors, .. } = search(arena, root, loader, sources, false);
-    Diagnostic::arrange(&mut errors);
-    if errors.is_empty() { Ok((modules, library)) } else { Err(errors) }
+    search(arena, root, loader, sources, false).unless_faulty()
 }
 
 /// Goes on after errors, for an editor. Only a root that cannot be read has no module.
@@ -68,46 +66,33 @@ pub(crate) fn load_mended<'a>(arena: &'a Bump, root: &Path, loader: &dyn Loader,
 }
 
 fn search<'a>(arena: &'a Bump, root: &Path, loader: &dyn Loader, sources: &mut Sources, mends: bool) -> Loaded<'a> {
-    let mut search = Search {
-        arena,
-        loader,
-        importable: Importable::new(loader),
-        sources,
-        modules: Vec::new(),
-        files: HashMap::default(),
-        host: HashMap::default(),
-        standard: HashMap::default(),
-        names: HashSet::default(),
-        library_files: Vec::new(),
-        owners: Vec::new(),
-        errors: Vec::new(),
-        mends,
-        guesses: Vec::new(),
-        failed_imports: Vec::new(),
-    };
-    search.add_module(None, ModuleKind::Library);
+    let mut search = Search::new(arena, loader, sources, mends);
     search.script(root, None);
-    for file in loader.prelude() {
-        search.add_library_file(ModuleId::PRELUDE, file);
-    }
-    let Search { modules, library_files, names, owners, errors, guesses, failed_imports, .. } = search;
-    Loaded { modules, library: Library { files: library_files, names }, owners, errors, guesses, failed_imports }
+    search.add_prelude();
+    search.finish()
 }
 
-struct Search<'a, 'b> {
-    arena: &'a Bump,
-    loader: &'b dyn Loader,
-    importable: Importable<'b>,
-    sources: &'b mut Sources,
-    modules: Vec<Module<'a>>,
+impl<'a> Loaded<'a> {
+    pub(super) fn unless_faulty(mut self) -> Result<(Vec<Module<'a>>, Library<'a>), Vec<Diagnostic>> {
+        Diagnostic::arrange(&mut self.errors);
+        if self.errors.is_empty() { Ok((self.modules, self.library)) } else { Err(self.errors) }
+    }
+}
+
+pub(super) struct Search<'a, 'b> {
+    pub(super) arena: &'a Bump,
+    pub(super) loader: &'b dyn Loader,
+    pub(super) importable: Importable<'b>,
+    pub(super) sources: &'b mut Sources,
+    pub(super) modules: Vec<Module<'a>>,
     /// The script's files, by identity.
-    files: HashMap<PathBuf, Progress>,
+    pub(super) files: HashMap<PathBuf, Progress>,
     host: HashMap<&'b str, Progress>,
     standard: HashMap<&'static str, ModuleId>,
-    names: HashSet<&'a str>,
+    pub(super) names: HashSet<&'a str>,
     library_files: Vec<library::File>,
     owners: Vec<ModuleId>,
-    errors: Vec<Diagnostic>,
+    pub(super) errors: Vec<Diagnostic>,
     /// Whether a file that does not parse still gets items.
     mends: bool,
     guesses: Vec<Span>,
@@ -115,7 +100,7 @@ struct Search<'a, 'b> {
 }
 
 #[derive(Clone, Copy)]
-enum Progress {
+pub(super) enum Progress {
     /// The module's imports are being followed, so to meet it again is a cycle.
     Loading,
     Loaded(ModuleId),
@@ -124,7 +109,41 @@ enum Progress {
 }
 
 impl<'a, 'b> Search<'a, 'b> {
-    fn add_module(&mut self, name: Option<&'a str>, kind: ModuleKind) -> ModuleId {
+    /// The search starts with the prelude's module, which has yet to be given its files.
+    pub(super) fn new(arena: &'a Bump, loader: &'b dyn Loader, sources: &'b mut Sources, mends: bool) -> Self {
+        let mut search = Search {
+            arena,
+            loader,
+            importable: Importable::new(loader),
+            sources,
+            modules: Vec::new(),
+            files: HashMap::default(),
+            host: HashMap::default(),
+            standard: HashMap::default(),
+            names: HashSet::default(),
+            library_files: Vec::new(),
+            errors: Vec::new(),
+            mends,
+            owners: Vec::new(),
+            guesses: Vec::new(),
+            failed_imports: Vec::new(),
+        };
+        search.add_module(None, ModuleKind::Library);
+        search
+    }
+
+    pub(super) fn add_prelude(&mut self) {
+        for file in self.loader.prelude() {
+            self.add_library_file(ModuleId::PRELUDE, file);
+        }
+    }
+
+    pub(super) fn finish(self) -> Loaded<'a> {
+        let Search { modules, library_files, names, errors, guesses, failed_imports, owners, .. } = self;
+        Loaded { modules, library: Library { files: library_files, names }, errors, guesses, failed_imports, owners }
+    }
+
+    pub(super) fn add_module(&mut self, name: Option<&'a str>, kind: ModuleKind) -> ModuleId {
         self.modules.push(Module { name, kind, items: Vec::new(), imports: Vec::new() });
         ModuleId(self.modules.len() - 1)
     }
@@ -148,7 +167,11 @@ impl<'a, 'b> Search<'a, 'b> {
         let stem = import.and(path.file_stem()).map(|stem| &*self.arena.alloc_str(&stem.to_string_lossy()));
         let id = self.add_module(stem, ModuleKind::Script);
         self.files.insert(identity.clone(), Progress::Loading);
-        self.add_text(id, text, path);
+        if import.is_none() && self.loader.root_has_statements() {
+            self.add_main(id, text, path);
+        } else {
+            self.add_text(id, text, path);
+        }
         self.files.insert(identity, Progress::Loaded(id));
         Some(id)
     }
@@ -181,7 +204,7 @@ impl<'a, 'b> Search<'a, 'b> {
         Ok(normalise(&text))
     }
 
-    fn check_size(&self, path: &Path, bytes: usize, place: Option<Span>) -> Result<(), Diagnostic> {
+    pub(super) fn check_size(&self, path: &Path, bytes: usize, place: Option<Span>) -> Result<(), Diagnostic> {
         let shown = path.display();
         if bytes > MAX_SOURCE_BYTES {
             let limit = MAX_SOURCE_BYTES >> 20;
@@ -306,7 +329,7 @@ impl<'a, 'b> Search<'a, 'b> {
         self.modules[id.0].items = items;
     }
 
-    fn follow_imports(&mut self, id: ModuleId, items: &mut Vec<Item<'a>>, file: &Path) {
+    pub(super) fn follow_imports(&mut self, id: ModuleId, items: &mut Vec<Item<'a>>, file: &Path) {
         items.retain(|item| {
             let Item::Import(import) = *item else { return true };
             let target = deeper(|| self.import(self.modules[id.0].kind, file, import));

@@ -21,6 +21,10 @@ pub trait Loader {
     fn is_allowed(&self, _module: &str) -> bool {
         true
     }
+    /// Whether the root file holds statements among its items, which are then the body of a pausable `main`.
+    fn root_has_statements(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

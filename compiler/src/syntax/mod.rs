@@ -13,6 +13,8 @@ mod literals;
 mod loader;
 mod mend;
 mod parser;
+mod session;
+mod statements;
 mod token;
 
 lalrpop_util::lalrpop_mod!(
@@ -30,4 +32,6 @@ pub(crate) use library::Extent;
 pub use loader::{HostModule, LibraryFile, Loader};
 pub(crate) use mend::mend;
 pub(crate) use parser::parse;
+pub(crate) use session::{EntrySource, LoadedEntry, load_session};
+pub use statements::EntryText;
 pub(crate) use token::{Lexeme, Token};

@@ -25,7 +25,7 @@ pub(super) struct Stop {
     /// The token that does not fit, or the number of tokens if they end too soon.
     pub(super) at: usize,
     /// The terminals of the grammar that would fit, each in quotes.
-    expected: Vec<String>,
+    pub(super) expected: Vec<String>,
 }
 
 impl Stop {

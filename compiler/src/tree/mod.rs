@@ -7,11 +7,13 @@ mod body;
 mod children;
 mod format;
 mod place;
+mod session;
 mod types;
 
 pub(crate) use body::*;
 pub(crate) use format::Format;
 pub(crate) use place::PlacePath;
+pub(crate) use session::{KeptLocal, SessionEntry};
 pub(crate) use types::*;
 
 use std::rc::Rc;
@@ -35,6 +37,7 @@ pub(crate) struct Program {
     /// `enum Option<T> { None, Some(T) }`.
     pub(crate) option: DeclarationId,
     pub(crate) error: DeclarationId,
+    pub(crate) session_entry: Option<SessionEntry>,
 }
 
 pub(crate) struct Computed {

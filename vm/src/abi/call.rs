@@ -331,7 +331,11 @@ impl StartFunction {
     /// Returns a state that has yet to start the function, and that owns the arguments.
     #[inline(always)]
     pub(crate) fn start_state(self, context: &Context<'_>, arguments: StartArguments<'_>) -> State {
-        let layout = context.environment.starts[record::bare(self.0) as usize];
+        let function = record::bare(self.0);
+        let layout = match context.environment.starts.get(function as usize) {
+            Some(&layout) => layout,
+            None => context.engine.start_layout(function as u32),
+        };
         let words = layout.variables.last().map_or(0, |last| last.offset + last.shape.words);
         // SAFETY: a start layout lists the function's parameters one after another. Lowering passes the arguments of
         // that function in the same order, and the calling frame gives them up.

@@ -1,6 +1,6 @@
 //! The context: the state of one worker that both engines and all natives share.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use kl_compiler::bytecode::{BlockId, FunctionId, SiteId};
 use kl_runtime::failure::{Failure, Fallible, Site};
@@ -45,7 +45,7 @@ pub(crate) enum Trap {
     /// An index is out of range. The operands are the index and the length.
     Index,
     StackOverflow,
-    /// The run is over, so the task unwinds with a cancel.
+    /// The run is over, or a session has stopped the task, so that unwinds with a cancel.
     Stop,
 }
 
@@ -68,6 +68,16 @@ pub(crate) trait ExecutionEngine: Sync {
 
     /// Returns the compiled code that resumes this state in place, if the engine has any.
     fn resume_entry(&self, _: &State) -> Option<*const u8> {
+        None
+    }
+
+    /// Returns the first layout of a function that [`Environment::starts`] lacks, as it does all those of a session.
+    fn start_layout(&self, function: u32) -> LayoutRef {
+        unreachable!("the program has no function {function}")
+    }
+
+    /// Returns the flag by which a session stops this worker's task. It takes the place of the run's own flag.
+    fn stop_request(&self) -> Option<&AtomicBool> {
         None
     }
 }
@@ -110,7 +120,7 @@ pub(crate) struct Context<'w> {
     pub(crate) is_preempted: Word,
     /// How many generators are running, one inside another, apart from those that compiled code resumes itself.
     pub(crate) generators_running: u32,
-    /// The worker's [`Worker::over_flag`], where compiled code can find it.
+    /// The flag that [`Context::must_stop`] reads, where compiled code can find it.
     pub(crate) is_over: *const AtomicBool,
     /// The address of the thread's list of activations, which only sampled code uses.
     pub(crate) activations: usize,
@@ -120,6 +130,7 @@ pub(crate) struct Context<'w> {
     pub(crate) host_functions: &'w [HostFunction],
     /// The lock of the cell whose `update` is running, if there is one.
     pub(crate) cell_guard: Option<CellGuard>,
+    stop_request: Option<&'w AtomicBool>,
     /// The buffer of [`Context::with_formatted`].
     scratch: Vec<u8>,
     /// The value of `stack_limit` for a task that has saved no frames.
@@ -157,13 +168,14 @@ impl<'w> Context<'w> {
             captured: Vec::new(),
             is_preempted: 0,
             generators_running: 0,
-            is_over: worker.over_flag(),
+            is_over: engine.stop_request().unwrap_or(worker.over_flag()),
             activations: 0,
             worker,
             engine,
             environment,
             host_functions,
             cell_guard: None,
+            stop_request: engine.stop_request(),
             scratch: Vec::new(),
             stack_floor,
             failure: None,
@@ -174,6 +186,11 @@ impl<'w> Context<'w> {
     #[inline]
     pub(crate) fn check_stack(&self) -> Fallible<()> {
         if stack_address() < self.stack_limit { Err(stack_overflow()) } else { Ok(()) }
+    }
+
+    #[inline]
+    pub(crate) fn must_stop(&self) -> bool {
+        self.stop_request.unwrap_or(self.worker.over_flag()).load(Relaxed)
     }
 
     /// Returns whether calls have taken more than a small share of the stack.
@@ -224,7 +241,13 @@ impl<'w> Context<'w> {
             Trap::DivideByZero => Failure::new("divide_by_zero", "division by zero"),
             Trap::Index => out_of_range(index, length as usize),
             Trap::StackOverflow => stack_overflow(),
-            Trap::Stop => Failure::cancel(),
+            Trap::Stop => {
+                // A request is met once, so that the task's `defer`s can run.
+                if let Some(request) = self.stop_request {
+                    request.store(false, Relaxed);
+                }
+                Failure::cancel()
+            }
         };
         self.failure.insert(raised).pass_through(Site(site));
     }

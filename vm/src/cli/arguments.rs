@@ -2,12 +2,12 @@
 
 use std::ffi::OsString;
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use kl_vm::tooling::{
-    COMPILE_AFTER, Choice, Injection, InjectionKind, Mode, NetworkMode, Passes, SimulationOptions, Telling,
+    COMPILE_AFTER, Choice, Injection, InjectionKind, Mode, NetworkMode, Passes, Root, SimulationOptions, Telling,
 };
 
 use crate::tools::{self, Tool};
@@ -66,8 +66,16 @@ pub(crate) struct Cli {
     #[arg(long, hide = true, requires = "seed", value_parser = fault)]
     pub(crate) fault: Option<Injection>,
 
+    /// Run these statements as the body of `main`, with the standard modules at hand; what follows is their arguments
+    #[arg(short = 'e', value_name = "CODE", num_args = 1.., allow_hyphen_values = true, conflicts_with = "durable")]
+    code: Vec<OsString>,
+
+    /// Whether the first of the words is the code of `-e`.
+    #[arg(skip)]
+    pub(crate) is_code: bool,
+
     /// The script, and then its own arguments
-    #[arg(value_name = "FILE", required = true, trailing_var_arg = true)]
+    #[arg(value_name = "FILE", required_unless_present = "code", trailing_var_arg = true)]
     pub(crate) words: Vec<OsString>,
 }
 
@@ -279,9 +287,11 @@ impl Cli {
     /// All that follows the script's name is its own, unless that starts with `--dump`.
     pub(crate) fn read() -> Invocation {
         let mut words: Vec<OsString> = std::env::args_os().collect();
-        let cli = Cli::parse_from(&words);
+        let mut cli = Cli::parse_from(&words);
         let script = words.len() - cli.words.len();
-        if let Some(tool) = cli.words.first().and_then(|word| tools::named(word)) {
+        cli.is_code = !cli.code.is_empty();
+        cli.words.splice(..0, cli.code.drain(..));
+        if let Some(tool) = cli.words.first().filter(|_| !cli.is_code).and_then(|word| tools::named(word)) {
             words.remove(script);
             return Invocation::Tool(tool, words);
         }
@@ -289,11 +299,16 @@ impl Cli {
         cli.refuse_simulation_without_seed();
         cli.refuse_one_file_for_two_reports();
         let is_dump = |word: &OsString| word == "--dump" || word.as_encoded_bytes().starts_with(b"--dump=");
-        if !cli.words.get(1).is_some_and(is_dump) {
+        if cli.is_code || !cli.words.get(1).is_some_and(is_dump) {
             return Invocation::Plain(cli);
         }
         words[script..].rotate_left(1);
         Invocation::Plain(Cli::parse_from(words))
+    }
+
+    pub(crate) fn root(&self) -> Root<'_> {
+        let first = &self.words[0];
+        if self.is_code { Root::Code(first.as_encoded_bytes()) } else { Root::File(Path::new(first)) }
     }
 
     /// A simulated network needs the virtual clock. `vm test` takes seed 1 for it, but a script would lose its real time.
@@ -322,14 +337,15 @@ impl Cli {
             None => return,
         };
         let given = [
-            ("dump", self.dump.is_some()),
-            ("timeline", self.timeline.is_some()),
-            ("profile", self.profile.is_some()),
-            ("fault", self.fault.is_some()),
-            ("durable", self.durable.is_some()),
+            ("--dump", self.dump.is_some()),
+            ("--timeline", self.timeline.is_some()),
+            ("--profile", self.profile.is_some()),
+            ("--fault", self.fault.is_some()),
+            ("--durable", self.durable.is_some()),
+            ("-e", self.is_code),
         ];
         if let Some((option, _)) = given.into_iter().find(|&(_, is_given)| is_given) {
-            let message = format!("`--{option}` is for one script, and cannot be used with `vm {command}`");
+            let message = format!("`{option}` is for one script, and cannot be used with `vm {command}`");
             Cli::command().error(ErrorKind::ArgumentConflict, message).exit();
         }
     }

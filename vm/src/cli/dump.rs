@@ -1,15 +1,13 @@
 //! `--dump`: prints a stage of compilation.
 
-use std::path::Path;
-
-use kl_vm::tooling::{self, DumpError, Passes};
+use kl_vm::tooling::{self, DumpError, Passes, Root};
 
 use crate::arguments::Stage;
 use crate::load::new_stack;
 use crate::report::{REJECTED, print, refuse_jit, reject, say};
 
 /// Returns the exit status.
-pub(crate) fn dump(script: &Path, stage: Stage, only: Option<&str>, passes: Passes) -> u8 {
+pub(crate) fn dump(script: Root<'_>, stage: Stage, only: Option<&str>, passes: Passes) -> u8 {
     let stage = match stage {
         Stage::Ast => tooling::Stage::Syntax,
         Stage::Ir => tooling::Stage::Bytecode,

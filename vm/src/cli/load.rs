@@ -1,10 +1,12 @@
 //! Compiles a script as the command line asks, and runs it as the latest run of the process.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Once;
 
-use kl_vm::tooling::{self, Backend, Bytecode, Entries, Entry, Options, Run, RunResult, Script, Simulator, memory};
+use kl_vm::tooling::{
+    self, Backend, Bytecode, Entries, Entry, Options, Root, Run, RunResult, Script, Simulator, memory,
+};
 
 use crate::arguments::{EngineKind, Running, TraceForm};
 use crate::process::{self, Reveal};
@@ -33,27 +35,38 @@ pub(crate) fn check(paths: &[PathBuf]) -> u8 {
 }
 
 /// Returns the script, or shows why there is none and returns the exit status.
-pub(crate) fn load(path: &Path, entries: Entries, running: &Running) -> Result<Script, u8> {
-    with_engine(Bytecode::compile(path, entries, running.mode(), running.passes(), new_stack).map_err(reject)?, running)
+pub(crate) fn load(root: Root<'_>, entries: Entries, running: &Running) -> Result<Script, u8> {
+    with_engine(Bytecode::compile(root, entries, running.mode(), running.passes(), new_stack).map_err(reject)?, running)
 }
 
 pub(crate) fn with_engine(bytecode: Bytecode, running: &Running) -> Result<Script, u8> {
-    static WARNING: Once = Once::new();
-    if running.engine == Some(EngineKind::Interp) || running.trace_fiber.is_some() {
+    if running.trace_fiber.is_some() {
         let trace = running.trace_fiber.map(|form| match form {
             TraceForm::Brief => tooling::TraceForm::Brief,
             TraceForm::Full => tooling::TraceForm::Full,
         });
         return Ok(bytecode.interpreted(trace));
     }
+    Ok(match backend(running.engine)? {
+        Some(backend) => bytecode.compiled(backend, running.compile_after),
+        None => bytecode.interpreted(None),
+    })
+}
+
+/// Returns the JIT's backend, or `None` if the interpreter is to run.
+pub(crate) fn backend(wanted: Option<EngineKind>) -> Result<Option<Backend>, u8> {
+    static WARNING: Once = Once::new();
+    if wanted == Some(EngineKind::Interp) {
+        return Ok(None);
+    }
     match Backend::new() {
-        Ok(backend) => Ok(bytecode.compiled(backend, running.compile_after)),
-        Err(reason) if running.engine == Some(EngineKind::Jit) => Err(refuse_jit(&reason)),
+        Ok(backend) => Ok(Some(backend)),
+        Err(reason) if wanted == Some(EngineKind::Jit) => Err(refuse_jit(&reason)),
         Err(reason) => {
             WARNING.call_once(|| {
                 say(format_args!("warning: using the interpreter, since the JIT cannot run here: {reason}"));
             });
-            Ok(bytecode.interpreted(None))
+            Ok(None)
         }
     }
 }

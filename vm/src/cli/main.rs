@@ -12,13 +12,12 @@ mod process;
 mod profile;
 mod recording;
 mod repeated_input;
+mod repl;
 mod report;
 mod run;
 mod script_files;
 mod test_runner;
 mod tools;
-
-use std::path::Path;
 
 use self::arguments::{Cli, Command, Invocation};
 
@@ -34,7 +33,7 @@ fn main() {
     let status = match (&cli.command, cli.dump) {
         (Some(Command::Check { paths }), _) => load::check(paths),
         (Some(Command::Test { paths, filter }), _) => test_runner::test(paths, filter, &cli.running),
-        (None, Some(stage)) => dump::dump(Path::new(&cli.words[0]), stage, cli.only.as_deref(), cli.running.passes()),
+        (None, Some(stage)) => dump::dump(cli.root(), stage, cli.only.as_deref(), cli.running.passes()),
         (None, None) => run::run(&cli),
     };
     process::exit(status)

@@ -31,9 +31,9 @@ fn try_run(cli: &Cli) -> Result<u8, u8> {
     }
     let profile = cli.profile.as_deref().map(Requested::new);
     // The process ends right after this run, so freeing the script would only cost time.
-    let script = ManuallyDrop::new(load(Path::new(&cli.words[0]), Entries::Main, running)?);
+    let script = ManuallyDrop::new(load(cli.root(), Entries::Main, running)?);
     if let Some(profile) = profile {
-        profile.start(&script, Path::new(&cli.words[0]))?;
+        profile.start(&script, cli.root().path())?;
     }
     let main = script.entries().next().expect("a script that compiles has a `main`");
     let arguments = Vec::from_iter(cli.words[1..].iter().map(names::to_script));
@@ -49,11 +49,18 @@ fn try_run(cli: &Cli) -> Result<u8, u8> {
     if running.stats {
         show_stats(&script, &result);
     }
-    if running.check_leaks && result.is_complete && live_objects() != 0 {
+    if running.check_leaks {
+        check_for_leaks(&result)?;
+    }
+    Ok(result.status)
+}
+
+pub(crate) fn check_for_leaks(result: &RunResult) -> Result<(), u8> {
+    if result.is_complete && live_objects() != 0 {
         say(format_args!("error: {} objects were never freed", live_objects()));
         return Err(LEAKED);
     }
-    Ok(result.status)
+    Ok(())
 }
 
 fn run_once(main: Entry<'_>, cli: &Cli, arguments: Vec<String>) -> Result<RunResult, u8> {
@@ -91,7 +98,8 @@ pub(crate) fn options_of_one_run(
 fn explore(main: Entry<'_>, cli: &Cli, arguments: &[String]) -> Result<RunResult, u8> {
     let running = &cli.running;
     let io = RepeatedIo::new(sys::raise_descriptor_limit());
-    let words = cli.words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let words = cli.words.iter().map(|word| word.to_string_lossy().into_owned());
+    let words = cli.is_code.then(|| "-e".into()).into_iter().chain(words).collect();
     let search = Search { entry: main, arguments, running, io: &io, replay: Replay::new(&["vm"], running, words) };
     let last = search.run().map_err(not_started)?;
     if last.result.status == 0 && running.story {

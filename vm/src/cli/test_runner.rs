@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use kl_vm::tooling::{Entries, Entry, Options, Script, live_objects, start_counting, sys};
+use kl_vm::tooling::{Entries, Entry, Options, Root, Script, live_objects, start_counting, sys};
 
 use crate::arguments::Running;
 use crate::explore::{Replay, Search};
@@ -47,7 +47,7 @@ pub(crate) fn test(paths: &[PathBuf], filter: &str, running: &Running) -> u8 {
 }
 
 fn test_file(file: &Path, filter: &str, running: &Running, io: &RepeatedIo, tally: &mut Tally) -> Result<(), u8> {
-    let script = load(file, Entries::Tests, running)?;
+    let script = load(Root::File(file), Entries::Tests, running)?;
     for test in script.entries().filter(|test| test.name().contains(filter)) {
         // The name comes first, so that a test that hangs can be told.
         show(&format!("{}: {:?} ... ", file.display(), test.name()));

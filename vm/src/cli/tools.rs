@@ -10,6 +10,7 @@ pub(crate) fn named(word: &OsStr) -> Option<Tool> {
     let tool: Tool = match word.to_str()? {
         "build" => crate::build::command,
         "durable" => crate::durable::command,
+        "repl" => crate::repl::command,
         _ => return None,
     };
     let is_script = std::fs::metadata(word).is_ok_and(|found| !found.is_dir());

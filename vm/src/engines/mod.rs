@@ -3,8 +3,11 @@
 //! The engines may use the image and `abi`. They reach natives only through the calls that the image has linked.
 
 mod helper_calls;
+mod increments;
 mod interpreter;
 mod jit;
+mod session;
+mod stopping;
 #[cfg(test)]
 mod tests;
 mod turns;
@@ -22,6 +25,7 @@ pub use self::interpreter::TraceForm;
 use self::jit::Jit;
 pub(crate) use self::jit::Listing;
 pub use self::jit::{Backend, COMPILE_AFTER};
+pub(crate) use self::session::SessionEngine;
 use self::turns::Sampled;
 use crate::abi::HostFunction;
 use crate::image::Image;

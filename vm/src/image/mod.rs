@@ -18,6 +18,7 @@ use kl_runtime::scheduler::{TraceFrame, Waking};
 use kl_runtime::value::{ClassRef, ShapeKind, ShapeRef, Word};
 
 use self::cycles::CyclicTypes;
+pub(crate) use self::storage::SessionShapes;
 use self::storage::Storage;
 use self::wakes::Wakes;
 use crate::abi::{Environment, NativeCall};
@@ -57,7 +58,18 @@ pub(crate) enum LinkedOperand {
 impl Image {
     pub(crate) fn link(program: Program) -> Image {
         let storage = Storage::new(&program.types);
-        let cyclic = program.is_stoppable.then(CyclicTypes::default);
+        Image::link_with(program, storage)
+    }
+
+    /// Links an increment of a session, which takes over the shapes that earlier ones have made.
+    pub(crate) fn link_increment(program: Program, shapes: &mut SessionShapes) -> Image {
+        let numbers = &program.increment.as_ref().expect("the program is a session's").type_numbers;
+        let storage = Storage::in_session(&program.types, numbers, shapes);
+        Image::link_with(program, storage)
+    }
+
+    fn link_with(program: Program, storage: Storage) -> Image {
+        let cyclic = (program.is_stoppable && program.increment.is_none()).then(CyclicTypes::default);
         let mut linker = Linker {
             types: &program.types,
             is_simulated: program.is_simulated,
@@ -67,8 +79,12 @@ impl Image {
             paused_in: Vec::new(),
             transfer_words: 0,
         };
-        let functions: Vec<LinkedFunction> =
-            program.functions.iter().zip(0..).map(|(each, id)| linker.function(each, id)).collect();
+        let functions: Vec<LinkedFunction> = program
+            .functions
+            .iter()
+            .zip(program.first_function()..)
+            .map(|(each, id)| linker.function(each, id))
+            .collect();
         let Linker { storage, paused_in, transfer_words, .. } = linker;
         let starts = functions.iter().map(|function| function.layouts[0]).collect();
         let environment = Environment { starts, transfer_words, is_durable: program.source_map.is_some() };
@@ -117,7 +133,7 @@ struct Linker<'a> {
     types: &'a [Type],
     is_simulated: bool,
     is_durable: bool,
-    /// Only the runs of a stoppable program are torn down, so no other needs this.
+    /// Only the runs of a stoppable program are torn down, and not a session's, so no other needs this.
     cyclic: Option<CyclicTypes>,
     storage: Storage,
     paused_in: Vec<Option<ArenaRef<NativeCall>>>,

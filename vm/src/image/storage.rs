@@ -22,17 +22,40 @@ pub(super) struct Storage {
     arena: Arena,
 }
 
+/// The shapes of a session, by the numbers of their types. They are never freed.
+#[derive(Default)]
+pub(crate) struct SessionShapes(HashMap<u32, ShapeRef>);
+
 impl Storage {
     /// Makes the shape of each type.
     pub(super) fn new(types: &[Type]) -> Storage {
+        Storage::with_known(types, |_| None)
+    }
+
+    /// Makes the shape of each type that is new to a session.
+    pub(super) fn in_session(types: &[Type], numbers: &[Option<u32>], shapes: &mut SessionShapes) -> Storage {
+        let mut storage = Storage::with_known(types, |index| shapes.0.get(&(*numbers.get(index)?)?).copied());
+        for ((ty, &shape), number) in types.iter().zip(&storage.shapes).zip(numbers) {
+            let is_alike = shape.words == ty.words.len() && shape.counted == counted(&ty.words);
+            assert!(is_alike, "`{}` has one layout in all the entries of a session", ty.name);
+            shapes.0.extend(number.map(|number| (number, shape)));
+        }
+        // SAFETY: the new arena is dropped with its image, as the old one would have been. The old one, which holds
+        // the shapes, is forgotten, so those outlive every later image.
+        std::mem::forget(std::mem::replace(&mut storage.arena, unsafe { Arena::new() }));
+        storage
+    }
+
+    /// `known` returns the shape that the type at an index has already, if it has one.
+    fn with_known(types: &[Type], known: impl Fn(usize) -> Option<ShapeRef>) -> Storage {
         // SAFETY: the arena is dropped with its image, after the constants, and its items have no destructor that
         // follows an `ArenaRef`. Outside the image, the pointers are held by its engine, which owns the image, and by
         // values and states. Those belong to a run, which holds the engine until it has freed the last of them.
         let mut arena = unsafe { Arena::new() };
-        let declare = |ty: &Type| arena.add(Shape::declare(ty.name.clone(), ty.words.len(), counted(&ty.words)));
-        let shapes = types.iter().map(declare).collect();
+        let mut declare = |ty: &Type| arena.add(Shape::declare(ty.name.clone(), ty.words.len(), counted(&ty.words)));
+        let shapes = types.iter().enumerate().map(|(index, ty)| known(index).unwrap_or_else(|| declare(ty))).collect();
         let mut storage = Storage { shapes, folded: HashMap::default(), constants: Constants::default(), arena };
-        for (index, ty) in types.iter().enumerate() {
+        for (index, ty) in types.iter().enumerate().filter(|&(index, _)| known(index).is_none()) {
             let kind = storage.kind(ty, types);
             // SAFETY: the shape's words and its kind both come from the compiler's one layout of the type.
             unsafe { storage.shapes[index].define(kind) };

@@ -35,6 +35,7 @@ mod path;
 mod reading;
 mod regex;
 mod select;
+mod session;
 mod simulation;
 mod sqlite;
 mod start;
@@ -93,6 +94,7 @@ static TABLES: &[&[Binding]] = &[
     reading::file::NATIVES,
     regex::NATIVES,
     select::NATIVES,
+    session::NATIVES,
     sqlite::NATIVES,
     start::NATIVES,
     simulation::NATIVES,

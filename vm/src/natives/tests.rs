@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use kl_compiler::bytecode::{Call, Callee, Function, Program};
 use kl_compiler::durable::Durability;
-use kl_compiler::{HostModule, LibraryFile, Loader, Request, Roots, compile};
+use kl_compiler::{HostModule, LibraryFile, Loader, Request, Roots, Session, compile};
 
 use super::{TABLES, binding, gate_of};
-use crate::library::{MODULES, PRELUDE, new_stack, request};
+use crate::library::{Files, MODULES, PRELUDE, new_stack, request};
 
 /// Each form of the language that is lowered to a native with no declaration.
 const FORMS: &str = r#"
@@ -70,14 +70,22 @@ impl Loader for Everything {
     }
 }
 
-fn programs() -> [Program; 4] {
+fn programs() -> [Program; 6] {
     let text = "pub fn now(text: string, x: float) -> int; pub pausable fn later(n: int);".into();
     let loader = Everything([HostModule { name: "outside".into(), text }]);
     let request = |roots| request(Path::new("forms.kl"), &loader, roots, new_stack);
     let forms = Request { simulate: true, ..request(Roots::All { also: None }) };
     let durable = |roots| Request { durable: Some(Durability { gate: gate_of, is_resumed: false }), ..request(roots) };
-    [request(Roots::Natives), forms, durable(Roots::Natives), durable(Roots::All { also: None })]
-        .map(|request| compile(&request).ok().unwrap().program)
+    let [natives, forms, durable_natives, durable_forms] =
+        [request(Roots::Natives), forms, durable(Roots::Natives), durable(Roots::All { also: None })]
+            .map(|request| compile(&request).ok().unwrap().program);
+    let mut session = Session::new(&Files);
+    let [first_entry, second_entry] = ["let a = 1; var b = [a];", "let a = a + b[0]; a"].map(|text| {
+        let program = session.compile(&request(Roots::Main), 1, text).ok().unwrap();
+        session.accept();
+        program
+    });
+    [natives, forms, durable_natives, durable_forms, first_entry, second_entry]
 }
 
 /// Returns each call of a native, with that native's name.

@@ -1,14 +1,13 @@
 //! A stage of a script's compilation, as text.
 
-use std::path::Path;
-
 use kl_compiler::bytecode::{Function, FunctionId, Origin, Program};
 use kl_compiler::{NewStack, Passes, Request, Roots};
 
+use super::Root;
 use crate::CompileError;
 use crate::engines::{Listing, dump_code};
 use crate::image::Image;
-use crate::library::{Files, request};
+use crate::library::request;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
@@ -30,7 +29,7 @@ pub enum DumpError {
 
 /// With `only`, the dump is of the functions with that name, and of the closures inside them.
 pub fn dump(
-    path: &Path,
+    root: Root<'_>,
     stage: Stage,
     only: Option<&str>,
     passes: Passes,
@@ -38,9 +37,9 @@ pub fn dump(
 ) -> Result<String, DumpError> {
     let rejected = |rejected| DumpError::Compile(CompileError::of(rejected));
     if stage == Stage::Syntax {
-        return kl_compiler::dump_syntax(path, &Files, new_stack, only).map_err(rejected);
+        return kl_compiler::dump_syntax(root.path(), &root, new_stack, only).map_err(rejected);
     }
-    let request = request(path, &Files, Roots::All { also: only }, new_stack);
+    let request = request(root.path(), &root, Roots::All { also: only }, new_stack);
     let program = kl_compiler::compile(&Request { weave: stage != Stage::Bytecode, passes, ..request })
         .map_err(rejected)?
         .program;

@@ -7,15 +7,18 @@ mod copies;
 mod dump;
 mod durable;
 mod profile;
+mod root;
 mod script;
+mod session;
 
-pub use kl_compiler::{NewStack, Passes};
+pub use kl_compiler::{EntryText, MAX_SOURCE_BYTES, NewStack, Passes};
 pub use kl_runtime::durable::{Folder, Launch, LoadError, Outcome, Sender, Snapshot, Store, StoreError};
 pub use kl_runtime::io::names;
 pub use kl_runtime::memory::start_helper_thread;
 pub use kl_runtime::scheduler::{
-    Choice, ChoiceKind, Injection, InjectionKind, IoOptions, NetworkMode, Options, Process, Run, RunHandle, RunResult,
-    SimulationOptions, SimulationResult, Simulator, StartError, Stream, Streams, TaskStatus, Telling, WeakRun,
+    Choice, ChoiceKind, ExitState, Injection, InjectionKind, IoOptions, NetworkMode, Options, PendingCall, Process,
+    Run, RunHandle, RunResult, SimulationOptions, SimulationResult, Simulator, StartError, Stream, Streams, TaskStatus,
+    Telling, WeakRun,
 };
 pub use kl_runtime::value::object::{live_objects, start_counting};
 pub use kl_runtime::{memory, sys};
@@ -24,7 +27,9 @@ pub use self::bundle::Bundle;
 pub use self::dump::{DumpError, Stage, dump};
 pub use self::durable::Source;
 pub use self::profile::{Breakdown, Profile, ProfileFrame, Profiler, SourceLine};
+pub use self::root::Root;
 pub use self::script::{Bytecode, Entries, Entry, Mode, Script, check};
+pub use self::session::{Ending, Session};
 pub use crate::engines::{Backend, COMPILE_AFTER, TraceForm};
 pub use crate::sampler::process_time;
 use crate::{Compiler, Diagnostic};

@@ -9,6 +9,7 @@ use kl_compiler::{NewStack, Passes, Request, Roots};
 use kl_runtime::durable::Launch;
 use kl_runtime::scheduler::{Options, Run, StartError};
 
+use super::Root;
 use super::durable::instrumentation;
 use crate::engines::{Backend, Executable, TraceForm};
 use crate::image::Image;
@@ -54,7 +55,7 @@ pub fn check(path: &Path, new_stack: NewStack) -> Result<Vec<Diagnostic>, Compil
 
 impl Bytecode {
     pub fn compile(
-        path: &Path,
+        root: Root<'_>,
         entries: Entries,
         mode: Mode,
         passes: Passes,
@@ -69,7 +70,7 @@ impl Bytecode {
             durable: (mode == Mode::Crashing).then(|| instrumentation(false)),
             passes,
             stoppable: entries == Entries::Tests,
-            ..request(path, &Files, roots, new_stack)
+            ..request(root.path(), &root, roots, new_stack)
         };
         Ok(Bytecode(kl_compiler::compile(&request).map_err(CompileError::of)?.program))
     }

@@ -31,6 +31,7 @@ pub(crate) fn declare<'a>(
     for (id, module) in each_module() {
         are_found &= collector.imported_names(id, module);
     }
+    collector.inherit();
     let goes_on = collector.items.index.is_some();
     let known = collector.known().filter(|_| are_found || goes_on)?;
     if !collector.aliases() && !goes_on {

@@ -176,6 +176,7 @@ impl<'a> Collector<'_, 'a> {
             let id = self.function(module, syntax, block.name.text, block.generics);
             self.signature(id, Some(receiver));
             let Name { text, span } = syntax.name;
+            self.make_way_for(id, head, text);
             let first = *self.items.methods.entry((head, text)).or_insert(id);
             if first != id {
                 self.errors.push(declared_twice(text, span, self.items.function(first).syntax.name.span));
@@ -197,7 +198,8 @@ impl<'a> Collector<'_, 'a> {
             let error = Diagnostic::error(format!("`{text}` is another name for a type, so it takes no `impl`"), span);
             return Err(error.help("write the `impl` under the type's own name, or declare a struct around the type"));
         };
-        let is_own = matches!(head, Head::Declared(id) if self.items.declaration(id).module == module);
+        let is_own =
+            matches!(head, Head::Declared(id) if self.items.are_one_file(self.items.declaration(id).module, module));
         if !is_own && !self.items.is_library(module) {
             return Err(Diagnostic::error(
                 format!("`{text}` is not declared in this file, so it takes no `impl`"),

@@ -5,6 +5,7 @@
 mod collect;
 mod functions;
 pub(super) mod host;
+mod session;
 mod types;
 
 pub(super) use collect::declare;

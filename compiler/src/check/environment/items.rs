@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use foldhash::HashMap;
 
 use super::index::{Expected, Index};
+use super::session::SessionScope;
 use super::terms::Head;
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_DIAGNOSTICS, MAX_DIAGNOSTICS_IN_EDITOR};
@@ -39,6 +40,7 @@ pub(crate) enum Item {
     Module(ModuleId),
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Entry {
     pub(crate) item: Item,
     pub(crate) public: bool,
@@ -136,6 +138,7 @@ pub(crate) struct Items<'a> {
     pub(crate) importable: Importable<'a>,
     /// Only the checker of an editor has one. That checker also goes on after errors that would stop a compilation.
     pub(crate) index: Option<RefCell<Index>>,
+    pub(crate) session: SessionScope<'a>,
     searches: Cell<usize>,
 }
 
@@ -201,6 +204,11 @@ impl<'a> Items<'a> {
         self.module_kind(module) == ModuleKind::Library
     }
 
+    /// Whether two modules may use each other's `priv` members, and write an `impl` for each other's types.
+    pub(crate) fn are_one_file(&self, a: ModuleId, b: ModuleId) -> bool {
+        a == b || self.session.entry(a).is_some() && self.session.entry(b).is_some()
+    }
+
     /// Whether `import name;` in `from` would import the standard module of that name.
     pub(crate) fn can_import_standard(&self, from: ModuleId, name: &str) -> bool {
         self.importable.offers_standard(self.module_kind(from), name)
@@ -227,13 +235,14 @@ impl<'a> Items<'a> {
 
     /// Whether code in `from` may use a field.
     pub(crate) fn shows_field(&self, declared: &Declared<'_>, field: &ast::Field<'_>, from: ModuleId) -> bool {
-        (!field.private || declared.module == from) && !self.hides(declared.module, field.name.text, from)
+        (!field.private || self.are_one_file(declared.module, from))
+            && !self.hides(declared.module, field.name.text, from)
     }
 
     /// Returns the error for a use in `from` of a field or a method that is `priv` in another file.
     pub(crate) fn private_member(&self, from: ModuleId, head: Head, name: Name<'a>) -> Option<Diagnostic> {
         let Head::Declared(id) = head else { return None };
-        let declared = Some(self.declaration(id)).filter(|declared| declared.module != from)?;
+        let declared = Some(self.declaration(id)).filter(|declared| !self.are_one_file(declared.module, from))?;
         let method = self.methods.get(&(head, name.text)).map(|&id| self.function(id).syntax);
         let (what, declared_at) = match method.filter(|method| method.private) {
             Some(method) => ("method", method.name.span),
@@ -283,6 +292,9 @@ impl<'a> Items<'a> {
         let Declared { syntax, module, .. } = self.declaration(id);
         let is_imported =
             self.modules[from.0].entries.get(syntax.name.text).is_some_and(|it| it.item == Item::Type(head));
+        if let Some(entry) = self.session.entry(*module).filter(|_| !is_imported) {
+            return format!("{} (of entry {})", syntax.name.text, entry.number);
+        }
         match self.modules[module.0].name.filter(|_| *module != from && !is_imported) {
             Some(module) => format!("{module}.{}", syntax.name.text),
             None => syntax.name.text.into(),
@@ -310,9 +322,12 @@ impl<'a> Items<'a> {
     }
 
     pub(crate) fn method(&self, from: ModuleId, head: Head, name: &'a str) -> Option<FunctionId> {
-        let id = *self.methods.get(&(head, name))?;
+        let mut id = *self.methods.get(&(head, name))?;
+        while self.session.is_hidden(self.function(id).module, from) {
+            id = *self.session.replaced.get(&id)?;
+        }
         let Header { syntax, module, .. } = *self.function(id);
-        ((!syntax.private || module == from) && !self.hides(module, name, from)).then_some(id)
+        ((!syntax.private || self.are_one_file(module, from)) && !self.hides(module, name, from)).then_some(id)
     }
 
     /// The names of a type's fields or variants, and of its methods.
@@ -388,6 +403,11 @@ impl<'a> Items<'a> {
 
     /// Advice for an unknown name that is a module not imported, or a variant without its enum.
     pub(crate) fn advice(&self, from: ModuleId, name: &str) -> Option<String> {
+        if self.session.entry(from).is_some() && self.session.variables.iter().any(|variable| variable.name == name) {
+            return Some(
+                "an item cannot use the session's variables: pass the value, or declare it with `const`".into(),
+            );
+        }
         if self.importable.offers(self.module_kind(from), name) {
             return Some(format!("add `import {name};` at the top of the file"));
         }

@@ -4,6 +4,7 @@
 
 pub(crate) mod index;
 pub(crate) mod items;
+pub(crate) mod session;
 pub(crate) mod terms;
 pub(crate) mod wording;
 pub(crate) mod written;

@@ -9,12 +9,15 @@ const GROWING_NATIVES: [&str; 5] = ["List.of", "List.extend", "text.append", "te
 pub(super) struct Failures {
     /// For each function, whether it can throw.
     throws: Vec<bool>,
+    /// In a session, handlers run after a task has been stopped.
+    stops_are_seen: bool,
 }
 
 impl Failures {
     pub(super) fn of(program: &Program) -> Failures {
         // A function on a cycle counts as throwing until it is reached, and it does: it can overflow the stack.
-        let mut failures = Failures { throws: vec![true; program.functions.len()] };
+        let mut failures =
+            Failures { throws: vec![true; program.functions.len()], stops_are_seen: program.increment.is_some() };
         for index in cycles::of_calls(&program.functions).bottom_up {
             failures.throws[index] = program.functions[index].instructions().any(|each| failures.can_throw(each));
         }
@@ -25,7 +28,8 @@ impl Failures {
         instruction.handler.is_some()
             && match &instruction.op {
                 // Once the run is over, no `catch` and no `defer` runs.
-                Op::Push { .. } | Op::CheckStop => false,
+                Op::CheckStop => self.stops_are_seen,
+                Op::Push { .. } => false,
                 Op::Store { place, .. } => !only_adds_a_key(place),
                 Op::Call(call) => match call.callee {
                     Callee::Function(callee) => self.throws[callee.index()],

@@ -6,6 +6,7 @@ mod executable;
 mod latest;
 mod out_of_memory;
 mod signals;
+mod terminal;
 
 use std::io::Write;
 use std::sync::Arc;
@@ -14,7 +15,8 @@ use kl_vm::tooling::{Process, memory, sys};
 
 pub(crate) use self::executable::executed_path;
 pub(crate) use self::latest::{Reveal, set_latest_run, wait_if_dying};
-pub(crate) use self::signals::before_fatal_signal;
+pub(crate) use self::signals::{before_fatal_signal, divert_interrupts, end_as_interrupted};
+pub(crate) use self::terminal::keep_terminal_modes;
 
 /// Must be called first, while the process has one thread.
 pub(crate) fn prepare() {
@@ -27,6 +29,7 @@ pub(crate) fn prepare() {
 /// Ends the process without freeing anything, since that would only return memory page by page.
 pub(crate) fn exit(status: u8) -> ! {
     _ = std::io::stdout().flush();
+    terminal::restore_modes();
     sys::exit_immediately(status)
 }
 

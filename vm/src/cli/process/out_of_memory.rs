@@ -41,6 +41,7 @@ pub(super) fn report_and_exit() -> ! {
         std::mem::forget(run);
     }
     _ = io::stderr().write_all(message.as_deref().unwrap_or("error: out of memory\n").as_bytes());
+    super::terminal::restore_modes();
     sys::exit_immediately(1)
 }
 

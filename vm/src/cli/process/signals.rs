@@ -29,6 +29,11 @@ type WriteReport = fn() -> Option<String>;
 
 static WRITE_REPORT: OnceLock<WriteReport> = OnceLock::new();
 
+/// Returns whether it has dealt with a SIGINT.
+type TakeInterrupt = Box<dyn Fn() -> bool + Send + Sync>;
+
+static TAKE_INTERRUPT: OnceLock<TakeInterrupt> = OnceLock::new();
+
 struct Listener {
     handle: Handle,
     /// The signals that the process was started to ignore, as under `nohup` or after `&` in a shell script.
@@ -58,6 +63,17 @@ pub(crate) fn before_fatal_signal(write_report: WriteReport) {
     listen();
 }
 
+/// Offers each SIGINT to a function, before the run and its script get it.
+pub(crate) fn divert_interrupts(take: impl Fn() -> bool + Send + Sync + 'static) {
+    TAKE_INTERRUPT.get_or_init(|| Box::new(take));
+    listen();
+}
+
+/// Ends the process as a SIGINT does that nothing has taken.
+pub(crate) fn end_as_interrupted() {
+    end_by(SIGINT, latest_run());
+}
+
 fn start_listener() -> std::io::Result<Listener> {
     let mut signals = Signals::new([0; 0])?;
     let handle = signals.handle();
@@ -83,20 +99,24 @@ fn answer(signal: i32) {
         (SIGQUIT, Some((run, reveal))) => {
             write_in_background(move || run.dump_tasks(|tasks| format!("SIGQUIT: {tasks} unfinished")), reveal);
         }
+        (SIGINT, _) if TAKE_INTERRUPT.get().is_some_and(|take| take()) => {}
         // A run whose output is kept back is one of many, and it is the whole that the user wants to stop.
         (SIGINT | SIGTERM, Some((run, None))) if run.deliver_interrupt() => {}
         _ if was_ignored(signal) => {}
-        (_, latest) => {
-            let dying = begin_dying(LOCK_TIMEOUT);
-            if let (Some((run, reveal)), Some(_)) = (&latest, &dying) {
-                cut_short(run, reveal.clone());
-            }
-            if let (Some(&write_report), Some(_)) = (WRITE_REPORT.get(), &dying) {
-                write_last_report(write_report);
-            }
-            die_of(signal);
-        }
+        (_, latest) => end_by(signal, latest),
     }
+}
+
+fn end_by(signal: i32, latest: Option<(RunHandle, Option<Reveal>)>) {
+    let dying = begin_dying(LOCK_TIMEOUT);
+    if let (Some((run, reveal)), Some(_)) = (&latest, &dying) {
+        cut_short(run, reveal.clone());
+    }
+    if let (Some(&write_report), Some(_)) = (WRITE_REPORT.get(), &dying) {
+        write_last_report(write_report);
+    }
+    super::terminal::restore_modes();
+    die_of(signal);
 }
 
 fn cut_short(run: &RunHandle, reveal: Option<Reveal>) {

@@ -1,8 +1,6 @@
 //! What an interpreted frame does around a call and at its exits, whichever protocol it pauses by.
 #![expect(unsafe_code, reason = "registers hold raw words")]
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use kl_compiler::bytecode::*;
 use kl_runtime::value::Word;
 
@@ -74,7 +72,7 @@ pub(in crate::engines) fn finish(
 pub(in crate::engines) fn check(context: &mut Context<'_>, op: &Op, call: Outcome) -> Result<(), Trap> {
     match op {
         Op::CheckStack => context.check_stack().map_err(|_| Trap::StackOverflow),
-        Op::CheckStop if context.worker.over_flag().load(Relaxed) => Err(Trap::Stop),
+        Op::CheckStop if context.must_stop() => Err(Trap::Stop),
         Op::CheckCall if call == Outcome::Failed => Err(Trap::InFlight),
         _ => Ok(()),
     }

@@ -20,6 +20,7 @@ pub use self::trace::TraceForm;
 use self::trace::{Event, FiberKind, Trace};
 use crate::abi::{Context, ExecutionEngine, NativeCall, Outcome, Trap, TurnEnd};
 use crate::engines::helper_calls::take_task_result;
+use crate::engines::increments::Increments;
 use crate::engines::turns::Sampled;
 use crate::image::{Image, LinkedOperand};
 use crate::sampler::Activation;
@@ -28,12 +29,18 @@ pub(super) struct Interpreter {
     pub(super) image: Image,
     offsets: Vec<Offsets>,
     trace: Option<TraceForm>,
+    /// The interpreters of a session, if this is one of them.
+    session: Option<&'static Increments<Interpreter>>,
 }
 
 impl Interpreter {
     pub(super) fn new(image: Image, trace: Option<TraceForm>) -> Interpreter {
         let offsets = image.program.functions.iter().map(|function| Offsets::of(function, &image)).collect();
-        Interpreter { image, offsets, trace }
+        Interpreter { image, offsets, trace, session: None }
+    }
+
+    pub(super) fn of_increment(image: Image, session: &'static Increments<Interpreter>) -> Interpreter {
+        Interpreter { session: Some(session), ..Interpreter::new(image, None) }
     }
 }
 
@@ -94,7 +101,7 @@ impl Interpreter {
             start.discard();
         }
         let mut machine = Machine::<SAMPLED> { interpreter: self, context, fiber, trace };
-        let function = FunctionId(layout.function);
+        let function = FunctionId(layout.function - self.image.program.first_function());
         let outcome = machine.function(function);
         let paused = machine.fiber.into_state();
         if let Some(trace) = machine.trace {
@@ -254,7 +261,11 @@ impl<'a, const SAMPLED: bool> Machine<'a, '_, SAMPLED> {
                 // A frame that rewinds has no function value, but the callee's own state names the function.
                 let saved = self.fiber.state().filter(|_| frame.rewinding).map(|state| state.layout().function);
                 // SAFETY: the first argument in the transfer buffer is the function value, a record or a bare tag.
-                self.function(FunctionId(saved.unwrap_or_else(|| unsafe { record::tag(*transfer) } as u32)))
+                let number = saved.unwrap_or_else(|| unsafe { record::tag(*transfer) } as u32);
+                match self.interpreter.image.program.own_function(number) {
+                    Some(function) => self.function(function),
+                    None => self.function_of_other_increment(number),
+                }
             }
             // The callee is a `yield`. The yielded value and the reply both stand in the transfer buffer already.
             _ if frame.rewinding => Outcome::Returned,
@@ -265,6 +276,15 @@ impl<'a, const SAMPLED: bool> Machine<'a, '_, SAMPLED> {
         };
         frame.call = outcome;
         calls::finish(self.context, &self.interpreter.image, frame.function, &mut frame.registers, call, outcome)
+    }
+
+    #[cold]
+    fn function_of_other_increment(&mut self, number: u32) -> Outcome {
+        let (owner, function) = self.interpreter.session.expect("only a session has other increments").owner(number);
+        let caller = std::mem::replace(&mut self.interpreter, owner);
+        let outcome = self.function(function);
+        self.interpreter = caller;
+        outcome
     }
 
     fn native(&mut self, frame: &InterpretedFrame<'a>, call: &Call, native: &NativeCall) -> Outcome {

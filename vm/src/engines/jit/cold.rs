@@ -73,7 +73,12 @@ impl<'a, const SAMPLED: bool> ColdFrame<'a, SAMPLED> {
         call: Outcome,
     ) -> Outcome {
         let layout = state.layout();
-        let mut frame = Self::new(jit, FunctionId(layout.function), entry, Some(state.words()));
+        let mut frame = Self::new(
+            jit,
+            FunctionId(layout.function - jit.image.program.first_function()),
+            entry,
+            Some(state.words()),
+        );
         let Some((paused_in, up)) = pause_site(frame.function, layout.pc) else {
             return frame.start(context, state.words());
         };
@@ -219,7 +224,8 @@ impl<'a, const SAMPLED: bool> ColdFrame<'a, SAMPLED> {
             (Callee::Function(function), _) => self.jit.call::<SAMPLED>(context, function),
             (Callee::Value, _) => {
                 // SAFETY: the first argument in the transfer buffer is the function value, a record or a bare tag.
-                self.jit.call::<SAMPLED>(context, FunctionId(unsafe { record::tag(*context.transfer) } as u32))
+                let (owner, function) = self.jit.owner(unsafe { record::tag(*context.transfer) } as u32);
+                owner.call::<SAMPLED>(context, function)
             }
             // The callee is a `yield`, and the value that it yields stands in the transfer buffer.
             _ => Outcome::Paused,

@@ -55,6 +55,7 @@ use self::heat::Tiers;
 use self::large_frame::StateEntry;
 use self::unit::Unit;
 use crate::abi::{Context, NativeCall, NativeFn, Outcome};
+use crate::engines::increments::Increments;
 use crate::engines::interpreter::Offsets;
 use crate::image::Image;
 use crate::sampler::{Activation, CodeMap};
@@ -71,9 +72,13 @@ pub(crate) enum Listing {
 /// the heap.
 const SAVED_FRAME_BYTES: usize = 256;
 
+/// The fresh entry of each function, or null, where compiled code looks for it. The JITs of a session share one table.
+pub(super) type FreshEntries = Arc<[AtomicPtr<u8>]>;
+
 pub(super) struct Jit {
-    /// The fresh entry of each function, or null, where compiled code looks for it.
-    fresh_entries: Box<[AtomicPtr<u8>]>,
+    fresh_entries: FreshEntries,
+    /// The JITs of a session, if this is one of them.
+    session: Option<&'static Increments<Jit>>,
     tiers: Box<[OnceLock<Box<Tiers>>]>,
     /// How many times over code is interpreted before it is compiled.
     compile_after: u32,
@@ -97,7 +102,7 @@ struct Continuation {
 
 impl Jit {
     pub(super) fn new(image: Image, backend: Backend, compile_after: u32) -> Jit {
-        let fresh_entries = image.program.functions.iter().map(|_| AtomicPtr::default()).collect();
+        let fresh_entries = Jit::empty_entries(image.program.functions.len());
         let tiers = image.program.functions.iter().map(|_| OnceLock::new()).collect();
         let mut continuations = Vec::with_capacity(image.paused_in.len());
         for function in 0..image.program.functions.len() as u32 {
@@ -114,7 +119,35 @@ impl Jit {
             }
         }
         let continuations = continuations.into();
-        Jit { image, fresh_entries, tiers, compile_after, continuations, backend, compiled: AtomicU64::new(0) }
+        let compiled = AtomicU64::new(0);
+        Jit { image, fresh_entries, session: None, tiers, compile_after, continuations, backend, compiled }
+    }
+
+    /// The backend is not probed, since the session has tried one at its start.
+    pub(super) fn of_increment(
+        image: Image,
+        session: &'static Increments<Jit>,
+        fresh_entries: FreshEntries,
+        compile_after: u32,
+    ) -> Jit {
+        assert!(image.program.first_function() as usize + image.program.functions.len() <= fresh_entries.len());
+        let backend = Backend::for_dumps().expect("the session has found that Cranelift knows this machine");
+        Jit { fresh_entries, session: Some(session), ..Jit::new(image, backend, compile_after) }
+    }
+
+    /// A large table takes memory only where it is used.
+    pub(super) fn empty_entries(count: usize) -> FreshEntries {
+        // SAFETY: an `AtomicPtr` of zeros is a null pointer.
+        unsafe { Arc::new_zeroed_slice(count).assume_init() }
+    }
+
+    /// Returns the function that a value or compiled code names by this number, with the JIT that it belongs to.
+    #[inline]
+    fn owner(&self, number: u32) -> (&Jit, FunctionId) {
+        match self.image.program.own_function(number) {
+            Some(function) => (self, function),
+            None => self.session.expect("only a session has other increments").owner(number),
+        }
     }
 
     /// Has all code made for a sampled run, which must then be the only kind that runs it.
@@ -154,7 +187,7 @@ impl Jit {
     /// Compiled code keeps these addresses, so the JIT must not move once it has run anything.
     fn linkage(&self) -> LazyLinkage {
         extern "C" fn find_code(jit: &Jit, function: u64, context: &mut Context<'_>) -> *mut u8 {
-            let function = FunctionId(function as u32);
+            let (jit, function) = jit.owner(function as u32);
             context.cold_callee = function;
             let code = jit.code_if_hot(context, function, Entry::Fresh);
             code.unwrap_or_else(|| jit.bridge(context, function, Direction::ToInterpreter))
@@ -193,7 +226,8 @@ impl Jit {
         let compile = || {
             let address = self.compiling(|| self.backend.compile(self.unit(function, entry), self.linkage()));
             if entry == Entry::Fresh {
-                self.fresh_entries[function.index()].store(with_exposed_provenance_mut(address), Ordering::Release);
+                let number = self.image.program.first_function() + function.0;
+                self.fresh_entries[number as usize].store(with_exposed_provenance_mut(address), Ordering::Release);
             }
             self.compiled.fetch_add(1, Ordering::Relaxed);
             context.worker.discount_delay();

@@ -16,7 +16,7 @@ use crate::sampler::Activation;
 impl ExecutionEngine for Jit {
     #[inline(always)]
     fn run_task(&self, context: &mut Context<'_>, state: State) -> TurnEnd {
-        self.task::<false>(context, state)
+        Jit::task::<false>(|_| self, context, state)
     }
 
     fn run_generator(&self, context: &mut Context<'_>, paused: &mut Option<State>) -> Outcome {
@@ -35,7 +35,7 @@ impl ExecutionEngine for Sampled<'_, Jit> {
     #[inline(always)]
     fn run_task(&self, context: &mut Context<'_>, state: State) -> TurnEnd {
         context.activations = Activation::list_address();
-        self.0.task::<true>(context, state)
+        Jit::task::<true>(|_| self.0, context, state)
     }
 
     fn run_generator(&self, context: &mut Context<'_>, paused: &mut Option<State>) -> Outcome {
@@ -48,9 +48,15 @@ impl ExecutionEngine for Sampled<'_, Jit> {
 }
 
 impl Jit {
+    /// `owner` returns the JIT of a state. Only in a session can that differ between the frames of a task.
     #[inline(always)]
-    fn task<const SAMPLED: bool>(&self, context: &mut Context<'_>, mut state: State) -> TurnEnd {
-        let mut continuation = self.continuation(&state);
+    pub(in crate::engines) fn task<'j, const SAMPLED: bool>(
+        owner: impl Fn(&State) -> &'j Jit,
+        context: &mut Context<'_>,
+        mut state: State,
+    ) -> TurnEnd {
+        let mut jit = owner(&state);
+        let mut continuation = jit.continuation(&state);
         let mut outcome = Outcome::Returned;
         if context.worker.current().must_finish_wait()
             && let Some((finish, native)) = continuation.finish
@@ -66,23 +72,24 @@ impl Jit {
         while outcome != Outcome::Paused {
             context.stack_limit =
                 context.stack_floor + *context.worker.current().saved_frames() as usize * SAVED_FRAME_BYTES;
-            outcome = self.activate::<SAMPLED>(context, &state, continuation, outcome);
+            outcome = jit.activate::<SAMPLED>(context, &state, continuation, outcome);
             if outcome != Outcome::Paused {
                 let Some(caller) = state.discard() else {
-                    let shape = self.image.linked(continuation.function).result;
+                    let shape = jit.image.linked(continuation.function).result;
                     // SAFETY: the frame that has just ended had no caller, so it was the task's first.
                     return TurnEnd::Ended(unsafe { take_task_result(context, shape, outcome) });
                 };
                 state = caller;
                 *context.worker.current().saved_frames() -= continuation.weight;
-                continuation = self.continuation(&state);
+                jit = owner(&state);
+                continuation = jit.continuation(&state);
             }
         }
         while let Some(mut callee) = context.captured.pop() {
             // A new state has no caller, so forgetting the old value only spares the code that would drop it.
             std::mem::forget(callee.caller_mut().replace(state));
             state = callee;
-            *context.worker.current().saved_frames() += self.continuation(&state).weight;
+            *context.worker.current().saved_frames() += owner(&state).continuation(&state).weight;
         }
         TurnEnd::Paused(state)
     }

@@ -143,7 +143,7 @@ impl<'c> Checker<'c, '_> {
         if rest.is_some() || missing.is_empty() {
             return Ok(indexes);
         }
-        if fields.iter().any(|field| field.private && declared.module != self.header.module) {
+        if fields.iter().any(|field| field.private && !self.items.are_one_file(declared.module, self.header.module)) {
             return Err(Diagnostic::error(
                 format!("`{}` has private fields, so its pattern must end in `..`", owner.name),
                 span,

@@ -23,6 +23,7 @@ mod pattern;
 mod pausable;
 mod place;
 mod scope;
+mod session;
 mod statement;
 mod task;
 mod variable;
@@ -144,7 +145,7 @@ impl<'c> Checker<'c, '_> {
         for (written, parameter) in syntax.parameters.iter().zip(parameters) {
             self.declare(written.name, parameter.ty, Binding::Parameter { inout: parameter.inout });
         }
-        self.check(body, result)
+        if self.items.session.are_statements(syntax) { self.entry_statements(body) } else { self.check(body, result) }
     }
 
     fn report(&mut self, error: Diagnostic) {

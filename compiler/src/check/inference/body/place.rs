@@ -119,6 +119,8 @@ impl<'c> Checker<'c, '_> {
             ),
             Binding::Received => ("which is a read-only copy", "change the original, as in `map[key]`, or a copy in a `var` with a name of its own".into()),
         };
-        Some(error(why).also(variable.name.span, "declared here").help(help))
+        // The variable of an earlier entry of a session has no place in this one.
+        let (error, declared_at) = (error(why).help(help), variable.name.span);
+        Some(if declared_at.start < declared_at.end { error.also(declared_at, "declared here") } else { error })
     }
 }

@@ -112,7 +112,7 @@ impl<'a> Emitter<'a> {
             }
             callee => {
                 let callee = match callee {
-                    Callee::Function(callee) => self.int(callee.0.into()),
+                    Callee::Function(callee) => self.int((self.image.program.first_function() + callee.0).into()),
                     _ => self.record_tag(arguments[0]),
                 };
                 let code = self.fresh_entry(callee);
