@@ -4,10 +4,12 @@
 
 mod arguments;
 mod build;
+mod doc;
 mod dump;
 mod durable;
 mod explore;
 mod load;
+mod lsp;
 mod process;
 mod profile;
 mod recording;

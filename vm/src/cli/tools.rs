@@ -9,7 +9,9 @@ pub(crate) type Tool = fn(Vec<OsString>) -> u8;
 pub(crate) fn named(word: &OsStr) -> Option<Tool> {
     let tool: Tool = match word.to_str()? {
         "build" => crate::build::command,
+        "doc" => crate::doc::command,
         "durable" => crate::durable::command,
+        "lsp" => crate::lsp::command,
         "repl" => crate::repl::command,
         _ => return None,
     };

@@ -6,6 +6,7 @@ mod bundle;
 mod copies;
 mod dump;
 mod durable;
+pub mod ide;
 mod profile;
 mod root;
 mod script;

@@ -2,6 +2,10 @@
 #![cfg(unix)]
 
 mod build;
+mod doc;
+mod lsp;
+#[path = "../mutated/mutate.rs"]
+mod mutate;
 mod names;
 #[path = "../process/mod.rs"]
 mod process;

@@ -1,0 +1,196 @@
+//! `vm lsp`: a language server on standard input and output.
+//!
+//! One thread takes the messages in order. An analysis of a document serves all the requests about it up to the next edit.
+//! Diagnostics are published when no message is waiting, so a burst of keys costs one analysis.
+
+mod answers;
+mod completion;
+mod documents;
+mod library_files;
+mod lines;
+mod rename;
+mod syntax;
+mod view;
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use clap::Parser;
+use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response, ResponseError};
+use lsp_types::notification::{Exit, Notification as _, PublishDiagnostics};
+use lsp_types::request::{Initialize, Request as _, Shutdown};
+use lsp_types::{Diagnostic, PublishDiagnosticsParams, Range, Url};
+use serde_json::Value;
+
+use self::answers::{Answer, Route, failure};
+use self::documents::Documents;
+use crate::report::say;
+
+/// How long diagnostics wait for a further message. An editor sends an edit and the request that it leads to at once, and
+/// the request should not stand behind them. A longer wait would show in the time that diagnostics take.
+const SETTLE: Duration = Duration::from_millis(3);
+
+/// Serves an editor by the Language Server Protocol, on standard input and output.
+#[derive(Parser)]
+#[command(name = "vm lsp", bin_name = "vm lsp")]
+struct LspCli {
+    /// Some editors pass this. It is the only way that there is
+    #[arg(long, hide = true)]
+    stdio: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Uninitialised,
+    Serving,
+    ShutDown,
+}
+
+enum Event {
+    Message(Message),
+    /// No message is waiting, and some diagnostics are stale.
+    Idle,
+    Closed,
+}
+
+/// The editor's end of the connection, with what it has yet to be told.
+struct Client {
+    connection: Connection,
+    /// The documents whose published diagnostics may be out of date, the most urgent last.
+    stale: Vec<Url>,
+}
+
+/// Returns the exit status, which is 0 only after a `shutdown`, as the protocol says.
+pub(crate) fn command(words: Vec<OsString>) -> u8 {
+    LspCli::parse_from(words);
+    let (connection, threads) = Connection::stdio();
+    let phase = serve(Client { connection, stale: Vec::new() });
+    if let Err(error) = threads.join() {
+        say(format_args!("error: the connection to the editor failed: {error}"));
+    }
+    u8::from(phase != Phase::ShutDown)
+}
+
+fn serve(mut client: Client) -> Phase {
+    let (mut documents, mut phase, mut put_back) = (Documents::default(), Phase::Uninitialised, None);
+    loop {
+        match put_back.take().unwrap_or_else(|| client.next()) {
+            Event::Closed => return phase,
+            Event::Message(Message::Notification(notification)) if notification.method == Exit::METHOD => return phase,
+            Event::Message(Message::Notification(notification)) if phase == Phase::Serving => {
+                client.take_notice(&mut documents, notification);
+            }
+            Event::Message(Message::Notification(_) | Message::Response(_)) => {}
+            Event::Message(Message::Request(request)) => match (phase, request.method.as_str()) {
+                (Phase::Uninitialised, Initialize::METHOD) => {
+                    documents = Documents::new(&request.params);
+                    phase = Phase::Serving;
+                    client.respond(request, |_| Ok(answers::capabilities()));
+                }
+                (Phase::Uninitialised, _) => {
+                    client
+                        .respond(request, |_| Err(failure(ErrorCode::ServerNotInitialized, "send `initialize` first")));
+                }
+                (Phase::ShutDown, _) | (_, Initialize::METHOD) => {
+                    client.respond(request, |_| Err(failure(ErrorCode::InvalidRequest, "it is too late for this")));
+                }
+                (Phase::Serving, Shutdown::METHOD) => {
+                    while let Some(uri) = client.stale.last().cloned() {
+                        client.publish(&documents, &uri, documents.view(&uri, |view| view.diagnostics()));
+                    }
+                    phase = Phase::ShutDown;
+                    client.respond(request, |_| Ok(Value::Null));
+                }
+                (Phase::Serving, _) => match answers::route(&request) {
+                    Route::Plain(answer) => client.respond(request, |params| answer(&documents, params)),
+                    Route::Analysed(uri, _) => put_back = client.attend(&documents, &uri, Some(request)),
+                },
+            },
+            Event::Idle => {
+                let uri = client.stale.last().expect("a server is idle only while something is stale").clone();
+                put_back = client.attend(&documents, &uri, None);
+            }
+        }
+    }
+}
+
+impl Client {
+    fn next(&self) -> Event {
+        loop {
+            let receiver = &self.connection.receiver;
+            let message = match self.stale.is_empty() {
+                true => receiver.recv().map_err(|_| Event::Closed),
+                false => receiver
+                    .recv_timeout(SETTLE)
+                    .map_err(|it| if it.is_timeout() { Event::Idle } else { Event::Closed }),
+            };
+            match message {
+                // These may be ignored. A request that is cancelled has been answered, since requests are taken in order.
+                Ok(Message::Notification(notification)) if notification.method.starts_with("$/") => {}
+                Ok(message) => return Event::Message(message),
+                Err(event) => return event,
+            }
+        }
+    }
+
+    /// With the editor gone, the end of its messages follows.
+    fn send(&self, message: impl Into<Message>) {
+        _ = self.connection.sender.send(message.into());
+    }
+
+    fn respond(&self, request: Request, answer: impl FnOnce(Value) -> Answer) {
+        self.send(Response { id: request.id, response_result: answer(request.params) });
+    }
+
+    fn take_notice(&mut self, documents: &mut Documents, notification: Notification) {
+        let method = notification.method.clone();
+        match documents.apply(notification) {
+            Ok(changed) => {
+                self.stale.retain(|uri| !changed.contains(uri));
+                self.stale.extend(changed);
+            }
+            Err(error) => say(format_args!("warning: ignoring a `{method}` that is not valid: {error}")),
+        }
+    }
+
+    /// Analyses a document, and serves from that until something else is needed. Returns the event that it could not serve.
+    fn attend(&mut self, documents: &Documents, uri: &Url, mut first: Option<Request>) -> Option<Event> {
+        let attended = documents.view(uri, |view| {
+            let mut event = first.take().map_or(Event::Idle, |request| Event::Message(request.into()));
+            loop {
+                match event {
+                    Event::Idle if self.stale.contains(uri) => self.publish(documents, uri, Ok(view.diagnostics())),
+                    Event::Message(Message::Request(request))
+                        if !matches!(&*request.method, Initialize::METHOD | Shutdown::METHOD) =>
+                    {
+                        match answers::route(&request) {
+                            Route::Plain(answer) => self.respond(request, |params| answer(documents, params)),
+                            Route::Analysed(about, answer) if about == *uri => {
+                                self.respond(request, |params| answer(view, params));
+                            }
+                            Route::Analysed(..) => return Event::Message(request.into()),
+                        }
+                    }
+                    other => return other,
+                }
+                event = self.next();
+            }
+        });
+        match (attended, first) {
+            (Ok(event), _) => return Some(event),
+            (Err(error), Some(request)) => self.respond(request, |_| Err(error)),
+            (Err(error), None) => self.publish(documents, uri, Err(error)),
+        }
+        None
+    }
+
+    /// A document that has been closed gets no diagnostics, which clears those that it had.
+    fn publish(&mut self, documents: &Documents, uri: &Url, found: Result<Vec<Diagnostic>, ResponseError>) {
+        self.stale.retain(|other| other != uri);
+        let version = documents.version(uri);
+        let found = found.unwrap_or_else(|error| vec![Diagnostic::new_simple(Range::default(), error.message)]);
+        let diagnostics = if version.is_some() { found } else { Vec::new() };
+        let params = PublishDiagnosticsParams { uri: uri.clone(), diagnostics, version };
+        self.send(Notification::new(PublishDiagnostics::METHOD.into(), params));
+    }
+}
