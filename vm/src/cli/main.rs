@@ -8,6 +8,7 @@ mod doc;
 mod dump;
 mod durable;
 mod explore;
+mod fmt;
 mod load;
 mod lsp;
 mod process;

@@ -11,6 +11,7 @@ pub(crate) fn named(word: &OsStr) -> Option<Tool> {
         "build" => crate::build::command,
         "doc" => crate::doc::command,
         "durable" => crate::durable::command,
+        "fmt" => crate::fmt::command,
         "lsp" => crate::lsp::command,
         "repl" => crate::repl::command,
         _ => return None,

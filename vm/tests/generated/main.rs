@@ -10,6 +10,7 @@ mod declarations;
 mod expressions;
 mod features;
 mod formats;
+mod formatting;
 mod functions;
 mod judge;
 mod kernels;

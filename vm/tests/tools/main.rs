@@ -3,6 +3,8 @@
 
 mod build;
 mod doc;
+mod editors;
+mod fmt;
 mod lsp;
 #[path = "../mutated/mutate.rs"]
 mod mutate;

@@ -1,0 +1,7 @@
+//! `vm fmt`.
+
+mod command;
+mod corpus;
+mod limits;
+mod properties;
+mod style;
