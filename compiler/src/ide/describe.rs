@@ -180,7 +180,10 @@ impl<'a> Analysis<'a> {
             Shape::Enum(variants) => {
                 (0..).zip(variants).map(|(index, it)| (it.name, self.variant(id, index))).collect()
             }
-            _ => self.shown_fields(id, 0).map(|field| (field.name, self.field(field))).collect(),
+            _ => {
+                let mark = |field: &ast::Field<'_>| if field.private { "priv " } else { "" };
+                self.shown_fields(id, 0).map(|it| (it.name, format!("{}{}", mark(it), self.field(it)))).collect()
+            }
         };
         let is_enum = declared.kind == DeclarationKind::Enum;
         let mut text = format!("{} {name}", if is_enum { "enum" } else { "struct" });

@@ -2,11 +2,12 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
+use std::process::Command;
 use std::time::Duration;
 
 use crate::peer::Peer;
 use crate::process::background::{Running, read, wait_until};
-use crate::process::{Folder, repository};
+use crate::process::{Folder, finish, repository};
 
 fn example(name: &str) -> String {
     repository().join("examples").join(name).display().to_string()
@@ -25,6 +26,28 @@ fn an_order_is_charged_with_one_key_and_refunded_on_a_cancel() {
     let mut requests = bank.requests();
     requests.dedup();
     assert_eq!(Vec::from_iter(requests.iter().map(|request| request.path.as_str())), ["/charges", "/refunds"]);
+}
+
+#[test]
+fn the_service_of_the_tour_keeps_a_vote_through_a_kill_and_an_edit() {
+    let tour = std::fs::read_to_string(repository().join("docs/tour.md")).unwrap();
+    let script = tour.rsplit("```kl\n").next().unwrap().split("```").next().unwrap();
+    let folder = Folder::with("poll.kl", script);
+    // No other test has this address, so its port is still free after a kill.
+    let command = ["--durable", "state", "poll.kl", "127.0.17.9:0"];
+    let running = Running::until_it_prints(&folder, &command, "\n");
+    let address = read(&folder, "out").trim().rsplit(' ').next().unwrap().to_owned();
+    let curl = |path: &str, options: &[&str]| {
+        finish(Command::new("curl").args(["--silent", "--noproxy", "*", &format!("{address}{path}")]).args(options))
+            .stdout
+    };
+    assert_eq!(curl("/votes", &["-d", r#"{"voter": "ann", "drink": "tea"}"#]), "counted\n");
+    assert_eq!(curl("/votes", &["-d", "{}", "-o", "/dev/null", "-w", "%{http_code}"]), "400");
+    drop(running);
+    folder.write("poll.kl", script.replace("_ =>", "(_, \"/new\") => http.text(200, \"new\"),\n_ =>"));
+    let _running = Running::start(&folder, folder.command(&command));
+    wait_until(|| TcpStream::connect(&address).is_ok());
+    assert_eq!([curl("/votes", &[]), curl("/new", &[])], [r#"{"ann":"tea"}"#, "new"]);
 }
 
 /// Sends a command, and returns the number that it is answered with.

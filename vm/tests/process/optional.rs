@@ -5,7 +5,7 @@ use std::process::Command;
 
 use super::finish;
 
-pub(super) fn report_skip(test: &str, need: &str) {
+pub(crate) fn report_skip(test: &str, need: &str) {
     // The harness hides what `eprintln!` writes in a test that passes.
     _ = writeln!(std::io::stderr(), "skipped {test}: it needs {need}");
 }

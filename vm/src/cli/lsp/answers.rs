@@ -39,6 +39,7 @@ pub(super) fn route(request: &Request) -> Route {
         plain {
             Completion => completion::complete,
             DocumentSymbolRequest => syntax::document_symbols,
+            Formatting => syntax::format,
             WorkspaceSymbolRequest => syntax::workspace_symbols,
         }
         analysed {

@@ -33,9 +33,9 @@ pub(super) fn complete(documents: &Documents, params: CompletionParams) -> Answe
     let focus = Focus { library_file: None, cursor: Some(cursor) };
     let found = overlay.analyse(&path, focus, new_stack, |analysis| analysis.completions()).map_err(refusal)?;
     let import_at = start_of_imports(&text);
+    let line_ends = documents.line_end(uri).repeat(if text[import_at..].starts_with("import") { 1 } else { 2 });
     let item = |(rank, Completion { name, description, needs_import }): (usize, Completion)| {
-        let spacing = if text[import_at..].starts_with("import") { "" } else { "\n" };
-        let import = || vec![TextEdit::new(lines.range(import_at..import_at), format!("import {name};\n{spacing}"))];
+        let import = || vec![TextEdit::new(lines.range(import_at..import_at), format!("import {name};{line_ends}"))];
         CompletionItem {
             kind: Some(kind(description.kind)),
             detail: description.signature.lines().next().map(|line| line.trim_end_matches(" {").into()),

@@ -123,6 +123,11 @@ impl Documents {
         if has_mark { Lines::new(text).after_byte_order_mark() } else { Lines::new(text) }
     }
 
+    /// An editor keeps one kind of line end in a document, so an edit must have the same.
+    pub(super) fn line_end(&self, uri: &Url) -> &'static str {
+        if self.open.get(uri).is_some_and(|document| document.text.contains("\r\n")) { "\r\n" } else { "\n" }
+    }
+
     /// Returns the URI by which the editor knows the script with this identity.
     pub(super) fn uri_of(&self, script: &Path) -> Answer<Url> {
         let open = self.open.iter().find(|(_, document)| document.identity == script).map(|(uri, _)| uri.clone());

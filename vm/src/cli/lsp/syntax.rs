@@ -1,9 +1,10 @@
 //! The answers that need only the syntax of a file: its symbols, and its layout.
 
+use kl_vm::tooling;
 use kl_vm::tooling::ide::{Heading, Kind, outline};
 use lsp_types::{
-    DocumentSymbol, DocumentSymbolParams, DocumentSymbolResponse, Location, OneOf, SymbolKind, WorkspaceSymbol,
-    WorkspaceSymbolParams, WorkspaceSymbolResponse,
+    DocumentFormattingParams, DocumentSymbol, DocumentSymbolParams, DocumentSymbolResponse, Location, OneOf,
+    SymbolKind, TextEdit, WorkspaceSymbol, WorkspaceSymbolParams, WorkspaceSymbolResponse,
 };
 
 use super::answers::Answer;
@@ -67,6 +68,25 @@ pub(super) fn workspace_symbols(
         }
     }
     Ok(Some(WorkspaceSymbolResponse::Nested(found)))
+}
+
+/// A file that does not parse is left alone. That is no failure, since an editor may format at each save.
+pub(super) fn format(documents: &Documents, params: DocumentFormattingParams) -> Answer<Option<Vec<TextEdit>>> {
+    let uri = &params.text_document.uri;
+    let text = documents.text(uri)?;
+    let Ok(formatted) = tooling::format(uri.as_str(), &text, new_stack) else { return Ok(None) };
+    // The lines at either end that stay are left out, so that a cursor or a mark there stays too.
+    let is_same = |(old, new): &(&str, &str)| old == new;
+    let start: usize = lines_of(&text).zip(lines_of(&formatted)).take_while(is_same).map(|(old, _)| old.len()).sum();
+    let from_end = lines_of(&text[start..]).rev().zip(lines_of(&formatted[start..]).rev());
+    let kept: usize = from_end.take_while(is_same).map(|(old, _)| old.len()).sum();
+    let replaced = documents.lines(uri, &text).range(start..text.len() - kept);
+    let new_text = formatted[start..formatted.len() - kept].replace('\n', documents.line_end(uri));
+    Ok(Some(Vec::from_iter((formatted != text).then(|| TextEdit::new(replaced, new_text)))))
+}
+
+fn lines_of(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split_inclusive('\n')
 }
 
 fn kind(kind: Kind) -> SymbolKind {

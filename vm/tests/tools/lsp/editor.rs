@@ -190,8 +190,9 @@ impl Editor {
     pub(super) fn rename(&mut self, mut cursor: Value, name: &str) -> Result<HashMap<String, String>, String> {
         cursor["newName"] = name.into();
         let edit = self.request("textDocument/rename", cursor).map_err(|(_, message)| message)?;
-        let changed =
-            |(uri, edits): (&String, &Value)| (uri.replace(&self.uri(""), ""), with_edits(&self.text(uri), edits));
+        let changed = |(uri, edits): (&String, &Value)| {
+            (uri.replace(&(self.uri("") + "/"), ""), with_edits(&self.text(uri), edits))
+        };
         Ok(edit["changes"].as_object().unwrap().iter().map(changed).collect())
     }
 }
