@@ -67,7 +67,7 @@ pub(crate) fn create_output(report: &str, path: &Path) -> Result<File, u8> {
         say(format_args!("error: cannot write the {report} to {}: {cause}", path.display()));
         REJECTED
     };
-    // In `vm --timeline a.kl b.kl` the name of the trace was left out, and `a.kl` must not be overwritten.
+    // In `vm --timeline a.kl b.kl` the name of the report was left out, and `a.kl` must not be overwritten.
     if path.extension().is_some_and(|extension| extension == "kl") {
         return Err(refuse(&"that is the name of a script"));
     }

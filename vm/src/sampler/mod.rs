@@ -4,7 +4,7 @@
 //! timer ─signal→ walk of the activations and the compiled frames ─ring→ collector's thread ─code map→ tally
 //! ```
 //!
-//! All that is left of the ring runs in a signal handler, so it takes no lock, allocates nothing and cannot panic. The
+//! All that comes before the ring runs in a signal handler, so it takes no lock, allocates nothing and cannot panic. The
 //! sampler knows code only by sites and addresses, and nothing of the engines.
 
 mod activation;

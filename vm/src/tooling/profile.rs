@@ -51,6 +51,7 @@ pub struct SourceLine {
     pub path: String,
     pub number: u32,
     pub text: String,
+    pub in_library: bool,
 }
 
 impl Script {
@@ -150,7 +151,8 @@ impl<'a> BreakdownBuilder<'a> {
             Detail::Function => function.site,
             Detail::Line => site,
         });
-        let line = SourceLine { path: place.path.into(), number: place.line, text: place.text.trim().into() };
+        let (path, text) = (place.path.into(), place.text.trim().into());
+        let line = SourceLine { path, number: place.line, text, in_library: place.in_library };
         Some(self.index(ProfileFrame { name: function.name.clone(), line: Some(line) }))
     }
 

@@ -137,6 +137,22 @@ fn time_goes_to_its_function_and_line_under_all_of_its_callers() {
 }
 
 #[test]
+fn the_top_ten_has_the_function_of_the_library_and_the_line_that_has_called_it() {
+    let folder = script(
+        "pausable fn main() {
+            let items = (0..5000).to_list();
+            busy(fn() { items.sum() }); // call
+        }",
+    );
+    for engine in ENGINES {
+        let Run { stderr, .. } = profile(&folder, engine);
+        let first_row = |heading| stderr.lines().skip_while(|line| !line.ends_with(heading)).nth(1).unwrap_or("");
+        assert!(first_row("by function").contains("<library>/"), "{stderr}");
+        assert!(first_row("by line").contains(&format!("a.kl:{} ", line_of(&folder, "// call"))), "{stderr}");
+    }
+}
+
+#[test]
 fn every_worker_is_sampled() {
     let folder = script(
         "fn hog(until: Cell<bool>) { while !until.get() { spin(20000); } }

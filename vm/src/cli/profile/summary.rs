@@ -14,7 +14,7 @@ const SOURCE_CHARS: usize = 50;
 
 struct Row<'a> {
     frame: &'a ProfileFrame,
-    /// The time in which the frame was the innermost, and that in which it was anywhere in the stack.
+    /// The time that is put down to the frame itself, and that in which it was anywhere in the stack.
     own: Duration,
     total: Duration,
 }
@@ -26,17 +26,24 @@ pub(super) fn of(profile: &Profile, path: &Path) -> String {
     }
     let whole: Duration = profile.by_function.stacks.iter().map(|(_, time)| time).sum();
     let samples = if profile.samples == 1 { "1 sample".into() } else { format!("{} samples", profile.samples) };
-    let functions = table("function", &top_rows(&profile.by_function), whole, |_| String::new());
-    let lines = table("line", &top_rows(&profile.by_line), whole, source);
+    let functions = table("function", &top_rows(&profile.by_function, |_| true), whole, |_| String::new());
+    let lines = table("line", &top_rows(&profile.by_line, is_outside_library), whole, source);
     let seconds = whole.as_secs_f64();
     format!("profile: {seconds:.3} s of processor time and {samples}, written to {path}\n\n{functions}\n\n{lines}")
 }
 
-fn top_rows(breakdown: &Breakdown) -> Vec<Row<'_>> {
+/// A reader can change only the script, so the library's time goes to the line that has called it.
+fn is_outside_library(frame: &ProfileFrame) -> bool {
+    !frame.line.as_ref().is_some_and(|line| line.in_library)
+}
+
+/// A stack's time is the own time of its innermost frame that `is_preferred`, or else of its innermost frame.
+fn top_rows(breakdown: &Breakdown, is_preferred: fn(&ProfileFrame) -> bool) -> Vec<Row<'_>> {
     let row = |frame| Row { frame, own: Duration::ZERO, total: Duration::ZERO };
     let mut rows = Vec::from_iter(breakdown.frames.iter().map(row));
     for (stack, time) in &breakdown.stacks {
-        rows[*stack.last().expect("no stack is empty") as usize].own += *time;
+        let preferred = stack.iter().rfind(|&&frame| is_preferred(&breakdown.frames[frame as usize]));
+        rows[*preferred.or(stack.last()).expect("no stack is empty") as usize].own += *time;
         // A recursive function counts once.
         for &frame in BTreeSet::from_iter(stack) {
             rows[frame as usize].total += *time;
