@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod build;
+mod code;
 mod doc;
 mod editors;
 mod fmt;
@@ -12,3 +13,5 @@ mod names;
 #[path = "../process/mod.rs"]
 mod process;
 mod profile;
+mod repl;
+mod repl_terminal;
