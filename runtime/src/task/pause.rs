@@ -61,7 +61,7 @@ impl Handle<Task> {
         current.note_cancel_of(self);
     }
 
-    pub fn set_role(&self, worker: &mut impl Executor, role: Role) {
+    pub(crate) fn set_role(&self, worker: &mut impl Executor, role: Role) {
         let mut record = self.lock();
         record.role = role;
         worker.parts().1.recount(&mut record);

@@ -121,7 +121,7 @@ pub(crate) struct Proxy {
     waker: Option<Waker>,
 }
 
-/// Those who want to know how a task ends, and its error if it has one.
+/// What most tasks lack: those who want to know how it ends, its error, and its delegates.
 #[derive(Default)]
 pub(crate) struct Watchers {
     /// A mailbox that closes when the task ends, so that a `join` waits as any receiver does.
@@ -129,6 +129,8 @@ pub(crate) struct Watchers {
     pub(crate) list: SmallVec<[Watcher; 1]>,
     pub(crate) failure: Option<Failure>,
     pub(crate) unhandled: Option<Unhandled>,
+    /// The tasks that follow this one into the background, each by its entry and its id. A checkpoint does not keep these.
+    pub(crate) delegates: Vec<(RegistryEntry, i64)>,
 }
 
 pub(crate) enum Watcher {
@@ -268,6 +270,10 @@ impl Task {
             drop(record);
             sync::yield_now();
         }
+    }
+
+    pub(crate) fn take_delegates(&self) -> Vec<(RegistryEntry, i64)> {
+        self.lock().watchers.as_mut().map(|watchers| std::mem::take(&mut watchers.delegates)).unwrap_or_default()
     }
 
     pub fn is_done(&self) -> bool {

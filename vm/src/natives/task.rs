@@ -88,12 +88,22 @@ natives!(
 
     #[native("Task.background", step = true)]
     fn background(worker: &mut Worker, task: &Handle<Task>) {
-        task.set_role(worker, Role::Background);
+        worker.leave_foreground(task, Role::Background);
     }
 
     #[native("Task._serves_requests", step = true)]
     fn serves_requests(worker: &mut Worker, task: &Handle<Task>) {
-        task.set_role(worker, Role::Handler);
+        worker.leave_foreground(task, Role::Handler);
+    }
+
+    #[native("Task._works_for_caller", step = true)]
+    fn works_for_caller(worker: &mut Worker, task: &Handle<Task>) {
+        worker.add_delegate(task);
+    }
+
+    #[native("forget_delegates", step = false)]
+    fn forget_delegates(worker: &mut Worker) {
+        worker.forget_delegates();
     }
 
     #[native("Task.watch", step = true)]

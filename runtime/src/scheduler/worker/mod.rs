@@ -15,6 +15,7 @@ mod dispatcher;
 pub(super) mod durable;
 mod observer;
 mod printer;
+mod roles;
 mod run_loop;
 mod simulation;
 mod stress;
