@@ -94,7 +94,7 @@ impl<'a> Analysis<'a> {
             Meaning::Item(Item::Type(Head::Declared(id))) => self.declaration_in_words(id),
             Meaning::Item(Item::Type(head)) => {
                 let generics = [&[][..], &["T"], &["K", "V"]][self.items.arity(head)];
-                let generics = if head == Head::Generator { &["T", "Reply"] } else { generics };
+                let generics = if head == Head::Generator { &["Y", "R"] } else { generics };
                 (Kind::Type, self.items.type_name(head, self.module()) + &angled(generics.iter().copied()))
             }
             Meaning::Item(Item::Alias(index)) => {
