@@ -5,7 +5,7 @@
 use super::layout::Layout;
 use super::printer::Printer;
 use crate::syntax::Token;
-use crate::syntax::ast::{Arm, Catch, Condition, Expr, ExprKind, Pattern, SelectArm, Statement};
+use crate::syntax::ast::{Arm, BinaryOperator, Catch, Condition, Expr, ExprKind, Pattern, SelectArm, Statement};
 
 impl<'a> Printer<'a> {
     /// Takes braces with a part on each line. They are no group yet, so that they can break with what is around them.
@@ -71,7 +71,19 @@ impl<'a> Printer<'a> {
 
     /// Takes `= value`, if there is a value.
     pub(super) fn initialiser(&mut self, value: Option<&Expr<'_>>) -> Layout<'a> {
-        value.map_or(self.put.nothing, |value| self.space() + self.token() + self.spaced(|this| this.expr(value)))
+        let Some(value) = value else { return self.put.nothing };
+        let sign = self.space() + self.token();
+        let is_operation = matches!(value.kind, ExprKind::Binary(operator, ..) if operator != BinaryOperator::OrElse);
+        if !is_operation || self.gap().has_comment() {
+            return sign + self.spaced(|this| this.expr(value));
+        }
+        // An operation moves to the next line if that keeps it in one piece. A fallback reads better broken at its `??`.
+        let value = self.expr(value);
+        let beside = self.put.space + value;
+        if value.is_broken {
+            return sign + beside;
+        }
+        sign + (self.put.line + value).indent().group().if_line_holds(value.width + ";".len(), beside)
     }
 
     /// Adds the gap between a head and its block. If the head hangs over several lines, the block starts a line of its
@@ -92,9 +104,10 @@ impl<'a> Printer<'a> {
         pattern.map_or(self.put.nothing, |pattern| self.keyword() + self.pattern(pattern) + self.infix())
     }
 
-    /// Takes ` if guard`, if there is a guard.
+    /// Takes ` if guard`, if there is a guard. One that does not fit starts a line.
     fn guard(&mut self, guard: Option<&Expr<'_>>) -> Layout<'a> {
-        guard.map_or(self.put.nothing, |guard| self.infix() + self.expr(guard))
+        let Some(guard) = guard else { return self.put.nothing };
+        (self.separator(self.put.line) + self.keyword() + self.expr(guard)).indent().group().hanging()
     }
 
     /// The blocks of an `if` and of its `else` branches are all on one line, or all broken.
@@ -137,7 +150,10 @@ impl<'a> Printer<'a> {
     pub(super) fn match_arms(&mut self, subject: &Expr<'_>, arms: &[Arm<'_>]) -> Layout<'a> {
         let head = self.keyword() + self.expr(subject);
         let head = self.end_head(head);
-        let arms = self.braces(arms, |this, arm| this.pattern(arm.pattern) + this.end_arm(arm.guard, arm.body));
+        let arms = self.braces(arms, |this, arm| {
+            let head = this.pattern(arm.pattern) + this.guard(arm.guard);
+            this.end_arm(head, arm.body)
+        });
         (head + arms).group()
     }
 
@@ -148,14 +164,15 @@ impl<'a> Printer<'a> {
                 Some(operation) => this.binding(arm.pattern) + this.expr(operation),
                 None => this.token(),
             };
-            head + this.end_arm(arm.guard, arm.body)
+            let head = head + this.guard(arm.guard);
+            this.end_arm(head, arm.body)
         });
         (head + arms).group()
     }
 
-    /// Takes all of an arm after its pattern. The last arm of several lines ends in a comma unless it is a block.
-    fn end_arm(&mut self, guard: Option<&Expr<'_>>, body: &Expr<'_>) -> Layout<'a> {
-        let layout = self.guard(guard) + self.initialiser(Some(body));
+    /// Takes an arm from its `=>` on. The last arm of several lines ends in a comma unless it is a block.
+    fn end_arm(&mut self, head: Layout<'a>, body: &Expr<'_>) -> Layout<'a> {
+        let layout = head.whole_if_short() + self.space() + self.token() + self.spaced(|this| this.expr(body));
         let is_block = matches!(body.kind, ExprKind::Block(..));
         layout + self.comma(if is_block { self.put.nothing } else { self.put.comma_if_broken })
     }

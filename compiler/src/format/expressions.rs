@@ -50,7 +50,7 @@ impl<'a> Printer<'a> {
             ExprKind::Unary(_, operand) => self.token() + self.expr(operand),
             ExprKind::Binary(operator, left, right) => self.operator_chain(operator, left, right),
             ExprKind::Range { from, to, .. } => self.expr(from) + self.token() + self.expr(to),
-            ExprKind::Assign(_, place, value) => self.expr(place) + self.initialiser(Some(value)),
+            ExprKind::Assign(_, place, value) => self.expr(place).whole_if_short() + self.initialiser(Some(value)),
             ExprKind::Block(..) => self.block(expr).group(),
             ExprKind::If(..) => self.branches(expr),
             ExprKind::Match(subject, arms) => self.match_arms(subject, arms),

@@ -10,6 +10,8 @@ use pretty::{Arena, Doc, DocAllocator, RefDoc, Render, RenderAnnotated};
 /// The columns of a line.
 pub(super) const WIDTH: usize = 120;
 pub(super) const INDENT: usize = 4;
+/// To break code of up to this width would gain its line too little.
+const SHORT_WIDTH: usize = 50;
 
 #[derive(Clone, Copy)]
 pub(super) struct Layout<'a> {
@@ -118,6 +120,14 @@ impl<'a> Layout<'a> {
     /// Has the choices around this layout count on room for all of it, if it can stand on one line.
     pub(super) fn unbroken(self) -> Self {
         if self.is_broken { self } else { Layout { head: None, ..self } }
+    }
+
+    /// Makes a short layout one piece of text, which stays whole however long the rest of its line is.
+    pub(super) fn whole_if_short(self) -> Self {
+        let is_short = !self.is_broken && self.head.is_some() && self.width <= SHORT_WIDTH;
+        let Some(text) = is_short.then(|| self.group().render(usize::MAX)).flatten() else { return self };
+        let text = self.arena.alloc(Doc::OwnedText(text.into()));
+        Layout { head: None, hangs: false, ..self.with(Doc::RenderLen(self.width, text)) }
     }
 
     /// Chooses this layout if its first line fits, and otherwise another of the same tokens.

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use super::properties::{check, format, normalise, pieces, scatter, tree};
 use crate::process::{binary, finish, repository, setting};
@@ -16,8 +17,8 @@ fn scripts() -> Vec<(String, String)> {
     scripts.filter_map(|path| Some((name(&path), fs::read_to_string(path).ok()?))).collect()
 }
 
-/// Returns those that the formatter takes. It may refuse one only with the first error of the parser.
-fn scripts_that_parse() -> Vec<(String, String)> {
+/// Those that the formatter takes. It may refuse one only with the first error of the parser.
+static SCRIPTS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
     let mut all = scripts();
     all.retain(|(name, text)| match format(text) {
         Ok(_) => true,
@@ -26,7 +27,7 @@ fn scripts_that_parse() -> Vec<(String, String)> {
     });
     assert!(all.len() > 700, "{}", all.len());
     all
-}
+});
 
 #[test]
 fn the_examples_and_the_library_are_formatted() {
@@ -37,9 +38,9 @@ fn the_examples_and_the_library_are_formatted() {
 
 #[test]
 fn every_script_keeps_its_comments_and_its_tree_whatever_its_line_ends() {
-    for (name, text) in scripts_that_parse() {
-        let formatted = check(&name, &text);
-        let clean = normalise(&text);
+    for (name, text) in &*SCRIPTS {
+        let formatted = check(name, text);
+        let clean = normalise(text);
         let with_tabs = |piece: &str| piece.replace("    ", if piece.starts_with('\n') { "\t" } else { "    " });
         let untidy = String::from_iter(pieces(clean.trim_end()).into_iter().map(with_tabs)).replace('\n', "\r\n");
         assert!(format(&format!("\u{feff}{untidy}")) == Ok(formatted), "{name}");
@@ -49,9 +50,9 @@ fn every_script_keeps_its_comments_and_its_tree_whatever_its_line_ends() {
 /// `KL_FORMAT_ROUNDS` asks for more, from `KL_SEED` on.
 #[test]
 fn comments_and_line_breaks_can_stand_between_any_tokens() {
-    let (first, scripts) = (setting("KL_SEED", 0), scripts_that_parse());
+    let first = setting("KL_SEED", 0);
     for round in first..first + setting("KL_FORMAT_ROUNDS", 1) {
-        for (index, (name, text)) in (0..).zip(&scripts) {
+        for (index, (name, text)) in (0..).zip(&*SCRIPTS) {
             let rarity = [1, 3, 10, 40][(round + index) as usize % 4];
             let scattered = scatter(&normalise(text), round << 32 | index, rarity);
             check(&format!("{name} in round {round}"), &scattered);
@@ -61,8 +62,8 @@ fn comments_and_line_breaks_can_stand_between_any_tokens() {
 
 #[test]
 fn a_script_on_one_line_is_laid_out() {
-    for (name, text) in scripts_that_parse() {
-        let clean = normalise(&text);
+    for (name, text) in &*SCRIPTS {
+        let clean = normalise(text);
         let is_break = |piece: &str| piece.trim().is_empty() || piece.starts_with("//") || piece.starts_with("#!");
         let line = String::from_iter(pieces(&clean).into_iter().map(|piece| if is_break(piece) { " " } else { piece }));
         let formatted = check(&format!("{name} on one line"), &line);

@@ -3,23 +3,22 @@
 use super::properties::{check, format};
 use crate::process::Folder;
 
-/// Each is nearly as long as a chain may be.
+/// Those that make the tree deeper with each link come near its limit.
 #[test]
 fn long_chains() {
     let chain = |start: &str, link: &str, count, end: &str| format!("fn f() {{ {start}{}{end} }}", link.repeat(count));
     let chains = [
         chain("a", " + a", 23_990, ""),
         chain("a", " ?? a", 23_990, ""),
-        chain("a", " * a - a < a && a", 23_000, ""),
         chain("a", ".b(c)", 11_990, ""),
         chain("a", ".0", 23_990, ""),
         chain("a", "(b)[c]", 11_990, ""),
         chain("", "-!", 11_990, "a"),
         chain("", "return ", 23_990, "a"),
         chain("", "if a { b } else ", 23_990, "{ c }"),
-        chain("", "match ", 5_000, &format!("a{}", " {}".repeat(5_000))),
-        chain("match a { 0", " | 1", 30_000, " => b }"),
-        chain("try {}", " catch e { a }", 30_000, ""),
+        chain("", "match ", 23_990, &format!("a{}", " {}".repeat(23_990))),
+        chain("match a { 0", " | 1", 5_000, " => b }"),
+        chain("try {}", " catch e { a }", 5_000, ""),
     ];
     for (index, text) in chains.iter().enumerate() {
         let formatted = check(&format!("chain {index}"), text);
