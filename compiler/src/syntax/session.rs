@@ -92,10 +92,18 @@ impl<'a> Search<'a, '_> {
     /// Adds a root file whose statements are the body of `main`.
     pub(super) fn add_main(&mut self, id: ModuleId, text: String, path: &Path) {
         let added = self.add_statements(id, text, path, &HashSet::default(), &mut Vec::new());
-        let Some(Statements { mut mixed, declared, .. }) = added else { return };
-        if mixed.has_statements() || !declared.contains(&"main") {
-            mixed.drop_value(self.arena);
-            self.modules[id.0].items.push(Item::Function(mixed.function(self.arena, "main")));
+        let Some(Statements { mut mixed, .. }) = added else { return };
+        match mixed.items.iter().flat_map(declared_names).find(|name| name.text == "main") {
+            Some(own) if mixed.has_statements() => {
+                let error =
+                    Diagnostic::error("the statements are `main`, so nothing else can have that name", own.span);
+                self.errors.push(error.help("rename this, or move the statements into it"));
+            }
+            Some(_) => {}
+            None => {
+                mixed.drop_value(self.arena);
+                self.modules[id.0].items.push(Item::Function(mixed.function(self.arena, "main")));
+            }
         }
     }
 
@@ -116,7 +124,7 @@ impl<'a> Search<'a, '_> {
         let names = HashSet::from_iter(library::names(&lexemes, in_arena, base));
         self.names.extend(&names);
 
-        let declared = Vec::from_iter(mixed.items.iter().flat_map(declared_names));
+        let declared = Vec::from_iter(mixed.items.iter().flat_map(declared_names).map(|name| name.text));
         let mut items = mixed.items.clone();
         let mut seen = HashSet::default();
         for name in qualifiers(&lexemes, in_arena, base).filter(|name| seen.insert(name.text)) {
@@ -163,13 +171,13 @@ impl<'a> Search<'a, '_> {
     }
 }
 
-fn declared_names<'a>(item: &Item<'a>) -> Vec<&'a str> {
+fn declared_names<'a>(item: &Item<'a>) -> Vec<Name<'a>> {
     match *item {
-        Item::Import(import) => import.alias.iter().chain(import.names).map(|name| name.text).collect(),
-        Item::Constant(constant) => vec![constant.name.text],
-        Item::Declaration(declaration) => vec![declaration.name.text],
-        Item::Alias(alias) => vec![alias.name.text],
-        Item::Function(function) => vec![function.name.text],
+        Item::Import(import) => import.alias.iter().chain(import.names).copied().collect(),
+        Item::Constant(constant) => vec![constant.name],
+        Item::Declaration(declaration) => vec![declaration.name],
+        Item::Alias(alias) => vec![alias.name],
+        Item::Function(function) => vec![function.name],
         Item::Impl(_) | Item::Test(_) => Vec::new(),
     }
 }

@@ -60,11 +60,12 @@ fn messages_name_places_in_the_code_as_typed() {
         ("let a = 1;\nprint(a / 0)", 1, "in main at <code>:2:7"),
         ("print(1); }", 2, "this `}` closes nothing"),
         ("if true {", 2, "this `{` is never closed"),
+        ("print(1); fn main() {}", 2, "<code>:1:14"),
         ("let a =", 2, "expected an expression, found the end"),
     ];
     for (code, status, message) in cases {
         let run = vm(&["-e", code]);
-        assert!(run.status == status && run.stderr.contains(message) && !run.stderr.contains("fn main"), "{run:?}");
+        assert!(run.status == status && run.stderr.contains(message) && !run.stderr.contains("pausable fn"), "{run:?}");
     }
 }
 

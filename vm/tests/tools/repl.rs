@@ -188,6 +188,21 @@ fn a_socket_lasts_until_its_name_is_bound_again() {
 }
 
 #[test]
+fn a_server_goes_on_between_entries() {
+    check(
+        0,
+        r#"let (listener, answer) = (net.listen("127.0.0.1:0"), Cell.new(fn() { "old" }));
+        let server = spawn http.serve(listener, fn(_) { http.text(200, answer.get()()) });
+        fn ask(port: int) -> Task<string> { spawn { http.get("http://127.0.0.1:${port}/").text() } }
+        ask(listener.port()).join()
+        = "old"
+        answer.set(fn() { "new" }); ask(listener.port()).join()
+        = "new"
+        server.cancel()"#,
+    );
+}
+
+#[test]
 fn a_failure_loses_only_its_entry() {
     check(
         1,
@@ -209,8 +224,8 @@ fn a_failure_loses_only_its_entry() {
         ! stack_overflow
         let m = Mailbox.new();
         ! let m: Mailbox<int> = …;
-        let (part, _) = inout (xs, n);
-        ! error
+        let [part, ..] = inout xs else { return; };
+        ! cannot outlive its entry
         let m: Mailbox<int> = Mailbox.new(); let forever = spawn { loop { m.get(); } };
         defer { xs.push("c"); } forever.join()
         ! deadlock: entry 12 waits
