@@ -81,19 +81,21 @@ pub fn dump_syntax(
 fn stages(request: &Request<'_>, sources: &mut Sources, diagnostics: &mut Vec<Diagnostic>) -> Option<Program> {
     let extent = if let Roots::Natives = request.roots { Extent::Whole } else { Extent::Reachable };
     let tree = check::check(request.root, request.loader, extent, sources, diagnostics)?;
-    back_end(&tree, request, diagnostics)
+    let program = lower(&tree, request).map_err(|error| diagnostics.push(error)).ok()?;
+    from_bytecode(request, &tree, program, diagnostics)
 }
 
-/// Runs the stages that follow the checker. The program has yet to be given its sources.
-pub(crate) fn back_end(
-    tree: &tree::Program,
-    request: &Request<'_>,
-    diagnostics: &mut Vec<Diagnostic>,
-) -> Option<Program> {
-    let lowered = roots(tree, request).and_then(|roots| {
-        lower::lower(tree, &roots, start(request), request.natives, stopping(request), passes(request), None)
-    });
-    from_bytecode(request, tree, lowered.map_err(|error| diagnostics.push(error)).ok()?, diagnostics)
+/// The program has yet to be given its sources.
+pub(crate) fn lower(tree: &tree::Program, request: &Request<'_>) -> Result<Program, Diagnostic> {
+    lower::lower(
+        tree,
+        &roots(tree, request)?,
+        start(request),
+        request.natives,
+        stopping(request),
+        passes(request),
+        None,
+    )
 }
 
 /// Runs the stages that follow lowering.

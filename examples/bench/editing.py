@@ -16,7 +16,7 @@ from typing import Any
 
 LINES = 5000
 ROUNDS = 21
-EXAMPLES = ["interpreter", "raft", "key_value_server", "job_runner", "crawler"]
+EXAMPLES = ["job_runner", "key_value_server", "api_client", "backup", "log_summary", "chat", "order", "supervisor"]
 
 KL_UNIT = """struct S# { id: int, name: string }
 pausable fn f#(inbox: Mailbox<int>, n: int) -> int {
@@ -72,7 +72,7 @@ def copies_of_examples() -> str:
         types = re.findall(r"^(?:pub )?(?:struct|enum|const|type) (\w+)", text, re.MULTILINE)
         functions = re.findall(r"^(?:pub )?(?:pausable |gen )?fn (\w+)", text, re.MULTILINE)
         text = re.sub(rf"\b({'|'.join(types)})\b", rf"\1_{len(parts)}", text)
-        parts.append(re.sub(rf"(?<![.\w])({'|'.join(functions)})(?=[(<])", rf"\1_{len(parts)}", text))
+        parts.append(re.sub(rf"(?<![^.]\.)\b({'|'.join(functions)})(?=[(<]|\) \?\?)", rf"\1_{len(parts)}", text))
     return "".join(sorted(imports)) + "".join(parts)
 
 
@@ -133,7 +133,7 @@ class Server:
         times = []
         for _ in range(ROUNDS):
             # The work that the last edit left, such as diagnostics, is done by then.
-            time.sleep(0.25)
+            time.sleep(0.4)
             start = time.perf_counter()
             self.edit(f"print({self.count} + point." if is_half_typed else f"print({self.count})  ;")
             if method == "diagnostics":

@@ -7,7 +7,7 @@ use super::{Analysis, Description};
 use crate::check::environment::index::{Meaning, TypeIn};
 use crate::check::environment::items::Item;
 use crate::check::environment::terms::Head;
-use crate::syntax::{Lexeme, Token};
+use crate::syntax::{Lexeme, ModuleId, Token};
 use crate::tree::{DeclarationKind, Type};
 
 pub struct Call {
@@ -57,7 +57,8 @@ impl<'a> Analysis<'a> {
 
     /// Returns the innermost call around an offset, unless a block lies between them.
     pub(super) fn open_call(&self, offset: u32) -> Option<OpenCall<'_, 'a>> {
-        let before = &self.lexemes()[..self.lexemes().partition_point(|lexeme| lexeme.span.start < offset)];
+        let lexemes = Some(&self.loaded.root_lexemes).filter(|_| self.module() == ModuleId::ROOT)?;
+        let before = &lexemes[..lexemes.partition_point(|lexeme| lexeme.span.start < offset)];
         let (mut depth, mut end, mut arguments) = (0, before.len(), Vec::new());
         for (index, lexeme) in before.iter().enumerate().rev() {
             depth += lexeme.token.depth_change();

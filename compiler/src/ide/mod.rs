@@ -25,7 +25,7 @@ pub use self::describe::{Description, Kind};
 pub use self::names::{Reference, Symbol};
 pub use self::outline::{Heading, outline};
 pub use self::pauses::PauseSite;
-pub use self::problems::Problem;
+pub use self::problems::{Depth, Problem};
 use crate::check::environment::index::{Index, Meaning};
 use crate::check::environment::items::Items;
 use crate::check::environment::terms::Terms;
@@ -33,7 +33,7 @@ use crate::diagnostic::Diagnostic;
 use crate::pipeline::Request;
 use crate::source::{Sources, Span};
 pub use crate::syntax::normalise;
-use crate::syntax::{Extent, Lexeme, Loaded, ModuleId};
+use crate::syntax::{Extent, Loaded, ModuleId};
 use crate::{check, stack, syntax, tree};
 
 /// What the questions will be about.
@@ -59,10 +59,9 @@ pub struct Analysis<'a> {
     occurrences: Vec<(Span, Meaning)>,
     /// The checker's errors.
     errors: Vec<Diagnostic>,
-    /// The back end takes this, when it is first needed.
-    tree: RefCell<Option<tree::Program>>,
-    woven: OnceCell<pauses::Woven>,
-    lexemes: OnceCell<Vec<Lexeme>>,
+    /// The program without the bodies that have errors, unless it cannot be lowered even so.
+    tree: Option<tree::Program>,
+    pause_sites: OnceCell<Vec<PauseSite>>,
 }
 
 /// A range of bytes in a file.
@@ -120,11 +119,11 @@ impl<'a> Analysis<'a> {
             index,
             occurrences: Vec::new(),
             errors,
-            tree: tree.into(),
-            woven: OnceCell::new(),
-            lexemes: OnceCell::new(),
+            tree: None,
+            pause_sites: OnceCell::new(),
         };
         analysis.occurrences = analysis.list_occurrences();
+        analysis.tree = tree.and_then(|tree| analysis.without_faulty_bodies(tree));
         Some(analysis)
     }
 
@@ -172,10 +171,5 @@ impl<'a> Analysis<'a> {
         let focus = self.index.focus;
         let relative = |offset: u32| (offset.min(focus.end) - focus.start) as usize;
         focus.touches(span.start).then(|| relative(span.start)..relative(span.end))
-    }
-
-    /// Returns the mended tokens of the focus.
-    fn lexemes(&self) -> &[Lexeme] {
-        self.lexemes.get_or_init(|| syntax::mend(&Bump::new(), self.text(), self.index.focus.start).lexemes)
     }
 }

@@ -1,14 +1,16 @@
-//! Weaves a program to learn what each pause site saves.
+//! Finds what each pause site saves.
+//!
+//! The sites and their live values are the weaver's own, but are taken straight after lowering. The stages between would
+//! take three times as long as the whole analysis, and would put one record in place of the variables of a crowded function.
 
 use std::collections::BTreeMap;
 
 use super::Analysis;
-use crate::bytecode::{self, Callee, Label, Op, Origin};
+use crate::bytecode::{self, FunctionKind, Op, Origin};
 use crate::check::environment::items::Role;
-use crate::diagnostic::Diagnostic;
-use crate::pipeline::back_end;
 use crate::source::Span;
 use crate::tree::{self, Body, Expr, ExprKind, Type};
+use crate::{optimise, pipeline, weave};
 
 #[derive(Clone)]
 pub struct PauseSite {
@@ -20,34 +22,18 @@ pub struct PauseSite {
     pub saved: Vec<(Option<String>, String)>,
 }
 
-#[derive(Default)]
-pub(super) struct Woven {
-    pub(super) diagnostics: Vec<Diagnostic>,
-    sites: Vec<PauseSite>,
-}
-
 impl Analysis<'_> {
     /// Returns the sites in the focus, in order. A generic function has those of its first instance, and a function with
     /// an error has none.
     pub fn pause_sites(&self) -> &[PauseSite] {
-        &self.woven().sites
-    }
-
-    pub(super) fn woven(&self) -> &Woven {
-        self.woven.get_or_init(|| {
-            let mut woven = Woven::default();
-            if let Some(mut tree) = self.tree.take()
-                && self.remove_bodies_with_errors(&mut tree).is_some()
-                && let Some(program) = back_end(&tree, self.request, &mut woven.diagnostics)
-            {
-                woven.sites = self.sites(&program);
-            }
-            woven
+        self.pause_sites.get_or_init(|| {
+            let program = self.tree.as_ref().and_then(|tree| pipeline::lower(tree, self.request).ok());
+            program.map_or(Vec::new(), |program| self.sites(program))
         })
     }
 
-    /// Replaces each such body by `loop {}`, which has any type. It fails if an error is not in the body of a function.
-    fn remove_bodies_with_errors(&self, tree: &mut tree::Program) -> Option<()> {
+    /// Replaces each body that has an error by `loop {}`, which has any type. It fails if an error is not in a function's body.
+    pub(super) fn without_faulty_bodies(&self, mut tree: tree::Program) -> Option<tree::Program> {
         if self.items.are_too_many(&self.errors) {
             return None;
         }
@@ -64,36 +50,27 @@ impl Analysis<'_> {
             let nothing = Expr { kind: ExprKind::Block(Vec::new(), None), ty: Type::UNIT, span: Span::default() };
             code.value = Expr { kind: ExprKind::Loop(Box::new(nothing)), ty, span: Span::default() };
         }
-        Some(())
+        Some(tree)
     }
 
-    fn sites(&self, program: &bytecode::Program) -> Vec<PauseSite> {
+    fn sites(&self, mut program: bytecode::Program) -> Vec<PauseSite> {
+        optimise::place_ticks(&mut program);
+        let is_wanted = |function: &&bytecode::Function| {
+            let is_woven = function.kind != FunctionKind::Plain && function.origin != Origin::Adapter;
+            is_woven && self.in_focus(program.sites[function.site].span).is_some()
+        };
         let mut sites = BTreeMap::new();
-        for function in program.functions.iter().filter(|function| function.origin != Origin::Adapter) {
-            let preempts = |block: &&bytecode::Block| {
-                block
-                    .instructions
-                    .iter()
-                    .any(|it| matches!(&it.op, Op::Call(call) if matches!(call.callee, Callee::Preempt)))
+        for function in program.functions.iter().filter(is_wanted) {
+            let value = |&reg: &bytecode::Reg| {
+                let register = &function.registers[reg];
+                (register.name.as_deref().map(String::from), program.types[register.ty].name.to_string())
             };
-            let ticks = foldhash::HashSet::from_iter(
-                function
-                    .blocks
-                    .iter()
-                    .filter(preempts)
-                    .filter_map(|block| if let Label::Call(pc) = block.label { Some(pc) } else { None }),
-            );
-            for instruction in function.instructions() {
-                let site = program.sites[instruction.site];
-                let (Op::Capture { pc, saved }, None) = (&instruction.op, site.caller) else { continue };
-                let is_tick = ticks.contains(pc);
-                let Some(offset) = self.offset_of_pause(site.span, is_tick) else { continue };
-                let value = |&reg| {
-                    let register: &bytecode::Register = &function.registers[reg];
-                    (register.name.as_deref().map(String::from), program.types[register.ty].name.to_string())
-                };
-                let site = || PauseSite { offset, is_tick, saved: saved.iter().map(value).collect() };
-                sites.entry((offset, is_tick)).or_insert_with(site);
+            let pauses = function.instructions().filter(|instruction| instruction.op.is_pause_site());
+            for (pause, site) in pauses.zip(weave::pause_sites(function, &program.types)) {
+                let is_tick = matches!(pause.op, Op::Tick);
+                let Some(offset) = self.offset_of_pause(program.sites[pause.site].span, is_tick) else { continue };
+                let saved = site.saved.iter().map(value).collect();
+                sites.entry((offset, is_tick)).or_insert(PauseSite { offset, is_tick, saved });
             }
         }
         sites.into_values().collect()

@@ -10,6 +10,15 @@ use crate::check::environment::items::Item;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::ast;
+use crate::{check, optimise, pipeline, tree};
+
+/// The last stage that is asked for its problems.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    Checker,
+    /// This adds the limits of lowering and the warnings about copies, and more than doubles the time.
+    Optimiser,
+}
 
 pub struct Problem {
     pub is_error: bool,
@@ -21,7 +30,7 @@ pub struct Problem {
 
 impl Analysis<'_> {
     /// Returns the problems of the focus, in order. As in `vm check`, there are warnings only if there is no error.
-    pub fn problems(&self) -> Vec<Problem> {
+    pub fn problems(&self, depth: Depth) -> Vec<Problem> {
         let lost_names = self.lost_names();
         let is_consequence = |error: &&Diagnostic| {
             error.span().is_some_and(|span| {
@@ -31,14 +40,34 @@ impl Analysis<'_> {
         };
         let mut all =
             Vec::from_iter(self.loaded.errors.iter().chain(self.errors.iter().filter(|it| !is_consequence(it))));
-        if self.loaded.errors.is_empty() && self.errors.is_empty() {
-            all.extend(&self.woven().diagnostics);
-        }
+        let later = self.tree.as_ref().filter(|_| self.is_sound()).map(|tree| self.later_diagnostics(tree, depth));
+        all.extend(later.iter().flatten());
         let mut problems = Vec::from_iter(all.iter().filter_map(|diagnostic| self.problem(diagnostic)));
         problems.extend(self.problem_in_import(&all));
         problems.sort_by_key(|problem| problem.bytes.start);
         problems.dedup_by_key(|problem| problem.bytes.start);
         problems
+    }
+
+    /// Whether the parser and the checker have found no error.
+    pub fn is_sound(&self) -> bool {
+        self.loaded.errors.is_empty() && self.errors.is_empty()
+    }
+
+    /// Returns the size of the script's own files.
+    pub fn script_bytes(&self) -> usize {
+        self.sources.files().iter().filter(|file| !file.in_library).map(|file| file.text.len()).sum()
+    }
+
+    fn later_diagnostics(&self, tree: &tree::Program, depth: Depth) -> Vec<Diagnostic> {
+        let mut found = check::warnings(tree);
+        if depth == Depth::Optimiser {
+            match pipeline::lower(tree, self.request) {
+                Ok(mut program) => found.extend(optimise::optimise(&mut program, self.request.natives)),
+                Err(error) => found = vec![error],
+            }
+        }
+        found
     }
 
     fn problem(&self, diagnostic: &Diagnostic) -> Option<Problem> {

@@ -50,10 +50,7 @@ impl Caller {
 
 /// Returns warnings about copies that it could not avoid.
 pub(crate) fn optimise(program: &mut Program, natives: &dyn Fn(&str) -> Option<Native>) -> Vec<Diagnostic> {
-    for function in &mut program.functions {
-        tidy(function);
-    }
-    let calls = cycles::of_calls(&program.functions);
+    let calls = place_ticks(program);
     let names = |function: &Function| {
         let named =
             function.instructions().filter_map(|each| repeats::function_named(function, &each.op, &program.types));
@@ -61,12 +58,6 @@ pub(crate) fn optimise(program: &mut Program, natives: &dyn Fn(&str) -> Option<N
     };
     let named = cycles::find(&Vec::from_iter(program.functions.iter().map(names)));
     let is_repeated = repeats::repeated_functions(program, &named);
-    for (function, &is_recursive) in program.functions.iter_mut().zip(&calls.on_cycle) {
-        // A task may be saved at a tick, which must then be where any later release has one too.
-        if !is_recursive || program.source_map.is_none() {
-            ticks::place_entry_tick(function, is_recursive, &calls.on_cycle);
-        }
-    }
     for &index in &named.bottom_up {
         let caller = Caller { id: FunctionId(index as u32), is_repeated: is_repeated[index], room: MOST_GROWTH };
         optimise_function(program, caller, &calls, &named);
@@ -78,6 +69,21 @@ pub(crate) fn optimise(program: &mut Program, natives: &dyn Fn(&str) -> Option<N
         }
     }
     warnings
+}
+
+/// Tidies each function, and removes its needless ticks. From here on, the pause sites are fixed. Returns the cycles of calls.
+pub(crate) fn place_ticks(program: &mut Program) -> Cycles {
+    for function in &mut program.functions {
+        tidy(function);
+    }
+    let calls = cycles::of_calls(&program.functions);
+    for (function, &is_recursive) in program.functions.iter_mut().zip(&calls.on_cycle) {
+        // A task may be saved at a tick, which must then be where any later release has one too.
+        if !is_recursive || program.source_map.is_none() {
+            ticks::place_entry_tick(function, is_recursive, &calls.on_cycle);
+        }
+    }
+    calls
 }
 
 fn optimise_function(program: &mut Program, mut caller: Caller, calls: &Cycles, named: &Cycles) {

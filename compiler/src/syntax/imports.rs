@@ -14,6 +14,7 @@ use super::library::{self, Library};
 use super::loader::{HostModule, LibraryFile, Loader};
 use super::mend::{Mended, mend};
 use super::parser::parse;
+use super::token::Lexeme;
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_PROGRAM_BYTES, MAX_SOURCE_BYTES};
 use crate::source::{ModuleKind, Sources, Span};
@@ -47,6 +48,8 @@ pub(crate) struct Loaded<'a> {
     pub(crate) errors: Vec<Diagnostic>,
     /// The code that was [mended](super::mend).
     pub(crate) guesses: Vec<Span>,
+    /// The mended tokens of the root.
+    pub(crate) root_lexemes: Vec<Lexeme>,
     pub(crate) failed_imports: Vec<&'a Import<'a>>,
 }
 
@@ -95,6 +98,7 @@ pub(super) struct Search<'a, 'b> {
     pub(super) errors: Vec<Diagnostic>,
     /// Whether a file that does not parse still gets items.
     mends: bool,
+    root_lexemes: Vec<Lexeme>,
     guesses: Vec<Span>,
     failed_imports: Vec<&'a Import<'a>>,
 }
@@ -125,6 +129,7 @@ impl<'a, 'b> Search<'a, 'b> {
             errors: Vec::new(),
             mends,
             owners: Vec::new(),
+            root_lexemes: Vec::new(),
             guesses: Vec::new(),
             failed_imports: Vec::new(),
         };
@@ -139,8 +144,16 @@ impl<'a, 'b> Search<'a, 'b> {
     }
 
     pub(super) fn finish(self) -> Loaded<'a> {
-        let Search { modules, library_files, names, errors, guesses, failed_imports, owners, .. } = self;
-        Loaded { modules, library: Library { files: library_files, names }, errors, guesses, failed_imports, owners }
+        let Search { modules, library_files, names, errors, guesses, root_lexemes, failed_imports, owners, .. } = self;
+        Loaded {
+            modules,
+            library: Library { files: library_files, names },
+            errors,
+            guesses,
+            root_lexemes,
+            failed_imports,
+            owners,
+        }
     }
 
     pub(super) fn add_module(&mut self, name: Option<&'a str>, kind: ModuleKind) -> ModuleId {
@@ -315,18 +328,28 @@ impl<'a, 'b> Search<'a, 'b> {
     }
 
     fn add_items(&mut self, id: ModuleId, text: &'a str, base: u32, file: &Path) {
+        let mut items = if self.mends { self.mended_items(id, text, base) } else { self.parsed_items(text, base) };
+        self.follow_imports(id, &mut items, file);
+        self.modules[id.0].items = items;
+    }
+
+    fn parsed_items(&mut self, text: &'a str, base: u32) -> Vec<Item<'a>> {
         let parsed = tokenise(text, base).map_err(|error| vec![error]).and_then(|lexemes| {
             self.names.extend(library::names(&lexemes, text, base));
             parse(self.arena, text, base, lexemes)
         });
-        let mut items = parsed.unwrap_or_else(|errors| {
-            self.errors.extend(errors);
-            let mended = if self.mends { mend(self.arena, text, base) } else { Mended::default() };
-            self.guesses.extend(mended.guesses);
-            mended.items
-        });
-        self.follow_imports(id, &mut items, file);
-        self.modules[id.0].items = items;
+        parsed.map_err(|errors| self.errors.extend(errors)).unwrap_or_default()
+    }
+
+    /// An editor has the whole library parsed, so the names in the file are not needed.
+    fn mended_items(&mut self, id: ModuleId, text: &'a str, base: u32) -> Vec<Item<'a>> {
+        let Mended { items, lexemes, guesses, errors } = mend(self.arena, text, base);
+        self.errors.extend(errors);
+        self.guesses.extend(guesses);
+        if id == ModuleId::ROOT {
+            self.root_lexemes = lexemes;
+        }
+        items
     }
 
     pub(super) fn follow_imports(&mut self, id: ModuleId, items: &mut Vec<Item<'a>>, file: &Path) {

@@ -6,10 +6,10 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 pub use kl_compiler::ide::{
-    Analysis, Call, Completion, Description, Focus, Heading, Kind, PauseSite, Place, Problem, Reference, Symbol,
+    Analysis, Call, Completion, Depth, Description, Focus, Heading, Kind, PauseSite, Place, Problem, Reference, Symbol,
     normalise, outline,
 };
-use kl_compiler::{LibraryFile, Loader, NewStack, Request, Roots};
+use kl_compiler::{LibraryFile, Loader, NewStack, Roots};
 
 use crate::library::{Files, MODULES, PRELUDE, request};
 
@@ -41,8 +41,7 @@ impl Overlay {
         new_stack: NewStack,
         ask: impl FnOnce(&Analysis<'_>) -> R,
     ) -> Result<R, String> {
-        let request = Request { warn: true, ..request(root, self, Roots::All { also: None }, new_stack) };
-        kl_compiler::ide::analyse(&request, focus, ask)
+        kl_compiler::ide::analyse(&request(root, self, Roots::All { also: None }, new_stack), focus, ask)
     }
 }
 

@@ -14,12 +14,17 @@ use bumpalo::Bump;
 use super::ast::Item;
 use super::builder::Builder;
 use super::lexer::tokenise;
-use super::parser::{Stop, attempt};
+use super::parser::{Stop, attempt, parse};
 use super::token::{Lexeme, Token};
+use crate::diagnostic::Diagnostic;
+use crate::limits::MAX_DIAGNOSTICS_IN_EDITOR;
 use crate::source::Span;
 
 /// How many bytes may be read again in one file. Once they are spent, an item that does not parse is left out.
 const SPARE_BYTES: usize = 4 << 20;
+
+/// A text that is cut too short is lengthened by one item at a time up to this many, and then doubled.
+const SINGLE_STEPS: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Mended<'a> {
@@ -28,11 +33,19 @@ pub(crate) struct Mended<'a> {
     pub(crate) lexemes: Vec<Lexeme>,
     /// The code that was guessed at. What the checker says of it would only confuse.
     pub(crate) guesses: Vec<Span>,
+    /// What the parser says of the items as they are written. There is none exactly if the file parses.
+    pub(crate) errors: Vec<Diagnostic>,
 }
 
 /// `base` is the offset of the text's first byte.
 pub(crate) fn mend<'a>(arena: &'a Bump, text: &'a str, base: u32) -> Mended<'a> {
-    let mut mender = Mender { arena, text: Text { text, base }, spare_bytes: SPARE_BYTES, mended: Mended::default() };
+    let mut mender = Mender {
+        arena,
+        text: Text { text, base },
+        spare_bytes: SPARE_BYTES,
+        spare_search_bytes: SPARE_BYTES,
+        mended: Mended::default(),
+    };
     let cuts = cuts(text);
     let mut rest = &cuts[..];
     while let [start, ends @ ..] = rest
@@ -101,55 +114,65 @@ impl Text<'_> {
 struct Mender<'a> {
     arena: &'a Bump,
     text: Text<'a>,
+    /// What is left for mending items.
     spare_bytes: usize,
+    /// What is left for searches for the end of an item that find none.
+    spare_search_bytes: usize,
     mended: Mended<'a>,
 }
 
 impl<'a> Mender<'a> {
-    fn spend(&mut self, bytes: &Range<usize>) -> Option<()> {
-        self.spare_bytes = self.spare_bytes.checked_sub(bytes.len())?;
-        Some(())
-    }
-
-    fn tokenise(&self, bytes: &Range<usize>) -> Option<Vec<Lexeme>> {
-        tokenise(&self.text.text[bytes.clone()], self.text.span(bytes).start).ok()
+    fn tokenise(&self, bytes: &Range<usize>) -> Result<Vec<Lexeme>, Diagnostic> {
+        tokenise(&self.text.text[bytes.clone()], self.text.span(bytes).start)
     }
 
     /// Takes the text up to the first of the ends at which it parses as it is, and returns the index of that end. It is
     /// a later one if a comment or a string has a line that looks like the start of an item.
     fn take_sound(&mut self, start: usize, ends: &[usize]) -> Option<usize> {
-        let mut wasted = 0;
-        for (index, &end) in ends.iter().enumerate() {
-            let bytes = start..end;
-            if let Some(mut lexemes) = self.tokenise(&bytes) {
-                match self.take(&mut lexemes, &bytes) {
-                    Ok(()) => return Some(index),
-                    Err(stop) if stop.at < lexemes.len() => return None,
-                    Err(_) => {}
-                }
-            }
-            self.spend(&bytes)?;
-            wasted += bytes.len();
-            // A quote that is never closed must leave enough to mend its item with.
-            if wasted > SPARE_BYTES / 16 {
+        let mut index = 0;
+        loop {
+            let bytes = start..ends[index];
+            let is_unfinished = match self.tokenise(&bytes) {
+                Err(_) => true,
+                Ok(mut lexemes) => match self.take(&mut lexemes, &bytes) {
+                    Ok(errors) => {
+                        self.mended.errors.extend(errors);
+                        return Some(index);
+                    }
+                    // Whether a word such as `gen` is a keyword depends on the two tokens after it.
+                    Err(stop) => stop.at + 2 >= lexemes.len(),
+                },
+            };
+            if !is_unfinished || index + 1 == ends.len() || self.spare_search_bytes == 0 {
+                self.spare_search_bytes = self.spare_search_bytes.saturating_sub(bytes.len() * index.min(SINGLE_STEPS));
                 return None;
             }
+            index = (if index < SINGLE_STEPS { index + 1 } else { 2 * index }).min(ends.len() - 1);
         }
-        None
     }
 
     fn take_broken(&mut self, bytes: Range<usize>) {
+        let Text { text, base } = self.text;
         let whole = self.text.span(&bytes);
-        let mut lexemes = self.tokenise(&bytes).unwrap_or_else(|| {
-            self.mended.guesses.push(whole);
-            self.tokenise_closed_lines(&bytes)
-        });
+        if self.mended.errors.len() >= MAX_DIAGNOSTICS_IN_EDITOR {
+            return self.mended.guesses.push(whole);
+        }
+        let mut lexemes = match self.tokenise(&bytes) {
+            Ok(lexemes) => {
+                self.mended.errors.extend(parse(self.arena, text, base, lexemes.clone()).err().into_iter().flatten());
+                lexemes
+            }
+            Err(error) => {
+                self.mended.errors.push(error);
+                self.mended.guesses.push(whole);
+                self.tokenise_closed_lines(&bytes)
+            }
+        };
         brackets::balance(self.text, &mut lexemes, whole, &mut self.mended.guesses);
         let mut gaps = gaps::Gaps::new(self.text, whole);
         while let Err(stop) = self.take(&mut lexemes, &bytes) {
-            if self.spend(&bytes).is_none() {
-                return self.mended.guesses.push(whole);
-            }
+            let Some(rest) = self.spare_bytes.checked_sub(bytes.len()) else { return self.mended.guesses.push(whole) };
+            self.spare_bytes = rest;
             self.mended.guesses.push(gaps.repair(&mut lexemes, &stop));
         }
     }
@@ -166,8 +189,8 @@ impl<'a> Mender<'a> {
         tokenise(&closed, self.text.span(bytes).start).unwrap_or_default()
     }
 
-    /// Keeps the tokens and their items, if they parse.
-    fn take(&mut self, lexemes: &mut Vec<Lexeme>, bytes: &Range<usize>) -> Result<(), Stop> {
+    /// Keeps the tokens and their items, if they parse. Returns the errors that do not stop the parser.
+    fn take(&mut self, lexemes: &mut Vec<Lexeme>, bytes: &Range<usize>) -> Result<Vec<Diagnostic>, Stop> {
         let build = Builder::new(self.arena, self.text.text, self.text.base);
         attempt(&build, lexemes)?;
         if !build.errors.borrow().is_empty() {
@@ -177,7 +200,7 @@ impl<'a> Mender<'a> {
             self.mended.items.extend(build.items.into_inner());
             self.mended.lexemes.append(lexemes);
         }
-        Ok(())
+        Ok(build.errors.into_inner())
     }
 }
 
@@ -225,6 +248,9 @@ mod tests {
 
     #[test]
     fn items_in_comments_and_strings_are_not_items() {
+        assert!(mend(&Bump::new(), "fn a() {}\ngen\nfn b() {}", 0).errors.is_empty());
+        let long = format!("/*\n{}*/\nfn b() {{}}\n", "fn a( {}\n".repeat(10_000));
+        assert!(mended(&long) == "fn b ( ) { }" && mend(&Bump::new(), &long, 0).errors.is_empty());
         let text = "/*\nfn a() {}\nfn b() {}\n*/\nconst C = \"\nfn d() {}\n\";\nfn";
         let expected = "const C = \"\nfn d() {}\n\" ; fn <Name> <OpenParen> <CloseParen> <OpenBrace> <CloseBrace>";
         assert_eq!(mended(text), expected);

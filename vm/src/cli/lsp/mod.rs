@@ -16,6 +16,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::Parser;
+use kl_vm::tooling::ide::Depth;
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response, ResponseError};
 use lsp_types::notification::{Exit, Notification as _, PublishDiagnostics};
 use lsp_types::request::{Initialize, Request as _, Shutdown};
@@ -24,11 +25,17 @@ use serde_json::Value;
 
 use self::answers::{Answer, Route, failure};
 use self::documents::Documents;
+use self::view::View;
 use crate::report::say;
 
 /// How long diagnostics wait for a further message. An editor sends an edit and the request that it leads to at once, and
 /// the request should not stand behind them. A longer wait would show in the time that diagnostics take.
 const SETTLE: Duration = Duration::from_millis(3);
+
+/// In a program of more bytes than this, the optimiser's warnings would delay the checker's errors and the next key by
+/// more than about 10 ms. So they follow after a [`LULL`].
+const LARGE_PROGRAM: usize = 32 << 10;
+const LULL: Duration = Duration::from_millis(200);
 
 /// Serves an editor by the Language Server Protocol, on standard input and output.
 #[derive(Parser)]
@@ -48,7 +55,7 @@ enum Phase {
 
 enum Event {
     Message(Message),
-    /// No message is waiting, and some diagnostics are stale.
+    /// No message is waiting, and some diagnostics are due.
     Idle,
     Closed,
 }
@@ -58,13 +65,15 @@ struct Client {
     connection: Connection,
     /// The documents whose published diagnostics may be out of date, the most urgent last.
     stale: Vec<Url>,
+    /// The large documents whose published diagnostics lack those of the optimiser.
+    unfinished: Vec<Url>,
 }
 
 /// Returns the exit status, which is 0 only after a `shutdown`, as the protocol says.
 pub(crate) fn command(words: Vec<OsString>) -> u8 {
     LspCli::parse_from(words);
     let (connection, threads) = Connection::stdio();
-    let phase = serve(Client { connection, stale: Vec::new() });
+    let phase = serve(Client { connection, stale: Vec::new(), unfinished: Vec::new() });
     if let Err(error) = threads.join() {
         say(format_args!("error: the connection to the editor failed: {error}"));
     }
@@ -95,8 +104,12 @@ fn serve(mut client: Client) -> Phase {
                     client.respond(request, |_| Err(failure(ErrorCode::InvalidRequest, "it is too late for this")));
                 }
                 (Phase::Serving, Shutdown::METHOD) => {
-                    while let Some(uri) = client.stale.last().cloned() {
-                        client.publish(&documents, &uri, documents.view(&uri, |view| view.diagnostics()));
+                    while let Some(uri) = client.due().cloned() {
+                        client.publish(
+                            &documents,
+                            &uri,
+                            documents.view(&uri, |view| view.diagnostics(Depth::Optimiser)),
+                        );
                     }
                     phase = Phase::ShutDown;
                     client.respond(request, |_| Ok(Value::Null));
@@ -107,7 +120,7 @@ fn serve(mut client: Client) -> Phase {
                 },
             },
             Event::Idle => {
-                let uri = client.stale.last().expect("a server is idle only while something is stale").clone();
+                let uri = client.due().expect("a server is idle only while something is due").clone();
                 put_back = client.attend(&documents, &uri, None);
             }
         }
@@ -115,13 +128,18 @@ fn serve(mut client: Client) -> Phase {
 }
 
 impl Client {
+    /// Returns the document whose diagnostics are to be published next.
+    fn due(&self) -> Option<&Url> {
+        self.stale.last().or(self.unfinished.last())
+    }
+
     fn next(&self) -> Event {
         loop {
             let receiver = &self.connection.receiver;
-            let message = match self.stale.is_empty() {
+            let message = match self.due().is_none() {
                 true => receiver.recv().map_err(|_| Event::Closed),
                 false => receiver
-                    .recv_timeout(SETTLE)
+                    .recv_timeout(if self.stale.is_empty() { LULL } else { SETTLE })
                     .map_err(|it| if it.is_timeout() { Event::Idle } else { Event::Closed }),
             };
             match message {
@@ -159,7 +177,7 @@ impl Client {
             let mut event = first.take().map_or(Event::Idle, |request| Event::Message(request.into()));
             loop {
                 match event {
-                    Event::Idle if self.stale.contains(uri) => self.publish(documents, uri, Ok(view.diagnostics())),
+                    Event::Idle if self.due() == Some(uri) => self.publish_from(view, uri),
                     Event::Message(Message::Request(request))
                         if !matches!(&*request.method, Initialize::METHOD | Shutdown::METHOD) =>
                     {
@@ -184,9 +202,19 @@ impl Client {
         None
     }
 
+    fn publish_from(&mut self, view: &View<'_>, uri: &Url) {
+        let is_slow = view.analysis.is_sound() && view.analysis.script_bytes() > LARGE_PROGRAM;
+        let depth = if is_slow && self.stale.contains(uri) { Depth::Checker } else { Depth::Optimiser };
+        self.publish(view.documents, uri, Ok(view.diagnostics(depth)));
+        if depth == Depth::Checker {
+            self.unfinished.push(uri.clone());
+        }
+    }
+
     /// A document that has been closed gets no diagnostics, which clears those that it had.
     fn publish(&mut self, documents: &Documents, uri: &Url, found: Result<Vec<Diagnostic>, ResponseError>) {
         self.stale.retain(|other| other != uri);
+        self.unfinished.retain(|other| other != uri);
         let version = documents.version(uri);
         let found = found.unwrap_or_else(|error| vec![Diagnostic::new_simple(Range::default(), error.message)]);
         let diagnostics = if version.is_some() { found } else { Vec::new() };

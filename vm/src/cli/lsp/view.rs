@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kl_vm::tooling::ide::{Analysis, Call, Description, PauseSite, Place, Problem};
+use kl_vm::tooling::ide::{Analysis, Call, Depth, Description, PauseSite, Place, Problem};
 use lsp_types::{
     Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Documentation, GotoDefinitionParams,
     GotoDefinitionResponse, Hover, HoverContents, HoverParams, InlayHint, InlayHintLabel, InlayHintParams,
@@ -47,7 +47,7 @@ impl View<'_> {
         Ok(Location::new(uri, lines.range(place.start..place.end)))
     }
 
-    pub(super) fn diagnostics(&self) -> Vec<Diagnostic> {
+    pub(super) fn diagnostics(&self, depth: Depth) -> Vec<Diagnostic> {
         let related =
             |(place, message)| Some(DiagnosticRelatedInformation { location: self.locate(&place).ok()?, message });
         let diagnostic = |problem: Problem| Diagnostic {
@@ -56,7 +56,7 @@ impl View<'_> {
             related_information: Some(problem.related.into_iter().filter_map(related).collect()),
             ..Diagnostic::new_simple(self.lines.range(problem.bytes), problem.message)
         };
-        self.analysis.problems().into_iter().map(diagnostic).collect()
+        self.analysis.problems(depth).into_iter().map(diagnostic).collect()
     }
 
     pub(super) fn hover(&self, params: HoverParams) -> Answer<Option<Hover>> {

@@ -31,6 +31,25 @@ fn warnings_are_those_of_check() {
 }
 
 #[test]
+fn the_warnings_of_the_optimiser_come_at_once_in_a_small_program_and_later_in_a_large_one() {
+    let text = "\
+fn grow(items: List<int>, n: int) -> List<int> { var more = items; more.push(1 / n); more }
+fn main() {
+    var items = [];
+    for n in 0..3 { try { items = grow(items, n); } catch _ { print(items); } }
+}
+";
+    let mut editor = Editor::new();
+    editor.write("a.kl", text);
+    let warning = editor.problems("a.kl");
+    assert!(warning[0].contains("copies the old value"), "{warning:?}");
+    editor.write("a.kl", &format!("{text}{}", "// A line of comment.\n".repeat(2000)));
+    assert_eq!(editor.problems("a.kl"), NONE);
+    editor.notify("$/setTrace", json!({ "value": "off" }));
+    assert_eq!(editor.problems("a.kl"), warning);
+}
+
+#[test]
 fn the_checker_goes_on_after_a_syntax_error_and_does_not_blame_its_guesses() {
     let mut editor = Editor::new();
     editor.write(
