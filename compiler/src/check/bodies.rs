@@ -50,6 +50,7 @@ pub(super) fn check(
         queue.constant_after_its_uses(id);
     }
     queue.items_have_errors = !queue.errors.is_empty();
+    items.note(|index| index.items_have_errors = queue.items_have_errors);
     while let Some(id) = queue.pending.pop().filter(|_| !items.are_too_many(queue.errors)) {
         if let Body::Unchecked = queue.bodies[id.0 as usize] {
             let checked = queue.infer(id);

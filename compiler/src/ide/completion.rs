@@ -17,8 +17,8 @@ const BODY_KEYWORDS: &str = "break catch continue defer else false fn for if ino
 pub struct Completion {
     pub name: String,
     pub description: Description,
-    /// Whether it is a standard module that the file has yet to import.
-    pub needs_import: bool,
+    /// The standard module that the file must import for this, and has yet to.
+    pub import: Option<&'static str>,
 }
 
 impl Completion {
@@ -26,7 +26,7 @@ impl Completion {
 
     fn bare(name: impl Into<String>, kind: Kind, signature: String) -> Completion {
         let description = Description { kind, signature, text: String::new(), pausing: None };
-        Completion { name: name.into(), description, needs_import: false }
+        Completion { name: name.into(), description, import: None }
     }
 }
 
@@ -87,7 +87,7 @@ impl<'a> Analysis<'a> {
         names.into_iter().map(|(name, meaning)| Completion {
             name: name.into(),
             description: self.describe(meaning, None),
-            needs_import: false,
+            import: None,
         })
     }
 
@@ -104,7 +104,8 @@ impl<'a> Analysis<'a> {
     }
 
     fn unimported_modules(&self) -> impl Iterator<Item = Completion> {
-        self.standard_modules().map(|module| Completion { needs_import: true, ..module })
+        let names = LibraryFile::module_names(self.request.loader.modules());
+        self.standard_modules().zip(names).map(|(module, name)| Completion { import: Some(name), ..module })
     }
 
     /// Returns the names of the arguments and fields that a call has yet to be given, where an argument starts.

@@ -91,7 +91,7 @@ impl<'a> Analysis<'a> {
                 let ty = value_type.map_or("_".into(), |ty| self.show(ty));
                 (Kind::Constant, format!("const {name}: {ty}{}", self.value(syntax.body)))
             }
-            Meaning::Item(Item::Type(Head::Declared(id))) => self.declaration_in_words(id),
+            Meaning::Item(Item::Type(Head::Declared(id))) => self.declaration_in_words(id, true),
             Meaning::Item(Item::Type(head)) => {
                 let generics = [&[][..], &["T"], &["K", "V"]][self.items.arity(head)];
                 let generics = if head == Head::Generator { &["Y", "R"] } else { generics };
@@ -116,6 +116,15 @@ impl<'a> Analysis<'a> {
             _ => value_type.and_then(|it| self.terms.signature(it.ty)).map(|it| sentence(it.pausing).into()),
         };
         Description { kind, signature, text, pausing }
+    }
+
+    /// Describes an item as other files see it.
+    pub(super) fn describe_public(&self, meaning: Meaning) -> Description {
+        let mut description = self.describe(meaning, None);
+        if let Meaning::Item(Item::Type(Head::Declared(id))) = meaning {
+            description.signature = self.declaration_in_words(id, false).1;
+        }
+        description
     }
 
     fn pausing_of(&self, header: &Header<'_>) -> String {
@@ -173,7 +182,7 @@ impl<'a> Analysis<'a> {
         declared.syntax.fields(variant).iter().filter(|field| self.items.shows_field(declared, field, self.module()))
     }
 
-    fn declaration_in_words(&self, id: DeclarationId) -> (Kind, String) {
+    fn declaration_in_words(&self, id: DeclarationId, with_private: bool) -> (Kind, String) {
         let declared = self.items.declaration(id);
         let name = self.qualified(declared.module, declared.syntax.name, declared.syntax.generics);
         let members: Vec<(Name<'_>, String)> = match declared.syntax.shape {
@@ -181,8 +190,8 @@ impl<'a> Analysis<'a> {
                 (0..).zip(variants).map(|(index, it)| (it.name, self.variant(id, index))).collect()
             }
             _ => {
-                let mark = |field: &ast::Field<'_>| if field.private { "priv " } else { "" };
-                self.shown_fields(id, 0).map(|it| (it.name, format!("{}{}", mark(it), self.field(it)))).collect()
+                let fields = self.shown_fields(id, 0).filter(|field| with_private || !field.private);
+                fields.map(|field| (field.name, self.field(field))).collect()
             }
         };
         let is_enum = declared.kind == DeclarationKind::Enum;

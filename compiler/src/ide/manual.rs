@@ -52,13 +52,22 @@ impl Analysis<'_> {
         let mut page = Vec::new();
         for file in self.files_of(module) {
             let own = Vec::from_iter(placed.iter().filter(|(span, _): &&(Span, _)| file.touches(span.start)));
-            let text = self.about(file);
-            if !text.is_empty() && (!own.is_empty() || self.items.module_kind(module) == ModuleKind::Script) {
-                page.push(Description { kind: Kind::Module, signature: String::new(), text, pausing: None });
+            if !own.is_empty() || self.items.module_kind(module) == ModuleKind::Script {
+                let signature = format!("// {}", self.title(module, file));
+                page.push(Description { kind: Kind::Module, signature, text: self.about(file), pausing: None });
             }
-            page.extend(own.into_iter().map(|&(_, meaning)| self.describe(meaning, None)));
+            page.extend(own.into_iter().map(|&(_, meaning)| self.describe_public(meaning)));
         }
         page
+    }
+
+    /// Returns `json`, `http/client`, `prelude/list`, or the path of a script.
+    fn title(&self, module: ModuleId, file: Span) -> String {
+        let path = &self.sources.file(file).path;
+        let Some(name) = path.strip_prefix("<library>/").and_then(|name| name.strip_suffix(".kl")) else {
+            return path.clone();
+        };
+        if module == ModuleId::PRELUDE { format!("{PRELUDE}/{name}") } else { name.into() }
     }
 
     /// A name may leave out its module and its type. It then stands for all that it could mean.
@@ -82,9 +91,9 @@ impl Analysis<'_> {
         }
         let mut page = Vec::new();
         for entry in found {
-            page.push(self.describe(entry.meaning, None));
+            page.push(self.describe_public(entry.meaning));
             let is_member = |it: &&Entry| it.owner == Some(entry.meaning) && it.module == entry.module && is_listed(it);
-            page.extend(entries.iter().filter(is_member).map(|member| self.describe(member.meaning, None)));
+            page.extend(entries.iter().filter(is_member).map(|member| self.describe_public(member.meaning)));
         }
         Ok(page)
     }

@@ -1,6 +1,6 @@
 //! Answers the questions of an editor, and of `vm doc`, from the compiler's own parser and checker.
 //!
-//! Nothing is incremental: each [`Analysis`] checks the whole program, with [mended](crate::syntax::mend) syntax and an
+//! Nothing is incremental: each [`Analysis`] checks the whole program, with [mended](crate::syntax::recover) syntax and an
 //! [index](crate::check::environment::index) of names. Nothing here knows the protocol of an editor. An offset counts
 //! the bytes of a file's [normalised](normalise) text.
 
@@ -22,7 +22,7 @@ use bumpalo::Bump;
 pub use self::calls::Call;
 pub use self::completion::Completion;
 pub use self::describe::{Description, Kind};
-pub use self::names::{Reference, Symbol};
+pub use self::names::{Bindings, Reference, Symbol};
 pub use self::outline::{Heading, outline};
 pub use self::pauses::PauseSite;
 pub use self::problems::{Depth, Problem};
@@ -66,7 +66,7 @@ pub struct Analysis<'a> {
 
 /// A range of bytes in a file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct FileRange {
     /// The identity that the loader gives a script's file, or a path that starts with `<library>`.
     pub path: PathBuf,
     pub start: usize,
@@ -77,7 +77,7 @@ pub struct Place {
 pub fn analyse<R>(request: &Request<'_>, focus: Focus<'_>, ask: impl FnOnce(&Analysis<'_>) -> R) -> Result<R, String> {
     stack::on_segment(request.new_stack, || {
         let (arena, mut sources) = (Bump::new(), Sources::default());
-        let mut loaded = syntax::load_mended(&arena, request.root, request.loader, &mut sources);
+        let mut loaded = syntax::load_recovering(&arena, request.root, request.loader, &mut sources);
         let first_message = |errors: &[Diagnostic]| errors.first().map_or("", Diagnostic::message).to_owned();
         loaded.library.parse(&arena, Extent::Whole, &mut loaded.modules).map_err(|errors| first_message(&errors))?;
         let analysis = Analysis::new(&arena, request, &sources, &loaded, focus);
@@ -127,7 +127,7 @@ impl<'a> Analysis<'a> {
         Some(analysis)
     }
 
-    /// Returns the path of the focus, as a [`Place`] has it.
+    /// Returns the path of the focus, as a [`FileRange`] has it.
     pub fn path(&self) -> &Path {
         &self.paths[self.file_number(self.index.focus)]
     }
@@ -155,10 +155,10 @@ impl<'a> Analysis<'a> {
         self.module_at(self.index.focus)
     }
 
-    fn place(&self, span: Span) -> Place {
+    fn place(&self, span: Span) -> FileRange {
         let file = self.sources.file(span).span();
         let [start, end] = [span.start, span.end].map(|offset| (offset.min(file.end) - file.start) as usize);
-        Place { path: self.paths[self.file_number(span)].clone(), start, end }
+        FileRange { path: self.paths[self.file_number(span)].clone(), start, end }
     }
 
     /// Turns an offset in the focus into one in the program.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::{Analysis, Description, Place};
+use super::{Analysis, Description, FileRange};
 use crate::check::environment::index::Meaning;
 use crate::check::environment::items::{Item, Role};
 use crate::check::environment::terms::Head;
@@ -17,7 +17,7 @@ use crate::tree::{DeclarationId, FunctionId};
 pub struct Symbol {
     /// The name at the cursor.
     pub bytes: Range<usize>,
-    pub declaration: Place,
+    pub declaration: FileRange,
     /// Whether a file that imports the declaration's file can name it.
     pub is_exported: bool,
     /// Why it cannot be renamed, if it cannot.
@@ -26,10 +26,23 @@ pub struct Symbol {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reference {
-    pub place: Place,
+    pub place: FileRange,
     /// The `x` in `Point(x)` names a field and a variable, so a new name for either needs the old one before or after it.
     pub before: String,
     pub after: String,
+}
+
+/// What the names of a program mean, in a form that does not depend on how they are spelled.
+pub struct Bindings {
+    errors: usize,
+    /// For each name in order, a number that it shares with the names that mean the same.
+    numbers: Vec<usize>,
+}
+
+impl Bindings {
+    pub fn keep_the_meaning_of(&self, before: &Bindings) -> bool {
+        self.errors <= before.errors && self.numbers == before.numbers
+    }
 }
 
 impl Reference {
@@ -55,7 +68,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// The definition of a module is the start of its file, and that of a built-in type is its `impl`.
-    pub fn definition(&self, offset: usize) -> Option<Place> {
+    pub fn definition(&self, offset: usize) -> Option<FileRange> {
         let (span, meaning) = self.occurrence_at(self.absolute(offset))?;
         let definition = match meaning {
             Meaning::Item(Item::Module(module)) => {
@@ -75,6 +88,9 @@ impl<'a> Analysis<'a> {
         let is_in_library = self.sources.file(declaration).in_library;
         let refusal = match name {
             _ if is_in_library => Some(format!("`{name}` is a part of the standard library")),
+            "main" if matches!(meaning, Meaning::Item(Item::Function(id)) if self.items.function(id).name == name) => {
+                Some("a program starts at `main`".into())
+            }
             "self" => Some("`self` is a keyword".into()),
             _ if self.loaded.modules[self.module().0].items.iter().any(is_import_of) => {
                 Some(format!("to give the module another name, write `import {name} as other;`"))
@@ -92,7 +108,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// Returns the uses of a declaration in this program, and the declaration itself. It may be from another analysis.
-    pub fn references(&self, declaration: &Place) -> Vec<Reference> {
+    pub fn references(&self, declaration: &FileRange) -> Vec<Reference> {
         let Some(file) = self.paths.iter().position(|path| *path == declaration.path) else { return Vec::new() };
         let base = self.sources.files()[file].span().start;
         let declared = Span::new(base + declaration.start as u32, base + declaration.end as u32);
@@ -110,15 +126,27 @@ impl<'a> Analysis<'a> {
         self.occurrences.iter().filter(is_use).map(reference).collect()
     }
 
-    /// Returns the number of the checker's errors, and for each name in order a number that stands for its meaning. A
-    /// rename that keeps the meaning of the program changes neither.
-    pub fn bindings(&self) -> (usize, Vec<usize>) {
+    /// Returns the file and the line of a word with this spelling whose meaning an error has hidden, if there is one.
+    pub fn unknown_use(&self, name: &str) -> Option<String> {
+        if self.is_sound() {
+            return None;
+        }
+        let is_unknown = |span: &Span| self.sources.text(*span) == name && self.occurrence_at(span.start).is_none();
+        let mut scripts = self.sources.files().iter().filter(|file| !file.in_library && file.text.contains(name));
+        let span = scripts.find_map(|file| match tokenise(&file.text, file.span().start) {
+            Ok(lexemes) => lexemes.iter().map(|lexeme| lexeme.span).find(is_unknown),
+            Err(error) => error.span(),
+        })?;
+        Some(format!("{}:{}", self.place(span).path.file_name()?.display(), self.sources.locate(span).line))
+    }
+
+    pub fn bindings(&self) -> Bindings {
         let mut numbers = HashMap::default();
         let number = |&(_, meaning): &(Span, Meaning)| {
             let next = numbers.len();
             *numbers.entry(meaning).or_insert(next)
         };
-        (self.errors.len(), self.occurrences.iter().map(number).collect())
+        Bindings { errors: self.errors.len(), numbers: self.occurrences.iter().map(number).collect() }
     }
 
     /// Where one name is both a field and a variable, this is the variable.

@@ -8,7 +8,7 @@ use super::Kind;
 use crate::source::Span;
 use crate::stack::{self, NewStack};
 use crate::syntax::ast::{Field, Function, Item, Name, Shape};
-use crate::syntax::{Lexeme, Token, mend};
+use crate::syntax::{Lexeme, Token, recover};
 
 pub struct Heading {
     pub name: String,
@@ -22,8 +22,8 @@ pub struct Heading {
 pub fn outline(text: &str, new_stack: NewStack) -> Vec<Heading> {
     stack::on_segment(new_stack, || {
         let arena = Bump::new();
-        let mended = mend(&arena, text, 0);
-        mended.items.iter().filter_map(|&item| Outliner(&mended.lexemes).item(item)).collect()
+        let recovered = recover(&arena, text, 0);
+        recovered.items.iter().filter_map(|&item| Outliner(&recovered.lexemes).item(item)).collect()
     })
 }
 

@@ -34,7 +34,7 @@ impl Analysis<'_> {
 
     /// Replaces each body that has an error by `loop {}`, which has any type. It fails if an error is not in a function's body.
     pub(super) fn without_faulty_bodies(&self, mut tree: tree::Program) -> Option<tree::Program> {
-        if self.items.are_too_many(&self.errors) {
+        if self.index.items_have_errors || self.items.are_too_many(&self.errors) {
             return None;
         }
         for error in &self.errors {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::{Analysis, Place};
+use super::{Analysis, FileRange};
 use crate::check::environment::index::Meaning;
 use crate::check::environment::items::Item;
 use crate::diagnostic::Diagnostic;
@@ -25,7 +25,7 @@ pub struct Problem {
     pub bytes: Range<usize>,
     /// What is wrong, and on further lines what to try.
     pub message: String,
-    pub related: Vec<(Place, String)>,
+    pub related: Vec<(FileRange, String)>,
 }
 
 impl Analysis<'_> {

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::constant::Slots;
-use super::session::SessionLowering;
+use super::numbering::SessionLowering;
 use super::types::{Substitution, TypeTable};
 use super::{Start, Stopping};
 use crate::bytecode::source_map::SourceMap;

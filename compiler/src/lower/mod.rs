@@ -16,6 +16,7 @@ mod format;
 mod function;
 mod instances;
 mod loops;
+mod numbering;
 mod part;
 mod pattern;
 mod place;
@@ -25,8 +26,8 @@ mod session;
 mod types;
 
 use instances::{Instances, Source, Use};
-pub(crate) use session::Numbering;
-use session::SessionLowering;
+pub(crate) use numbering::Numbering;
+use numbering::SessionLowering;
 use types::Substitution;
 
 use crate::bytecode::{Function, FunctionId, HostFunction, Native, Program, TypeId};
@@ -48,7 +49,7 @@ pub(crate) enum Stopping {
     AtSwitches,
     /// Plain code has an [`Op::CheckStop`](crate::bytecode::Op::CheckStop) where pausable code has a tick.
     AtChecks,
-    /// The same checks stop one task of a session, which goes on. So that task's `defer`s run.
+    /// The same checks stop one task while its session continues, so that task's `defer`s run.
     OnRequest,
 }
 

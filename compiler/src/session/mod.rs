@@ -3,9 +3,9 @@
 //! Between entries the compiler keeps only the text of those that declare or load something, the types of the variables,
 //! and the numbers that the increments agree on.
 
-mod copies;
+mod caching_loader;
 
-use self::copies::Copies;
+use self::caching_loader::CachingLoader;
 use crate::bytecode::Program;
 use crate::check::{self, CheckedEntry, KeptVariable};
 use crate::diagnostic::Diagnostic;
@@ -27,9 +27,9 @@ pub struct Session {
 struct KeptEntry {
     number: u32,
     text: String,
-    files: Copies,
+    files: CachingLoader,
     /// An entry that has failed is still loaded, since values of its types may live on.
-    is_lost: bool,
+    has_failed: bool,
 }
 
 struct Pending {
@@ -49,7 +49,12 @@ impl Session {
     /// Later entries see nothing of this one unless it is [accepted](Session::accept) first.
     pub fn compile(&mut self, request: &Request<'_>, number: u32, text: &str) -> Result<Program, Box<Rejected>> {
         self.pending = None;
-        self.entries.push(KeptEntry { number, text: text.into(), files: Copies::of(self.loader), is_lost: true });
+        self.entries.push(KeptEntry {
+            number,
+            text: text.into(),
+            files: CachingLoader::of(self.loader),
+            has_failed: true,
+        });
         let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
         let program = stack::on_segment(request.new_stack, || self.stages(request, &mut sources, &mut diagnostics));
         if !self.pending.as_ref().is_some_and(|pending| pending.is_kept) {
@@ -64,7 +69,7 @@ impl Session {
     pub fn accept(&mut self) {
         let Some(Pending { is_kept, bound, hidden }) = self.pending.take() else { return };
         if let Some(entry) = self.entries.last_mut().filter(|_| is_kept) {
-            entry.is_lost = false;
+            entry.has_failed = false;
         }
         self.variables.retain(|variable| !hidden.contains(&variable.place));
         self.variables.extend(bound);
@@ -76,11 +81,11 @@ impl Session {
         sources: &mut Sources,
         errors: &mut Vec<Diagnostic>,
     ) -> Option<Program> {
-        let entries = self.entries.iter().map(|KeptEntry { number, text, files, is_lost }| EntrySource {
+        let entries = self.entries.iter().map(|KeptEntry { number, text, files, has_failed }| EntrySource {
             number: *number,
             text,
             loader: files,
-            is_lost: *is_lost,
+            has_failed: *has_failed,
         });
         let checked = check::check_entry(&Vec::from_iter(entries), &self.variables, sources);
         let CheckedEntry { tree, bound, is_kept } = checked.map_err(|found| errors.extend(found)).ok()?;

@@ -12,8 +12,8 @@ use super::importable::{Importable, Lookup};
 use super::lexer::tokenise;
 use super::library::{self, Library};
 use super::loader::{HostModule, LibraryFile, Loader};
-use super::mend::{Mended, mend};
 use super::parser::parse;
+use super::recovery::{Recovered, recover};
 use super::token::Lexeme;
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_PROGRAM_BYTES, MAX_SOURCE_BYTES};
@@ -46,7 +46,7 @@ pub(crate) struct Loaded<'a> {
     /// The module of each file of the sources.
     pub(crate) owners: Vec<ModuleId>,
     pub(crate) errors: Vec<Diagnostic>,
-    /// The code that was [mended](super::mend).
+    /// The code that was [mended](super::recover).
     pub(crate) guesses: Vec<Span>,
     /// The mended tokens of the root.
     pub(crate) root_lexemes: Vec<Lexeme>,
@@ -64,12 +64,17 @@ pub(crate) fn load<'a>(
 }
 
 /// Goes on after errors, for an editor. Only a root that cannot be read has no module.
-pub(crate) fn load_mended<'a>(arena: &'a Bump, root: &Path, loader: &dyn Loader, sources: &mut Sources) -> Loaded<'a> {
+pub(crate) fn load_recovering<'a>(
+    arena: &'a Bump,
+    root: &Path,
+    loader: &dyn Loader,
+    sources: &mut Sources,
+) -> Loaded<'a> {
     search(arena, root, loader, sources, true)
 }
 
-fn search<'a>(arena: &'a Bump, root: &Path, loader: &dyn Loader, sources: &mut Sources, mends: bool) -> Loaded<'a> {
-    let mut search = Search::new(arena, loader, sources, mends);
+fn search<'a>(arena: &'a Bump, root: &Path, loader: &dyn Loader, sources: &mut Sources, recovers: bool) -> Loaded<'a> {
+    let mut search = Search::new(arena, loader, sources, recovers);
     search.script(root, None);
     search.add_prelude();
     search.finish()
@@ -97,7 +102,7 @@ pub(super) struct Search<'a, 'b> {
     owners: Vec<ModuleId>,
     pub(super) errors: Vec<Diagnostic>,
     /// Whether a file that does not parse still gets items.
-    mends: bool,
+    recovers: bool,
     root_lexemes: Vec<Lexeme>,
     guesses: Vec<Span>,
     failed_imports: Vec<&'a Import<'a>>,
@@ -114,7 +119,7 @@ pub(super) enum Progress {
 
 impl<'a, 'b> Search<'a, 'b> {
     /// The search starts with the prelude's module, which has yet to be given its files.
-    pub(super) fn new(arena: &'a Bump, loader: &'b dyn Loader, sources: &'b mut Sources, mends: bool) -> Self {
+    pub(super) fn new(arena: &'a Bump, loader: &'b dyn Loader, sources: &'b mut Sources, recovers: bool) -> Self {
         let mut search = Search {
             arena,
             loader,
@@ -127,7 +132,7 @@ impl<'a, 'b> Search<'a, 'b> {
             names: HashSet::default(),
             library_files: Vec::new(),
             errors: Vec::new(),
-            mends,
+            recovers,
             owners: Vec::new(),
             root_lexemes: Vec::new(),
             guesses: Vec::new(),
@@ -328,7 +333,8 @@ impl<'a, 'b> Search<'a, 'b> {
     }
 
     fn add_items(&mut self, id: ModuleId, text: &'a str, base: u32, file: &Path) {
-        let mut items = if self.mends { self.mended_items(id, text, base) } else { self.parsed_items(text, base) };
+        let mut items =
+            if self.recovers { self.recovered_items(id, text, base) } else { self.parsed_items(text, base) };
         self.follow_imports(id, &mut items, file);
         self.modules[id.0].items = items;
     }
@@ -342,8 +348,8 @@ impl<'a, 'b> Search<'a, 'b> {
     }
 
     /// An editor has the whole library parsed, so the names in the file are not needed.
-    fn mended_items(&mut self, id: ModuleId, text: &'a str, base: u32) -> Vec<Item<'a>> {
-        let Mended { items, lexemes, guesses, errors } = mend(self.arena, text, base);
+    fn recovered_items(&mut self, id: ModuleId, text: &'a str, base: u32) -> Vec<Item<'a>> {
+        let Recovered { items, lexemes, guesses, errors } = recover(self.arena, text, base);
         self.errors.extend(errors);
         self.guesses.extend(guesses);
         if id == ModuleId::ROOT {

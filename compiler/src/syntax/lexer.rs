@@ -27,6 +27,13 @@ pub(crate) fn tokenise(text: &str, base: u32) -> Result<Vec<Lexeme>, Diagnostic>
     Ok(lexemes)
 }
 
+/// Whether an error of [`tokenise`] is about a string or a comment that more text could close.
+pub(super) fn is_cut_short(error: &Diagnostic) -> bool {
+    error.message().ends_with(NEVER_CLOSED)
+}
+
+const NEVER_CLOSED: &str = "is never closed";
+
 struct Lexer<'a> {
     tokens: logos::Lexer<'a, Token>,
     base: u32,
@@ -104,9 +111,8 @@ impl Lexer<'_> {
     fn raw_string(&mut self) -> Result<Token, Diagnostic> {
         let end = format!("\"{}", self.tokens.slice().trim_matches(['r', '"']));
         let Some(length) = self.tokens.remainder().find(&end) else {
-            return Err(
-                Diagnostic::error("this raw string is never closed", self.span()).help(format!("end it with `{end}`"))
-            );
+            return Err(Diagnostic::error(format!("this raw string {NEVER_CLOSED}"), self.span())
+                .help(format!("end it with `{end}`")));
         };
         self.tokens.bump(length + end.len());
         Ok(Token::RawString)
@@ -114,7 +120,7 @@ impl Lexer<'_> {
 
     fn skip_comment(&mut self) -> Result<(), Diagnostic> {
         let Some(length) = self.tokens.remainder().find("*/") else {
-            return Err(Diagnostic::error("this comment is never closed", self.span()).help("end it with `*/`"));
+            return Err(Diagnostic::error(format!("this comment {NEVER_CLOSED}"), self.span()).help("end it with `*/`"));
         };
         self.tokens.bump(length + 2);
         Ok(())
@@ -144,7 +150,7 @@ impl Lexer<'_> {
     }
 
     fn unclosed_string(&self, start: Span) -> Diagnostic {
-        let error = Diagnostic::error("this string is never closed", start);
+        let error = Diagnostic::error(format!("this string {NEVER_CLOSED}"), start);
         let error = match self.long_string {
             Some(span) if span.start < start.start => error.also(span, "the lost quote may belong to this string"),
             _ => error,

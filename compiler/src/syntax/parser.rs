@@ -21,26 +21,26 @@ use crate::source::Span;
 const SPARE_TOKENS: usize = 500_000;
 
 /// Where the grammar could not go on.
-pub(super) struct Stop {
+pub(super) struct Unexpected {
     /// The token that does not fit, or the number of tokens if they end too soon.
     pub(super) at: usize,
     /// The terminals of the grammar that would fit, each in quotes.
     pub(super) expected: Vec<String>,
 }
 
-impl Stop {
+impl Unexpected {
     pub(super) fn expects(&self, terminal: &str) -> bool {
         self.expected.iter().any(|quoted| quoted.trim_matches('"') == terminal)
     }
 }
 
 /// Runs the grammar once. The builder gets each item that comes before an error.
-pub(super) fn attempt(build: &Builder<'_>, lexemes: &[Lexeme]) -> Result<(), Stop> {
+pub(super) fn attempt(build: &Builder<'_>, lexemes: &[Lexeme]) -> Result<(), Unexpected> {
     let mut unread = lexemes.iter();
     let tokens = unread.by_ref().map(|&Lexeme { token, span }| (span.start, token, span.end));
     FileParser::new().parse(build, tokens).map_err(|error| match error {
-        ParseError::UnrecognizedToken { expected, .. } => Stop { at: lexemes.len() - unread.len() - 1, expected },
-        ParseError::UnrecognizedEof { expected, .. } => Stop { at: lexemes.len(), expected },
+        ParseError::UnrecognizedToken { expected, .. } => Unexpected { at: lexemes.len() - unread.len() - 1, expected },
+        ParseError::UnrecognizedEof { expected, .. } => Unexpected { at: lexemes.len(), expected },
         other => unreachable!("only a built-in lexer or a fallible action gives {other:?}"),
     })
 }
@@ -56,7 +56,7 @@ pub(crate) fn parse<'a>(
     let mut budget = SPARE_TOKENS;
     for _ in 0..=MAX_DIAGNOSTICS {
         lexemes.drain(..lexemes.partition_point(|lexeme| lexeme.span.start < build.parsed_to.get()));
-        let Err(Stop { at, expected }) = attempt(&build, &lexemes) else { break };
+        let Err(Unexpected { at, expected }) = attempt(&build, &lexemes) else { break };
         let expected = Vec::from_iter(expected.iter().map(|terminal| terminal.trim_matches('"')));
         let failure = Failure { text, base, lexemes: &lexemes, at, expected: &expected };
         build.report(failure.explain());

@@ -28,13 +28,13 @@ pub(crate) struct EntrySource<'e> {
     /// This gives the same answers each time that the entry is loaded.
     pub(crate) loader: &'e dyn Loader,
     /// The entry has failed, so later ones do not see its items.
-    pub(crate) is_lost: bool,
+    pub(crate) has_failed: bool,
 }
 
 pub(crate) struct LoadedEntry<'a> {
     pub(crate) module: ModuleId,
     pub(crate) number: u32,
-    pub(crate) is_lost: bool,
+    pub(crate) has_failed: bool,
     /// Every name that stands in the text.
     pub(crate) names: HashSet<&'a str>,
     /// The names of its items, and those that it imports.
@@ -70,16 +70,16 @@ pub(crate) fn load_session<'a, 'b>(
     // A session has no root file, and so no `main` and no tests.
     search.add_module(None, ModuleKind::Script);
     let (mut loaded, mut taken, mut files) = (Vec::new(), HashSet::default(), Vec::new());
-    for &EntrySource { number, text, loader, is_lost } in entries {
+    for &EntrySource { number, text, loader, has_failed } in entries {
         search.loader = loader;
         let path = PathBuf::from(format!("<entry {number}>"));
         search.check_size(&path, text.len(), None).map_err(|error| vec![error])?;
         let module = search.add_module(None, ModuleKind::Script);
         let added = search.add_statements(module, normalise(text), &path, &taken, &mut files);
         let Some(Statements { mixed, names, declared }) = added else { break };
-        taken.extend(declared.iter().filter(|_| !is_lost));
+        taken.extend(declared.iter().filter(|_| !has_failed));
         let (has_items, statements) = (!mixed.items.is_empty(), mixed.function(arena, ENTRY_FUNCTION));
-        loaded.push(LoadedEntry { module, number, is_lost, names, declared, has_items, statements });
+        loaded.push(LoadedEntry { module, number, has_failed, names, declared, has_items, statements });
     }
     let (mut modules, library) = search.finish().unless_faulty()?;
     let last = loaded.last().expect("an entry that is not loaded leaves an error");

@@ -4,13 +4,11 @@
 //! up here, so every place is one in the text as it was typed.
 
 use bumpalo::Bump;
-use logos::Logos;
 
 use super::ast::{Expr, ExprKind, Function, FunctionKind, Item, Name, Statement};
 use super::builder::Builder;
 use super::explain::Failure;
-use super::lexer::tokenise;
-use super::parser::{Stop, attempt};
+use super::parser::{Unexpected, attempt};
 use super::token::{Lexeme, Token};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
@@ -25,7 +23,7 @@ pub(super) struct Mixed<'a> {
 pub(super) struct Refusal {
     pub(super) errors: Vec<Diagnostic>,
     /// Whether more text could mend it.
-    is_cut_short: bool,
+    pub(super) is_cut_short: bool,
 }
 
 impl<'a> Mixed<'a> {
@@ -113,7 +111,7 @@ impl<'a> Reader<'a> {
         let (at, expected) = match attempt(&build, &[before, &lexemes, after.as_slice()].concat()) {
             Ok(()) if build.errors.borrow().is_empty() => return Ok(build.items.into_inner()),
             Ok(()) => return Err(Refusal { errors: build.errors.into_inner(), is_cut_short: false }),
-            Err(Stop { at, expected }) => (lexemes.len().min(at - before.len()), expected),
+            Err(Unexpected { at, expected }) => (lexemes.len().min(at - before.len()), expected),
         };
 
         let is_outermost = depth_change(&lexemes[..at]) == 0;
@@ -134,67 +132,6 @@ impl<'a> Reader<'a> {
 }
 
 /// Returns how many more brackets the tokens open than they close.
-fn depth_change(lexemes: &[Lexeme]) -> isize {
-    lexemes.iter().map(|lexeme| isize::from(lexeme.token.opens()) - isize::from(lexeme.token.closes())).sum()
-}
-
-/// The text of an entry while its lines come in.
-#[derive(Default)]
-pub struct EntryText {
-    text: String,
-    /// The text up to here has been lexed, and does not end inside a string or a comment.
-    lexed: usize,
-    depth: isize,
-    last_token: Option<Token>,
-    /// No further line could mend the text.
-    is_malformed: bool,
-}
-
-impl EntryText {
-    /// Adds a line, which has no line end.
-    pub fn push_line(&mut self, line: &str) {
-        self.text += line;
-        self.text.push('\n');
-        match tokenise(&self.text[self.lexed..], 0) {
-            Ok(lexemes) => {
-                self.lexed = self.text.len();
-                self.depth += depth_change(&lexemes);
-                self.last_token = lexemes.last().map(|last| last.token).or(self.last_token);
-            }
-            Err(error) => self.is_malformed |= !error.message().ends_with("is never closed"),
-        }
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.text
-    }
-
-    /// Returns whether the lines so far hold nothing but whole comments.
-    pub fn is_blank(&self) -> bool {
-        self.last_token.is_none() && self.lexed == self.text.len()
-    }
-
-    /// Returns whether the text needs another line. One with a mistake needs the lines that close its brackets, since
-    /// those must not run on their own.
-    pub fn is_unfinished(&self) -> bool {
-        if self.is_malformed || self.lexed < self.text.len() || self.depth != 0 {
-            return !self.is_malformed && self.depth >= 0;
-        }
-        let arena = Bump::new();
-        let parsed = tokenise(&self.text, 0).map(|lexemes| parse(&arena, &self.text, 0, &lexemes));
-        matches!(parsed, Ok(Err(Refusal { is_cut_short: true, .. })))
-    }
-
-    /// Returns whether a further line could belong to a text that is whole as it is.
-    pub fn may_go_on(&self) -> bool {
-        !self.is_malformed && self.last_token != Some(Token::Semicolon)
-    }
-
-    /// Returns whether a line starts with a token that can only go on from the line before.
-    pub fn is_continuation(line: &str) -> bool {
-        use Token::*;
-        let Some(Ok(first)) = Token::lexer(line).next() else { return false };
-        matches!(first, Else | Catch | Dot | Semicolon | Plus | Star | Slash | Percent | ShiftLeft | Ampersand | Caret)
-            || matches!(first, Bar | OrElse | Equal | NotEqual | Less | LessOrEqual | Greater | And | Or)
-    }
+pub(super) fn depth_change(lexemes: &[Lexeme]) -> isize {
+    lexemes.iter().map(|lexeme| lexeme.token.depth_change() as isize).sum()
 }

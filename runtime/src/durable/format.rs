@@ -6,8 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::Algorithm;
-use crate::data::csv::RowsPlace;
 use crate::io::Lost;
+use crate::io::csv_rows::RowsPlace;
 use crate::io::sqlite::SavedDatabase;
 use crate::task::group::EndKind;
 use crate::task::lifecycle::WakeReason;

@@ -7,6 +7,7 @@ mod address;
 pub mod child;
 mod clock;
 pub mod cluster;
+pub mod csv_rows;
 mod endpoint;
 mod errors;
 mod fair_lock;

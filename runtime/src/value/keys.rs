@@ -88,7 +88,7 @@ impl<const WORDS: usize> KeyKind for Ints<WORDS> {
     #[inline(always)]
     unsafe fn hash(_: &MapObject, key: *const Word) -> u64 {
         let mut hasher = HASHER.build_hasher();
-        // SAFETY: a key is this many words.
+        // SAFETY: the caller passes a key of the map, and `Lookups::of` picks this kind only for keys of `WORDS` ints.
         leaves::hash_ints(unsafe { &*key.cast::<[Word; WORDS]>() }, &mut hasher);
         hasher.finish()
     }
@@ -96,7 +96,7 @@ impl<const WORDS: usize> KeyKind for Ints<WORDS> {
     #[inline(always)]
     unsafe fn equal(_: &MapObject, a: *const Word, b: *const Word) -> bool {
         // The caller has just stored the key word by word, and a wider load would have to wait for those stores.
-        // SAFETY: each key is this many words.
+        // SAFETY: the caller passes keys of the map, and `Lookups::of` picks this kind only for keys of `WORDS` ints.
         (0..WORDS).all(|index| unsafe { *a.add(index) == *b.add(index) })
     }
 }
@@ -112,14 +112,14 @@ impl KeyKind for OneText {
     #[inline(always)]
     unsafe fn hash(_: &MapObject, key: *const Word) -> u64 {
         let mut hasher = HASHER.build_hasher();
-        // SAFETY: a key is one text.
+        // SAFETY: the caller passes a key of the map, and `Lookups::of` picks this kind only for keys of one text.
         unsafe { leaves::hash_text(&*key, &mut hasher) };
         hasher.finish()
     }
 
     #[inline(always)]
     unsafe fn equal(_: &MapObject, a: *const Word, b: *const Word) -> bool {
-        // SAFETY: each key is one text.
+        // SAFETY: the caller passes keys of the map, and `Lookups::of` picks this kind only for keys of one text.
         unsafe { Text::borrow(&*a) == Text::borrow(&*b) }
     }
 }

@@ -45,7 +45,7 @@ pub(crate) enum Trap {
     /// An index is out of range. The operands are the index and the length.
     Index,
     StackOverflow,
-    /// The run is over, or a session has stopped the task, so that unwinds with a cancel.
+    /// The task unwinds with a cancel, because the run is over or a session has stopped it.
     Stop,
 }
 
@@ -121,7 +121,7 @@ pub(crate) struct Context<'w> {
     /// How many generators are running, one inside another, apart from those that compiled code resumes itself.
     pub(crate) generators_running: u32,
     /// The flag that [`Context::must_stop`] reads, where compiled code can find it.
-    pub(crate) is_over: *const AtomicBool,
+    pub(crate) stop_flag: *const AtomicBool,
     /// The address of the thread's list of activations, which only sampled code uses.
     pub(crate) activations: usize,
     pub(crate) worker: &'w mut Worker,
@@ -143,6 +143,13 @@ pub(crate) struct Context<'w> {
 }
 
 impl<'w> Context<'w> {
+    /// Whether a checkpoint or a simulation may pause the task here. A running generator is not on the task's fiber, and the
+    /// `update` of a cell is atomic.
+    #[inline]
+    pub(crate) fn may_pause(&self) -> bool {
+        self.generators_running == 0 && self.cell_guard.is_none() && !self.worker.is_initialiser()
+    }
+
     /// Measures the stack from the caller's frame, which must therefore be near the top of a worker's stack.
     pub(crate) fn new(
         worker: &'w mut Worker,
@@ -168,7 +175,7 @@ impl<'w> Context<'w> {
             captured: Vec::new(),
             is_preempted: 0,
             generators_running: 0,
-            is_over: engine.stop_request().unwrap_or(worker.over_flag()),
+            stop_flag: engine.stop_request().unwrap_or(worker.over_flag()),
             activations: 0,
             worker,
             engine,

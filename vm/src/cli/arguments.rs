@@ -1,16 +1,17 @@
 //! The options and commands of `vm`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use kl_vm::tooling::ide::identity;
 use kl_vm::tooling::{
     COMPILE_AFTER, Choice, Injection, InjectionKind, Mode, NetworkMode, Passes, Root, SimulationOptions, Telling,
 };
 
-use crate::tools::{self, Tool};
+use crate::output_files::{is_named_like_script, is_same_file};
 
 const FIRST_SEED: u64 = 1;
 
@@ -20,7 +21,7 @@ pub(crate) const NO_CHOICES: &str = "none";
 const USAGE: &str = "\
 vm [OPTIONS] FILE [ARGS]...
        vm [OPTIONS] -e CODE [ARGS]...
-       vm check PATH...
+       vm check [PATH]...
        vm test [PATH]...
        vm fmt [--check] [PATH]...
        vm doc [NAME]
@@ -29,11 +30,20 @@ vm [OPTIONS] FILE [ARGS]...
        vm build FILE -o TOOL
        vm durable resume|status|send|cancel|check DIR ...";
 
-const STATUSES: &str = "Exit status: 0 for success, 1 for an uncaught error or a failed test, 2 for a usage or compile error, 3 for a deadlock.";
+const AFTER_HELP: &str = "\
+More commands, each with a --help of its own:
+  fmt      Format files, and the `.kl` files under folders
+  doc      Print a module, a type or a function of the library
+  repl     Run statements as they are typed
+  lsp      Serve an editor
+  build    Make one executable of a script and its imports
+  durable  Inspect, resume or message a program that was started with --durable
+
+Exit status: 0 for success, 1 for an uncaught error or a failed test, 2 for a usage or compile error, 3 for a deadlock.";
 
 /// Runs a kl script.
 #[derive(Parser)]
-#[command(name = "vm", version, override_usage = USAGE, after_help = STATUSES)]
+#[command(name = "vm", version, override_usage = USAGE, after_help = AFTER_HELP)]
 #[command(subcommand_negates_reqs = true, disable_help_subcommand = true, arg_required_else_help = true)]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -83,11 +93,13 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Compile files, and the `.kl` files under folders, without running them, and show warnings too
     Check {
-        #[arg(value_name = "PATH", required = true)]
+        /// Scripts, and folders to search for them
+        #[arg(value_name = "PATH", default_value = ".")]
         paths: Vec<PathBuf>,
     },
     /// Run the `test` items of files, and of the `.kl` files under folders
     Test {
+        /// Scripts, and folders to search for them
         #[arg(value_name = "PATH", default_value = ".")]
         paths: Vec<PathBuf>,
 
@@ -276,28 +288,31 @@ fn fault(text: &str) -> Result<Injection, &'static str> {
     Ok(Injection { kind, pause: pause.parse().map_err(|_| "N is the number of a pause")? })
 }
 
+/// Takes the words of the command line, without the command's name, and returns the exit status.
+pub(crate) type CommandMain = fn(Vec<OsString>) -> u8;
+
 #[expect(clippy::large_enum_variant, reason = "a process has one")]
 pub(crate) enum Invocation {
     Plain(Cli),
-    /// The words are those of the command line, without the tool's name.
-    Tool(Tool, Vec<OsString>),
+    /// The words are those of the command line, without the command's name.
+    Command(CommandMain, Vec<OsString>),
 }
 
 impl Cli {
     /// All that follows the script's name is its own, unless that starts with `--dump`.
-    pub(crate) fn read() -> Invocation {
+    pub(crate) fn read(command_named: fn(&OsStr) -> Option<CommandMain>) -> Invocation {
         let mut words: Vec<OsString> = std::env::args_os().collect();
         let mut cli = Cli::parse_from(&words);
         let script = words.len() - cli.words.len();
         cli.is_code = !cli.code.is_empty();
         cli.words.splice(..0, cli.code.drain(..));
-        if let Some(tool) = cli.words.first().filter(|_| !cli.is_code).and_then(|word| tools::named(word)) {
+        if let Some(main) = cli.words.first().filter(|_| !cli.is_code).and_then(|word| command_named(word)) {
             words.remove(script);
-            return Invocation::Tool(tool, words);
+            return Invocation::Command(main, words);
         }
         cli.refuse_options_of_a_script();
         cli.refuse_simulation_without_seed();
-        cli.refuse_one_file_for_two_reports();
+        cli.refuse_reports_that_overwrite();
         let is_dump = |word: &OsString| word == "--dump" || word.as_encoded_bytes().starts_with(b"--dump=");
         if cli.is_code || !cli.words.get(1).is_some_and(is_dump) {
             return Invocation::Plain(cli);
@@ -321,12 +336,20 @@ impl Cli {
         }
     }
 
-    fn refuse_one_file_for_two_reports(&self) {
-        if self.profile.is_some() && self.profile == self.timeline {
-            Cli::command()
-                .error(ErrorKind::ArgumentConflict, "`--profile` and `--timeline` each need a file of their own")
-                .exit();
-        }
+    fn refuse_reports_that_overwrite(&self) {
+        // A report that is named like a script is refused when it is created.
+        let script = self.words.first().filter(|_| !self.is_code).map(Path::new);
+        let is_script =
+            |report: &Path| script.is_some_and(|it| is_same_file(report, it)) && !is_named_like_script(report);
+        let message = match (&self.profile, &self.timeline) {
+            (Some(profile), Some(timeline)) if identity(profile) == identity(timeline) => {
+                "`--profile` and `--timeline` each need a file of their own"
+            }
+            (Some(profile), _) if is_script(profile) => "`--profile` would overwrite the script",
+            (_, Some(timeline)) if is_script(timeline) => "`--timeline` would overwrite the script",
+            _ => return,
+        };
+        Cli::command().error(ErrorKind::ArgumentConflict, message).exit();
     }
 
     /// These options describe one run or one dump, which neither command makes.

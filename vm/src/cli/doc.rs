@@ -37,7 +37,6 @@ pub(crate) fn command(words: Vec<OsString>) -> u8 {
         None => analysis.library_manual(&subject),
     });
     match page.flatten() {
-        Ok(page) if page.is_empty() => print(&format!("{subject} has no `pub` items.\n")),
         Ok(page) => print(&Vec::from_iter(page.iter().map(paragraph)).join("\n")),
         Err(reason) => {
             say(format_args!("error: {reason}"));
@@ -47,9 +46,6 @@ pub(crate) fn command(words: Vec<OsString>) -> u8 {
 }
 
 fn paragraph(Description { signature, text, .. }: &Description) -> String {
-    if signature.is_empty() {
-        return format!("{text}\n");
-    }
     let indented = text.lines().map(|line| if line.is_empty() { "\n".into() } else { format!("    {line}\n") });
     format!("{signature}\n{}", String::from_iter(indented))
 }

@@ -2,13 +2,14 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use kl_vm::tooling::{self, MAX_SOURCE_BYTES};
 
 use crate::load::new_stack;
+use crate::output_files;
 use crate::report::{REJECTED, print, reject, say};
 use crate::script_files::scripts;
 
@@ -99,25 +100,18 @@ fn refuse(message: std::fmt::Arguments<'_>) -> u8 {
     REJECTED
 }
 
-/// Renames a complete copy over the file that the path leads to, so that a reader or a crash finds one whole text.
+/// Gives a file a new text, with the permissions that it had.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let target = fs::canonicalize(path)?;
-    let metadata = fs::metadata(&target)?;
+    let metadata = fs::metadata(path)?;
     // A rename asks only for the right to change the folder, so the file's own protection is tested here.
     if metadata.permissions().readonly() {
         return Err(io::Error::other("it is read-only"));
     }
-    OpenOptions::new().write(true).open(&target)?;
-    let folder = target.parent().unwrap_or(&target);
-    let mut copy = tempfile::Builder::new().prefix(".fmt").tempfile_in(folder).map_err(|error| {
-        io::Error::other(format!("no new file can be made in {}: {}", folder.display(), error.kind()))
-    })?;
-    copy.as_file_mut().write_all(text.as_bytes())?;
-    keep_owner(copy.as_file(), &metadata);
-    copy.as_file().set_permissions(metadata.permissions())?;
-    copy.as_file().sync_all()?;
-    copy.persist(&target)?;
-    Ok(())
+    OpenOptions::new().write(true).open(path)?;
+    output_files::replace(path, text.as_bytes(), 0o600, |copy| {
+        keep_owner(copy, &metadata);
+        copy.set_permissions(metadata.permissions())
+    })
 }
 
 /// Only root can give a file away, and others can choose only among their own groups. What is refused is left.

@@ -1,14 +1,16 @@
 //! Compiles a script as the command line asks, and runs it as the latest run of the process.
 
-use std::io;
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use kl_vm::tooling::{
-    self, Backend, Bytecode, Entries, Entry, Options, Root, Run, RunResult, Script, Simulator, memory,
+    self, Backend, Bytecode, Entries, EntryPoint, IoOptions, Options, Root, Run, RunResult, Script, Simulator, memory,
+    sys,
 };
 
 use crate::arguments::{EngineKind, Running, TraceForm};
+use crate::output_files::create_output;
 use crate::process::{self, Reveal};
 use crate::report::{REJECTED, refuse_jit, reject, say, show_diagnostics, show_timeline_error};
 use crate::script_files::scripts;
@@ -71,8 +73,33 @@ pub(crate) fn backend(wanted: Option<EngineKind>) -> Result<Option<Backend>, u8>
     }
 }
 
+/// Returns the options of a run that has the process's own streams.
+pub(crate) fn options_of_one_run(
+    running: &Running,
+    timeline: Option<&Path>,
+    arguments: Vec<String>,
+) -> Result<Options, u8> {
+    let Running { workers, stress, stop_after, strict, .. } = *running;
+    let timeline = timeline.map(|path| create_output("timeline", path)).transpose()?;
+    Ok(Options {
+        workers,
+        stress,
+        stop_after,
+        strict,
+        timeline: timeline.map(|file| Box::new(file) as Box<dyn Write + Send>),
+        io: IoOptions {
+            input: Box::new(io::stdin()),
+            input_is_inherited: true,
+            child_descriptor_limit: sys::raise_descriptor_limit(),
+            allows_files: true,
+        },
+        arguments,
+        ..Options::default()
+    })
+}
+
 /// Makes a run of an entry, as the latest run of the process.
-pub(crate) fn new_run(entry: Entry<'_>, options: Options, reveal: Option<Reveal>) -> io::Result<Run> {
+pub(crate) fn new_run(entry: EntryPoint<'_>, options: Options, reveal: Option<Reveal>) -> io::Result<Run> {
     let run = entry.new_run(Options { process: Some(process::hooks()), ..options })?;
     process::set_latest_run(&run.handle(), reveal);
     Ok(run)

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod build;
+mod commands;
 mod doc;
 mod dump;
 mod durable;
@@ -11,6 +12,7 @@ mod explore;
 mod fmt;
 mod load;
 mod lsp;
+mod output_files;
 mod process;
 mod profile;
 mod recording;
@@ -20,7 +22,6 @@ mod report;
 mod run;
 mod script_files;
 mod test_runner;
-mod tools;
 
 use self::arguments::{Cli, Command, Invocation};
 
@@ -29,15 +30,19 @@ fn main() {
     if let Some(status) = build::run_if_built() {
         process::exit(status);
     }
-    let cli = match Cli::read() {
+    let cli = match Cli::read(commands::named) {
         Invocation::Plain(cli) => cli,
-        Invocation::Tool(tool, words) => process::exit(tool(words)),
+        Invocation::Command(main, words) => process::exit(main(words)),
     };
     let status = match (&cli.command, cli.dump) {
         (Some(Command::Check { paths }), _) => load::check(paths),
         (Some(Command::Test { paths, filter }), _) => test_runner::test(paths, filter, &cli.running),
         (None, Some(stage)) => dump::dump(cli.root(), stage, cli.only.as_deref(), cli.running.passes()),
-        (None, None) => run::run(&cli),
+        (None, None) => run::run(&cli, || {
+            if let Some(advice) = commands::advice(&cli.words[0]).filter(|_| !cli.is_code) {
+                report::say(format_args!("help: {advice}"));
+            }
+        }),
     };
     process::exit(status)
 }

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use kl_vm::tooling::{self, RunHandle};
@@ -59,19 +58,6 @@ pub(crate) fn reject(error: CompileError) -> u8 {
 pub(crate) fn refuse_jit(reason: &str) -> u8 {
     say(format_args!("error: the JIT cannot run here: {reason}\nhelp: use `--engine interp`"));
     REJECTED
-}
-
-/// Creates the file for a report of a run, such as its timeline, or shows why it cannot and returns the exit status.
-pub(crate) fn create_output(report: &str, path: &Path) -> Result<File, u8> {
-    let refuse = |cause: &dyn fmt::Display| {
-        say(format_args!("error: cannot write the {report} to {}: {cause}", path.display()));
-        REJECTED
-    };
-    // In `vm --timeline a.kl b.kl` the name of the report was left out, and `a.kl` must not be overwritten.
-    if path.extension().is_some_and(|extension| extension == "kl") {
-        return Err(refuse(&"that is the name of a script"));
-    }
-    File::create(path).map_err(|error| refuse(&error))
 }
 
 pub(crate) fn show_timeline_error(error: &io::Error) {

@@ -1,37 +1,35 @@
 //! Runs a script, once or from many seeds.
 
-use std::io::{self, Write};
 use std::mem::ManuallyDrop;
-use std::path::Path;
 
 use kl_vm::tooling::{
-    Entries, Entry, IoOptions, Options, RunResult, SimulationOptions, live_objects, names, start_counting, sys,
+    Entries, EntryPoint, Options, RunResult, SimulationOptions, live_objects, names, start_counting, sys,
 };
 
-use crate::arguments::{Cli, Running};
+use crate::arguments::Cli;
 use crate::durable;
 use crate::explore::{Replay, Search};
-use crate::load::{load, new_run, not_started, run_to_end, show_stats, warn_of_unused_choices};
+use crate::load::{load, new_run, not_started, options_of_one_run, run_to_end, show_stats, warn_of_unused_choices};
 use crate::profile::{self, Requested};
 use crate::repeated_input::RepeatedIo;
-use crate::report::{create_output, say};
+use crate::report::say;
 
 /// `EX_SOFTWARE`, for a fault of the VM itself.
 const LEAKED: u8 = 70;
 
-/// Returns the exit status.
-pub(crate) fn run(cli: &Cli) -> u8 {
-    profile::finish(try_run(cli).unwrap_or_else(|status| status))
+/// Returns the exit status. `advise` is called if the script is refused.
+pub(crate) fn run(cli: &Cli, advise: impl FnOnce()) -> u8 {
+    profile::finish(try_run(cli, advise).unwrap_or_else(|status| status))
 }
 
-fn try_run(cli: &Cli) -> Result<u8, u8> {
+fn try_run(cli: &Cli, advise: impl FnOnce()) -> Result<u8, u8> {
     let running = &cli.running;
     if let Some(folder) = &cli.durable {
         return durable::run(folder, Some(&cli.words), running, cli.timeline.as_deref(), cli.profile.as_deref());
     }
     let profile = cli.profile.as_deref().map(Requested::new);
     // The process ends right after this run, so freeing the script would only cost time.
-    let script = ManuallyDrop::new(load(cli.root(), Entries::Main, running)?);
+    let script = ManuallyDrop::new(load(cli.root(), Entries::Main, running).inspect_err(|_| advise())?);
     if let Some(profile) = profile {
         profile.start(&script, cli.root().path())?;
     }
@@ -63,39 +61,14 @@ pub(crate) fn check_for_leaks(result: &RunResult) -> Result<(), u8> {
     Ok(())
 }
 
-fn run_once(main: Entry<'_>, cli: &Cli, arguments: Vec<String>) -> Result<RunResult, u8> {
+fn run_once(main: EntryPoint<'_>, cli: &Cli, arguments: Vec<String>) -> Result<RunResult, u8> {
     let simulation =
         cli.running.simulation().map(|simulation| SimulationOptions { injection: cli.fault, ..simulation });
     let options = Options { simulation, ..options_of_one_run(&cli.running, cli.timeline.as_deref(), arguments)? };
     new_run(main, options, None).and_then(|run| run_to_end(run, None)).map_err(not_started)
 }
 
-/// Returns the options of a run that has the process's own streams.
-pub(crate) fn options_of_one_run(
-    running: &Running,
-    timeline: Option<&Path>,
-    arguments: Vec<String>,
-) -> Result<Options, u8> {
-    let Running { workers, stress, stop_after, strict, .. } = *running;
-    let timeline = timeline.map(|path| create_output("timeline", path)).transpose()?;
-    Ok(Options {
-        workers,
-        stress,
-        stop_after,
-        strict,
-        timeline: timeline.map(|file| Box::new(file) as Box<dyn Write + Send>),
-        io: IoOptions {
-            input: Box::new(io::stdin()),
-            input_is_inherited: true,
-            child_descriptor_limit: sys::raise_descriptor_limit(),
-            allows_files: true,
-        },
-        arguments,
-        ..Options::default()
-    })
-}
-
-fn explore(main: Entry<'_>, cli: &Cli, arguments: &[String]) -> Result<RunResult, u8> {
+fn explore(main: EntryPoint<'_>, cli: &Cli, arguments: &[String]) -> Result<RunResult, u8> {
     let running = &cli.running;
     let io = RepeatedIo::new(sys::raise_descriptor_limit());
     let words = cli.words.iter().map(|word| word.to_string_lossy().into_owned());

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use kl_vm::tooling::{Entries, Entry, Options, Root, Script, live_objects, start_counting, sys};
+use kl_vm::tooling::{Entries, EntryPoint, Options, Root, Script, live_objects, start_counting, sys};
 
 use crate::arguments::Running;
 use crate::explore::{Replay, Search};
@@ -69,7 +69,7 @@ fn test_file(file: &Path, filter: &str, running: &Running, io: &RepeatedIo, tall
 /// Runs a test, and returns all that there is to say if it fails.
 fn run_test(
     script: &Script,
-    test: Entry<'_>,
+    test: EntryPoint<'_>,
     file: &Path,
     running: &Running,
     io: &RepeatedIo,

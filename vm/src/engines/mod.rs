@@ -126,7 +126,7 @@ impl Executable {
 
 /// Returns the code of each function as text, or the reason why there is no JIT.
 pub(crate) fn dump_code(image: Image, functions: &[FunctionId], listing: Listing) -> Result<Vec<String>, String> {
-    let jit = Jit::new(image, Backend::for_dumps()?, 0);
+    let jit = Jit::new(image, Backend::unprobed()?, 0);
     Ok(functions.iter().map(|&function| jit.dump(function, listing)).collect())
 }
 

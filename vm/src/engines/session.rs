@@ -15,7 +15,7 @@ use parking_lot::{Mutex, RwLock};
 use super::increments::Increments;
 use super::interpreter::Interpreter;
 use super::jit::{FreshEntries, Jit};
-use super::stopping::{Turn, Turns};
+use super::stopping::{StopFlag, StopFlags};
 use super::turns;
 use crate::abi::{Context, Environment, ExecutionEngine, Outcome, TurnEnd};
 use crate::image::{Image, SessionShapes};
@@ -24,7 +24,7 @@ pub(crate) struct SessionEngine {
     kind: Kind,
     images: RwLock<Vec<&'static Image>>,
     shapes: Mutex<SessionShapes>,
-    turns: Turns,
+    turns: StopFlags,
 }
 
 enum Kind {
@@ -35,7 +35,7 @@ enum Kind {
 /// The engine of one worker.
 struct SessionWorker<'s> {
     session: &'s SessionEngine,
-    turn: Arc<Turn>,
+    turn: Arc<StopFlag>,
 }
 
 impl SessionEngine {
@@ -48,7 +48,7 @@ impl SessionEngine {
                 Kind::Compiled { jits: Increments::new(), fresh_entries, compile_after }
             }
         };
-        SessionEngine { kind, images: RwLock::default(), shapes: Mutex::default(), turns: Turns::default() }
+        SessionEngine { kind, images: RwLock::default(), shapes: Mutex::default(), turns: StopFlags::default() }
     }
 
     /// Adds the session's next increment, and returns the first state of a task that runs its entry.

@@ -5,9 +5,9 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-/// What one worker is running.
+/// One worker's flag, with the turn that the worker is in.
 #[derive(Default)]
-pub(super) struct Turn {
+pub(super) struct StopFlag {
     /// A request is made and cleared under this lock, so it never meets a later turn than the one that it was meant for.
     progress: Mutex<Progress>,
     /// Plain code tests this flag where pausable code has a tick.
@@ -21,7 +21,7 @@ struct Progress {
     seen_in: Option<u64>,
 }
 
-impl Turn {
+impl StopFlag {
     pub(super) fn begin(&self, task_id: i64) {
         let mut progress = self.progress.lock();
         *progress = Progress { task_id, seen_in: None };
@@ -30,20 +30,20 @@ impl Turn {
 }
 
 #[derive(Default)]
-pub(super) struct Turns {
-    workers: Mutex<Vec<Weak<Turn>>>,
+pub(super) struct StopFlags {
+    workers: Mutex<Vec<Weak<StopFlag>>>,
 }
 
-impl Turns {
-    pub(super) fn add_worker(&self) -> Arc<Turn> {
+impl StopFlags {
+    pub(super) fn add_worker(&self) -> Arc<StopFlag> {
         let (turn, mut workers) = (Arc::default(), self.workers.lock());
         workers.retain(|worker| worker.strong_count() > 0);
         workers.push(Arc::downgrade(&turn));
         turn
     }
 
-    /// Stops each turn that has lasted since the check before this one, if its task is to be stopped. Checks that
-    /// follow one another have numbers that do.
+    /// Stops each turn that has lasted since the check before this one, if its task is to be stopped. `check` rises
+    /// by one at each call.
     pub(super) fn stop_long(&self, check: u64, mut is_to_stop: impl FnMut(i64) -> bool) {
         let turns = Vec::from_iter(self.workers.lock().iter().filter_map(Weak::upgrade));
         for turn in turns {

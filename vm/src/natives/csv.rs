@@ -1,7 +1,8 @@
 //! The natives of the module `csv`.
 
-use kl_runtime::data::csv::{self, Options, Rows};
+use kl_runtime::data::csv::{self, Options};
 use kl_runtime::failure::Fallible;
+use kl_runtime::io::csv_rows::Rows;
 use kl_runtime::io::reader::AnyReader;
 use kl_runtime::scheduler::Worker;
 use kl_runtime::task::future::finish_future;

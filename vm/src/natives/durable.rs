@@ -9,15 +9,9 @@ use super::gates;
 use super::simulation::finish_switch;
 use crate::abi::{Context, NativeCall, natives};
 
-/// A running generator is not on the task's fiber, and the `update` of a cell is atomic.
-#[inline]
-pub(super) fn may_pause(context: &Context<'_>) -> bool {
-    context.generators_running == 0 && context.cell_guard.is_none() && !context.worker.is_initialiser()
-}
-
 #[inline]
 fn pause_if_wanted(context: &mut Context<'_>) -> Progress<()> {
-    if may_pause(context) { context.worker.pause_for_checkpoint() } else { Progress::Ready(()) }
+    if context.may_pause() { context.worker.pause_for_checkpoint() } else { Progress::Ready(()) }
 }
 
 natives!(

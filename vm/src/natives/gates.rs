@@ -16,7 +16,6 @@ use kl_runtime::task::{CheckpointWait, Progress};
 use kl_runtime::value::{Handle, ValueRef};
 
 use super::binding;
-use super::durable::may_pause;
 use super::http::client::optional_reader;
 use crate::abi::{Context, LentRest, natives};
 
@@ -56,7 +55,7 @@ pub(crate) fn gate_of(native: &str) -> Option<&'static str> {
 }
 
 fn wait_if(context: &mut Context<'_>, is_effect: bool) -> Fallible<Progress<()>> {
-    Ok(if is_effect && may_pause(context) { context.worker.checkpoint() } else { Progress::Ready(()) })
+    Ok(if is_effect && context.may_pause() { context.worker.checkpoint() } else { Progress::Ready(()) })
 }
 
 /// Finishes the gate of a native that could not have met a cancel in any other run.

@@ -5,7 +5,6 @@ use kl_runtime::failure::Fallible;
 use kl_runtime::scheduler::{Act, Simulated, Worker};
 use kl_runtime::task::Progress;
 
-use super::durable::may_pause;
 use crate::abi::{Binding, Context, natives};
 
 /// The natives of `fs` that change nothing, and keep nothing open.
@@ -68,12 +67,12 @@ pub(crate) fn has_outside_effect(name: &str, is_network_real: bool) -> bool {
 natives!(
     #[native("switch.after_step", finish = finish_switch, step = false)]
     fn after_step(context: &mut Context<'_>) -> Progress<()> {
-        if may_pause(context) { simulated(context.worker).after_step() } else { Progress::Ready(()) }
+        if context.may_pause() { simulated(context.worker).after_step() } else { Progress::Ready(()) }
     }
 
     #[native("switch.after_lap", finish = finish_switch, step = false)]
     fn after_lap(context: &mut Context<'_>) -> Progress<()> {
-        if simulated(context.worker).count_lap() && may_pause(context) {
+        if simulated(context.worker).count_lap() && context.may_pause() {
             simulated(context.worker).after_laps()
         } else {
             Progress::Ready(())

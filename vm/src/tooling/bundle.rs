@@ -11,7 +11,7 @@ use kl_compiler::{LibraryFile, Loader, NewStack, Roots};
 use kl_runtime::durable::SourceFile;
 
 use super::Bytecode;
-use super::copies::Copies;
+use super::recording_loader::RecordingLoader;
 use crate::CompileError;
 use crate::library::{Files, MODULES, PRELUDE, request};
 
@@ -28,7 +28,7 @@ impl Bundle {
             _ => (Path::new(""), script),
         };
         let originals = FilesFrom(folder);
-        let loader = Copies::recording(&originals);
+        let loader = RecordingLoader::recording(&originals);
         if let Err(error) = compile(root, &loader, new_stack) {
             // The builder needs the paths from the working folder, as `vm FILE` shows them.
             let as_named = (root != script).then(|| compile(script, &Files, new_stack).err());
@@ -51,7 +51,7 @@ impl Bundle {
 
     /// Compiles the script for a real run of its `main`, and reads no file.
     pub fn compile(self, new_stack: NewStack) -> Result<Bytecode, CompileError> {
-        compile(&self.root, &Copies::replaying(self.files), new_stack)
+        compile(&self.root, &RecordingLoader::replaying(self.files), new_stack)
     }
 }
 

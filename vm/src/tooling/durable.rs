@@ -10,8 +10,8 @@ use kl_compiler::{NewStack, Passes, Request, Roots};
 use kl_runtime::durable::{Launch, LoadError, Snapshot, Store};
 use kl_runtime::scheduler::{Durability, Options, Run, StartError, TaskStatus};
 
-use super::copies::Copies;
-use super::{Bytecode, Entry, Script};
+use super::recording_loader::RecordingLoader;
+use super::{Bytecode, EntryPoint, Script};
 use crate::CompileError;
 use crate::durable::Saveable;
 use crate::library::{Files, request};
@@ -45,8 +45,8 @@ impl Bytecode {
             Source::Stored(launch) => launch.clone(),
         };
         let loader = match source {
-            Source::File(_) => Copies::recording(&Files),
-            Source::Stored(launch) => Copies::replaying(launch.files.clone()),
+            Source::File(_) => RecordingLoader::recording(&Files),
+            Source::Stored(launch) => RecordingLoader::replaying(launch.files.clone()),
         };
         let root = Path::new(OsStr::from_bytes(&launch.root));
         let request = Request {
@@ -71,7 +71,7 @@ impl Script {
     }
 }
 
-impl Entry<'_> {
+impl EntryPoint<'_> {
     /// Only a simulated run goes without a store.
     pub fn new_durable_run(
         self,

@@ -6,8 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 pub use kl_compiler::ide::{
-    Analysis, Call, Completion, Depth, Description, Focus, Heading, Kind, PauseSite, Place, Problem, Reference, Symbol,
-    normalise, outline,
+    Analysis, Bindings, Call, Completion, Depth, Description, FileRange, Focus, Heading, Kind, PauseSite, Problem,
+    Reference, Symbol, normalise, outline,
 };
 use kl_compiler::{LibraryFile, Loader, NewStack, Roots};
 
@@ -76,6 +76,7 @@ impl Loader for Overlay {
 
 /// Returns the canonical path of a file, or the one that it will have once it is saved.
 pub fn identity(path: &Path) -> PathBuf {
+    let path = &std::path::absolute(path).unwrap_or_else(|_| path.into());
     let found = path.ancestors().find_map(|part| Some((part.canonicalize().ok()?, path.strip_prefix(part).ok()?)));
     let (mut identity, missing) = found.unwrap_or((PathBuf::new(), path));
     for part in missing.components() {

@@ -3,12 +3,12 @@
 //! Nothing here is stable. It changes with the binary, in any release.
 
 mod bundle;
-mod copies;
 mod dump;
 mod durable;
 mod format;
 pub mod ide;
 mod profile;
+mod recording_loader;
 mod root;
 mod script;
 mod session;
@@ -31,7 +31,7 @@ pub use self::durable::Source;
 pub use self::format::format;
 pub use self::profile::{Breakdown, Profile, ProfileFrame, Profiler, SourceLine};
 pub use self::root::Root;
-pub use self::script::{Bytecode, Entries, Entry, Mode, Script, check};
+pub use self::script::{Bytecode, Entries, EntryPoint, Mode, Script, check};
 pub use self::session::{Ending, Session};
 pub use crate::engines::{Backend, COMPILE_AFTER, TraceForm};
 pub use crate::sampler::process_time;

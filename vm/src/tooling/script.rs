@@ -41,7 +41,7 @@ pub struct Script(pub(super) Arc<Executable>);
 
 /// A script's `main`, or one of its tests.
 #[derive(Clone, Copy)]
-pub struct Entry<'s> {
+pub struct EntryPoint<'s> {
     pub(super) script: &'s Script,
     pub(super) function: FunctionId,
 }
@@ -87,8 +87,8 @@ impl Bytecode {
 }
 
 impl Script {
-    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.0.image().program.roots.iter().map(|&function| Entry { script: self, function })
+    pub fn entries(&self) -> impl Iterator<Item = EntryPoint<'_>> {
+        self.0.image().program.roots.iter().map(|&function| EntryPoint { script: self, function })
     }
 
     /// Returns how many entries of functions the JIT has compiled.
@@ -97,7 +97,7 @@ impl Script {
     }
 }
 
-impl<'s> Entry<'s> {
+impl<'s> EntryPoint<'s> {
     pub fn name(self) -> &'s str {
         &self.script.0.image().program.functions[self.function].name
     }

@@ -61,9 +61,7 @@ fn a_script_has_a_page_of_its_public_items() {
     let area = "fn Circle.area(self) -> float\n    The area.\n\n    It is never negative.\n";
     assert_eq!(
         doc(&["shapes.kl"]),
-        format!(
-            "Shapes.\n\nstruct Circle {{\n    radius: float,\n    priv cache: int = 0,\n}}\n    A circle.\n\n{area}"
-        )
+        format!("// shapes.kl\n    Shapes.\n\nstruct Circle {{\n    radius: float,\n}}\n    A circle.\n\n{area}")
     );
     assert_eq!(doc(&["shapes.kl", "area"]), area);
 }

@@ -357,3 +357,19 @@ fn a_program_can_wait_for_each_answer_and_interrupt_an_entry() {
     drop(input);
     assert_eq!((running.wait(), &*read(&folder, "errors")), (Some(1), "error: entry 2 was interrupted\n"));
 }
+
+#[test]
+fn a_defer_changes_a_variable_of_its_own_entry() {
+    check(
+        0,
+        r#"var xs = ["a"]; defer { xs.push("b"); } xs.len()
+        = 1
+        xs
+        = ["a", "b"]"#,
+    );
+}
+
+#[test]
+fn a_wish_to_leave_gets_advice() {
+    check(2, "quit()\n! unknown name `quit`\n! Ctrl-D");
+}

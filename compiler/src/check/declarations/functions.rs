@@ -176,7 +176,7 @@ impl<'a> Collector<'_, 'a> {
             let id = self.function(module, syntax, block.name.text, block.generics);
             self.signature(id, Some(receiver));
             let Name { text, span } = syntax.name;
-            self.make_way_for(id, head, text);
+            self.replace_method(id, head, text);
             let first = *self.items.methods.entry((head, text)).or_insert(id);
             if first != id {
                 self.errors.push(declared_twice(text, span, self.items.function(first).syntax.name.span));

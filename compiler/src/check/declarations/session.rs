@@ -21,14 +21,14 @@ impl<'a> Collector<'_, 'a> {
             } else {
                 loaded.names.iter().filter_map(|name| visible.get_key_value(name)).for_each(&mut inherit);
             }
-            if !loaded.is_lost {
+            if !loaded.has_failed {
                 visible.extend(own);
             }
         }
     }
 
     /// Sets aside the method of this name that an earlier entry has declared, if there is one.
-    pub(super) fn make_way_for(&mut self, method: FunctionId, head: Head, name: &'a str) {
+    pub(super) fn replace_method(&mut self, method: FunctionId, head: Head, name: &'a str) {
         let module = self.items.function(method).module;
         if self.items.session.entry(module).is_some()
             && let Some(&earlier) = self.items.methods.get(&(head, name))

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::items::Item;
+use super::item::Item;
 use crate::source::Span;
 use crate::tree::{DeclarationId, FunctionId, Type};
 
@@ -57,6 +57,8 @@ pub(crate) struct Index {
     /// The type that a field has where it is read.
     pub(crate) field_types: HashMap<Span, TypeIn>,
     pub(crate) variables: HashMap<Span, Variable>,
+    /// Whether there is an error in a declaration, a signature or a constant.
+    pub(crate) items_have_errors: bool,
     pub(crate) constants: HashMap<FunctionId, Type>,
 }
 

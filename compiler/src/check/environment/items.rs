@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use foldhash::HashMap;
 
 use super::index::{Expected, Index};
+pub(crate) use super::item::Item;
 use super::session::SessionScope;
 use super::terms::Head;
 use crate::diagnostic::Diagnostic;
@@ -28,17 +29,6 @@ pub(crate) const BUILT_IN_TYPES: [(&str, Head); 8] = [
 
 /// Each search for a near name reads every name in scope, so a run makes only so many.
 const NAME_SEARCHES: usize = 4 * MAX_DIAGNOSTICS;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Item {
-    Function(FunctionId),
-    Constant(FunctionId),
-    Type(Head),
-    /// An index into [`Items::aliases`].
-    Alias(usize),
-    Variant(DeclarationId, u32),
-    Module(ModuleId),
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Entry {

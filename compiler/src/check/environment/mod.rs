@@ -3,6 +3,7 @@
 //! This is the lowest layer. It may use no other folder of `check/`.
 
 pub(crate) mod index;
+mod item;
 pub(crate) mod items;
 pub(crate) mod session;
 pub(crate) mod terms;

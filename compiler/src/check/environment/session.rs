@@ -42,7 +42,7 @@ impl<'a> SessionScope<'a> {
 
     /// Whether `module` is an entry that came after `from`, or that has failed.
     pub(crate) fn is_hidden(&self, module: ModuleId, from: ModuleId) -> bool {
-        module != from && self.entry(module).is_some_and(|entry| entry.is_lost || module.0 > from.0)
+        module != from && self.entry(module).is_some_and(|entry| entry.has_failed || module.0 > from.0)
     }
 
     pub(crate) fn are_statements(&self, function: &ast::Function<'_>) -> bool {

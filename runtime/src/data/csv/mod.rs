@@ -8,14 +8,11 @@ mod numbers;
 mod parser;
 mod quoting;
 mod records;
-mod rows;
 mod separator;
 mod table;
 mod write;
 
 pub use parser::{Options, Parser};
-pub use rows::Rows;
-pub(crate) use rows::RowsPlace;
 pub use write::encode;
 
 use crate::failure::{Failure, Fallible};

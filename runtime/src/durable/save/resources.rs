@@ -7,9 +7,9 @@ use regex::Regex;
 
 use super::Saver;
 use crate::data::Hasher;
-use crate::data::csv::Rows;
 use crate::durable::format::{Resource, SavedReader, SavedWriter};
 use crate::io::child::Child;
+use crate::io::csv_rows::Rows;
 use crate::io::http::websocket::WebSocket;
 use crate::io::http::{Certificate, Session};
 use crate::io::journal::JournalSink;

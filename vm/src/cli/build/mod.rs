@@ -7,9 +7,9 @@ mod start;
 
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::fs::{self, File, Metadata, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs::{self, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
@@ -18,6 +18,7 @@ use kl_vm::tooling::Bundle;
 use self::marker::Marker;
 pub(crate) use self::start::run_if_built;
 use crate::load::new_stack;
+use crate::output_files::{is_named_like_script, replace};
 use crate::report::{REJECTED, reject, say};
 
 /// Makes one executable that holds a script and its imports, and passes all of its arguments to the script.
@@ -49,7 +50,7 @@ fn build(file: &Path, tool: &Path) -> Result<(), u8> {
     let bundle = bundle.encode();
     Marker::of(bytes.len(), &bundle).write_into(&mut bytes).map_err(|cause| refuse(&cause))?;
     bytes.extend(bundle);
-    replace(tool, &bytes).map_err(|error| refuse(&error))
+    replace(tool, &bytes, 0o777, |_| Ok(())).map_err(|error| refuse(&error))
 }
 
 fn read_vm() -> io::Result<(Vec<u8>, Metadata)> {
@@ -72,27 +73,8 @@ fn check_place(tool: &Path, sources: &[PathBuf], vm: &Metadata) -> Result<(), &'
             return Err("that is not a regular file");
         }
     }
-    if tool.extension().is_some_and(|extension| extension == "kl") {
+    if is_named_like_script(tool) {
         return Err("that is the name of a script");
     }
     Ok(())
-}
-
-/// Renames a complete file into place, so that nobody sees half a tool, and one that is running keeps its own bytes. A
-/// symbolic link stays, and leads to the new tool.
-fn replace(tool: &Path, bytes: &[u8]) -> io::Result<()> {
-    let tool = tool.canonicalize().unwrap_or_else(|_| tool.into());
-    let folder = tool.parent().unwrap_or(Path::new(""));
-    // The user's umask takes its share of these permissions, as it does for a linker.
-    let created = tempfile::Builder::new().permissions(Permissions::from_mode(0o777)).tempfile_in(folder);
-    // The library's own message would name the temporary file.
-    let mut temporary = created.map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => io::Error::other(format!("there is no folder {}", folder.display())),
-        kind => kind.into(),
-    })?;
-    let file: &mut File = temporary.as_file_mut();
-    file.write_all(bytes)?;
-    file.sync_all()?;
-    // A file that is open for writing cannot be run, so it is closed before it has its name.
-    Ok(temporary.into_temp_path().persist(&tool)?)
 }

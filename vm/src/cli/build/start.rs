@@ -9,10 +9,9 @@ use kl_vm::tooling::{Bundle, Options, names};
 
 use super::marker::Marker;
 use crate::arguments::Running;
-use crate::load::{new_run, new_stack, not_started, run_to_end, with_engine};
+use crate::load::{new_run, new_stack, not_started, options_of_one_run, run_to_end, with_engine};
 use crate::process::executed_path;
 use crate::report::{REJECTED, reject, say};
-use crate::run::options_of_one_run;
 
 /// A tool takes no options of `vm`, so it has the default of each.
 #[derive(Parser)]

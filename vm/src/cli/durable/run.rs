@@ -9,11 +9,10 @@ use kl_vm::tooling::{Launch, Options, Snapshot, Source, StartError, Store, Store
 
 use super::{compile_to_run, has_finished, not_resumed, quoted, refuse, say_finished, unusable};
 use crate::arguments::Running;
-use crate::load::{not_started, run_to_end, show_stats};
+use crate::load::{not_started, options_of_one_run, run_to_end, show_stats};
 use crate::process;
 use crate::profile::Requested;
 use crate::report::say;
-use crate::run::options_of_one_run;
 
 /// `words` are the script and its arguments. Without them, the stored source goes on. Returns the exit status.
 pub(crate) fn run(

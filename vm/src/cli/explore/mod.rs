@@ -11,7 +11,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kl_vm::tooling::{Entry, NetworkMode, Options, RunResult, SimulationOptions, Simulator, WeakRun};
+use kl_vm::tooling::{EntryPoint, NetworkMode, Options, RunResult, SimulationOptions, Simulator, WeakRun};
 use parking_lot::Mutex;
 
 use self::progress::ProgressLine;
@@ -28,7 +28,7 @@ const SLOW_SEED: Duration = Duration::from_secs(5);
 
 /// A series of seeds for one `main` or one test. With `--seed` alone it has only one.
 pub(crate) struct Search<'a> {
-    pub(crate) entry: Entry<'a>,
+    pub(crate) entry: EntryPoint<'a>,
     pub(crate) arguments: &'a [String],
     pub(crate) running: &'a Running,
     pub(crate) io: &'a RepeatedIo,

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use kl_vm::tooling::ide::{Completion, Focus, Kind};
+use kl_vm::tooling::ide::{Completion, Focus, Kind, module_names};
 use lsp_types::{
     CompletionItem, CompletionItemKind, CompletionParams, CompletionResponse, CompletionTextEdit, Documentation, Range,
     TextEdit,
 };
 
-use super::answers::{Answer, refusal};
+use super::answer::{Answer, refusal};
 use super::documents::{Documents, path_of};
 use super::view::prose;
 use crate::load::new_stack;
@@ -28,14 +28,22 @@ pub(super) fn complete(documents: &Documents, params: CompletionParams) -> Answe
     if is_triggered && (before.ends_with(['"', '/']) || before.ends_with("..")) {
         return Ok(None);
     }
-    let mut overlay = documents.overlay();
-    overlay.insert(&path, [before, Completion::PLACEHOLDER, after].concat().into());
-    let focus = Focus { library_file: None, cursor: Some(cursor) };
-    let found = overlay.analyse(&path, focus, new_stack, |analysis| analysis.completions()).map_err(refusal)?;
+    let completions = |appended: &str| {
+        let mut overlay = documents.overlay();
+        overlay.insert(&path, [before, Completion::PLACEHOLDER, after, appended].concat().into());
+        let focus = Focus { library_file: None, cursor: Some(cursor) };
+        overlay.analyse(&path, focus, new_stack, |analysis| analysis.completions()).map_err(refusal)
+    };
+    let mut found = completions("")?;
+    if let Some(module) = module_before_dot(before).filter(|_| found.is_empty()) {
+        let members = completions(&format!("\nimport {module};\n"))?;
+        found.extend(members.into_iter().map(|member| Completion { import: Some(module), ..member }));
+    }
     let import_at = start_of_imports(&text);
     let line_ends = documents.line_end(uri).repeat(if text[import_at..].starts_with("import") { 1 } else { 2 });
-    let item = |(rank, Completion { name, description, needs_import }): (usize, Completion)| {
-        let import = || vec![TextEdit::new(lines.range(import_at..import_at), format!("import {name};{line_ends}"))];
+    let item = |(rank, Completion { name, description, import }): (usize, Completion)| {
+        let edits =
+            |module| vec![TextEdit::new(lines.range(import_at..import_at), format!("import {module};{line_ends}"))];
         CompletionItem {
             kind: Some(kind(description.kind)),
             detail: description.signature.lines().next().map(|line| line.trim_end_matches(" {").into()),
@@ -43,12 +51,19 @@ pub(super) fn complete(documents: &Documents, params: CompletionParams) -> Answe
                 .filter(|it| !it.value.is_empty())
                 .map(Documentation::MarkupContent),
             sort_text: Some(format!("{rank:06}")),
-            additional_text_edits: needs_import.then(import),
+            additional_text_edits: import.map(edits),
             label: name,
             ..CompletionItem::default()
         }
     };
     Ok(Some(Vec::from_iter(found.into_iter().enumerate().map(item)).into()))
+}
+
+/// Returns the standard module that is named before the last dot, if only the start of a name follows that.
+fn module_before_dot(before: &str) -> Option<&'static str> {
+    let is_in_name = |next: char| next.is_alphanumeric() || next == '_';
+    let owner = before.trim_end_matches(is_in_name).strip_suffix('.')?.rsplit(|next| !is_in_name(next)).next()?;
+    module_names().find(|&module| module == owner)
 }
 
 /// Returns what has been typed of the path, if the text ends inside that of an import.

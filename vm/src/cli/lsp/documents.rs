@@ -4,17 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kl_vm::tooling::ide::{Focus, Overlay, WHOLE_LIBRARY, identity, normalise};
+use kl_vm::tooling::ide::{Overlay, identity, normalise};
 use lsp_server::Notification;
 use lsp_types::notification::{self as methods, Notification as _};
 use lsp_types::{DidChangeTextDocumentParams, DidCloseTextDocumentParams, DidOpenTextDocumentParams, Url};
 use serde_json::{Value, from_value};
 
-use super::answers::{Answer, refusal};
+use super::answer::{Answer, refusal};
 use super::library_files;
 use super::lines::Lines;
-use super::view::View;
-use crate::load::new_stack;
 use crate::script_files::scripts;
 
 struct Document {
@@ -133,18 +131,6 @@ impl Documents {
         let open = self.open.iter().find(|(_, document)| document.identity == script).map(|(uri, _)| uri.clone());
         let uri = open.or_else(|| Url::from_file_path(script).ok());
         uri.ok_or_else(|| refusal(format!("{} has no URI", script.display())))
-    }
-
-    /// Analyses a document, which may be a file of the library.
-    pub(super) fn view<R>(&self, uri: &Url, ask: impl FnOnce(&View<'_>) -> R) -> Answer<R> {
-        let path = path_of(uri);
-        let library_file = library_files::original(&path);
-        let root = if library_file.is_some() { Path::new(WHOLE_LIBRARY) } else { &path };
-        let focus = Focus { library_file: library_file.as_deref(), cursor: None };
-        let view = |analysis: &kl_vm::tooling::ide::Analysis<'_>| {
-            ask(&View { analysis, documents: self, lines: self.lines(uri, analysis.text()), root })
-        };
-        self.overlay().analyse(root, focus, new_stack, view).map_err(refusal)
     }
 
     /// Returns the identities of the scripts that are open, in a folder of the workspace, or beside one that is open.

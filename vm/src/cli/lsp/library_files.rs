@@ -1,14 +1,15 @@
 //! The library is inside the binary, and an editor can open only files. So a file of the library that is needed is
 //! copied to the user's cache.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use kl_vm::tooling::ide::{LIBRARY_FOLDER, identity, library_texts};
+
+use crate::output_files::replace;
 
 /// Each version of the library has a folder of its own.
 static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
@@ -37,10 +38,7 @@ fn write_once(path: PathBuf, text: &str) -> io::Result<PathBuf> {
     if fs::read(&path).is_ok_and(|found| found == text.as_bytes()) {
         return Ok(path);
     }
-    let folder = path.parent().expect("the path is in the library's folder");
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o444)).tempfile_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.persist(&path)?;
+    fs::create_dir_all(path.parent().expect("the path is in the library's folder"))?;
+    replace(&path, text.as_bytes(), 0o444, |_| Ok(()))?;
     Ok(path)
 }

@@ -3,12 +3,13 @@
 //! One thread takes the messages in order. An analysis of a document serves all the requests about it up to the next edit.
 //! Diagnostics are published when no message is waiting, so a burst of keys costs one analysis.
 
-mod answers;
+mod answer;
 mod completion;
 mod documents;
 mod library_files;
 mod lines;
 mod rename;
+mod routes;
 mod syntax;
 mod view;
 
@@ -23,8 +24,9 @@ use lsp_types::request::{Initialize, Request as _, Shutdown};
 use lsp_types::{Diagnostic, PublishDiagnosticsParams, Range, Url};
 use serde_json::Value;
 
-use self::answers::{Answer, Route, failure};
+use self::answer::{Answer, failure};
 use self::documents::Documents;
+use self::routes::Route;
 use self::view::View;
 use crate::report::say;
 
@@ -87,14 +89,14 @@ fn serve(mut client: Client) -> Phase {
             Event::Closed => return phase,
             Event::Message(Message::Notification(notification)) if notification.method == Exit::METHOD => return phase,
             Event::Message(Message::Notification(notification)) if phase == Phase::Serving => {
-                client.take_notice(&mut documents, notification);
+                client.handle_notification(&mut documents, notification);
             }
             Event::Message(Message::Notification(_) | Message::Response(_)) => {}
             Event::Message(Message::Request(request)) => match (phase, request.method.as_str()) {
                 (Phase::Uninitialised, Initialize::METHOD) => {
                     documents = Documents::new(&request.params);
                     phase = Phase::Serving;
-                    client.respond(request, |_| Ok(answers::capabilities()));
+                    client.respond(request, |_| Ok(routes::capabilities()));
                 }
                 (Phase::Uninitialised, _) => {
                     client
@@ -114,14 +116,14 @@ fn serve(mut client: Client) -> Phase {
                     phase = Phase::ShutDown;
                     client.respond(request, |_| Ok(Value::Null));
                 }
-                (Phase::Serving, _) => match answers::route(&request) {
+                (Phase::Serving, _) => match routes::route(&request) {
                     Route::Plain(answer) => client.respond(request, |params| answer(&documents, params)),
-                    Route::Analysed(uri, _) => put_back = client.attend(&documents, &uri, Some(request)),
+                    Route::Analysed(uri, _) => put_back = client.serve_from_analysis(&documents, &uri, Some(request)),
                 },
             },
             Event::Idle => {
                 let uri = client.due().expect("a server is idle only while something is due").clone();
-                put_back = client.attend(&documents, &uri, None);
+                put_back = client.serve_from_analysis(&documents, &uri, None);
             }
         }
     }
@@ -160,7 +162,7 @@ impl Client {
         self.send(Response { id: request.id, response_result: answer(request.params) });
     }
 
-    fn take_notice(&mut self, documents: &mut Documents, notification: Notification) {
+    fn handle_notification(&mut self, documents: &mut Documents, notification: Notification) {
         let method = notification.method.clone();
         match documents.apply(notification) {
             Ok(changed) => {
@@ -172,8 +174,8 @@ impl Client {
     }
 
     /// Analyses a document, and serves from that until something else is needed. Returns the event that it could not serve.
-    fn attend(&mut self, documents: &Documents, uri: &Url, mut first: Option<Request>) -> Option<Event> {
-        let attended = documents.view(uri, |view| {
+    fn serve_from_analysis(&mut self, documents: &Documents, uri: &Url, mut first: Option<Request>) -> Option<Event> {
+        let served = documents.view(uri, |view| {
             let mut event = first.take().map_or(Event::Idle, |request| Event::Message(request.into()));
             loop {
                 match event {
@@ -181,7 +183,7 @@ impl Client {
                     Event::Message(Message::Request(request))
                         if !matches!(&*request.method, Initialize::METHOD | Shutdown::METHOD) =>
                     {
-                        match answers::route(&request) {
+                        match routes::route(&request) {
                             Route::Plain(answer) => self.respond(request, |params| answer(documents, params)),
                             Route::Analysed(about, answer) if about == *uri => {
                                 self.respond(request, |params| answer(view, params));
@@ -194,7 +196,7 @@ impl Client {
                 event = self.next();
             }
         });
-        match (attended, first) {
+        match (served, first) {
             (Ok(event), _) => return Some(event),
             (Err(error), Some(request)) => self.respond(request, |_| Err(error)),
             (Err(error), None) => self.publish(documents, uri, Err(error)),

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use kl_vm::tooling::ide::{Analysis, Focus, Reference, Symbol};
+use kl_vm::tooling::ide::{Analysis, Bindings, Focus, Reference, Symbol};
 use lsp_types::{
     DocumentHighlight, DocumentHighlightParams, Location, PrepareRenameResponse, ReferenceParams, RenameParams,
     TextDocumentPositionParams, TextEdit, WorkspaceEdit,
 };
 
-use super::answers::{Answer, refusal};
+use super::answer::{Answer, refusal};
 use super::documents::may_import_files;
 use super::view::View;
 use crate::load::new_stack;
@@ -20,7 +20,9 @@ struct Uses {
     /// The text of each file that has some, and those.
     files: BTreeMap<PathBuf, (String, BTreeSet<Reference>)>,
     /// The root of each program, and what its names mean.
-    programs: Vec<(PathBuf, (usize, Vec<usize>))>,
+    programs: Vec<(PathBuf, Bindings)>,
+    /// A place where an error hides whether the name there is a use.
+    doubt: Option<String>,
     /// The files of all the programs that were searched.
     searched: BTreeSet<PathBuf>,
 }
@@ -29,26 +31,28 @@ impl Uses {
     /// A file that imports the symbol's file need not be open, so an exported symbol is sought in the whole workspace.
     fn find(view: &View<'_>, symbol: &Symbol) -> Uses {
         let mut uses = Uses::default();
-        uses.add(view.root, view.analysis, symbol);
+        let name = &view.analysis.text()[symbol.bytes.clone()];
+        uses.add(view.root, view.analysis, symbol, name);
         if !symbol.is_exported {
             return uses;
         }
-        let (overlay, name) = (view.documents.overlay(), &view.analysis.text()[symbol.bytes.clone()]);
+        let overlay = view.documents.overlay();
         for script in view.documents.workspace_scripts() {
             let may_have_it = |text: String| text.contains(name) && may_import_files(&text);
             if !uses.searched.contains(&script) && overlay.text(&script).is_some_and(may_have_it) {
-                _ = overlay.analyse(&script, Focus::default(), new_stack, |it| uses.add(&script, it, symbol));
+                _ = overlay.analyse(&script, Focus::default(), new_stack, |it| uses.add(&script, it, symbol, name));
             }
         }
         uses
     }
 
-    fn add(&mut self, root: &Path, analysis: &Analysis<'_>, symbol: &Symbol) {
+    fn add(&mut self, root: &Path, analysis: &Analysis<'_>, symbol: &Symbol, name: &str) {
         let texts = HashMap::<&Path, &str>::from_iter(analysis.files());
         self.searched.extend(texts.keys().map(PathBuf::from));
         let references = analysis.references(&symbol.declaration);
         if !references.is_empty() {
             self.programs.push((root.into(), analysis.bindings()));
+            self.doubt = self.doubt.take().or_else(|| analysis.unknown_use(name));
         }
         for reference in references {
             let path = reference.place.path.clone();
@@ -69,9 +73,9 @@ impl Uses {
             }
             overlay.insert(path, (renamed + &text[done..]).into());
         }
-        self.programs.iter().all(|(root, (errors, bindings))| {
+        self.programs.iter().all(|(root, before)| {
             let after = overlay.analyse(root, Focus::default(), new_stack, |analysis| analysis.bindings());
-            after.is_ok_and(|after| after.0 <= *errors && after.1 == *bindings)
+            after.is_ok_and(|after| after.keep_the_meaning_of(before))
         })
     }
 }
@@ -109,6 +113,9 @@ pub(super) fn rename(view: &View<'_>, params: RenameParams) -> Answer<Option<Wor
         return Err(refusal(format!("`{name}` cannot be a name")));
     }
     let uses = Uses::find(view, &symbol);
+    if let Some(place) = &uses.doubt {
+        return Err(refusal(format!("mend the errors first: they hide whether {place} has a use")));
+    }
     if !uses.keep_their_meaning(view, name) {
         return Err(refusal(format!("the name `{name}` would clash with another, or change what the code means")));
     }

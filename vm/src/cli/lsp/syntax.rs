@@ -7,7 +7,7 @@ use lsp_types::{
     SymbolKind, TextEdit, WorkspaceSymbol, WorkspaceSymbolParams, WorkspaceSymbolResponse,
 };
 
-use super::answers::Answer;
+use super::answer::Answer;
 use super::documents::Documents;
 use super::lines::Lines;
 use crate::load::new_stack;

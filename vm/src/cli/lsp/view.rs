@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kl_vm::tooling::ide::{Analysis, Call, Depth, Description, PauseSite, Place, Problem};
+use kl_vm::tooling::ide::{Analysis, Call, Depth, Description, FileRange, Focus, PauseSite, Problem, WHOLE_LIBRARY};
 use lsp_types::{
     Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Documentation, GotoDefinitionParams,
     GotoDefinitionResponse, Hover, HoverContents, HoverParams, InlayHint, InlayHintLabel, InlayHintParams,
@@ -10,10 +10,11 @@ use lsp_types::{
     SignatureHelpParams, SignatureInformation, TextDocumentPositionParams, Url,
 };
 
-use super::answers::{Answer, refusal};
-use super::documents::Documents;
+use super::answer::{Answer, refusal};
+use super::documents::{Documents, path_of};
 use super::library_files;
 use super::lines::Lines;
+use crate::load::new_stack;
 
 /// A hint names at most this many variables. Its tooltip has all.
 const NAMES_IN_A_HINT: usize = 5;
@@ -26,6 +27,18 @@ pub(super) struct View<'a> {
 }
 
 impl Documents {
+    /// Analyses a document, which may be a file of the library.
+    pub(super) fn view<R>(&self, uri: &Url, ask: impl FnOnce(&View<'_>) -> R) -> Answer<R> {
+        let path = path_of(uri);
+        let library_file = library_files::original(&path);
+        let root = if library_file.is_some() { Path::new(WHOLE_LIBRARY) } else { &path };
+        let focus = Focus { library_file: library_file.as_deref(), cursor: None };
+        let view = |analysis: &Analysis<'_>| {
+            ask(&View { analysis, documents: self, lines: self.lines(uri, analysis.text()), root })
+        };
+        self.overlay().analyse(root, focus, new_stack, view).map_err(refusal)
+    }
+
     /// Returns the URI and the lines of a file of an analysis.
     pub(super) fn locate_file<'t>(&self, path: &Path, text: &'t str) -> Answer<(Url, Lines<'t>)> {
         let copy = library_files::copy(path, text).transpose();
@@ -41,7 +54,7 @@ impl View<'_> {
         self.lines.offset(cursor.position)
     }
 
-    fn locate(&self, place: &Place) -> Answer<Location> {
+    fn locate(&self, place: &FileRange) -> Answer<Location> {
         let (path, text) = self.analysis.files().find(|file| file.0 == place.path).expect("the place is in a file");
         let (uri, lines) = self.documents.locate_file(path, text)?;
         Ok(Location::new(uri, lines.range(place.start..place.end)))

@@ -11,8 +11,9 @@ use std::time::Duration;
 use kl_vm::tooling::{Profiler, Script, process_time};
 use parking_lot::Mutex;
 
+use crate::output_files::create_output;
 use crate::process;
-use crate::report::{REJECTED, create_output, say};
+use crate::report::{REJECTED, say};
 
 /// The main thread finishes this, or else the thread that answers a signal. Whichever comes second waits for the file.
 static RECORDING: Mutex<Option<Recording>> = Mutex::new(None);

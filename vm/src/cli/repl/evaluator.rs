@@ -60,7 +60,17 @@ impl Evaluator {
         let on_end = sender.clone();
         match self.session.start(number, text, move |ending| _ = on_end.send(Event::Ended(ending))) {
             Ok(entry) => self.wait(number, &entry, &sender, &events),
-            Err(error) => self.note_failure(reject(error)),
+            Err(error) => {
+                self.note_failure(reject(error));
+                if matches!(
+                    text.trim().trim_start_matches([':', '.']).trim_end_matches("()"),
+                    "exit" | "quit" | "q" | "help"
+                ) {
+                    say(format_args!(
+                        "help: Ctrl-D or `os.exit(0)` ends the session, and `vm doc NAME` explains the library"
+                    ));
+                }
+            }
         }
         self.session.run().flush_output();
         *self.listener.lock() = None;
@@ -107,7 +117,10 @@ impl Evaluator {
                 Some(Event::Interrupt) => {
                     interrupts += 1;
                     entry.cancel();
-                    self.insist(interrupts, "the entry is still in a `defer` or in a call of the library");
+                    self.answer_repeated_interrupt(
+                        interrupts,
+                        "the entry is still in a `defer` or in a call of the library",
+                    );
                 }
             }
         };
@@ -116,7 +129,7 @@ impl Evaluator {
             Ending::Returned => {}
             Ending::Cancelled if is_stalled => self.note_failure(DEADLOCK),
             Ending::Cancelled => {
-                self.tell(&format!("error: entry {number} was interrupted"));
+                self.print_line(&format!("error: entry {number} was interrupted"));
                 self.note_failure(FAILED);
             }
             Ending::Failed => self.note_failure(FAILED),
@@ -136,15 +149,15 @@ impl Evaluator {
     }
 
     /// Answers a Ctrl-C that follows others which have not helped.
-    fn insist(&self, interrupts: u32, obstacle: &str) {
+    fn answer_repeated_interrupt(&self, interrupts: u32, obstacle: &str) {
         if interrupts == 2 {
-            self.tell(&format!("{obstacle}; one more Ctrl-C ends the session"));
+            self.print_line(&format!("{obstacle}; one more Ctrl-C ends the session"));
         } else if interrupts > 2 {
             process::end_as_interrupted();
         }
     }
 
-    fn tell(&self, line: &str) {
+    fn print_line(&self, line: &str) {
         self.session.run().flush_output();
         if let Some(screen) = &self.screen {
             screen.begin_line();
@@ -173,7 +186,7 @@ impl Evaluator {
                 interrupts += 1;
                 self.note_failure(FAILED);
                 self.session.run().cancel_all();
-                self.insist(interrupts, "a task is still in a `defer` or in a call of the library");
+                self.answer_repeated_interrupt(interrupts, "a task is still in a `defer` or in a call of the library");
             } else if interrupts > 0 {
                 self.session.stop_all_tasks();
             }

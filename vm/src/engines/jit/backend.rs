@@ -71,11 +71,11 @@ impl Backend {
     pub fn new() -> Result<Backend, String> {
         let arena = CodeArena::default();
         arena.probe().map_err(|error| format!("the system gives it no executable memory: {error}"))?;
-        Ok(Backend { arena, ..Backend::for_dumps()? })
+        Ok(Backend { arena, ..Backend::unprobed()? })
     }
 
-    /// Returns a backend that may only show code, and so needs no executable memory.
-    pub(crate) fn for_dumps() -> Result<Backend, String> {
+    /// Returns a backend without a test for executable memory. A dump needs none, and a session has made the test before.
+    pub(crate) fn unprobed() -> Result<Backend, String> {
         cranelift_native::builder_with_options(false)?;
         Ok(Backend {
             isa: OnceLock::new(),

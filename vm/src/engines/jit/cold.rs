@@ -114,11 +114,11 @@ impl<'a, const SAMPLED: bool> ColdFrame<'a, SAMPLED> {
             }
         };
         context.stack_limit -= charge;
-        self.tell_work();
+        self.report_work();
         outcome
     }
 
-    fn tell_work(&mut self) {
+    fn report_work(&mut self) {
         if let Some(tier) = self.tier {
             tier.warm(self.work - self.work_told);
         }
@@ -218,7 +218,7 @@ impl<'a, const SAMPLED: bool> ColdFrame<'a, SAMPLED> {
         // SAFETY: the transfer buffer has room for the arguments of any call.
         unsafe { self.registers.copy_to(call.arguments.iter().map(|each| each.reg), context.transfer) };
         // A recursion becomes hot on its way down.
-        self.tell_work();
+        self.report_work();
         self.call = match (call.callee, link) {
             (_, LinkedOperand::Native(native)) => calls::native(context, &self.registers, call, &native, native.start),
             (Callee::Function(function), _) => self.jit.call::<SAMPLED>(context, function),

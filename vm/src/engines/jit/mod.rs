@@ -131,7 +131,7 @@ impl Jit {
         compile_after: u32,
     ) -> Jit {
         assert!(image.program.first_function() as usize + image.program.functions.len() <= fresh_entries.len());
-        let backend = Backend::for_dumps().expect("the session has found that Cranelift knows this machine");
+        let backend = Backend::unprobed().expect("the session has found that Cranelift knows this machine");
         Jit { fresh_entries, session: Some(session), ..Jit::new(image, backend, compile_after) }
     }
 

@@ -44,6 +44,11 @@ fn after_a_dot_come_the_members_that_may_be_used() {
         ("user.na‸", user),
         ("print(\"😀 ${user.‸}\");", user),
         ("print(max(1, user.‸", user),
+        ("print(\"${user.‸", user),
+        ("print(\"${user.name} ${user.‸\");", user),
+        ("print(\"${user.‸}", user),
+        ("select { let v = user.‸ }", user),
+        ("spawn user.‸", user),
         ("if user.‸ {", user),
         ("for tag in user.‸", user),
         ("let n = [user].map(fn(it) { it.‸", user),
@@ -120,4 +125,8 @@ fn a_module_that_is_chosen_gets_its_import() {
     let http = list(&found).iter().find(|item| item["label"] == "http").unwrap();
     let edited = with_edits(&text.replace(CURSOR, ""), &http["additionalTextEdits"]);
     assert_eq!(edited, "// About.\n\nimport http;\n\n/// Starts.\nfn main() { ht }\n");
+
+    let found = editor().ask("completion", "import os;\nfn main() { json.en‸ }");
+    let encode = list(&found).iter().find(|item| item["label"] == "encode").unwrap();
+    assert_eq!(encode["additionalTextEdits"][0]["newText"], "import json;\n");
 }

@@ -140,6 +140,17 @@ fn edits_of_ranges_are_applied_in_order() {
 }
 
 #[test]
+fn a_signature_that_is_half_typed_hides_the_hints() {
+    let mut editor = Editor::new();
+    for result in ["", "Generator<", "List<>"] {
+        let text =
+            format!("fn f() -> {result} {{}}\npausable fn main() {{\n    for (a, b) in f() {{ sleep(a + b); }}\n}}\n");
+        editor.write("a.kl", &text);
+        assert_eq!(editor.with_hints("a.kl"), text);
+    }
+}
+
+#[test]
 fn each_pause_site_says_what_it_saves_even_beside_a_function_with_an_error() {
     let hinted = "\
 pausable fn add(inbox: Mailbox<int>, label: string) -> int {

@@ -14,6 +14,7 @@ fn a_rename_changes_the_uses_of_one_declaration_and_no_namesake() {
         "enum E { A(int), B(int) }\nfn f(e: E) -> int { match e { E.A(@) | E.B(‸@) => @ } }",
         "struct S { x: int }\nimpl S { fn ‸@(self) {} }\nfn f(s: S) { s.@(); S.@(s); print(s.x); }",
         "import time as @;\nfn f(d: @.Date) { ‸@.now(); }",
+        "fn ‸@() {}\nfn f() {\n    @();\n    print(1.\n}",
         "const @ = 1;\nfn f(n: int) { match n { ‸@ => print(@), _ => {} } }",
         "struct ‸@ {}\ntype T = List<@>;\nimpl @ { fn new() -> @ { @() } }",
     ];
@@ -63,6 +64,9 @@ fn a_rename_that_would_change_the_meaning_is_refused() {
         ("fn ‸f() {}\nfn g() {}", "g", clash),
         ("fn ‸f(n: int) {}\nfn g() { print(1); }", "print", clash),
         ("fn f() { match 1 { ‸a => {} } }", "Big", clash),
+        ("fn ‸a() {}\nfn f() {\n    let z = 1 a();\n}", "b", "whether a.kl:3 has a use"),
+        ("struct P { ‸x: int }\nfn f() { print(unwritten().x); }", "y", "whether a.kl:2 has a use"),
+        ("fn ‸main() {}", "start", "a program starts at `main`"),
         ("fn ‸f() {}", "while", "cannot be a name"),
         ("fn ‸f() {}", "a b", "cannot be a name"),
         ("fn f() { ‸print(1); }", "show", "standard library"),

@@ -103,8 +103,9 @@ impl<'c> Checker<'c, '_> {
             }
             (Head::Declared(id), _) if sought == "field" => near().or_else(|| {
                 let declared = self.items.declaration(id);
-                let fields = declared.variants.first().filter(|_| declared.kind == DeclarationKind::Struct)?;
-                let names = fields.fields.iter().map(|field| &field.name).filter(|name| !name.starts_with('_'));
+                let fields = (declared.kind == DeclarationKind::Struct).then(|| declared.syntax.fields(0))?;
+                let shown = fields.iter().filter(|field| self.items.shows_field(declared, field, self.header.module));
+                let names = shown.map(|field| field.name.text).filter(|name| !name.starts_with('_'));
                 Some(enumerate(names)).filter(|names| !names.is_empty()).map(|names| format!("it has {names}"))
             }),
             _ => near(),

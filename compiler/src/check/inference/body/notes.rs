@@ -4,8 +4,9 @@ use super::Checker;
 use super::scope::Binding;
 use crate::check::environment::index::{Expected, Meaning, TypeIn, Variable};
 use crate::check::environment::items::Item;
+use crate::check::environment::terms::ERROR;
 use crate::source::Span;
-use crate::syntax::ast::Name;
+use crate::syntax::ast::{self, Name};
 use crate::tree::{Callee, DeclarationId, FunctionId, ParameterType, Type};
 
 impl<'c> Checker<'c, '_> {
@@ -13,6 +14,15 @@ impl<'c> Checker<'c, '_> {
     pub(super) fn noted(&self, name: Span, item: Item) -> Item {
         self.items.note(|index| index.item(name, item));
         item
+    }
+
+    /// Notes the names in an expression that is refused as a whole, such as a call that has yet to get its parentheses.
+    pub(super) fn note_refused(&mut self, expr: &'c ast::Expr<'c>) {
+        if self.items.index.is_some() {
+            let errors = self.found.errors.len();
+            self.check(expr, ERROR);
+            self.found.errors.truncate(errors);
+        }
     }
 
     /// Notes a name that is an expression.

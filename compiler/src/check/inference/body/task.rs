@@ -14,7 +14,10 @@ use crate::tree::{Argument, Call, Callee, Expr, ExprKind, Pattern, Pausing, Sele
 impl<'c> Checker<'c, '_> {
     /// Checks a call that is not made on the spot, and returns `None` for any other expression.
     fn postponed(&mut self, call: &'c ast::Expr<'c>, wanted: Option<Type>) -> Option<Result<Invocation, Undecided>> {
-        let ast::ExprKind::Call(callee, arguments) = call.kind else { return None };
+        let ast::ExprKind::Call(callee, arguments) = call.kind else {
+            self.note_refused(call);
+            return None;
+        };
         let item = self.item(callee);
         let constructs = matches!(item, Some(Ok(Item::Type(_) | Item::Variant(..))));
         (!constructs).then(|| self.invoke(callee, item, arguments, wanted, call.span))

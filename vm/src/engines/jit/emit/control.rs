@@ -7,8 +7,7 @@ use cranelift_codegen::ir::{
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use foldhash::HashMap;
 
-use super::emitter::{CodegenInputs, Emitter};
-use super::sampling::Sites;
+use super::emitter::{CodegenInputs, Emitter, Sites};
 use crate::engines::jit::conventions::{Entry, signature};
 use crate::engines::jit::ssa::{self, Block, ExitKind, Flow, Graph, Op};
 use crate::engines::jit::unit::Unit;

@@ -5,10 +5,9 @@ use cranelift_codegen::ir::{self, BlockArg, InstBuilder, MemFlagsData, StackSlot
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_frontend::FunctionBuilder;
 use foldhash::HashMap;
-use kl_compiler::bytecode::{Binary, Function, WordKind};
+use kl_compiler::bytecode::{Binary, Function, SiteId, WordKind};
 
 use super::frames::StateEntryArguments;
-use super::sampling::Sites;
 use super::symbol::Symbol;
 use super::trampoline;
 use crate::engines::jit::conventions::{BUDGET_SPENT, WORD, field, signature_of_words, word_type};
@@ -241,5 +240,18 @@ impl Emitter<'_> {
         self.builder.ins().jump(end, &[BlockArg::Value(value)]);
         self.builder.switch_to_block(end);
         self.builder.append_block_param(end, I64)
+    }
+}
+
+/// The sites of the code that has been emitted.
+pub(super) struct Sites {
+    pub(super) current: SiteId,
+    /// The site at the end of each block of the graph.
+    pub(super) at_end: Vec<Option<SiteId>>,
+}
+
+impl Sites {
+    pub(super) fn new(function: SiteId, blocks: usize) -> Sites {
+        Sites { current: function, at_end: vec![None; blocks] }
     }
 }

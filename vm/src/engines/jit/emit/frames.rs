@@ -51,7 +51,7 @@ impl Emitter<'_> {
         }
         let mut operations = self.flow.order.iter().flat_map(|&block| &graph[block].body);
         if self.image.program.is_stoppable && operations.any(|&value| graph[value].op == Op::IsOver) {
-            self.over_flag = Some(self.load_context(field!(is_over)));
+            self.over_flag = Some(self.load_context(field!(stop_flag)));
         }
     }
 

@@ -7,23 +7,10 @@ use cranelift_codegen::ir::{InstBuilder, MemFlagsData, SourceLoc, Value};
 use cranelift_frontend::FunctionBuilder;
 use kl_compiler::bytecode::SiteId;
 
-use super::emitter::{Emitter, context};
+use super::emitter::{Emitter, Sites, context};
 use crate::engines::jit::conventions::field;
 use crate::engines::jit::ssa::{self, Block};
 use crate::sampler::{Activation, offset};
-
-/// The sites of the code that has been emitted.
-pub(super) struct Sites {
-    current: SiteId,
-    /// The site at the end of each block of the graph.
-    at_end: Vec<Option<SiteId>>,
-}
-
-impl Sites {
-    pub(super) fn new(function: SiteId, blocks: usize) -> Sites {
-        Sites { current: function, at_end: vec![None; blocks] }
-    }
-}
 
 impl Emitter<'_> {
     /// A block that has no site of its own, such as one that only jumps, goes on with that of a block before it.

@@ -1,11 +1,11 @@
-//! The rows of a stream. What the parser has consumed stays in it, so a read that is cancelled loses nothing.
+//! The rows of a stream of CSV. What the parser has consumed stays in it, so a read that is cancelled loses nothing.
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{Options, Parser};
+use super::reader::{AnyReader, Buffer};
+use crate::data::csv::{Options, Parser};
 use crate::failure::Fallible;
-use crate::io::reader::{AnyReader, Buffer};
 use crate::value::{ConstantSlots, Handle, ShapeRef, Value};
 
 pub struct Rows {

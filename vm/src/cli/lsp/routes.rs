@@ -1,15 +1,14 @@
 //! The table of the requests that the server answers.
 
-use lsp_server::{ErrorCode, Request, ResponseError};
+use lsp_server::{ErrorCode, Request};
 use lsp_types::Url;
 use lsp_types::request::{self as methods, Request as Method};
 use serde_json::{Value, json};
 
+use super::answer::{Answer, failure};
 use super::documents::Documents;
 use super::view::View;
 use super::{completion, rename, syntax};
-
-pub(super) type Answer<T = Value> = Result<T, ResponseError>;
 
 pub(super) enum Route {
     /// The answer needs only texts, or makes an analysis of its own.
@@ -85,13 +84,4 @@ fn typed<M: Method>(params: Value, answer: impl FnOnce(M::Params) -> Answer<M::R
     let params =
         serde_json::from_value(params).map_err(|error| failure(ErrorCode::InvalidParams, error.to_string()))?;
     serde_json::to_value(answer(params)?).map_err(|error| failure(ErrorCode::InternalError, error.to_string()))
-}
-
-pub(super) fn failure(code: ErrorCode, message: impl Into<String>) -> ResponseError {
-    ResponseError { code: code as i32, message: message.into(), data: None }
-}
-
-/// The request was understood, and the editor should show why it cannot be done.
-pub(super) fn refusal(message: impl Into<String>) -> ResponseError {
-    failure(ErrorCode::RequestFailed, message)
 }

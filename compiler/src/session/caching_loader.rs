@@ -11,15 +11,15 @@ use crate::syntax::{LibraryFile, Loader};
 type Answers<T> = RefCell<HashMap<PathBuf, io::Result<T>>>;
 
 /// A loader that asks another once about each path.
-pub(super) struct Copies {
+pub(super) struct CachingLoader {
     loader: &'static (dyn Loader + Sync),
     contents: Answers<Vec<u8>>,
     identities: Answers<PathBuf>,
 }
 
-impl Copies {
-    pub(super) fn of(loader: &'static (dyn Loader + Sync)) -> Copies {
-        Copies { loader, contents: Answers::default(), identities: Answers::default() }
+impl CachingLoader {
+    pub(super) fn of(loader: &'static (dyn Loader + Sync)) -> CachingLoader {
+        CachingLoader { loader, contents: Answers::default(), identities: Answers::default() }
     }
 }
 
@@ -30,7 +30,7 @@ fn ask_once<T: Clone>(answers: &Answers<T>, path: &Path, ask: impl FnOnce() -> i
     }
 }
 
-impl Loader for Copies {
+impl Loader for CachingLoader {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         ask_once(&self.contents, path, || self.loader.read(path))
     }

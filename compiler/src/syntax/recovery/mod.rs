@@ -14,7 +14,7 @@ use bumpalo::Bump;
 use super::ast::Item;
 use super::builder::Builder;
 use super::lexer::tokenise;
-use super::parser::{Stop, attempt, parse};
+use super::parser::{Unexpected, attempt, parse};
 use super::token::{Lexeme, Token};
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_DIAGNOSTICS_IN_EDITOR;
@@ -27,7 +27,7 @@ const SPARE_BYTES: usize = 4 << 20;
 const SINGLE_STEPS: usize = 16;
 
 #[derive(Default)]
-pub(crate) struct Mended<'a> {
+pub(crate) struct Recovered<'a> {
     pub(crate) items: Vec<Item<'a>>,
     /// The tokens of those items, whose brackets are balanced.
     pub(crate) lexemes: Vec<Lexeme>,
@@ -38,26 +38,26 @@ pub(crate) struct Mended<'a> {
 }
 
 /// `base` is the offset of the text's first byte.
-pub(crate) fn mend<'a>(arena: &'a Bump, text: &'a str, base: u32) -> Mended<'a> {
-    let mut mender = Mender {
+pub(crate) fn recover<'a>(arena: &'a Bump, text: &'a str, base: u32) -> Recovered<'a> {
+    let mut recovery = Recovery {
         arena,
         text: Text { text, base },
         spare_bytes: SPARE_BYTES,
         spare_search_bytes: SPARE_BYTES,
-        mended: Mended::default(),
+        recovered: Recovered::default(),
     };
     let cuts = cuts(text);
     let mut rest = &cuts[..];
     while let [start, ends @ ..] = rest
         && !ends.is_empty()
     {
-        let taken = mender.take_sound(*start, ends).unwrap_or_else(|| {
-            mender.take_broken(*start..ends[0]);
+        let taken = recovery.take_sound(*start, ends).unwrap_or_else(|| {
+            recovery.take_broken(*start..ends[0]);
             0
         });
         rest = &ends[taken..];
     }
-    mender.mended
+    recovery.recovered
 }
 
 /// Returns the start and the end of the text, and between them the start of each line that starts an item.
@@ -111,17 +111,17 @@ impl Text<'_> {
     }
 }
 
-struct Mender<'a> {
+struct Recovery<'a> {
     arena: &'a Bump,
     text: Text<'a>,
     /// What is left for mending items.
     spare_bytes: usize,
     /// What is left for searches for the end of an item that find none.
     spare_search_bytes: usize,
-    mended: Mended<'a>,
+    recovered: Recovered<'a>,
 }
 
-impl<'a> Mender<'a> {
+impl<'a> Recovery<'a> {
     fn tokenise(&self, bytes: &Range<usize>) -> Result<Vec<Lexeme>, Diagnostic> {
         tokenise(&self.text.text[bytes.clone()], self.text.span(bytes).start)
     }
@@ -136,11 +136,11 @@ impl<'a> Mender<'a> {
                 Err(_) => true,
                 Ok(mut lexemes) => match self.take(&mut lexemes, &bytes) {
                     Ok(errors) => {
-                        self.mended.errors.extend(errors);
+                        self.recovered.errors.extend(errors);
                         return Some(index);
                     }
                     // Whether a word such as `gen` is a keyword depends on the two tokens after it.
-                    Err(stop) => stop.at + 2 >= lexemes.len(),
+                    Err(error) => error.at + 2 >= lexemes.len(),
                 },
             };
             if !is_unfinished || index + 1 == ends.len() || self.spare_search_bytes == 0 {
@@ -154,51 +154,58 @@ impl<'a> Mender<'a> {
     fn take_broken(&mut self, bytes: Range<usize>) {
         let Text { text, base } = self.text;
         let whole = self.text.span(&bytes);
-        if self.mended.errors.len() >= MAX_DIAGNOSTICS_IN_EDITOR {
-            return self.mended.guesses.push(whole);
+        if self.recovered.errors.len() >= MAX_DIAGNOSTICS_IN_EDITOR {
+            return self.recovered.guesses.push(whole);
         }
         let mut lexemes = match self.tokenise(&bytes) {
             Ok(lexemes) => {
-                self.mended.errors.extend(parse(self.arena, text, base, lexemes.clone()).err().into_iter().flatten());
+                self.recovered
+                    .errors
+                    .extend(parse(self.arena, text, base, lexemes.clone()).err().into_iter().flatten());
                 lexemes
             }
             Err(error) => {
-                self.mended.errors.push(error);
-                self.mended.guesses.push(whole);
+                self.recovered.errors.push(error);
+                self.recovered.guesses.push(whole);
                 self.tokenise_closed_lines(&bytes)
             }
         };
-        brackets::balance(self.text, &mut lexemes, whole, &mut self.mended.guesses);
+        brackets::balance(self.text, &mut lexemes, whole, &mut self.recovered.guesses);
         let mut gaps = gaps::Gaps::new(self.text, whole);
-        while let Err(stop) = self.take(&mut lexemes, &bytes) {
-            let Some(rest) = self.spare_bytes.checked_sub(bytes.len()) else { return self.mended.guesses.push(whole) };
+        while let Err(error) = self.take(&mut lexemes, &bytes) {
+            let Some(rest) = self.spare_bytes.checked_sub(bytes.len()) else {
+                return self.recovered.guesses.push(whole);
+            };
             self.spare_bytes = rest;
-            self.mended.guesses.push(gaps.repair(&mut lexemes, &stop));
+            self.recovered.guesses.push(gaps.repair(&mut lexemes, &error));
         }
     }
 
-    /// Returns the tokens without each string and comment that does not end on its line.
+    /// Returns the tokens without each string and comment that does not end on its line. The code in the last `${` of
+    /// such a string stays, since that is where the user is typing.
     fn tokenise_closed_lines(&self, bytes: &Range<usize>) -> Vec<Lexeme> {
         let mut closed = String::new();
         for line in self.text.text[bytes.clone()].split_inclusive('\n') {
             let open = tokenise(line, 0).err().and_then(|error| error.span());
             let (kept, rest) = line.split_at(open.map_or(line.len(), |span| span.start as usize));
-            closed += kept;
-            closed.extend(rest.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
+            let (text, rest) = rest.split_at(rest.rfind("${").map_or(rest.len(), |at| at + "${".len()));
+            let (code, rest) = rest.split_at(rest.find(['}', '"']).unwrap_or(rest.len()));
+            let blank = |text: &str| String::from_iter(text.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
+            closed.extend([kept, &blank(text), code, &blank(rest)]);
         }
         tokenise(&closed, self.text.span(bytes).start).unwrap_or_default()
     }
 
     /// Keeps the tokens and their items, if they parse. Returns the errors that do not stop the parser.
-    fn take(&mut self, lexemes: &mut Vec<Lexeme>, bytes: &Range<usize>) -> Result<Vec<Diagnostic>, Stop> {
+    fn take(&mut self, lexemes: &mut Vec<Lexeme>, bytes: &Range<usize>) -> Result<Vec<Diagnostic>, Unexpected> {
         let build = Builder::new(self.arena, self.text.text, self.text.base);
         attempt(&build, lexemes)?;
         if !build.errors.borrow().is_empty() {
-            self.mended.guesses.push(self.text.span(bytes));
+            self.recovered.guesses.push(self.text.span(bytes));
         }
         if !build.passed_limit.get() {
-            self.mended.items.extend(build.items.into_inner());
-            self.mended.lexemes.append(lexemes);
+            self.recovered.items.extend(build.items.into_inner());
+            self.recovered.lexemes.append(lexemes);
         }
         Ok(build.errors.into_inner())
     }
@@ -214,7 +221,7 @@ mod tests {
             "" => format!("<{token:?}>"),
             word => word.into(),
         };
-        Vec::from_iter(mend(&Bump::new(), text, 0).lexemes.iter().map(word)).join(" ")
+        Vec::from_iter(recover(&Bump::new(), text, 0).lexemes.iter().map(word)).join(" ")
     }
 
     #[test]
@@ -248,9 +255,9 @@ mod tests {
 
     #[test]
     fn items_in_comments_and_strings_are_not_items() {
-        assert!(mend(&Bump::new(), "fn a() {}\ngen\nfn b() {}", 0).errors.is_empty());
+        assert!(recover(&Bump::new(), "fn a() {}\ngen\nfn b() {}", 0).errors.is_empty());
         let long = format!("/*\n{}*/\nfn b() {{}}\n", "fn a( {}\n".repeat(10_000));
-        assert!(mended(&long) == "fn b ( ) { }" && mend(&Bump::new(), &long, 0).errors.is_empty());
+        assert!(mended(&long) == "fn b ( ) { }" && recover(&Bump::new(), &long, 0).errors.is_empty());
         let text = "/*\nfn a() {}\nfn b() {}\n*/\nconst C = \"\nfn d() {}\n\";\nfn";
         let expected = "const C = \"\nfn d() {}\n\" ; fn <Name> <OpenParen> <CloseParen> <OpenBrace> <CloseBrace>";
         assert_eq!(mended(text), expected);

@@ -11,19 +11,19 @@ use kl_runtime::durable::SourceFile;
 
 use crate::library::{MODULES, PRELUDE};
 
-pub(super) struct Copies<'a> {
+pub(super) struct RecordingLoader<'a> {
     files: RefCell<Vec<SourceFile>>,
     /// The loader for what has not been copied yet. Without one, such a file is missing.
     originals: Option<&'a dyn Loader>,
 }
 
-impl<'a> Copies<'a> {
-    pub(super) fn recording(originals: &'a dyn Loader) -> Copies<'a> {
-        Copies { files: RefCell::default(), originals: Some(originals) }
+impl<'a> RecordingLoader<'a> {
+    pub(super) fn recording(originals: &'a dyn Loader) -> RecordingLoader<'a> {
+        RecordingLoader { files: RefCell::default(), originals: Some(originals) }
     }
 
-    pub(super) fn replaying(files: Vec<SourceFile>) -> Copies<'a> {
-        Copies { files: files.into(), originals: None }
+    pub(super) fn replaying(files: Vec<SourceFile>) -> RecordingLoader<'a> {
+        RecordingLoader { files: files.into(), originals: None }
     }
 
     pub(super) fn into_files(self) -> Vec<SourceFile> {
@@ -45,7 +45,7 @@ impl<'a> Copies<'a> {
     }
 }
 
-impl Loader for Copies<'_> {
+impl Loader for RecordingLoader<'_> {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         self.with_file(path, |file| match &file.text {
             Some(text) => Ok(text.clone()),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Text;
 use crate::source::Span;
-use crate::syntax::parser::Stop;
+use crate::syntax::parser::Unexpected;
 use crate::syntax::token::{Lexeme, Token};
 
 /// What may be missing, by its name in the grammar, the likeliest first.
@@ -40,8 +40,8 @@ impl<'a> Gaps<'a> {
     }
 
     /// Makes one change, which keeps the brackets balanced, and returns the code that it makes doubtful.
-    pub(super) fn repair(&mut self, lexemes: &mut Vec<Lexeme>, stop: &Stop) -> Span {
-        let at = stop.at;
+    pub(super) fn repair(&mut self, lexemes: &mut Vec<Lexeme>, error: &Unexpected) -> Span {
+        let at = error.at;
         if !(self.filling.start..=self.filling.end).contains(&at) {
             self.filling = at..at;
         }
@@ -51,7 +51,7 @@ impl<'a> Gaps<'a> {
             word.token = Token::Name;
             return dot.span.to(word.span);
         }
-        if let Some(tokens) = self.filler(lexemes, stop) {
+        if let Some(tokens) = self.filler(lexemes, error) {
             let limit = lexemes.get(at).map_or(self.whole.end, |next| next.span.start);
             let added = self.text.added(tokens[0], lexemes[at - 1], limit);
             lexemes.splice(at..at, tokens.iter().map(|&token| Lexeme { token, ..added }));
@@ -59,7 +59,7 @@ impl<'a> Gaps<'a> {
             return self.text.line_before(added);
         }
         lexemes.drain(self.filling.clone());
-        let dropped = junk(lexemes, self.filling.start, stop);
+        let dropped = junk(lexemes, self.filling.start, error);
         self.filling = dropped.start..dropped.start;
         lexemes.drain(dropped);
         self.whole
@@ -73,34 +73,34 @@ impl<'a> Gaps<'a> {
     }
 
     /// Something is missing only before the end of a line or of a part. In the middle of one, a token is too many.
-    fn filler(&self, lexemes: &[Lexeme], stop: &Stop) -> Option<&'static [Token]> {
+    fn filler(&self, lexemes: &[Lexeme], error: &Unexpected) -> Option<&'static [Token]> {
         use Token::*;
-        let previous = lexemes[stop.at.checked_sub(1)?];
-        let is_gap = lexemes.get(stop.at).is_none_or(|&next| {
+        let previous = lexemes[error.at.checked_sub(1)?];
+        let is_gap = lexemes.get(error.at).is_none_or(|&next| {
             let ends_part =
                 matches!(next.token, Semicolon | Comma | OpenBrace | Assign | FatArrow | StringMiddle | Format);
             ends_part || next.token.closes() || self.text.indent(previous, next).is_some()
         });
-        let is_between_wholes = stop.expects("defer") || stop.expects("import") || stop.expects("priv");
+        let is_between_wholes = error.expects("defer") || error.expects("import") || error.expects("priv");
         if !is_gap || is_between_wholes || self.filling.len() >= LONGEST_FILLING {
             return None;
         }
         let fits = |terminal: &str| match terminal {
             // Only a native has a `;` for its body.
-            ";" if stop.expects("where") => false,
+            ";" if error.expects("where") => false,
             // Here it would compare, and not end the arguments of a type.
-            ">" if stop.expects("*") => false,
-            _ => stop.expects(terminal),
+            ">" if error.expects("*") => false,
+            _ => error.expects(terminal),
         };
         FILLERS.iter().find(|(terminal, _)| fits(terminal)).map(|&(_, tokens)| tokens)
     }
 }
 
 /// Returns the tokens to drop. They are never none, and a bracket goes with all that it holds.
-fn junk(lexemes: &[Lexeme], at: usize, stop: &Stop) -> Range<usize> {
+fn junk(lexemes: &[Lexeme], at: usize, error: &Unexpected) -> Range<usize> {
     let ends_group = |lexeme: &Lexeme| lexeme.token.closes() || lexeme.token == Token::StringMiddle;
     if lexemes.get(at).is_some_and(|found| !ends_group(found)) {
-        let is_outside_items = stop.expects("import");
+        let is_outside_items = error.expects("import");
         let mut end = group_end(lexemes, at);
         while is_outside_items && lexemes.get(end).is_some_and(|next| !next.token.starts_item()) {
             end = group_end(lexemes, end);
