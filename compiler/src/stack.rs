@@ -9,7 +9,7 @@ use std::cell::Cell;
 pub type NewStack = fn(usize, &mut dyn FnMut());
 
 /// Only the pages in use cost memory. Larger segments would be changed less often, and need more address space.
-const SEGMENT_BYTES: usize = 16 << 20;
+const SEGMENT_BYTES: usize = 12 << 20;
 /// A segment with less than this left is full.
 const SPARE_BYTES: usize = 4 << 20;
 
