@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::mem::ManuallyDrop;
 
-use clap::Parser;
 use kl_vm::tooling::{Bundle, Options, names};
 
 use super::marker::Marker;
@@ -12,13 +11,6 @@ use crate::arguments::Running;
 use crate::load::{new_run, new_stack, not_started, options_of_one_run, run_to_end, with_engine};
 use crate::process::executed_path;
 use crate::report::{REJECTED, reject, say};
-
-/// A tool takes no options of `vm`, so it has the default of each.
-#[derive(Parser)]
-struct Defaults {
-    #[command(flatten)]
-    running: Running,
-}
 
 /// Returns the exit status if this executable is a tool, and `None` if it is `vm`.
 pub(crate) fn run_if_built() -> Option<u8> {
@@ -36,7 +28,7 @@ fn run(marker: &Marker) -> Result<u8, u8> {
         say(format_args!("help: build it again with `vm build`; for a smaller tool, run `strip` on `vm` first"));
         return Err(REJECTED);
     };
-    let Defaults { running } = Defaults::parse_from(["vm"]);
+    let running = Running::default();
     // The process ends right after this run, so freeing the script would only cost time.
     let script = ManuallyDrop::new(with_engine(bundle.compile(new_stack).map_err(reject)?, &running)?);
     let main = script.entries().next().expect("a script that compiles has a `main`");
