@@ -69,7 +69,7 @@ impl Engine for Program {
                 At::Main => {
                     let task = worker.spawn(state(At::Start), Site(0), false);
                     if self.background {
-                        task.set_role(worker, Role::Background);
+                        worker.leave_foreground(&task, Role::Background);
                     }
                     worker.pause(state(At::Yielding));
                     continue;

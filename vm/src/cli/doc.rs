@@ -32,7 +32,12 @@ pub(crate) fn command(words: Vec<OsString>) -> u8 {
     let is_script = subject.ends_with(".kl") || subject.contains('/');
     let root = Path::new(if is_script { subject.as_str() } else { WHOLE_LIBRARY });
     let page = Overlay::default().analyse(root, Focus::default(), new_stack, |analysis| match &member {
-        _ if is_script => analysis.script_manual(member.as_deref()),
+        _ if is_script => {
+            if !analysis.is_sound() {
+                say(format_args!("warning: {subject} has errors, which may hide items; `vm check` shows them"));
+            }
+            analysis.script_manual(member.as_deref())
+        }
         Some(member) => analysis.library_manual(&format!("{subject}.{member}")),
         None => analysis.library_manual(&subject),
     });

@@ -77,3 +77,12 @@ fn an_unknown_name_gets_status_2_and_a_near_one() {
     let run = folder.vm(&["doc", "absent.kl"]);
     assert_eq!((run.status, &*run.stderr), (2, "error: cannot read absent.kl: no such file\n"));
 }
+
+#[test]
+fn a_script_with_errors_gets_a_warning_beside_its_page() {
+    let run = Folder::with("a.kl", "pub fn whole() {}\npub fn half(").vm(&["doc", "a.kl", "whole"]);
+    assert!(
+        run.status == 0 && run.stdout == "fn whole()\n" && run.stderr.starts_with("warning: a.kl has errors"),
+        "{run:?}"
+    );
+}
