@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 LINES = 5000
-ROUNDS = 21
+ROUNDS = 11
 EXAMPLES = ["job_runner", "key_value_server", "api_client", "backup", "log_summary", "chat", "order", "supervisor"]
 
 KL_UNIT = """struct S# { id: int, name: string }
