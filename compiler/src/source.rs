@@ -136,7 +136,12 @@ impl Sources {
     }
 
     pub(crate) fn file(&self, span: Span) -> &File {
-        &self.files[self.files.partition_point(|file| file.start <= span.start) - 1]
+        &self.files[self.file_number(span)]
+    }
+
+    /// Returns the index of the span's file in [`Sources::files`].
+    pub(crate) fn file_number(&self, span: Span) -> usize {
+        self.files.partition_point(|file| file.start <= span.start) - 1
     }
 }
 

@@ -3,7 +3,6 @@
 use super::{Analysis, Description, Kind};
 use crate::check::environment::index::Meaning;
 use crate::check::environment::items::{BUILT_IN_TYPES, Item};
-use crate::check::environment::wording::enumerate;
 use crate::source::{ModuleKind, Span};
 use crate::spelling::nearest;
 use crate::syntax::ModuleId;
@@ -85,8 +84,8 @@ impl Analysis<'_> {
         if found.is_empty() {
             let names =
                 entries.iter().flat_map(|entry| [&entry.name, entry.name.rsplit('.').next().unwrap_or_default()]);
-            let near = nearest(name, names.chain(modules)).map(|near| enumerate([near].iter()));
-            let help = near.map_or(String::new(), |near| format!("\nhelp: did you mean {near}?"));
+            let near = nearest(name, names.chain(modules));
+            let help = near.map_or(String::new(), |near| format!("\nhelp: did you mean `{near}`?"));
             return Err(format!("nothing public is named `{name}`{help}"));
         }
         let mut page = Vec::new();

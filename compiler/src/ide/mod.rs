@@ -129,7 +129,7 @@ impl<'a> Analysis<'a> {
 
     /// Returns the path of the focus, as a [`FileRange`] has it.
     pub fn path(&self) -> &Path {
-        &self.paths[self.file_number(self.index.focus)]
+        &self.paths[self.sources.file_number(self.index.focus)]
     }
 
     /// Returns the text of the focus.
@@ -142,12 +142,8 @@ impl<'a> Analysis<'a> {
         self.paths.iter().zip(self.sources.files()).map(|(path, file)| (path.as_path(), &*file.text))
     }
 
-    fn file_number(&self, span: Span) -> usize {
-        self.sources.files().partition_point(|file| file.span().start <= span.start) - 1
-    }
-
     fn module_at(&self, span: Span) -> ModuleId {
-        self.loaded.owners[self.file_number(span)]
+        self.loaded.owners[self.sources.file_number(span)]
     }
 
     /// Returns the module of the focus.
@@ -158,7 +154,7 @@ impl<'a> Analysis<'a> {
     fn place(&self, span: Span) -> FileRange {
         let file = self.sources.file(span).span();
         let [start, end] = [span.start, span.end].map(|offset| (offset.min(file.end) - file.start) as usize);
-        FileRange { path: self.paths[self.file_number(span)].clone(), start, end }
+        FileRange { path: self.paths[self.sources.file_number(span)].clone(), start, end }
     }
 
     /// Turns an offset in the focus into one in the program.

@@ -24,13 +24,13 @@ const SPARE_TOKENS: usize = 500_000;
 pub(super) struct Unexpected {
     /// The token that does not fit, or the number of tokens if they end too soon.
     pub(super) at: usize,
-    /// The terminals of the grammar that would fit, each in quotes.
+    /// The terminals of the grammar that would fit.
     pub(super) expected: Vec<String>,
 }
 
 impl Unexpected {
     pub(super) fn expects(&self, terminal: &str) -> bool {
-        self.expected.iter().any(|quoted| quoted.trim_matches('"') == terminal)
+        self.expected.iter().any(|expected| expected == terminal)
     }
 }
 
@@ -38,11 +38,13 @@ impl Unexpected {
 pub(super) fn attempt(build: &Builder<'_>, lexemes: &[Lexeme]) -> Result<(), Unexpected> {
     let mut unread = lexemes.iter();
     let tokens = unread.by_ref().map(|&Lexeme { token, span }| (span.start, token, span.end));
-    FileParser::new().parse(build, tokens).map_err(|error| match error {
-        ParseError::UnrecognizedToken { expected, .. } => Unexpected { at: lexemes.len() - unread.len() - 1, expected },
-        ParseError::UnrecognizedEof { expected, .. } => Unexpected { at: lexemes.len(), expected },
-        other => unreachable!("only a built-in lexer or a fallible action gives {other:?}"),
-    })
+    let (at, quoted) = match FileParser::new().parse(build, tokens) {
+        Ok(()) => return Ok(()),
+        Err(ParseError::UnrecognizedToken { expected, .. }) => (lexemes.len() - unread.len() - 1, expected),
+        Err(ParseError::UnrecognizedEof { expected, .. }) => (lexemes.len(), expected),
+        Err(other) => unreachable!("only a built-in lexer or a fallible action gives {other:?}"),
+    };
+    Err(Unexpected { at, expected: quoted.iter().map(|terminal| terminal.trim_matches('"').into()).collect() })
 }
 
 /// `base` is the offset of the text's first byte.
@@ -57,7 +59,7 @@ pub(crate) fn parse<'a>(
     for _ in 0..=MAX_DIAGNOSTICS {
         lexemes.drain(..lexemes.partition_point(|lexeme| lexeme.span.start < build.parsed_to.get()));
         let Err(Unexpected { at, expected }) = attempt(&build, &lexemes) else { break };
-        let expected = Vec::from_iter(expected.iter().map(|terminal| terminal.trim_matches('"')));
+        let expected = Vec::from_iter(expected.iter().map(String::as_str));
         let failure = Failure { text, base, lexemes: &lexemes, at, expected: &expected };
         build.report(failure.explain());
         let repeated = at.saturating_sub(lexemes.partition_point(|lexeme| lexeme.span.start < build.parsed_to.get()));

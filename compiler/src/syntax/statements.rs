@@ -115,7 +115,7 @@ impl<'a> Reader<'a> {
         };
 
         let is_outermost = depth_change(&lexemes[..at]) == 0;
-        let mut expected = Vec::from_iter(expected.iter().map(|terminal| terminal.trim_matches('"')));
+        let mut expected = Vec::from_iter(expected.iter().map(String::as_str));
         expected.retain(|&terminal| terminal != "}" || !is_outermost);
         let is_cut_short = at == lexemes.len();
         // A `;` after a signature or a struct's name would make a declaration that only the library may have.

@@ -10,7 +10,7 @@ use kl_vm::tooling::{self, MAX_SOURCE_BYTES};
 
 use crate::load::new_stack;
 use crate::output_files;
-use crate::report::{REJECTED, print, reject, say};
+use crate::report::{REJECTED, print, refuse, reject};
 use crate::script_files::scripts;
 
 /// The exit status of `--check` if a file would change.
@@ -93,11 +93,6 @@ fn read_and_format(name: &str, source: io::Result<impl Read>) -> Result<(String,
 fn list(name: &str) -> Result<(), u8> {
     print(&format!("{name}\n"));
     Err(UNFORMATTED)
-}
-
-fn refuse(message: std::fmt::Arguments<'_>) -> u8 {
-    say(format_args!("error: {message}"));
-    REJECTED
 }
 
 /// Gives a file a new text, with the permissions that it had.

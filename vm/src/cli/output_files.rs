@@ -9,10 +9,11 @@ use std::path::Path;
 use kl_vm::tooling::ide::identity;
 
 use crate::report::{REJECTED, say};
+use crate::script_files::has_script_extension;
 
 /// Whether the path, or the file that it leads to, is named as a script is.
 pub(crate) fn is_named_like_script(path: &Path) -> bool {
-    [path, &identity(path)].iter().any(|path| path.extension().is_some_and(|extension| extension == "kl"))
+    has_script_extension(path) || has_script_extension(&identity(path))
 }
 
 /// Whether two paths lead to one regular file, by any links.

@@ -48,6 +48,12 @@ fn is_new(diagnostic: &Diagnostic) -> bool {
     ))
 }
 
+/// Shows why a command cannot do as it is asked, and returns the exit status.
+pub(crate) fn refuse(message: impl fmt::Display) -> u8 {
+    say(format_args!("error: {message}"));
+    REJECTED
+}
+
 /// Shows why a script does not compile, and returns the exit status.
 pub(crate) fn reject(error: CompileError) -> u8 {
     show_diagnostics(error.diagnostics());

@@ -6,11 +6,15 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::report::{REJECTED, say};
 
+pub(crate) fn has_script_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "kl")
+}
+
 /// Returns the file itself, or the `.kl` files under the folder in order of name, hidden ones aside. What cannot be
 /// read is reported, and gives the exit status.
 pub(crate) fn scripts(path: &Path) -> impl Iterator<Item = Result<PathBuf, u8>> {
     let is_wanted = |entry: &DirEntry| {
-        let is_script = entry.path().extension().is_some_and(|extension| extension == "kl");
+        let is_script = has_script_extension(entry.path());
         let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
         entry.depth() == 0 || (!is_hidden && (is_script || entry.file_type().is_dir()))
     };

@@ -5,7 +5,6 @@ mod run;
 mod status;
 
 use std::ffi::OsString;
-use std::fmt::Display;
 use std::path::Path;
 
 use kl_vm::tooling::{
@@ -16,7 +15,7 @@ use self::arguments::{DurableCli, DurableCommand};
 pub(crate) use self::run::run;
 use crate::arguments::Running;
 use crate::load::{new_stack, not_started, with_engine};
-use crate::report::{REJECTED, print, reject, say};
+use crate::report::{REJECTED, print, refuse, reject, say};
 
 /// Returns the exit status.
 pub(crate) fn command(words: Vec<OsString>) -> u8 {
@@ -30,11 +29,6 @@ pub(crate) fn command(words: Vec<OsString>) -> u8 {
         DurableCommand::Check { folder, file } => check(folder, file, running),
     };
     done.unwrap_or_else(|status| status)
-}
-
-fn refuse(message: impl Display) -> u8 {
-    say(format_args!("error: {message}"));
-    REJECTED
 }
 
 fn unusable(folder: &Path) -> impl Fn(StoreError) -> u8 {

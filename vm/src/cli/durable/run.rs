@@ -13,6 +13,7 @@ use crate::load::{not_started, options_of_one_run, run_to_end, show_stats};
 use crate::process;
 use crate::profile::Requested;
 use crate::report::say;
+use crate::script_files::has_script_extension;
 
 /// `words` are the script and its arguments. Without them, the stored source goes on. Returns the exit status.
 pub(crate) fn run(
@@ -23,7 +24,7 @@ pub(crate) fn run(
     profile: Option<&Path>,
 ) -> Result<u8, u8> {
     // In `vm --durable job.kl x` the folder was left out.
-    if folder.extension().is_some_and(|extension| extension == "kl") && !folder.is_dir() {
+    if has_script_extension(folder) && !folder.is_dir() {
         return Err(refuse(format_args!(
             "{} is the name of a script; write `vm --durable DIR FILE`",
             folder.display()

@@ -13,7 +13,7 @@ use serde_json::{Value, from_value};
 use super::answer::{Answer, refusal};
 use super::library_files;
 use super::lines::Lines;
-use crate::script_files::scripts;
+use crate::script_files::{has_script_extension, scripts};
 
 struct Document {
     /// The text as the editor has it, with its own line ends.
@@ -140,7 +140,7 @@ impl Documents {
         let beside = open.iter().filter_map(|path| path.parent()?.read_dir().ok()).flatten();
         let beside = beside.filter_map(|entry| Some(entry.ok()?.path()));
         let in_folders = self.folders.iter().flat_map(|folder| scripts(folder)).filter_map(Result::ok);
-        let found = beside.chain(in_folders).filter(|path| path.extension().is_some_and(|extension| extension == "kl"));
+        let found = beside.chain(in_folders).filter(|path| has_script_extension(path));
         found.map(|path| identity(&path)).chain(open.iter().cloned()).collect()
     }
 }
