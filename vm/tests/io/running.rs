@@ -1,9 +1,9 @@
 //! A program that runs beside a test, which talks to it through its standard streams.
-#![expect(unsafe_code, reason = "the tests make system calls")]
 
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStderr, ChildStdout, Command, ExitStatus, Stdio};
+
+use crate::process::interrupt::interruptible;
 
 /// A running program, which is killed if the test leaves it behind.
 pub(crate) struct Running {
@@ -14,14 +14,7 @@ pub(crate) struct Running {
 
 impl Running {
     pub(crate) fn start(command: &mut Command) -> Running {
-        // The tests may have been started in the background, where a shell has them ignore this signal.
-        // SAFETY: `signal` takes no pointer and no lock.
-        unsafe {
-            command.pre_exec(|| {
-                libc::signal(libc::SIGINT, libc::SIG_DFL);
-                Ok(())
-            })
-        };
+        interruptible(command);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (output, errors) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
         Running { child, output: BufReader::new(output), errors: BufReader::new(errors) }

@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use crate::process::interrupt::interruptible;
 use crate::process::{Folder, Run, finish};
 
 pub(crate) const ENGINES: [&str; 2] = ["jit", "interp"];
@@ -26,8 +27,6 @@ impl Setup {
     fn apply(self) -> io::Result<()> {
         // SAFETY: each call is given the address and the size of a local value of the type that it takes.
         let result = unsafe {
-            // The tests themselves may have been started in the background, where a shell ignores this.
-            libc::signal(libc::SIGINT, libc::SIG_DFL);
             let limit = |resource, bytes| libc::setrlimit(resource, &libc::rlimit { rlim_cur: bytes, rlim_max: bytes });
             match self {
                 Setup::Usual => 0,
@@ -48,6 +47,7 @@ impl Setup {
     /// The command that runs the folder's `a.kl`.
     pub(crate) fn command(self, folder: &Folder, options: &[&str]) -> Command {
         let mut command = folder.command(&[options, &["a.kl"]].concat());
+        interruptible(&mut command);
         // SAFETY: `apply` takes no lock and allocates nothing.
         unsafe { command.pre_exec(move || self.apply()) };
         command

@@ -5,6 +5,7 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use super::Folder;
+use super::interrupt::interruptible;
 
 pub(crate) fn read(folder: &Folder, name: &str) -> String {
     fs::read_to_string(folder.path().join(name)).unwrap_or_default()
@@ -26,7 +27,7 @@ impl Running {
     /// The process appends to the files `out` and `errors`.
     pub(crate) fn start(folder: &Folder, mut command: Command) -> Running {
         let log = |name| File::options().append(true).create(true).open(folder.path().join(name)).unwrap();
-        Running(command.stdout(log("out")).stderr(log("errors")).spawn().unwrap())
+        Running(interruptible(&mut command).stdout(log("out")).stderr(log("errors")).spawn().unwrap())
     }
 
     pub(crate) fn until_it_prints(folder: &Folder, arguments: &[&str], text: &str) -> Running {

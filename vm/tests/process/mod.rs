@@ -4,6 +4,7 @@
 pub(crate) mod background;
 pub(crate) mod budget;
 pub(crate) mod certificates;
+pub(crate) mod interrupt;
 pub(crate) mod nats;
 pub(crate) mod optional;
 pub(crate) mod round_robin;
