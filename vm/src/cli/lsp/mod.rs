@@ -11,14 +11,16 @@ mod lines;
 mod rename;
 mod routes;
 mod syntax;
+mod transport;
 mod view;
 
 use std::ffi::OsString;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use clap::Parser;
 use kl_vm::tooling::ide::Depth;
-use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response, ResponseError};
+use lsp_server::{ErrorCode, Message, Notification, Request, Response, ResponseError};
 use lsp_types::notification::{Exit, Notification as _, PublishDiagnostics};
 use lsp_types::request::{Initialize, Request as _, Shutdown};
 use lsp_types::{Diagnostic, PublishDiagnosticsParams, Range, Url};
@@ -64,7 +66,7 @@ enum Event {
 
 /// The editor's end of the connection, with what it has yet to be told.
 struct Client {
-    connection: Connection,
+    messages: Receiver<Message>,
     /// The documents whose published diagnostics may be out of date, the most urgent last.
     stale: Vec<Url>,
     /// The large documents whose published diagnostics lack those of the optimiser.
@@ -74,12 +76,15 @@ struct Client {
 /// Returns the exit status, which is 0 only after a `shutdown`, as the protocol says.
 pub(crate) fn command(words: Vec<OsString>) -> u8 {
     LspCli::parse_from(words);
-    let (connection, threads) = Connection::stdio();
-    let phase = serve(Client { connection, stale: Vec::new(), unfinished: Vec::new() });
-    if let Err(error) = threads.join() {
-        say(format_args!("error: the connection to the editor failed: {error}"));
+    match transport::listen() {
+        Ok(messages) => {
+            u8::from(serve(Client { messages, stale: Vec::new(), unfinished: Vec::new() }) != Phase::ShutDown)
+        }
+        Err(error) => {
+            say(format_args!("error: cannot start the thread that reads the editor's messages: {error}"));
+            1
+        }
     }
-    u8::from(phase != Phase::ShutDown)
 }
 
 fn serve(mut client: Client) -> Phase {
@@ -137,12 +142,12 @@ impl Client {
 
     fn next(&self) -> Event {
         loop {
-            let receiver = &self.connection.receiver;
             let message = match self.due().is_none() {
-                true => receiver.recv().map_err(|_| Event::Closed),
-                false => receiver
+                true => self.messages.recv().map_err(|_| Event::Closed),
+                false => self
+                    .messages
                     .recv_timeout(if self.stale.is_empty() { LULL } else { SETTLE })
-                    .map_err(|it| if it.is_timeout() { Event::Idle } else { Event::Closed }),
+                    .map_err(|it| if it == RecvTimeoutError::Timeout { Event::Idle } else { Event::Closed }),
             };
             match message {
                 // These may be ignored. A request that is cancelled has been answered, since requests are taken in order.
@@ -153,13 +158,8 @@ impl Client {
         }
     }
 
-    /// With the editor gone, the end of its messages follows.
-    fn send(&self, message: impl Into<Message>) {
-        _ = self.connection.sender.send(message.into());
-    }
-
     fn respond(&self, request: Request, answer: impl FnOnce(Value) -> Answer) {
-        self.send(Response { id: request.id, response_result: answer(request.params) });
+        transport::send(Response { id: request.id, response_result: answer(request.params) });
     }
 
     fn handle_notification(&mut self, documents: &mut Documents, notification: Notification) {
@@ -221,6 +221,6 @@ impl Client {
         let found = found.unwrap_or_else(|error| vec![Diagnostic::new_simple(Range::default(), error.message)]);
         let diagnostics = if version.is_some() { found } else { Vec::new() };
         let params = PublishDiagnosticsParams { uri: uri.clone(), diagnostics, version };
-        self.send(Notification::new(PublishDiagnostics::METHOD.into(), params));
+        transport::send(Notification::new(PublishDiagnostics::METHOD.into(), params));
     }
 }

@@ -42,7 +42,9 @@ fn a_wrong_message_gets_an_error_and_the_server_goes_on() {
 
 #[test]
 fn bytes_that_are_no_message_end_the_server_in_good_order() {
-    for bytes in ["hello\r\n\r\n", "Content-Length: 2\r\n\r\n{]", "Content-Length: 20\r\n\r\n{", ""] {
+    let lengths = [20, (128 << 20) + 1, 1 << 50, u64::MAX].map(|length| format!("Content-Length: {length}\r\n\r\n{{"));
+    let others = ["hello\r\n\r\n", "Content-Length: 2\r\n\r\n{]", "", &"a".repeat(5000)].map(String::from);
+    for bytes in lengths.iter().chain(&others) {
         let mut editor = Editor::new();
         editor.server.stdin.take().unwrap().write_all(bytes.as_bytes()).unwrap();
         assert_eq!(editor.server.wait().unwrap().code(), Some(1), "{bytes:?}");
