@@ -9,7 +9,7 @@ use super::environment::session::{KeptType, KeptVariable};
 use super::environment::terms::Terms;
 use crate::diagnostic::Diagnostic;
 use crate::source::Sources;
-use crate::syntax::{self, EntrySource, Extent, LoadedEntry, ast};
+use crate::syntax::{self, EntrySource, Extent, Loaded, LoadedEntry, ast};
 use crate::tree::{Body, Code, ExprKind, FunctionId, KeptLocal, LocalId, Program, SessionEntry, Statement, Type};
 
 pub(crate) struct CheckedEntry {
@@ -27,7 +27,7 @@ pub(crate) fn check_entry(
     sources: &mut Sources,
 ) -> Result<CheckedEntry, Vec<Diagnostic>> {
     let arena = Bump::new();
-    let (mut modules, library, loaded) = syntax::load_session(&arena, entries, sources)?;
+    let (Loaded { mut modules, library, .. }, loaded) = syntax::load_session(&arena, entries, sources)?;
     let (loader, last) = (entries[loaded.len() - 1].loader, &loaded[loaded.len() - 1]);
     let is_kept = last.has_items || modules.len() > last.module.0 + 1;
     let mut attempt = |extent| {

@@ -111,7 +111,7 @@ impl<'a> Analysis<'a> {
             }
             Meaning::Variable(declaration) => self.function_value(self.index.variables.get(&declaration)?.ty)?,
             Meaning::Field { .. } => self.function_value(*self.index.field_types.get(&span)?)?,
-            Meaning::Item(_) => return None,
+            Meaning::Item(_) | Meaning::TypeParameter(_) | Meaning::Loop(_) => return None,
         };
         Some(OpenCall { meaning, callable, has_receiver, arguments })
     }

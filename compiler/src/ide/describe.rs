@@ -76,6 +76,14 @@ impl<'a> Analysis<'a> {
                 let ty = value_type.map_or("_".into(), |ty| self.show(ty));
                 (Kind::Variable, format!("{}{}: {ty}", variable.map_or("", |it| it.mark), self.sources.text(span)))
             }
+            Meaning::TypeParameter(span) => {
+                text = "A type parameter.".into();
+                (Kind::Type, self.sources.text(span).into())
+            }
+            Meaning::Loop(span) => {
+                text = "The label of a loop.".into();
+                (Kind::Variable, format!("{}:", self.sources.text(span)))
+            }
             Meaning::Field { owner, variant, index } => {
                 let field = &self.items.declaration(owner).syntax.fields(variant)[index as usize];
                 let in_use = field_type.map(|ty| format!("{}: {}", field.name.text, self.show(ty)));
@@ -156,8 +164,8 @@ impl<'a> Analysis<'a> {
             Parameter { label: it.default.map(|_| it.name.text), text }
         };
         // A method's signature may use the type parameters of its `impl`.
-        let outer =
-            angled(header.generics[..header.generics.len().saturating_sub(syntax.generics.len())].iter().copied());
+        let outer = &header.generics[..header.generics.len().saturating_sub(syntax.generics.len())];
+        let outer = angled(outer.iter().map(|it| it.text));
         let owner = header.name.rsplit_once('.').map_or(String::new(), |(owner, _)| format!("{owner}{outer}."));
         Callable {
             head: format!("{keywords} {owner}{}{}", syntax.name.text, angled(syntax.generics.iter().map(|it| it.text))),

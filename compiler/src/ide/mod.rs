@@ -12,6 +12,7 @@ mod names;
 mod outline;
 mod pauses;
 mod problems;
+mod prompt;
 
 use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
@@ -26,8 +27,10 @@ pub use self::names::{Bindings, Reference, Symbol};
 pub use self::outline::{Heading, outline};
 pub use self::pauses::PauseSite;
 pub use self::problems::{Depth, Problem};
+pub(crate) use self::prompt::{chain_at_end, complete_entry};
 use crate::check::environment::index::{Index, Meaning};
 use crate::check::environment::items::Items;
+use crate::check::environment::session::SessionScope;
 use crate::check::environment::terms::Terms;
 use crate::diagnostic::Diagnostic;
 use crate::pipeline::Request;
@@ -80,7 +83,7 @@ pub fn analyse<R>(request: &Request<'_>, focus: Focus<'_>, ask: impl FnOnce(&Ana
         let mut loaded = syntax::load_recovering(&arena, request.root, request.loader, &mut sources);
         let first_message = |errors: &[Diagnostic]| errors.first().map_or("", Diagnostic::message).to_owned();
         loaded.library.parse(&arena, Extent::Whole, &mut loaded.modules).map_err(|errors| first_message(&errors))?;
-        let analysis = Analysis::new(&arena, request, &sources, &loaded, focus);
+        let analysis = Analysis::new(&arena, request, &sources, &loaded, focus, SessionScope::default());
         Ok(ask(&analysis.ok_or_else(|| first_message(&loaded.errors))?))
     })
 }
@@ -92,19 +95,22 @@ impl<'a> Analysis<'a> {
         sources: &'a Sources,
         loaded: &'a Loaded<'a>,
         focus: Focus<'_>,
+        session: SessionScope<'a>,
     ) -> Option<Analysis<'a>> {
         let identify = |file: &crate::source::File| match Path::new(&file.path) {
             path if file.in_library => path.into(),
             path => request.loader.identify(path).unwrap_or_else(|_| path.into()),
         };
         let paths = Vec::from_iter(sources.files().iter().map(identify));
+        let root = session.loaded.last().map_or(ModuleId::ROOT, |entry| entry.module);
         let file = match focus.library_file {
             Some(wanted) => paths.iter().position(|path| path == wanted)?,
-            None => loaded.owners.iter().position(|&owner| owner == ModuleId::ROOT)?,
+            None => loaded.owners.iter().position(|&owner| owner == root)?,
         };
         let file = sources.files()[file].span();
         let cursor = focus.cursor.map(|cursor| file.start + cursor as u32);
         let mut items = Items::with_index(Index { focus: file, cursor, ..Index::default() });
+        items.session = session;
         let (mut terms, mut errors) = (Terms::new(), Vec::new());
         let tree =
             check::check_modules(arena, &loaded.modules, request.loader, sources, &mut items, &mut terms, &mut errors);

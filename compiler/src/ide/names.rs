@@ -101,7 +101,7 @@ impl<'a> Analysis<'a> {
             |parameter: &ast::Parameter<'_>| parameter.name.span == declaration && parameter.default.is_some();
         let is_exported = match meaning {
             Meaning::Variable(_) => self.items.functions.iter().any(|it| it.syntax.parameters.iter().any(is_label)),
-            Meaning::Item(Item::Module(_)) => false,
+            Meaning::Item(Item::Module(_)) | Meaning::TypeParameter(_) | Meaning::Loop(_) => false,
             _ => !is_in_library,
         };
         Some(Symbol { bytes: self.in_focus(span)?, declaration: self.place(declaration), is_exported, refusal })
@@ -165,7 +165,9 @@ impl<'a> Analysis<'a> {
     /// Returns nothing for a module, a built-in type and a field without a name.
     pub(super) fn declared_name(&self, meaning: Meaning) -> Option<Name<'a>> {
         let name = match meaning {
-            Meaning::Variable(span) => Name { text: self.sources.text(span), span },
+            Meaning::Variable(span) | Meaning::TypeParameter(span) | Meaning::Loop(span) => {
+                Name { text: self.sources.text(span), span }
+            }
             Meaning::Field { owner, variant, index } => {
                 self.items.declaration(owner).syntax.fields(variant)[index as usize].name
             }

@@ -12,8 +12,8 @@ use crate::diagnostic::Diagnostic;
 use crate::lower::{self, Numbering, Start, Stopping};
 use crate::pipeline::{Rejected, Request, from_bytecode};
 use crate::source::Sources;
-use crate::stack;
 use crate::syntax::{EntrySource, Loader};
+use crate::{ide, stack};
 
 pub struct Session {
     loader: &'static (dyn Loader + Sync),
@@ -75,19 +75,32 @@ impl Session {
         self.variables.extend(bound);
     }
 
+    /// Returns the names that can stand at the end of a text that is being typed, however they begin.
+    pub fn completions(&self, request: &Request<'_>, typed: &str) -> Vec<String> {
+        let Some(chain) = ide::chain_at_end(typed) else { return Vec::new() };
+        let mut entries = self.entry_sources();
+        entries.push(EntrySource { number: 0, text: &chain, loader: self.loader, has_failed: false });
+        let complete = || ide::complete_entry(request, &entries, &self.variables);
+        stack::on_segment(request.new_stack, complete).unwrap_or_default()
+    }
+
+    fn entry_sources(&self) -> Vec<EntrySource<'_>> {
+        let sources = self.entries.iter().map(|KeptEntry { number, text, files, has_failed }| EntrySource {
+            number: *number,
+            text,
+            loader: files,
+            has_failed: *has_failed,
+        });
+        sources.collect()
+    }
+
     fn stages(
         &mut self,
         request: &Request<'_>,
         sources: &mut Sources,
         errors: &mut Vec<Diagnostic>,
     ) -> Option<Program> {
-        let entries = self.entries.iter().map(|KeptEntry { number, text, files, has_failed }| EntrySource {
-            number: *number,
-            text,
-            loader: files,
-            has_failed: *has_failed,
-        });
-        let checked = check::check_entry(&Vec::from_iter(entries), &self.variables, sources);
+        let checked = check::check_entry(&self.entry_sources(), &self.variables, sources);
         let CheckedEntry { tree, bound, is_kept } = checked.map_err(|found| errors.extend(found)).ok()?;
         let entry = tree.session_entry.as_ref().expect("the tree is that of an entry");
         let (roots, numbering) = ([entry.function], Some(&mut self.numbering));

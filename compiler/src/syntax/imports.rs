@@ -60,7 +60,8 @@ pub(crate) fn load<'a>(
     loader: &dyn Loader,
     sources: &mut Sources,
 ) -> Result<(Vec<Module<'a>>, Library<'a>), Vec<Diagnostic>> {
-    search(arena, root, loader, sources, false).unless_faulty()
+    let Loaded { modules, library, .. } = search(arena, root, loader, sources, false).unless_faulty()?;
+    Ok((modules, library))
 }
 
 /// Goes on after errors, for an editor. Only a root that cannot be read has no module.
@@ -81,9 +82,9 @@ fn search<'a>(arena: &'a Bump, root: &Path, loader: &dyn Loader, sources: &mut S
 }
 
 impl<'a> Loaded<'a> {
-    pub(super) fn unless_faulty(mut self) -> Result<(Vec<Module<'a>>, Library<'a>), Vec<Diagnostic>> {
+    pub(super) fn unless_faulty(mut self) -> Result<Loaded<'a>, Vec<Diagnostic>> {
         Diagnostic::arrange(&mut self.errors);
-        if self.errors.is_empty() { Ok((self.modules, self.library)) } else { Err(self.errors) }
+        if self.errors.is_empty() { Ok(self) } else { Err(self.errors) }
     }
 }
 
@@ -99,7 +100,7 @@ pub(super) struct Search<'a, 'b> {
     standard: HashMap<&'static str, ModuleId>,
     pub(super) names: HashSet<&'a str>,
     library_files: Vec<library::File>,
-    owners: Vec<ModuleId>,
+    pub(super) owners: Vec<ModuleId>,
     pub(super) errors: Vec<Diagnostic>,
     /// Whether a file that does not parse still gets items.
     recovers: bool,

@@ -9,9 +9,9 @@ use bumpalo::Bump;
 use foldhash::HashSet;
 
 use super::ast::{Function, Import, Item, Name};
-use super::imports::{Module, ModuleId, Progress, Search, normalise};
+use super::imports::{Loaded, ModuleId, Progress, Search, normalise};
 use super::lexer::tokenise;
-use super::library::{self, Library};
+use super::library;
 use super::loader::Loader;
 use super::statements::{self, Mixed};
 use super::token::{Lexeme, Token};
@@ -63,7 +63,7 @@ pub(crate) fn load_session<'a, 'b>(
     arena: &'a Bump,
     entries: &[EntrySource<'b>],
     sources: &'b mut Sources,
-) -> Result<(Vec<Module<'a>>, Library<'a>, Vec<LoadedEntry<'a>>), Vec<Diagnostic>> {
+) -> Result<(Loaded<'a>, Vec<LoadedEntry<'a>>), Vec<Diagnostic>> {
     let loader = entries.last().expect("there is an entry to compile").loader;
     let mut search = Search::new(arena, loader, sources, false);
     search.add_prelude();
@@ -81,11 +81,11 @@ pub(crate) fn load_session<'a, 'b>(
         let (has_items, statements) = (!mixed.items.is_empty(), mixed.function(arena, ENTRY_FUNCTION));
         loaded.push(LoadedEntry { module, number, has_failed, names, declared, has_items, statements });
     }
-    let (mut modules, library) = search.finish().unless_faulty()?;
+    let mut program = search.finish().unless_faulty()?;
     let last = loaded.last().expect("an entry that is not loaded leaves an error");
     // Like a test, the statements are a pausable function that no code can name.
-    modules[last.module.0].items.push(Item::Test(last.statements));
-    Ok((modules, library, loaded))
+    program.modules[last.module.0].items.push(Item::Test(last.statements));
+    Ok((program, loaded))
 }
 
 impl<'a> Search<'a, '_> {
@@ -118,6 +118,7 @@ impl<'a> Search<'a, '_> {
     ) -> Option<Statements<'a>> {
         let in_arena = &*self.arena.alloc_str(&text);
         let base = self.sources.add(path.display().to_string(), text.into(), false);
+        self.owners.push(id);
         let lexemes = tokenise(in_arena, base).map_err(|error| self.errors.push(error)).ok()?;
         let parsed = statements::parse(self.arena, in_arena, base, &lexemes);
         let mixed = parsed.map_err(|refusal| self.errors.extend(refusal.errors)).ok()?;

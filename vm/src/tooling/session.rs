@@ -71,6 +71,15 @@ impl Session {
         &self.run
     }
 
+    fn request(&self) -> Request<'static> {
+        Request { passes: self.passes, ..request(Path::new(""), &Files, Roots::Main, self.new_stack) }
+    }
+
+    /// Returns the names that can stand at the end of a text that is being typed, however they begin.
+    pub fn completions(&self, typed: &str) -> Vec<String> {
+        self.compiler.completions(&self.request(), typed)
+    }
+
     /// Compiles an entry and starts it as a task. No other may be started until `on_end` has been called.
     pub fn start(
         &mut self,
@@ -78,8 +87,7 @@ impl Session {
         text: &str,
         on_end: impl FnMut(Ending) + Send + 'static,
     ) -> Result<PendingCall, CompileError> {
-        let request = Request { passes: self.passes, ..request(Path::new(""), &Files, Roots::Main, self.new_stack) };
-        let program = self.compiler.compile(&request, number, text).map_err(CompileError::of)?;
+        let program = self.compiler.compile(&self.request(), number, text).map_err(CompileError::of)?;
         let start = self.engine.add(program);
         // Checks for different entries do not follow one another.
         self.check += 1;

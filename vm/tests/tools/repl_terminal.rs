@@ -108,6 +108,29 @@ fn the_terminal_is_restored_if_the_session_ends_under_the_prompt() {
 }
 
 #[test]
+fn tab_completes_names_and_members() {
+    let setup =
+        "struct Parcel { weight: int } fn doubled(n: int) -> int { 2 * n } let parcels = [Parcel(weight: 21)];\r";
+    let cases = [
+        ("doub\t(parce\t[0].we\t)", "42"),
+        ("1 + json.enco\t(parcels).le\t()", "16"),
+        ("print(\"é${1}\".to_up\t())", "É1"),
+        ("[Parc\t(weight: 6 * 8)][0].we\t", "48"),
+        ("\"doub\t\".len() * 11 // doub\t", "44"),
+        ("\t[7 * 7, nothing.\t\x15(7 * 7)", "49"),
+    ];
+    let cases = Vec::from_iter(
+        (2..).zip(cases).map(|(n, (keys, shown))| (format!("{n}> "), format!("{keys}\r"), format!("{shown}\r\n"))),
+    );
+    let mut steps = vec![("1> ", setup)];
+    for (prompt, keys, shown) in &cases {
+        steps.extend([(prompt.as_str(), keys.as_str()), (shown.as_str(), "")]);
+    }
+    steps.extend([("8> ", "parcels.p\t\t"), ("position  push", ""), ("8> parcels.p", CTRL_C), ("8> ", CTRL_D)]);
+    assert_eq!(type_in(&empty(), &[], &steps), 0);
+}
+
+#[test]
 fn history_outlasts_the_session() {
     let folder = empty();
     assert_eq!(type_in(&folder, &[], &[("1> ", "os.exit(\r"), (".> ", "4)\r")]), 4);

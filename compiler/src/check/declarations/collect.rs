@@ -191,13 +191,16 @@ impl<'a> Collector<'_, 'a> {
         indexes
     }
 
-    pub(super) fn generics(&mut self, outer: &[Name<'a>], own: &[Name<'a>]) -> Vec<&'a str> {
+    pub(super) fn generics(&mut self, outer: &[Name<'a>], own: &[Name<'a>]) -> Vec<Name<'a>> {
         let mut names: Vec<Name<'a>> = outer.iter().chain(own).copied().take(MAX_TYPE_PARAMETERS + 1).collect();
         if let Some(extra) = names.drain(names.len().min(MAX_TYPE_PARAMETERS)..).next() {
             let message = format!("there are more type parameters than the limit of {MAX_TYPE_PARAMETERS}");
             self.errors.push(Diagnostic::error(message, extra.span));
         }
         self.distinct(&names);
-        names.iter().map(|name| name.text).collect()
+        for name in &names {
+            self.items.note(|index| index.type_parameter(name.span, name.span));
+        }
+        names
     }
 }

@@ -43,7 +43,7 @@ impl<'a> Collector<'_, 'a> {
         &self,
         module: ModuleId,
         name: String,
-        generics: Vec<&'a str>,
+        generics: Vec<Name<'a>>,
         member: Name<'a>,
         value: &'a ast::Expr<'a>,
         result: Type,
@@ -224,7 +224,7 @@ impl<'a> Collector<'_, 'a> {
     }
 }
 
-fn header<'a>(syntax: &'a ast::Function<'a>, module: ModuleId, name: String, generics: Vec<&'a str>) -> Header<'a> {
+fn header<'a>(syntax: &'a ast::Function<'a>, module: ModuleId, name: String, generics: Vec<Name<'a>>) -> Header<'a> {
     Header {
         syntax,
         module,

@@ -16,6 +16,10 @@ pub(crate) enum Meaning {
     },
     /// A variable or a parameter, by the name in its declaration.
     Variable(Span),
+    /// A type parameter, by the name in its declaration.
+    TypeParameter(Span),
+    /// A loop, by the label before it.
+    Loop(Span),
 }
 
 /// A type, with the function whose type parameters it may have.
@@ -70,6 +74,10 @@ impl Index {
 
     pub(crate) fn item(&mut self, span: Span, item: Item) {
         self.name(span, Meaning::Item(item));
+    }
+
+    pub(crate) fn type_parameter(&mut self, span: Span, declaration: Span) {
+        self.name(span, Meaning::TypeParameter(declaration));
     }
 
     pub(crate) fn variable(&mut self, span: Span, variable: Variable) {

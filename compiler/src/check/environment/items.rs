@@ -49,14 +49,14 @@ pub(crate) struct Namespace<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct TypeScope<'s> {
     pub(crate) module: ModuleId,
-    pub(crate) generics: &'s [&'s str],
+    pub(crate) generics: &'s [Name<'s>],
 }
 
 pub(crate) struct Declared<'a> {
     pub(crate) syntax: &'a ast::Declaration<'a>,
     pub(crate) module: ModuleId,
     pub(crate) kind: DeclarationKind,
-    pub(crate) generics: Vec<&'a str>,
+    pub(crate) generics: Vec<Name<'a>>,
     pub(crate) variants: Vec<Variant>,
     /// The index of each field of a struct, or of each variant of an enum.
     pub(crate) members: HashMap<&'a str, u32>,
@@ -68,7 +68,7 @@ pub(crate) struct Declared<'a> {
 pub(crate) struct Alias<'a> {
     pub(crate) syntax: &'a ast::Alias<'a>,
     pub(crate) module: ModuleId,
-    pub(crate) generics: Vec<&'a str>,
+    pub(crate) generics: Vec<Name<'a>>,
     pub(crate) meaning: Cell<AliasMeaning>,
 }
 
@@ -95,7 +95,7 @@ pub(crate) struct Header<'a> {
     /// The name as traces show it.
     pub(crate) name: String,
     /// The type parameters of the function's `impl`, and then its own.
-    pub(crate) generics: Vec<&'a str>,
+    pub(crate) generics: Vec<Name<'a>>,
     pub(crate) role: Role,
     pub(crate) parameters: Vec<ParameterType>,
     /// The position of each parameter that has a name.

@@ -32,7 +32,9 @@ impl Printer<'_> {
     fn ty(&mut self, ty: Type) {
         let parts = self.terms.parts(ty);
         match self.terms.head(ty) {
-            Head::Parameter(index) => self.text += self.type_scope.generics.get(index as usize).unwrap_or(&"_"),
+            Head::Parameter(index) => {
+                self.text += self.type_scope.generics.get(index as usize).map_or("_", |it| it.text)
+            }
             Head::Tuple => self.list("(", &parts, if parts.len() == 1 { ",)" } else { ")" }),
             Head::Inout => self.list("inout ", &parts, ""),
             Head::Generator if self.terms.follow(parts[1]) == Type::UNIT => self.list("Generator<", &parts[..1], ">"),

@@ -133,11 +133,13 @@ impl<'a> TypeReader<'_, 'a> {
 
     /// Looks up a name that is a use of a type.
     pub(crate) fn unqualified(&self, name: Name<'a>) -> Result<NamedType, Diagnostic> {
-        let generics = || self.type_scope.generics.iter().map(|&generic| generic.into()).collect();
+        let generics = || self.type_scope.generics.iter().map(|generic| generic.text.into()).collect();
         self.items.note(|index| index.expect(name.span, || Expected::Type(generics())));
         let named = self.look_up(name)?;
         self.items.note(|index| match named {
-            NamedType::Head(Head::Parameter(_)) => {}
+            NamedType::Head(Head::Parameter(position)) => {
+                index.type_parameter(name.span, self.type_scope.generics[position as usize].span);
+            }
             NamedType::Head(head) => index.item(name.span, Item::Type(head)),
             NamedType::Alias(alias) => index.item(name.span, Item::Alias(alias)),
         });
@@ -146,13 +148,13 @@ impl<'a> TypeReader<'_, 'a> {
 
     pub(crate) fn look_up(&self, name: Name<'a>) -> Result<NamedType, Diagnostic> {
         let TypeScope { module, generics } = self.type_scope;
-        if let Some(index) = generics.iter().position(|&generic| generic == name.text) {
+        if let Some(index) = generics.iter().position(|generic| generic.text == name.text) {
             return Ok(NamedType::Head(Head::Parameter(index as u32)));
         }
         self.items.meanings(module, name.text).find_map(as_type).ok_or_else(|| {
             let types = self.items.visible(module).filter(|&(_, item)| as_type(item).is_some()).map(|(name, _)| name);
-            let help =
-                habit(name.text).or_else(|| self.items.suggest(name.text, types.chain(generics.iter().copied())));
+            let help = habit(name.text)
+                .or_else(|| self.items.suggest(name.text, types.chain(generics.iter().map(|it| it.text))));
             Diagnostic::error(format!("unknown type `{}`", name.text), name.span).maybe_help(help)
         })
     }

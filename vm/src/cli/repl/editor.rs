@@ -1,13 +1,16 @@
-//! Reads entries from a terminal, with line editing and history.
+//! Reads entries from a terminal, with line editing, completion and history.
 
+use std::cell::RefCell;
 use std::env;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use kl_vm::tooling::EntryText;
 use rustyline::error::ReadlineError;
-use rustyline::{Behavior, Config, DefaultEditor};
+use rustyline::history::DefaultHistory;
+use rustyline::{Behavior, CompletionType, Config};
 
+use super::completion::TabKey;
 use super::evaluator::Evaluator;
 use super::screen::Screen;
 use crate::process;
@@ -15,27 +18,29 @@ use crate::report::say;
 
 const HISTORY_ENTRIES: usize = 1000;
 
-pub(super) struct Editor {
-    lines: DefaultEditor,
+pub(super) struct Editor<'e> {
+    lines: rustyline::Editor<TabKey<'e>, DefaultHistory>,
     screen: Screen,
     /// There is no history file without a home folder.
     history: Option<PathBuf>,
 }
 
-impl Editor {
+impl<'e> Editor<'e> {
     /// Runs the session until Ctrl-D.
-    pub(super) fn run(mut evaluator: Evaluator, screen: Screen) {
-        if let Err(error) = Editor::new(screen).and_then(|mut editor| editor.serve(&mut evaluator)) {
+    pub(super) fn run(evaluator: Evaluator, screen: Screen) {
+        let evaluator = RefCell::new(evaluator);
+        if let Err(error) = Editor::new(screen, &evaluator).and_then(|mut editor| editor.serve(&evaluator)) {
             say(format_args!("error: cannot read the terminal: {error}"));
         }
-        evaluator.finish();
+        evaluator.into_inner().finish();
     }
 
-    fn new(screen: Screen) -> rustyline::Result<Editor> {
+    fn new(screen: Screen, evaluator: &'e RefCell<Evaluator>) -> rustyline::Result<Editor<'e>> {
         process::keep_terminal_modes();
         // The prompt belongs on the terminal even if the output goes to a file.
-        let config = Config::builder().behavior(Behavior::PreferTerm).max_history_size(HISTORY_ENTRIES)?.build();
-        let mut lines = DefaultEditor::with_config(config)?;
+        let config = Config::builder().behavior(Behavior::PreferTerm).completion_type(CompletionType::List);
+        let mut lines = rustyline::Editor::with_config(config.max_history_size(HISTORY_ENTRIES)?.build())?;
+        lines.set_helper(Some(TabKey(evaluator)));
         // A terminal that cannot move its cursor has no printer, and gets the output as it comes.
         if let Ok(printer) = lines.create_external_printer() {
             screen.print_above_prompt(printer)?;
@@ -47,13 +52,14 @@ impl Editor {
         Ok(Editor { lines, screen, history })
     }
 
-    fn serve(&mut self, evaluator: &mut Evaluator) -> rustyline::Result<()> {
+    fn serve(&mut self, evaluator: &RefCell<Evaluator>) -> rustyline::Result<()> {
         say(format_args!("kl {}. Ctrl-C interrupts an entry, and Ctrl-D ends the session.", env!("CARGO_PKG_VERSION")));
-        while let Some(entry) = self.entry(evaluator.next_number())? {
+        loop {
+            let number = evaluator.borrow().next_number();
+            let Some(entry) = self.entry(number)? else { return Ok(()) };
             self.remember(entry.as_str().trim_end());
-            evaluator.evaluate(entry.as_str());
+            evaluator.borrow_mut().evaluate(entry.as_str());
         }
-        Ok(())
     }
 
     /// Ctrl-C drops the lines so far. Ctrl-D after some lines ends only the entry, and the compiler says what it lacks.

@@ -53,6 +53,10 @@ impl Evaluator {
         self.next_number
     }
 
+    pub(super) fn session(&self) -> &Session {
+        &self.session
+    }
+
     /// Returns once the entry has ended, and what it has printed has been written.
     pub(super) fn evaluate(&mut self, text: &str) {
         let (sender, events) = self.listen();

@@ -3,6 +3,7 @@
 //! The main thread monitors the run, as it does for a script, so the process ends however the run does. Another thread
 //! reads the entries.
 
+mod completion;
 mod editor;
 mod evaluator;
 mod pipe;

@@ -45,6 +45,7 @@ fn hover_tells_the_type_the_comment_and_whether_it_may_pause() {
         ),
         ("if let Shape.Cir‸cle(radius) = Shape.Dot", "Shape.Circle(radius: float)", ""),
         ("let p: Pa‸ir", "type Pair = (int, int)", ""),
+        ("rows: for n in 0..3 { break ro‸ws; }", "rows:", "The label of a loop."),
         ("LIM‸IT +", "const LIMIT: int = 3", ""),
         ("let ‸late = []; late.push(1.5);", "let late: List<float>", ""),
         ("let ‸f = pausable fn(n: int) { n };", "let f: pausable fn(int) -> int", "May pause."),
@@ -59,6 +60,8 @@ fn hover_tells_the_type_the_comment_and_whether_it_may_pause() {
     assert_eq!(map, "null", "a method that is not called is an error");
     let map = editor.ask("hover", &with_line("[1].ma‸p("))["contents"]["value"].to_string();
     assert!(map.contains("fn List<T>.map<U>(self, ") && map.contains("May pause if `f` does."), "{map}");
+    let generic = editor.ask("hover", "/// Not this.\nfn f<T>(a: ‸T) {}");
+    assert_eq!(generic["contents"]["value"], "```kl\nT\n```\n\nA type parameter.");
     assert_eq!(editor.ask("hover", &with_line("// po‸int")), Value::Null);
 }
 

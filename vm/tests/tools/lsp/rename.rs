@@ -17,6 +17,12 @@ fn a_rename_changes_the_uses_of_one_declaration_and_no_namesake() {
         "fn ‸@() {}\nfn f() {\n    @();\n    print(1.\n}",
         "const @ = 1;\nfn f(n: int) { match n { ‸@ => print(@), _ => {} } }",
         "struct ‸@ {}\ntype T = List<@>;\nimpl @ { fn new() -> @ { @() } }",
+        "fn f<@>(a: ‸@, n: List<@> = []) -> @ { let b: @ = a; fn(c: @) { c }(b) }\nfn g<x>(a: x) {}",
+        "struct S<‸@> { a: @, b: List<@> = [] }\nimpl S<x> { fn f(self) -> x { self.a } }",
+        "struct S<x> { a: x }\nimpl S<@> { fn f(self) -> ‸@ { self.a }\nfn g<U>(self, u: U, a: @) {} }",
+        "enum E<@> { A(‸@) }\ntype Pair<x> = (x, x);",
+        "type Pair<‸@> = (@, @);",
+        "fn f(x: bool) { @: loop { y: while x { if x { continue ‸@; } break; } break @; } x: loop { break x; } }",
     ];
     let mut editor = Editor::new();
     for case in cases {
@@ -64,6 +70,9 @@ fn a_rename_that_would_change_the_meaning_is_refused() {
         ("fn ‸f() {}\nfn g() {}", "g", clash),
         ("fn ‸f(n: int) {}\nfn g() { print(1); }", "print", clash),
         ("fn f() { match 1 { ‸a => {} } }", "Big", clash),
+        ("struct P {}\nfn f<‸T>(a: T, b: P) {}", "P", clash),
+        ("fn f<‸T, U>(a: T) {}", "U", clash),
+        ("fn f() { ‸a: loop { b: loop { break a; } } }", "b", clash),
         ("fn ‸a() {}\nfn f() {\n    let z = 1 a();\n}", "b", "whether a.kl:3 has a use"),
         ("struct P { ‸x: int }\nfn f() { print(unwritten().x); }", "y", "whether a.kl:2 has a use"),
         ("fn ‸main() {}", "start", "a program starts at `main`"),

@@ -4,6 +4,7 @@ use super::Checker;
 use super::call::Invocation;
 use super::control::leaves_defer;
 use super::scope::{Binding, Enclosure, FunctionScope};
+use crate::check::environment::index::Meaning;
 use crate::check::environment::items::Item;
 use crate::check::environment::terms::{ERROR, Head};
 use crate::diagnostic::Diagnostic;
@@ -55,6 +56,9 @@ impl<'c> Checker<'c, '_> {
         {
             let error = Diagnostic::error(format!("a loop around this one has the label `{text}` too"), span);
             self.report(error.also(outer.span, "the first is here").help("rename one"));
+        }
+        if let Some(Name { span, .. }) = label {
+            self.items.note(|index| index.name(span, Meaning::Loop(span)));
         }
         self.function_scope().enclosures.push(Enclosure::Loop { label, is_left: false });
         let (checked, _) = self.branch(check);
@@ -159,6 +163,7 @@ impl<'c> Checker<'c, '_> {
         let FunctionScope { enclosures, pending_defer, .. } = self.function_scope();
         let target = enclosures.iter().rposition(is_target);
         let inner_loops = target.map_or(0, |target| enclosures.len() - 1 - target);
+        let declared = target.and_then(|target| enclosures[target].label());
         match target {
             Some(target) if enclosures[target..].iter().any(|it| matches!(it, Enclosure::Defer)) => {
                 self.report(leaves_defer(word, span));
@@ -192,6 +197,9 @@ impl<'c> Checker<'c, '_> {
                 };
                 self.report(error);
             }
+        }
+        if let Some((used, declared)) = label.zip(declared) {
+            self.items.note(|index| index.name(used.span, Meaning::Loop(declared.span)));
         }
         self.never(
             if is_break { ExprKind::Break(inner_loops) } else { ExprKind::Continue(inner_loops) },

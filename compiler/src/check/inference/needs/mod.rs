@@ -148,7 +148,7 @@ impl Solver<'_> {
                     "sendable" => Some(Need::Sendable),
                     other => Format::named(other).map(|format| Need::Data(format, Part::Whole)),
                 };
-                match header.generics.iter().position(|&name| name == parameter.text).zip(need) {
+                match header.generics.iter().position(|name| name.text == parameter.text).zip(need) {
                     Some((index, need)) => self.add((id, index as u32, need), None),
                     None => self.errors.push(
                         Diagnostic::error("unknown type parameter or need", parameter.span.to(word.span))
