@@ -79,7 +79,9 @@ pub(in crate::engines) fn check(context: &mut Context<'_>, op: &Op, call: Outcom
 }
 
 /// Takes any exit but the prelude's and an `up`. Returns the next block, or the outcome of the function.
-#[inline]
+///
+/// Each copy of the loops calls this once, and LLVM inlines it of its own accord only if there is one caller.
+#[inline(always)]
 pub(in crate::engines) fn exit(
     context: &mut Context<'_>,
     image: &Image,

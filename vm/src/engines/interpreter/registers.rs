@@ -45,7 +45,7 @@ impl<'a> Registers<'a> {
         self.words.as_mut_ptr()
     }
 
-    #[inline]
+    #[inline(always)]
     fn range(&self, reg: Reg) -> Range<usize> {
         self.offsets[reg.index()]..self.offsets[reg.index() + 1]
     }
@@ -61,14 +61,14 @@ impl<'a> Registers<'a> {
 impl Index<Reg> for Registers<'_> {
     type Output = [Word];
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, reg: Reg) -> &[Word] {
         &self.words[self.range(reg)]
     }
 }
 
 impl IndexMut<Reg> for Registers<'_> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, reg: Reg) -> &mut [Word] {
         let range = self.range(reg);
         &mut self.words[range]

@@ -134,7 +134,7 @@ impl Registers<'_> {
     ///
     /// # Safety
     /// `to` has room for these registers, one after another, and is not within the one being read.
-    #[inline]
+    #[inline(always)]
     pub(in crate::engines) unsafe fn copy_to(&self, registers: impl IntoIterator<Item = Reg>, mut to: *mut Word) {
         for reg in registers {
             // SAFETY: `to` has been moved past the earlier registers' room, so it points to this one's, which does not
