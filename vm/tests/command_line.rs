@@ -96,6 +96,16 @@ fn check_takes_the_scripts_under_a_folder() {
 }
 
 #[test]
+fn a_pipe_under_a_folder_is_refused_and_not_waited_for() {
+    let folder = Folder::with("a.kl", "test \"runs\" {}\n");
+    assert!(std::process::Command::new("mkfifo").arg(folder.path().join("b.kl")).status().unwrap().success());
+    for command in ["check", "test", "fmt"] {
+        let run = folder.vm(&[command, "."]);
+        assert_eq!((run.status, &*run.stderr), (2, "error: b.kl is not a regular file\n"), "{command}");
+    }
+}
+
+#[test]
 fn an_error_in_a_file_is_shown_once_however_that_is_imported() {
     let folder =
         Folder::with("a.kl", r#"import "./lib/bad.kl" as one; import "./lib/../lib/bad.kl" as two; fn main() {}"#);

@@ -20,7 +20,15 @@ pub(crate) fn scripts(path: &Path) -> impl Iterator<Item = Result<PathBuf, u8>> 
     };
     WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_wanted).filter_map(move |entry| match entry {
         Ok(entry) if entry.path().is_dir() => None,
-        Ok(entry) => Some(Ok(entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned())),
+        Ok(entry) => {
+            let file = entry.path().strip_prefix(".").unwrap_or(entry.path());
+            // To read a pipe that nobody has asked for would wait for ever.
+            if entry.depth() > 0 && file.metadata().is_ok_and(|it| !it.is_file()) {
+                say(format_args!("error: {} is not a regular file", file.display()));
+                return Some(Err(REJECTED));
+            }
+            Some(Ok(file.to_owned()))
+        }
         Err(error) => {
             let cause = error.io_error().map_or(error.to_string(), ToString::to_string);
             say(format_args!("error: cannot read {}: {cause}", error.path().unwrap_or(path).display()));

@@ -123,8 +123,10 @@ fn a_file_in_a_read_only_folder_is_refused() {
 fn a_pipe_is_not_opened() {
     let folder = Folder::with("a.kl", UNTIDY);
     assert_says(finish(Command::new("mkfifo").arg(folder.path().join("pipe.kl"))), 0, "");
-    let run = folder.vm(&["fmt"]);
-    assert!(run.status == 2 && run.stderr.starts_with("error: pipe.kl is not a regular file"), "{run:?}");
+    for arguments in [&["fmt"][..], &["fmt", "pipe.kl"]] {
+        let run = folder.vm(arguments);
+        assert!(run.status == 2 && run.stderr.starts_with("error: pipe.kl is not a regular file"), "{run:?}");
+    }
     assert_eq!(read(&folder, "a.kl"), TIDY);
 }
 
