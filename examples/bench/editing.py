@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times `vm lsp` in files of 5,000 lines, beside gopls if that is given: editing.py VM [GOPLS]
 
-Each request follows an edit at once, so no answer comes from an analysis that was made before it.
+Each request follows an edit at once, so no answer comes from an analysis that was made before it. The exception is the
+prepared rename, which follows `prepareRename`, as it does in an editor.
 """
 
 import json
@@ -138,6 +139,10 @@ class Server:
             self.edit(f"print({self.count} + point." if is_half_typed else f"print({self.count})  ;")
             if method == "diagnostics":
                 assert any(found["severity"] == 1 for found in self.diagnostics()) == is_half_typed
+            elif method == "prepared rename":
+                assert self.ask("prepareRename")
+                start = time.perf_counter()
+                assert self.ask("rename")
             else:
                 assert self.ask(method), method
             times.append((time.perf_counter() - start) * 1000)
@@ -150,7 +155,8 @@ def main() -> None:
     if len(sys.argv) > 2:
         subjects["loops in Go"] = ([sys.argv[2]], "a.go", 'package a\nimport "fmt"\n' + repeated(GO_UNIT) + GO_END)
     half_typed = ["diagnostics", "completion", "hover", "signatureHelp", "inlayHint"]
-    sound = ["diagnostics", "definition", "references", "rename", "documentSymbol", "inlayHint", "formatting"]
+    sound = ["diagnostics", "definition", "references", "rename", "prepared rename"]
+    sound += ["documentSymbol", "inlayHint", "formatting"]
     rows = [(method, True) for method in half_typed] + [(method, False) for method in sound]
     print(f"{'median (worst) of ' + str(ROUNDS) + ', in ms':28}" + "".join(f"{name:>16}" for name in subjects))
     with tempfile.TemporaryDirectory() as folder:

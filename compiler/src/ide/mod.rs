@@ -109,7 +109,7 @@ impl<'a> Analysis<'a> {
         };
         let file = sources.files()[file].span();
         let cursor = focus.cursor.map(|cursor| file.start + cursor as u32);
-        let mut items = Items::with_index(Index { focus: file, cursor, ..Index::default() });
+        let mut items = Items::with_index(Index::new(file, cursor));
         items.session = session;
         let (mut terms, mut errors) = (Terms::new(), Vec::new());
         let tree =

@@ -1,6 +1,6 @@
 //! What each name in the source was found to mean. Only the checker of an editor keeps this.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::item::Item;
 use crate::source::Span;
@@ -67,6 +67,12 @@ pub(crate) struct Index {
 }
 
 impl Index {
+    pub(crate) fn new(focus: Span, cursor: Option<u32>) -> Index {
+        // Usual code has a name in about every 12 bytes. Growing to that size would take longer than filling it.
+        let names = HashMap::with_capacity((focus.end - focus.start) as usize / 12);
+        Index { focus, cursor, names, ..Index::default() }
+    }
+
     pub(crate) fn name(&mut self, span: Span, meaning: Meaning) {
         let table = if let Meaning::Field { .. } = meaning { &mut self.fields } else { &mut self.names };
         table.insert(span, meaning);

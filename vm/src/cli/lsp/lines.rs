@@ -26,10 +26,12 @@ impl<'t> Lines<'t> {
         }
         lines.push(start..text.len());
         let (mut wide, mut saved) = (Vec::new(), 0);
-        for (at, character) in text.char_indices().filter(|(_, character)| !character.is_ascii()) {
-            let end = at + character.len_utf8();
-            saved += character.len_utf8() - character.len_utf16();
-            wide.push((end, end - saved));
+        for line in lines.iter().filter(|&line| !text[line.clone()].is_ascii()) {
+            for (at, character) in text[line.clone()].char_indices().filter(|(_, character)| !character.is_ascii()) {
+                let end = line.start + at + character.len_utf8();
+                saved += character.len_utf8() - character.len_utf16();
+                wide.push((end, end - saved));
+            }
         }
         Lines { text, lines, wide, first_column: 0 }
     }

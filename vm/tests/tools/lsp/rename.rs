@@ -70,6 +70,7 @@ fn a_rename_that_would_change_the_meaning_is_refused() {
         ("fn ‸f() {}\nfn g() {}", "g", clash),
         ("fn ‸f(n: int) {}\nfn g() { print(1); }", "print", clash),
         ("fn f() { match 1 { ‸a => {} } }", "Big", clash),
+        ("struct S {}\nimpl S { gen fn ‸iter(self) -> Generator<int> {} }\nfn f() { for _ in S() {} }", "items", clash),
         ("struct P {}\nfn f<‸T>(a: T, b: P) {}", "P", clash),
         ("fn f<‸T, U>(a: T) {}", "U", clash),
         ("fn f() { ‸a: loop { b: loop { break a; } } }", "b", clash),
