@@ -23,7 +23,7 @@ use foldhash::HashMap;
 
 use crate::diagnostic::Diagnostic;
 use crate::source::{ModuleKind, Sources};
-use crate::syntax::{self, Extent, Importable, Loader, ModuleId};
+use crate::syntax::{self, Extent, Importable, Loaded, Loader, ModuleId};
 use crate::tree::{Body, Declaration, Function, FunctionId, FunctionKind, ParameterType, Program, Types};
 pub(crate) use comments::comment_above;
 use constants::Constants;
@@ -44,7 +44,7 @@ pub(crate) fn check(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<Program> {
     let arena = Bump::new();
-    let (mut modules, library) =
+    let Loaded { mut modules, library, .. } =
         syntax::load(&arena, root, loader, sources).map_err(|errors| diagnostics.extend(errors)).ok()?;
     let mut attempt = |extent| {
         library.parse(&arena, extent, &mut modules)?;

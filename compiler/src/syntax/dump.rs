@@ -5,7 +5,7 @@ use std::path::Path;
 use bumpalo::Bump;
 
 use super::ast::*;
-use super::imports::load;
+use super::imports::{Loaded, load};
 use super::library::Extent;
 use super::loader::Loader;
 use crate::diagnostic::Diagnostic;
@@ -24,7 +24,7 @@ pub(crate) fn dump(
 ) -> Result<String, Vec<Diagnostic>> {
     let arena = Bump::new();
     let mut printer = Printer { text: String::new() };
-    let (mut modules, library) = load(&arena, root, loader, sources)?;
+    let Loaded { mut modules, library, .. } = load(&arena, root, loader, sources)?;
     library.parse(&arena, Extent::Whole, &mut modules)?;
     for module in modules {
         let prefix = module.name.map(|name| format!("{name}.")).unwrap_or_default();

@@ -59,9 +59,8 @@ pub(crate) fn load<'a>(
     root: &Path,
     loader: &dyn Loader,
     sources: &mut Sources,
-) -> Result<(Vec<Module<'a>>, Library<'a>), Vec<Diagnostic>> {
-    let Loaded { modules, library, .. } = search(arena, root, loader, sources, false).unless_faulty()?;
-    Ok((modules, library))
+) -> Result<Loaded<'a>, Vec<Diagnostic>> {
+    search(arena, root, loader, sources, false).unless_faulty()
 }
 
 /// Goes on after errors, for an editor. Only a root that cannot be read has no module.
@@ -100,7 +99,7 @@ pub(super) struct Search<'a, 'b> {
     standard: HashMap<&'static str, ModuleId>,
     pub(super) names: HashSet<&'a str>,
     library_files: Vec<library::File>,
-    pub(super) owners: Vec<ModuleId>,
+    owners: Vec<ModuleId>,
     pub(super) errors: Vec<Diagnostic>,
     /// Whether a file that does not parse still gets items.
     recovers: bool,
@@ -319,10 +318,16 @@ impl<'a, 'b> Search<'a, 'b> {
 
     /// Adds the text of a script's file or of a host module.
     fn add_text(&mut self, id: ModuleId, text: String, path: &Path) {
+        let (in_arena, base) = self.add_source(id, text, path);
+        self.add_items(id, in_arena, base, path);
+    }
+
+    /// Adds a module's text to the sources. Returns its copy in the arena, and the offset of its first byte.
+    pub(super) fn add_source(&mut self, id: ModuleId, text: String, path: &Path) -> (&'a str, u32) {
         let in_arena = self.arena.alloc_str(&text);
         let base = self.sources.add(path.display().to_string(), text.into(), false);
         self.owners.push(id);
-        self.add_items(id, in_arena, base, path);
+        (in_arena, base)
     }
 
     fn add_library_file(&mut self, module: ModuleId, &LibraryFile { name, text }: &LibraryFile) -> library::File {

@@ -116,9 +116,7 @@ impl<'a> Search<'a, '_> {
         taken: &HashSet<&'a str>,
         files: &mut Vec<KnownFile>,
     ) -> Option<Statements<'a>> {
-        let in_arena = &*self.arena.alloc_str(&text);
-        let base = self.sources.add(path.display().to_string(), text.into(), false);
-        self.owners.push(id);
+        let (in_arena, base) = self.add_source(id, text, path);
         let lexemes = tokenise(in_arena, base).map_err(|error| self.errors.push(error)).ok()?;
         let parsed = statements::parse(self.arena, in_arena, base, &lexemes);
         let mixed = parsed.map_err(|refusal| self.errors.extend(refusal.errors)).ok()?;

@@ -7,7 +7,7 @@ use clap::Parser;
 use kl_vm::tooling::ide::{Description, Focus, Overlay, WHOLE_LIBRARY, module_names};
 
 use crate::load::new_stack;
-use crate::report::{REJECTED, print, say};
+use crate::report::{print, refuse, say};
 
 /// Prints the signature and the text of a module, a type or a function.
 #[derive(Parser)]
@@ -43,10 +43,7 @@ pub(crate) fn command(words: Vec<OsString>) -> u8 {
     });
     match page.flatten() {
         Ok(page) => print(&Vec::from_iter(page.iter().map(paragraph)).join("\n")),
-        Err(reason) => {
-            say(format_args!("error: {reason}"));
-            REJECTED
-        }
+        Err(reason) => refuse(reason),
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use kl_vm::tooling::ide::identity;
 
-use crate::report::{REJECTED, say};
+use crate::report;
 use crate::script_files::has_script_extension;
 
 /// Whether the path, or the file that it leads to, is named as a script is.
@@ -24,10 +24,8 @@ pub(crate) fn is_same_file(first: &Path, second: &Path) -> bool {
 
 /// Creates the file for a report of a run, such as its timeline, or shows why it cannot and returns the exit status.
 pub(crate) fn create_output(report: &str, path: &Path) -> Result<File, u8> {
-    let refuse = |cause: &dyn Display| {
-        say(format_args!("error: cannot write the {report} to {}: {cause}", path.display()));
-        REJECTED
-    };
+    let refuse =
+        |cause: &dyn Display| report::refuse(format_args!("cannot write the {report} to {}: {cause}", path.display()));
     // In `vm --timeline a.kl b.kl` the name of the report was left out, and `a.kl` must not be overwritten.
     if is_named_like_script(path) {
         return Err(refuse(&"that is the name of a script"));

@@ -19,7 +19,7 @@ use self::marker::Marker;
 pub(crate) use self::start::run_if_built;
 use crate::load::new_stack;
 use crate::output_files::{is_named_like_script, replace};
-use crate::report::{REJECTED, reject, say};
+use crate::report::{self, reject};
 
 /// Makes one executable that holds a script and its imports, and passes all of its arguments to the script.
 #[derive(Parser)]
@@ -40,10 +40,7 @@ pub(crate) fn command(words: Vec<OsString>) -> u8 {
 }
 
 fn build(file: &Path, tool: &Path) -> Result<(), u8> {
-    let refuse = |cause: &dyn Display| {
-        say(format_args!("error: cannot build {}: {cause}", tool.display()));
-        REJECTED
-    };
+    let refuse = |cause: &dyn Display| report::refuse(format_args!("cannot build {}: {cause}", tool.display()));
     let (bundle, sources) = Bundle::of(file, new_stack).map_err(reject)?;
     let (mut bytes, vm) = read_vm().map_err(|error| refuse(&format_args!("cannot read `vm` itself: {error}")))?;
     check_place(tool, &sources, &vm).map_err(|cause| refuse(&cause))?;

@@ -10,7 +10,7 @@ use super::marker::Marker;
 use crate::arguments::Running;
 use crate::load::{new_run, new_stack, not_started, options_of_one_run, run_to_end, with_engine};
 use crate::process::executed_path;
-use crate::report::{REJECTED, reject, say};
+use crate::report::{REJECTED, refuse, reject, say};
 
 /// Returns the exit status if this executable is a tool, and `None` if it is `vm`.
 pub(crate) fn run_if_built() -> Option<u8> {
@@ -19,10 +19,8 @@ pub(crate) fn run_if_built() -> Option<u8> {
 
 fn run(marker: &Marker) -> Result<u8, u8> {
     let path = executed_path().and_then(|path| std::path::absolute(&path).or(Ok(path))).unwrap_or_default();
-    let bytes = read_bundle(marker).map_err(|error| {
-        say(format_args!("error: cannot read the script in {}: {error}", path.display()));
-        REJECTED
-    })?;
+    let bytes = read_bundle(marker)
+        .map_err(|error| refuse(format_args!("cannot read the script in {}: {error}", path.display())))?;
     let Some(bundle) = marker.matches(&bytes).then(|| Bundle::decode(&bytes)).flatten() else {
         say(format_args!("error: {} is damaged: the script at its end is missing or has changed", path.display()));
         say(format_args!("help: build it again with `vm build`; for a smaller tool, run `strip` on `vm` first"));

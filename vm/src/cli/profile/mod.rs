@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::output_files::create_output;
 use crate::process;
-use crate::report::{REJECTED, say};
+use crate::report::{refuse, say};
 
 /// The main thread finishes this, or else the thread that answers a signal. Whichever comes second waits for the file.
 static RECORDING: Mutex<Option<Recording>> = Mutex::new(None);
@@ -38,10 +38,9 @@ impl<'a> Requested<'a> {
 
     /// Begins to sample, or shows why it cannot and returns the exit status.
     pub(crate) fn start(self, script: &Script, source: &Path) -> Result<(), u8> {
-        let profiler = script.profile(process_time() - self.began).map_err(|error| {
-            say(format_args!("error: cannot take a profile: {error}"));
-            REJECTED
-        })?;
+        let profiler = script
+            .profile(process_time() - self.began)
+            .map_err(|error| refuse(format_args!("cannot take a profile: {error}")))?;
         let file = create_output("profile", self.path)?;
         *RECORDING.lock() =
             Some(Recording { profiler, file, path: self.path.into(), title: source.display().to_string() });
